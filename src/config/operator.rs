@@ -1,0 +1,214 @@
+//! The operator's settings: where the service listens, its credentials, its models and its limits.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use secrecy::SecretString;
+use serde::Deserialize;
+use url::Url;
+
+use super::{ModelSettings, RepoSettings};
+use crate::domain::Stage;
+
+/// Tribunal's operator settings.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The address and port to serve on.
+    #[schemars(with = "String")]
+    pub listen: SocketAddr,
+    /// Where GitHub reaches the service.
+    #[schemars(with = "Option<String>")]
+    pub public_url: Option<Url>,
+    /// Holds mirrors, worktrees and the SQLite database.
+    pub data_dir: PathBuf,
+    /// A PostgreSQL URL; also `database_url_file`. SQLite in `data_dir` if absent.
+    #[schemars(with = "Option<String>", extend("writeOnly" = true))]
+    pub database_url: Option<SecretString>,
+    /// The operator's bearer token; also `api_token_file`.
+    #[schemars(with = "Option<String>", extend("writeOnly" = true))]
+    pub api_token: Option<SecretString>,
+    pub github: GithubSettings,
+    pub worker: WorkerSettings,
+    /// Models by names of your choice. The one named `default` serves every stage that names no other.
+    pub models: BTreeMap<String, ModelSettings>,
+    /// The name of the model for each stage.
+    pub stages: BTreeMap<Stage, String>,
+    /// What holds for a repository that does not say otherwise.
+    pub defaults: RepoSettings,
+    pub limits: Limits,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 3000).into(),
+            public_url: None,
+            data_dir: "tribunal-data".into(),
+            database_url: None,
+            api_token: None,
+            github: GithubSettings::default(),
+            worker: WorkerSettings::default(),
+            models: BTreeMap::new(),
+            stages: BTreeMap::new(),
+            defaults: RepoSettings::default(),
+            limits: Limits::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// What must still be set before the service can review anything, a phrase each.
+    pub fn missing(&self) -> Vec<&'static str> {
+        let github = &self.github;
+        [
+            (github.app_id.is_none(), "github.app_id"),
+            (github.private_key.is_none(), "github.private_key_file"),
+            (github.webhook_secret.is_none(), "github.webhook_secret"),
+            (self.models.is_empty(), "a model: [models.default], ANTHROPIC_API_KEY or OPENAI_API_KEY"),
+        ]
+        .into_iter()
+        .filter_map(|(absent, what)| absent.then_some(what))
+        .collect()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GithubSettings {
+    #[schemars(range(min = 1))]
+    pub app_id: Option<u64>,
+    /// The App's key in PEM form; also `private_key_file`.
+    #[schemars(with = "Option<String>", extend("writeOnly" = true))]
+    pub private_key: Option<SecretString>,
+    /// Also `webhook_secret_file`.
+    #[schemars(with = "Option<String>", extend("writeOnly" = true))]
+    pub webhook_secret: Option<SecretString>,
+    /// `https://HOST/api/v3` on Enterprise Server.
+    #[schemars(url)]
+    pub api_url: String,
+    /// Git is fetched from `{web_url}/{owner}/{repo}.git`.
+    #[schemars(url)]
+    pub web_url: String,
+    /// Only these owners' repositories are served. Empty allows all.
+    pub owners: Vec<String>,
+    /// How long one request may take.
+    #[schemars(range(min = 1, max = 3600))]
+    pub timeout_seconds: u64,
+    /// How many writes an installation may send at once.
+    #[schemars(range(min = 1))]
+    pub write_burst: u32,
+    /// The rate at which that allowance comes back.
+    #[schemars(range(min = 1))]
+    pub writes_per_minute: u32,
+    /// How many content-creating requests an installation may send in any hour.
+    #[schemars(range(min = 1))]
+    pub writes_per_hour: u32,
+}
+
+impl Default for GithubSettings {
+    fn default() -> Self {
+        Self {
+            app_id: None,
+            private_key: None,
+            webhook_secret: None,
+            api_url: "https://api.github.com".to_owned(),
+            web_url: "https://github.com".to_owned(),
+            owners: Vec::new(),
+            timeout_seconds: 30,
+            write_burst: 20,
+            writes_per_minute: 60,
+            writes_per_hour: 500,
+        }
+    }
+}
+
+impl GithubSettings {
+    pub fn serves(&self, owner: &str) -> bool {
+        self.owners.is_empty() || self.owners.iter().any(|allowed| allowed.eq_ignore_ascii_case(owner))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkerSettings {
+    /// How many reviews run at once.
+    #[schemars(range(min = 1, max = 1000))]
+    pub concurrency: usize,
+    /// How long a silent worker keeps its task.
+    #[schemars(range(min = 1, max = 86_400))]
+    pub lease_seconds: u64,
+    /// How long a push waits for the next one.
+    #[schemars(range(max = 86_400))]
+    pub debounce_seconds: u64,
+    /// How often a task may fail, or lose its worker, before it is given up.
+    #[schemars(range(min = 1, max = 100))]
+    pub max_attempts: u32,
+    /// How long after its creation a task may still be put off by a rate limit or a GitHub outage.
+    #[schemars(range(max = 604_800))]
+    pub postpone_limit_seconds: u64,
+    /// How long after its creation a task waits for a provider that is down before it reports so.
+    #[schemars(range(max = 604_800))]
+    pub model_outage_seconds: u64,
+    /// The time between rounds of upkeep.
+    #[schemars(range(min = 1, max = 86_400))]
+    pub upkeep_seconds: u64,
+}
+
+impl Default for WorkerSettings {
+    fn default() -> Self {
+        Self {
+            concurrency: 4,
+            lease_seconds: 60,
+            debounce_seconds: 10,
+            max_attempts: 5,
+            postpone_limit_seconds: 7200,
+            model_outage_seconds: 20,
+            upkeep_seconds: 30,
+        }
+    }
+}
+
+/// Ceilings that no repository can raise.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The most that `budget.max_tokens` can be.
+    pub max_tokens: u64,
+    /// The most that `budget.max_usd` can be.
+    #[schemars(range(min = 0))]
+    pub max_usd: f64,
+    /// The most that `budget.daily_tokens` can be.
+    pub daily_tokens: u64,
+    /// The most that `budget.daily_usd` can be.
+    #[schemars(range(min = 0))]
+    pub daily_usd: f64,
+    /// The most that `budget.deadline_seconds` can be.
+    #[schemars(range(min = 1, max = 604_800))]
+    pub deadline_seconds: u64,
+    /// Tokens a day over all repositories.
+    pub service_daily_tokens: u64,
+    /// Dollars a day over all repositories.
+    #[schemars(range(min = 0))]
+    pub service_daily_usd: f64,
+    /// Calls in flight to one provider, in each process.
+    #[schemars(range(min = 1, max = 10_000))]
+    pub concurrent_calls: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_tokens: 200_000_000,
+            max_usd: 100.0,
+            daily_tokens: 1_000_000_000,
+            daily_usd: 300.0,
+            deadline_seconds: 7200,
+            service_daily_tokens: 2_000_000_000,
+            service_daily_usd: 500.0,
+            concurrent_calls: 16,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! A repository's settings as written, in `.github/tribunal.toml` or under the operator's `[defaults]`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::domain::Severity;
+use crate::domain::gate::{Mode, OnIncomplete};
+
+/// Tribunal's settings for a repository.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RepoSettings {
+    pub review: ReviewTable,
+    pub gate: GateTable,
+    pub budget: BudgetTable,
+    /// Guidance for parts of the repository.
+    #[schemars(length(max = 100))]
+    pub paths: Vec<PathGuidance>,
+    /// Agents of your own.
+    #[schemars(length(max = 20))]
+    pub agents: Vec<AgentSpec>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewTable {
+    /// The panel, by name. If absent: the six default agents and all under `[[agents]]`.
+    #[schemars(length(min = 1, max = 20))]
+    pub agents: Option<Vec<String>>,
+    /// Paths that are not reviewed, in `.gitignore` syntax.
+    pub ignore: Option<Vec<String>>,
+    /// Generated files, in the same syntax.
+    pub generated: Option<Vec<String>>,
+    /// The language that findings are written in.
+    #[schemars(length(min = 1, max = 40))]
+    pub language: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GateTable {
+    /// `advisory` comments but never blocks.
+    pub mode: Option<Mode>,
+    /// The lowest severity that blocks.
+    pub block_on: Option<Severity>,
+    /// A risk score above this blocks.
+    #[schemars(range(min = 0, max = 1))]
+    pub max_risk: Option<f64>,
+    /// Approve a change that passes with nothing critical or important.
+    pub approve: Option<bool>,
+    /// `pass` lets an incomplete review through.
+    pub on_incomplete: Option<OnIncomplete>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BudgetTable {
+    /// Tokens for one review, cached ones included.
+    pub max_tokens: Option<u64>,
+    /// Dollars for one review.
+    #[schemars(range(min = 0))]
+    pub max_usd: Option<f64>,
+    /// Tokens for the repository in a UTC day.
+    pub daily_tokens: Option<u64>,
+    /// Dollars for the repository in a UTC day.
+    #[schemars(range(min = 0))]
+    pub daily_usd: Option<f64>,
+    /// How long a review may run.
+    #[schemars(range(min = 1, max = 604_800))]
+    pub deadline_seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PathGuidance {
+    /// The files that this is about, in `.gitignore` syntax.
+    pub pattern: String,
+    /// What reviewers should know about them.
+    #[schemars(length(min = 1, max = 8000))]
+    pub guidance: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentSpec {
+    /// Letters, digits, hyphens and underscores.
+    #[schemars(length(min = 1, max = 40))]
+    pub name: String,
+    /// What the agent looks for, and what it leaves to others.
+    #[schemars(length(min = 1, max = 8000))]
+    pub brief: String,
+}

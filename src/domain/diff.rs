@@ -1,0 +1,121 @@
+//! A change to one file, as hunks of numbered lines.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::RepoPath;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileDiff {
+    /// The name after the change, or before it for a deleted file.
+    pub path: RepoPath,
+    pub renamed_from: Option<RepoPath>,
+    pub status: FileStatus,
+    pub old_mode: Option<FileMode>,
+    pub new_mode: Option<FileMode>,
+    pub hunks: Vec<Hunk>,
+    /// The whole file before the change. Absent for an added file, and where only a patch is known.
+    pub old_text: Option<Arc<str>>,
+    /// The whole file after the change. Absent for a deleted file, and where only a patch is known.
+    pub new_text: Option<Arc<str>>,
+}
+
+impl FileDiff {
+    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.hunks.iter().flat_map(|hunk| &hunk.lines)
+    }
+
+    /// Added plus removed lines.
+    pub fn changed_lines(&self) -> usize {
+        self.lines().filter(|line| line.kind != LineKind::Context).count()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FileStatus {
+    Added,
+    Modified,
+    Renamed,
+    Deleted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileMode {
+    Regular,
+    Executable,
+    Symlink,
+    Submodule,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hunk {
+    pub lines: Vec<Line>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Line {
+    pub kind: LineKind,
+    /// The line's number before the change; absent for an added line.
+    pub old: Option<u32>,
+    /// The line's number after the change; absent for a removed line.
+    pub new: Option<u32>,
+    /// Without its `\n`. A `\r` before that is kept.
+    pub text: String,
+    /// The file ends here without a newline.
+    pub unterminated: bool,
+}
+
+impl Line {
+    pub fn number(&self, side: Side) -> Option<u32> {
+        match side {
+            Side::Old => self.old,
+            Side::New => self.new,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineKind {
+    Context,
+    Added,
+    Removed,
+}
+
+/// Which version of a file a line number counts in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Old,
+    New,
+}
+
+/// Lines counted from 1, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineRange {
+    #[serde(rename = "startLine")]
+    pub start: u32,
+    #[serde(rename = "endLine")]
+    pub end: u32,
+}
+
+impl LineRange {
+    pub fn contains(self, line: u32) -> bool {
+        (self.start..=self.end).contains(&line)
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start <= other.end && other.start <= self.end
+    }
+}
+
+impl std::fmt::Display for LineRange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.start == self.end {
+            write!(f, "{}", self.start)
+        } else {
+            write!(f, "{}-{}", self.start, self.end)
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What a review says about one piece of code.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FindingId, LineRange, RepoPath, Side};
+
+/// Ordered from least to most severe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Suggestion,
+    Important,
+    Critical,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Suggestion => "suggestion",
+            Self::Important => "important",
+            Self::Critical => "critical",
+        })
+    }
+}
+
+/// Where a quotation was found. Code works this out; a model's line numbers are only a hint.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Location {
+    pub path: RepoPath,
+    pub side: Side,
+    #[serde(flatten)]
+    pub lines: LineRange,
+    /// The innermost definition around the first line.
+    pub symbol: Option<String>,
+    /// The quoted lines in full, as the file has them.
+    pub quote: String,
+    /// Some quoted line is one that the change adds or removes.
+    pub touches_change: bool,
+    /// The part of `lines` that lies in a single hunk, and so can carry an inline comment.
+    pub anchor: Option<LineRange>,
+}
+
+/// How far a finding got past its verifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Confirmed,
+    /// The verifier could neither confirm nor refute it, so it is shown as a question.
+    Uncertain,
+    /// Its verifier failed, which makes the review incomplete.
+    Unverified,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    pub id: FindingId,
+    #[serde(flatten)]
+    pub location: Location,
+    pub severity: Severity,
+    pub title: String,
+    pub body: String,
+    pub standing: Standing,
+    /// The defect was there before the change.
+    pub pre_existing: bool,
+    /// The verifier's reason.
+    pub verification: String,
+    /// Replaces the located lines. Present only if it applies and the file still parses.
+    pub fix: Option<String>,
+    /// The roles that raised it. Kept for measurement, and never shown in the document.
+    pub found_by: Vec<String>,
+}
+
+impl Finding {
+    /// Only confirmed findings that the change introduced bear on score and verdict.
+    pub fn counts(&self) -> bool {
+        self.standing == Standing::Confirmed && !self.pre_existing
+    }
+}
+
+/// A candidate that did not survive the quote check or its verifier.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rejected {
+    pub path: RepoPath,
+    #[serde(flatten)]
+    pub lines: LineRange,
+    pub severity: Severity,
+    pub title: String,
+    pub body: String,
+    pub reason: String,
+    pub found_by: Vec<String>,
+}

@@ -1,0 +1,160 @@
+//! Score and verdict: pure functions of a review's findings. No model has a say here.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Report, Review, Severity, Standing};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gate {
+    pub mode: Mode,
+    pub block_on: Severity,
+    pub max_risk: Option<f64>,
+    pub approve: bool,
+    pub on_incomplete: OnIncomplete,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Blocking,
+            block_on: Severity::Critical,
+            max_risk: None,
+            approve: false,
+            on_incomplete: OnIncomplete::Block,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Blocking,
+    Advisory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnIncomplete {
+    Block,
+    Pass,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Passed,
+    Blocked,
+    Incomplete,
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recommendation {
+    Approve,
+    RequestChanges,
+    NeedsDiscussion,
+}
+
+/// Spelled as GitHub spells it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ReviewEvent {
+    Comment,
+    RequestChanges,
+    Approve,
+}
+
+/// Spelled as GitHub spells it. A required check lets `Success`, `Neutral` and `Skipped` pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Success,
+    Failure,
+    ActionRequired,
+    Neutral,
+    Skipped,
+    Cancelled,
+}
+
+impl Gate {
+    pub fn blocks(&self, finding: &Finding) -> bool {
+        finding.counts() && finding.severity >= self.block_on
+    }
+
+    pub fn too_risky(&self, findings: &[Finding]) -> bool {
+        risk(findings).zip(self.max_risk).is_some_and(|(risk, ceiling)| risk > ceiling)
+    }
+
+    pub fn outcome(&self, review: &Review) -> Outcome {
+        if review.findings.iter().any(|finding| self.blocks(finding)) || self.too_risky(&review.findings) {
+            Outcome::Blocked
+        } else if review.skipped.is_some() && review.gaps.is_empty() {
+            Outcome::Skipped
+        } else if review.is_complete() {
+            Outcome::Passed
+        } else {
+            Outcome::Incomplete
+        }
+    }
+}
+
+/// `1 − ∏(1 − w)` over the findings that count, or nothing if there are none.
+pub fn risk(findings: &[Finding]) -> Option<f64> {
+    let weight = |finding: &Finding| match finding.severity {
+        Severity::Critical => 0.5,
+        Severity::Important => 0.3,
+        Severity::Suggestion => 0.05,
+    };
+    let counted = findings.iter().filter(|finding| finding.counts());
+    let safe = counted.map(|finding| 1.0 - weight(finding)).reduce(|a, b| a * b)?;
+    // Unrounded, one important finding scores 0.30000000000000004 and breaks a ceiling of 0.3.
+    Some(((1.0_f64 - safe) * 1e9).round() / 1e9)
+}
+
+pub fn recommendation(outcome: Outcome, review: &Review) -> Recommendation {
+    match outcome {
+        Outcome::Blocked => Recommendation::RequestChanges,
+        Outcome::Passed | Outcome::Skipped if !has_serious_finding(review) => Recommendation::Approve,
+        _ => Recommendation::NeedsDiscussion,
+    }
+}
+
+/// A serious question never blocks, but it is reason enough not to approve.
+fn has_serious_finding(review: &Review) -> bool {
+    review.findings.iter().any(|finding| !finding.pre_existing && finding.severity >= Severity::Important)
+}
+
+impl Report {
+    /// The review to post, if any.
+    pub fn event(&self) -> Option<ReviewEvent> {
+        let found_any = self.review.findings.iter().any(|finding| finding.standing != Standing::Unverified);
+        match (self.outcome, self.gate.mode) {
+            (Outcome::Skipped, _) => None,
+            (Outcome::Incomplete, _) if !found_any => None,
+            (Outcome::Blocked, Mode::Blocking) => Some(ReviewEvent::RequestChanges),
+            (Outcome::Passed, Mode::Blocking) if self.may_approve() => Some(ReviewEvent::Approve),
+            _ => Some(ReviewEvent::Comment),
+        }
+    }
+
+    pub fn conclusion(&self) -> Conclusion {
+        match (self.outcome, self.gate.mode, self.gate.on_incomplete) {
+            (_, Mode::Advisory, _) | (Outcome::Incomplete, _, OnIncomplete::Pass) => Conclusion::Neutral,
+            (Outcome::Passed, ..) => Conclusion::Success,
+            (Outcome::Blocked, ..) => Conclusion::Failure,
+            (Outcome::Incomplete, ..) => Conclusion::ActionRequired,
+            (Outcome::Skipped, ..) => Conclusion::Skipped,
+        }
+    }
+
+    /// An approval vouches for the whole change, so nothing in it may be unread or able to steer the reviewer.
+    fn may_approve(&self) -> bool {
+        self.gate.approve
+            && self.recommendation == Recommendation::Approve
+            && self.review.excluded.is_empty()
+            && self.review.steering_files.is_empty()
+    }
+}

@@ -1,0 +1,21 @@
+//! Plain data and the rules over it. Nothing here does I/O.
+
+mod diff;
+mod finding;
+pub mod gate;
+mod ids;
+mod manifest;
+mod progress;
+mod pull;
+mod report;
+pub mod text;
+mod usage;
+
+pub use diff::{FileDiff, FileMode, FileStatus, Hunk, Line, LineKind, LineRange, Side};
+pub use finding::{Finding, Location, Rejected, Severity, Standing};
+pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, RepoPath, Sha, TaskId};
+pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy};
+pub use progress::{Event, Progress};
+pub use pull::{CiResult, Context, LinkedIssue, Pull, Remark, Repository};
+pub use report::{Cause, Coverage, Gap, Report, Review, SCHEMA_VERSION, Suspicion};
+pub use usage::{Ceilings, Exhausted, Spend, Stage, StageUsage, Tokens, Usage};

@@ -1,0 +1,31 @@
+//! What a running review tells whoever watches it.
+
+use std::sync::Arc;
+
+use super::Strategy;
+
+/// `label` names one assignment, and is unique among those that run at once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    Planned {
+        strategy: Strategy,
+        items: usize,
+    },
+    Started {
+        label: String,
+    },
+    /// Such as "reading src/db.rs", or "waiting for the provider".
+    Working {
+        label: String,
+        activity: String,
+    },
+    Finished {
+        label: String,
+    },
+    Failed {
+        label: String,
+        reason: String,
+    },
+}
+
+pub type Progress = Arc<dyn Fn(Event) + Send + Sync>;

@@ -1,0 +1,66 @@
+//! A pull request, and what people and CI have said about it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{InstallationId, PullNumber, RepoId, RepoName, Sha};
+
+/// What it takes to address a repository on GitHub.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repository {
+    pub id: RepoId,
+    pub installation: InstallationId,
+    pub name: RepoName,
+}
+
+/// A pull request as GitHub has it now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pull {
+    /// Under its current name, which may differ from the one that it was asked for by.
+    pub repository: Repository,
+    pub number: PullNumber,
+    pub title: String,
+    pub description: String,
+    /// Absent once the account is deleted.
+    pub author: Option<String>,
+    pub open: bool,
+    pub draft: bool,
+    pub head: Sha,
+    pub base_branch: String,
+    pub default_branch: String,
+    pub from_fork: bool,
+    pub public: bool,
+}
+
+/// The words around a change. All of it is untrusted, and reaches a model only as fenced data.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Context {
+    pub title: String,
+    pub description: String,
+    /// Oldest first.
+    pub discussion: Vec<Remark>,
+    pub linked_issues: Vec<LinkedIssue>,
+    pub ci: Vec<CiResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    pub author: String,
+    /// `path:line` for a comment on code, or the state of a review.
+    pub about: Option<String>,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LinkedIssue {
+    pub number: i64,
+    pub title: String,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CiResult {
+    pub name: String,
+    /// The conclusion, or the status while there is none.
+    pub state: String,
+    pub summary: Option<String>,
+}

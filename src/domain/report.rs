@@ -1,0 +1,123 @@
+//! The whole result of a review. Its JSON form is what is stored, and what `--format json` prints.
+
+use serde::{Deserialize, Serialize};
+
+use super::gate::{self, Gate, Outcome, Recommendation};
+use super::{Excluded, Finding, FindingId, Item, Rejected, RepoPath, Sha, StageUsage, Strategy, Usage};
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// What the engine found, before any policy is applied to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Review {
+    /// The merge base. Absent for a bare patch.
+    pub base: Option<Sha>,
+    /// Absent for a bare patch.
+    pub head: Option<Sha>,
+    /// Absent when the review ended before one was chosen.
+    pub strategy: Option<Strategy>,
+    /// Why that strategy.
+    pub reason: String,
+    /// The rule that exempts the change from review, if one does.
+    pub skipped: Option<String>,
+    pub coverage: Coverage,
+    pub excluded: Vec<Excluded>,
+    /// Changed files that steer the reviewer itself: its settings and the agents' guidance.
+    pub steering_files: Vec<RepoPath>,
+    /// Most severe first.
+    pub findings: Vec<Finding>,
+    pub rejected: Vec<Rejected>,
+    pub suspicions: Vec<Suspicion>,
+    pub strengths: Vec<String>,
+    /// Everything that keeps the review from being complete.
+    pub gaps: Vec<Gap>,
+    /// What a reader should know although it does not bear on the outcome.
+    pub notices: Vec<String>,
+    pub usage: Usage,
+    pub stages: Vec<StageUsage>,
+    pub seconds: f64,
+}
+
+impl Review {
+    /// A review that ended before any agent ran.
+    pub fn stopped(cause: Cause, detail: impl Into<String>) -> Self {
+        Self { gaps: vec![Gap { cause, detail: detail.into() }], ..Self::default() }
+    }
+
+    /// Completeness must be shown: a review of nothing is not complete.
+    pub fn is_complete(&self) -> bool {
+        self.gaps.is_empty() && self.coverage.total > 0 && self.coverage.covered == self.coverage.total
+    }
+}
+
+/// A review together with the gate's judgement of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub schema_version: u32,
+    pub outcome: Outcome,
+    pub recommendation: Recommendation,
+    pub risk_score: Option<f64>,
+    /// The rules that the outcome was decided by.
+    pub gate: Gate,
+    #[serde(flatten)]
+    pub review: Review,
+}
+
+impl Report {
+    pub fn new(review: Review, gate: Gate) -> Self {
+        let outcome = gate.outcome(&review);
+        Self {
+            schema_version: SCHEMA_VERSION,
+            outcome,
+            recommendation: gate::recommendation(outcome, &review),
+            risk_score: gate::risk(&review.findings),
+            gate,
+            review,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Coverage {
+    pub total: usize,
+    pub covered: usize,
+    pub missed: Vec<Item>,
+}
+
+/// A defect that the pre-audit suspected, and what became of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Suspicion {
+    pub path: RepoPath,
+    pub title: String,
+    pub confirmed: bool,
+    /// The finding that it became part of, unless it was refuted.
+    pub finding: Option<FindingId>,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gap {
+    pub cause: Cause,
+    /// A sentence for the reader: what went wrong, and where.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// The model answered, but not usably, or the provider rejected the request.
+    ModelFailed,
+    /// The provider was down or throttling, so a later try may succeed.
+    ModelUnavailable,
+    Budget,
+    DailyBudget,
+    Deadline,
+    MissedItems,
+    TooLarge,
+    Settings,
+    /// GitHub, git or the service itself failed.
+    Service,
+}

@@ -1,0 +1,36 @@
+//! Small operations on text that every layer needs.
+
+use sha2::{Digest, Sha256};
+
+/// The longest start of `text` that fits in `max_bytes` and ends between characters.
+pub fn prefix(text: &str, max_bytes: usize) -> &str {
+    text.get(..text.floor_char_boundary(max_bytes)).unwrap_or_default()
+}
+
+/// `text` within `max_bytes`, ending in an ellipsis if any was left out.
+pub fn shorten(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    format!("{}…", prefix(text, max_bytes.saturating_sub('…'.len_utf8())))
+}
+
+/// `text` on one line, with each run of whitespace as a single space.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A SHA-256 in hexadecimal over `parts`, in which the borders between parts count.
+pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hex::encode(hasher.finalize())
+}

@@ -1,0 +1,140 @@
+//! What a review may spend, and what it spent.
+
+use std::fmt;
+use std::ops::{Add, AddAssign};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A stage of the pipeline. Each can have a model of its own, and each has a line in the report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    PreAudit,
+    Agents,
+    Module,
+    Integration,
+    Consolidator,
+    Verifier,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::PreAudit => "pre-audit",
+            Self::Agents => "agents",
+            Self::Module => "module",
+            Self::Integration => "integration",
+            Self::Consolidator => "consolidator",
+            Self::Verifier => "verifier",
+        })
+    }
+}
+
+/// The four counts do not overlap, whichever way a provider reports them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tokens {
+    pub input_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl Tokens {
+    pub fn total(self) -> u64 {
+        [self.input_tokens, self.cache_read_tokens, self.cache_write_tokens, self.output_tokens]
+            .into_iter()
+            .fold(0, u64::saturating_add)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub calls: u64,
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    /// Absent when the price of any call is unknown.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self { calls: 0, tokens: Tokens::default(), cost_usd: Some(0.0) }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        let (ours, theirs) = (self.tokens, other.tokens);
+        self.calls += other.calls;
+        self.tokens = Tokens {
+            input_tokens: ours.input_tokens.saturating_add(theirs.input_tokens),
+            cache_read_tokens: ours.cache_read_tokens.saturating_add(theirs.cache_read_tokens),
+            cache_write_tokens: ours.cache_write_tokens.saturating_add(theirs.cache_write_tokens),
+            output_tokens: ours.output_tokens.saturating_add(theirs.output_tokens),
+        };
+        self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StageUsage {
+    pub stage: Stage,
+    pub model: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// Wall-clock time during which at least one assignment of the stage was running.
+    pub seconds: f64,
+}
+
+/// An amount held against the ceilings. A call at an unknown price holds tokens only.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spend {
+    pub tokens: u64,
+    pub micro_usd: u64,
+}
+
+impl Spend {
+    pub fn new(tokens: u64, usd: f64) -> Self {
+        Self { tokens, micro_usd: (usd * 1e6).ceil() as u64 }
+    }
+
+    pub fn fits(self, ceiling: Self) -> bool {
+        self.tokens <= ceiling.tokens && self.micro_usd <= ceiling.micro_usd
+    }
+}
+
+impl Add for Spend {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.saturating_add(other.tokens),
+            micro_usd: self.micro_usd.saturating_add(other.micro_usd),
+        }
+    }
+}
+
+/// Days are UTC days.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ceilings {
+    pub review: Spend,
+    pub repository_day: Spend,
+    pub service_day: Spend,
+}
+
+/// The ceiling that refused a reservation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Exhausted {
+    #[error("the review's budget is used up (budget.max_tokens, budget.max_usd)")]
+    Review,
+    #[error("the repository's budget for today is used up (budget.daily_tokens, budget.daily_usd)")]
+    RepositoryDay,
+    #[error(
+        "the service's budget for today is used up (limits.service_daily_tokens, limits.service_daily_usd)"
+    )]
+    ServiceDay,
+}
