@@ -2,5 +2,6 @@
 //!
 //! The crate's only API is the program itself, so that its inside stays free to change.
 
+mod agent;
 mod config;
 mod domain;

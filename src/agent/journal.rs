@@ -1,0 +1,87 @@
+//! Where a review keeps its finished steps and its spending.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use futures::future::BoxFuture;
+
+use crate::domain::{Ceilings, Exhausted, Spend};
+
+/// The memory and the purse of one review.
+pub trait Journal: Send + Sync {
+    /// What an earlier attempt at this review recorded under `key`.
+    fn recall<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>>;
+
+    fn record<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>>;
+
+    /// Holds `amount` if it fits under every ceiling. It counts as spent until it is settled.
+    fn reserve(
+        &self,
+        amount: Spend,
+        ceilings: Ceilings,
+    ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>>;
+
+    /// Replaces what a reservation holds by what was really spent.
+    fn settle(&self, reservation: Reservation, spent: Spend) -> BoxFuture<'_, Result<(), Interrupted>>;
+}
+
+/// The journal's id of an amount that it holds.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Reservation(pub i64);
+
+/// The task was lost or the store failed, so the review must stop at once.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Interrupted(pub String);
+
+/// The journal of a local review. It knows of no other review, so only the review's own ceiling applies.
+#[derive(Default)]
+pub struct MemoryJournal(Mutex<Pages>);
+
+#[derive(Default)]
+struct Pages {
+    steps: HashMap<String, String>,
+    amounts: HashMap<i64, Spend>,
+}
+
+impl MemoryJournal {
+    fn pages(&self) -> MutexGuard<'_, Pages> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Journal for MemoryJournal {
+    fn recall<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
+        Box::pin(async move { Ok(self.pages().steps.get(key).cloned()) })
+    }
+
+    fn record<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
+        Box::pin(async move {
+            self.pages().steps.insert(key.to_owned(), value);
+            Ok(())
+        })
+    }
+
+    fn reserve(
+        &self,
+        amount: Spend,
+        ceilings: Ceilings,
+    ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
+        Box::pin(async move {
+            let amounts = &mut self.pages().amounts;
+            if !amounts.values().fold(amount, |sum, held| sum + *held).fits(ceilings.review) {
+                return Ok(Err(Exhausted::Review));
+            }
+            let id = amounts.len() as i64;
+            amounts.insert(id, amount);
+            Ok(Ok(Reservation(id)))
+        })
+    }
+
+    fn settle(&self, reservation: Reservation, spent: Spend) -> BoxFuture<'_, Result<(), Interrupted>> {
+        Box::pin(async move {
+            self.pages().amounts.insert(reservation.0, spent);
+            Ok(())
+        })
+    }
+}
