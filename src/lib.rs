@@ -5,3 +5,4 @@
 mod agent;
 mod config;
 mod domain;
+mod github;

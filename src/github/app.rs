@@ -1,0 +1,133 @@
+//! The App: its credentials, its name, and what it remembers about each installation.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use http::Method;
+use serde::Deserialize;
+use url::Url;
+
+use super::installation::Installation;
+use super::jwt::Signer;
+use super::pace::Pace;
+use super::tokens::Tokens;
+use super::transport::{Request, Transport};
+use super::{Client, Error};
+use crate::config::GithubSettings;
+use crate::domain::{InstallationId, Repository};
+
+/// The App's login changes when the App is renamed.
+const LOGIN_LIFE: Duration = Duration::from_secs(3600);
+
+#[derive(Clone)]
+pub struct App(Arc<Shared>);
+
+pub(super) struct Shared {
+    pub signer: Signer,
+    pub tokens: Tokens,
+    /// Without a final slash.
+    pub web_url: String,
+    transport: Arc<Transport>,
+    fresh_pace: Pace,
+    installations: Mutex<HashMap<InstallationId, Arc<Installation>>>,
+    login: tokio::sync::Mutex<Option<(String, Instant)>>,
+}
+
+impl App {
+    /// Checks the settings without using the network. Must be called inside the runtime.
+    pub fn new(settings: &GithubSettings) -> Result<Self, Error> {
+        let unset = |key| Error::Settings(format!("{key} is not set; it is on the App's settings page"));
+        let app_id = settings.app_id.ok_or_else(|| unset("github.app_id"))?;
+        let key = settings.private_key.as_ref().ok_or_else(|| unset("github.private_key_file"))?;
+        let (api_url, web_url) = addresses(settings)?;
+        Ok(Self(Arc::new(Shared {
+            signer: Signer::new(app_id, key)?,
+            tokens: Tokens::default(),
+            web_url,
+            transport: Arc::new(Transport::new(api_url, Duration::from_secs(settings.timeout_seconds))?),
+            fresh_pace: Pace::new(settings),
+            installations: Mutex::default(),
+            login: tokio::sync::Mutex::default(),
+        })))
+    }
+
+    pub fn repository(&self, repository: &Repository) -> Client {
+        let (app, id) = (&self.0, repository.installation);
+        let mut installations = app.installations.lock().unwrap_or_else(PoisonError::into_inner);
+        let installation = installations.entry(id).or_insert_with(|| {
+            Arc::new(Installation::new(id, app.transport.clone(), app.fresh_pace.clone()))
+        });
+        Client::new(app.clone(), installation.clone(), repository)
+    }
+}
+
+impl Shared {
+    /// The account that the App writes as. No person can register a name with brackets in it.
+    pub async fn login(&self, installation: &Installation) -> Result<String, Error> {
+        #[derive(Deserialize)]
+        struct Identity {
+            slug: String,
+        }
+
+        let mut known = self.login.lock().await;
+        if let Some((login, _)) = known.as_ref().filter(|(_, asked)| asked.elapsed() < LOGIN_LIFE) {
+            return Ok(login.clone());
+        }
+        let request = Request::new(Method::GET, self.transport.url("/app"));
+        let Identity { slug } = self.signer.send(installation, &request).await?.success()?.json()?;
+        Ok(known.insert((format!("{slug}[bot]"), Instant::now())).0.clone())
+    }
+}
+
+/// The addresses of the API and of the site. With only the API's set to an enterprise's, the site's follows
+/// from it, or that enterprise's tokens would be offered to github.com.
+fn addresses(settings: &GithubSettings) -> Result<(Url, String), Error> {
+    let api = address("github.api_url", &settings.api_url)?;
+    let mut web = address("github.web_url", &settings.web_url)?.as_str().trim_end_matches('/').to_owned();
+    if web == GithubSettings::default().web_url {
+        let api = api.as_str().trim_end_matches('/');
+        if let Some(server) = api.strip_suffix("/api/v3") {
+            web = server.to_owned();
+        } else if let Some(host) = api.strip_prefix("https://api.").filter(|host| host.ends_with(".ghe.com"))
+        {
+            web = format!("https://{host}");
+        }
+    }
+    Ok((api, web))
+}
+
+fn address(key: &str, text: &str) -> Result<Url, Error> {
+    let plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.username().is_empty()
+            && [url.password(), url.query(), url.fragment()] == [None; 3]
+    };
+    Url::parse(text).ok().filter(plain).ok_or_else(|| {
+        Error::Settings(format!("{key} must be an http or https address with no credentials and no query"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn web_url(api_url: &str) -> Result<String, Error> {
+        let settings = GithubSettings { api_url: api_url.to_owned(), ..GithubSettings::default() };
+        addresses(&settings).map(|(_, web)| web)
+    }
+
+    #[test]
+    fn an_enterprises_site_follows_from_its_api() {
+        assert_eq!(web_url("https://api.github.com").unwrap(), "https://github.com");
+        assert_eq!(web_url("https://git.example.com/api/v3/").unwrap(), "https://git.example.com");
+        assert_eq!(web_url("https://api.acme.ghe.com").unwrap(), "https://acme.ghe.com");
+    }
+
+    #[test]
+    fn a_bad_address_is_refused_by_its_key() {
+        for text in ["", "api.github.com", "ftp://example.com", "https://name:word@example.com"] {
+            assert!(web_url(text).unwrap_err().to_string().starts_with("github.api_url must be"), "{text}");
+        }
+    }
+}

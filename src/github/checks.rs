@@ -1,0 +1,126 @@
+//! The App's own check runs.
+
+use http::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Client, Error};
+use crate::domain::Sha;
+use crate::domain::gate::Conclusion;
+
+/// The name that branch rules require.
+const NAME: &str = "Tribunal";
+/// GitHub keeps no more runs of one name on a commit.
+const MAX_RUNS: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct CheckId(pub i64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckState {
+    Queued,
+    Running,
+    Finished(Conclusion),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CheckOutput {
+    pub title: String,
+    pub summary: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct CheckRun {
+    pub id: CheckId,
+    pub(super) name: String,
+    pub(super) status: String,
+    pub(super) conclusion: Option<String>,
+    pub(super) output: Option<Output>,
+    external_id: Option<String>,
+    app: Option<Owner>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Output {
+    pub title: Option<String>,
+    pub summary: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Owner {
+    id: u64,
+}
+
+impl CheckRun {
+    pub fn is_finished(&self) -> bool {
+        self.status == "completed"
+    }
+
+    pub(super) fn is_by(&self, app_id: u64) -> bool {
+        self.app.as_ref().is_some_and(|app| app.id == app_id)
+    }
+}
+
+impl Client {
+    /// The App's runs on `head` that carry `external_id`, newest first.
+    pub async fn own_checks(&self, head: &Sha, external_id: &str) -> Result<Vec<CheckRun>, Error> {
+        let query = format!("check_name={NAME}&app_id={}&filter=all", self.app_id());
+        let mut runs = self.check_runs(head, &query, MAX_RUNS).await?;
+        runs.retain(|run| run.is_by(self.app_id()) && run.external_id.as_deref() == Some(external_id));
+        runs.sort_by_key(|run| std::cmp::Reverse(run.id.0));
+        Ok(runs)
+    }
+
+    pub(super) async fn check_runs(
+        &self,
+        head: &Sha,
+        query: &str,
+        limit: usize,
+    ) -> Result<Vec<CheckRun>, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_runs: Vec<CheckRun>,
+        }
+
+        self.first(&format!("/commits/{head}/check-runs?{query}"), limit, |page: Page| page.check_runs).await
+    }
+
+    pub async fn create_check(
+        &self,
+        head: &Sha,
+        external_id: &str,
+        state: CheckState,
+        output: &CheckOutput,
+    ) -> Result<CheckId, Error> {
+        #[derive(Deserialize)]
+        struct Created {
+            id: CheckId,
+        }
+
+        let mut run = fields(state, output);
+        run["name"] = NAME.into();
+        run["head_sha"] = head.as_str().into();
+        run["external_id"] = external_id.into();
+        Ok(self.write(Method::POST, "/check-runs", run).await?.json::<Created>()?.id)
+    }
+
+    pub async fn update_check(
+        &self,
+        id: CheckId,
+        state: CheckState,
+        output: &CheckOutput,
+    ) -> Result<(), Error> {
+        self.write(Method::PATCH, &format!("/check-runs/{}", id.0), fields(state, output)).await.map(drop)
+    }
+}
+
+fn fields(state: CheckState, output: &CheckOutput) -> Value {
+    match state {
+        CheckState::Queued => json!({"status": "queued", "output": output}),
+        CheckState::Running => json!({"status": "in_progress", "output": output}),
+        CheckState::Finished(conclusion) => {
+            json!({"status": "completed", "conclusion": conclusion, "output": output})
+        }
+    }
+}

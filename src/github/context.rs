@@ -1,0 +1,164 @@
+//! The words around a pull request: its discussion, the issues that it links to, and what CI says.
+
+use futures::future::try_join_all;
+use serde::Deserialize;
+
+use super::user::{self, User};
+use super::{Client, Error, Remedy, references};
+use crate::domain::text::shorten;
+use crate::domain::{CiResult, Context, LinkedIssue, Pull, Remark, RepoPath};
+
+const MAX_REMARKS: usize = 100;
+const MAX_REMARK_BYTES: usize = 4000;
+const MAX_ISSUES: usize = 3;
+const MAX_ISSUE_BYTES: usize = 8000;
+const MAX_CI_RESULTS: usize = 100;
+const MAX_CI_SUMMARY_BYTES: usize = 500;
+
+/// A comment on the conversation, a review, or a comment on code.
+#[derive(Deserialize)]
+struct Post {
+    user: Option<User>,
+    body: Option<String>,
+    /// In UTC and of a fixed width, so that it sorts as text.
+    created_at: Option<String>,
+    submitted_at: Option<String>,
+    state: Option<String>,
+    path: Option<RepoPath>,
+    line: Option<u32>,
+    original_line: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct Issue {
+    number: i64,
+    title: String,
+    body: Option<String>,
+    repository_url: Option<String>,
+    pull_request: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct CombinedStatus {
+    statuses: Vec<Status>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    context: String,
+    state: String,
+    description: Option<String>,
+}
+
+impl Client {
+    pub async fn context(&self, pull: &Pull) -> Result<Context, Error> {
+        let (discussion, linked_issues, checks, statuses) = tokio::try_join!(
+            self.discussion(pull),
+            self.linked_issues(pull),
+            optional(self.others_checks(pull)),
+            optional(self.statuses(pull)),
+        )?;
+        Ok(Context {
+            title: pull.title.clone(),
+            description: pull.description.clone(),
+            discussion,
+            linked_issues,
+            ci: checks.into_iter().chain(statuses).collect(),
+        })
+    }
+
+    async fn discussion(&self, pull: &Pull) -> Result<Vec<Remark>, Error> {
+        let number = pull.number;
+        // More than are kept, since the App's own and the empty ones are among them.
+        let list = |path: String| async move { self.newest::<Post>(&path, 2 * MAX_REMARKS).await };
+        let (login, comments, reviews, on_code) = tokio::try_join!(
+            self.login(),
+            list(format!("/issues/{number}/comments")),
+            list(format!("/pulls/{number}/reviews")),
+            list(format!("/pulls/{number}/comments")),
+        )?;
+        let mut posts: Vec<_> = [comments, reviews, on_code].into_iter().flatten().collect();
+        posts.retain(|post| !user::is(post.user.as_ref(), &login));
+        posts.sort_by(|a, b| a.time().cmp(&b.time()));
+        let mut remarks: Vec<_> = posts.into_iter().filter_map(Post::into_remark).collect();
+        Ok(remarks.split_off(remarks.len().saturating_sub(MAX_REMARKS)))
+    }
+
+    async fn linked_issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>, Error> {
+        let name = self.repository().name.to_string();
+        let numbers = references::issues(&pull.description, &name, &self.web_url());
+        let numbers = numbers.into_iter().filter(|number| *number != pull.number.0).take(MAX_ISSUES);
+        let issues = try_join_all(numbers.map(|number| optional(self.issue(number)))).await?;
+        Ok(issues.into_iter().flatten().collect())
+    }
+
+    /// Nothing if the number is a pull request's, or its issue has been moved to another repository.
+    async fn issue(&self, number: i64) -> Result<Option<LinkedIssue>, Error> {
+        let issue: Issue = self.get(self.url(&format!("/issues/{number}"))).await?;
+        let here = format!("/{}", self.repository().name);
+        let is_here = issue.repository_url.is_none_or(|url| url.ends_with(&here));
+        Ok((is_here && issue.pull_request.is_none()).then(|| LinkedIssue {
+            number: issue.number,
+            title: issue.title,
+            body: shorten(&issue.body.unwrap_or_default(), MAX_ISSUE_BYTES),
+        }))
+    }
+
+    async fn others_checks(&self, pull: &Pull) -> Result<Vec<CiResult>, Error> {
+        let runs = self.check_runs(&pull.head, "filter=latest", MAX_CI_RESULTS).await?;
+        let results = runs.into_iter().filter(|run| !run.is_by(self.app_id())).map(|run| CiResult {
+            name: run.name,
+            state: run.conclusion.unwrap_or(run.status),
+            summary: run.output.and_then(|output| summary([output.title, output.summary])),
+        });
+        Ok(results.collect())
+    }
+
+    async fn statuses(&self, pull: &Pull) -> Result<Vec<CiResult>, Error> {
+        let path = format!("/commits/{}/status", pull.head);
+        let statuses = self.first(&path, MAX_CI_RESULTS, |page: CombinedStatus| page.statuses).await?;
+        let results = statuses.into_iter().map(|status| CiResult {
+            name: status.context,
+            state: status.state,
+            summary: summary([status.description]),
+        });
+        Ok(results.collect())
+    }
+}
+
+impl Post {
+    fn time(&self) -> Option<&str> {
+        self.submitted_at.as_deref().or(self.created_at.as_deref())
+    }
+
+    /// Nothing for a post without words, unless it is a verdict.
+    fn into_remark(self) -> Option<Remark> {
+        let body = shorten(self.body.unwrap_or_default().trim(), MAX_REMARK_BYTES);
+        if body.is_empty() && !matches!(self.state.as_deref(), Some("APPROVED" | "CHANGES_REQUESTED")) {
+            return None;
+        }
+        let about = match (self.path, self.line, self.original_line) {
+            (Some(path), Some(line), _) => Some(format!("{path}:{line}")),
+            (Some(path), None, Some(line)) => Some(format!("{path}:{line}, outdated")),
+            (Some(path), None, None) => Some(path.to_string()),
+            (None, ..) => self.state.map(|state| state.to_lowercase().replace('_', " ")),
+        };
+        Some(Remark { author: self.user.map_or_else(|| "ghost".to_owned(), |user| user.login), about, body })
+    }
+}
+
+fn summary(parts: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    let parts: Vec<_> = parts.into_iter().flatten().filter(|part| !part.trim().is_empty()).collect();
+    (!parts.is_empty()).then(|| shorten(&parts.join(": "), MAX_CI_SUMMARY_BYTES))
+}
+
+/// For context that a review can do without: it is waited for only if waiting will bring it.
+async fn optional<T: Default>(fetch: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    match fetch.await {
+        Err(error) if !matches!(error.remedy(), Remedy::Postpone(_)) => {
+            tracing::info!("reviewing with less context: {error}");
+            Ok(T::default())
+        }
+        result => result,
+    }
+}

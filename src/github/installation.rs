@@ -1,0 +1,84 @@
+//! Sends requests on behalf of one installation, which is the unit that GitHub's rate limits apply to.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use secrecy::SecretString;
+
+use super::Error;
+use super::pace::{Pace, SHORT_WAIT};
+use super::response::Response;
+use super::transport::{Effect, Failure, Request, Transport};
+use crate::domain::InstallationId;
+
+const TRIES: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct Installation {
+    pub id: InstallationId,
+    pub transport: Arc<Transport>,
+    pace: Mutex<Pace>,
+}
+
+impl Installation {
+    pub fn new(id: InstallationId, transport: Arc<Transport>, pace: Pace) -> Self {
+        Self { id, transport, pace: Mutex::new(pace) }
+    }
+
+    /// Gives any answer that is neither a throttle nor an outage. A write is sent again only after a throttle,
+    /// since only then is it certain to have had no effect.
+    pub async fn send(&self, request: &Request, token: &SecretString) -> Result<Response, Error> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            self.await_turn(request).await?;
+            let (reason, retry_after) = match self.transport.exchange(request, token).await {
+                Err(Failure::Fatal(error)) => return Err(error),
+                Err(Failure::Broken(reason)) => (reason, None),
+                Ok(response) if response.is_outage() => {
+                    (format!("{} {}", response.status.as_u16(), response.message()), response.retry_after())
+                }
+                Ok(response) => {
+                    let Some(throttle) = response.throttle() else { return Ok(response) };
+                    let wait = self.pace().throttled(throttle, Instant::now());
+                    tracing::warn!(installation = %self.id, ?wait, "GitHub throttles {}", response.request);
+                    if tries == TRIES {
+                        return Err(Error::Throttled { request: response.request, wait });
+                    }
+                    continue;
+                }
+            };
+            let pause = retry_after.unwrap_or(FIRST_PAUSE * tries * tries);
+            if request.effect != Effect::None || tries == TRIES || pause > SHORT_WAIT {
+                let wait = self.pace().outage(Instant::now()).max(retry_after.unwrap_or_default());
+                return Err(Error::Unavailable { request: request.label(), reason, wait });
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn await_turn(&self, request: &Request) -> Result<(), Error> {
+        self.sit_out_throttle(request).await?;
+        let wait = self.pace().book(request.effect, Instant::now()).map_err(|wait| Error::Paced { wait })?;
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+            self.sit_out_throttle(request).await?;
+        }
+        Ok(())
+    }
+
+    async fn sit_out_throttle(&self, request: &Request) -> Result<(), Error> {
+        let wait = self.pace().hold(Instant::now());
+        if wait > SHORT_WAIT {
+            return Err(Error::Throttled { request: request.label(), wait });
+        }
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+        Ok(())
+    }
+
+    fn pace(&self) -> MutexGuard<'_, Pace> {
+        self.pace.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,27 @@
+//! The GitHub adapter. An [`App`] holds the credentials and gives out a [`Client`] for each repository.
+//!
+//! A call passes down through `client` (token), `installation` (pace and retries) and `transport` (HTTP).
+
+mod app;
+mod checks;
+mod client;
+mod context;
+mod error;
+mod installation;
+mod jwt;
+mod pace;
+mod paging;
+mod permissions;
+mod pulls;
+mod references;
+mod response;
+mod reviews;
+mod tokens;
+mod transport;
+mod user;
+
+pub use app::App;
+pub use checks::{CheckId, CheckOutput, CheckRun, CheckState};
+pub use client::Client;
+pub use error::{Error, Remedy};
+pub use reviews::{InlineComment, OwnReview, ReviewId, ReviewState};

@@ -1,0 +1,13 @@
+//! The author of something on GitHub.
+
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+pub struct User {
+    pub login: String,
+}
+
+/// Whether `user` is the account `login`. A deleted account is nobody.
+pub fn is(user: Option<&User>, login: &str) -> bool {
+    user.is_some_and(|user| user.login.eq_ignore_ascii_case(login))
+}
