@@ -1,0 +1,245 @@
+//! The App, its installation, and the credentials of both.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rsa::{KeyPair, KeySize};
+use aws_lc_rs::signature::{KeyPair as _, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use chrono::{DateTime, TimeDelta, Utc};
+use rand::distr::{Alphanumeric, SampleString};
+use serde_json::{Value, json};
+
+use super::http::{Call, Outcome, Reply};
+use super::state::{State, now, timestamp, user};
+
+pub const APP_ID: u64 = 1234;
+pub const BOT: &str = "tribunal[bot]";
+const CLIENT_ID: &str = "Iv23liTribunal";
+
+static KEY: LazyLock<KeyPair> = LazyLock::new(|| KeyPair::generate(KeySize::Rsa2048).unwrap());
+
+/// Levels (`read`, `write`) by permission.
+pub type Permissions = BTreeMap<String, String>;
+
+pub struct Installation {
+    pub id: u64,
+    pub account: String,
+    pub permissions: Permissions,
+    pub suspended: bool,
+    pub created_at: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub secret: String,
+    pub expires_at: DateTime<Utc>,
+    pub permissions: Permissions,
+    /// None if it reaches every repository of the installation.
+    pub repositories: Option<Vec<u64>>,
+}
+
+/// What an operation asks of its caller. Any one of the listed permissions is enough.
+#[derive(Clone, Copy)]
+pub enum Access {
+    App,
+    Installation,
+    Read(&'static [&'static str]),
+    Write(&'static [&'static str]),
+}
+
+/// The App's key as GitHub hands it out: PKCS#1 in PEM.
+pub fn private_key() -> String {
+    // PKCS#8 wraps the PKCS#1 structure in a header whose size is fixed for keys of this length.
+    const PKCS8_HEADER: usize = 26;
+    let der = KEY.as_der().unwrap();
+    let lines: Vec<_> =
+        der.as_ref()[PKCS8_HEADER..].chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
+    let label = "RSA PRIVATE KEY";
+    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
+}
+
+/// The entries under a top-level key of the App's manifest. The App gets these and nothing more.
+fn manifest_entries(key: &str) -> impl Iterator<Item = &'static str> {
+    let manifest = include_str!("../../../../app-manifest.yml").lines();
+    let section = manifest.skip_while(move |line| line.strip_suffix(':') != Some(key)).skip(1);
+    section.map_while(|line| line.strip_prefix("  ")).filter(|line| !line.starts_with('#'))
+}
+
+fn requested_permissions() -> Permissions {
+    let entries = manifest_entries("default_permissions").filter_map(|entry| entry.split_once(": "));
+    entries.map(|(name, level)| (name.into(), level.into())).collect()
+}
+
+/// Writing checks subscribes an App to their events.
+pub fn subscribed_events() -> Vec<&'static str> {
+    let listed = manifest_entries("default_events").filter_map(|entry| entry.strip_prefix("- "));
+    listed.chain(["check_run", "check_suite"]).collect()
+}
+
+impl Default for Installation {
+    fn default() -> Self {
+        let permissions = requested_permissions();
+        Self { id: 4321, account: "acme".into(), permissions, suspended: false, created_at: now() }
+    }
+}
+
+impl Installation {
+    pub fn json(&self) -> Value {
+        json!({
+            "id": self.id, "app_id": APP_ID, "app_slug": "tribunal", "account": user(&self.account),
+            "permissions": self.permissions, "repository_selection": "selected",
+            "created_at": self.created_at, "suspended_at": self.suspended.then(now),
+        })
+    }
+}
+
+impl Token {
+    pub(super) fn reaches(&self, state: &State, repo: u64) -> bool {
+        state.repo(repo).installed && self.repositories.as_ref().is_none_or(|ids| ids.contains(&repo))
+    }
+}
+
+fn grants(permissions: &Permissions, name: &str, level: &str) -> bool {
+    permissions.get(name).is_some_and(|granted| granted == level || granted == "write" && level == "read")
+}
+
+pub fn authorize(
+    state: &State,
+    header: Option<&str>,
+    access: Access,
+    repo: Option<u64>,
+) -> Result<Option<Token>, Reply> {
+    let (scheme, secret) = header
+        .and_then(|header| header.split_once(' '))
+        .ok_or_else(|| Reply::error(401, "Requires authentication"))?;
+    let (names, level) = match access {
+        Access::App => {
+            return verify_jwt(scheme, secret).map(|()| None).map_err(|reason| Reply::error(401, reason));
+        }
+        Access::Installation => (&["metadata"][..], "read"),
+        Access::Read(names) => (names, "read"),
+        Access::Write(names) => (names, "write"),
+    };
+    let token = state.tokens.iter().find(|token| token.secret == secret && token.expires_at > Utc::now());
+    let token = token.ok_or_else(|| Reply::error(401, "Bad credentials"))?;
+    if state.installation.suspended {
+        return Err(Reply::error(403, "This installation has been suspended"));
+    }
+    if repo.is_some_and(|repo| !token.reaches(state, repo)) {
+        return Err(Reply::not_found());
+    }
+    if !names.iter().any(|name| grants(&token.permissions, name, level)) {
+        let accepted: Vec<_> = names.iter().map(|name| format!("{name}={level}")).collect();
+        let refusal = Reply::error(403, "Resource not accessible by integration");
+        return Err(refusal.header("x-accepted-github-permissions", accepted.join("; ")));
+    }
+    Ok(Some(token.clone()))
+}
+
+fn verify_jwt(scheme: &str, jwt: &str) -> Result<(), &'static str> {
+    let claims = signed_claims(jwt)
+        .filter(|_| scheme.eq_ignore_ascii_case("bearer"))
+        .filter(|claims| {
+            [json!(APP_ID), json!(APP_ID.to_string()), json!(CLIENT_ID)].contains(&claims["iss"])
+        })
+        .ok_or("A JSON web token could not be decoded")?;
+    let now = Utc::now().timestamp();
+    if claims["iat"].as_i64().is_none_or(|issued| issued > now) {
+        return Err(
+            "'Issued at' claim ('iat') must be an Integer representing the time that the assertion was issued",
+        );
+    }
+    match claims["exp"].as_i64().map(|expiry| expiry - now) {
+        Some(1..600) => Ok(()),
+        Some(600..) => Err("'Expiration time' claim ('exp') is too far in the future"),
+        _ => Err("'Expiration time' claim ('exp') must be a numeric value representing the future time"),
+    }
+}
+
+fn signed_claims(jwt: &str) -> Option<Value> {
+    let decode = |part| BASE64_URL_SAFE_NO_PAD.decode(part).ok();
+    let (signed, signature) = jwt.rsplit_once('.')?;
+    let (header, claims) = signed.split_once('.')?;
+    let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, KEY.public_key().as_ref());
+    key.verify(signed.as_bytes(), &decode(signature)?).ok()?;
+    serde_json::from_slice::<Value>(&decode(header)?).ok().filter(|header| header["alg"] == "RS256")?;
+    serde_json::from_slice(&decode(claims)?).ok()
+}
+
+pub fn app_json() -> Value {
+    json!({
+        "id": APP_ID, "client_id": CLIENT_ID, "slug": "tribunal", "name": "Tribunal", "owner": user("acme"),
+        "html_url": "https://github.com/apps/tribunal", "permissions": requested_permissions(),
+        "events": subscribed_events(),
+    })
+}
+
+pub fn get_app(_: &mut State, _: &Call) -> Outcome {
+    Ok(Reply::new(200, app_json()))
+}
+
+pub fn list_installations(state: &mut State, call: &Call) -> Outcome {
+    call.page(vec![state.installation.json()])
+}
+
+pub fn get_installation(state: &mut State, call: &Call) -> Outcome {
+    let exists = call.number("installation")? == state.installation.id;
+    exists.then(|| Reply::new(200, state.installation.json())).ok_or_else(Reply::not_found)
+}
+
+pub fn get_repo_installation(state: &mut State, call: &Call) -> Outcome {
+    state
+        .repo(call.repo)
+        .installed
+        .then(|| Reply::new(200, state.installation.json()))
+        .ok_or_else(Reply::not_found)
+}
+
+pub fn create_token(state: &mut State, call: &Call) -> Outcome {
+    get_installation(state, call)?;
+    if state.installation.suspended {
+        return Err(Reply::error(403, "This installation has been suspended"));
+    }
+    let granted = &state.installation.permissions;
+    let mut permissions: Permissions =
+        serde_json::from_value(call.body["permissions"].clone()).unwrap_or_else(|_| granted.clone());
+    if !permissions.iter().all(|(name, level)| grants(granted, name, level)) {
+        return Err(Reply::error(422, "The permissions requested are not granted to this installation."));
+    }
+    permissions.insert("metadata".into(), "read".into());
+    let repositories = narrowed_repositories(state, &call.body)?;
+    let random = |length| Alphanumeric.sample_string(&mut rand::rng(), length);
+    let token = Token {
+        secret: format!(
+            "ghs_{APP_ID}_{}.{}-{}.{}_{}",
+            random(36),
+            random(200),
+            random(186),
+            random(40),
+            random(45)
+        ),
+        expires_at: Utc::now() + TimeDelta::hours(1),
+        permissions,
+        repositories,
+    };
+    let body = json!({
+        "token": token.secret, "expires_at": timestamp(token.expires_at),
+        "permissions": token.permissions, "repository_selection": "selected",
+    });
+    state.tokens.push(token);
+    Ok(Reply::new(201, body))
+}
+
+fn narrowed_repositories(state: &State, request: &Value) -> Result<Option<Vec<u64>>, Reply> {
+    let wanted =
+        ["repository_ids", "repositories"].into_iter().filter_map(|key| request[key].as_array()).flatten();
+    let found = wanted.map(|wanted| {
+        let mut installed = state.repositories.iter().filter(|repo| repo.installed);
+        installed.find(|repo| *wanted == repo.id || *wanted == repo.name).map(|repo| repo.id)
+    });
+    let reason = "There is at least one repository that does not exist or is not accessible to the parent installation.";
+    let ids: Vec<_> = found.collect::<Option<_>>().ok_or_else(|| Reply::error(422, reason))?;
+    Ok((!ids.is_empty()).then_some(ids))
+}

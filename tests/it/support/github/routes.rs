@@ -1,0 +1,106 @@
+//! The part of the REST API that the fake serves, and what each operation asks of its caller.
+
+use std::collections::BTreeMap;
+
+use super::auth::Access::{self, App, Installation, Read, Write};
+use super::http::{Call, Outcome};
+use super::state::State;
+use super::{auth, checks, issues, pulls, repos, review_comments, reviews, smart_http};
+
+pub struct Route {
+    pub operation: &'static str,
+    /// A method and a path, in which `~` stands for `/repos/{owner}/{repo}`.
+    pattern: &'static str,
+    pub access: Access,
+    pub handler: Handler,
+}
+
+type Handler = fn(&mut State, &Call) -> Outcome;
+
+const fn route(operation: &'static str, pattern: &'static str, access: Access, handler: Handler) -> Route {
+    Route { operation, pattern, access, handler }
+}
+
+const METADATA: &[&str] = &["metadata"];
+const PULLS: &[&str] = &["pull_requests"];
+const ISSUES_OR_PULLS: &[&str] = &["issues", "pull_requests"];
+const CHECKS: &[&str] = &["checks"];
+const STATUSES: &[&str] = &["statuses"];
+
+#[rustfmt::skip]
+const ROUTES: &[Route] = &[
+    route("apps/get-authenticated", "GET /app", App, auth::get_app),
+    route("apps/list-installations", "GET /app/installations", App, auth::list_installations),
+    route("apps/get-installation", "GET /app/installations/{installation}", App, auth::get_installation),
+    route("apps/get-repo-installation", "GET ~/installation", App, auth::get_repo_installation),
+    route("apps/create-installation-access-token", "POST /app/installations/{installation}/access_tokens", App, auth::create_token),
+    route("apps/list-repos-accessible-to-installation", "GET /installation/repositories", Installation, repos::list),
+
+    route("repos/get", "GET ~", Read(METADATA), repos::get),
+    route("repos/get-by-id", "GET /repositories/{repository_id}", Read(METADATA), repos::get),
+    route("repos/get-collaborator-permission-level", "GET ~/collaborators/{login}/permission", Read(METADATA), repos::permission),
+
+    route("pulls/list", "GET ~/pulls", Read(PULLS), pulls::list),
+    route("pulls/get", "GET ~/pulls/{number}", Read(PULLS), pulls::get),
+    route("repos/list-pull-requests-associated-with-commit", "GET ~/commits/{ref}/pulls", Read(PULLS), pulls::list_for_commit),
+
+    route("pulls/list-reviews", "GET ~/pulls/{number}/reviews", Read(PULLS), reviews::list),
+    route("pulls/create-review", "POST ~/pulls/{number}/reviews", Write(PULLS), reviews::create),
+    route("pulls/get-review", "GET ~/pulls/{number}/reviews/{id}", Read(PULLS), reviews::get),
+    route("pulls/update-review", "PUT ~/pulls/{number}/reviews/{id}", Write(PULLS), reviews::update),
+    route("pulls/delete-pending-review", "DELETE ~/pulls/{number}/reviews/{id}", Write(PULLS), reviews::delete),
+    route("pulls/submit-review", "POST ~/pulls/{number}/reviews/{id}/events", Write(PULLS), reviews::submit),
+    route("pulls/dismiss-review", "PUT ~/pulls/{number}/reviews/{id}/dismissals", Write(PULLS), reviews::dismiss),
+
+    route("pulls/list-review-comments", "GET ~/pulls/{number}/comments", Read(PULLS), review_comments::list),
+    route("pulls/list-comments-for-review", "GET ~/pulls/{number}/reviews/{id}/comments", Read(PULLS), review_comments::list_for_review),
+    route("pulls/get-review-comment", "GET ~/pulls/comments/{id}", Read(PULLS), review_comments::get),
+    route("pulls/create-review-comment", "POST ~/pulls/{number}/comments", Write(PULLS), review_comments::create),
+    route("pulls/create-reply-for-review-comment", "POST ~/pulls/{number}/comments/{id}/replies", Write(PULLS), review_comments::reply),
+    route("reactions/create-for-pull-request-review-comment", "POST ~/pulls/comments/{id}/reactions", Write(PULLS), review_comments::react),
+
+    route("issues/get", "GET ~/issues/{number}", Read(ISSUES_OR_PULLS), issues::get),
+    route("issues/list-comments", "GET ~/issues/{number}/comments", Read(ISSUES_OR_PULLS), issues::list_comments),
+    route("issues/create-comment", "POST ~/issues/{number}/comments", Write(ISSUES_OR_PULLS), issues::create_comment),
+    route("reactions/create-for-issue-comment", "POST ~/issues/comments/{id}/reactions", Write(ISSUES_OR_PULLS), issues::react),
+
+    route("checks/create", "POST ~/check-runs", Write(CHECKS), checks::create),
+    route("checks/get", "GET ~/check-runs/{id}", Read(CHECKS), checks::get),
+    route("checks/update", "PATCH ~/check-runs/{id}", Write(CHECKS), checks::update),
+    route("checks/list-for-ref", "GET ~/commits/{ref}/check-runs", Read(CHECKS), checks::list),
+    route("repos/get-combined-status-for-ref", "GET ~/commits/{ref}/status", Read(STATUSES), checks::combined_status),
+];
+
+pub fn find(method: &str, path: &str) -> Option<(&'static Route, BTreeMap<&'static str, String>)> {
+    ROUTES.iter().find_map(|route| Some((route, route.capture(method, path)?)))
+}
+
+/// Checks an operation's name, so that a typo cannot make a test pass.
+pub fn known(operation: &str) -> &'static str {
+    let mut names = ROUTES.iter().map(|route| route.operation).chain([smart_http::FETCH, smart_http::PUSH]);
+    names.find(|name| *name == operation).unwrap_or_else(|| panic!("no operation is named {operation}"))
+}
+
+impl Route {
+    fn capture(&self, method: &str, path: &str) -> Option<BTreeMap<&'static str, String>> {
+        let template = self.pattern.strip_prefix(method)?.strip_prefix(' ')?;
+        let (prefix, rest) =
+            template.strip_prefix('~').map_or(("", template), |rest| ("/repos/{owner}/{repo}", rest));
+        let mut segments = path.split('/').skip(1);
+        let mut params = BTreeMap::new();
+        for expected in prefix.split('/').skip(1).chain(rest.split('/').skip(1)) {
+            let segment = segments.next().filter(|segment| !segment.is_empty())?;
+            if let Some(name) = expected.strip_prefix('{') {
+                params.insert(name.trim_end_matches('}'), percent_decode(segment));
+            } else if expected != segment {
+                return None;
+            }
+        }
+        segments.next().is_none().then_some(params)
+    }
+}
+
+fn percent_decode(segment: &str) -> String {
+    let literal = segment.replace('+', "%2B").replace('=', "%3D").replace('&', "%26");
+    form_urlencoded::parse(literal.as_bytes()).map(|(text, _)| text).collect()
+}

@@ -1,0 +1,111 @@
+//! The path of every request: log it, apply any fault, authorise it, run its handler, echo its events.
+
+use std::collections::BTreeMap;
+
+use axum::body::Bytes;
+use axum::extract::{Request, State as Shared};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+
+use super::faults::Fault;
+use super::http::{Call, Outcome, Reply};
+use super::routes::{self, Route};
+use super::state::State;
+use super::{GitHub, auth, smart_http};
+
+/// One request of the App and the status that it got.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub operation: &'static str,
+    pub method: String,
+    /// Without `/api/v3`.
+    pub path: String,
+    pub query: BTreeMap<String, String>,
+    pub headers: HeaderMap,
+    /// Null unless the body is JSON.
+    pub body: Value,
+    /// None while the request is held, and for good if its client hung up.
+    pub status: Option<u16>,
+}
+
+enum Target {
+    Rest(&'static Route, BTreeMap<&'static str, String>),
+    Git(smart_http::Target),
+}
+
+pub async fn serve(Shared(github): Shared<GitHub>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
+        return Reply::error(400, "The request was cut short").into_response();
+    };
+    let url = format!("{}{}", github.web_url, head.uri.path());
+    let api_path = url.strip_prefix(&github.api_url);
+    let (operation, target) = if let Some(git) = smart_http::Target::of(&head.uri) {
+        (git.operation, Target::Git(git))
+    } else if let Some((route, params)) = api_path.and_then(|path| routes::find(head.method.as_str(), path)) {
+        (route.operation, Target::Rest(route, params))
+    } else {
+        github.state().unknown_requests.push(format!("{} {}", head.method, head.uri));
+        return Reply::not_found().into_response();
+    };
+    let exchange = Exchange {
+        operation,
+        method: head.method.to_string(),
+        path: api_path.unwrap_or(head.uri.path()).into(),
+        query: form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+        headers: head.headers.clone(),
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+        status: None,
+    };
+    let (entry, fault) = {
+        let mut state = github.state();
+        state.log.push(exchange.clone());
+        (state.log.len() - 1, state.take_fault(operation))
+    };
+    let response = Fault::around(fault, perform(&github, target, exchange, head, body)).await;
+    github.state().log[entry].status = Some(response.status().as_u16());
+    response
+}
+
+async fn perform(github: &GitHub, target: Target, exchange: Exchange, head: Parts, body: Bytes) -> Response {
+    match target {
+        Target::Git(target) => smart_http::serve(github, target, head, body).await,
+        Target::Rest(..) if !body.is_empty() && exchange.body.is_null() => {
+            Reply::error(400, "Problems parsing JSON").into_response()
+        }
+        Target::Rest(route, params) => {
+            let mut state = github.state();
+            let outcome = handle(&mut state, route, params, exchange);
+            let (github, echoes) = (github.clone(), state.webhooks.take_due());
+            tokio::spawn(async move { github.deliver_all(&echoes).await });
+            outcome.into_response()
+        }
+    }
+}
+
+fn handle(
+    state: &mut State,
+    route: &Route,
+    params: BTreeMap<&'static str, String>,
+    request: Exchange,
+) -> Outcome {
+    let Exchange { headers, path, query, body, .. } = request;
+    if !headers.contains_key(header::USER_AGENT) {
+        return Err(Reply::error(403, "Please make sure your request has a User-Agent header"));
+    }
+    if headers.get_all("x-github-api-version").iter().any(|version| version != "2022-11-28") {
+        return Err(Reply::error(400, "The version in the X-GitHub-Api-Version header is not supported"));
+    }
+    let repo = match (params.get("owner"), params.get("repository_id")) {
+        (Some(owner), _) => Some(state.repo_named(owner, &params["repo"])),
+        (_, Some(id)) => Some(state.repositories.iter().find(|repo| repo.id.to_string() == *id)),
+        _ => None,
+    };
+    let repo = repo.map(|found| found.map(|repo| repo.id).ok_or_else(Reply::not_found)).transpose()?;
+    let authorization = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let token = auth::authorize(state, authorization, route.access, repo)?;
+    let url = format!("{}{path}", state.api_url);
+    (route.handler)(state, &Call { url, params, query, body, token, repo: repo.unwrap_or_default() })
+}

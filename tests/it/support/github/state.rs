@@ -1,0 +1,110 @@
+//! Everything that the fake GitHub remembers.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::auth::{BOT, Installation, Token};
+use super::checks::{CheckRun, Status};
+use super::faults::Injection;
+use super::issues::{Comment, Issue, Reaction};
+use super::pulls::PullRequest;
+use super::review_comments::ReviewComment;
+use super::reviews::Review;
+use super::server::Exchange;
+use super::webhooks::Webhooks;
+use crate::support::git::Git;
+
+pub struct State {
+    pub api_url: String,
+    pub web_url: String,
+    pub installation: Installation,
+    pub tokens: Vec<Token>,
+    pub repositories: Vec<Repository>,
+    pub webhooks: Webhooks,
+    pub(super) faults: Vec<Injection>,
+    pub(super) log: Vec<Exchange>,
+    pub(super) unknown_requests: Vec<String>,
+    pub(super) root: TempDir,
+    last_id: u64,
+}
+
+pub struct Repository {
+    pub id: u64,
+    pub owner: String,
+    pub name: String,
+    pub private: bool,
+    /// Whether the App's installation includes it.
+    pub installed: bool,
+    pub default_branch: String,
+    /// Role names (`admin`, `maintain`, `write`, `triage`, `read`) by login.
+    pub roles: BTreeMap<String, String>,
+    pub pulls: Vec<PullRequest>,
+    pub issues: Vec<Issue>,
+    pub comments: Vec<Comment>,
+    pub reviews: Vec<Review>,
+    pub review_comments: Vec<ReviewComment>,
+    pub reactions: Vec<Reaction>,
+    pub check_runs: Vec<CheckRun>,
+    pub statuses: Vec<Status>,
+    /// What GitHub serves.
+    pub bare: Git,
+    /// Where people make their commits before they push them.
+    pub clone: Git,
+}
+
+impl State {
+    pub(super) fn new(api_url: &str, web_url: &str) -> Self {
+        Self {
+            api_url: api_url.into(),
+            web_url: web_url.into(),
+            installation: Installation::default(),
+            tokens: Vec::new(),
+            repositories: Vec::new(),
+            webhooks: Webhooks::default(),
+            faults: Vec::new(),
+            log: Vec::new(),
+            unknown_requests: Vec::new(),
+            root: TempDir::new().unwrap(),
+            // Real ids no longer fit in 32 bits.
+            last_id: 5_000_000_000,
+        }
+    }
+
+    pub(super) fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn repo(&self, id: u64) -> &Repository {
+        self.repositories.iter().find(|repo| repo.id == id).expect("no such repository")
+    }
+
+    pub fn repo_mut(&mut self, id: u64) -> &mut Repository {
+        self.repositories.iter_mut().find(|repo| repo.id == id).expect("no such repository")
+    }
+
+    pub(super) fn repo_named(&self, owner: &str, name: &str) -> Option<&Repository> {
+        let wanted = format!("{owner}/{name}");
+        self.repositories.iter().find(|repo| repo.full_name().eq_ignore_ascii_case(&wanted))
+    }
+}
+
+pub(super) fn user(login: &str) -> Value {
+    let id = login.bytes().fold(7_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    json!({ "login": login, "id": id, "type": if login.ends_with("[bot]") { "Bot" } else { "User" } })
+}
+
+/// The `performed_via_github_app` field of something that `login` wrote.
+pub(super) fn via_app(login: &str) -> Option<Value> {
+    (login == BOT).then(super::auth::app_json)
+}
+
+pub(super) fn timestamp(time: chrono::DateTime<chrono::Utc>) -> String {
+    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+}
+
+pub(super) fn now() -> String {
+    timestamp(chrono::Utc::now())
+}

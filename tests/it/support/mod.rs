@@ -1,0 +1,30 @@
+//! The harness: the real program between a fake GitHub and a scripted model.
+//!
+//! [`World`] runs the service and [`Checkout`] the local commands. `samples` has changes to review.
+
+mod checkout;
+mod database;
+pub mod git;
+pub mod github;
+pub mod model;
+pub mod program;
+mod pull;
+pub mod samples;
+mod service;
+pub mod wait;
+mod world;
+
+pub use self::checkout::Checkout;
+pub use self::git::Change;
+pub use self::github::{Conclusion, Fault, Proposal, ReviewState};
+pub use self::model::{ANY_ROLE, Answer, Finding, ToolCall, Wire};
+pub use self::pull::Pull;
+pub use self::service::Service;
+pub use self::world::{API_TOKEN, Setup, World};
+
+/// A client that ignores the machine's proxy settings, and keeps no connection to a service that may be killed.
+pub fn http_client() -> reqwest::Client {
+    let builder = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(wait::PATIENCE);
+    // All traffic is plain HTTP, so loading the machine's certificates would only cost time.
+    builder.tls_certs_only([]).build().unwrap()
+}

@@ -1,0 +1,188 @@
+//! A test's handle on one pull request: what people do to it, and what the App has said about it.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::git::Change;
+use super::github::{BOT, CheckRun, Conclusion, PullRequest, Repository, Review, ReviewComment, ReviewState};
+use super::world::World;
+
+/// Every action returns once its event has been acknowledged.
+#[derive(Clone, Copy)]
+pub struct Pull<'a> {
+    pub(super) world: &'a World,
+    pub repo: u64,
+    pub number: u64,
+}
+
+/// What people do.
+impl Pull<'_> {
+    /// Adds a commit, and returns the new head.
+    pub async fn push(&self, change: Change) -> String {
+        self.move_head(|repo, pull| repo.commit_on(&pull.head, &change)).await
+    }
+
+    pub async fn push_empty_commit(&self) -> String {
+        self.push(Change::new("Run the checks again")).await
+    }
+
+    /// Replaces the branch with one commit on the base's tip.
+    pub async fn force_push(&self, change: Change) -> String {
+        self.move_head(|repo, pull| repo.commit_on(&repo.tip(&pull.base).unwrap(), &change)).await
+    }
+
+    pub async fn rebase(&self) -> String {
+        self.move_head(|repo, pull| {
+            repo.clone.run(&["rebase", "--quiet", &repo.tip(&pull.base).unwrap(), &pull.head]);
+            repo.clone.resolve("HEAD").unwrap()
+        })
+        .await
+    }
+
+    /// Moves the head to the commit that `make` returns.
+    pub async fn move_head(&self, make: impl FnOnce(&Repository, &PullRequest) -> String) -> String {
+        let head = self.read(|repo| make(repo, repo.pull(self.number)));
+        self.world.github.act(|state| state.move_head(self.repo, self.number, &head)).await;
+        head
+    }
+
+    pub async fn close(&self) {
+        self.update(json!({ "action": "closed" }), |pull| pull.open = false).await;
+    }
+
+    pub async fn reopen(&self) {
+        self.update(json!({ "action": "reopened" }), |pull| pull.open = true).await;
+    }
+
+    pub async fn convert_to_draft(&self) {
+        self.update(json!({ "action": "converted_to_draft" }), |pull| pull.draft = true).await;
+    }
+
+    pub async fn mark_ready(&self) {
+        self.update(json!({ "action": "ready_for_review" }), |pull| pull.draft = false).await;
+    }
+
+    pub async fn retarget(&self, base: &str) {
+        let was = self.read(|repo| repo.pull(self.number).clone());
+        let changes = json!({ "base": { "ref": { "from": was.base }, "sha": { "from": was.base_sha } } });
+        self.update(json!({ "action": "edited", "changes": changes }), |pull| pull.base = base.into()).await;
+    }
+
+    /// Edits the pull request, and sends a `pull_request` event with the fields of `payload`.
+    pub async fn update(&self, payload: Value, edit: impl FnOnce(&mut PullRequest)) {
+        self.world.github.act(|state| state.update_pull(self.repo, self.number, payload, edit)).await;
+    }
+
+    /// Comments in the conversation, and returns the comment's id.
+    pub async fn comment(&self, author: &str, body: &str) -> u64 {
+        self.world.github.act(|state| state.comment(self.repo, self.number, author, body).id).await
+    }
+
+    /// Starts a thread on a line of the new code.
+    pub async fn comment_on_line(&self, author: &str, path: &str, line: u32, body: &str) -> u64 {
+        self.comment_on_diff(author, json!({ "path": path, "line": line, "body": body })).await
+    }
+
+    pub async fn reply(&self, author: &str, thread: u64, body: &str) -> u64 {
+        self.comment_on_diff(author, json!({ "in_reply_to": thread, "body": body })).await
+    }
+
+    async fn comment_on_diff(&self, author: &str, fields: Value) -> u64 {
+        self.world.github.act(|state| state.comment_on_diff(self.repo, self.number, author, &fields)).await
+    }
+}
+
+/// What the App has done.
+impl Pull<'_> {
+    pub fn read<T>(&self, look: impl FnOnce(&Repository) -> T) -> T {
+        look(self.world.github.state().repo(self.repo))
+    }
+
+    pub fn head(&self) -> String {
+        self.read(|repo| repo.pull(self.number).head.clone())
+    }
+
+    /// The App's check runs on a commit, oldest first.
+    pub fn checks_on(&self, commit: &str) -> Vec<CheckRun> {
+        self.read(|repo| {
+            repo.check_runs.iter().filter(|run| run.is_ours() && run.head == commit).cloned().collect()
+        })
+    }
+
+    /// The run that decides the gate: the newest one on the head.
+    #[track_caller]
+    pub fn check(&self) -> CheckRun {
+        self.checks_on(&self.head()).pop().expect("the head has no check run")
+    }
+
+    /// Waits until the service has no work left on this pull request and the head's check has a conclusion.
+    pub async fn settled_check(&self) -> Conclusion {
+        let Self { world, repo, number } = self;
+        let active = format!(
+            "tasks WHERE repo_id = {repo} AND pull_number = {number} AND state IN ('queued', 'running')"
+        );
+        let settled = async || {
+            let conclusion = || self.checks_on(&self.head()).pop()?.conclusion;
+            conclusion()?;
+            if world.database.count(&active).await == 0 { conclusion() } else { None }
+        };
+        world.until("the check has settled", settled).await
+    }
+
+    /// The App's reviews, pending ones included, without the empty ones that GitHub wraps replies in.
+    pub fn reviews(&self) -> Vec<Review> {
+        self.read(|repo| {
+            let wraps_reply = |review: &Review| {
+                let mut comments = repo.review_comments.iter();
+                review.state == ReviewState::Commented
+                    && comments.any(|it| it.review == review.id && it.in_reply_to.is_some())
+            };
+            let ours =
+                repo.reviews.iter().filter(|review| review.pull == self.number && review.author == BOT);
+            ours.filter(|review| !wraps_reply(review)).cloned().collect()
+        })
+    }
+
+    #[track_caller]
+    pub fn only_review(&self) -> Review {
+        let mut reviews = self.reviews();
+        assert_eq!(reviews.len(), 1, "expected one review: {reviews:#?}");
+        reviews.remove(0)
+    }
+
+    /// The App's published comments on the diff, replies included.
+    pub fn inline_comments(&self) -> Vec<ReviewComment> {
+        let ours = |comment: &&ReviewComment| comment.pull == self.number && comment.author == BOT;
+        self.read(|repo| repo.published_comments().filter(ours).cloned().collect())
+    }
+
+    /// The App's comments in the conversation.
+    pub fn comments(&self) -> Vec<String> {
+        self.read(|repo| {
+            let ours =
+                repo.comments.iter().filter(|comment| comment.issue == self.number && comment.author == BOT);
+            ours.map(|comment| comment.body.clone()).collect()
+        })
+    }
+
+    pub fn reactions_to(&self, comment: u64) -> Vec<String> {
+        self.read(|repo| {
+            repo.reactions.iter().filter(|it| it.comment == comment).map(|it| it.content.clone()).collect()
+        })
+    }
+
+    /// The App's reviews with their inline comments, for a snapshot or a person to read.
+    pub fn posted(&self) -> String {
+        let mut text = String::new();
+        for review in self.reviews() {
+            writeln!(text, "=== review: {:?}\n{}\n", review.state, review.body.trim_end()).unwrap();
+            for comment in self.inline_comments().iter().filter(|comment| comment.review == review.id) {
+                let line = comment.original_line.map(|line| format!(":{line}")).unwrap_or_default();
+                writeln!(text, "=== comment on {}{line}\n{}\n", comment.path, comment.body.trim_end())
+                    .unwrap();
+            }
+        }
+        text.replace(&self.world.github.web_url, "https://github.example")
+    }
+}

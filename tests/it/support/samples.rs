@@ -1,0 +1,76 @@
+//! A small web shop, and changes to it that many tests share.
+
+use super::git::Change;
+use super::model::Finding;
+
+const DB: &str = r#"import sqlite3
+
+
+def query(sql, parameters=()):
+    with sqlite3.connect("shop.db") as connection:
+        return connection.execute(sql, parameters).fetchall()
+"#;
+
+pub const APP: &str = r#"from flask import Flask, jsonify, request
+
+from shop.db import query
+
+app = Flask(__name__)
+
+
+@app.get("/products")
+def products():
+    category = request.args.get("category", "all")
+    return jsonify(query("SELECT id, name FROM products WHERE category = ?", (category,)))
+"#;
+
+const UNSAFE_ROUTE: &str = r#"
+
+@app.get("/users")
+def find_user():
+    name = request.args["name"]
+    rows = query(f"SELECT id, email FROM users WHERE name = '{name}'")
+    return jsonify(rows)
+"#;
+
+const HEALTH: &str = r#"from shop.app import app
+
+
+@app.get("/health")
+def health():
+    return {"status": "ok"}
+"#;
+
+/// The line of `shop/app.py` that [`user_lookup`] gets wrong.
+pub const INJECTION_LINE: u32 = 17;
+
+/// The first commit of every repository.
+pub fn project() -> Change {
+    Change::new("Start the shop")
+        .write("README.md", "# Shop\n\nA small web shop.\n")
+        .write("shop/db.py", DB)
+        .write("shop/app.py", APP)
+}
+
+/// Adds a route with an SQL injection.
+pub fn user_lookup() -> Change {
+    Change::new("Look up users by name")
+        .describe("Support staff need to find a customer's account from their name.")
+        .write("shop/app.py", [APP, UNSAFE_ROUTE].concat())
+}
+
+/// Adds a route with nothing wrong.
+pub fn health_check() -> Change {
+    Change::new("Add a health check").write("shop/health.py", HEALTH)
+}
+
+/// What a reviewer should say about [`user_lookup`].
+pub fn sql_injection() -> Finding {
+    Finding::critical("SQL injection in the user lookup")
+        .at("shop/app.py", INJECTION_LINE)
+        .quoting(r#"rows = query(f"SELECT id, email FROM users WHERE name = '{name}'")"#)
+        .because(
+            "`name` comes straight from the query string and is formatted into the statement, so \
+             `?name=' OR '1'='1` returns every user's email. Pass it as a parameter, as `products` does.",
+        )
+}

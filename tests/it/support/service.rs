@@ -1,0 +1,98 @@
+//! `tribunal serve` as a child process, with its log kept across restarts.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, ExitStatus};
+use std::sync::Mutex;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::program::Program;
+use super::wait::{lock, until_some};
+
+pub struct Service {
+    pub program: Program,
+    running: Mutex<Option<Child>>,
+}
+
+impl Service {
+    pub fn new(program: Program) -> Self {
+        Self { program, running: Mutex::default() }
+    }
+
+    /// Starts the service in its home folder, and returns its address once it listens.
+    pub async fn start(&self) -> String {
+        let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
+        let earlier = self.addresses().len();
+        let child =
+            self.program.command(&["serve"]).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        assert!(lock(&self.running).replace(child).is_none(), "the service was running already");
+        until_some("the service listens", async || {
+            self.assert_alive();
+            self.addresses().into_iter().nth(earlier)
+        })
+        .await
+    }
+
+    /// Where the service last listened, as `http://ADDRESS`.
+    pub fn url(&self) -> String {
+        self.addresses().pop().expect("the service has never listened")
+    }
+
+    fn addresses(&self) -> Vec<String> {
+        let address = |line: &str| {
+            let (_, rest) = line.split_once("listening on http://")?;
+            let (address, _) = rest.split_once(|c: char| !c.is_ascii_digit() && c != '.' && c != ':')?;
+            Some(format!("http://{address}"))
+        };
+        self.log().split_inclusive('\n').filter_map(address).collect()
+    }
+
+    /// `kill -9`.
+    pub fn kill(&self) {
+        if let Some(mut child) = lock(&self.running).take() {
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+    }
+
+    /// Asks the service to stop, as an init system does, and waits until it has.
+    pub async fn terminate(&self) -> ExitStatus {
+        let pid = Pid::from_child(lock(&self.running).as_ref().expect("the service is not running"));
+        kill_process(pid, Signal::TERM).unwrap();
+        let status = until_some("the service exits", async || self.exit_status()).await;
+        lock(&self.running).take();
+        status
+    }
+
+    /// Fails the test if the service has ended without being told to.
+    pub fn assert_alive(&self) {
+        assert_eq!(self.exit_status(), None, "the service has exited");
+    }
+
+    fn exit_status(&self) -> Option<ExitStatus> {
+        lock(&self.running).as_mut()?.try_wait().unwrap()
+    }
+
+    /// Everything that the service has written to either stream.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.log_file()).unwrap_or_default()).into_owned()
+    }
+
+    fn log_file(&self) -> PathBuf {
+        self.program.home().join("service.log")
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.program.home().join("tribunal-data")
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            eprintln!("--- the service's log\n{}", self.log());
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The whole service at work: the real program, its database, a fake GitHub and a scripted model.
+
+use std::fs;
+
+use super::database::Database;
+use super::git::Change;
+use super::github::{self, APP_ID, GitHub, Layout, Proposal, WEBHOOK_SECRET};
+use super::model::{Model, Wire};
+use super::program::Program;
+use super::pull::Pull;
+use super::service::Service;
+use super::{samples, wait};
+
+pub const API_TOKEN: &str = "api-token-of-the-operator";
+
+/// Nothing here waits for longer than it must.
+const IMPATIENT: &str = "
+    listen = '127.0.0.1:0'
+
+    [github]
+    write_burst = 100_000
+    writes_per_minute = 100_000
+    writes_per_hour = 100_000
+
+    [worker]
+    debounce_seconds = 0
+    lease_seconds = 5
+    upkeep_seconds = 1
+    model_outage_seconds = 0
+";
+
+pub struct World {
+    pub github: GitHub,
+    pub model: Model,
+    pub service: Service,
+    pub database: Database,
+    /// The id of `acme/shop`, which starts as the sample project.
+    pub repo: u64,
+}
+
+/// How a world differs from the usual one.
+#[derive(Default)]
+pub struct Setup<'a> {
+    /// TOML, laid over the operator's settings.
+    pub settings: &'a str,
+    pub env: &'a [(&'a str, &'a str)],
+    pub wire: Wire,
+    pub layout: Layout,
+    /// Leaves out `[models.default]`, for `settings` or `env` to name a model.
+    pub without_model: bool,
+}
+
+impl World {
+    pub async fn start() -> Self {
+        Self::with("").await
+    }
+
+    /// Starts with TOML laid over the operator's settings.
+    pub async fn with(settings: &str) -> Self {
+        Self::set_up(Setup { settings, ..Setup::default() }).await
+    }
+
+    pub async fn set_up(setup: Setup<'_>) -> Self {
+        let world = Self::stopped(setup).await;
+        world.restart().await;
+        world
+    }
+
+    /// Everything is ready, but the service has not run yet. [`Self::restart`] starts it.
+    pub async fn stopped(setup: Setup<'_>) -> Self {
+        let (github, model) = (GitHub::start(setup.layout).await, Model::start().await);
+        let repo = github.state().create_repository("shop", &samples::project());
+        let mut service = Service::new(Program::new());
+        let database = Database::create(&service.data_dir()).await;
+
+        let program = &mut service.program;
+        let key_file = program.home().join("app.pem");
+        fs::write(&key_file, github::private_key()).unwrap();
+        program.configure(IMPATIENT);
+        program.configure(&database.settings());
+        program.configure(&format!(
+            "api_token = '{API_TOKEN}'
+             [github]
+             app_id = {APP_ID}
+             private_key_file = {key_file:?}
+             webhook_secret = '{WEBHOOK_SECRET}'
+             api_url = '{}'
+             web_url = '{}'",
+            github.api_url, github.web_url,
+        ));
+        if !setup.without_model {
+            program.configure(&model.settings("default", setup.wire));
+        }
+        program.configure(setup.settings);
+        for (name, value) in setup.env {
+            program.set_env(name, value);
+        }
+        Self { github, model, service, database, repo }
+    }
+
+    /// `kill -9`. Events are lost until the next start.
+    pub fn kill(&self) {
+        self.github.state().webhooks.url = None;
+        self.service.kill();
+    }
+
+    /// Kills the service if it runs, and starts it on the same data.
+    pub async fn restart(&self) {
+        self.kill();
+        let url = self.service.start().await;
+        self.github.state().webhooks.url = Some(format!("{url}/webhook"));
+    }
+
+    /// Opens a pull request in `acme/shop`, and returns once the event is acknowledged.
+    pub async fn open_pull(&self, proposal: impl Into<Proposal>) -> Pull<'_> {
+        self.open_pull_in(self.repo, proposal).await
+    }
+
+    pub async fn open_pull_in(&self, repo: u64, proposal: impl Into<Proposal>) -> Pull<'_> {
+        let number = self.github.act(|state| state.open_pull(repo, proposal.into())).await;
+        Pull { world: self, repo, number }
+    }
+
+    /// Pushes a commit to a branch of `acme/shop`. A new branch starts from `main`.
+    pub fn push(&self, branch: &str, change: Change) -> String {
+        self.github.state().repo(self.repo).push(branch, &change)
+    }
+
+    /// Waits for a condition, but fails at once if the service dies or a fake is asked for something unknown.
+    pub async fn until<T>(&self, what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+        wait::until_some(what, async || {
+            self.assert_sound();
+            probe().await
+        })
+        .await
+    }
+
+    /// Waits until no task is queued or running, after which nothing more happens unasked.
+    pub async fn idle(&self) {
+        let active = "tasks WHERE state IN ('queued', 'running')";
+        self.until("no task is left", async || (self.database.count(active).await == 0).then_some(())).await;
+    }
+
+    fn assert_sound(&self) {
+        self.service.assert_alive();
+        self.github.assert_understood();
+        self.model.assert_understood();
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return self.assert_sound();
+        }
+        eprintln!("--- requests to GitHub");
+        for request in self.github.requests() {
+            eprintln!("{} {} -> {:?}", request.method, request.path, request.status);
+        }
+        let roles: Vec<_> = self.model.requests().into_iter().map(|request| request.role).collect();
+        eprintln!("--- requests to the model\n{}", roles.join(", "));
+    }
+}
