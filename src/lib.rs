@@ -6,3 +6,4 @@ mod agent;
 mod config;
 mod domain;
 mod github;
+mod store;

@@ -8,6 +8,7 @@ mod manifest;
 mod progress;
 mod pull;
 mod report;
+mod task;
 pub mod text;
 mod usage;
 
@@ -18,4 +19,5 @@ pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy};
 pub use progress::{Event, Progress};
 pub use pull::{CiResult, Context, LinkedIssue, Pull, Remark, Repository};
 pub use report::{Cause, Coverage, Gap, Report, Review, SCHEMA_VERSION, Suspicion};
+pub use task::{PullStatus, Sighting, Subject, Task, TaskKind};
 pub use usage::{Ceilings, Exhausted, Spend, Stage, StageUsage, Tokens, Usage};

@@ -1,0 +1,103 @@
+//! The service's units of work, and the news of pull requests that gives rise to them.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::{Pull, PullNumber, Repository, Sha, TaskId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskKind {
+    Review,
+    /// Takes a stored report to GitHub.
+    Publish,
+    /// Brings a review's check run up to date.
+    Check,
+    /// Asks GitHub how a pull request stands, when its events leave a doubt.
+    Reconcile,
+}
+
+impl TaskKind {
+    pub const ALL: [Self; 4] = [Self::Review, Self::Publish, Self::Check, Self::Reconcile];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Review => "review",
+            Self::Publish => "publish",
+            Self::Check => "check",
+            Self::Reconcile => "reconcile",
+        }
+    }
+}
+
+impl fmt::Display for TaskKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// What a task is about: one head of a pull request, against one base branch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Subject {
+    pub repository: Repository,
+    pub pull: PullNumber,
+    pub head: Sha,
+    pub base_branch: String,
+}
+
+impl Subject {
+    /// Whether both, being of one pull request, ask for the same review.
+    pub fn same_change(&self, other: &Self) -> bool {
+        self.head == other.head && self.base_branch == other.base_branch
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PullStatus {
+    Ready,
+    Draft,
+    Closed,
+}
+
+impl PullStatus {
+    pub fn of(open: bool, draft: bool) -> Self {
+        match (open, draft) {
+            (false, _) => Self::Closed,
+            (true, true) => Self::Draft,
+            (true, false) => Self::Ready,
+        }
+    }
+}
+
+/// How a pull request stood at some moment, according to an event or to GitHub's API.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sighting {
+    pub subject: Subject,
+    pub status: PullStatus,
+}
+
+impl From<&Pull> for Sighting {
+    fn from(pull: &Pull) -> Self {
+        let subject = Subject {
+            repository: pull.repository.clone(),
+            pull: pull.number,
+            head: pull.head.clone(),
+            base_branch: pull.base_branch.clone(),
+        };
+        Self { subject, status: PullStatus::of(pull.open, pull.draft) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub id: TaskId,
+    pub kind: TaskKind,
+    pub subject: Subject,
+    /// The review that it serves; its own id unless it is a publish or check task.
+    pub review: TaskId,
+    /// The webhook delivery that it goes back to.
+    pub delivery: Option<String>,
+    /// Counted from 1. Postponing a task, or handing it back, does not use one up.
+    pub attempt: u32,
+    /// The time from its creation to this attempt's start.
+    pub age: Duration,
+}

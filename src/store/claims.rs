@@ -1,0 +1,113 @@
+//! Leases: taking a task, keeping it, and giving it back.
+
+use std::time::Duration;
+
+use sqlx::Row;
+
+use super::dialect::{duration, millis, text};
+use super::tasks::{self, End};
+use super::{Error, Store};
+use crate::domain::{Task, TaskId, TaskKind};
+
+/// The right to work on a task and to write for it.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub task: Task,
+    pub(super) epoch: i64,
+    /// What its steps are filed under.
+    pub(super) work: String,
+}
+
+/// The active tasks of kind `$1` whose turn it is.
+///
+/// Tasks that write to one commit's check runs go one at a time, oldest first. So no two of them can both create
+/// a review's run, and an old run is ended before a newer one shows anything.
+macro_rules! in_turn {
+    () => {
+        "FROM tasks task
+         WHERE kind = $1 AND state IN ('queued', 'running')
+           AND (review_id IS NULL OR NOT EXISTS (
+               SELECT 1 FROM tasks earlier
+               WHERE earlier.repo_id = task.repo_id AND earlier.head = task.head AND earlier.id < task.id
+                 AND earlier.review_id IS NOT NULL AND earlier.finished_at IS NULL))"
+    };
+}
+
+impl Store {
+    /// How long until a task of this kind can be claimed, if any is waiting. It takes no lock.
+    pub async fn next_due(&self, kind: TaskKind) -> Result<Option<Duration>, Error> {
+        let select =
+            self.sql(concat!("SELECT due_at - {now} AS wait ", in_turn!(), " ORDER BY due_at, id LIMIT 1"));
+        let row = select.bind(kind.as_str()).fetch_optional(&self.0.readers).await?;
+        Ok(row.map(|row| row.try_get("wait")).transpose()?.map(duration))
+    }
+
+    /// Takes the task that has been due longest, which may be one whose lease ran out. That uses up an attempt,
+    /// so that a task which kills its worker is counted too.
+    pub async fn claim(&self, kind: TaskKind, lease: Duration) -> Result<Option<Claim>, Error> {
+        let mut tx = self.begin().await?;
+        let take = tx.sql(concat!(
+            "UPDATE tasks SET state = 'running', epoch = epoch + 1, attempts = attempts + 1, due_at = {now} + $2,
+                              started_at = COALESCE(started_at, {now})
+             WHERE id = (SELECT id ",
+            in_turn!(),
+            " AND due_at <= {now} ORDER BY due_at, id LIMIT 1 {skip_locked})
+             RETURNING id, COALESCE(review_id, id) AS review, repo_id, pull_number, head, base_branch, delivery_id,
+                 epoch, attempts, {now} - created_at AS age,
+                 (SELECT installation_id FROM repositories WHERE repositories.id = repo_id) AS installation_id,
+                 (SELECT name FROM repositories WHERE repositories.id = repo_id) AS name,
+                 (SELECT marker FROM reports WHERE reports.review_id = tasks.review_id) AS marker"
+        ));
+        let Some(row) = tx.row(take.bind(kind.as_str()).bind(millis(lease))).await? else { return Ok(None) };
+        tx.commit().await?;
+
+        let task = Task {
+            id: TaskId(row.try_get("id")?),
+            kind,
+            subject: tasks::subject(&row)?,
+            review: TaskId(row.try_get("review")?),
+            delivery: row.try_get("delivery_id")?,
+            attempt: row.try_get::<i64, _>("attempts")?.try_into().map_err(Error::unreadable)?,
+            age: duration(row.try_get("age")?),
+        };
+        let work = super::steps::work(&task, row.try_get("marker")?);
+        Ok(Some(Claim { task, epoch: row.try_get("epoch")?, work }))
+    }
+
+    pub async fn renew(&self, claim: &Claim, lease: Duration) -> Result<(), Error> {
+        let mut tx = self.begin().await?;
+        tx.fence(claim).await?;
+        let renew = tx.sql("UPDATE tasks SET due_at = {now} + $2 WHERE id = $1");
+        tx.run(renew.bind(claim.task.id.0).bind(millis(lease))).await?;
+        tx.commit().await
+    }
+
+    /// Puts the task back after a failed attempt.
+    pub async fn retry(&self, claim: &Claim, wait: Duration, reason: &str) -> Result<(), Error> {
+        self.put_back(claim, wait, reason, 0).await
+    }
+
+    /// Puts the task back as if this attempt had not been made.
+    pub async fn postpone(&self, claim: &Claim, wait: Duration, reason: &str) -> Result<(), Error> {
+        self.put_back(claim, wait, reason, 1).await
+    }
+
+    async fn put_back(&self, claim: &Claim, wait: Duration, reason: &str, refund: i64) -> Result<(), Error> {
+        let mut tx = self.begin().await?;
+        tx.fence(claim).await?;
+        let update = tx.sql(
+            "UPDATE tasks SET state = 'queued', due_at = {now} + $2, reason = $3, attempts = attempts - $4
+             WHERE id = $1",
+        );
+        tx.run(update.bind(claim.task.id.0).bind(millis(wait)).bind(text(reason)).bind(refund)).await?;
+        tx.wake_workers();
+        tx.commit().await
+    }
+
+    /// Gives a task up. A check run that this leaves open is found by [`Store::adopt_checks`].
+    pub async fn fail(&self, claim: &Claim, reason: &str) -> Result<(), Error> {
+        let mut tx = self.begin_for(claim).await?;
+        tx.end_task(claim.task.id, End::Failed, Some(reason)).await?;
+        tx.commit().await
+    }
+}

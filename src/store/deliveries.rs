@@ -1,0 +1,114 @@
+//! Webhook deliveries, each stored in the same transaction as the work that it asks for.
+
+use std::time::Duration;
+
+use sqlx::Row;
+
+use super::pulls::History;
+use super::transaction::Tx;
+use super::{Admission, Error, Store};
+use crate::domain::{PullStatus, Repository, Sha, Sighting, TaskId, TaskKind};
+
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    /// GitHub's id, which a redelivery keeps.
+    pub id: String,
+    pub sighting: Sighting,
+    /// The pull request's `updated_at`, in milliseconds.
+    pub updated_at: Option<i64>,
+    /// For a push, the head that it replaced.
+    pub left_head: Option<Sha>,
+    /// How long a review that it starts waits for further pushes.
+    pub debounce: Duration,
+}
+
+impl Store {
+    /// Stores deliveries in one commit if it can, and otherwise one by one, so that a bad one fails alone.
+    /// The results are in the order given. An error stands for all of them, and means that none was stored.
+    pub async fn admit(&self, deliveries: &[Delivery]) -> Result<Vec<Result<Admission, Error>>, Error> {
+        match self.admit_together(deliveries).await {
+            Ok(admissions) => Ok(admissions.into_iter().map(Ok).collect()),
+            Err(Error::Database(_)) if deliveries.len() > 1 => {
+                let mut results = Vec::new();
+                for delivery in deliveries {
+                    results.push(self.admit_alone(delivery).await);
+                }
+                Ok(results)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn admit_together(&self, deliveries: &[Delivery]) -> Result<Vec<Admission>, Error> {
+        let mut repositories: Vec<&Repository> =
+            deliveries.iter().map(|delivery| &delivery.sighting.subject.repository).collect();
+        // Every process locks them in the same order, so two batches cannot deadlock.
+        repositories.sort_by_key(|repository| repository.id);
+        repositories.dedup();
+
+        let mut tx = self.begin().await?;
+        for repository in repositories {
+            tx.note_repository(repository).await?;
+        }
+        let mut admissions = Vec::with_capacity(deliveries.len());
+        for delivery in deliveries {
+            admissions.push(tx.admit(delivery).await?);
+        }
+        tx.commit().await?;
+        Ok(admissions)
+    }
+
+    async fn admit_alone(&self, delivery: &Delivery) -> Result<Admission, Error> {
+        let mut tx = self.begin().await?;
+        tx.note_repository(&delivery.sighting.subject.repository).await?;
+        let admission = tx.admit(delivery).await?;
+        tx.commit().await?;
+        Ok(admission)
+    }
+}
+
+impl Tx {
+    /// The caller holds the repository's lock, so a copy of the delivery is either stored already or still to come.
+    async fn admit(&mut self, delivery: &Delivery) -> Result<Admission, Error> {
+        let find = self.sql("SELECT task_id FROM deliveries WHERE id = $1").bind(&delivery.id);
+        if let Some(row) = self.row(find).await? {
+            return Ok(Admission::Duplicate(row.try_get::<Option<i64>, _>("task_id")?.map(TaskId)));
+        }
+        let admission = self.act_on(delivery).await?;
+        let insert = self.sql("INSERT INTO deliveries (id, task_id, received_at) VALUES ($1, $2, {now})");
+        self.run(insert.bind(&delivery.id).bind(admission.task().map(|task| task.0))).await?;
+        Ok(admission)
+    }
+
+    async fn act_on(&mut self, delivery: &Delivery) -> Result<Admission, Error> {
+        let Delivery { sighting, debounce, .. } = delivery;
+        let (subject, id) = (&sighting.subject, Some(delivery.id.as_str()));
+        let history = self.note_pull(subject, delivery.updated_at, delivery.left_head.as_ref()).await?;
+        if history.first && sighting.status == PullStatus::Ready {
+            return self.add_review(subject, id, *debounce).await.map(Admission::Queued);
+        }
+        if !history.first && looks_late(delivery, &history) {
+            return Ok(match self.active(TaskKind::Review, subject).await? {
+                Some(review)
+                    if sighting.status == PullStatus::Ready && review.subject.same_change(subject) =>
+                {
+                    Admission::Existing(review.id)
+                }
+                _ => Admission::Doubted(self.reconcile(subject, id, Duration::ZERO).await?),
+            });
+        }
+        let admission = self.apply(sighting, id, *debounce).await?;
+        if let Admission::Cancelled(_) = admission {
+            // With no review left to ask GitHub, nothing else would notice that the event was a late one.
+            self.reconcile(subject, id, Duration::ZERO).await?;
+        }
+        Ok(admission)
+    }
+}
+
+/// Such an event is not allowed to disturb a running review before GitHub has been asked. It cannot simply be
+/// dropped, since a branch can go back to an earlier head; and not every late event shows these signs.
+fn looks_late(delivery: &Delivery, history: &History) -> bool {
+    delivery.updated_at.zip(history.updated_at).is_some_and(|(this, newest)| this < newest)
+        || history.left_head.as_deref() == Some(delivery.sighting.subject.head.as_str())
+}

@@ -1,0 +1,59 @@
+//! What can go wrong in the store. No message holds the database's URL, which may contain a password.
+
+use std::io;
+use std::path::PathBuf;
+
+use sqlx::migrate::MigrateError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the task was cancelled, superseded or taken over by another worker")]
+    Fenced,
+    #[error("the database is unavailable: {0}")]
+    Unavailable(String),
+    #[error("the database failed: {0}")]
+    Database(sqlx::Error),
+    #[error("the database holds a value that cannot be read: {0}")]
+    Unreadable(String),
+    #[error("cannot use {path}: {cause}; set data_dir to a folder that this user can write to")]
+    DataFolder { path: PathBuf, cause: io::Error },
+    #[error(
+        "database_url is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST/DATABASE with special \
+         characters percent-encoded, or leave it out to use SQLite"
+    )]
+    BadUrl,
+    #[error("cannot connect to the database: {0}; check database_url, and that the server is running")]
+    Connect(String),
+    #[error(
+        "the database was written by a newer Tribunal (it has schema version {0}); \
+         run that release, or restore a backup from before the upgrade"
+    )]
+    Newer(i64),
+    #[error("cannot bring the database's schema up to date: {0}")]
+    Migration(MigrateError),
+}
+
+impl Error {
+    pub(super) fn unreadable(cause: impl ToString) -> Self {
+        Self::Unreadable(cause.to_string())
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Tls};
+        match error {
+            Io(_) | Tls(_) | PoolTimedOut | PoolClosed => Self::Unavailable(error.to_string()),
+            _ => Self::Database(error),
+        }
+    }
+}
+
+impl From<MigrateError> for Error {
+    fn from(error: MigrateError) -> Self {
+        match error {
+            MigrateError::VersionMissing(version) => Self::Newer(version),
+            _ => Self::Migration(error),
+        }
+    }
+}

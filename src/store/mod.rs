@@ -1,0 +1,75 @@
+//! The service's memory: the task queue, stored steps, reports, check runs and spend, on SQLite or PostgreSQL.
+//!
+//! A worker holds a task through a [`Claim`], and every write that it makes checks the claim's epoch. So a
+//! cancelled task, a superseded one and a lost lease all end the same way, in [`Error::Fenced`].
+//!
+//! Rows are locked in one order: repository, pull request, task, then spend.
+
+mod checks;
+mod claims;
+mod deliveries;
+mod dialect;
+mod error;
+mod open;
+mod pulls;
+mod reports;
+mod spend;
+mod steps;
+mod tasks;
+mod transaction;
+
+use std::fs::File;
+use std::sync::Arc;
+
+use sqlx::AnyPool;
+use tokio::sync::{broadcast, watch};
+
+pub use checks::{Check, Move};
+pub use claims::Claim;
+pub use deliveries::Delivery;
+use dialect::Dialect;
+pub use error::Error;
+pub use pulls::{Admission, Followed};
+pub use reports::StoredReport;
+
+use crate::domain::TaskId;
+
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    dialect: Dialect,
+    /// On SQLite a single connection, so that writers queue in order instead of polling for the file's lock.
+    writers: AnyPool,
+    readers: AnyPool,
+    queue_changed: watch::Sender<()>,
+    revoked: broadcast::Sender<TaskId>,
+    /// A lock that tells other processes that this one has the SQLite database open.
+    _presence: Option<File>,
+}
+
+impl Store {
+    /// Fires when this process may have made a task claimable. Other processes' work must be polled for.
+    pub fn queue_changes(&self) -> watch::Receiver<()> {
+        self.0.queue_changed.subscribe()
+    }
+
+    /// The tasks that this process cancels or supersedes from now on.
+    pub fn revocations(&self) -> broadcast::Receiver<TaskId> {
+        self.0.revoked.subscribe()
+    }
+
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.sql("SELECT 1 FROM tasks LIMIT 1").execute(&self.0.readers).await?;
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        self.0.readers.close().await;
+        self.0.writers.close().await;
+    }
+
+    fn sql(&self, text: &'static str) -> dialect::Statement {
+        self.0.dialect.statement(text)
+    }
+}

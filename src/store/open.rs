@@ -1,0 +1,116 @@
+//! Opens the database and brings its schema up to date.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::{AnyPool, ConnectOptions, Connection, Executor};
+use tokio::sync::{broadcast, watch};
+
+use super::{Dialect, Error, Shared, Store};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Short enough for a webhook to be refused before GitHub stops listening.
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+/// A process that freezes inside a transaction must not keep its row locks from the others.
+const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '15s'";
+
+impl Store {
+    /// Makes the data folder if need be, readable by its owner alone. The database is in it unless `url` is given.
+    pub async fn open(data_dir: &Path, url: Option<&SecretString>) -> Result<Self, Error> {
+        sqlx::any::install_default_drivers();
+        DirBuilder::new().recursive(true).mode(0o700).create(data_dir).map_err(unusable(data_dir))?;
+        match url {
+            Some(url) => Self::postgres(url.expose_secret()).await,
+            None => Self::sqlite(data_dir).await,
+        }
+    }
+
+    async fn postgres(url: &str) -> Result<Self, Error> {
+        let options: AnyConnectOptions = url.trim().parse().map_err(|_| Error::BadUrl)?;
+        let parsed = &options.database_url;
+        // An `@` further on means that a bare `/`, `?` or `#` has spilt the password into parts that errors quote.
+        let spilt = parsed.path().contains('@') || parsed.fragment().is_some();
+        if !matches!(parsed.scheme(), "postgres" | "postgresql") || spilt {
+            return Err(Error::BadUrl);
+        }
+        // A pool would retry until its timeout, and then report only that.
+        let mut connection = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
+            Ok(Ok(connection)) => connection,
+            Ok(Err(sqlx::Error::Configuration(_))) => return Err(Error::BadUrl),
+            Ok(Err(error)) => return Err(Error::Connect(error.to_string())),
+            Err(_) => return Err(Error::Connect("it does not answer".to_owned())),
+        };
+        Dialect::Postgres.migrator().run_direct(None, &mut connection, false).await?;
+        connection.close().await?;
+        let pool = pool(10, POSTGRES_SETUP).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
+        Ok(Self::new(Dialect::Postgres, pool.clone(), pool, None))
+    }
+
+    async fn sqlite(data_dir: &Path) -> Result<Self, Error> {
+        let lock_path = data_dir.join("tribunal.lock");
+        let presence = private_file(&lock_path)?;
+        let alone = presence.try_lock().is_ok();
+        if !alone {
+            presence.lock_shared().map_err(unusable(&lock_path))?;
+        }
+
+        let path = data_dir.join("tribunal.db");
+        // SQLite gives its side files the mode of this one. It is not opened if it exists, since closing a
+        // file drops every lock that the process holds on it.
+        if !path.exists() {
+            private_file(&path)?;
+        }
+        let path = std::path::absolute(&path).map_err(unusable(&path))?;
+        let encoded: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
+        let options: AnyConnectOptions = format!("sqlite:{encoded}").parse()?;
+        let connect =
+            |size| pool(size, SQLITE_SETUP).test_before_acquire(false).connect_lazy_with(options.clone());
+
+        // Opened outside a pool first, which would retry a damaged file until its timeout.
+        let mut connection = options.connect().await?;
+        connection.execute(SQLITE_SETUP).await?;
+        Dialect::Sqlite.migrator().run_direct(None, &mut connection, false).await?;
+        if alone {
+            // Whoever held these leases is dead, so a restart need not wait for them to run out.
+            let expire = "UPDATE tasks SET due_at = created_at WHERE state = 'running'";
+            sqlx::query(expire).execute(&mut connection).await?;
+            presence.lock_shared().map_err(unusable(&lock_path))?;
+        }
+        connection.close().await?;
+        Ok(Self::new(Dialect::Sqlite, connect(1), connect(2), Some(presence)))
+    }
+
+    fn new(dialect: Dialect, writers: AnyPool, readers: AnyPool, presence: Option<File>) -> Self {
+        Self(Arc::new(Shared {
+            dialect,
+            writers,
+            readers,
+            queue_changed: watch::Sender::new(()),
+            revoked: broadcast::Sender::new(256),
+            _presence: presence,
+        }))
+    }
+}
+
+fn pool(size: u32, setup: &'static str) -> AnyPoolOptions {
+    AnyPoolOptions::new().max_connections(size).after_connect(move |connection, _| {
+        Box::pin(async move { connection.execute(setup).await.map(drop) })
+    })
+}
+
+fn private_file(path: &Path) -> Result<File, Error> {
+    OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path).map_err(unusable(path))
+}
+
+fn unusable(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    let path = path.to_owned();
+    |cause| Error::DataFolder { path, cause }
+}

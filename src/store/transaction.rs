@@ -1,0 +1,92 @@
+//! A write transaction, which tells the process's workers what it did once it has committed.
+
+use sqlx::any::AnyRow;
+use sqlx::{Any, Transaction};
+
+use super::dialect::Statement;
+use super::{Claim, Error, Store};
+use crate::domain::{Subject, TaskId};
+
+/// Rolls back when dropped.
+pub struct Tx {
+    store: Store,
+    inner: Transaction<'static, Any>,
+    queue_changed: bool,
+    revoked: Vec<TaskId>,
+}
+
+impl Store {
+    pub(super) async fn begin(&self) -> Result<Tx, Error> {
+        let (pool, begin) = (self.0.writers.clone(), self.0.dialect.begin());
+        // Dropped half-way, `BEGIN` could return its connection to the pool with the transaction open.
+        let begun = tokio::spawn(async move { pool.begin_with(begin).await }).await;
+        let inner = begun.map_err(|error| Error::Unavailable(error.to_string()))??;
+        Ok(Tx { store: self.clone(), inner, queue_changed: false, revoked: Vec::new() })
+    }
+
+    /// Begins a transaction that holds the claim, and may add or end tasks of the claim's pull request.
+    pub(super) async fn begin_for(&self, claim: &Claim) -> Result<Tx, Error> {
+        let mut tx = self.begin().await?;
+        tx.lock_pull(&claim.task.subject).await?;
+        tx.fence(claim).await?;
+        Ok(tx)
+    }
+}
+
+impl Tx {
+    pub fn sql(&self, text: &'static str) -> Statement {
+        self.store.sql(text)
+    }
+
+    /// Returns the number of rows changed.
+    pub async fn run(&mut self, statement: Statement) -> Result<u64, Error> {
+        Ok(statement.execute(&mut *self.inner).await?.rows_affected())
+    }
+
+    pub async fn rows(&mut self, statement: Statement) -> Result<Vec<AnyRow>, Error> {
+        Ok(statement.fetch_all(&mut *self.inner).await?)
+    }
+
+    pub async fn row(&mut self, statement: Statement) -> Result<Option<AnyRow>, Error> {
+        Ok(self.rows(statement).await?.pop())
+    }
+
+    pub async fn one(&mut self, statement: Statement) -> Result<AnyRow, Error> {
+        self.row(statement).await?.ok_or(Error::Database(sqlx::Error::RowNotFound))
+    }
+
+    pub async fn lock_pull(&mut self, subject: &Subject) -> Result<(), Error> {
+        let lock = self.sql("UPDATE pulls SET version = version WHERE repo_id = $1 AND number = $2");
+        self.run(lock.bind(subject.repository.id.0).bind(subject.pull.0)).await.map(drop)
+    }
+
+    /// Fails unless the claim still holds, and locks the task so that it holds until the commit.
+    pub async fn fence(&mut self, claim: &Claim) -> Result<(), Error> {
+        let lock =
+            self.sql("UPDATE tasks SET epoch = epoch WHERE id = $1 AND epoch = $2 AND state = 'running'");
+        match self.run(lock.bind(claim.task.id.0).bind(claim.epoch)).await? {
+            0 => Err(Error::Fenced),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn wake_workers(&mut self) {
+        self.queue_changed = true;
+    }
+
+    pub fn stop_worker(&mut self, task: TaskId) {
+        self.revoked.push(task);
+    }
+
+    pub async fn commit(self) -> Result<(), Error> {
+        self.inner.commit().await?;
+        for task in self.revoked {
+            // It fails only when no task is running here, and then there is none to stop.
+            self.store.0.revoked.send(task).ok();
+        }
+        if self.queue_changed {
+            self.store.0.queue_changed.send_replace(());
+        }
+        Ok(())
+    }
+}
