@@ -6,4 +6,5 @@ mod agent;
 mod config;
 mod domain;
 mod github;
+mod llm;
 mod store;

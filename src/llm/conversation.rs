@@ -1,0 +1,110 @@
+//! One conversation's history. It only grows: caches and signed reasoning both depend on all that came before.
+
+use rig_core::completion::message::{self, Message, ToolName, ToolResultContent, UserContent};
+use rig_core::completion::{CompletionRequest, ToolDefinition};
+use serde_json::Value;
+
+use super::{Reply, estimate_tokens};
+use crate::domain::text::digest;
+
+/// What a provider wraps around a message, a tool or a result.
+const FRAMING_TOKENS: u64 = 32;
+/// What a provider adds to the system prompt to explain tools.
+const PREAMBLE_TOKENS: u64 = 400;
+
+#[derive(Clone, Debug)]
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub schema: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct ToolCall(pub(super) message::ToolCall);
+
+impl ToolCall {
+    pub fn name(&self) -> &str {
+        self.0.function.name.as_str()
+    }
+
+    /// Absent unless the model wrote a whole JSON object. What could be salvaged of less is never used.
+    pub fn arguments(&self) -> Option<Value> {
+        let function = &self.0.function;
+        function.invalid_arguments.is_none().then(|| function.arguments_value())
+    }
+}
+
+pub struct Conversation {
+    tools: Vec<ToolDefinition>,
+    history: Vec<Message>,
+    cache_key: String,
+    tokens: u64,
+}
+
+impl Conversation {
+    /// All but the assignment is the prefix that conversations share in the provider's cache.
+    pub fn new(tools: &[Tool], system: &str, briefing: &str, assignment: &str) -> Self {
+        let described = tools.iter().map(|tool| {
+            FRAMING_TOKENS + estimate_tokens(&format!("{}{}{}", tool.name, tool.description, tool.schema))
+        });
+        let definitions = tools.iter().filter_map(|tool| {
+            Some(ToolDefinition::new(ToolName::new(tool.name).ok()?, tool.description, tool.schema.clone()))
+        });
+        let mut cache_key = digest(tools.iter().map(|tool| tool.name).chain([system, briefing]));
+        cache_key.truncate(32);
+        let mut conversation = Self {
+            tools: definitions.collect(),
+            history: vec![Message::system(system)],
+            cache_key,
+            tokens: PREAMBLE_TOKENS + described.sum::<u64>() + estimate_tokens(system),
+        };
+        conversation.say(briefing);
+        conversation.say(assignment);
+        conversation
+    }
+
+    /// An estimate of the next request's input, which errs high.
+    pub fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    /// Adds a block of text. It ends in a line break, since some servers join blocks with nothing between them.
+    pub fn say(&mut self, text: &str) {
+        self.tokens += FRAMING_TOKENS + estimate_tokens(text);
+        if !text.trim().is_empty() {
+            self.push(UserContent::text(format!("{text}{}", if text.ends_with('\n') { "" } else { "\n" })));
+        }
+    }
+
+    /// Adds the model's turn, exactly as it came.
+    pub fn hear(&mut self, reply: Reply) {
+        self.tokens = reply.context_tokens;
+        self.history.extend(reply.message);
+    }
+
+    /// Adds the result of a call. Every call of a turn needs one, before anything else is said.
+    pub fn resolve(&mut self, call: &ToolCall, result: Result<String, String>) {
+        let (Ok(text) | Err(text)) = &result;
+        self.tokens += FRAMING_TOKENS + estimate_tokens(text);
+        let content = vec![ToolResultContent::text(text)];
+        let result = if result.is_ok() { call.0.result(content) } else { call.0.error_result(content) };
+        self.push(UserContent::ToolResult(result));
+    }
+
+    fn push(&mut self, block: UserContent) {
+        match self.history.last_mut() {
+            Some(Message::User { content }) => content.push(block),
+            _ => self.history.push(Message::User { content: vec![block] }),
+        }
+    }
+
+    pub(super) fn cache_key(&self) -> &str {
+        &self.cache_key
+    }
+
+    pub(super) fn request(&self, max_output: u64) -> CompletionRequest {
+        let mut request = CompletionRequest::new("").tools(self.tools.clone()).max_tokens(max_output);
+        request.chat_history.clone_from(&self.history);
+        request
+    }
+}

@@ -1,0 +1,135 @@
+//! Where a model is served, and the key that goes there.
+
+use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use secrecy::{ExposeSecret, SecretString};
+use url::{Origin, Url};
+
+use crate::config::{ModelSettings, Provider};
+
+/// A shorter key is a placeholder for a server that wants none, and would match ordinary words.
+const SHORTEST_SECRET: usize = 6;
+
+pub(super) struct Endpoint {
+    pub provider: Provider,
+    /// As the operator gave it, with any credentials and query.
+    url: Url,
+    key: Option<SecretString>,
+    credentials: HeaderMap,
+}
+
+impl Endpoint {
+    /// The error starts with the name of the setting that is wrong.
+    pub fn new(settings: &ModelSettings) -> Result<Self, &'static str> {
+        let provider = settings.provider;
+        let key =
+            settings.api_key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());
+        let home = match provider {
+            Provider::Anthropic => Url::parse("https://api.anthropic.com").ok(),
+            Provider::Openai => Url::parse("https://api.openai.com").ok(),
+            Provider::Gemini => Url::parse("https://generativelanguage.googleapis.com").ok(),
+            Provider::OpenaiCompatible => None,
+        };
+        let url =
+            settings.base_url.clone().or(home).ok_or("base_url is missing: give the server's address")?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("base_url must start with http:// or https://");
+        }
+        if key.is_none() && settings.base_url.is_none() {
+            return Err("api_key is missing: set it, or api_key_file");
+        }
+        let mut credentials = HeaderMap::new();
+        if let Some(key) = key {
+            let (name, value) = match provider {
+                Provider::Anthropic => (HeaderName::from_static("x-api-key"), key.to_owned()),
+                Provider::Gemini => (HeaderName::from_static("x-goog-api-key"), key.to_owned()),
+                Provider::Openai | Provider::OpenaiCompatible => (AUTHORIZATION, format!("Bearer {key}")),
+            };
+            let mut value = HeaderValue::try_from(value)
+                .map_err(|_| "api_key holds a line break or a control character: copy it again")?;
+            value.set_sensitive(true);
+            credentials.insert(name, value);
+        }
+        Ok(Self { provider, url, key: key.map(SecretString::from), credentials })
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.url.origin()
+    }
+
+    pub fn credentials(&self) -> HeaderMap {
+        self.credentials.clone()
+    }
+
+    /// The address to which rig appends its route. It holds no secret.
+    pub fn base(&self) -> String {
+        let given = self.url.path().trim_end_matches('/');
+        let without = |ends: &[&str]| ends.iter().find_map(|end| given.strip_suffix(end));
+        let path = match self.provider {
+            Provider::Anthropic => without(&["/v1/messages", "/v1"]).unwrap_or(given).to_owned(),
+            Provider::Gemini => without(&["/v1beta", "/v1"]).unwrap_or(given).to_owned(),
+            Provider::Openai | Provider::OpenaiCompatible => {
+                match without(&["/chat/completions", "/responses"]) {
+                    Some(path) => path.to_owned(),
+                    None if given.split('/').any(is_version) => given.to_owned(),
+                    None => format!("{given}/v1"),
+                }
+            }
+        };
+        format!("{}{path}", self.origin().ascii_serialization())
+    }
+
+    /// Only the path is taken from the request, so that the key can go to no other origin.
+    pub fn url_of(&self, path: &str) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(path);
+        url
+    }
+
+    /// Servers quote a key that they reject, and their errors end up in logs and on pull requests.
+    pub fn scrub(&self, text: &str) -> String {
+        let key = self.key.as_ref().map(ExposeSecret::expose_secret);
+        [key, self.url.password(), self.url.query()]
+            .into_iter()
+            .flatten()
+            .filter(|secret| secret.len() >= SHORTEST_SECRET)
+            .fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+}
+
+fn is_version(segment: &str) -> bool {
+    segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn endpoint(provider: &str, url: &str) -> Endpoint {
+        let text =
+            format!("provider = '{provider}'\nmodel = 'm'\napi_key = ' sk-secret '\nbase_url = '{url}'");
+        Endpoint::new(&toml::from_str(&text).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn an_address_works_however_it_is_copied() {
+        for (provider, given, base) in [
+            ("anthropic", "/v1/", ""),
+            ("anthropic", "/proxy", "/proxy"),
+            ("gemini", "/v1beta", ""),
+            ("openai", "/", "/v1"),
+            ("openai", "/v1/", "/v1"),
+            ("openai-compatible", "/api", "/api/v1"),
+            ("openai-compatible", "/v1beta/openai/", "/v1beta/openai"),
+            ("openai-compatible", "/deployments/m/chat/completions?api-version=1", "/deployments/m"),
+        ] {
+            let endpoint = endpoint(provider, &format!("http://user:hunter22@localhost:81{given}"));
+            assert_eq!(endpoint.base(), format!("http://localhost:81{base}"));
+        }
+    }
+
+    #[test]
+    fn secrets_are_scrubbed() {
+        let endpoint = endpoint("openai", "http://user:hunter22@localhost");
+        assert_eq!(endpoint.scrub("sk-secret or hunter22"), "[redacted] or [redacted]");
+    }
+}

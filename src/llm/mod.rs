@@ -1,0 +1,19 @@
+//! The model providers, behind one interface: a conversation goes in, and one sorted reply comes out.
+//!
+//! A call here is a single attempt. Whoever repeats it also pays for it, so retries belong to the caller.
+
+mod conversation;
+mod endpoint;
+mod error;
+mod model;
+mod models;
+mod reply;
+mod spec;
+mod transport;
+
+pub use conversation::{Conversation, Tool, ToolCall};
+pub use error::{Error, Remedy};
+pub use model::Model;
+pub use models::{Models, SetupError};
+pub use reply::{Reply, Stop};
+pub use spec::{BYTES_PER_TOKEN, Spec, estimate_tokens};
