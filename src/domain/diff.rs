@@ -49,6 +49,18 @@ pub enum FileMode {
     Submodule,
 }
 
+impl FileMode {
+    /// As git writes it.
+    pub fn octal(self) -> &'static str {
+        match self {
+            Self::Regular => "100644",
+            Self::Executable => "100755",
+            Self::Symlink => "120000",
+            Self::Submodule => "160000",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hunk {
     pub lines: Vec<Line>,
