@@ -1,0 +1,142 @@
+//! Finds where a quotation stands. A model's line number only chooses between matches.
+
+mod quotation;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use super::Change;
+use super::manifest::{self, ChangedLines};
+use super::syntax::Source;
+use crate::domain::{FileDiff, Hunk, Line, LineKind, LineRange, Location, RepoPath, Side};
+use quotation::Reading;
+use search::Haystack;
+
+#[derive(Clone, Copy)]
+struct Match {
+    side: Side,
+    lines: LineRange,
+    touches_change: bool,
+}
+
+impl Match {
+    /// Less is better.
+    fn rank(&self, near: u32) -> impl Ord + use<> {
+        // Unchanged lines are named by their new numbers wherever they can be.
+        let is_echo = self.side == Side::Old && !self.touches_change;
+        let is_hinted = self.lines.start == near;
+        let distance = self.lines.start.saturating_sub(near).max(near.saturating_sub(self.lines.end));
+        (is_echo, !is_hinted, !self.touches_change, distance, self.side == Side::Old)
+    }
+}
+
+impl Change {
+    /// Looks in a changed file: as it is, as it was, and as its diff shows it. `None` if the quotation is
+    /// not there, or says too little to be evidence.
+    pub fn locate(&self, path: &RepoPath, quote: &str, near: u32) -> Option<Location> {
+        let index = *self.by_path.get(path)?;
+        let file = &self.files[index];
+        let (old, new) = (Version::of(file, Side::Old), Version::of(file, Side::New));
+        let best = |matches: Vec<Match>| matches.into_iter().min_by_key(|it| it.rank(near));
+
+        let found = quotation::readings(quote).into_iter().find_map(|reading| match reading {
+            Reading::Plain(needle) => best([new.find(&needle, near), old.find(&needle, near)].concat())
+                .or_else(|| best(find_across_sides(file, &needle))),
+            Reading::Sided { before, after, side } => {
+                let (quoted, needle, other, rest) =
+                    if side == Side::New { (&new, after, &old, before) } else { (&old, before, &new, after) };
+                let rest_is_there = rest.is_none_or(|rest| !other.find(&rest, near).is_empty());
+                best(quoted.find(&needle?, near)).filter(|_| rest_is_there)
+            }
+        })?;
+
+        let Match { side, lines, touches_change } = found;
+        let version = if side == Side::New { &new } else { &old };
+        Some(Location {
+            path: file.path.clone(),
+            side,
+            lines,
+            symbol: self.analyses[index].outline(side).symbol_at(lines.start).map(str::to_owned),
+            quote: version.haystack.lines_in(lines),
+            touches_change,
+            anchor: anchor(file, side, lines, &version.changed),
+        })
+    }
+}
+
+/// Looks in a file that the change leaves alone.
+pub fn locate_in(path: &RepoPath, text: &str, quote: &str, near: u32) -> Option<Location> {
+    let haystack = Haystack::of_text(text);
+    let lines = quotation::readings(quote).into_iter().find_map(|reading| {
+        let needle = match reading {
+            Reading::Plain(needle) => needle,
+            Reading::Sided { .. } => return None,
+        };
+        let rank = |&lines: &LineRange| Match { side: Side::New, lines, touches_change: false }.rank(near);
+        haystack.find(&needle, near).into_iter().min_by_key(rank)
+    })?;
+    let outline = Source::parse(path, text).map(|source| source.outline()).unwrap_or_default();
+    Some(Location {
+        path: path.clone(),
+        side: Side::New,
+        lines,
+        symbol: outline.symbol_at(lines.start).map(str::to_owned),
+        quote: haystack.lines_in(lines),
+        touches_change: false,
+        anchor: None,
+    })
+}
+
+/// One side of a changed file, or as much of it as a patch shows.
+struct Version<'a> {
+    side: Side,
+    haystack: Haystack<'a>,
+    changed: ChangedLines,
+}
+
+impl<'a> Version<'a> {
+    fn of(file: &'a FileDiff, side: Side) -> Self {
+        let shown = || file.lines().filter_map(|line| Some((line.number(side)?, line.text.as_str())));
+        let haystack = manifest::text(file, side).map_or_else(|| Haystack::new(shown()), Haystack::of_text);
+        Self { side, haystack, changed: ChangedLines::of(file, side) }
+    }
+
+    fn find(&self, needle: &str, near: u32) -> Vec<Match> {
+        let found = self.haystack.find(needle, near).into_iter();
+        found
+            .map(|lines| Match { side: self.side, lines, touches_change: self.changed.touches(lines) })
+            .collect()
+    }
+}
+
+/// Matches that run from removed lines into added ones, as a hunk shows them. They stand for the added ones.
+fn find_across_sides(file: &FileDiff, needle: &str) -> Vec<Match> {
+    let in_hunk = |hunk: &Hunk| {
+        let haystack = Haystack::new((0..).zip(hunk.lines.iter().map(|line| line.text.as_str())));
+        let matches = haystack.find(needle, 0).into_iter().filter_map(|found| {
+            let quoted = hunk.lines.get(found.start as usize..=found.end as usize)?;
+            let touches_change = quoted.iter().any(|line| line.kind == LineKind::Added);
+            Some(Match { side: Side::New, lines: extent(quoted, Side::New)?, touches_change })
+        });
+        matches.collect::<Vec<_>>()
+    };
+    file.hunks.iter().flat_map(in_hunk).collect()
+}
+
+/// The part of `lines` in one hunk, for choice a part that has changed lines. GitHub takes a comment on
+/// nothing else.
+fn anchor(file: &FileDiff, side: Side, lines: LineRange, changed: &ChangedLines) -> Option<LineRange> {
+    file.hunks
+        .iter()
+        .filter_map(|hunk| extent(&hunk.lines, side))
+        .filter(|hunk| hunk.overlaps(lines))
+        .map(|hunk| LineRange { start: hunk.start.max(lines.start), end: hunk.end.min(lines.end) })
+        .min_by_key(|&part| !changed.touches(part))
+}
+
+/// From the first to the last of `lines` that exist on one side.
+pub fn extent(lines: &[Line], side: Side) -> Option<LineRange> {
+    let mut numbers = lines.iter().filter_map(|line| line.number(side));
+    let start = numbers.next()?;
+    Some(LineRange { start, end: numbers.next_back().unwrap_or(start) })
+}

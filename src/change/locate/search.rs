@@ -1,0 +1,77 @@
+//! Search in numbered lines with whitespace set aside.
+
+use crate::change::portion::is_hidden;
+use crate::domain::LineRange;
+
+/// `text` without whitespace and hidden characters, whether these stand raw or as the diff spells them.
+pub fn squash(text: &str) -> String {
+    let mut pieces = text.split("<U+");
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let spells_hidden =
+            |code| u32::from_str_radix(code, 16).ok().and_then(char::from_u32).is_some_and(is_hidden);
+        match piece.split_once('>').filter(|&(code, _)| spells_hidden(code)) {
+            Some((_, rest)) => out += rest,
+            None => out.extend(["<U+", piece]),
+        }
+    }
+    out.retain(|c| !c.is_whitespace() && !is_hidden(c));
+    out
+}
+
+pub struct Haystack<'a> {
+    squashed: String,
+    lines: Vec<Entry<'a>>,
+}
+
+struct Entry<'a> {
+    number: u32,
+    text: &'a str,
+    /// Where the line ends in the squashed text.
+    end: usize,
+}
+
+impl<'a> Haystack<'a> {
+    pub fn of_text(text: &'a str) -> Self {
+        Self::new((1..).zip(text.split_terminator('\n')))
+    }
+
+    pub fn new(numbered: impl Iterator<Item = (u32, &'a str)>) -> Self {
+        let (mut squashed, mut lines) = (String::new(), Vec::<Entry<'a>>::new());
+        for (number, text) in numbered {
+            // No needle holds a newline, so none can match across lines that are left out.
+            if lines.last().is_some_and(|last| last.number.checked_add(1) != Some(number)) {
+                squashed.push('\n');
+            }
+            squashed += &squash(text);
+            lines.push(Entry { number, text, end: squashed.len() });
+        }
+        Self { squashed, lines }
+    }
+
+    /// Where the squashed `needle` stands. Matches do not overlap, except that one may start on line `near`.
+    pub fn find(&self, needle: &str, near: u32) -> Vec<LineRange> {
+        let above_near = self.lines.partition_point(|line| line.number < near).checked_sub(1);
+        let from = above_near.map_or(0, |index| self.lines[index].end);
+        let hinted = self.squashed.get(from..).and_then(|rest| rest.find(needle)).map(|offset| from + offset);
+        let number_at =
+            |offset| Some(self.lines.get(self.lines.partition_point(|it| it.end <= offset))?.number);
+        self.squashed
+            .match_indices(needle)
+            .map(|(offset, _)| offset)
+            .chain(hinted)
+            .filter_map(|offset| {
+                Some(LineRange {
+                    start: number_at(offset)?,
+                    end: number_at(offset + needle.len().checked_sub(1)?)?,
+                })
+            })
+            .collect()
+    }
+
+    /// The lines in full, without their line endings.
+    pub fn lines_in(&self, range: LineRange) -> String {
+        let quoted = self.lines.iter().filter(|line| range.contains(line.number));
+        quoted.map(|line| line.text.strip_suffix('\r').unwrap_or(line.text)).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,161 @@
+//! Digests of what a change does, which stay the same when it is rebased.
+//!
+//! Where a line is added matters as much as what it says, but line numbers do not survive a rebase. So a
+//! place is named by the old lines on either side of it, which a rebase cannot change without a conflict.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use super::{Analysis, ChangedLines, Subject, source, text, with_offsets};
+use crate::change::syntax::Token;
+use crate::change::{Change, parallel};
+use crate::domain::text::digest;
+use crate::domain::{FileDiff, FileMode, FileStatus, Item, Line, LineKind, RepoPath, Side};
+
+type Parts<'a> = Vec<Cow<'a, str>>;
+
+impl Change {
+    /// A digest of the whole change, without the whitespace that each file's language ignores. Where the
+    /// language is not known, or the file does not parse, all whitespace counts.
+    pub fn patch_id(&self) -> String {
+        let files: Vec<_> = self.files.iter().zip(self.analyses.iter()).enumerate().collect();
+        let ids = parallel::map(&files, |&(index, (file, analysis))| match token_edits(file, analysis) {
+            Some(edits) if edits.is_empty() && is_plain_edit(file) => None,
+            Some(edits) => Some(digest([digest(identity(file)), digest(edits)])),
+            None => Some(digest(self.items_of(index).iter().map(|item| &item.patch_id))),
+        });
+        digest(ids.into_iter().flatten())
+    }
+}
+
+/// Gives each of a file's items its `patch_id`.
+pub fn stamp(file: &FileDiff, analysis: &Analysis, subjects: &[Subject], items: &mut [Item]) {
+    let places = Places::of(file, analysis);
+    let (removed, added) = (ChangedLines::of(file, Side::Old), ChangedLines::of(file, Side::New));
+    // A definition that comes or goes whole does the same wherever it stands.
+    let is_whole = |subject: Subject| match (subject.old, subject.new) {
+        (Some(index), None) => removed.covers(analysis.old.definitions[index].lines),
+        (None, Some(index)) => added.covers(analysis.new.definitions[index].lines),
+        _ => false,
+    };
+
+    let mut parts: Vec<Parts<'_>> = vec![Vec::new(); items.len()];
+    let mut previous = None;
+    for ((line, offsets), owner) in with_offsets(file).zip(&analysis.owners) {
+        let current = owner.map(|owner| (owner as usize, line.kind, offsets.old));
+        if let Some((owner, kind, offset)) = current {
+            let expected = (owner, kind, offset.saturating_sub(u32::from(kind == LineKind::Removed)));
+            if previous != Some(expected) {
+                let starts_whole = parts[owner].is_empty() && is_whole(subjects[owner]);
+                if !is_whole(subjects[owner]) {
+                    parts[owner].push(places.name(offset).into());
+                }
+                // Among added lines only the neighbouring item tells one place from another.
+                if let Some((neighbour, LineKind::Added, _)) = previous.filter(|_| !starts_whole) {
+                    parts[owner].push(items[neighbour].symbol.clone().unwrap_or_default().into());
+                }
+            }
+            parts[owner].extend([sign(line).into(), line.text.as_str().into()]);
+        }
+        previous = current;
+    }
+    parts[0].extend(identity(file).map(Cow::Owned));
+    for (item, parts) in items.iter_mut().zip(parts) {
+        let name = [item.path.as_str(), item.symbol.as_deref().unwrap_or_default()];
+        item.patch_id = digest(name.into_iter().chain(parts.iter().map(AsRef::as_ref)));
+    }
+}
+
+fn sign(line: &Line) -> &'static str {
+    match (line.kind, line.unterminated) {
+        (LineKind::Removed, false) => "-",
+        (LineKind::Removed, true) => "-\\",
+        (_, false) => "+",
+        (_, true) => "+\\",
+    }
+}
+
+fn is_plain_edit(file: &FileDiff) -> bool {
+    file.status == FileStatus::Modified && file.old_mode == file.new_mode
+}
+
+/// What happens to the file itself. A mode that stays as it is belongs to the base, not to the change.
+fn identity(file: &FileDiff) -> [String; 4] {
+    let mode = |mode: Option<FileMode>| mode.map_or("", FileMode::octal);
+    let changes_mode = file.old_mode != file.new_mode;
+    [
+        file.path.as_str().to_owned(),
+        file.renamed_from.as_ref().map_or("", RepoPath::as_str).to_owned(),
+        format!("{:?}", file.status),
+        if changes_mode { format!("{}>{}", mode(file.old_mode), mode(file.new_mode)) } else { String::new() },
+    ]
+}
+
+/// Names for the gaps between the old file's lines.
+struct Places<'a> {
+    /// For each gap: the definition above it, the lines around it, and which of the gaps like it it is.
+    gaps: Vec<([&'a str; 3], u32)>,
+}
+
+impl<'a> Places<'a> {
+    fn of(file: &'a FileDiff, analysis: &'a Analysis) -> Self {
+        let Some(old) = text(file, Side::Old) else { return Self { gaps: Vec::new() } };
+        let innermost = analysis.old.innermost();
+        let above = std::iter::once("").chain(old.split_inclusive('\n'));
+        let below = old.split_inclusive('\n').chain([""]);
+        let mut seen = HashMap::new();
+        let gaps = (0..).zip(above.zip(below)).map(|(line, (above, below))| {
+            let scope = innermost(line).map_or("", |index| &analysis.old.definitions[index].name);
+            let gap = [scope, above, below];
+            (gap, *seen.entry(gap).and_modify(|nth| *nth += 1).or_insert(0))
+        });
+        Self { gaps: gaps.collect() }
+    }
+
+    /// The gap below `offset` lines. Where only a patch is known, its number has to do.
+    fn name(&self, offset: u32) -> String {
+        match self.gaps.get(offset as usize) {
+            Some((gap, nth)) => format!("{}{nth}", digest(gap)),
+            None => offset.to_string(),
+        }
+    }
+}
+
+/// For each run of changed lines that alters any token: where, and which tokens go and come.
+fn token_edits(file: &FileDiff, analysis: &Analysis) -> Option<Vec<String>> {
+    let tokens = |side| match text(file, side)? {
+        "" => Some(Vec::new()),
+        _ => source(file, side)?.tokens(),
+    };
+    let (old, new) = (tokens(Side::Old)?, tokens(Side::New)?);
+    let places = Places::of(file, analysis);
+    let on_line = |lines: &[Vec<Token<'_>>], offset: u32| lines.get(offset as usize).map_or(0, Vec::len);
+
+    let lines: Vec<_> = with_offsets(file).collect();
+    // Blank lines do not end a run, since a diff may or may not line them up.
+    let runs = lines.split(|(line, at)| line.kind == LineKind::Context && on_line(&old, at.old) > 0);
+    let edits = runs.filter_map(|run| {
+        let ((_, first), (last, end)) = (run.first()?, run.last()?);
+        let old_lines = old.get(first.old as usize..last.old.unwrap_or(end.old) as usize).unwrap_or_default();
+        let new_lines = new.get(first.new as usize..last.new.unwrap_or(end.new) as usize).unwrap_or_default();
+        let (gone, come) = (old_lines.concat(), new_lines.concat());
+        let same_start = gone.iter().zip(&come).take_while(|(a, b)| a == b).count();
+        let (gone, come) = (&gone[same_start..], &come[same_start..]);
+        let same_end = gone.iter().rev().zip(come.iter().rev()).take_while(|(a, b)| a == b).count();
+        let (gone, come) = (&gone[..gone.len() - same_end], &come[..come.len() - same_end]);
+        if gone.is_empty() && come.is_empty() {
+            return None;
+        }
+        // The edit is placed by the first old token that it reaches, wherever the run began.
+        let (mut offset, mut column) = (first.old, same_start);
+        while (offset as usize) < old.len() && column >= on_line(&old, offset) {
+            column -= on_line(&old, offset);
+            offset += 1;
+        }
+        let place = if (offset as usize) < old.len() { places.name(offset) } else { "end".to_owned() };
+        let spelled =
+            |tokens: &[Token<'_>]| digest(tokens.iter().map(|it| format!("{} {}", it.opens, it.text)));
+        Some(format!("{place} {column} {} {}", spelled(gone), spelled(come)))
+    });
+    Some(edits.collect())
+}

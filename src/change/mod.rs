@@ -1,0 +1,129 @@
+//! What a change consists of: its manifest, the strategy that suits it, the diff as models see it, and
+//! where a quotation stands in it. Everything here is pure and blocking.
+
+mod fix;
+#[cfg(test)]
+mod fixtures;
+mod locate;
+mod manifest;
+mod parallel;
+mod portion;
+mod purpose;
+mod strategy;
+mod syntax;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath};
+pub use locate::locate_in;
+use manifest::Analysis;
+pub use portion::Portion;
+pub use strategy::{Module, Plan};
+pub use syntax::{Definition, definitions};
+
+/// The files of a change, in the manifest's order, with what parsing them showed. Clones share their data.
+#[derive(Clone, Debug)]
+pub struct Change {
+    files: Arc<[FileDiff]>,
+    /// One for each of `files`.
+    analyses: Arc<[Analysis]>,
+    /// For each of `files`, the positions of its items in the manifest. The first is the file's own.
+    item_ranges: Arc<[Range<usize>]>,
+    by_path: Arc<HashMap<RepoPath, usize>>,
+    manifest: Arc<Manifest>,
+}
+
+impl Change {
+    pub fn new(mut files: Vec<FileDiff>, mut excluded: Vec<Excluded>) -> Self {
+        files.sort_by_cached_key(|file| (purpose::group(&file.path), file.path.clone()));
+        excluded.sort_by(|a, b| a.path.cmp(&b.path));
+
+        let (mut items, mut analyses, mut item_ranges) = (Vec::new(), Vec::new(), Vec::new());
+        for (analysis, own_items) in parallel::map(&files, manifest::analyse) {
+            item_ranges.push(items.len()..items.len() + own_items.len());
+            analyses.push(analysis);
+            items.extend(own_items);
+        }
+        for (number, item) in (1..).zip(&mut items) {
+            item.id = ItemId(number);
+        }
+
+        // Later entries win: a name means the file that has it now before one that had it.
+        let indexed = || files.iter().enumerate();
+        let old_names = indexed().filter_map(|(index, file)| match file.status {
+            FileStatus::Deleted => Some((file.path.clone(), index)),
+            _ => Some((file.renamed_from.clone()?, index)),
+        });
+        let new_names = indexed()
+            .filter(|(_, file)| file.status != FileStatus::Deleted)
+            .map(|(index, file)| (file.path.clone(), index));
+        Self {
+            by_path: Arc::new(old_names.chain(new_names).collect()),
+            files: files.into(),
+            analyses: analyses.into(),
+            item_ranges: item_ranges.into(),
+            manifest: Arc::new(Manifest { items, excluded }),
+        }
+    }
+
+    pub fn files(&self) -> &[FileDiff] {
+        &self.files
+    }
+
+    /// A changed file, by its new name or its old one.
+    pub fn file(&self, path: &RepoPath) -> Option<&FileDiff> {
+        self.by_path.get(path).map(|&file| &self.files[file])
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// Added plus removed lines.
+    pub fn lines(&self) -> usize {
+        self.manifest.items.iter().map(|item| item.lines).sum()
+    }
+
+    fn items_of(&self, file: usize) -> &[Item] {
+        &self.manifest.items[self.item_ranges[file].clone()]
+    }
+
+    /// Groups `ids` by file, with the files in the order of their first mention. Repeated and unknown ids
+    /// are passed over.
+    fn select(&self, ids: &[ItemId]) -> Vec<Selection<'_>> {
+        let mut selections: Vec<Selection<'_>> = Vec::new();
+        let mut positions = HashMap::new();
+        for item in ids.iter().filter_map(|&id| self.manifest.item(id)) {
+            let file = self.item_ranges.partition_point(|range| range.end < item.id.0 as usize);
+            let position = *positions.entry(file).or_insert_with(|| {
+                selections.push(Selection { file, diff: &self.files[file], items: Vec::new() });
+                selections.len() - 1
+            });
+            selections[position].items.push(item);
+        }
+        for selection in &mut selections {
+            selection.items.sort_by_key(|item| item.id);
+            selection.items.dedup_by_key(|item| item.id);
+        }
+        selections
+    }
+}
+
+/// Some of one file's items, in the manifest's order.
+struct Selection<'a> {
+    file: usize,
+    diff: &'a FileDiff,
+    items: Vec<&'a Item>,
+}
+
+impl Selection<'_> {
+    fn ids(&self) -> impl Iterator<Item = ItemId> {
+        self.items.iter().map(|item| item.id)
+    }
+
+    fn lines(&self) -> usize {
+        self.items.iter().map(|item| item.lines).sum()
+    }
+}

@@ -1,0 +1,156 @@
+//! A part of a change that is shown to a model at once.
+
+mod render;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::manifest::{Offsets, with_offsets};
+use super::{Change, Selection};
+use crate::domain::{ItemId, Line, RepoPath};
+pub(super) use render::is_hidden;
+
+#[derive(Clone, Debug)]
+pub struct Portion {
+    change: Change,
+    items: Vec<ItemId>,
+    rows: Vec<Row>,
+}
+
+/// The least that a portion can hold.
+#[derive(Clone, Debug)]
+struct Row {
+    file: usize,
+    /// A context line goes with the changed line that is nearest.
+    item: ItemId,
+    /// Absent for an item that has no lines, such as a rename.
+    excerpt: Option<Excerpt>,
+}
+
+/// A line of a hunk, or some bytes of a line that is too long.
+#[derive(Clone, Debug)]
+struct Excerpt {
+    hunk: usize,
+    line: usize,
+    bytes: Range<usize>,
+    offsets: Offsets,
+}
+
+impl Row {
+    /// Whether the two stand under one `@@` header.
+    fn runs_into(&self, next: &Self) -> bool {
+        let follows = |a: &Excerpt, b: &Excerpt| a.hunk == b.hunk && a.line + 1 == b.line;
+        self.file == next.file
+            && matches!((&self.excerpt, &next.excerpt), (Some(a), Some(b)) if follows(a, b))
+    }
+}
+
+impl Change {
+    /// Every changed line of `items` with the context around it, with files in the order given.
+    pub fn portion(&self, items: &[ItemId]) -> Portion {
+        Portion::of(self, self.select(items).iter().flat_map(|selection| self.rows(selection)).collect())
+    }
+
+    /// One file's whole diff, in the form of [`Portion::diff`].
+    pub fn file_diff(&self, path: &RepoPath) -> Option<String> {
+        let items: Vec<_> = self.items_of(*self.by_path.get(path)?).iter().map(|item| item.id).collect();
+        Some(self.portion(&items).diff())
+    }
+
+    fn rows(&self, selection: &Selection<'_>) -> Vec<Row> {
+        let &Selection { file, diff, .. } = selection;
+        let lineless = selection.items.iter().filter(|item| item.lines == 0);
+        let mut rows: Vec<_> = lineless.map(|item| Row { file, item: item.id, excerpt: None }).collect();
+
+        let mut owners = self.analyses[file].owners.iter().map(|owner| {
+            let id = self.items_of(file)[(*owner)? as usize].id;
+            Some(
+                selection
+                    .items
+                    .binary_search_by_key(&id, |item| item.id)
+                    .map_or(Owner::Other, |_| Owner::Shown(id)),
+            )
+        });
+        let mut lines = with_offsets(diff);
+        for (hunk, length) in diff.hunks.iter().map(|hunk| hunk.lines.len()).enumerate() {
+            let shown = spread_over_context(&owners.by_ref().take(length).collect::<Vec<_>>());
+            for (line, (item, (content, offsets))) in shown.into_iter().zip(lines.by_ref()).enumerate() {
+                let bytes = 0..self.shown_text(file, content).len();
+                let excerpt = Some(Excerpt { hunk, line, bytes, offsets });
+                rows.extend(item.map(|item| Row { file, item, excerpt }));
+            }
+        }
+        rows
+    }
+
+    /// Without the `\r` that the file's header accounts for.
+    fn shown_text<'a>(&self, file: usize, line: &'a Line) -> &'a str {
+        line.text.strip_suffix('\r').filter(|_| self.analyses[file].is_crlf).unwrap_or(&line.text)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Owner {
+    Shown(ItemId),
+    Other,
+}
+
+/// For each line of a hunk, the item with which it is shown, if any. Context between two items that are
+/// both shown is shared out evenly.
+fn spread_over_context(owners: &[Option<Owner>]) -> Vec<Option<ItemId>> {
+    let shown_at = |index: usize| match owners.get(index)? {
+        Some(Owner::Shown(id)) => Some(*id),
+        _ => None,
+    };
+    let mut shown = Vec::with_capacity(owners.len());
+    for run in owners.chunk_by(|a, b| a.is_none() && b.is_none()) {
+        let start = shown.len();
+        if run[0].is_some() {
+            shown.push(shown_at(start));
+        } else {
+            let (above, below) = (start.checked_sub(1).and_then(shown_at), shown_at(start + run.len()));
+            shown.extend(
+                (0..run.len()).map(|it| if 2 * it < run.len() { above.or(below) } else { below.or(above) }),
+            );
+        }
+    }
+    shown
+}
+
+impl Portion {
+    fn of(change: &Change, rows: Vec<Row>) -> Self {
+        let items = rows
+            .chunk_by(|a, b| a.file == b.file)
+            .flat_map(|rows| rows.iter().map(|row| row.item).collect::<BTreeSet<_>>())
+            .collect();
+        Self { change: change.clone(), items, rows }
+    }
+
+    pub fn items(&self) -> &[ItemId] {
+        &self.items
+    }
+
+    pub fn paths(&self) -> Vec<RepoPath> {
+        self.files().map(|rows| self.change.files[rows[0].file].path.clone()).collect()
+    }
+
+    /// The bytes of [`diff`](Self::diff), and of a manifest line for each item.
+    pub fn size(&self) -> usize {
+        self.diff().len() + self.items.iter().map(|&id| self.listing_size(id)).sum::<usize>()
+    }
+
+    fn listing_size(&self, id: ItemId) -> usize {
+        self.change.manifest.item(id).map_or(0, |item| item.to_string().len() + 1)
+    }
+
+    fn files(&self) -> impl Iterator<Item = &[Row]> {
+        self.rows.chunk_by(|a, b| a.file == b.file)
+    }
+
+    fn line(&self, row: &Row, excerpt: &Excerpt) -> &Line {
+        &self.change.files[row.file].hunks[excerpt.hunk].lines[excerpt.line]
+    }
+}

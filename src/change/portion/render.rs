@@ -1,0 +1,98 @@
+//! The diff as models see it: git's form, with a number before each line. Removed lines count in the old
+//! file, and all others in the new one.
+
+use super::{Excerpt, Portion, Row};
+use crate::domain::{FileMode, FileStatus, LineKind};
+
+const NO_NEWLINE: &str = "\\ No newline at end of file\n";
+const PART_OF_LINE: &str = "\\ Only a part of this line is shown here\n";
+const CRLF: &str = "line endings CRLF\n";
+
+impl Portion {
+    pub fn diff(&self) -> String {
+        let mut out = String::new();
+        for rows in self.files() {
+            out += &self.file_header(&rows[0]);
+            for run in rows.chunk_by(Row::runs_into) {
+                let excerpts = || run.iter().filter_map(|row| Some((row, row.excerpt.as_ref()?)));
+                let Some((_, first)) = excerpts().next() else { continue };
+                let count = |kind| excerpts().filter(|(row, it)| self.line(row, it).kind != kind).count();
+                let old = span(first.offsets.old, count(LineKind::Added));
+                let new = span(first.offsets.new, count(LineKind::Removed));
+                out += &format!("@@ -{old} +{new} @@\n");
+                excerpts().for_each(|(row, excerpt)| self.write_line(&mut out, row, excerpt));
+            }
+        }
+        out
+    }
+
+    pub(super) fn file_header(&self, row: &Row) -> String {
+        let file = &self.change.files[row.file];
+        let old_path = file.renamed_from.as_ref().unwrap_or(&file.path);
+        let mut out = format!("diff --git a/{old_path} b/{}\n", file.path);
+        out += &match (file.status, file.old_mode, file.new_mode) {
+            (FileStatus::Added, _, new) => format!("new file{}\n", new.map(mode).unwrap_or_default()),
+            (FileStatus::Deleted, old, _) => format!("deleted file{}\n", old.map(mode).unwrap_or_default()),
+            (_, Some(old), Some(new)) if old != new => format!("old{}\nnew{}\n", mode(old), mode(new)),
+            (_, _, Some(kept @ (FileMode::Symlink | FileMode::Submodule))) => format!("file{}\n", mode(kept)),
+            _ => String::new(),
+        };
+        if file.renamed_from.is_some() {
+            out += &format!("rename from {old_path}\nrename to {}\n", file.path);
+        }
+        if self.change.analyses[row.file].is_crlf {
+            out += CRLF;
+        }
+        out
+    }
+
+    pub(super) fn write_line(&self, out: &mut String, row: &Row, excerpt: &Excerpt) {
+        let line = self.line(row, excerpt);
+        let sign = match line.kind {
+            LineKind::Context => ' ',
+            LineKind::Added => '+',
+            LineKind::Removed => '-',
+        };
+        *out += &format!("{} {sign}", line.new.or(line.old).unwrap_or_default());
+        let whole = self.change.shown_text(row.file, line);
+        for c in whole.get(excerpt.bytes.clone()).unwrap_or_default().chars() {
+            if is_hidden(c) { *out += &spelled_out(c) } else { out.push(c) }
+        }
+        out.push('\n');
+        if excerpt.bytes.len() < whole.len() {
+            *out += PART_OF_LINE;
+        } else if line.unterminated {
+            *out += NO_NEWLINE;
+        }
+    }
+}
+
+fn span(lines_above: u32, length: usize) -> String {
+    format!("{},{length}", u64::from(lines_above) + u64::from(length > 0))
+}
+
+fn mode(mode: FileMode) -> String {
+    let meaning = match mode {
+        FileMode::Regular => "",
+        FileMode::Executable => " (executable)",
+        FileMode::Symlink => " (symbolic link)",
+        FileMode::Submodule => " (submodule)",
+    };
+    format!(" mode {}{meaning}", mode.octal())
+}
+
+/// Characters that cannot be seen, or that could break a line or reorder it.
+pub fn is_hidden(c: char) -> bool {
+    c.is_control() && c != '\t'
+        || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+        || matches!(c, '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+fn spelled_out(c: char) -> String {
+    format!("<U+{:04X}>", u32::from(c))
+}
+
+/// The bytes that a character takes in the diff.
+pub fn width(c: char) -> usize {
+    if is_hidden(c) { spelled_out(c).len() } else { c.len_utf8() }
+}
