@@ -24,6 +24,10 @@ pub enum Fault {
     SecondaryLimit { status: u16, seconds: i64 },
     /// Throttling dressed as a validation error.
     Abuse,
+    /// The usual answer, but with this `Link` header.
+    Link(String),
+    /// A 307 to this address.
+    Redirect(String),
     /// The request takes effect only once it is released.
     Hang(Hold),
     /// The request takes effect at once, and is answered once it is released.
@@ -88,6 +92,8 @@ impl Fault {
                 request.await;
                 Reply::error(502, "Server Error")
             }
+            Self::Link(link) => return ([("link", link)], request.await).into_response(),
+            Self::Redirect(location) => Reply::error(307, "Moved").header("location", location),
             Self::Html(status) => Reply::new(status, json!("<!DOCTYPE html><title>Unicorn!</title>")),
             Self::Error(status, message) => Reply::error(status, message),
             Self::Unprocessable(reason) => Reply::unprocessable(reason),

@@ -18,6 +18,7 @@ impl State {
             id,
             owner: self.installation.account.clone(),
             name: name.into(),
+            former_names: Vec::new(),
             private: true,
             installed: true,
             default_branch: "main".into(),
@@ -42,6 +43,11 @@ impl State {
 impl Repository {
     pub fn full_name(&self) -> String {
         format!("{}/{}", self.owner, self.name)
+    }
+
+    pub fn rename(&mut self, name: &str) {
+        self.former_names.push(self.full_name());
+        self.name = name.into();
     }
 
     pub fn tip(&self, branch: &str) -> Option<String> {

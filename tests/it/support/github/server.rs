@@ -91,12 +91,15 @@ fn handle(
     params: BTreeMap<&'static str, String>,
     request: Exchange,
 ) -> Outcome {
-    let Exchange { headers, path, query, body, .. } = request;
+    let Exchange { method, headers, path, query, body, .. } = request;
     if !headers.contains_key(header::USER_AGENT) {
         return Err(Reply::error(403, "Please make sure your request has a User-Agent header"));
     }
     if headers.get_all("x-github-api-version").iter().any(|version| version != "2022-11-28") {
         return Err(Reply::error(400, "The version in the X-GitHub-Api-Version header is not supported"));
+    }
+    if let Some(redirect) = redirect_former_name(state, &params, &method, &path, &query) {
+        return Err(redirect);
     }
     let repo = match (params.get("owner"), params.get("repository_id")) {
         (Some(owner), _) => Some(state.repo_named(owner, &params["repo"])),
@@ -108,4 +111,21 @@ fn handle(
     let token = auth::authorize(state, authorization, route.access, repo)?;
     let url = format!("{}{path}", state.api_url);
     (route.handler)(state, &Call { url, params, query, body, token, repo: repo.unwrap_or_default() })
+}
+
+/// Real GitHub redirects to the repository's id, where this one gives its new name.
+fn redirect_former_name(
+    state: &State,
+    params: &BTreeMap<&'static str, String>,
+    method: &str,
+    path: &str,
+    query: &BTreeMap<String, String>,
+) -> Option<Reply> {
+    let (owner, name) = (params.get("owner")?, params.get("repo")?);
+    let former = format!("{owner}/{name}");
+    let vacant = state.repo_named(owner, name).is_none();
+    let repo = state.repositories.iter().find(|repo| vacant && repo.former_names.contains(&former))?;
+    let path = path.replacen(&former, &repo.full_name(), 1);
+    let location = url::Url::parse_with_params(&format!("{}{path}", state.api_url), query).unwrap();
+    Some(Reply::error(if method == "GET" { 301 } else { 307 }, "Moved").header("location", location))
 }

@@ -34,6 +34,8 @@ pub struct Repository {
     pub id: u64,
     pub owner: String,
     pub name: String,
+    /// Each redirects here until another repository takes it.
+    pub former_names: Vec<String>,
     pub private: bool,
     /// Whether the App's installation includes it.
     pub installed: bool,
