@@ -6,6 +6,8 @@ mod agent;
 mod change;
 mod config;
 mod domain;
+mod git;
 mod github;
 mod llm;
+mod process;
 mod store;

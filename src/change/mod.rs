@@ -1,12 +1,16 @@
 //! What a change consists of: its manifest, the strategy that suits it, the diff as models see it, and
 //! where a quotation stands in it. Everything here is pure and blocking.
 
+pub mod encoding;
+mod exclude;
 mod fix;
 #[cfg(test)]
 mod fixtures;
 mod locate;
 mod manifest;
 mod parallel;
+pub mod patch;
+mod patterns;
 mod portion;
 mod purpose;
 mod strategy;
@@ -17,8 +21,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath};
+pub use exclude::{Exclusions, binary};
 pub use locate::locate_in;
 use manifest::Analysis;
+pub use patterns::{PatternError, Patterns};
 pub use portion::Portion;
 pub use strategy::{Module, Plan};
 pub use syntax::{Definition, definitions};

@@ -1,0 +1,114 @@
+//! Which files are left out of a review, and by what rule.
+//!
+//! Every rule comes from the trusted side or from here. Nothing that a change writes into a file, such as a
+//! "generated" marker, has a say.
+
+mod attributes;
+pub mod binary;
+
+use ignore::Match;
+
+use self::attributes::Attribute;
+use super::patterns::{PatternError, Patterns};
+use crate::domain::{FileMode, RepoPath};
+
+const SETTINGS: &str = ".github/tribunal.toml";
+
+const LOCK_FILES: &[&str] = &[
+    ".terraform.lock.hcl",
+    "Cargo.lock",
+    "Cartfile.resolved",
+    "Chart.lock",
+    "Gemfile.lock",
+    "Gopkg.lock",
+    "MODULE.bazel.lock",
+    "Package.resolved",
+    "Pipfile.lock",
+    "Podfile.lock",
+    "bun.lock",
+    "bun.lockb",
+    "composer.lock",
+    "conan.lock",
+    "deno.lock",
+    "flake.lock",
+    "go.sum",
+    "go.work.sum",
+    "gradle.lockfile",
+    "mix.lock",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "packages.lock.json",
+    "pdm.lock",
+    "pixi.lock",
+    "pnpm-lock.yaml",
+    "poetry.lock",
+    "pubspec.lock",
+    "uv.lock",
+    "yarn.lock",
+];
+
+// Few, because the author picks a file's name.
+const GENERATED: &[&str] = &["*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.pb.go", "*_pb2.py"];
+const VENDORED: &[&str] = &["/vendor/", "/third_party/", "node_modules/"];
+
+/// The rules that go by a file's name. [`binary`] has the one that goes by its bytes.
+pub struct Exclusions {
+    ignore: Patterns,
+    generated: Patterns,
+    marked_generated: Attribute,
+    marked_vendored: Attribute,
+    usually_generated: Patterns,
+    usually_vendored: Patterns,
+}
+
+impl Exclusions {
+    /// `gitattributes` holds the path and text of each `.gitattributes` file on the trusted side.
+    pub fn new(
+        ignore: &[String],
+        generated: &[String],
+        gitattributes: &[(RepoPath, String)],
+    ) -> Result<Self, PatternError> {
+        let built_in = |list: &[&str]| Patterns::new(&list.iter().map(|&p| p.to_owned()).collect::<Vec<_>>());
+        Ok(Self {
+            ignore: Patterns::new(ignore)?,
+            generated: Patterns::new(generated)?,
+            marked_generated: Attribute::read("linguist-generated", gitattributes),
+            marked_vendored: Attribute::read("linguist-vendored", gitattributes),
+            usually_generated: built_in(GENERATED)?,
+            usually_vendored: built_in(VENDORED)?,
+        })
+    }
+
+    /// The rule that leaves this file out, if one does.
+    pub fn reason(&self, path: &RepoPath, mode: FileMode) -> Option<String> {
+        if path.as_str() == SETTINGS {
+            return None;
+        }
+        let (ignore, listed) = (self.ignore.rule(path), self.generated.rule(path));
+        let (generated, vendored) = (self.marked_generated.of(path), self.marked_vendored.of(path));
+        match (&ignore, &listed, generated, vendored) {
+            (Match::Ignore(rule), ..) => return Some(format!("ignored ({rule} in review.ignore)")),
+            (Match::Whitelist(_), ..) | (_, Match::Whitelist(_), ..) => return None,
+            (_, Match::Ignore(rule), ..) => return Some(format!("generated ({rule} in review.generated)")),
+            (.., Some(true), _) => return Some("generated (linguist-generated in .gitattributes)".into()),
+            (.., Some(true)) => return Some("vendored (linguist-vendored in .gitattributes)".into()),
+            _ => {}
+        }
+
+        // A mere convention never covers what CI runs, nor a link that can point anywhere.
+        if path.is_under(".github") || matches!(mode, FileMode::Symlink | FileMode::Submodule) {
+            return None;
+        }
+        if let (None, Match::Ignore(rule)) = (vendored, self.usually_vendored.rule(path)) {
+            return Some(format!("vendored ({})", rule.trim_start_matches('/')));
+        }
+        if generated.is_some() || mode == FileMode::Executable {
+            return None;
+        }
+        if LOCK_FILES.contains(&path.file_name()) {
+            return Some("lock file".into());
+        }
+        let rule = self.usually_generated.rule(&RepoPath::new(path.file_name()));
+        rule.inner().map(|rule| format!("generated ({rule})"))
+    }
+}

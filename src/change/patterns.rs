@@ -1,0 +1,53 @@
+//! Sets of paths, written as in `.gitignore`.
+
+use ignore::Match;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::domain::RepoPath;
+use crate::domain::text::shorten;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{pattern:?} is not a valid path pattern ({reason}); write it as in .gitignore")]
+pub struct PatternError {
+    pattern: String,
+    reason: String,
+}
+
+impl PatternError {
+    fn new(pattern: &str, error: ignore::Error) -> Self {
+        let reason = match error {
+            ignore::Error::Glob { err, .. } => err,
+            other => other.to_string(),
+        };
+        Self { pattern: shorten(pattern, 200), reason }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Patterns(Gitignore);
+
+impl Patterns {
+    pub fn new(patterns: &[String]) -> Result<Self, PatternError> {
+        let mut builder = GitignoreBuilder::new(".");
+        builder.allow_unclosed_class(false);
+        for pattern in patterns {
+            let line = pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern);
+            builder.add_line(None, line).map_err(|error| PatternError::new(pattern, error))?;
+        }
+        builder.build().map(Self).map_err(|error| PatternError::new(&patterns.join(", "), error))
+    }
+
+    pub fn matches(&self, path: &RepoPath) -> bool {
+        self.rule(path).is_ignore()
+    }
+
+    /// The pattern that decides about `path`. One for the file beats one for its folder, so `!` can take a
+    /// single file back out of a folder.
+    pub(super) fn rule(&self, path: &RepoPath) -> Match<&str> {
+        std::iter::successors(Some(path.as_str()), |path| Some(path.rsplit_once('/')?.0))
+            .enumerate()
+            .map(|(depth, path)| self.0.matched(path, depth > 0).map(|glob| glob.original()))
+            .find(|rule| !rule.is_none())
+            .unwrap_or(Match::None)
+    }
+}

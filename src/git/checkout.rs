@@ -1,0 +1,140 @@
+//! A change under review, wherever it came from.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use git2::Oid;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+use super::diff::{self, Diff};
+use super::lease::Lease;
+use super::program::Git;
+use super::tree::{Delta, Objects, Tree};
+use super::{Error, Workspace, blocking, history};
+use crate::change::patch::FilePatch;
+use crate::domain::{RepoPath, Sha};
+
+pub struct Checkout {
+    base: Option<Sha>,
+    head: Option<Sha>,
+    messages: Vec<String>,
+    contents: Arc<Contents>,
+    /// Shared with the task that fills the worktree, so that the worktree is removed only once git has stopped.
+    lease: Option<Arc<Lease>>,
+    filling: OnceLock<Filling>,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    pub git_dir: Option<PathBuf>,
+    /// The commit that settings and guidance come from.
+    pub trusted: Option<Oid>,
+    /// All files after the change.
+    pub files: Tree,
+    pub deltas: Vec<Delta>,
+    /// Changed files of which only a patch is known. They are in neither `files` nor `deltas`.
+    pub excerpts: Vec<FilePatch>,
+}
+
+impl Contents {
+    pub fn objects(&self) -> Result<Objects, Error> {
+        Objects::open(self.git_dir.as_deref())
+    }
+}
+
+impl Checkout {
+    pub(super) fn new(contents: Contents, base: Option<Oid>, head: Option<Oid>) -> Self {
+        let [base, head] = [base, head].map(|id| id?.to_string().parse().ok());
+        Self {
+            base,
+            head,
+            messages: Vec::new(),
+            contents: contents.into(),
+            lease: None,
+            filling: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn leased(self, lease: Lease) -> Self {
+        Self { lease: Some(lease.into()), ..self }
+    }
+
+    pub(super) fn described(self, messages: Vec<String>) -> Self {
+        Self { messages, ..self }
+    }
+
+    /// The merge base.
+    pub fn base(&self) -> Option<&Sha> {
+        self.base.as_ref()
+    }
+
+    /// The commit under review. There is none for a patch, or with uncommitted work.
+    pub fn head(&self) -> Option<&Sha> {
+        self.head.as_ref()
+    }
+
+    /// The messages of a local change's commits, oldest first.
+    pub fn messages(&self) -> &[String] {
+        &self.messages
+    }
+
+    /// A file as it is on the default branch, or locally at the base's tip, where the change has no say.
+    pub async fn trusted_file(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, Error> {
+        let (contents, path) = (self.contents.clone(), path.clone());
+        blocking(move || match (contents.objects()?.0, contents.trusted) {
+            (Some(repo), Some(commit)) => history::file(&repo, commit, &path),
+            _ => Ok(None),
+        })
+        .await
+    }
+
+    pub async fn diff(&self, ignore: &[String], generated: &[String]) -> Result<Diff, Error> {
+        let (contents, ignore, generated) = (self.contents.clone(), ignore.to_vec(), generated.to_vec());
+        blocking(move || diff::compute(&contents, &ignore, &generated)).await
+    }
+
+    /// The files after the change. The first call starts to fill the worktree, if there is one.
+    pub fn workspace(&self) -> Workspace {
+        let filling =
+            self.lease.as_ref().map(|lease| self.filling.get_or_init(|| Filling::start(lease.clone())));
+        Workspace::new(self.contents.clone(), filling.map(|filling| filling.folder.clone()))
+    }
+
+    /// Removes the worktree and waits until it is gone. Dropping the checkout removes it too.
+    pub async fn close(mut self) {
+        if let Some(mut filling) = self.filling.take() {
+            filling.task.abort();
+            let _ = (&mut filling.task).await;
+        }
+        let _ = tokio::task::spawn_blocking(move || drop(self)).await;
+    }
+}
+
+struct Filling {
+    task: JoinHandle<()>,
+    /// Gets the worktree's folder once all files are in it, or closes.
+    folder: watch::Receiver<Option<PathBuf>>,
+}
+
+impl Filling {
+    fn start(lease: Arc<Lease>) -> Self {
+        let (ready, folder) = watch::channel(None);
+        let task = tokio::spawn(async move {
+            let git =
+                Git::new(&lease.site.registration(&lease.name), "read-tree").work_tree(&lease.worktree());
+            match git.args(["--reset", "-u", "HEAD"]).run().await {
+                Ok(()) => _ = ready.send(Some(lease.worktree())),
+                // A commit may hold a name that this file system refuses.
+                Err(error) => tracing::warn!(%error, "reading from the mirror instead of a worktree"),
+            }
+        });
+        Self { task, folder }
+    }
+}
+
+impl Drop for Filling {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

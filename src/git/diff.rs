@@ -1,0 +1,208 @@
+//! Sorts the changed files into reviewed and excluded ones, finds renames, and makes the hunks.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use git2::Oid;
+
+use super::checkout::Contents;
+use super::hunks::{Differ, Text};
+use super::limits::{self, Limit, MAX_CHANGE_BYTES, MAX_FILES};
+use super::tree::{Bytes, Delta, Entry, Objects};
+use super::{Error, history, patched, renames};
+use crate::change::{Exclusions, binary, encoding};
+use crate::domain::{Excluded, FileDiff, FileMode, FileStatus, RepoPath};
+
+/// How much of the added, excluded files is read to see whether a reviewed file became one of them.
+const MAX_SUSPECT_BYTES: usize = 64 * 1024 * 1024;
+
+/// Both lists are sorted by path.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Diff {
+    pub files: Vec<FileDiff>,
+    pub excluded: Vec<Excluded>,
+}
+
+/// One side of a reviewed file.
+#[derive(Clone)]
+pub struct Version {
+    pub path: RepoPath,
+    pub mode: FileMode,
+    pub id: Oid,
+    pub bytes: Arc<[u8]>,
+}
+
+pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> Result<Diff, Error> {
+    let objects = contents.objects()?;
+    let exclusions = Exclusions::new(ignore, generated, &gitattributes(contents, &objects)?)?;
+    let mut sorted = Sorted::default();
+    for delta in &contents.deltas {
+        sorted.take(delta, &objects, &exclusions)?;
+    }
+    sorted.pair_renames(&objects)?;
+
+    let mut diff = Diff { files: Vec::new(), excluded: sorted.exclusions() };
+    let mut differ = Differ::default();
+    let pairs = (sorted.changed.into_iter().map(|(old, new)| (Some(old), Some(new))))
+        .chain(sorted.deleted.into_iter().map(|old| (Some(old), None)))
+        .chain(sorted.added.into_iter().map(|new| (None, Some(new))));
+    for (old, new) in pairs {
+        diff.files.extend(compare(old, new, &mut differ)?);
+    }
+    for excerpt in &contents.excerpts {
+        match patched::exclusion(excerpt, &exclusions)? {
+            Some(reason) => diff.excluded.push(Excluded { path: excerpt.path.clone(), reason }),
+            None => diff.files.extend(patched::file_diff(excerpt, &mut differ)?),
+        }
+    }
+    limits::check(diff.files.len() <= MAX_FILES, Limit::Files)?;
+    diff.files.sort_by(|a, b| a.path.cmp(&b.path));
+    diff.excluded.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(diff)
+}
+
+/// The trusted side's `.gitattributes` in the folders above the changed files.
+fn gitattributes(contents: &Contents, objects: &Objects) -> Result<Vec<(RepoPath, String)>, Error> {
+    let (Some(repo), Some(trusted)) = (&objects.0, contents.trusted) else { return Ok(Vec::new()) };
+    let patched =
+        contents.excerpts.iter().flat_map(|file| file.old.iter().chain(&file.new)).map(|side| &side.path);
+    let folders: BTreeSet<&str> = (contents.deltas.iter().map(|delta| &delta.path).chain(patched))
+        .flat_map(|path| path.as_str().match_indices('/').filter_map(|(at, _)| path.as_str().get(..=at)))
+        .chain([""])
+        .collect();
+    let mut files = Vec::new();
+    for path in folders.into_iter().map(|folder| RepoPath::new(format!("{folder}.gitattributes"))) {
+        if let Some(bytes) = history::file(repo, trusted, &path)? {
+            files.push((path, encoding::decode(&bytes).into_owned()));
+        }
+    }
+    Ok(files)
+}
+
+#[derive(Default)]
+struct Sorted<'a> {
+    changed: Vec<(Version, Version)>,
+    deleted: Vec<Version>,
+    added: Vec<Version>,
+    excluded: Vec<(&'a Delta, String)>,
+    bytes: u64,
+}
+
+impl<'a> Sorted<'a> {
+    fn take(&mut self, delta: &'a Delta, objects: &Objects, exclusions: &Exclusions) -> Result<(), Error> {
+        let path = &delta.path;
+        let latest = delta.new.as_ref().or(delta.old.as_ref());
+        if let Some(reason) = latest.and_then(|entry| exclusions.reason(path, entry.mode)) {
+            self.excluded.push((delta, reason));
+            return Ok(());
+        }
+        let read = |entry: &'a Option<Entry>| {
+            entry.as_ref().map(|entry| objects.read(path, entry).map(|bytes| (entry, bytes))).transpose()
+        };
+        let (old, new) = (read(&delta.old)?, read(&delta.new)?);
+        if old.iter().chain(&new).all(|(entry, bytes)| bytes.is_binary(path, entry.mode)) {
+            self.excluded.push((delta, binary::REASON.to_owned()));
+            return Ok(());
+        }
+
+        let mut keep = |(entry, bytes): (&Entry, Bytes)| -> Result<Version, Error> {
+            let bytes = bytes.whole().ok_or_else(|| Error::TooLarge { limit: Limit::File(path.clone()) })?;
+            self.bytes += bytes.len() as u64;
+            Ok(Version { path: path.clone(), mode: entry.mode, id: entry.id, bytes })
+        };
+        match (old.map(&mut keep).transpose()?, new.map(&mut keep).transpose()?) {
+            (Some(old), Some(new)) => self.changed.push((old, new)),
+            (Some(old), None) => self.deleted.push(old),
+            (None, new) => self.added.extend(new),
+        }
+        // Renames cannot bring the number of files below this.
+        limits::check(
+            self.changed.len() + self.deleted.len().max(self.added.len()) <= MAX_FILES,
+            Limit::Files,
+        )?;
+        limits::check(self.bytes <= MAX_CHANGE_BYTES, Limit::Bytes)
+    }
+
+    /// A reviewed file stays reviewed when it moves to an excluded name. An excluded file is never a rename's
+    /// source: nobody has read it, so under a reviewed name all of it is new.
+    fn pair_renames(&mut self, objects: &Objects) -> Result<(), Error> {
+        if self.deleted.is_empty() {
+            return Ok(());
+        }
+        let mut added = std::mem::take(&mut self.added);
+        self.pair_with(&mut added)?;
+        self.added = added;
+
+        let mut suspects = Vec::new();
+        let mut bytes_read = 0;
+        for (delta, _) in &self.excluded {
+            if let (None, Some(entry)) = (&delta.old, &delta.new)
+                && !self.deleted.is_empty()
+                && bytes_read < MAX_SUSPECT_BYTES
+                && let Some(bytes) = objects.read(&delta.path, entry)?.whole()
+            {
+                bytes_read += bytes.len();
+                suspects.push(Version { path: delta.path.clone(), mode: entry.mode, id: entry.id, bytes });
+            }
+        }
+        self.pair_with(&mut suspects)
+    }
+
+    /// Moves the files that pair up out of `self.deleted` and `targets`.
+    fn pair_with(&mut self, targets: &mut Vec<Version>) -> Result<(), Error> {
+        let pairs = renames::pair(&self.deleted, targets)?;
+        self.changed
+            .extend(pairs.iter().map(|&(old, new)| (self.deleted[old].clone(), targets[new].clone())));
+        let paired: HashSet<_> = self.changed.iter().flat_map(|(old, new)| [&old.path, &new.path]).collect();
+        self.deleted.retain(|file| !paired.contains(&file.path));
+        targets.retain(|file| !paired.contains(&file.path));
+        Ok(())
+    }
+
+    /// An excluded file that only moved is listed once, under its new name.
+    fn exclusions(&self) -> Vec<Excluded> {
+        let reviewed: HashSet<_> = self.changed.iter().map(|(_, new)| &new.path).collect();
+        let added = self.excluded.iter().filter(|(delta, _)| delta.old.is_none());
+        let mut arrived: HashSet<_> = added.filter_map(|(delta, _)| Some(delta.new.as_ref()?.id)).collect();
+        (self.excluded.iter())
+            .filter(|(delta, _)| !reviewed.contains(&delta.path))
+            .filter(|(delta, _)| {
+                delta.new.is_some() || !delta.old.as_ref().is_some_and(|old| arrived.remove(&old.id))
+            })
+            .map(|(delta, reason)| Excluded { path: delta.path.clone(), reason: reason.clone() })
+            .collect()
+    }
+}
+
+fn compare(
+    old: Option<Version>,
+    new: Option<Version>,
+    differ: &mut Differ,
+) -> Result<Option<FileDiff>, Error> {
+    let (status, path, renamed_from) = match (&old, &new) {
+        (Some(old), Some(new)) if old.path != new.path => {
+            (FileStatus::Renamed, &new.path, Some(old.path.clone()))
+        }
+        (Some(_), Some(new)) => (FileStatus::Modified, &new.path, None),
+        (None, Some(new)) => (FileStatus::Added, &new.path, None),
+        (Some(old), None) => (FileStatus::Deleted, &old.path, None),
+        (None, None) => return Ok(None),
+    };
+    let [old_text, new_text] =
+        [&old, &new].map(|side| side.as_ref().map(|side| Arc::<str>::from(encoding::decode(&side.bytes))));
+    let [before, after] = [(&old, &old_text), (&new, &new_text)].map(|(side, text)| Text {
+        bytes: side.as_ref().map_or(&[], |side| &side.bytes),
+        decoded: text.as_deref().unwrap_or_default(),
+        offset: 0,
+    });
+    Ok(Some(FileDiff {
+        path: path.clone(),
+        renamed_from,
+        status,
+        old_mode: old.as_ref().map(|old| old.mode),
+        new_mode: new.as_ref().map(|new| new.mode),
+        hunks: differ.hunks(&before, &after)?,
+        old_text,
+        new_text,
+    }))
+}

@@ -1,0 +1,87 @@
+//! What can go wrong with a repository, and whether trying again can help.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::limits::Limit;
+use crate::change::PatternError;
+use crate::domain::{PullNumber, RepoPath, Sha};
+use crate::process;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the change is too large to review: {limit}")]
+    TooLarge { limit: Limit },
+    #[error("pull request {pull} does not have the commit {}, yet or any more", head.short())]
+    HeadMissing { pull: PullNumber, head: Sha },
+    #[error("the repository has no branch {0:?}; choose another base for the pull request")]
+    BranchMissing(String),
+    #[error("{0} and the change share no history, so they cannot be compared; choose another base")]
+    Unrelated(String),
+    #[error(
+        "this shallow clone does not reach back to where the change left {0}; run `git fetch --unshallow`, \
+         or set `fetch-depth: 0` for actions/checkout"
+    )]
+    Shallow(String),
+    #[error(
+        "this shallow clone does not have the base {0:?}; fetch it and run `git fetch --unshallow`, \
+         or set `fetch-depth: 0` for actions/checkout"
+    )]
+    ShallowBase(String),
+    #[error("{} is not in a git repository; name one with --repo, or give a patch with --diff", .0.display())]
+    NotARepository(PathBuf),
+    #[error("{} belongs to another user; to trust it, add it to git's safe.directory setting", .0.display())]
+    ForeignOwner(PathBuf),
+    #[error("a bare repository has no current work; name what to review with --head")]
+    Bare,
+    #[error(
+        "{name:?}, given for {option}, names no commit in this repository; check its spelling, or fetch it"
+    )]
+    UnknownRevision { option: &'static str, name: String },
+    #[error(
+        "none of origin/HEAD, origin/main, origin/master, main and master exists; name the base with --base"
+    )]
+    NoBase,
+    #[error(
+        "the contents of {0} are not in this clone, which may be partial; run `git fetch --refetch --no-filter`"
+    )]
+    ObjectMissing(RepoPath),
+    #[error("{0} on the base is larger than the limit of 1 MiB; shorten it")]
+    TrustedFileTooLarge(RepoPath),
+    #[error("the patch calls {0} binary and leaves out its lines; make the patch with `git diff --text`")]
+    Opaque(RepoPath),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    #[error("`git {action}` failed: {message}")]
+    Program { action: &'static str, message: String },
+    #[error(transparent)]
+    Process(#[from] process::Error),
+    #[error("another review has kept the repository's mirror locked for too long")]
+    Busy,
+    #[error("could not use {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("could not read the repository: {}", .0.message())]
+    Library(#[from] git2::Error),
+    #[error("reading the repository was interrupted: {0}")]
+    Interrupted(#[from] tokio::task::JoinError),
+}
+
+impl Error {
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(
+            self,
+            Self::HeadMissing { .. }
+                | Self::Program { .. }
+                | Self::Process(_)
+                | Self::Busy
+                | Self::Io { .. }
+                | Self::Library(_)
+                | Self::Interrupted(_)
+        )
+    }
+
+    pub(super) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { path: path.to_owned(), source }
+    }
+}

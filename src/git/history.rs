@@ -1,0 +1,77 @@
+//! Questions about commits.
+
+use std::path::Path;
+
+use git2::{ErrorCode, Oid, Repository, Sort};
+
+use super::Error;
+use super::limits::MAX_TRUSTED_FILE_BYTES;
+use crate::change::encoding;
+use crate::domain::RepoPath;
+use crate::domain::text::shorten;
+
+const MAX_MESSAGES: usize = 50;
+const MAX_MESSAGE_BYTES: usize = 16 * 1024;
+const MAX_LINK_HOPS: usize = 8;
+
+pub fn merge_base(repo: &Repository, base: Oid, base_name: &str, head: Oid) -> Result<Oid, Error> {
+    repo.merge_base(base, head).map_err(|error| match error.code() {
+        ErrorCode::NotFound if repo.is_shallow() => Error::Shallow(base_name.to_owned()),
+        ErrorCode::NotFound => Error::Unrelated(base_name.to_owned()),
+        _ => error.into(),
+    })
+}
+
+/// The messages of the latest commits that `head` has and `base` has not, oldest first.
+pub fn messages(repo: &Repository, base: Oid, head: Oid) -> Result<Vec<String>, Error> {
+    let mut walk = repo.revwalk()?;
+    walk.set_sorting(Sort::TOPOLOGICAL)?;
+    walk.push(head)?;
+    walk.hide(base)?;
+    let mut messages = Vec::new();
+    for id in walk.take(MAX_MESSAGES) {
+        let commit = repo.find_commit(id?)?;
+        messages.push(shorten(encoding::decode(commit.message_bytes()).trim(), MAX_MESSAGE_BYTES));
+    }
+    messages.reverse();
+    Ok(messages)
+}
+
+/// A small file of a commit. A symlink is followed as long as it stays inside the commit.
+pub fn file(repo: &Repository, commit: Oid, path: &RepoPath) -> Result<Option<Vec<u8>>, Error> {
+    let tree = repo.find_commit(commit)?.tree()?;
+    let mut name = path.clone();
+    for _ in 0..MAX_LINK_HOPS {
+        let Some(resolved) = resolve(name.as_str()) else { break };
+        let entry = match tree.get_path(Path::new(resolved.as_str())) {
+            Ok(entry) if entry.kind() == Some(git2::ObjectType::Blob) => entry,
+            Err(error) if error.code() != ErrorCode::NotFound => return Err(error.into()),
+            _ => break,
+        };
+        if repo.odb()?.read_header(entry.id())?.0 as u64 > MAX_TRUSTED_FILE_BYTES {
+            return Err(Error::TrustedFileTooLarge(path.clone()));
+        }
+        let bytes = repo.find_blob(entry.id())?.content().to_vec();
+        if entry.filemode() != i32::from(git2::FileMode::Link) {
+            return Ok(Some(bytes));
+        }
+        if bytes.starts_with(b"/") {
+            break;
+        }
+        name = RepoPath::new(format!("{}/{}", resolved.folder(), String::from_utf8_lossy(&bytes)));
+    }
+    Ok(None)
+}
+
+/// `path` without `.` and `..`, unless that leaves the root.
+fn resolve(path: &str) -> Option<RepoPath> {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            _ => parts.push(part),
+        }
+    }
+    (!parts.is_empty() && !path.contains('\0')).then(|| RepoPath::new(parts.join("/")))
+}

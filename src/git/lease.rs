@@ -1,0 +1,137 @@
+//! Who may use what in the data folder. Both kinds of claim are file locks, so they hold across processes and
+//! end with their holder, however it dies.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Error, program};
+use crate::domain::{PullNumber, RepoId};
+
+const LOCK_POLL: Duration = Duration::from_millis(20);
+
+/// Where one repository's things are.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub data_dir: Arc<Path>,
+    pub repo: RepoId,
+}
+
+impl Site {
+    pub const MIRRORS: &str = "mirrors";
+    pub const WORKTREES: &str = "worktrees";
+    pub const LOCKS: &str = "locks";
+
+    pub fn mirror(&self) -> PathBuf {
+        self.data_dir.join(Self::MIRRORS).join(format!("{}.git", self.repo))
+    }
+
+    pub fn worktree(&self, lease: &str) -> PathBuf {
+        self.data_dir.join(Self::WORKTREES).join(lease)
+    }
+
+    /// Git's own record of a worktree.
+    pub fn registration(&self, lease: &str) -> PathBuf {
+        self.mirror().join("worktrees").join(lease)
+    }
+
+    pub fn lock_file(&self, name: &str) -> PathBuf {
+        self.data_dir.join(Self::LOCKS).join(name)
+    }
+
+    /// Polls, because a thread that is blocked on a lock could not be cancelled.
+    pub async fn lock(&self) -> Result<MirrorLock, Error> {
+        let waiting = async {
+            loop {
+                match self.try_lock()? {
+                    Some(lock) => return Ok(lock),
+                    None => tokio::time::sleep(LOCK_POLL).await,
+                }
+            }
+        };
+        tokio::time::timeout(program::TIMEOUT, waiting).await.map_err(|_| Error::Busy)?
+    }
+
+    /// The file is never removed: two processes could then each lock a file of that name.
+    pub fn try_lock(&self) -> Result<Option<MirrorLock>, Error> {
+        let file = try_lock(&self.lock_file(&self.repo.to_string()))?;
+        Ok(file.map(|file| MirrorLock { site: self.clone(), _file: Arc::new(file) }))
+    }
+
+    /// Whether a running review holds the lease. In doubt, one does.
+    pub fn is_leased(&self, lease: &str) -> bool {
+        match File::open(self.lock_file(lease)) {
+            Ok(file) => file.try_lock_shared().is_err(),
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        }
+    }
+
+    /// Removes all that a lease stood for, except its refs, which only the mirror's lock holder may touch.
+    pub fn clear(&self, lease: &str) {
+        // Moved first, since git stumbles over a record that is half there.
+        let discarded = self.worktree(&format!("{lease}.record"));
+        let _ = fs::rename(self.registration(lease), &discarded);
+        for path in [self.registration(lease), discarded, self.worktree(lease), self.lock_file(lease)] {
+            remove(&path);
+        }
+    }
+}
+
+/// The sole right to change a mirror. Clones share it, so that work on another thread keeps it.
+#[derive(Clone)]
+pub struct MirrorLock {
+    pub site: Site,
+    _file: Arc<File>,
+}
+
+/// One review's claim to a worktree and to the refs that keep its commits. Dropping it removes the worktree.
+pub struct Lease {
+    pub site: Site,
+    pub name: String,
+    _file: File,
+}
+
+impl Lease {
+    /// Needs the mirror's lock, or a sweep could find the file before it is locked.
+    pub fn take(lock: &MirrorLock, pull: PullNumber) -> Result<Self, Error> {
+        let site = lock.site.clone();
+        let name = format!("{}-{pull}-{:016x}", site.repo, rand::random::<u64>());
+        let file = try_lock(&site.lock_file(&name))?.ok_or(Error::Busy)?;
+        Ok(Self { site, name, _file: file })
+    }
+
+    pub fn worktree(&self) -> PathBuf {
+        self.site.worktree(&self.name)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.site.clear(&self.name);
+    }
+}
+
+fn try_lock(path: &Path) -> Result<Option<File>, Error> {
+    let file = File::options().create(true).append(true).open(path).map_err(Error::io(path))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(Error::io(path)(error)),
+    }
+}
+
+/// Removes a file or folder. What resists is logged and left to the next sweep.
+pub fn remove(path: &Path) {
+    let attempt = || match fs::symlink_metadata(path)?.is_dir() {
+        true => fs::remove_dir_all(path),
+        false => fs::remove_file(path),
+    };
+    // A git that was just killed may have written one more file.
+    if let Err(error) = attempt().or_else(|_| attempt())
+        && error.kind() != io::ErrorKind::NotFound
+    {
+        tracing::warn!(path = %path.display(), %error, "could not remove");
+    }
+}

@@ -1,0 +1,124 @@
+//! A change in the user's own repository, which is only ever read. No program runs, so no hook or filter does.
+
+use std::path::{Path, PathBuf};
+
+use git2::{ErrorCode, Oid, Repository};
+
+use super::checkout::{Checkout, Contents};
+use super::tree::Tree;
+use super::{Error, blocking, history, patched, working_copy};
+use crate::change::patch::Patch;
+
+const DEFAULT_BASES: [&str; 5] = [
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+];
+
+#[derive(Clone, Debug)]
+pub struct Local {
+    /// Any folder of the repository.
+    pub repo: PathBuf,
+    pub base: Option<String>,
+    /// Without it, the current branch with all uncommitted work.
+    pub head: Option<String>,
+}
+
+impl Checkout {
+    pub async fn local(local: Local) -> Result<Self, Error> {
+        blocking(move || {
+            let repo = discover(&local.repo)?;
+            let (base, head) = (local.base(&repo)?, local.head(&repo)?);
+            let (fork, messages) = match (&base, head) {
+                (Some((name, base)), Some(head)) => (
+                    Some(history::merge_base(&repo, *base, name, head)?),
+                    history::messages(&repo, *base, head)?,
+                ),
+                (None, Some(_)) => return Err(Error::NoBase),
+                // Before the first commit, everything is new.
+                (_, None) => (None, Vec::new()),
+            };
+            let files = local.files(&repo, head)?;
+            let is_committed = local.head.is_some() || tree(&repo, head)?.changes_to(&files).is_empty();
+            let contents = Contents {
+                git_dir: Some(repo.commondir().to_owned()),
+                trusted: base.map(|(_, tip)| tip),
+                deltas: tree(&repo, fork)?.changes_to(&files),
+                excerpts: Vec::new(),
+                files,
+            };
+            Ok(Self::new(contents, fork, head.filter(|_| is_committed)).described(messages))
+        })
+        .await
+    }
+
+    /// The change that `patch` makes. A repository, if there is one, supplies the rest of the files.
+    pub async fn of_patch(local: Local, patch: Patch) -> Result<Self, Error> {
+        blocking(move || {
+            let mut contents = Contents::default();
+            match discover(&local.repo) {
+                Ok(repo) => {
+                    contents.git_dir = Some(repo.commondir().to_owned());
+                    contents.trusted = local.base(&repo)?.map(|(_, tip)| tip);
+                    contents.files = local.files(&repo, local.head(&repo)?)?;
+                }
+                Err(Error::NotARepository(_)) if local.base.is_none() && local.head.is_none() => {}
+                Err(error) => return Err(error),
+            }
+            patched::apply(&mut contents, patch)?;
+            Ok(Self::new(contents, None, None))
+        })
+        .await
+    }
+}
+
+impl Local {
+    /// The base's name and tip.
+    fn base(&self, repo: &Repository) -> Result<Option<(String, Oid)>, Error> {
+        if let Some(name) = &self.base {
+            return Ok(Some((name.clone(), commit(repo, "--base", name)?)));
+        }
+        Ok(DEFAULT_BASES.iter().find_map(|name| {
+            let reference = repo.find_reference(name).ok()?;
+            Some((reference.shorthand().ok()?.to_owned(), reference.peel_to_commit().ok()?.id()))
+        }))
+    }
+
+    fn head(&self, repo: &Repository) -> Result<Option<Oid>, Error> {
+        match (&self.head, repo.head()) {
+            (Some(name), _) => commit(repo, "--head", name).map(Some),
+            (None, Err(error)) if error.code() == ErrorCode::UnbornBranch => Ok(None),
+            (None, head) => Ok(Some(head?.peel_to_commit()?.id())),
+        }
+    }
+
+    fn files(&self, repo: &Repository, head: Option<Oid>) -> Result<Tree, Error> {
+        if self.head.is_some() { tree(repo, head) } else { working_copy::snapshot(repo) }
+    }
+}
+
+fn discover(folder: &Path) -> Result<Repository, Error> {
+    let folder = folder.canonicalize().map_err(Error::io(folder))?;
+    let no_ceilings: [&Path; 0] = [];
+    Repository::open_ext(&folder, git2::RepositoryOpenFlags::empty(), no_ceilings).map_err(
+        |error| match error.code() {
+            ErrorCode::NotFound => Error::NotARepository(folder),
+            ErrorCode::Owner => Error::ForeignOwner(folder),
+            _ => error.into(),
+        },
+    )
+}
+
+fn commit(repo: &Repository, option: &'static str, name: &str) -> Result<Oid, Error> {
+    match repo.revparse_single(name).and_then(|object| object.peel_to_commit()) {
+        Ok(commit) => Ok(commit.id()),
+        Err(_) if repo.is_shallow() && option == "--base" => Err(Error::ShallowBase(name.to_owned())),
+        Err(_) => Err(Error::UnknownRevision { option, name: name.to_owned() }),
+    }
+}
+
+fn tree(repo: &Repository, commit: Option<Oid>) -> Result<Tree, Error> {
+    commit.map_or_else(|| Ok(Tree::default()), |commit| Tree::of_commit(repo, commit))
+}

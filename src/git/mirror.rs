@@ -1,0 +1,212 @@
+//! The service's copies of repositories: one bare mirror each, and a detached worktree for every review.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use git2::{Oid, Reference, Repository};
+use secrecy::SecretString;
+
+use super::checkout::{Checkout, Contents};
+use super::lease::{Lease, MirrorLock, Site, remove};
+use super::program::Git;
+use super::tree::Tree;
+use super::upkeep::{self, LEASED_REFS};
+use super::{Error, blocking, history};
+use crate::domain::text::digest;
+use crate::domain::{PullNumber, RepoId, Sha};
+
+/// How git speaks of a mirror that has lost or garbled something.
+const DAMAGE: &[&str] =
+    &["corrupt", "bad object", "bad config", "is empty", "necessary objects", "unresolved delta"];
+
+#[derive(Clone, Debug)]
+pub struct Mirrors {
+    data_dir: Arc<Path>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fetch {
+    pub repo: RepoId,
+    pub url: String,
+    pub token: SecretString,
+    pub pull: PullNumber,
+    pub head: Sha,
+    pub base_branch: String,
+    pub default_branch: String,
+}
+
+/// The commits that a review needs.
+struct Tips {
+    head: Oid,
+    base: Oid,
+    default: Oid,
+}
+
+impl Mirrors {
+    pub fn new(data_dir: &Path) -> Result<Self, Error> {
+        for folder in [Site::MIRRORS, Site::WORKTREES, Site::LOCKS].map(|name| data_dir.join(name)) {
+            fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
+        }
+        Ok(Self { data_dir: data_dir.canonicalize().map_err(Error::io(data_dir))?.into() })
+    }
+
+    /// Fetches a pull request. Its commits stay readable until the checkout ends, whatever is pushed meanwhile.
+    pub async fn check_out(&self, fetch: Fetch) -> Result<Checkout, Error> {
+        let lock = self.site(fetch.repo).lock().await?;
+        let (lease, tips) = match attempt(&lock, &fetch).await {
+            Err(error) if may_be_local(&error) => {
+                tracing::warn!(repo = %fetch.repo, %error, "pruning the mirror and fetching again");
+                let damaged = DAMAGE.iter().any(|sign| error.to_string().contains(sign));
+                locked(&lock, move |lock| {
+                    if upkeep::prune(lock) == 0 && damaged {
+                        remove(&lock.site.mirror());
+                    }
+                    Ok(())
+                })
+                .await?;
+                attempt(&lock, &fetch).await?
+            }
+            result => result?,
+        };
+        drop(lock);
+
+        blocking(move || {
+            let repo = Repository::open_bare(lease.site.mirror())?;
+            let base = history::merge_base(&repo, tips.base, &fetch.base_branch, tips.head)?;
+            let files = Tree::of_commit(&repo, tips.head)?;
+            let contents = Contents {
+                git_dir: Some(lease.site.mirror()),
+                trusted: Some(tips.default),
+                deltas: Tree::of_commit(&repo, base)?.changes_to(&files),
+                excerpts: Vec::new(),
+                files,
+            };
+            Ok(Checkout::new(contents, Some(base), Some(tips.head)).leased(lease))
+        })
+        .await
+    }
+
+    /// Clears away what dead processes left, and repacks the mirrors that need it. Running reviews, here or in
+    /// another process, are not disturbed.
+    pub async fn sweep(&self) {
+        let repositories = upkeep::repositories(&self.data_dir);
+        for repo in repositories {
+            if let Err(error) = sweep(self.site(repo)).await {
+                tracing::warn!(%repo, %error, "could not tidy the mirror");
+            }
+        }
+    }
+
+    /// Deletes the copy of a repository.
+    pub async fn remove(&self, repo: RepoId) -> Result<(), Error> {
+        locked(&self.site(repo).lock().await?, |lock| {
+            upkeep::prune(lock);
+            remove(&lock.site.mirror());
+            Ok(())
+        })
+        .await
+    }
+
+    fn site(&self, repo: RepoId) -> Site {
+        Site { data_dir: self.data_dir.clone(), repo }
+    }
+}
+
+async fn attempt(lock: &MirrorLock, fetch: &Fetch) -> Result<(Lease, Tips), Error> {
+    let pull = fetch.pull;
+    let lease = locked(lock, move |lock| {
+        upkeep::prune(lock);
+        upkeep::prepare(lock)?;
+        Lease::take(lock, pull)
+    })
+    .await?;
+    let leased = format!("{LEASED_REFS}/{}", lease.name);
+    download(&lock.site.mirror(), fetch, &leased).await?;
+
+    let wanted = fetch.clone();
+    let tips = locked(lock, move |lock| {
+        upkeep::release_refs(lock)?;
+        tips(&Repository::open_bare(lock.site.mirror())?, &wanted, &leased)
+    })
+    .await?;
+    // Only the files come later: a worktree that is half registered would break another review's fetch.
+    Git::new(&lock.site.mirror(), "worktree")
+        .args(["add", "--quiet", "--detach", "--no-checkout"])
+        .args([lease.worktree().into_os_string(), tips.head.to_string().into()])
+        .run()
+        .await?;
+    Ok((lease, tips))
+}
+
+async fn download(mirror: &Path, fetch: &Fetch, leased: &str) -> Result<(), Error> {
+    let mut refspecs = vec![format!("+refs/pull/{}/head:{leased}/head", fetch.pull)];
+    for (role, branch) in [("base", &fetch.base_branch), ("default", &fetch.default_branch)] {
+        let source = format!("refs/heads/{branch}");
+        if branch.contains('\0') || !Reference::is_valid_name(&source) {
+            return Err(Error::BranchMissing(branch.clone()));
+        }
+        refspecs.push(format!("+{source}:{leased}/{role}"));
+        // This one outlasts the review, so that the next fetch is small. Under its own name, a deleted
+        // branch `a` would stand in the way of a later `a/b`.
+        refspecs.push(format!("+{source}:refs/branches/{}", digest([branch])));
+    }
+    let fetched = Git::new(mirror, "fetch")
+        .args(["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", &fetch.url])
+        .args(refspecs)
+        .authorized(&fetch.url, &fetch.token)
+        .run()
+        .await;
+    if let Err(Error::Program { message, .. }) = &fetched
+        && let Some((_, missing)) = message.split_once("couldn't find remote ref ")
+    {
+        return Err(match missing.split(' ').next().and_then(|name| name.strip_prefix("refs/heads/")) {
+            Some(branch) => Error::BranchMissing(branch.to_owned()),
+            None => Error::HeadMissing { pull: fetch.pull, head: fetch.head.clone() },
+        });
+    }
+    fetched
+}
+
+fn tips(repo: &Repository, fetch: &Fetch, leased: &str) -> Result<Tips, Error> {
+    let tip = |role| repo.refname_to_id(&format!("{leased}/{role}"));
+    let (head, latest) = (Oid::from_str(fetch.head.as_str())?, tip("head")?);
+    if head != latest && (repo.find_commit(head).is_err() || !repo.graph_descendant_of(latest, head)?) {
+        return Err(Error::HeadMissing { pull: fetch.pull, head: fetch.head.clone() });
+    }
+    Ok(Tips { head, base: tip("base")?, default: tip("default")? })
+}
+
+/// Whether the mirror itself may be at fault. A server's trouble is left to the task's own retries.
+fn may_be_local(error: &Error) -> bool {
+    match error {
+        Error::Program { message, .. } => {
+            !["unable to access", "refused the token"].iter().any(|s| message.contains(s))
+        }
+        Error::Library(_) => true,
+        _ => false,
+    }
+}
+
+async fn sweep(site: Site) -> Result<(), Error> {
+    // Whoever holds the lock prunes too.
+    let Some(lock) = site.try_lock()? else { return Ok(()) };
+    let usable = locked(&lock, |lock| {
+        upkeep::prune(lock);
+        let usable = Repository::open_bare(lock.site.mirror()).is_ok();
+        usable.then(|| upkeep::release_refs(lock)).transpose()
+    });
+    match usable.await? {
+        Some(()) => Git::new(&site.mirror(), "gc").args(["--auto", "--quiet"]).run().await,
+        None => Ok(()),
+    }
+}
+
+/// Runs `work` on another thread, which keeps the lock even if the caller is cancelled.
+async fn locked<T: Send + 'static>(
+    lock: &MirrorLock,
+    work: impl FnOnce(&MirrorLock) -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let lock = lock.clone();
+    blocking(move || work(&lock)).await
+}

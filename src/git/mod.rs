@@ -1,0 +1,35 @@
+//! Repositories: mirrors and worktrees for the service, a user's own checkout for the command line, and the
+//! diff and files of the change in either.
+//!
+//! The git program does what needs the network or a worktree, and libgit2 does all reading.
+
+mod checkout;
+mod diff;
+mod error;
+mod history;
+mod hunks;
+mod lease;
+mod limits;
+mod local;
+mod mirror;
+mod patched;
+mod program;
+mod renames;
+mod tree;
+mod upkeep;
+mod working_copy;
+mod workspace;
+
+pub use checkout::Checkout;
+pub use diff::Diff;
+pub use error::Error;
+pub use local::Local;
+pub use mirror::{Fetch, Mirrors};
+pub use workspace::{Match, Matches, ReadError, Search, Workspace};
+
+/// Runs file and libgit2 work away from the runtime's threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await?
+}

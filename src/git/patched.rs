@@ -1,0 +1,129 @@
+//! A change that comes as a patch. Where both versions of a file can be recovered, it is treated like any other
+//! changed file; of the rest, only the patch's own lines are known.
+
+use super::Error;
+use super::checkout::Contents;
+use super::hunks::{Differ, Text};
+use super::tree::{Entry, Objects, Tree};
+use crate::change::patch::{FilePatch, Patch, Version};
+use crate::change::{Exclusions, binary, encoding};
+use crate::domain::{FileDiff, FileMode, FileStatus, Side};
+
+/// Makes `contents` the result of `patch`, whether its files have been patched already or not.
+pub fn apply(contents: &mut Contents, patch: Patch) -> Result<(), Error> {
+    let objects = contents.objects()?;
+    let (mut before, mut after) = (Tree::default(), Tree::default());
+    let mut touched = Vec::new();
+    for file in patch.files {
+        let source = file.old.as_ref().filter(|_| !file.copied).map(|old| old.path.clone());
+        touched.extend(source.clone().into_iter().chain([file.path.clone()]));
+        match recover(&file, &contents.files, &objects)? {
+            Some((old, new)) => {
+                before.0.extend(source.zip(old));
+                after.0.extend(new.map(|new| (file.path, new)));
+            }
+            None => contents.excerpts.push(file),
+        }
+    }
+    // Only now, since one file's old name may be another's new one.
+    for path in &touched {
+        contents.files.0.remove(path);
+    }
+    contents.deltas = before.changes_to(&after);
+    contents.files.0.append(&mut after.0);
+    Ok(())
+}
+
+type Sides = (Option<Entry>, Option<Entry>);
+
+fn recover(file: &FilePatch, files: &Tree, objects: &Objects) -> Result<Option<Sides>, Error> {
+    let present = || file.new.iter().chain(&file.old).filter_map(|side| files.0.get_key_value(&side.path));
+    let usual_mode = present().next().map_or(FileMode::Regular, |(_, entry)| entry.mode);
+    let mode = |side: &Version| side.mode.unwrap_or(usual_mode);
+    let sides = |(old, new): (Vec<u8>, Vec<u8>)| {
+        let entry =
+            |side: &Option<Version>, bytes| side.as_ref().map(|side| Entry::in_memory(mode(side), bytes));
+        Ok(Some((entry(&file.old, old).transpose()?, entry(&file.new, new).transpose()?)))
+    };
+
+    if file.opaque {
+        let by_id = |side: &Option<Version>| match side {
+            Some(side) => {
+                find_blob(side, files, objects).map(|entry| Some(Entry { mode: mode(side), ..entry }))
+            }
+            None => Some(None),
+        };
+        return Ok(by_id(&file.old).zip(by_id(&file.new)));
+    }
+    if file.old.is_none() || file.new.is_none() {
+        let text = |side| file.fragments.iter().flat_map(|fragment| fragment.text(side)).collect();
+        return sides((text(Side::Old), text(Side::New)));
+    }
+    // The blob that the patch names is its source for sure, even if the checkout has moved on.
+    let named = file.old.as_ref().and_then(|old| Some((&old.path, find_blob(old, files, objects)?)));
+    let named = named.iter().map(|(path, entry)| (*path, entry));
+    for (path, entry) in named.chain(present()) {
+        if let Some(texts) = objects.read(path, entry)?.whole().and_then(|text| file.recover(&text)) {
+            return sides(texts);
+        }
+    }
+    Ok(None)
+}
+
+/// The blob whose id the patch gives for `side`, in the checkout or in the repository's history.
+fn find_blob(side: &Version, files: &Tree, objects: &Objects) -> Option<Entry> {
+    let id = side.id.as_ref().filter(|id| id.len() >= 7)?;
+    let present = files.0.get(&side.path).filter(|entry| entry.id.to_string().starts_with(id));
+    present.cloned().or_else(|| {
+        let id = objects.0.as_ref()?.find_object_by_prefix(id, Some(git2::ObjectType::Blob)).ok()?.id();
+        Some(Entry::stored(git2::FileMode::Blob.into(), id))
+    })
+}
+
+/// The rule that leaves out a file of which only the patch is known.
+pub fn exclusion(file: &FilePatch, exclusions: &Exclusions) -> Result<Option<String>, Error> {
+    let sides =
+        || file.new.iter().chain(&file.old).map(|side| (&side.path, side.mode.unwrap_or(FileMode::Regular)));
+    let reasons: Option<Vec<String>> = sides().map(|(path, mode)| exclusions.reason(path, mode)).collect();
+    match reasons {
+        Some(reasons) => Ok(reasons.into_iter().next()),
+        None if !file.opaque => Ok(None),
+        None if sides().any(|(path, mode)| binary::is_always_text(path, mode)) => {
+            Err(Error::Opaque(file.path.clone()))
+        }
+        None => Ok(Some(binary::REASON.to_owned())),
+    }
+}
+
+/// Nothing, if a series has undone its own change.
+pub fn file_diff(file: &FilePatch, differ: &mut Differ) -> Result<Option<FileDiff>, Error> {
+    let mut hunks = Vec::new();
+    for fragment in &file.fragments {
+        let (old, new) = (fragment.text(Side::Old), fragment.text(Side::New));
+        hunks.extend(differ.hunks(
+            &Text { bytes: &old, decoded: &encoding::decode(&old), offset: fragment.old_offset },
+            &Text { bytes: &new, decoded: &encoding::decode(&new), offset: fragment.new_offset },
+        )?);
+    }
+    let old = file.old.as_ref().filter(|_| !file.copied);
+    let renamed_from = old.map(|old| old.path.clone()).filter(|old| *old != file.path);
+    let status = match (old, &renamed_from) {
+        (None, _) => FileStatus::Added,
+        (_, Some(_)) => FileStatus::Renamed,
+        (_, None) => FileStatus::Modified,
+    };
+    let [old_mode, new_mode] =
+        [old, file.new.as_ref()].map(|side| Some(side?.mode.unwrap_or(FileMode::Regular)));
+    let changed = !hunks.is_empty() || status != FileStatus::Modified || old_mode != new_mode;
+    let path = file.path.clone();
+    Ok(changed.then_some(FileDiff {
+        path,
+        renamed_from,
+        status,
+        old_mode,
+        new_mode,
+        hunks,
+        old_text: None,
+        new_text: None,
+    }))
+}

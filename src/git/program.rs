@@ -1,0 +1,101 @@
+//! Runs the git program so that neither the host's settings nor the repository's files have a say in it.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use secrecy::{ExposeSecret, SecretString};
+use tokio::process::Command;
+
+use super::Error;
+use crate::domain::text::{one_line, shorten};
+use crate::process;
+
+/// Long enough for the first fetch of a very large repository. A stalled one ends much sooner.
+pub const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+const SETTINGS: &[(&str, &str)] = &[
+    ("core.hooksPath", "/dev/null"),
+    ("core.attributesFile", "/dev/null"),
+    ("core.fsmonitor", "false"),
+    ("core.symlinks", "false"),
+    ("core.logAllRefUpdates", "false"),
+    ("submodule.recurse", "false"),
+    ("maintenance.auto", "false"),
+    ("gc.autoDetach", "false"),
+    // Git would send the token on to wherever a redirect points.
+    ("http.followRedirects", "false"),
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "120"),
+];
+
+pub struct Git {
+    action: &'static str,
+    command: Command,
+    secrets: Vec<SecretString>,
+}
+
+impl Git {
+    /// `git_dir` is named outright, so that git never takes a repository above a damaged one for it.
+    pub fn new(git_dir: &Path, action: &'static str) -> Self {
+        let mut command = process::command("git");
+        command.env("GIT_DIR", git_dir).envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_ATTR_NOSYSTEM", "1"),
+            ("GIT_ALLOW_PROTOCOL", "https:http:file"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("LC_ALL", "C"),
+        ]);
+        // Not every build of git reads the variable that the rest of the service takes its roots from.
+        if let (None, Some(roots)) = (std::env::var_os("GIT_SSL_CAINFO"), std::env::var_os("SSL_CERT_FILE")) {
+            command.env("GIT_SSL_CAINFO", roots);
+        }
+        for (key, value) in SETTINGS {
+            command.arg("-c").arg(format!("{key}={value}"));
+        }
+        command.arg(action);
+        Self { action, command, secrets: Vec::new() }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn work_tree(mut self, folder: &Path) -> Self {
+        self.command.env("GIT_WORK_TREE", folder).current_dir(folder);
+        self
+    }
+
+    /// Sends `token` to `url` alone. It travels in the environment, which other users cannot list.
+    pub fn authorized(mut self, url: &str, token: &SecretString) -> Self {
+        let basic = STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+        self.command
+            .env("GIT_CONFIG_COUNT", "1")
+            .env("GIT_CONFIG_KEY_0", format!("http.{url}.extraHeader"))
+            .env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {basic}"));
+        self.secrets = vec![basic.into(), token.clone()];
+        self
+    }
+
+    pub async fn run(self) -> Result<(), Error> {
+        let exit = process::run(self.command, TIMEOUT).await?;
+        if exit.status.success() {
+            return Ok(());
+        }
+        let secrets =
+            self.secrets.iter().map(ExposeSecret::expose_secret).filter(|secret| !secret.is_empty());
+        let said = one_line(&secrets.fold(exit.stderr, |said, secret| said.replace(secret, "[token]")));
+        let message = if said.is_empty() {
+            exit.status.to_string()
+        } else if said.contains("could not read Username") {
+            "the server refused the token; check that the App may read the repository's contents".to_owned()
+        } else {
+            shorten(&said, 1000)
+        };
+        Err(Error::Program { action: self.action, message })
+    }
+}

@@ -1,0 +1,119 @@
+//! Child processes that cannot outlive their use: each starts with a clean environment in a process group of
+//! its own, which ends on a timeout, when its future is dropped, and when this process dies.
+
+use std::ffi::OsStr;
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, Command};
+
+/// How much of a child's error output is kept. The end is, since that is where programs say why they stopped.
+const MAX_STDERR_BYTES: usize = 64 * 1024;
+
+/// What a child needs to find programs and to cross the operator's network.
+const INHERITED: &[&str] = &[
+    "PATH",
+    "TMPDIR",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("could not run `{program}`: {source}; check that it is installed and on the PATH")]
+    Io { program: String, source: io::Error },
+    #[error("`{program}` was stopped after {} seconds", limit.as_secs())]
+    Timeout { program: String, limit: Duration },
+}
+
+#[derive(Debug)]
+pub struct Exit {
+    pub status: ExitStatus,
+    pub stderr: String,
+}
+
+/// A command that sees none of this process's secrets.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command
+}
+
+/// Runs `command` to its end, and then ends whatever it left running.
+pub async fn run(mut command: Command, limit: Duration) -> Result<Exit, Error> {
+    let program = command.as_std().get_program().to_string_lossy().into_owned();
+    let running = async {
+        let group = Group::start()?;
+        let mut child = command
+            .process_group(group.id.as_raw_pid())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let stderr = child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let status = async {
+            let status = child.wait().await;
+            // A straggler would hold the pipe open.
+            drop(group);
+            status
+        };
+        let (status, stderr) = tokio::try_join!(status, tail(stderr))?;
+        Ok(Exit { status, stderr })
+    };
+    match tokio::time::timeout(limit, running).await {
+        Ok(result) => result.map_err(|source| Error::Io { program, source }),
+        Err(_) => Err(Error::Timeout { program, limit }),
+    }
+}
+
+async fn tail(mut stream: impl AsyncRead + Unpin) -> io::Result<String> {
+    let mut kept = Vec::with_capacity(8192);
+    while stream.read_buf(&mut kept).await? > 0 {
+        kept.drain(..kept.len().saturating_sub(MAX_STDERR_BYTES));
+    }
+    Ok(String::from_utf8_lossy(&kept).into_owned())
+}
+
+/// A process group that is killed on drop.
+///
+/// No destructor runs after `kill -9`. So the group's leader is a shell that waits for the end of a pipe which
+/// only this process holds, and then kills the group itself.
+struct Group {
+    id: Pid,
+    _leader: Child,
+}
+
+impl Group {
+    fn start() -> io::Result<Self> {
+        let leader = command("/bin/sh")
+            .args(["-c", "read -r _; kill -s KILL 0"])
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let id = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Ok(Self { id: id.ok_or(io::ErrorKind::NotFound)?, _leader: leader })
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // The leader has not been reaped, so the id cannot have passed to another group.
+        let _ = kill_process_group(self.id, Signal::KILL);
+    }
+}
