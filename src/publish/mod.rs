@@ -1,0 +1,23 @@
+//! Takes a report to GitHub: a pure [`Plan`] of what to say, and an [`apply`] that can be repeated after any
+//! failure without saying it twice.
+
+mod apply;
+mod check;
+mod marker;
+mod patience;
+mod plan;
+mod posting;
+
+pub use apply::{Applied, Target, apply};
+pub use check::{Pending, cancel, conclude, pending};
+pub use plan::Plan;
+
+use crate::{github, store};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    GitHub(#[from] github::Error),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}

@@ -1,0 +1,164 @@
+//! Gets a review onto a pull request exactly once.
+//!
+//! A lost claim cannot stop a request, and a submitted review cannot be deleted. So the review is created
+//! unseen, its id is stored under the claim, and only that id is submitted, which GitHub allows once.
+
+use serde::{Deserialize, Serialize};
+
+use super::patience::Patience;
+use super::plan::PlannedReview;
+use super::{Error, Plan, Target};
+use crate::domain::Pull;
+use crate::domain::gate::ReviewEvent;
+use crate::github::{self, Client, OwnReview, Remedy, ReviewId, ReviewState};
+use crate::store::{self, Claim, Store};
+
+const STEP: &str = "publish/review";
+
+/// What outlasts a crash.
+#[derive(Default, Serialize, Deserialize)]
+struct Progress {
+    /// The one review that may be submitted.
+    pending: Option<ReviewId>,
+    /// GitHub turned the inline comments down, so their findings are in the body.
+    body_only: bool,
+}
+
+pub(super) struct Posting<'a> {
+    client: &'a Client,
+    target: &'a Target,
+    plan: &'a Plan,
+    store: &'a Store,
+    claim: &'a Claim,
+    progress: Progress,
+    patience: Patience,
+    refusal: Option<github::Error>,
+}
+
+impl<'a> Posting<'a> {
+    pub async fn resume(
+        client: &'a Client,
+        target: &'a Target,
+        plan: &'a Plan,
+        store: &'a Store,
+        claim: &'a Claim,
+    ) -> Result<Self, store::Error> {
+        let saved = store.step(claim, STEP).await?;
+        let progress = saved.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        Ok(Self {
+            client,
+            target,
+            plan,
+            store,
+            claim,
+            progress,
+            patience: Patience::default(),
+            refusal: None,
+        })
+    }
+
+    /// Fails once the claim is lost, which is why it comes before writes.
+    pub async fn save(&self) -> Result<(), store::Error> {
+        self.store.save_step(self.claim, STEP, &serde_json::json!(self.progress).to_string()).await
+    }
+
+    /// Why GitHub will not take the review, if it will not.
+    pub fn refusal(&self) -> Option<&github::Error> {
+        self.refusal.as_ref()
+    }
+
+    /// Does whatever is left to do, given the App's `reviews` as they are now.
+    pub async fn advance(&mut self, pull: &Pull, reviews: &[OwnReview]) -> Result<(), Error> {
+        if reviews.iter().any(|review| review.state != ReviewState::Pending && self.is_this(review)) {
+            self.refusal = None;
+            return Ok(());
+        }
+        self.save().await?;
+        let Some(review) = self.plan.review.as_ref().filter(|_| self.refusal.is_none()) else {
+            self.delete_quietly(pending(reviews).map(|review| review.id).collect()).await;
+            return Ok(());
+        };
+        // An orphan blocks every other review, and may hold only some of its comments.
+        for orphan in pending(reviews) {
+            if Some(orphan.id) != self.progress.pending {
+                self.client.delete_pending_review(self.target.pull, orphan.id).await?;
+            }
+        }
+        self.post(pull, review).await
+    }
+
+    async fn post(&mut self, pull: &Pull, review: &PlannedReview) -> Result<(), Error> {
+        let (client, target) = (self.client, self.target);
+        // GitHub lets nobody pass a verdict on their own pull request.
+        let is_own = pull.author == Some(client.login().await?);
+        let event = if is_own { ReviewEvent::Comment } else { review.event };
+        let (body, comments) = if self.progress.body_only {
+            (&review.whole_body, &[][..])
+        } else {
+            (&review.body, &review.comments[..])
+        };
+        let id = match self.progress.pending {
+            Some(id) => id,
+            None => {
+                let id = client.create_pending_review(target.pull, &target.head, body, comments).await?;
+                self.progress.pending = Some(id);
+                if let Err(error) = self.save().await {
+                    self.delete_quietly(vec![id]).await;
+                    return Err(error.into());
+                }
+                id
+            }
+        };
+        Ok(client.submit_review(target.pull, id, event, body).await?)
+    }
+
+    /// Decides how to go on after `advance` failed, or gives the error back if only time will help. Even a
+    /// refusal is followed by another look, since it may be GitHub's way to say that the review is there.
+    pub async fn recover(&mut self, error: github::Error) -> Result<(), github::Error> {
+        if error.is_ambiguous() {
+            return self.patience.bear(error).await;
+        }
+        if error.remedy() != Remedy::GiveUp {
+            return Err(error);
+        }
+        let had_pending = self.progress.pending.take().is_some();
+        let has_comments = self.plan.review.as_ref().is_some_and(|review| !review.comments.is_empty());
+        if error.is_pending_review() || (had_pending && error.is_not_found()) {
+            // Another worker has created a pending review, or has taken ours for an orphan.
+            self.refusal = self.patience.bear(error).await.err();
+        } else if error.is_invalid() && has_comments && !self.progress.body_only {
+            // One bad anchor fails the whole review, and GitHub does not say which.
+            tracing::warn!("moving the findings into the review's body: {error}");
+            self.progress.body_only = true;
+        } else {
+            tracing::warn!("the review cannot be posted: {error}");
+            self.refusal = Some(error);
+        }
+        Ok(())
+    }
+
+    /// Leaves nothing of this review behind. Any other pending review may be its successor's.
+    pub async fn abandon(&self, reviews: &[OwnReview]) {
+        let ours = pending(reviews).filter(|review| self.is_this(review)).map(|review| review.id).collect();
+        self.delete_quietly(ours).await;
+    }
+
+    fn is_this(&self, review: &OwnReview) -> bool {
+        let is_marked = review.body.as_deref().is_some_and(|body| self.plan.marker.ends(body));
+        let is_of_head = review.commit.as_ref().is_none_or(|commit| *commit == self.target.head);
+        Some(review.id) == self.progress.pending || (is_marked && is_of_head)
+    }
+
+    /// Nobody sees one that stays, and the next review deletes it.
+    async fn delete_quietly(&self, ids: Vec<ReviewId>) {
+        for id in ids {
+            if let Err(error) = self.client.delete_pending_review(self.target.pull, id).await {
+                tracing::info!("a pending review stays for now: {error}");
+            }
+        }
+    }
+}
+
+fn pending(reviews: &[OwnReview]) -> impl Iterator<Item = &OwnReview> {
+    reviews.iter().filter(|review| review.state == ReviewState::Pending)
+}
