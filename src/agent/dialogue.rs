@@ -1,0 +1,209 @@
+//! The tool loop. Every turn ends it, uses up a turn of reading, or uses up some patience, so it always ends.
+
+use super::caller::Caller;
+use super::tools::{Reader, Request};
+use super::{Answer, Failure, schema, window};
+use crate::domain::text::shorten;
+use crate::llm::{Conversation, Stop, Tool, ToolCall};
+
+const READING_TURNS: u32 = 25;
+/// Enough to look up what an objection names.
+const READING_TURNS_AFTER_OBJECTION: u32 = 5;
+const CALLS_PER_TURN: usize = 16;
+const RESULT_BYTES: usize = 40_000;
+/// With less space than this, a result says too little to be worth a turn.
+const SMALLEST_RESULT_BYTES: usize = 1000;
+
+const NO_CALL: &str = include_str!("../../prompts/agent/no_call.md");
+const CUT_OFF: &str = include_str!("../../prompts/agent/cut_off.md");
+const BROKEN: &str = include_str!("../../prompts/agent/broken.md");
+const REPAIR: &str = include_str!("../../prompts/agent/repair.md");
+const LAST_TURN: &str = include_str!("../../prompts/agent/last_turn.md");
+
+pub struct Dialogue<'a> {
+    caller: Caller<'a>,
+    reader: Reader<'a>,
+    tools: &'a [Tool],
+    conversation: Conversation,
+    reading_turns: u32,
+}
+
+/// How many more slips of each kind are put up with on the way to one answer.
+struct Patience {
+    repairs: u32,
+    nudges: u32,
+    cut_offs: u32,
+}
+
+fn spend(patience: &mut u32, otherwise: impl FnOnce() -> Failure) -> Result<(), Failure> {
+    *patience = patience.checked_sub(1).ok_or_else(otherwise)?;
+    Ok(())
+}
+
+fn unusable(what: impl std::fmt::Display) -> Failure {
+    Failure::Unusable(format!("the model {what}"))
+}
+
+impl<'a> Dialogue<'a> {
+    pub fn new(
+        caller: Caller<'a>,
+        reader: Reader<'a>,
+        tools: &'a [Tool],
+        conversation: Conversation,
+    ) -> Self {
+        Self { caller, reader, tools, conversation, reading_turns: READING_TURNS }
+    }
+
+    /// The first answer, and a second if `check` objects to it and the model manages another.
+    pub async fn conclude<T: Answer, F: Future<Output = Option<String>>>(
+        mut self,
+        check: impl FnOnce(T) -> F,
+    ) -> Result<Vec<T>, Failure> {
+        let (first, calls) = self.answer::<T>().await?;
+        let Some(objection) = check(first.clone()).await else {
+            return Ok(vec![first]);
+        };
+        self.reading_turns = READING_TURNS_AFTER_OBJECTION;
+        let second = async {
+            self.respond::<T>(&calls, &objection).await?;
+            self.answer::<T>().await
+        };
+        match second.await {
+            Ok((second, _)) => Ok(vec![first, second]),
+            Err(Failure::Overflow | Failure::Unusable(_)) => Ok(vec![first]),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// Goes on until a valid answer comes, and returns it with the calls of its turn, which have no results yet.
+    async fn answer<T: Answer>(&mut self) -> Result<(T, Vec<ToolCall>), Failure> {
+        let mut patience = Patience { repairs: 2, nudges: 2, cut_offs: 1 };
+        loop {
+            let calls = self.calls::<T>(&mut patience).await?;
+            let mut feedback = String::new();
+            match self.submission::<T>(&calls) {
+                Some(Ok(answer)) => return Ok((answer, calls)),
+                Some(Err(problem)) => {
+                    spend(&mut patience.repairs, || unusable(format!("gave no valid answer ({problem})")))?;
+                    feedback = note::<T>(REPAIR).replace("{problem}", &problem);
+                }
+                None if self.is_full() => spend(&mut patience.nudges, || Failure::Overflow)?,
+                None if self.reading_turns == 0 => {
+                    spend(&mut patience.nudges, || unusable("kept reading and never gave its answer"))?;
+                }
+                None => {}
+            }
+            self.respond::<T>(&calls, &feedback).await?;
+        }
+    }
+
+    /// Goes on until a whole turn with tool calls comes. A turn that is not whole never enters the history.
+    async fn calls<T: Answer>(&mut self, patience: &mut Patience) -> Result<Vec<ToolCall>, Failure> {
+        loop {
+            let reply = self.caller.reply(&self.conversation).await?;
+            let advice = match reply.stop.clone() {
+                Stop::Finished(calls) => {
+                    self.conversation.hear(reply);
+                    if !calls.is_empty() {
+                        return Ok(calls);
+                    }
+                    spend(&mut patience.nudges, || {
+                        unusable(format!(
+                            "answered in prose and never called {}; it must support tools",
+                            T::TOOL
+                        ))
+                    })?;
+                    NO_CALL
+                }
+                Stop::CutOff => {
+                    spend(&mut patience.cut_offs, || {
+                        unusable("was cut off at the limit on an answer's length (max_output_tokens)")
+                    })?;
+                    CUT_OFF
+                }
+                Stop::Broken(reason) => {
+                    spend(&mut patience.repairs, || {
+                        unusable(format!("did not finish its answer ({reason})"))
+                    })?;
+                    BROKEN
+                }
+                Stop::ContextFull => return Err(Failure::Overflow),
+                Stop::Refused => {
+                    return Err(unusable("refused to answer, or the provider filtered its answer"));
+                }
+            };
+            self.conversation.say(&note::<T>(advice));
+        }
+    }
+
+    /// The answer that a turn tries to give, if it tries.
+    fn submission<T: Answer>(&self, calls: &[ToolCall]) -> Option<Result<T, String>> {
+        let mut right = calls.iter().filter(|call| call.name() == T::TOOL);
+        match (right.next(), right.next()) {
+            (Some(call), None) => Some(schema::read(call.arguments())),
+            // Taking either would lose what the other holds.
+            (Some(_), Some(_)) => Some(Err(format!("`{}` was called more than once in a turn", T::TOOL))),
+            (None, _) => {
+                let wrong = calls.iter().find(|call| self.is_answer(call))?;
+                Some(Err(format!("`{}` belongs to another role", wrong.name())))
+            }
+        }
+    }
+
+    /// Gives each call its result, which for an answer is `feedback`, and says so when reading is over.
+    async fn respond<T: Answer>(&mut self, calls: &[ToolCall], feedback: &str) -> Result<(), Failure> {
+        for (nth, call) in calls.iter().enumerate() {
+            let result = if self.is_answer(call) {
+                Err(feedback.to_owned())
+            } else if self.reading_turns == 0 || self.is_full() {
+                Err("Not run: you can read no more.".to_owned())
+            } else if nth >= CALLS_PER_TURN {
+                Err(format!("Not run: a turn takes {CALLS_PER_TURN} calls at most."))
+            } else {
+                self.read(call, calls.len().min(CALLS_PER_TURN) - nth).await?
+            };
+            self.conversation.resolve(call, result);
+        }
+        self.reading_turns = self.reading_turns.saturating_sub(1);
+        let limit = match self.reading_turns {
+            _ if self.is_full() => "the context is nearly full",
+            0 => "your turns are used up",
+            _ => return Ok(()),
+        };
+        self.conversation.say(&note::<T>(LAST_TURN).replace("{limit}", limit));
+        Ok(())
+    }
+
+    /// `sharers` is the number of this turn's calls that have yet to get their part of the free space.
+    async fn read(&self, call: &ToolCall, sharers: usize) -> Result<Result<String, String>, Failure> {
+        let request = match Request::parse(call.name(), call.arguments()) {
+            Some(Ok(request)) => request,
+            Some(Err(problem)) => return Ok(Err(format!("The call is not valid: {problem}."))),
+            None => {
+                let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
+                let name = shorten(call.name(), 64);
+                return Ok(Err(format!("There is no tool {name:?}. The tools are {}.", names.join(", "))));
+            }
+        };
+        self.caller.report(&request.activity());
+        // One share is held back, so that a single large file leaves space for a next question.
+        let max_bytes = (self.free_bytes() / (sharers + 1)).clamp(SMALLEST_RESULT_BYTES, RESULT_BYTES);
+        self.reader.run(request, max_bytes).await
+    }
+
+    fn is_answer(&self, call: &ToolCall) -> bool {
+        !Request::NAMES.contains(&call.name()) && self.tools.iter().any(|tool| tool.name == call.name())
+    }
+
+    fn is_full(&self) -> bool {
+        self.free_bytes() < SMALLEST_RESULT_BYTES
+    }
+
+    fn free_bytes(&self) -> usize {
+        window::reading_bytes(self.caller.model.spec(), &self.conversation)
+    }
+}
+
+fn note<T: Answer>(template: &str) -> String {
+    template.replace("{tool}", T::TOOL)
+}

@@ -1,0 +1,70 @@
+//! Counts what each stage used, for the report.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::domain::{Stage, StageUsage, Usage};
+
+#[derive(Default)]
+pub struct Ledger(Mutex<BTreeMap<Stage, Account>>);
+
+struct Account {
+    model: String,
+    usage: Usage,
+    running: usize,
+    /// When `running` last rose from zero.
+    since: Instant,
+    busy: Duration,
+}
+
+/// One assignment's usage. It is booked on drop, so an assignment that fails or is cancelled counts too.
+pub struct Meter<'a> {
+    ledger: &'a Ledger,
+    stage: Stage,
+    pub usage: Usage,
+}
+
+impl Ledger {
+    pub fn open(&self, stage: Stage, model: &str) -> Meter<'_> {
+        let mut accounts = self.accounts();
+        let account = accounts.entry(stage).or_insert_with(|| Account {
+            model: model.to_owned(),
+            usage: Usage::default(),
+            running: 0,
+            since: Instant::now(),
+            busy: Duration::ZERO,
+        });
+        if account.running == 0 {
+            account.since = Instant::now();
+        }
+        account.running += 1;
+        Meter { ledger: self, stage, usage: Usage::default() }
+    }
+
+    pub fn stages(&self) -> Vec<StageUsage> {
+        let line = |(stage, account): (&Stage, &Account)| StageUsage {
+            stage: *stage,
+            model: account.model.clone(),
+            usage: account.usage,
+            seconds: account.busy.as_secs_f64(),
+        };
+        self.accounts().iter().map(line).collect()
+    }
+
+    fn accounts(&self) -> MutexGuard<'_, BTreeMap<Stage, Account>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Meter<'_> {
+    fn drop(&mut self) {
+        if let Some(account) = self.ledger.accounts().get_mut(&self.stage) {
+            account.usage += self.usage;
+            account.running -= 1;
+            if account.running == 0 {
+                account.busy += account.since.elapsed();
+            }
+        }
+    }
+}

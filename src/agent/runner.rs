@@ -1,0 +1,129 @@
+//! Runs a review's assignments, each at most once, within the review's budget and deadline.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout_at};
+
+use super::answer::all_tools;
+use super::budget::Budget;
+use super::caller::Caller;
+use super::dialogue::Dialogue;
+use super::ledger::Ledger;
+use super::tools::Reader;
+use super::{Answer, AnswerTool, Failure, Interrupted, Journal, room};
+use crate::change::Change;
+use crate::domain::{Ceilings, Event, Progress, Stage, StageUsage, Usage};
+use crate::git::Workspace;
+use crate::llm::{Conversation, Models, Tool};
+
+pub struct Setup {
+    pub models: Models,
+    pub journal: Arc<dyn Journal>,
+    pub ceilings: Ceilings,
+    pub deadline: Instant,
+    pub progress: Progress,
+    pub workspace: Workspace,
+    pub change: Arc<Change>,
+    pub system: String,
+    /// The answer tools of all roles.
+    pub answers: Vec<AnswerTool>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub stage: Stage,
+    /// Names it in progress events.
+    pub label: String,
+    /// Names its answer in the journal.
+    pub key: String,
+    /// The part that it shares with other assignments, and that the provider caches.
+    pub briefing: Arc<str>,
+    /// Opens with `Role: NAME`.
+    pub text: String,
+}
+
+pub struct Runner {
+    setup: Setup,
+    tools: Vec<Tool>,
+    budget: Budget,
+    ledger: Ledger,
+}
+
+/// A finished assignment, as the journal keeps it.
+#[derive(Serialize, Deserialize)]
+struct Step<T> {
+    answers: Vec<T>,
+    usage: Usage,
+}
+
+impl Runner {
+    pub fn new(setup: Setup) -> Self {
+        let budget = Budget::new(Arc::clone(&setup.journal), setup.ceilings);
+        Self { tools: all_tools(&setup.answers), budget, ledger: Ledger::default(), setup }
+    }
+
+    /// The bytes that a briefing and an assignment of this stage may take together.
+    pub fn room(&self, stage: Stage) -> usize {
+        room(self.setup.models.for_stage(stage).spec(), &self.setup.system, &self.setup.answers)
+    }
+
+    /// Includes failed calls, and what recalled assignments used when they ran.
+    pub fn usage(&self) -> Vec<StageUsage> {
+        self.ledger.stages()
+    }
+
+    /// Returns every valid answer in order, so that nothing said in the first is lost.
+    ///
+    /// `check` may object to the first one. The model then gets the objection and gives a second, which is
+    /// returned whatever it holds.
+    pub async fn run<T: Answer, F: Future<Output = Option<String>> + Send>(
+        &self,
+        assignment: Assignment,
+        check: impl FnOnce(T) -> F + Send,
+    ) -> Result<Vec<T>, Failure> {
+        let label = assignment.label.clone();
+        (self.setup.progress)(Event::Started { label: label.clone() });
+        let result = self.recall_or_ask(&assignment, check).await;
+        (self.setup.progress)(match &result {
+            Ok(_) => Event::Finished { label },
+            Err(failure) => Event::Failed { label, reason: failure.to_string() },
+        });
+        result
+    }
+
+    async fn recall_or_ask<T: Answer, F: Future<Output = Option<String>> + Send>(
+        &self,
+        assignment: &Assignment,
+        check: impl FnOnce(T) -> F + Send,
+    ) -> Result<Vec<T>, Failure> {
+        let Setup { models, journal, deadline, progress, workspace, change, system, .. } = &self.setup;
+        let model = models.for_stage(assignment.stage);
+        let mut meter = self.ledger.open(assignment.stage, &model.spec().model);
+
+        // A step that another version recorded in another shape is simply done again.
+        let recalled = journal.recall(&assignment.key).await?;
+        if let Some(step) = recalled.and_then(|json| serde_json::from_str::<Step<T>>(&json).ok()) {
+            meter.usage = step.usage;
+            return Ok(step.answers);
+        }
+
+        let caller = Caller {
+            model,
+            budget: &self.budget,
+            deadline: *deadline,
+            progress,
+            label: &assignment.label,
+            usage: &mut meter.usage,
+        };
+        let conversation = Conversation::new(&self.tools, system, &assignment.briefing, &assignment.text);
+        let dialogue = Dialogue::new(caller, Reader { workspace, change }, &self.tools, conversation);
+        let answers =
+            timeout_at(*deadline, dialogue.conclude(check)).await.map_err(|_| Failure::Deadline)??;
+
+        let step = Step { answers, usage: meter.usage };
+        let json = serde_json::to_string(&step).map_err(|error| Interrupted(error.to_string()))?;
+        journal.record(&assignment.key, json).await?;
+        Ok(step.answers)
+    }
+}

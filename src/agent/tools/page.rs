@@ -1,0 +1,117 @@
+//! Cuts what a tool found into pages of bounded size, from which nothing is out of reach.
+
+use super::{Output, Problem};
+use crate::domain::text::{count, prefix, shorten};
+
+/// The part of a text that is asked for. Lines and columns count from 1, and a column is a byte.
+pub struct Span {
+    pub start_line: Option<usize>,
+    pub start_column: Option<usize>,
+    pub end_line: Option<usize>,
+}
+
+/// Whole lines, each behind its `label`. Only a line that is longer than a page is cut, and goes on in the next.
+pub fn of_text(text: &str, span: &Span, room: usize, label: fn(usize) -> String) -> Result<Output, Problem> {
+    let total = text.lines().count();
+    if total == 0 {
+        return Ok(Output::note("It is empty."));
+    }
+    let first = span.start_line.unwrap_or(1).max(1);
+    let last = span.end_line.unwrap_or(total).min(total);
+    if first > total {
+        return Err(Problem::Mistake(format!(
+            "start_line is past the end: it has {}.",
+            count(total, "line")
+        )));
+    }
+    if last < first {
+        return Err(Problem::Mistake("end_line is before start_line.".to_owned()));
+    }
+
+    let mut data = String::new();
+    for (number, line) in (1..=last).zip(text.lines()).skip(first - 1) {
+        let column = span.start_column.filter(|_| number == first).unwrap_or(1);
+        let skipped = line.floor_char_boundary(column.saturating_sub(1));
+        let (label, line) = (label(number), line.get(skipped..).unwrap_or_default());
+        let free = room.saturating_sub(data.len() + label.len() + 1);
+        if data.len() + label.len() + line.len() < room {
+            data.extend([&label, line, "\n"]);
+        } else if number > first {
+            let shown = number - 1;
+            let note =
+                format!("Lines {first}-{shown} of {total}. For more, call again with start_line {number}.");
+            return Ok(Output { data, note });
+        } else {
+            let part = prefix(line, free);
+            let next = skipped + part.len() + 1;
+            let note = format!(
+                "Part of line {number} of {total}. For more, call again with start_line {number} and start_column {next}."
+            );
+            return Ok(Output { data: format!("{label}{part}\n"), note });
+        }
+    }
+    Ok(Output { data, note: format!("Lines {first}-{last} of {total}.") })
+}
+
+/// Entries from `offset` on, one a line. `more` says that the list itself was cut short.
+pub fn of_list(entries: &[String], offset: usize, more: bool, room: usize) -> Output {
+    let (mut data, mut next) = (String::new(), offset);
+    for entry in entries.iter().skip(offset) {
+        let entry = shorten(entry, room.saturating_sub(1));
+        if data.len() + entry.len() >= room {
+            break;
+        }
+        data.extend([&entry, "\n"]);
+        next += 1;
+    }
+    let total = format!("{}{}", if more { "more than " } else { "" }, entries.len());
+    let note = if entries.is_empty() {
+        "Nothing was found.".to_owned()
+    } else if next < entries.len() {
+        format!("Results {}-{next} of {total}. For more, call again with offset {next}.", offset + 1)
+    } else if more {
+        format!("There are {total} results. To see the rest, narrow the call with glob.")
+    } else {
+        format!("No more results: {total} in all.")
+    };
+    Output { data, note }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn number_after(word: &str, note: &str) -> Option<usize> {
+        note.split_once(word)?.1.split([' ', '.']).nth(1)?.parse().ok()
+    }
+
+    #[test]
+    fn following_the_notes_gives_the_whole_text_at_any_page_size() {
+        let text = format!("short\n\n{}\n{}last\n", "é🙂x".repeat(40), "middling line\n".repeat(9));
+        for room in 8..300 {
+            let (mut seen, mut start_line, mut start_column) = (String::new(), Some(1), None);
+            while start_line.is_some() {
+                let span = Span { start_line, start_column, end_line: None };
+                let page = of_text(&text, &span, room, |_| String::new()).ok().unwrap();
+                assert!(page.data.len() <= room);
+                start_line = number_after("start_line", &page.note);
+                start_column = number_after("start_column", &page.note);
+                seen += if start_column.is_some() { page.data.trim_end() } else { &page.data };
+            }
+            assert_eq!(seen, text, "pages of {room}");
+        }
+    }
+
+    #[test]
+    fn following_the_notes_gives_the_whole_list() {
+        let entries: Vec<_> = (0..50).map(|number| format!("entry {number}")).collect();
+        let (mut seen, mut offset) = (String::new(), Some(0));
+        while let Some(from) = offset {
+            let page = of_list(&entries, from, false, 40);
+            assert!(page.data.len() <= 40);
+            offset = number_after("offset", &page.note);
+            seen += &page.data;
+        }
+        assert_eq!(seen.lines().collect::<Vec<_>>(), entries);
+    }
+}

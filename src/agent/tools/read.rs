@@ -1,0 +1,54 @@
+//! The tools that show one file.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::page::{self, Span};
+use super::{Output, Problem};
+use crate::change::Change;
+use crate::domain::RepoPath;
+use crate::git::Workspace;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadFile {
+    /// From the repository's root.
+    pub path: String,
+    /// From 1.
+    start_line: Option<usize>,
+    /// Included.
+    end_line: Option<usize>,
+    /// Only to go on within a very long line.
+    start_column: Option<usize>,
+}
+
+impl ReadFile {
+    pub(super) async fn run(self, workspace: &Workspace, room: usize) -> Result<Output, Problem> {
+        let Self { path, start_line, end_line, start_column } = self;
+        let text = workspace.read(&path).await?;
+        page::of_text(&text, &Span { start_line, start_column, end_line }, room, |number| {
+            format!("{number}\t")
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadDiff {
+    /// A changed file, from the repository's root.
+    pub path: String,
+    /// Only for a later page, as the page before says.
+    start_line: Option<usize>,
+    /// Only to go on within a very long line.
+    start_column: Option<usize>,
+}
+
+impl ReadDiff {
+    pub(super) fn run(self, change: &Change, room: usize) -> Result<Output, Problem> {
+        let Self { path, start_line, start_column } = self;
+        let path = RepoPath::new(path.trim_start_matches("./"));
+        let diff = change.file_diff(&path).ok_or_else(|| {
+            Problem::Mistake(format!("{path} is not among the changed files under review. Try read_file."))
+        })?;
+        // A diff's lines carry the file's own numbers.
+        page::of_text(&diff, &Span { start_line, start_column, end_line: None }, room, |_| String::new())
+    }
+}

@@ -1,0 +1,25 @@
+//! How a model's context is shared between the briefing, what the tools return, and the answer.
+
+use super::answer::{AnswerTool, all_tools};
+use crate::llm::{BYTES_PER_TOKEN, Conversation, Spec};
+
+/// Kept free for the loop's own notes and the framing of results.
+const MARGIN_TOKENS: u64 = 256;
+
+/// The bytes that briefing and assignment may take together. A third of the free space is left for reading.
+pub fn room(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
+    reading_bytes(spec, &Conversation::new(&all_tools(answers), system, "", "")) / 3 * 2
+}
+
+/// The bytes of tool results that still leave space for a whole answer.
+pub(super) fn reading_bytes(spec: &Spec, conversation: &Conversation) -> usize {
+    let taken = conversation.tokens() + spec.max_output_tokens + MARGIN_TOKENS;
+    let free = usize::try_from(spec.context_tokens.saturating_sub(taken)).unwrap_or(usize::MAX);
+    free.saturating_mul(BYTES_PER_TOKEN)
+}
+
+/// The longest answer to ask for next. It shrinks, to half at most, so that a repair still fits a full context.
+pub(super) fn max_output(spec: &Spec, conversation: &Conversation) -> Option<u64> {
+    let free = spec.context_tokens.saturating_sub(conversation.tokens());
+    (free >= spec.max_output_tokens.div_ceil(2)).then(|| free.min(spec.max_output_tokens))
+}
