@@ -41,6 +41,16 @@ def health():
     return {"status": "ok"}
 "#;
 
+/// The roles of the default panel.
+pub const PANEL: [&str; 6] = [
+    "code-reviewer",
+    "silent-failure-hunter",
+    "pr-test-analyzer",
+    "type-design-analyzer",
+    "comment-analyzer",
+    "code-simplifier",
+];
+
 /// The line of `shop/app.py` that [`user_lookup`] gets wrong.
 pub const INJECTION_LINE: u32 = 17;
 

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::program::Program;
-use super::wait::{lock, until_some};
+use super::wait::{lock, until, until_some};
 
 pub struct Service {
     pub program: Program,
@@ -85,6 +85,42 @@ impl Service {
 
     pub fn data_dir(&self) -> PathBuf {
         self.program.home().join("tribunal-data")
+    }
+
+    /// Every file under the data folder.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let (mut files, mut unvisited) = (Vec::new(), vec![self.data_dir()]);
+        while let Some(path) = unvisited.pop() {
+            match fs::read_dir(&path) {
+                Ok(entries) => unvisited.extend(entries.flatten().map(|entry| entry.path())),
+                Err(_) => files.push(path),
+            }
+        }
+        files
+    }
+
+    /// The folders that hold a bare repository.
+    pub fn mirrors(&self) -> Vec<PathBuf> {
+        let folders = self.folders_with("HEAD").into_iter();
+        folders.filter(|folder| folder.join("objects").is_dir()).collect()
+    }
+
+    /// The folders in which the sample project is checked out.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        self.folders_with("README.md")
+    }
+
+    /// Waits until there is neither a worktree nor a mirror's record of one.
+    pub async fn tidied_up(&self) {
+        until("no worktree is left", || {
+            self.worktrees().is_empty() && self.folders_with("gitdir").is_empty()
+        })
+        .await;
+    }
+
+    fn folders_with(&self, name: &str) -> Vec<PathBuf> {
+        let files = self.files().into_iter().filter(|file| file.ends_with(name));
+        files.map(|file| file.parent().unwrap().into()).collect()
     }
 }
 

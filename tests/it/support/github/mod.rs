@@ -27,7 +27,6 @@ use tokio::net::TcpListener;
 pub use self::auth::{APP_ID, BOT, private_key};
 pub use self::checks::{CheckRun, Conclusion};
 pub use self::faults::Fault;
-pub use self::issues::Comment;
 pub use self::pulls::{Proposal, PullRequest};
 pub use self::review_comments::ReviewComment;
 pub use self::reviews::{Review, ReviewState};

@@ -31,7 +31,7 @@ pub const API_KEY: &str = "key-of-the-scripted-model";
 
 #[derive(Clone)]
 pub struct Model {
-    url: String,
+    pub url: String,
     state: Arc<Mutex<State>>,
 }
 
