@@ -96,7 +96,7 @@ mod tests {
                 assert!(page.data.len() <= room);
                 start_line = number_after("start_line", &page.note);
                 start_column = number_after("start_column", &page.note);
-                seen += if start_column.is_some() { page.data.trim_end() } else { &page.data };
+                seen += if start_column.is_some() { page.data.trim_end_matches('\n') } else { &page.data };
             }
             assert_eq!(seen, text, "pages of {room}");
         }
