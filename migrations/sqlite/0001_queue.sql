@@ -51,6 +51,7 @@ CREATE UNIQUE INDEX tasks_active_for_review ON tasks (review_id, kind)
     WHERE state IN ('queued', 'running') AND review_id IS NOT NULL;
 CREATE INDEX tasks_due ON tasks (kind, due_at, id) WHERE state IN ('queued', 'running');
 CREATE INDEX tasks_of_commit ON tasks (repo_id, head, id);
+CREATE INDEX reviews_of_pull ON tasks (repo_id, pull_number, id) WHERE kind = 'review';
 
 CREATE TABLE deliveries (
     id          TEXT PRIMARY KEY,

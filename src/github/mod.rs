@@ -19,6 +19,7 @@ mod reviews;
 mod tokens;
 mod transport;
 mod user;
+pub mod webhook;
 
 pub use app::App;
 pub use checks::{CheckId, CheckOutput, CheckRun, CheckState};

@@ -81,6 +81,9 @@ impl Store {
         let update =
             tx.sql("UPDATE checks SET shown = $2, run_id = COALESCE($3, run_id) WHERE review_id = $1");
         tx.run(update.bind(claim.task.review.0).bind(shown).bind(run)).await?;
+        if matches!(made, Move::Cancel { .. }) {
+            tx.restate_newer_result(claim).await?;
+        }
         tx.commit().await
     }
 
@@ -144,6 +147,23 @@ impl Tx {
         let update = self.sql("UPDATE checks SET wanted = 'published' WHERE review_id = $1");
         self.run(update.bind(review.0)).await?;
         self.add_task_for(review, TaskKind::Publish).await
+    }
+
+    /// GitHub lists a commit's runs by when they ended, so a result is given again after an older run's ending.
+    async fn restate_newer_result(&mut self, older: &Claim) -> Result<(), Error> {
+        let subject = &older.task.subject;
+        let reopen = self.sql(
+            "UPDATE checks SET wanted = 'concluded', shown = 'running'
+             WHERE review_id = (SELECT MAX(id) FROM tasks WHERE repo_id = $1 AND head = $2 AND kind = 'review')
+               AND review_id > $3 AND shown = 'ended' AND wanted <> 'cancelled'
+             RETURNING review_id",
+        );
+        let reopen =
+            reopen.bind(subject.repository.id.0).bind(subject.head.as_str()).bind(older.task.review.0);
+        match self.row(reopen).await? {
+            Some(newer) => self.add_task_for(TaskId(newer.try_get("review_id")?), TaskKind::Check).await,
+            None => Ok(()),
+        }
     }
 
     pub async fn check_ended(&mut self, review: TaskId) -> Result<(), Error> {

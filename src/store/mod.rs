@@ -16,21 +16,23 @@ mod reports;
 mod spend;
 mod steps;
 mod tasks;
+#[cfg(test)]
+pub mod tests;
 mod transaction;
 
 use std::fs::File;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sqlx::AnyPool;
 use tokio::sync::{broadcast, watch};
 
-pub use checks::{Check, Move};
+pub use checks::Move;
 pub use claims::Claim;
 pub use deliveries::Delivery;
 use dialect::Dialect;
 pub use error::Error;
 pub use pulls::{Admission, Followed};
-pub use reports::StoredReport;
 
 use crate::domain::TaskId;
 
@@ -64,9 +66,13 @@ impl Store {
         Ok(())
     }
 
+    /// Lets SQLite fold its log into the database's file. A connection that hangs is not waited for.
     pub async fn close(&self) {
-        self.0.readers.close().await;
-        self.0.writers.close().await;
+        let closing = async {
+            self.0.readers.close().await;
+            self.0.writers.close().await;
+        };
+        tokio::time::timeout(Duration::from_secs(2), closing).await.ok();
     }
 
     fn sql(&self, text: &'static str) -> dialect::Statement {

@@ -181,8 +181,8 @@ impl Tx {
         Ok(Admission::Cancelled(active.id))
     }
 
-    /// A complete review will do only while its run is the commit's newest. Otherwise a new task makes a new
-    /// run, and uses the report again.
+    /// A complete review will do only while its run is the commit's newest and its report the pull request's.
+    /// Otherwise a new task makes a new run, and publishes that report again.
     async fn ensure_review(
         &mut self,
         subject: &Subject,
@@ -192,7 +192,9 @@ impl Tx {
         let select = self.sql(
             "SELECT id FROM tasks JOIN reports ON reports.review_id = id JOIN checks ON checks.review_id = id
              WHERE id = (SELECT MAX(id) FROM tasks WHERE repo_id = $1 AND head = $2 AND kind = 'review')
-               AND pull_number = $3 AND base_branch = $4 AND complete = 1 AND wanted = 'published'",
+               AND id = (SELECT MAX(id) FROM tasks JOIN reports ON reports.review_id = id
+                         WHERE repo_id = $1 AND pull_number = $3 AND kind = 'review')
+               AND base_branch = $4 AND complete = 1 AND wanted = 'published'",
         );
         let select = select.bind(subject.repository.id.0).bind(subject.head.as_str());
         match self.row(select.bind(subject.pull.0).bind(&subject.base_branch)).await? {

@@ -1,0 +1,42 @@
+//! Whether the service is alive, and whether it can take work.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use serde_json::{Value, json};
+
+use super::{Refusal, Shared};
+
+const PING_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub async fn alive() -> Json<Value> {
+    Json(json!({"status": "alive"}))
+}
+
+pub async fn ready(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Refusal> {
+    let missing = shared.settings.missing();
+    if !missing.is_empty() {
+        return Err(Refusal::unconfigured(&missing));
+    }
+    // Anyone can ask, so the cause goes to the log only.
+    match tokio::time::timeout(PING_TIMEOUT, shared.store.ping()).await {
+        Ok(Ok(())) => return Ok(Json(json!({"status": "ready"}))),
+        Ok(Err(error)) => tracing::warn!("not ready: {error}"),
+        Err(_) => tracing::warn!("not ready: the database does not answer"),
+    }
+    Err(Refusal::unavailable("the database is unavailable; the service's log has the cause"))
+}
+
+pub async fn home(State(shared): State<Arc<Shared>>) -> String {
+    let missing = shared.settings.missing();
+    if missing.is_empty() {
+        return "Tribunal is running. It takes GitHub's webhooks at /webhook.\n".to_owned();
+    }
+    let list: String = missing.iter().map(|setting| format!("  - {setting}\n")).collect();
+    format!(
+        "Tribunal is running, but is not configured yet. It is missing:\n\n{list}\n\
+         Set these in tribunal.toml, or as TRIBUNAL_<TABLE>__<KEY> in the environment, and start it again.\n"
+    )
+}

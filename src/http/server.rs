@@ -1,0 +1,62 @@
+//! Accepts connections. Unlike `axum::serve`, it bounds their number and how long one may stay silent.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+/// Further connections wait in the kernel's queue.
+const MAX_CONNECTIONS: u32 = 1024;
+const MAX_HEADER_BYTES: usize = 64 * 1024;
+/// Also how long an idle connection is kept.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+
+/// Serves until `shutdown`, and then lets the requests under way finish.
+pub async fn serve(mut listener: TcpListener, router: Router, shutdown: CancellationToken) {
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
+    let accepting = async {
+        while let Ok(slot) = slots.clone().acquire_owned().await {
+            // axum's `accept` waits out errors such as a lack of file descriptors.
+            let (stream, _) = Listener::accept(&mut listener).await;
+            let connection = converse(stream, router.clone(), shutdown.clone());
+            tokio::spawn(async move {
+                connection.await;
+                drop(slot);
+            });
+        }
+    };
+    shutdown.run_until_cancelled(accepting).await;
+    drop(listener);
+    if tokio::time::timeout(SHUTDOWN_GRACE, slots.acquire_many(MAX_CONNECTIONS)).await.is_err() {
+        tracing::warn!("stopping with requests unanswered");
+    }
+}
+
+async fn converse(stream: TcpStream, router: Router, shutdown: CancellationToken) {
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_TIMEOUT)
+            .max_buf_size(MAX_HEADER_BYTES)
+            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+    );
+    let ended = match shutdown.run_until_cancelled(connection.as_mut()).await {
+        Some(ended) => ended,
+        None => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = ended {
+        tracing::debug!("a connection ended early: {error}");
+    }
+}

@@ -1,0 +1,102 @@
+//! Claims, attempts and the fence.
+
+use futures::future::join_all;
+
+use super::*;
+use crate::domain::{Ceilings, Spend};
+
+#[tokio::test]
+async fn each_task_is_claimed_once() {
+    let db = Fixture::new().await;
+    let stores = [db.store.clone(), db.open_again().await.unwrap()];
+    for pull in 1..=5 {
+        db.admit(ready('a').of_pull(pull)).await;
+    }
+
+    let claims = join_all((0..12).map(|n| stores[n % 2].claim(TaskKind::Review, HOUR))).await;
+
+    let mut pulls: Vec<_> =
+        claims.into_iter().filter_map(Result::unwrap).map(|c| c.task.subject.pull.0).collect();
+    pulls.sort_unstable();
+    assert_eq!(pulls, [1, 2, 3, 4, 5]);
+}
+
+#[tokio::test]
+async fn a_lease_that_ran_out_passes_on_with_its_steps_and_costs_an_attempt() {
+    let db = Fixture::new().await;
+    let delivery = ready('a');
+    let first = db.reviewing(delivery.clone()).await;
+    db.store.save_step(&first, "key", "old").await.unwrap();
+    db.store.save_step(&first, "key", "'); DROP TABLE steps; -- {now} $1").await.unwrap();
+    assert!(db.try_claim(TaskKind::Review).await.is_none());
+
+    db.store.renew(&first, Duration::ZERO).await.unwrap();
+    let second = db.claim(TaskKind::Review).await;
+
+    assert_eq!((second.task.id, second.task.attempt), (first.task.id, 2));
+    assert_eq!(
+        (&second.task.subject, &second.task.delivery),
+        (&delivery.sighting.subject, &Some(delivery.id))
+    );
+    assert_eq!(db.store.step(&second, "key").await.unwrap().unwrap(), "'); DROP TABLE steps; -- {now} $1");
+}
+
+#[tokio::test]
+async fn a_lost_claim_can_write_nothing() {
+    for superseded in [false, true] {
+        let db = Fixture::new().await;
+        let (store, lost) = (&db.store, db.reviewing(ready('a')).await);
+        store.renew(&lost, Duration::ZERO).await.unwrap();
+        db.reviewing(ready(if superseded { 'b' } else { 'a' })).await;
+        let (version, none) = (store.version(&lost.task.subject).await.unwrap(), Spend::default());
+        let ceilings = Ceilings { review: none, repository_day: none, service_day: none };
+
+        let results = [
+            store.renew(&lost, HOUR).await,
+            store.step(&lost, "key").await.map(drop),
+            store.save_step(&lost, "key", "value").await,
+            store.reserve(&lost, none, ceilings).await.map(drop),
+            store.settle(&lost, 1, none).await,
+            store.follow(&lost, version, &ready('c').sighting).await.map(drop),
+            store.retry(&lost, HOUR, "why").await,
+            store.postpone(&lost, HOUR, "why").await,
+            store.fail(&lost, "why").await,
+            store.finish_review(&lost, &passed()).await,
+            store.next_move(&lost).await.map(drop),
+            store.moved(&lost, &Move::Queue, None).await,
+            store.published(&lost).await,
+            store.withhold(&lost).await,
+        ];
+
+        assert!(results.iter().all(|result| matches!(result, Err(Error::Fenced))), "{results:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_retry_costs_an_attempt_and_a_postponement_does_not() {
+    let db = Fixture::new().await;
+    let claim = db.reviewing(ready('a')).await;
+
+    db.store.postpone(&claim, Duration::ZERO, "a \0 in the reason").await.unwrap();
+    let claim = db.claim(TaskKind::Review).await;
+    assert_eq!(claim.task.attempt, 1);
+
+    db.store.retry(&claim, Duration::ZERO, "failed").await.unwrap();
+    let claim = db.claim(TaskKind::Review).await;
+    assert_eq!(claim.task.attempt, 2);
+
+    db.store.postpone(&claim, Duration::MAX, "throttled").await.unwrap();
+    assert!(db.try_claim(TaskKind::Review).await.is_none());
+}
+
+#[tokio::test]
+async fn workers_are_woken_by_a_commit() {
+    let db = Fixture::new().await;
+    let changes = db.store.queue_changes();
+    assert_eq!(db.store.next_due(TaskKind::Review).await.unwrap(), None);
+
+    db.admit(ready('a')).await;
+
+    assert!(changes.has_changed().unwrap());
+    assert_eq!(db.store.next_due(TaskKind::Review).await.unwrap(), Some(Duration::ZERO));
+}

@@ -1,0 +1,27 @@
+//! Logs, on standard error.
+
+use std::io::{self, IsTerminal};
+
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, fmt};
+
+const VARIABLE: &str = "TRIBUNAL_LOG";
+
+/// `TRIBUNAL_LOG` overrides `default_level` with a level, or with a list such as `info,tribunal::worker=debug`.
+pub fn init(default_level: &str) {
+    let chosen = std::env::var(VARIABLE).ok().filter(|value| !value.trim().is_empty());
+    let (levels, complaint) = match chosen.map(EnvFilter::try_new) {
+        Some(Ok(levels)) => (levels, None),
+        Some(Err(error)) => (EnvFilter::new(default_level), Some(error)),
+        None => (EnvFilter::new(default_level), None),
+    };
+    // Libraries log prompts, headers and connection parameters, so they are silent at every level.
+    let ours = filter_fn(|metadata| metadata.target().starts_with(env!("CARGO_CRATE_NAME")));
+    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let lines = fmt::layer().with_writer(io::stderr).with_ansi(colour).with_target(false);
+    let installed = tracing_subscriber::registry().with(levels).with(ours).with(lines).try_init();
+    if let (Ok(()), Some(error)) = (installed, complaint) {
+        tracing::warn!("{VARIABLE} is ignored: {error}; use a level such as `debug`");
+    }
+}

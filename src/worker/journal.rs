@@ -1,0 +1,73 @@
+//! The agents' journal, kept in the store under a task's claim.
+
+use std::sync::{Arc, OnceLock};
+
+use futures::future::BoxFuture;
+
+use super::Setback;
+use crate::agent::{Interrupted, Journal, Reservation};
+use crate::domain::{Ceilings, Exhausted, Spend};
+use crate::store::{self, Claim, Store};
+
+pub struct StoredJournal {
+    store: Store,
+    claim: Arc<Claim>,
+    first_setback: OnceLock<Setback>,
+}
+
+impl StoredJournal {
+    pub fn new(store: Store, claim: Claim) -> Self {
+        Self { store, claim: Arc::new(claim), first_setback: OnceLock::new() }
+    }
+
+    /// Why it interrupted the review, if it did. The engine passes on only the words.
+    pub fn setback(&self) -> Option<Setback> {
+        self.first_setback.get().cloned()
+    }
+
+    /// Runs apart from its caller: an agent that is polled late must not keep a transaction, and the heartbeat
+    /// behind it, waiting. It also lets a paid step reach the disk when the agent is dropped.
+    fn call<T: Send + 'static, F>(
+        &self,
+        operation: impl FnOnce(Store, Arc<Claim>) -> F,
+    ) -> BoxFuture<'_, Result<T, Interrupted>>
+    where
+        F: Future<Output = Result<T, store::Error>> + Send + 'static,
+    {
+        let operation = operation(self.store.clone(), self.claim.clone());
+        Box::pin(async move {
+            let result = tokio::spawn(operation).await.map_err(|error| Interrupted(error.to_string()))?;
+            result.map_err(|error| {
+                let interrupted = Interrupted(error.to_string());
+                self.first_setback.get_or_init(|| error.into());
+                interrupted
+            })
+        })
+    }
+}
+
+impl Journal for StoredJournal {
+    fn recall<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
+        let key = key.to_owned();
+        self.call(|store, claim| async move { store.step(&claim, &key).await })
+    }
+
+    fn record<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
+        let key = key.to_owned();
+        self.call(|store, claim| async move { store.save_step(&claim, &key, &value).await })
+    }
+
+    fn reserve(
+        &self,
+        amount: Spend,
+        ceilings: Ceilings,
+    ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
+        self.call(|store, claim| async move {
+            Ok(store.reserve(&claim, amount, ceilings).await?.map(Reservation))
+        })
+    }
+
+    fn settle(&self, reservation: Reservation, spent: Spend) -> BoxFuture<'_, Result<(), Interrupted>> {
+        self.call(|store, claim| async move { store.settle(&claim, reservation.0, spent).await })
+    }
+}

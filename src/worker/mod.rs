@@ -1,0 +1,72 @@
+//! Claims tasks and carries them out.
+//!
+//! Each kind of task has a lane of its own, so a queue of reviews holds up neither a check run nor a finished
+//! report. A lane claims, `attempt` keeps the lease and deals with failure, and a job does the work.
+
+mod attempt;
+mod check;
+mod journal;
+mod lane;
+mod lease;
+mod publish;
+mod reconcile;
+mod review;
+mod setback;
+mod upkeep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio_util::sync::CancellationToken;
+
+use self::setback::Setback;
+use crate::config::Settings;
+use crate::domain::TaskKind;
+use crate::store::{Claim, Store};
+use crate::{git, github, llm};
+
+/// Tasks that only talk to GitHub are short, and its rate limits bound them further.
+const ERRANDS_AT_ONCE: usize = 16;
+
+pub struct Worker {
+    pub settings: Arc<Settings>,
+    pub store: Store,
+    pub github: github::App,
+    pub mirrors: git::Mirrors,
+    pub models: llm::Models,
+}
+
+impl Worker {
+    /// Works until `shutdown`, and returns once every running task is handed back.
+    pub async fn run(self, shutdown: CancellationToken) {
+        let worker = Arc::new(self);
+        let lanes = TaskKind::ALL.map(|kind| lane::run(&worker, kind, &shutdown));
+        tokio::join!(join_all(lanes), shutdown.run_until_cancelled(upkeep::run(&worker)));
+    }
+
+    /// A job that returns `Ok` has ended its task in the store.
+    async fn job(&self, claim: &Claim) -> Result<(), Setback> {
+        match claim.task.kind {
+            TaskKind::Review => review::run(self, claim).await,
+            TaskKind::Publish => publish::run(self, claim).await,
+            TaskKind::Check => check::run(self, claim).await,
+            TaskKind::Reconcile => reconcile::ask(self, claim).await.map(drop),
+        }
+    }
+
+    fn width(&self, lane: TaskKind) -> usize {
+        match lane {
+            TaskKind::Review => self.settings.worker.concurrency,
+            TaskKind::Publish | TaskKind::Check | TaskKind::Reconcile => ERRANDS_AT_ONCE,
+        }
+    }
+
+    fn lease(&self) -> Duration {
+        Duration::from_secs(self.settings.worker.lease_seconds)
+    }
+
+    fn client(&self, claim: &Claim) -> github::Client {
+        self.github.repository(&claim.task.subject.repository)
+    }
+}

@@ -1,0 +1,33 @@
+//! Asks GitHub how a pull request stands, and has the queue follow. Every review begins with this.
+
+use std::time::Duration;
+
+use super::{Setback, Worker};
+use crate::domain::Pull;
+use crate::store::{Claim, Followed};
+
+const MAX_ASKS: usize = 5;
+
+/// Returns the pull request if the claimed task is the review that it needs. Otherwise the task is over.
+pub async fn ask(worker: &Worker, claim: &Claim) -> Result<Option<Pull>, Setback> {
+    let subject = &claim.task.subject;
+    let client = worker.client(claim);
+    for _ in 0..MAX_ASKS {
+        let version = worker.store.version(subject).await?;
+        let pull = client.pull(subject.pull).await?;
+        match worker.store.follow(claim, version, &(&pull).into()).await? {
+            Followed::Confirmed => return Ok(Some(pull)),
+            Followed::Ended => {
+                let head = pull.head.short();
+                tracing::info!(
+                    open = pull.open,
+                    draft = pull.draft,
+                    "followed GitHub, where the head is {head}"
+                );
+                return Ok(None);
+            }
+            Followed::Overtaken => {}
+        }
+    }
+    Err(Setback::Outage(Duration::ZERO, "the pull request changes faster than GitHub answers".to_owned()))
+}
