@@ -82,11 +82,7 @@ async fn conclude(worker: &Worker, claim: &Claim, ending: Ending) -> Result<(), 
     let setback = match ending {
         Ending::Done => return Ok(()),
         Ending::Shutdown => return store.postpone(claim, Duration::ZERO, "the service was stopped").await,
-        Ending::Lost(Lost::Expired) => {
-            let reason = Lost::Expired.to_string();
-            tracing::warn!("stopped: {reason}");
-            return store.postpone(claim, Duration::ZERO, &reason).await;
-        }
+        Ending::Lost(lost @ Lost::Expired) => Setback::Outage(Duration::ZERO, lost.to_string()),
         Ending::Lost(Lost::Fenced) => Setback::Fenced,
         Ending::Setback(setback) => setback,
     };
