@@ -61,3 +61,52 @@ fn syntax_errors(path: &RepoPath, text: &str) -> Option<usize> {
         _ => Source::parse(path, text).map(|source| source.errors()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::change::fixtures::*;
+    use crate::domain::FileDiff;
+
+    fn fix(file: FileDiff, quote: &str, replacement: &str) -> Option<String> {
+        let change = change([file.clone()]);
+        change.checked_fix(&change.locate(&file.path, quote, 0).unwrap(), replacement)
+    }
+
+    #[test]
+    fn a_fix_must_change_something_and_still_parse() {
+        let fix = |replacement| fix(added("a.py", "def f():\n    a = 1\n    b = 2\n"), "a = 1", replacement);
+        assert_eq!(fix("    a = 3\n").as_deref(), Some("    a = 3"));
+        assert_eq!(fix("```py\n    a = 3\n```").as_deref(), Some("    a = 3"));
+        assert_eq!(fix("").as_deref(), Some(""));
+        for replacement in ["    a = 1", "    a = 1\r\n", "    a = (3", "a = 3"] {
+            assert_eq!(fix(replacement), None, "{replacement}");
+        }
+    }
+
+    #[test]
+    fn a_fix_takes_the_file_s_line_endings() {
+        let fixed = fix(added("a.js", "one();\r\ntwo();"), "two()", "a();\nb();");
+        assert_eq!(fixed.as_deref(), Some("a();\r\nb();"));
+    }
+
+    #[test]
+    fn a_fix_needs_new_lines_inside_one_hunk() {
+        let file = || edited("a.py", &filler(20), &filler(20).replace("value_1 = 1", "first = 1"));
+        assert!(fix(file(), "value_4 = 4", "a = 1").is_some());
+        for quote in ["value_1 = 1", "value_4 = 4 value_5 = 5", "value_9 = 9"] {
+            assert_eq!(fix(file(), quote, "a = 1"), None, "{quote}");
+        }
+    }
+
+    #[test]
+    fn data_is_checked_by_its_own_parser_and_the_unknown_is_refused() {
+        let (json, toml) =
+            (|| added("a.json", "{\n\"port\": 1\n}\n"), || added("a.toml", "port = 1\nb = 2\n"));
+        assert!(fix(json(), "port", "\"port\": 2").is_some() && fix(toml(), "port", "port = 2").is_some());
+        assert_eq!(fix(json(), "port", "\"port\": 2,"), None);
+        assert_eq!(fix(toml(), "port", "b = 3"), None);
+        assert_eq!(fix(added("a.json", "{\nport\n"), "port", "still broken"), None);
+        assert_eq!(fix(added("a.yml", "port: 1\n"), "port", "port: 2"), None);
+        assert_eq!(fix(as_patch(added("a.py", "port = 1\n")), "port", "port = 2"), None);
+    }
+}

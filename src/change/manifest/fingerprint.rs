@@ -4,7 +4,7 @@
 //! place is named by the old lines on either side of it, which a rebase cannot change without a conflict.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Analysis, ChangedLines, Subject, source, text, with_offsets};
 use crate::change::syntax::Token;
@@ -91,30 +91,41 @@ fn identity(file: &FileDiff) -> [String; 4] {
     ]
 }
 
-/// Names for the gaps between the old file's lines.
-struct Places<'a> {
-    /// For each gap: the definition above it, the lines around it, and which of the gaps like it it is.
-    gaps: Vec<([&'a str; 3], u32)>,
-}
+/// Names for the gaps between the old file's lines, by the number of lines above them.
+struct Places<'a>(HashMap<u32, (Surroundings<'a>, u32)>);
+
+/// The definition above a gap and the lines around it. Gaps that are alike in these are numbered.
+type Surroundings<'a> = [&'a str; 3];
 
 impl<'a> Places<'a> {
+    /// Only the gaps that the hunks touch are kept, since a file may be far larger than its change.
     fn of(file: &'a FileDiff, analysis: &'a Analysis) -> Self {
-        let Some(old) = text(file, Side::Old) else { return Self { gaps: Vec::new() } };
+        let Some(old) = text(file, Side::Old) else { return Self(HashMap::new()) };
+        let touched: BTreeSet<_> = with_offsets(file).flat_map(|(_, at)| [at.old, at.old + 1]).collect();
         let innermost = analysis.old.innermost();
-        let above = std::iter::once("").chain(old.split_inclusive('\n'));
-        let below = old.split_inclusive('\n').chain([""]);
-        let mut seen = HashMap::new();
-        let gaps = (0..).zip(above.zip(below)).map(|(line, (above, below))| {
-            let scope = innermost(line).map_or("", |index| &analysis.old.definitions[index].name);
-            let gap = [scope, above, below];
-            (gap, *seen.entry(gap).and_modify(|nth| *nth += 1).or_insert(0))
+        let gaps = || {
+            let above = std::iter::once("").chain(old.split_inclusive('\n'));
+            let below = old.split_inclusive('\n').chain([""]);
+            (0..=touched.last().copied().unwrap_or(0)).zip(above.zip(below)).map(
+                |(offset, (above, below))| {
+                    let scope = innermost(offset).map_or("", |index| &analysis.old.definitions[index].name);
+                    (offset, [scope, above, below])
+                },
+            )
+        };
+        let mut counts: HashMap<_, _> =
+            gaps().filter(|(offset, _)| touched.contains(offset)).map(|(_, gap)| (gap, 0)).collect();
+        let numbered = gaps().filter_map(|(offset, gap)| {
+            let count = counts.get_mut(&gap)?;
+            *count += 1;
+            touched.contains(&offset).then_some((offset, (gap, *count)))
         });
-        Self { gaps: gaps.collect() }
+        Self(numbered.collect())
     }
 
-    /// The gap below `offset` lines. Where only a patch is known, its number has to do.
+    /// Where only a patch is known, the gap's number has to do.
     fn name(&self, offset: u32) -> String {
-        match self.gaps.get(offset as usize) {
+        match self.0.get(&offset) {
             Some((gap, nth)) => format!("{}{nth}", digest(gap)),
             None => offset.to_string(),
         }

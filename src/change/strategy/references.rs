@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::identifiers;
 use crate::change::{Change, Selection};
-use crate::domain::{ItemKind, Side};
+use crate::domain::Side;
 
 /// Shorter names are too often the same by chance.
 const MIN_NAME_BYTES: usize = 4;
@@ -55,13 +55,13 @@ impl<'a> Index<'a> {
     }
 }
 
-/// The names by which other files can refer to this one: its stem, its functions and its types. Methods
+/// The names by which other files can refer to this one: its stem, its functions and its types. Members
 /// are left out, since without types `close` could be anyone's.
 fn offered<'a>(change: &'a Change, file: &Selection<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
     let analysis = &change.analyses[file.file];
     let definitions = [Side::Old, Side::New].into_iter().flat_map(|side| &analysis.outline(side).definitions);
     definitions
-        .filter(|definition| definition.kind != ItemKind::Method)
+        .filter(|definition| definition.is_top_level)
         .map(|definition| definition.own_name())
         .chain(file.diff.path.file_name().split('.').next())
         .filter(|name| name.len() >= MIN_NAME_BYTES)

@@ -1,19 +1,18 @@
 //! Source text as tree-sitter reads it: its definitions, its tokens and its syntax errors.
 
+mod budget;
 mod language;
 mod names;
 mod outline;
+mod query;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
-use std::cell::Cell;
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
-
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use crate::domain::RepoPath;
+use budget::Budget;
 use language::Language;
 pub use outline::{Definition, Outline};
 pub use tokens::Token;
@@ -22,9 +21,6 @@ pub use tokens::Token;
 const MAX_BYTES: usize = 2 << 20;
 /// The lexer is fed in pieces of this size, so that reading the same text over and over counts as work.
 const PIECE_BYTES: usize = 1024;
-/// Work is counted rather than timed, so that the same text gives the same result on any machine. The
-/// clock only catches what counting cannot see.
-const MAX_TIME: Duration = Duration::from_secs(20);
 
 /// The definitions in a file, in the order in which they start. None in a language that is not known.
 pub fn definitions(path: &RepoPath, text: &str) -> Vec<Definition> {
@@ -44,23 +40,16 @@ impl<'a> Source<'a> {
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).ok()?;
 
-        let started = Instant::now();
-        let work_left = Cell::new(2_000 + text.len() / 2);
-        let work = || {
-            work_left.set(work_left.get().saturating_sub(1));
-            work_left.get() > 0
-        };
+        let budget = Budget::for_text(text);
         let mut read = |offset: usize, _| {
-            let rest = text.as_bytes().get(offset..).filter(|_| work()).unwrap_or_default();
+            let rest =
+                text.as_bytes().get(offset..).filter(|_| budget.spend().is_continue()).unwrap_or_default();
             rest.get(..PIECE_BYTES).unwrap_or(rest)
         };
-        let mut progress = |_: &ParseState| {
-            let goes_on = work() && started.elapsed() < MAX_TIME;
-            if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        };
+        let mut progress = |_: &ParseState| budget.spend();
         let options = ParseOptions::new().progress_callback(&mut progress);
         let tree = parser.parse_with_options(&mut read, None, Some(options))?;
-        (work_left.get() > 0).then_some(Self { language, text, tree })
+        (!budget.is_spent()).then_some(Self { language, text, tree })
     }
 
     /// The number of places where the text breaks its language's rules.

@@ -1,19 +1,14 @@
-//! The definitions in a file, found by its language's query.
-//!
-//! A query captures a definition as `@function`, `@method`, `@class` or `@type`, with its `@name` and,
-//! where that is written apart, its `@owner`. `@members` and `@namespace` only lend their name to what is
-//! inside them. `@attribute` and `@comment` belong to the definition below them.
+//! The definitions in a file: their owners, their extent, and which of them syntax errors leave sound.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
-use tree_sitter::{Node, QueryCursor, StreamingIterator};
+use tree_sitter::Node;
 
-use super::{Source, names};
+use super::Source;
+use super::query::{Found, Prefaces, Role};
 use crate::domain::{ItemKind, LineRange};
 
-/// What lies deeper in the tree, or inside more owners, counts as part of the definition around it.
-const MAX_TREE_DEPTH: u32 = 400;
+/// What lies inside more owners counts as part of the definition around it.
 const MAX_OWNERS: usize = 16;
 const MAX_NAME_BYTES: usize = 240;
 
@@ -26,6 +21,8 @@ pub struct Definition {
     pub lines: LineRange,
     /// The line on which its name stands.
     pub heading: u32,
+    /// Nothing but a namespace owns it.
+    pub is_top_level: bool,
 }
 
 impl Definition {
@@ -60,38 +57,16 @@ impl Outline {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    Defines(ItemKind),
-    Members,
-    Namespace,
-    Unparsed,
-}
-
-struct Found<'tree> {
-    node: Node<'tree>,
-    role: Role,
-    name: String,
-    heading: u32,
-}
-
-/// A comment or an attribute.
-struct Preface<'tree> {
-    node: Node<'tree>,
-    is_attribute: bool,
-}
-
-/// Keyed by the offset at which their text ends.
-type Prefaces<'tree> = HashMap<usize, Preface<'tree>>;
-
 impl Source<'_> {
     pub fn outline(&self) -> Outline {
-        let (mut found, prefaces) = self.run_query();
+        let Some((mut found, prefaces)) = self.run_query() else {
+            return Outline { definitions: Vec::new(), is_partial: true };
+        };
         self.walk(|node| {
             if node.is_error() {
                 found.push(Found { node, role: Role::Unparsed, name: String::new(), heading: 0 });
             }
-            node.has_error() && !node.is_error()
+            node.has_error()
         });
         found
             .sort_by_key(|it| (it.node.start_byte(), Reverse(it.node.end_byte()), it.role != Role::Unparsed));
@@ -99,17 +74,23 @@ impl Source<'_> {
 
         let mut definitions: Vec<Definition> = Vec::new();
         let mut owners: Vec<&Found<'_>> = Vec::new();
-        let mut unsound_until = 0;
+        let (mut unsound_until, mut sound_until) = (0, 0);
         let mut previous_row = None;
         for it in &found {
             let start = it.node.start_byte();
             owners.retain(|owner| start < owner.node.end_byte());
-            if start < unsound_until || owners.len() >= MAX_OWNERS {
+            let (end, is_unindented) = (it.node.end_byte(), self.indent_of(it.node) == 0);
+            // Recovery from an error loses owners, but what is not indented had none.
+            let is_lost = start < unsound_until && end > sound_until && !is_unindented;
+            if is_lost || owners.len() >= MAX_OWNERS {
                 continue;
             }
             if it.role == Role::Unparsed || !self.has_sure_end(it.node) {
-                unsound_until = it.node.end_byte();
+                (unsound_until, sound_until) = (unsound_until.max(end), 0);
                 continue;
+            }
+            if start < unsound_until {
+                sound_until = sound_until.max(end);
             }
             // In `typedef struct Point {…} Point;` the two are one definition.
             if owners.last().is_some_and(|owner| is_typedef_of(owner.node, it.node)) {
@@ -119,60 +100,20 @@ impl Source<'_> {
                 let row = it.node.start_position().row;
                 let is_first_on_line = previous_row.replace(row) != Some(row);
                 let first_row = if is_first_on_line { self.first_row(it.node, &prefaces) } else { row };
+                let is_method = kind == ItemKind::Function && is_member(&owners, it);
+                let kind = if is_method { ItemKind::Method } else { kind };
                 definitions.push(Definition {
                     name: self.qualified_name(&owners, it),
-                    kind: if kind == ItemKind::Function && is_member(&owners, it) {
-                        ItemKind::Method
-                    } else {
-                        kind
-                    },
+                    kind,
                     lines: LineRange { start: first_row as u32 + 1, end: last_row(it.node) as u32 + 1 },
                     heading: it.heading,
+                    is_top_level: kind != ItemKind::Method
+                        && owners.iter().all(|it| it.role == Role::Namespace),
                 });
             }
             owners.push(it);
         }
         Outline { definitions, is_partial: self.tree.root_node().has_error() }
-    }
-
-    fn run_query(&self) -> (Vec<Found<'_>>, Prefaces<'_>) {
-        let (mut found, mut prefaces) = (Vec::new(), Prefaces::new());
-        let Some(query) = self.language.query() else { return (found, prefaces) };
-        let mut cursor = QueryCursor::new();
-        cursor.set_max_start_depth(Some(MAX_TREE_DEPTH));
-        let mut matches = cursor.matches(query, self.tree.root_node(), self.text.as_bytes());
-        while let Some(matched) = matches.next() {
-            let (mut subject, mut owner, mut name) = (None, None, None::<(Node<'_>, usize)>);
-            for capture in matched.captures() {
-                let node = capture.node;
-                match query.capture_names()[capture.index as usize] {
-                    "function" => subject = Some((node, Role::Defines(ItemKind::Function))),
-                    "method" => subject = Some((node, Role::Defines(ItemKind::Method))),
-                    "class" => subject = Some((node, Role::Defines(ItemKind::Class))),
-                    "type" => subject = Some((node, Role::Defines(ItemKind::Type))),
-                    "members" => subject = Some((node, Role::Members)),
-                    "namespace" => subject = Some((node, Role::Namespace)),
-                    "owner" => owner = Some(names::tidy(self.text_of(names::core(node)))),
-                    // A name may take several captures, as `operator +` does.
-                    "name" => {
-                        let part = names::core(node);
-                        name = Some((name.map_or(part, |(first, _)| first), part.end_byte()));
-                    }
-                    label @ ("attribute" | "comment") => {
-                        let end = node.start_byte() + self.text_of(node).trim_end().len();
-                        prefaces.insert(end, Preface { node, is_attribute: label == "attribute" });
-                    }
-                    _ => {}
-                }
-            }
-            if let (Some((node, role)), Some((first, end))) = (subject, name) {
-                let own = names::tidy(self.text.get(first.start_byte()..end).unwrap_or_default());
-                let role = if own.is_empty() { Role::Unparsed } else { role };
-                let name = owner.into_iter().chain([own]).collect::<Vec<_>>().join(self.language.separator());
-                found.push(Found { node, role, name, heading: first.start_position().row as u32 + 1 });
-            }
-        }
-        (found, prefaces)
     }
 
     /// A name that is too long loses its outermost owners, so that it still ends in its own name.
@@ -195,9 +136,13 @@ impl Source<'_> {
         }
         let Some((_, last_line)) = self.text_of(node).trim_end().rsplit_once('\n') else { return false };
         let closer = last_line.trim_start();
-        let first_line = self.text.get(line_start(node)..).unwrap_or_default();
-        let indent = first_line.len() - first_line.trim_start().len();
-        (closer.starts_with('}') || closer == "end") && last_line.len() - closer.len() == indent
+        (closer.starts_with('}') || closer == "end") && last_line.len() - closer.len() == self.indent_of(node)
+    }
+
+    /// Of the line on which the node starts.
+    fn indent_of(&self, node: Node<'_>) -> usize {
+        let line = self.text.get(line_start(node)..).unwrap_or_default();
+        line.len() - line.trim_start_matches([' ', '\t']).len()
     }
 
     /// Climbs over the attributes above a definition, and over comments that no blank line sets apart.
