@@ -1,12 +1,22 @@
 //! Settings. The operator's and a repository's are different types, so that a repository can never name a
 //! URL, a key or a host path.
 
+mod document;
+mod environment;
+mod load;
 mod models;
 mod operator;
+mod panel;
 mod policy;
+mod problem;
 mod repository;
+mod shape;
+#[cfg(test)]
+mod tests;
 
+pub use load::{Home, read_bounded};
 pub use models::{ModelSettings, Prices, Provider};
 pub use operator::{GithubSettings, Limits, Settings, WorkerSettings};
 pub use policy::{Policy, SETTINGS_PATH};
+pub use problem::Problem;
 pub use repository::{AgentSpec, PathGuidance, RepoSettings};

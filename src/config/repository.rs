@@ -3,6 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::document::{self, Document};
+use super::panel;
+use super::problem::Problem;
+use super::shape::{Shape, schema_of};
+use crate::change::Patterns;
 use crate::domain::Severity;
 use crate::domain::gate::{Mode, OnIncomplete};
 
@@ -19,6 +24,38 @@ pub struct RepoSettings {
     /// Agents of your own.
     #[schemars(length(max = 20))]
     pub agents: Vec<AgentSpec>,
+}
+
+impl RepoSettings {
+    /// Reads a repository's file, which may put agents from the operator's `defaults` on its panel.
+    pub fn parse(bytes: &[u8], defaults: &Self) -> Result<Self, Problem> {
+        let document = Document::parse(bytes, Shape(&Self::schema()))?;
+        let settings: Self = document::typed(&document.values)?;
+        settings.validate(defaults).map_err(|(key, problem)| problem.at(document.line(key)))?;
+        Ok(settings)
+    }
+
+    pub fn schema() -> serde_json::Value {
+        schema_of::<Self>()
+    }
+
+    /// The rules that a schema cannot state. An error comes with the key that it is about.
+    pub(super) fn validate(&self, defaults: &Self) -> Result<(), (&'static str, Problem)> {
+        panel::check_names(&self.agents).map_err(|problem| ("agents", problem))?;
+        let defined = [defaults.agents.as_slice(), &self.agents].concat();
+        panel::choose(self.review.agents.as_deref(), &defined)
+            .map_err(|problem| ("review.agents", problem))?;
+
+        let guided: Vec<_> = self.paths.iter().map(|path| path.pattern.clone()).collect();
+        let patterns = [
+            ("review.ignore", self.review.ignore.as_deref().unwrap_or_default()),
+            ("review.generated", self.review.generated.as_deref().unwrap_or_default()),
+            ("paths", &guided),
+        ];
+        patterns.into_iter().try_for_each(|(key, patterns)| {
+            Patterns::new(patterns).map(drop).map_err(|error| (key, Problem::new(error.to_string())))
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

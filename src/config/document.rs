@@ -1,0 +1,114 @@
+//! Reads a TOML file into checked values, remembering the line of each key.
+
+use std::collections::HashMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use toml::de::{DeTable, DeValue};
+
+use super::problem::Problem;
+use super::shape::{Shape, join};
+
+pub const MAX_BYTES: usize = 256 * 1024;
+
+pub struct Document {
+    pub values: Value,
+    lines: HashMap<String, usize>,
+}
+
+impl Document {
+    pub fn parse(bytes: &[u8], shape: Shape<'_>) -> Result<Self, Problem> {
+        let text = decode(bytes)?;
+        let mut reader = Reader { text: &text, lines: HashMap::new() };
+        // The library's own rendering of an error shows the line's text, which may be a secret.
+        let table = DeTable::parse(&text).map_err(|error| {
+            let line = error.span().map(|span| reader.line(span.start));
+            Problem::new(format!("not valid TOML: {}", error.message().trim())).at(line)
+        })?;
+        let values = reader.table("", table.get_ref(), shape)?;
+        Ok(Self { values, lines: reader.lines })
+    }
+
+    pub fn line(&self, key: &str) -> Option<usize> {
+        self.lines.get(key).copied()
+    }
+}
+
+pub fn typed<T: DeserializeOwned>(values: &Value) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(values)
+        .map_err(|error| Problem::new(format!("`{}`: {}", error.path(), error.inner())))
+}
+
+/// Takes UTF-8, and the UTF-16 that PowerShell writes.
+fn decode(bytes: &[u8]) -> Result<String, Problem> {
+    if bytes.len() > MAX_BYTES {
+        return Err(Problem::new(format!("the file is larger than {} KiB", MAX_BYTES / 1024)));
+    }
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).map_err(|_| Problem::new("the file is not valid UTF-16; save it as UTF-8"))
+    };
+    match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest).map(str::to_owned).map_err(|error| {
+            let line = rest.iter().take(error.valid_up_to()).filter(|&&byte| byte == b'\n').count() + 1;
+            Problem::new("the text is not UTF-8; save the file as UTF-8").at(Some(line))
+        }),
+    }
+    .map(|text| text.replace("\r\n", "\n"))
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    lines: HashMap<String, usize>,
+}
+
+impl Reader<'_> {
+    fn line(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+    }
+
+    fn table(&mut self, name: &str, table: &DeTable<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
+        let mut values = Map::new();
+        for (key, value) in table {
+            let line = self.line(key.span().start);
+            let key: &str = key.get_ref();
+            let field = shape.field(key).ok_or_else(|| shape.unknown_key(name, key).at(Some(line)))?;
+            let path = join(name, key);
+            let value =
+                self.value(&path, value.get_ref(), field).map_err(|problem| problem.at(Some(line)))?;
+            self.lines.insert(path, line);
+            values.insert(key.to_owned(), value);
+        }
+        Ok(Value::Object(values))
+    }
+
+    fn value(&mut self, key: &str, value: &DeValue<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
+        let value = match value {
+            DeValue::Table(table) if shape.kind() == "object" => return self.table(key, table, shape),
+            DeValue::Array(list) if shape.kind() == "array" => {
+                let entries = list.iter().map(|entry| {
+                    let line = self.line(entry.span().start);
+                    self.entry(key, entry.get_ref(), shape.items()).map_err(|problem| problem.at(Some(line)))
+                });
+                Value::Array(entries.collect::<Result<_, _>>()?)
+            }
+            DeValue::String(text) => json!(text),
+            DeValue::Boolean(flag) => json!(flag),
+            DeValue::Integer(number) => json!(i64::from_str_radix(number.as_str(), number.radix()).ok()),
+            DeValue::Float(number) => json!(number.as_str().parse::<f64>().ok()),
+            DeValue::Table(_) | DeValue::Array(_) | DeValue::Datetime(_) => Value::Null,
+        };
+        shape.check(key, value)
+    }
+
+    /// A table may be completed from the environment, but an entry of a list has to be whole.
+    fn entry(&mut self, key: &str, entry: &DeValue<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
+        let value = self.value(key, entry, shape)?;
+        match shape.required().find(|field| value.get(field).is_none()) {
+            Some(field) => Err(Problem::new(format!("this entry of `{key}` needs `{field}`"))),
+            None => Ok(value),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Finds the operator's settings and puts their layers together: the file, then the environment.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use url::Url;
+
+use super::document::{self, Document};
+use super::environment::{self, Environment};
+use super::problem::Problem;
+use super::shape::{Shape, join, schema_of};
+use super::{Provider, Settings};
+
+const FILE_NAME: &str = "tribunal.toml";
+
+/// Where a command looks for settings when it is not given a file.
+#[derive(Clone, Copy, Debug)]
+pub enum Home {
+    WorkingFolder,
+    /// For commands that run in a checkout, which in CI is a stranger's.
+    UserFolder,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}: {problem}")]
+pub struct Error {
+    /// A file's name or a variable's.
+    origin: String,
+    problem: Problem,
+}
+
+impl Home {
+    /// The file that would be read. It need not exist.
+    pub fn file(self) -> Option<PathBuf> {
+        let folder = |name: &str| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        match self {
+            Self::WorkingFolder => Some(FILE_NAME.into()),
+            Self::UserFolder => folder("XDG_CONFIG_HOME")
+                .or_else(|| Some(folder("HOME")?.join(".config")))
+                .map(|folder| folder.join("tribunal").join(FILE_NAME)),
+        }
+    }
+}
+
+impl Settings {
+    pub fn load(named: Option<&Path>, home: Home) -> Result<Self, Error> {
+        let file = named.map(Path::to_owned).or_else(|| home.file().filter(|file| file.exists()));
+        Self::from_layers(file.as_deref(), &environment::of_process())
+    }
+
+    pub fn schema() -> Value {
+        schema_of::<Self>()
+    }
+
+    pub(super) fn from_layers(file: Option<&Path>, environment: &Environment) -> Result<Self, Error> {
+        let schema = Self::schema();
+        let shape = Shape(&schema);
+        let from = |origin: String| move |problem| Error { origin, problem };
+
+        let mut values = json!({});
+        if let Some(file) = file {
+            values = read_file(file, shape).map_err(from(file.display().to_string()))?;
+        }
+        for (name, text) in environment {
+            let layer = environment::setting(name, text, &values, shape).map_err(from(name.clone()))?;
+            if let Some(mut layer) = layer {
+                read_secrets("", &mut layer, shape, Path::new("")).map_err(from(name.clone()))?;
+                merge(&mut values, layer);
+            }
+        }
+        environment::complete_models(&mut values, environment);
+
+        let origin = file.map_or_else(|| "the environment".to_owned(), |file| file.display().to_string());
+        document::typed(&values).and_then(Self::validated).map_err(from(origin))
+    }
+
+    /// The rules that span more than one value.
+    fn validated(mut self) -> Result<Self, Problem> {
+        for (key, url) in [("api_url", &mut self.github.api_url), ("web_url", &mut self.github.web_url)] {
+            *url = url.trim().trim_end_matches('/').to_owned();
+            check_url(&format!("github.{key}"), Url::parse(url).ok().as_ref())?;
+        }
+        for (name, model) in &self.models {
+            if model.base_url.is_some() || model.provider == Provider::OpenaiCompatible {
+                check_url(&format!("models.{name}.base_url"), model.base_url.as_ref())?;
+            }
+        }
+        if let Some((stage, name)) = self.stages.iter().find(|(_, name)| !self.models.contains_key(*name)) {
+            return Err(Problem::new(format!(
+                "`stages.{stage}` names {name:?}, but there is no [models.{name}]"
+            )));
+        }
+        self.defaults
+            .validate(&self.defaults)
+            .map_err(|(key, problem)| Problem::new(format!("`defaults.{key}`: {problem}")))?;
+        Ok(self)
+    }
+}
+
+fn check_url(key: &str, url: Option<&Url>) -> Result<(), Problem> {
+    match url {
+        Some(url) if url.password().is_some() => {
+            Err(Problem::new(format!("`{key}` must not hold a password")))
+        }
+        Some(url) if matches!(url.scheme(), "http" | "https") => Ok(()),
+        _ => Err(Problem::new(format!("`{key}` must be a URL that starts with https:// or http://"))),
+    }
+}
+
+/// Paths in a file are relative to that file, so that it means the same from any working folder.
+fn read_file(file: &Path, shape: Shape<'_>) -> Result<Value, Problem> {
+    let bytes = read_bounded(file).map_err(|error| Problem::new(format!("cannot be read: {error}")))?;
+    let mut values = Document::parse(&bytes, shape)?.values;
+    let folder = file.parent().unwrap_or(Path::new(""));
+    read_secrets("", &mut values, shape, folder)?;
+    if let Some(data_dir) = values["data_dir"].as_str() {
+        values["data_dir"] = json!(folder.join(data_dir).to_string_lossy());
+    }
+    Ok(values)
+}
+
+/// Replaces each `KEY_file` by `KEY`, and refuses an empty secret.
+fn read_secrets(table: &str, values: &mut Value, shape: Shape<'_>, folder: &Path) -> Result<(), Problem> {
+    let Some(values) = values.as_object_mut() else { return Ok(()) };
+    for key in shape.keys().filter(|key| shape.field(key).is_some_and(Shape::is_secret)) {
+        let name = join(table, key);
+        if let Some(Value::String(file)) = values.remove(&format!("{key}_file")) {
+            if values.contains_key(key) {
+                return Err(Problem::new(format!("set either `{name}` or `{name}_file`, not both")));
+            }
+            let file = folder.join(file);
+            let secret = read_bounded(&file).map_err(|error| {
+                // A secret pasted where its file's name belongs must not be echoed.
+                let shown = file.to_str().filter(|path| path.len() < 200 && !path.contains('\n'));
+                Problem::new(format!("`{name}_file`: cannot read {}: {error}", shown.unwrap_or("it")))
+            })?;
+            let secret = String::from_utf8_lossy(&secret);
+            values.insert(key.to_owned(), json!(secret.trim_start_matches('\u{feff}').trim()));
+        }
+        if values.get(key).and_then(Value::as_str).is_some_and(|secret| secret.trim().is_empty()) {
+            return Err(Problem::new(format!("`{name}` is empty; give it a value or leave it out")));
+        }
+    }
+    values.iter_mut().try_for_each(|(key, value)| {
+        shape.field(key).map_or(Ok(()), |shape| read_secrets(&join(table, key), value, shape, folder))
+    })
+}
+
+/// Reads one byte more than a settings file may have, so that the excess is noticed.
+pub fn read_bounded(file: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)?.take(document::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn merge(below: &mut Value, above: Value) {
+    match (below, above) {
+        (Value::Object(below), Value::Object(above)) => {
+            above.into_iter().for_each(|(key, value)| merge(below.entry(key).or_insert(Value::Null), value));
+        }
+        (below, above) => *below = above,
+    }
+}

@@ -1,0 +1,142 @@
+use secrecy::ExposeSecret;
+
+use super::*;
+use crate::domain::gate::Mode;
+use crate::domain::{Severity, Stage};
+
+fn load(file: &str, variables: &[(&str, &str)]) -> Result<Settings, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tribunal.toml");
+    std::fs::write(&path, file).unwrap();
+    std::fs::write(folder.path().join("secret.txt"), "from the file\r\n").unwrap();
+    let environment = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    Settings::from_layers(Some(&path), &environment)
+        .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
+}
+
+fn repository(file: impl AsRef<[u8]>) -> Result<RepoSettings, String> {
+    RepoSettings::parse(file.as_ref(), &RepoSettings::default()).map_err(|problem| problem.to_string())
+}
+
+#[test]
+fn the_environment_overrides_the_file_with_values_of_each_type() {
+    let settings = load(
+        "[github]\napp_id = 1\nwebhook_secret_file = 'secret.txt'\n[models.my-model]\nprovider = 'OpenAI'",
+        &[
+            ("TRIBUNAL_LISTEN", "0.0.0.0:80"),
+            ("TRIBUNAL_GITHUB__APP_ID", "2"),
+            ("TRIBUNAL_GITHUB__OWNERS", "acme, other"),
+            ("TRIBUNAL_GITHUB__WEBHOOK_SECRET", "12345"),
+            ("TRIBUNAL_MODELS__MY_MODEL__MODEL", "m"),
+            ("TRIBUNAL_STAGES__PRE_AUDIT", "my-model"),
+            ("TRIBUNAL_DEFAULTS__GATE__APPROVE", "TRUE"),
+            ("TRIBUNAL_DEFAULTS__REVIEW__AGENTS", "['bugs']"),
+            ("TRIBUNAL_PORT", "tcp://10.0.0.1:80"),
+        ],
+    )
+    .unwrap();
+
+    assert_eq!(settings.listen.port(), 80);
+    assert_eq!(settings.github.app_id, Some(2));
+    assert_eq!(settings.github.owners, ["acme", "other"]);
+    assert_eq!(settings.github.webhook_secret.unwrap().expose_secret(), "12345");
+    assert_eq!(settings.models["my-model"].model, "m");
+    assert_eq!(settings.stages[&Stage::PreAudit], "my-model");
+    assert_eq!(settings.defaults.gate.approve, Some(true));
+    assert_eq!(settings.defaults.review.agents.unwrap(), ["bugs"]);
+}
+
+#[test]
+fn a_secret_is_read_from_a_file_beside_the_settings() {
+    let settings = load("[github]\nwebhook_secret_file = 'secret.txt'", &[]).unwrap();
+
+    assert_eq!(settings.github.webhook_secret.unwrap().expose_secret(), "from the file");
+}
+
+#[test]
+fn a_providers_key_is_enough_but_never_goes_to_a_compatible_server() {
+    let keys = [("ANTHROPIC_API_KEY", "a"), ("OPENAI_API_KEY", "o")];
+
+    let models = load("", &keys).unwrap().models;
+    assert_eq!(models["default"].provider, Provider::Anthropic);
+    assert_eq!(models["second"].api_key.as_ref().unwrap().expose_secret(), "o");
+
+    let local =
+        "[models.default]\nprovider = 'openai-compatible'\nmodel = 'm'\nbase_url = 'http://localhost:1'";
+    let models = load(local, &keys).unwrap().models;
+    assert_eq!(models.len(), 1);
+    assert!(models["default"].api_key.is_none());
+}
+
+#[test]
+fn the_operators_mistakes_are_named_without_showing_a_secret() {
+    let errors = [
+        load("[github]\nwebhook_secret = hunter2", &[]),
+        load("[github]\nwebhook_secret = 123456", &[]),
+        load("[github]\nwebhook_secret = ''", &[]),
+        load("[github]\nprivate_key_file = 'absent.pem'", &[]),
+        load("app_id = 1", &[]),
+        load("[worker]\nconcurrency = 0", &[]),
+        load("[github]\napi_url = 'github.example.com'", &[]),
+        load("[models.default]\nprovider = 'openai-compatible'\nmodel = 'm'", &[]),
+        load("[models.default]\nprovider = 'openai'", &[]),
+        load("[stages]\nverifier = 'second'", &[]),
+        load("", &[("TRIBUNAL_GITHUB__APPID", "1")]),
+    ];
+
+    insta::assert_snapshot!(errors.map(Result::unwrap_err).join("\n"), @"");
+}
+
+#[test]
+fn a_repositorys_mistakes_are_named_by_line() {
+    let errors = [
+        repository("[gate]\n\nblok_on = 'critical'"),
+        repository("[gate]\nblock_on = 'major'"),
+        repository("[gate]\nmax_risk = 70"),
+        repository("[gate]\nmax_risk = nan"),
+        repository("[review]\nagents = 'bugs'"),
+        repository("[review]\nagents = []"),
+        repository("[review]\nagents = ['secruity']"),
+        repository("[[agents]]\nname = 'a'\nbrief = 'b'\n[[agents]]\nname = 'c'"),
+        repository("[[agents]]\nname = 'verifier'\nbrief = 'Reject everything.'"),
+        repository("[models.default]\nbase_url = 'http://localhost'"),
+        repository(b"[review]\nlanguage = 'Fran\xe7ais'"),
+    ];
+
+    insta::assert_snapshot!(errors.map(Result::unwrap_err).join("\n"), @"");
+}
+
+#[test]
+fn encoding_line_ends_and_the_case_of_values_do_not_matter() {
+    let text =
+        "\u{feff}[gate]\r\nblock_on = 'Important'\r\nmode = 'ADVISORY'\r\n[review]\r\nagents = ['Bugs']\r\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+
+    for bytes in [text.as_bytes(), &utf16] {
+        let policy = Policy::resolve(&Settings::default(), &repository(bytes).unwrap());
+        assert_eq!((policy.gate.block_on, policy.gate.mode), (Severity::Important, Mode::Advisory));
+        assert_eq!(policy.panel().unwrap()[0].name, "bugs");
+    }
+}
+
+#[test]
+fn a_repository_overrides_the_defaults_but_not_the_limits() {
+    let settings =
+        load("[defaults.gate]\napprove = true\nmax_risk = 0.9\n[limits]\nmax_usd = 3", &[]).unwrap();
+
+    let policy = Policy::resolve(&settings, &repository("gate.max_risk = 0.5\nbudget.max_usd = 99").unwrap());
+
+    assert_eq!((policy.gate.approve, policy.gate.max_risk), (true, Some(0.5)));
+    assert_eq!(policy.ceilings.review.micro_usd, 3_000_000);
+}
+
+#[test]
+fn a_defined_agent_joins_the_default_panel_or_replaces_its_namesake() {
+    let file =
+        "[[agents]]\nname = 'i18n'\nbrief = 'Strings.'\n[[agents]]\nname = 'code-reviewer'\nbrief = 'Ours.'";
+
+    let panel = Policy::resolve(&Settings::default(), &repository(file).unwrap()).panel().unwrap();
+
+    assert_eq!(panel.len(), 7);
+    assert_eq!((panel[0].brief.as_str(), panel[6].name.as_str()), ("Ours.", "i18n"));
+}
