@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Report, Review, Severity, Standing};
+use super::{Finding, Report, Review, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -130,10 +130,9 @@ fn has_serious_finding(review: &Review) -> bool {
 impl Report {
     /// The review to post, if any.
     pub fn event(&self) -> Option<ReviewEvent> {
-        let found_any = self.review.findings.iter().any(|finding| finding.standing != Standing::Unverified);
         match (self.outcome, self.gate.mode) {
             (Outcome::Skipped, _) => None,
-            (Outcome::Incomplete, _) if !found_any => None,
+            (Outcome::Incomplete, _) if self.review.findings.is_empty() => None,
             (Outcome::Blocked, Mode::Blocking) => Some(ReviewEvent::RequestChanges),
             (Outcome::Passed, Mode::Blocking) if self.may_approve() => Some(ReviewEvent::Approve),
             _ => Some(ReviewEvent::Comment),

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::gate::{self, Gate, Outcome, Recommendation};
+use super::ledger::{Dismissed, Fixed};
 use super::{Excluded, Finding, FindingId, Item, Rejected, RepoPath, Sha, StageUsage, Strategy, Usage};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -25,8 +26,10 @@ pub struct Review {
     pub excluded: Vec<Excluded>,
     /// Changed files that steer the reviewer itself: its settings and the agents' guidance.
     pub steering_files: Vec<RepoPath>,
-    /// Most severe first.
+    /// Every open finding, those of earlier pushes included. Most severe first.
     pub findings: Vec<Finding>,
+    pub fixed: Vec<Fixed>,
+    pub dismissed: Vec<Dismissed>,
     pub rejected: Vec<Rejected>,
     pub suspicions: Vec<Suspicion>,
     pub strengths: Vec<String>,
@@ -84,6 +87,8 @@ impl Report {
 pub struct Coverage {
     pub total: usize,
     pub covered: usize,
+    /// How many of the covered items an earlier review had covered with the very same patch.
+    pub carried: usize,
     pub missed: Vec<Item>,
 }
 

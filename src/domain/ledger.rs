@@ -1,0 +1,112 @@
+//! What a pull request's reviews have established so far, so that the next one need not start over.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::text::same_code;
+use super::{Finding, FindingId, Location, Report};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ledger {
+    /// The patch ids of the last reviewed head's items that were covered, with their findings verified.
+    ///
+    /// Older ones are forgotten on purpose: code that comes back must not pass on the strength of a review whose
+    /// findings have since been closed.
+    pub covered: BTreeSet<String>,
+    /// The modules were reviewed, in part or whole, but not yet how they fit together.
+    pub integration_owed: bool,
+    pub entries: Vec<Entry>,
+    /// Fingerprints of the changed lines of each patch that an open finding was last checked against.
+    pub baselines: BTreeMap<String, BTreeSet<u32>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub finding: Finding,
+    pub state: State,
+    /// The id of the whole patch in which the finding was last seen to hold.
+    pub checked: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    Open,
+    Fixed(Remedy),
+    Dismissed(Decision),
+}
+
+/// The evidence that a finding is fixed. At least one of `code_gone` and `by` is set.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Remedy {
+    /// The quoted code left the change.
+    pub code_gone: bool,
+    /// Lines that changed since the finding last held, and that fix it.
+    pub by: Option<Location>,
+    pub reason: String,
+}
+
+/// Who decided, when and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    pub by: String,
+    /// Milliseconds since the epoch.
+    pub at: i64,
+    pub reason: String,
+}
+
+/// A person's word that a finding needs no action. It is about the code that they saw, and no other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dismissal {
+    pub finding: FindingId,
+    pub quote: String,
+    pub decision: Decision,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fixed {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub remedy: Remedy,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dismissed {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub decision: Decision,
+}
+
+fn decision_on(finding: &Finding, dismissals: &[Dismissal]) -> Option<Decision> {
+    let about = |it: &&Dismissal| it.finding == finding.id && same_code(&it.quote, &finding.location.quote);
+    dismissals.iter().find(about).map(|dismissal| dismissal.decision.clone())
+}
+
+impl Ledger {
+    pub fn dismiss(&mut self, dismissals: &[Dismissal]) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.state == State::Open) {
+            if let Some(decision) = decision_on(&entry.finding, dismissals) {
+                entry.state = State::Dismissed(decision);
+            }
+        }
+    }
+}
+
+impl Report {
+    /// The report as it stands after these dismissals, judged again by the same gate.
+    pub fn dismiss(self, dismissals: &[Dismissal]) -> Self {
+        let mut review = self.review;
+        for finding in std::mem::take(&mut review.findings) {
+            match decision_on(&finding, dismissals) {
+                Some(decision) => review.dismissed.push(Dismissed { finding, decision }),
+                None => review.findings.push(finding),
+            }
+        }
+        Self::new(review, self.gate)
+    }
+}

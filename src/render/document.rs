@@ -1,0 +1,160 @@
+//! The review as one Markdown document: five sections and a folded footer.
+
+use super::finding::{details, headline};
+use super::inert::{Links, code_span, line};
+use super::summary::{self, SECTIONS};
+use crate::domain::gate::Mode;
+use crate::domain::text::{count, prefix, shorten};
+use crate::domain::{Finding, FindingId, Report};
+
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    pub links: Option<&'a Links>,
+    /// Findings that have a comment of their own, and so are only named here.
+    pub inline: &'a [FindingId],
+    pub max_bytes: usize,
+}
+
+/// How much is shown: bytes of each explanation, and entries of each list.
+#[derive(Clone, Copy)]
+struct Detail {
+    text: usize,
+    entries: usize,
+}
+
+/// Tried in order until the document fits. Explanations go before any finding does.
+const DETAILS: [Detail; 8] = [
+    Detail { text: usize::MAX, entries: usize::MAX },
+    Detail { text: 2000, entries: usize::MAX },
+    Detail { text: 600, entries: usize::MAX },
+    Detail { text: 200, entries: usize::MAX },
+    Detail { text: 0, entries: usize::MAX },
+    Detail { text: 0, entries: 60 },
+    Detail { text: 0, entries: 15 },
+    Detail { text: 0, entries: 2 },
+];
+
+/// Lists that are not findings never run longer than this.
+const SIDE_LIST: usize = 30;
+
+pub fn document(report: &Report, layout: Layout<'_>) -> String {
+    let mut texts = DETAILS.into_iter().map(|detail| Page { report, layout, detail }.write());
+    let fitting = texts.find(|text| text.len() <= layout.max_bytes);
+    fitting.unwrap_or_else(|| prefix(&summary::check_title(report), layout.max_bytes).to_owned())
+}
+
+struct Page<'a> {
+    report: &'a Report,
+    layout: Layout<'a>,
+    detail: Detail,
+}
+
+impl Page<'_> {
+    fn write(&self) -> String {
+        let review = &self.report.review;
+        let mut blocks = self.preamble();
+        if !review.findings.is_empty() {
+            blocks.extend(self.sections());
+        } else if review.is_complete() {
+            let open = if review.fixed.is_empty() && review.dismissed.is_empty() { "" } else { "open " };
+            blocks.push(format!("No {open}findings. Recommended action: **approve**."));
+        }
+        if self.detail.text < usize::MAX {
+            blocks.push("*Shortened to fit GitHub's size limit.*".to_owned());
+        }
+        blocks.extend(self.footer());
+        blocks.retain(|block| !block.is_empty());
+        blocks.join("\n\n") + "\n"
+    }
+
+    /// What a reader must know before anything else.
+    fn preamble(&self) -> Vec<String> {
+        let review = &self.report.review;
+        let mut blocks = Vec::new();
+        if self.report.gate.mode == Mode::Advisory {
+            blocks.push("This review is advisory, and does not gate the merge.".to_owned());
+        }
+        blocks.extend(review.skipped.iter().map(|rule| format!("Skipped: {}", line(rule))));
+        if !review.gaps.is_empty() {
+            blocks.push("**This review is incomplete.**".to_owned());
+            blocks.push(self.list(review.gaps.iter().map(|gap| line(&shorten(&gap.detail, 1500)))));
+        }
+        if !review.coverage.missed.is_empty() {
+            blocks.push("Not reviewed:".to_owned());
+            blocks.push(self.list(review.coverage.missed.iter().map(|item| code_span(&item.to_string()))));
+        }
+        blocks
+    }
+
+    fn sections(&self) -> Vec<String> {
+        let review = &self.report.review;
+        let mut blocks = Vec::new();
+        for (severity, heading) in SECTIONS {
+            let findings: Vec<_> = review.findings.iter().filter(|it| it.severity == severity).collect();
+            blocks.push(format!("## {heading}"));
+            blocks.extend(findings.iter().take(self.detail.entries).map(|finding| self.entry(finding)));
+            match findings.len().saturating_sub(self.detail.entries) {
+                0 if findings.is_empty() => blocks.push("None.".to_owned()),
+                0 => {}
+                more => blocks.push(format!("And {more} more.")),
+            }
+        }
+        let strengths = self.list(review.strengths.iter().map(|strength| line(strength)));
+        let strengths = if strengths.is_empty() { "None noted.".to_owned() } else { strengths };
+        let (action, why) = summary::action(self.report);
+        blocks.push(format!("## Strengths\n\n{strengths}\n\n## Recommended Action\n\n**{action}.** {why}"));
+        blocks
+    }
+
+    fn entry(&self, finding: &Finding) -> String {
+        if self.detail.text == 0 || self.layout.inline.contains(&finding.id) {
+            format!("- {}", headline(finding))
+        } else {
+            format!("{}\n\n{}", headline(finding), details(finding, self.layout.links, self.detail.text))
+        }
+    }
+
+    fn footer(&self) -> Vec<String> {
+        let (report, review) = (self.report, &self.report.review);
+        let mut facts: Vec<_> =
+            review.head.iter().map(|head| format!("Commit: `{}`", head.short())).collect();
+        if let Some(strategy) = review.strategy {
+            facts.push(format!("Strategy: {strategy} ({})", line(&review.reason)));
+            facts.push(format!("Coverage: {}", summary::coverage(report)));
+            facts.push(format!("Risk: {}", summary::risk(report)));
+            facts.push(format!("Cost: {}", summary::cost(&review.usage).replace('$', "\\$")));
+        }
+        if !review.rejected.is_empty() {
+            facts.push(format!("Rejected on checking: {}", count(review.rejected.len(), "candidate")));
+        }
+        let dismissed = review.dismissed.iter().map(|it| {
+            let (who, why) = (line(&it.decision.by), line(&it.decision.reason));
+            format!("{}, by {who}: {why}", headline(&it.finding))
+        });
+        let excluded = review
+            .excluded
+            .iter()
+            .map(|it| format!("{}: {}", code_span(&it.path.to_string()), line(&it.reason)));
+        let lists = [
+            ("Fixed", self.list(review.fixed.iter().map(|it| headline(&it.finding)))),
+            ("Dismissed", self.list(dismissed)),
+            ("Not read", self.list(excluded)),
+            ("Notes", self.list(review.notices.iter().map(|notice| line(notice)))),
+        ];
+
+        let mut blocks: Vec<_> = facts.iter().map(|fact| format!("- {fact}")).collect();
+        blocks.extend(
+            lists.iter().filter(|(_, it)| !it.is_empty()).map(|(name, it)| format!("\n{name}:\n\n{it}")),
+        );
+        let folded =
+            format!("<details>\n<summary>About this review</summary>\n\n{}\n\n</details>", blocks.join("\n"));
+        if blocks.is_empty() { Vec::new() } else { vec![folded] }
+    }
+
+    fn list(&self, entries: impl ExactSizeIterator<Item = String>) -> String {
+        let shown = self.detail.entries.min(SIDE_LIST);
+        let more =
+            entries.len().checked_sub(shown).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+        entries.take(shown).chain(more).map(|entry| format!("- {entry}")).collect::<Vec<_>>().join("\n")
+    }
+}

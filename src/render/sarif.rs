@@ -1,0 +1,79 @@
+//! The review in SARIF 2.1.0, for code scanning tools.
+
+use serde_json::{Value, json};
+
+use super::inert::{inert, line};
+use super::summary::{SECTIONS, caveat};
+use crate::domain::gate::Outcome;
+use crate::domain::{Finding, RepoPath, Report, Severity, Side};
+
+pub fn sarif(report: &Report) -> Value {
+    let review = &report.review;
+    let rules = SECTIONS.map(|(severity, heading)| {
+        json!({
+            "id": severity,
+            "shortDescription": { "text": heading },
+            "defaultConfiguration": { "level": level(severity) },
+        })
+    });
+    let gaps =
+        review.gaps.iter().map(|gap| json!({ "level": "error", "message": { "text": plain(&gap.detail) } }));
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": { "name": "Tribunal", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
+            "invocations": [{
+                "executionSuccessful": review.is_complete() || report.outcome == Outcome::Skipped,
+                "toolExecutionNotifications": gaps.collect::<Vec<_>>(),
+            }],
+            "results": review.findings.iter().map(result).collect::<Vec<_>>(),
+            "properties": {
+                "schemaVersion": report.schema_version,
+                "outcome": report.outcome,
+                "riskScore": report.risk_score,
+            },
+        }],
+    })
+}
+
+fn result(finding: &Finding) -> Value {
+    let location = &finding.location;
+    let mut place = json!({ "artifactLocation": { "uri": uri(&location.path), "uriBaseId": "%SRCROOT%" } });
+    // The lines of removed code do not exist in the file that a viewer opens.
+    place["region"] = match location.side {
+        Side::New => json!({
+            "startLine": location.lines.start,
+            "endLine": location.lines.end,
+            "snippet": { "text": location.quote },
+        }),
+        Side::Old => json!({ "startLine": 1 }),
+    };
+    let caveat = caveat(finding).map(|caveat| format!(" ({caveat})")).unwrap_or_default();
+    let markdown = format!("**{}**{caveat}\n\n{}", line(&finding.title), inert(&finding.body, None));
+    json!({
+        "ruleId": finding.severity,
+        "level": if finding.counts() { level(finding.severity) } else { "note" },
+        "message": { "text": plain(&format!("{}{caveat}\n\n{}", finding.title, finding.body)), "markdown": markdown },
+        "locations": [{ "physicalLocation": place }],
+        "partialFingerprints": { "tribunalFinding/v1": finding.id },
+    })
+}
+
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Critical => "error",
+        Severity::Important => "warning",
+        Severity::Suggestion => "note",
+    }
+}
+
+/// Even in plain text, SARIF reads `[text](address)` as a link.
+fn plain(text: &str) -> String {
+    text.replace("](", "] (")
+}
+
+fn uri(path: &RepoPath) -> String {
+    let encode = |segment: &str| form_urlencoded::byte_serialize(segment.as_bytes()).collect::<String>();
+    path.as_str().split('/').map(|segment| encode(segment).replace('+', "%20")).collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,67 @@
+//! The review as plain text for a terminal or a CI log.
+
+use super::inert::is_hidden;
+use super::summary::{self, SECTIONS};
+use crate::domain::{Finding, Report, Side, Standing};
+
+/// `text` without the characters by which a model or a file's name could drive the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace('\r', "").replace(is_hidden, "\u{fffd}")
+}
+
+pub fn terminal(report: &Report) -> String {
+    let review = &report.review;
+    let mut blocks = vec![summary::check_title(report)];
+    blocks.extend(review.skipped.iter().map(|rule| indent("  ", rule)));
+    blocks.extend(review.gaps.iter().map(|gap| indent("  ", &gap.detail)));
+    blocks.extend(list("Not reviewed", review.coverage.missed.iter().map(ToString::to_string)));
+    for (severity, heading) in SECTIONS {
+        let entries: Vec<_> =
+            review.findings.iter().filter(|it| it.severity == severity).map(entry).collect();
+        if !entries.is_empty() {
+            blocks.push(heading.to_owned());
+            blocks.extend(entries);
+        }
+    }
+    if !review.findings.is_empty() {
+        blocks.extend(list("Strengths", review.strengths.iter().cloned()));
+        let (action, why) = summary::action(report);
+        blocks.push(format!("Recommended Action\n  {action}. {why}"));
+    }
+    blocks.extend(list("Not read", review.excluded.iter().map(|it| format!("{}: {}", it.path, it.reason))));
+    blocks.extend(list("Notes", review.notices.iter().cloned()));
+    if let Some(strategy) = review.strategy {
+        let (coverage, risk, cost) =
+            (summary::coverage(report), summary::risk(report), summary::cost(&review.usage));
+        blocks.push(format!("Strategy: {strategy}. Coverage: {coverage}. Risk: {risk}.\nCost: {cost}."));
+    }
+    printable(&blocks.join("\n\n")) + "\n"
+}
+
+fn entry(finding: &Finding) -> String {
+    let location = &finding.location;
+    let caveat = summary::caveat(finding).map(|caveat| format!(" ({caveat})")).unwrap_or_default();
+    let quote = indent(if location.side == Side::Old { "    - " } else { "    | " }, &location.quote);
+    let mut text =
+        format!("  {}:{}: {}{caveat}\n{quote}\n", location.path, location.lines.start, finding.title);
+    text += &indent("    ", &finding.body);
+    if finding.standing == Standing::Uncertain {
+        text += &format!("\n{}", indent("    ? ", &finding.verification));
+    }
+    if let Some(fix) = &finding.fix {
+        text += &format!("\n    Possible fix:\n{}", indent("    + ", fix));
+    }
+    text
+}
+
+fn list(heading: &str, entries: impl Iterator<Item = String>) -> Option<String> {
+    let lines: Vec<_> = entries.map(|entry| indent("  ", &entry)).collect();
+    (!lines.is_empty()).then(|| format!("{heading}\n{}", lines.join("\n")))
+}
+
+/// CI runners obey log lines that open with `::`, even after spaces.
+fn indent(margin: &str, text: &str) -> String {
+    let guard =
+        |line: &str| if margin.trim().is_empty() && line.trim_start().starts_with("::") { "> " } else { "" };
+    text.lines().map(|line| format!("{margin}{}{line}", guard(line))).collect::<Vec<_>>().join("\n")
+}
