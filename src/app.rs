@@ -54,7 +54,7 @@ fn worker(settings: &Arc<Settings>, store: &Store) -> anyhow::Result<Option<Work
     }))
 }
 
-fn on_signal() -> std::io::Result<CancellationToken> {
+pub fn on_signal() -> std::io::Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let shutdown = CancellationToken::new();
     let trigger = shutdown.clone();

@@ -3,7 +3,9 @@
 //! The crate's only API is the program itself, so that its inside stays free to change.
 
 mod agent;
+mod app;
 mod change;
+mod cli;
 mod config;
 mod domain;
 mod git;
@@ -11,6 +13,15 @@ mod github;
 mod http;
 mod llm;
 mod process;
+mod publish;
+mod render;
+mod review;
 mod service;
 mod store;
 mod telemetry;
+mod worker;
+
+/// Runs the `tribunal` program with the arguments and the environment of this process.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

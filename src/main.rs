@@ -1,3 +1,5 @@
 //! The `tribunal` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    tribunal::main()
+}

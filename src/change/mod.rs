@@ -11,6 +11,7 @@ mod manifest;
 mod parallel;
 pub mod patch;
 mod patterns;
+mod place;
 mod portion;
 mod purpose;
 mod strategy;

@@ -30,10 +30,12 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         models: &worker.models,
         journal: journal.clone(),
         progress: logged(),
+        ledger: Default::default(),
+        full: false,
     })
     .await;
     checkout.close().await;
-    let review::Finished { report, outage } =
+    let review::Finished { report, outage, .. } =
         finished.map_err(|error| journal.setback().unwrap_or(error.into()))?;
 
     let age = claim.task.age + started.elapsed();

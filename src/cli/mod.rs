@@ -1,0 +1,64 @@
+//! The command line. Results go to stdout, and progress and errors to stderr.
+
+mod args;
+mod config;
+mod plan;
+mod progress;
+mod review;
+mod target;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::config::{Home, Settings};
+use crate::{app, render, telemetry};
+use args::{Args, Command};
+
+/// How a command ended, for a script to act on.
+#[derive(Clone, Copy)]
+enum Exit {
+    Passed = 0,
+    Blocked = 1,
+    BadInput = 2,
+    Incomplete = 3,
+}
+
+pub fn main() -> ExitCode {
+    let args = Args::parse();
+    let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let exit = runtime.block_on(run(args));
+        // A read of standard input that was interrupted would otherwise keep the process alive.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+        exit
+    });
+    ExitCode::from(exit.unwrap_or_else(|error| {
+        say(&format!("error: {error:#}"));
+        Exit::BadInput
+    }) as u8)
+}
+
+async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
+    telemetry::init(if matches!(command, Command::Serve) { "info" } else { "error" });
+    let settings = |home| Settings::load(file.as_deref(), home);
+    match command {
+        Command::Serve => app::serve(settings(Home::WorkingFolder)?).await.map(|()| Exit::Passed),
+        Command::Review(args) => review::run(args, &settings(Home::UserFolder)?).await,
+        Command::Plan(args) => plan::run(args, &settings(Home::UserFolder)?).await,
+        Command::Config(command) => config::run(command, file.as_deref()),
+    }
+}
+
+/// Prints a result. A reader that has seen enough and closed the pipe is no error.
+fn print(result: &str) -> io::Result<()> {
+    match writeln!(io::stdout(), "{}", result.trim_end()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+fn say(message: &str) {
+    // With stderr gone there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "{}", render::printable(message));
+}

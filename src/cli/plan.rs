@@ -1,0 +1,109 @@
+//! `tribunal plan`: what a review would cover, how, and for about how much.
+
+use anyhow::anyhow;
+use serde::Serialize;
+
+use super::args::{PlanArgs, PlanFormat};
+use super::{Exit, print, say};
+use crate::config::Settings;
+use crate::domain::text::count;
+use crate::domain::{Excluded, Group, Item, SCHEMA_VERSION, Spend, Strategy};
+use crate::render;
+use crate::review::{self, Estimate};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Forecast<'a> {
+    schema_version: u32,
+    strategy: Strategy,
+    reason: &'a str,
+    files: usize,
+    lines: usize,
+    agents: Vec<&'a str>,
+    modules: Vec<Module<'a>>,
+    items: &'a [Item],
+    excluded: &'a [Excluded],
+    estimate: Estimate,
+}
+
+#[derive(Serialize)]
+struct Module<'a> {
+    name: &'a str,
+    lines: usize,
+}
+
+pub async fn run(args: PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
+    let checkout = args.target.check_out().await?;
+    let prepared = review::prepare(&checkout, settings, &args.target.overrides()).await?;
+    let prepared = prepared.map_err(|refusal| anyhow!(refusal.gap.detail))?;
+    let change = &prepared.change;
+    let manifest = change.manifest();
+    let ids: Vec<_> = manifest.items.iter().map(|item| item.id).collect();
+    let plan = change.plan(&ids);
+
+    let forecast = Forecast {
+        schema_version: SCHEMA_VERSION,
+        strategy: plan.strategy,
+        reason: &plan.reason,
+        files: change.files().len(),
+        lines: change.lines(),
+        agents: prepared.panel.iter().map(|agent| agent.name.as_str()).collect(),
+        modules: plan
+            .modules
+            .iter()
+            .map(|module| Module { name: &module.name, lines: module.lines })
+            .collect(),
+        items: &manifest.items,
+        excluded: &manifest.excluded,
+        estimate: review::estimate(&checkout, settings, &prepared, &plan, &ids).await?,
+    };
+    print(&match args.format {
+        PlanFormat::Json => serde_json::to_string_pretty(&forecast)?,
+        PlanFormat::Text => render::printable(&forecast.text()),
+        PlanFormat::Markdown => render::code_block("text", &forecast.text()),
+    })?;
+
+    prepared.gap.iter().for_each(|gap| say(&format!("warning: {}", gap.detail)));
+    let usage = forecast.estimate.usage;
+    if !Spend::new(usage.tokens.total(), usage.cost_usd.unwrap_or(0.0)).fits(prepared.policy.ceilings.review)
+    {
+        say("warning: the estimate is above the review's budget (budget.max_tokens, budget.max_usd).");
+    }
+    Ok(Exit::Passed)
+}
+
+impl Forecast<'_> {
+    fn text(&self) -> String {
+        let items = |group| {
+            let items = self.items.iter().filter(|item| item.group == group);
+            items.map(|item| format!("{item}  ({})", count(item.lines, "line"))).collect()
+        };
+        let lists: [(&str, Vec<String>); 4] = [
+            ("Manifest", items(Group::Code)),
+            ("CI and packaging", items(Group::CiAndPackaging)),
+            (
+                "Excluded",
+                self.excluded.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect(),
+            ),
+            (
+                "Modules",
+                self.modules.iter().map(|it| format!("{}  ({})", it.name, count(it.lines, "line"))).collect(),
+            ),
+        ];
+        let lists = lists.iter().filter(|(_, lines)| !lines.is_empty());
+        let lists: String =
+            lists.map(|(heading, lines)| format!("{heading}\n  {}\n\n", lines.join("\n  "))).collect();
+        if self.items.is_empty() {
+            return format!("{lists}There is nothing to review.");
+        }
+        let Estimate { model, rounds, usage } = &self.estimate;
+        format!(
+            "{lists}Strategy: {} ({}), in {}\nPanel: {}\nEstimated cost with {model}: {}",
+            self.strategy,
+            self.reason,
+            count(*rounds, "round"),
+            self.agents.join(", "),
+            render::cost(usage),
+        )
+    }
+}

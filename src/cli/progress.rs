@@ -1,0 +1,74 @@
+//! Shows what each agent is doing: live lines on a terminal, and one line for each result in a log.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::say;
+use crate::domain::text::{count, one_line};
+use crate::domain::{Event, Progress};
+use crate::render::printable;
+
+pub struct Display(Arc<Lines>);
+
+#[derive(Default)]
+struct Lines {
+    terminal: MultiProgress,
+    running: Mutex<HashMap<String, ProgressBar>>,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn progress(&self) -> Progress {
+        let lines = self.0.clone();
+        Arc::new(move |event| lines.show(event))
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.0
+            .running
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .drain()
+            .for_each(|(_, line)| line.finish_and_clear());
+    }
+}
+
+impl Lines {
+    fn show(&self, event: Event) {
+        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut end = |label: String, how: &str| {
+            let line = running.remove(&label);
+            let seconds = line.as_ref().map_or(0.0, |line| line.elapsed().as_secs_f64());
+            line.iter().for_each(ProgressBar::finish_and_clear);
+            self.terminal.suspend(|| say(&one_line(&format!("{label}: {how} ({seconds:.1} s)"))));
+        };
+        match event {
+            Event::Planned { strategy, items } => {
+                say(&format!("Reviewing {} ({strategy})", count(items, "item")))
+            }
+            Event::Finished { label } => end(label, "done"),
+            Event::Failed { label, reason } => end(label, &reason),
+            Event::Started { label } => {
+                let style =
+                    ProgressStyle::with_template("{spinner} {prefix:.bold} {wide_msg:.dim} {elapsed}");
+                let line = self.terminal.add(ProgressBar::new_spinner().with_prefix(printable(&label)));
+                line.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+                if !self.terminal.is_hidden() {
+                    line.enable_steady_tick(Duration::from_millis(120));
+                }
+                running.insert(label, line);
+            }
+            Event::Working { label, activity } => {
+                running.get(&label).iter().for_each(|line| line.set_message(printable(&one_line(&activity))));
+            }
+        }
+    }
+}

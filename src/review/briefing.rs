@@ -1,0 +1,202 @@
+//! The briefing that all requests of a round start with, and the division of a change into rounds that fit.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use minijinja::context;
+
+use super::guidance::Guidance;
+use super::prompts::{self, excerpt, fence, margin};
+use crate::change::{Change, Portion};
+use crate::domain::text::{digest, one_line, shorten};
+use crate::domain::{Context, Group, ItemId, RepoPath};
+
+/// A portion cannot be split below this.
+const MIN_PORTION: usize = 1024;
+/// What surrounds the diff gets a quarter of the room, and never more than this.
+const MAX_SURROUNDINGS: usize = 120_000;
+/// What earlier stages pass to an assignment gets an eighth of the room, and never more than this.
+const MAX_HANDOVER: usize = 24_000;
+
+/// A part of the change, with the briefing that shows it.
+#[derive(Clone)]
+pub struct Round {
+    pub portion: Portion,
+    pub briefing: Arc<str>,
+    /// Names the code shown, so that a stored step still counts after the discussion has moved on.
+    pub id: String,
+    /// Such as " (part 2 of 5)"; empty when it is the only round.
+    pub suffix: String,
+    pub fit: Fit,
+}
+
+/// The space that a round is cut to, in bytes.
+#[derive(Clone, Copy)]
+pub struct Fit {
+    /// For the briefing and an assignment together.
+    pub room: usize,
+    /// The longest assignment, without what earlier stages pass to it.
+    pub assignment: usize,
+    pub max_portion: usize,
+}
+
+impl Fit {
+    pub fn handover(self) -> usize {
+        (self.room / 8).min(MAX_HANDOVER)
+    }
+}
+
+pub struct Briefer {
+    change: Arc<Change>,
+    guidance: Guidance,
+    language: Option<String>,
+    /// Description, linked issues, discussion and CI, as the briefing shows them.
+    words: [String; 4],
+    shortened: Mutex<BTreeSet<&'static str>>,
+}
+
+impl Briefer {
+    pub fn new(change: Arc<Change>, guidance: Guidance, language: Option<String>, context: &Context) -> Self {
+        let issues = context.linked_issues.iter().map(|issue| {
+            format!("Issue {}: {}\n{}", issue.number, one_line(&issue.title), margin(&issue.body))
+        });
+        // Newest first, since it is the end that is cut.
+        let discussion = context.discussion.iter().rev().map(|remark| {
+            let about =
+                remark.about.as_ref().map(|about| format!(" ({})", one_line(about))).unwrap_or_default();
+            format!("From {}{about}:\n{}", one_line(&remark.author), margin(&remark.body))
+        });
+        let ci = context.ci.iter().map(|job| {
+            let summary =
+                job.summary.as_deref().map(|summary| margin(&shorten(summary, 1000))).unwrap_or_default();
+            format!("Job {}: {}\n{summary}", one_line(&job.name), one_line(&job.state))
+        });
+        let description = margin(&format!("{}\n\n{}", context.title, context.description));
+        let words = [description, issues.collect(), discussion.collect(), ci.collect()];
+        Self { change, guidance, language, words, shortened: Mutex::default() }
+    }
+
+    /// The rounds that together show every changed line of `portion`.
+    pub fn rounds(&self, portion: &Portion, fit: Fit, suffix: &str) -> Vec<Round> {
+        let around = self.overview(fit.room).len() + prompts::BRIEFING.size();
+        let left = fit.room.saturating_sub(around + fit.assignment + fit.handover());
+        let portions = portion.split(left.min(fit.max_portion).max(MIN_PORTION));
+        let total = portions.len();
+        let round = |(index, portion): (usize, Portion)| {
+            let (manifest, diff) = (self.manifest(portion.items()), portion.diff());
+            let part = if total > 1 { format!(" (part {} of {total})", index + 1) } else { String::new() };
+            Round {
+                id: digest([&manifest, &diff]),
+                briefing: self.write(Some(&portion), &manifest, &diff, fit.room),
+                suffix: format!("{suffix}{part}"),
+                portion,
+                fit,
+            }
+        };
+        portions.into_iter().enumerate().map(round).collect()
+    }
+
+    /// The same code in smaller rounds, after a provider found `round` too long. Nothing if it cannot shrink.
+    pub fn halve(&self, round: &Round) -> Option<Vec<Round>> {
+        let room = round.fit.room.min(2 * round.briefing.len() + 2 * round.fit.assignment) / 2;
+        let fit = Fit { room, max_portion: round.portion.size() * 2 / 3, ..round.fit };
+        (room >= 2 * MIN_PORTION).then(|| self.rounds(&round.portion, fit, &round.suffix))
+    }
+
+    /// A briefing with no diff, for roles that fetch what they need.
+    pub fn overview(&self, room: usize) -> Arc<str> {
+        self.write(None, "", "", room)
+    }
+
+    /// What had to be shortened, for the report.
+    pub fn notice(&self) -> Option<String> {
+        let shortened = self.shortened.lock().unwrap_or_else(PoisonError::into_inner);
+        let parts = shortened.iter().copied().collect::<Vec<_>>().join(", ");
+        (!parts.is_empty())
+            .then(|| format!("Shortened to fit the model's context: {parts}. The diff was not."))
+    }
+
+    fn manifest(&self, ids: &[ItemId]) -> String {
+        let items = ids.iter().filter_map(|id| self.change.manifest().item(*id));
+        let lines =
+            |group| items.clone().filter(|it| it.group == group).map(|it| format!("{it}\n")).collect();
+        let (code, packaging): (String, String) = (lines(Group::Code), lines(Group::CiAndPackaging));
+        if packaging.is_empty() { code } else { format!("{code}CI and packaging:\n{packaging}") }
+    }
+
+    fn write(&self, portion: Option<&Portion>, manifest: &str, diff: &str, room: usize) -> Arc<str> {
+        let all_paths = || self.change.files().iter().map(|file| file.path.clone()).collect();
+        let paths: Vec<RepoPath> = portion.map_or_else(all_paths, Portion::paths);
+        let notes = self.guidance.for_paths(&paths);
+        let others = self.other_files(portion);
+        let [description, issues, discussion, ci] = &self.words;
+
+        let sizes = [
+            notes.iter().map(|it| it.len()).sum(),
+            description.len(),
+            issues.len(),
+            discussion.len(),
+            ci.len(),
+        ];
+        let shares = share(&[&sizes[..], &[others.len()]].concat(), (room / 4).min(MAX_SURROUNDINGS));
+        let fit = |name, text: &str, share: usize| {
+            if text.len() > share && portion.is_some() {
+                self.shortened.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
+            }
+            excerpt(text, share)
+        };
+        let note_shares = share(&notes.iter().map(|note| note.len()).collect::<Vec<_>>(), shares[0]);
+        let guidance: Vec<_> =
+            notes.iter().zip(note_shares).map(|(note, share)| fit("guidance", note, share)).collect();
+
+        let text = prompts::BRIEFING.fill(context! {
+            guidance => guidance.join("\n\n"),
+            language => self.language.clone(),
+            description => fence(&fit("the description", description, shares[1])),
+            issues => fence(&fit("linked issues", issues, shares[2])),
+            discussion => fence(&fit("the discussion", discussion, shares[3])),
+            ci => fence(&fit("CI's results", ci, shares[4])),
+            other_files => fence(&excerpt(&others, shares[5])),
+            manifest => fence(manifest),
+            diff => fence(diff),
+        });
+        text.into()
+    }
+
+    /// The changed files that have an item outside `portion`, and those that nobody reads.
+    fn other_files(&self, portion: Option<&Portion>) -> String {
+        let manifest = self.change.manifest();
+        let shown: BTreeSet<_> = portion.iter().flat_map(|portion| portion.items()).collect();
+        let others: BTreeSet<_> =
+            manifest.items.iter().filter(|it| !shown.contains(&it.id)).map(|it| &it.path).collect();
+        let others = others.into_iter().map(|path| format!("- {path}\n"));
+        others
+            .chain(
+                manifest.excluded.iter().map(|it| format!("- {} (not reviewed: {})\n", it.path, it.reason)),
+            )
+            .collect()
+    }
+}
+
+/// Divides `total` evenly among `sizes`, handing what a small one does not need to the larger ones.
+pub fn share(sizes: &[usize], mut total: usize) -> Vec<usize> {
+    let mut order: Vec<_> = (0..sizes.len()).collect();
+    order.sort_by_key(|&index| sizes[index]);
+    let mut shares = vec![0; sizes.len()];
+    for (served, index) in order.into_iter().enumerate() {
+        shares[index] = sizes[index].min(total / (sizes.len() - served));
+        total -= shares[index];
+    }
+    shares
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share;
+
+    #[test]
+    fn room_that_one_part_does_not_need_goes_to_the_others() {
+        assert_eq!(share(&[500, 10, 0, 300], 210), [100, 10, 0, 100]);
+        assert_eq!(share(&[5, 10], 100), [5, 10]);
+    }
+}

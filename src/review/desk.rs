@@ -1,0 +1,145 @@
+//! Hands assignments to a model, and turns each failure into a gap of the review.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::Outage;
+use crate::agent::{Answer, Assignment, Failure, Interrupted, Runner};
+use crate::domain::{Cause, Exhausted, Gap, Stage, StageUsage};
+
+pub enum Reply<T> {
+    /// One answer, or two if the first met an objection.
+    Answered(Vec<T>),
+    /// Too long for the model. No gap is recorded yet, since the caller may make it shorter.
+    Overflow,
+    /// The gap is on record.
+    Failed,
+}
+
+pub struct Desk {
+    runner: Runner,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    troubles: Vec<Trouble>,
+    outage: Option<Outage>,
+    /// After a failure that the next assignment would meet too, none is started.
+    closed: bool,
+}
+
+/// One cause, and the assignments that it stopped.
+struct Trouble {
+    cause: Cause,
+    reason: String,
+    labels: Vec<String>,
+}
+
+impl Desk {
+    pub fn new(runner: Runner) -> Self {
+        Self { runner, state: Mutex::default() }
+    }
+
+    pub fn room(&self, stage: Stage) -> usize {
+        self.runner.room(stage)
+    }
+
+    /// `check` may object once to an answer, which earns the model another try.
+    pub async fn ask<T: Answer, Objection: Future<Output = Option<String>> + Send>(
+        &self,
+        assignment: Assignment,
+        check: impl FnOnce(T) -> Objection + Send,
+    ) -> Result<Reply<T>, Interrupted> {
+        if self.state().closed {
+            return Ok(Reply::Failed);
+        }
+        let label = assignment.label.clone();
+        if assignment.briefing.len() + assignment.text.len() > self.room(assignment.stage) {
+            return Ok(Reply::Overflow);
+        }
+        let failure = match self.runner.run(assignment, check).await {
+            Ok(answers) => return Ok(Reply::Answered(answers)),
+            Err(failure) => failure,
+        };
+        let cause = match &failure {
+            Failure::Interrupted(Interrupted(why)) => return Err(Interrupted(why.clone())),
+            Failure::Overflow => return Ok(Reply::Overflow),
+            Failure::Unusable(_) => Cause::ModelFailed,
+            Failure::Budget(Exhausted::Review) => Cause::Budget,
+            Failure::Budget(_) => Cause::DailyBudget,
+            Failure::Deadline => Cause::Deadline,
+            Failure::Unavailable { retry_after, .. } => {
+                let outage = &mut self.state().outage;
+                *outage =
+                    Some(Outage { retry_after: outage.and_then(|it| it.retry_after).max(*retry_after) });
+                Cause::ModelUnavailable
+            }
+        };
+        self.state().closed |= cause != Cause::ModelFailed;
+        self.record(cause, failure.to_string(), label);
+        Ok(Reply::Failed)
+    }
+
+    /// For roles that judge: tries each briefing in turn until one is short enough, and gives the last answer.
+    pub async fn ask_under<T: Answer, Objection: Future<Output = Option<String>> + Send>(
+        &self,
+        briefings: &[Arc<str>],
+        assignment: impl Fn(Arc<str>) -> Assignment + Send,
+        check: impl Fn(T) -> Objection + Send + Sync,
+    ) -> Result<Option<T>, Interrupted> {
+        let mut label = String::new();
+        for briefing in briefings {
+            let assignment = assignment(briefing.clone());
+            label.clone_from(&assignment.label);
+            match self.ask(assignment, &check).await? {
+                Reply::Answered(mut answers) => return Ok(answers.pop()),
+                Reply::Failed => return Ok(None),
+                Reply::Overflow => {}
+            }
+        }
+        self.too_long(label);
+        Ok(None)
+    }
+
+    /// Records that an assignment is too long however it is cut.
+    pub fn too_long(&self, label: String) {
+        let reason = "the model's context is too small even for the shortest request; use a model with a larger \
+                      one, or correct its context_tokens";
+        self.state().closed = true;
+        self.record(Cause::ModelFailed, reason.to_owned(), label);
+    }
+
+    pub fn gaps(&self) -> Vec<Gap> {
+        let gap = |trouble: &Trouble| {
+            let mut labels = trouble.labels.clone();
+            labels.sort();
+            if labels.len() > 6 {
+                let more = labels.split_off(5).len();
+                labels.push(format!("{more} more"));
+            }
+            let detail = format!("{}: {}.", labels.join(", "), trouble.reason.trim_end_matches('.'));
+            Gap { cause: trouble.cause, detail }
+        };
+        self.state().troubles.iter().map(gap).collect()
+    }
+
+    pub fn outage(&self) -> Option<Outage> {
+        self.state().outage
+    }
+
+    pub fn usage(&self) -> Vec<StageUsage> {
+        self.runner.usage()
+    }
+
+    fn record(&self, cause: Cause, reason: String, label: String) {
+        let troubles = &mut self.state().troubles;
+        match troubles.iter_mut().find(|trouble| trouble.cause == cause && trouble.reason == reason) {
+            Some(trouble) => trouble.labels.push(label),
+            None => troubles.push(Trouble { cause, reason, labels: vec![label] }),
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

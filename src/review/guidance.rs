@@ -1,0 +1,84 @@
+//! What the maintainers want reviewers to know, taken from where the author cannot change it.
+
+use std::collections::BTreeSet;
+
+use crate::change::{Change, Patterns};
+use crate::config::{Policy, SETTINGS_PATH};
+use crate::domain::RepoPath;
+use crate::git::{self, Checkout};
+
+/// The one written for reviewers comes first, in case there is no room for all.
+const FILE_NAMES: [&str; 3] = ["REVIEW.md", "AGENTS.md", "CLAUDE.md"];
+
+pub struct Guidance(Vec<Note>);
+
+struct Note {
+    reach: Reach,
+    text: String,
+}
+
+enum Reach {
+    Folder(String),
+    Matching(Patterns),
+}
+
+impl Guidance {
+    pub async fn load(checkout: &Checkout, policy: &Policy, change: &Change) -> Result<Self, git::Error> {
+        let mut notes = Vec::new();
+        for path in &policy.paths {
+            // Patterns were checked when the settings were read.
+            if let Ok(patterns) = Patterns::new(std::slice::from_ref(&path.pattern)) {
+                let text = format!("### For files that match {}\n\n{}", path.pattern, path.guidance.trim());
+                notes.push(Note { reach: Reach::Matching(patterns), text });
+            }
+        }
+        for folder in folders(change) {
+            let mut seen = Vec::new();
+            for name in FILE_NAMES {
+                let path = RepoPath::new(if folder.is_empty() {
+                    name.to_owned()
+                } else {
+                    format!("{folder}/{name}")
+                });
+                let Some(bytes) = checkout.trusted_file(&path).await? else { continue };
+                // CLAUDE.md is often a copy of AGENTS.md.
+                if !seen.contains(&bytes) {
+                    let reach =
+                        if folder.is_empty() { String::new() } else { ", for the files below it".to_owned() };
+                    let text =
+                        format!("### From {path}{reach}\n\n{}", String::from_utf8_lossy(&bytes).trim());
+                    notes.push(Note { reach: Reach::Folder(folder.to_owned()), text });
+                    seen.push(bytes);
+                }
+            }
+        }
+        Ok(Self(notes))
+    }
+
+    pub fn for_paths(&self, paths: &[RepoPath]) -> Vec<&str> {
+        let applies = |note: &&Note| match &note.reach {
+            Reach::Folder(folder) => paths.iter().any(|path| path.is_under(folder)),
+            Reach::Matching(patterns) => paths.iter().any(|path| patterns.matches(path)),
+        };
+        self.0.iter().filter(applies).map(|note| note.text.as_str()).collect()
+    }
+}
+
+/// Every folder above a changed file, the root first.
+fn folders(change: &Change) -> BTreeSet<&str> {
+    let ancestors = change.files().iter().flat_map(|file| {
+        std::iter::successors(Some(file.path.folder()), |folder| Some(folder.rsplit_once('/')?.0))
+    });
+    ancestors.chain([""]).collect()
+}
+
+/// The changed files that steer later reviews once they are merged.
+pub fn steering_files(change: &Change) -> Vec<RepoPath> {
+    let steers = |path: &&RepoPath| {
+        path.as_str() == SETTINGS_PATH
+            || path.file_name() == ".gitattributes"
+            || FILE_NAMES.contains(&path.file_name())
+    };
+    let names = change.files().iter().flat_map(|file| [Some(&file.path), file.renamed_from.as_ref()]);
+    names.flatten().filter(steers).cloned().collect()
+}

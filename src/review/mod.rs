@@ -1,0 +1,88 @@
+//! The review engine: from a checkout to a report. It knows neither GitHub nor the database.
+
+mod answers;
+mod briefing;
+mod candidate;
+mod carry;
+mod desk;
+mod discover;
+mod estimate;
+mod guidance;
+mod merge;
+mod prepare;
+mod prompts;
+mod recheck;
+mod record;
+mod session;
+mod verify;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use estimate::{Estimate, estimate};
+pub use prepare::{Prepared, Refusal, prepare};
+
+use crate::agent::{Interrupted, Journal};
+use crate::config::{RepoSettings, Settings};
+use crate::domain::{Context, Ledger, Progress, Report};
+use crate::git::{self, Checkout};
+use crate::llm::Models;
+use session::Session;
+
+pub struct Job<'a> {
+    pub checkout: &'a Checkout,
+    pub context: Context,
+    pub settings: &'a Settings,
+    /// Settings from the command line, which outrank the repository's.
+    pub overrides: RepoSettings,
+    pub models: &'a Models,
+    pub journal: Arc<dyn Journal>,
+    pub progress: Progress,
+    /// What earlier reviews of the same pull request established.
+    pub ledger: Ledger,
+    /// Review every item, even those that the ledger has as covered.
+    pub full: bool,
+}
+
+pub struct Finished {
+    pub report: Report,
+    /// The ledger after this review. One that ended before it began leaves the ledger as it was.
+    pub ledger: Option<Ledger>,
+    pub outage: Option<Outage>,
+}
+
+/// A provider was down or throttling, so the same review may get further later.
+#[derive(Clone, Copy, Debug)]
+pub struct Outage {
+    pub retry_after: Option<Duration>,
+}
+
+/// Why there is no report. Whatever goes wrong with a model or a budget is a gap in the report instead.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+    #[error(transparent)]
+    Git(#[from] git::Error),
+}
+
+pub async fn run(job: Job<'_>) -> Result<Finished, Error> {
+    let prepared = match prepare(job.checkout, job.settings, &job.overrides).await? {
+        Ok(prepared) => prepared,
+        Err(refusal) => return Ok(record::refused(job.checkout, refusal)),
+    };
+    if prepared.change.manifest().items.is_empty() {
+        return Ok(record::skipped(job.checkout, prepared));
+    }
+    let session = Session::open(&job, prepared).await?;
+
+    let mut memory = carry::forward(&session, job.ledger).await;
+    let work = carry::remaining_work(&session, &memory, job.full);
+    recheck::open_findings(&session, &mut memory).await?;
+
+    let mut harvest = discover::run(&session, &work, &memory).await?;
+    let groups = merge::duplicates(&session, &mut harvest, &memory).await?;
+    let rulings = verify::each(&session, groups, &memory).await?;
+
+    Ok(record::finished(job.checkout, &session, &work, harvest, rulings, memory))
+}

@@ -1,0 +1,82 @@
+//! Everything that is settled before a model is called: the policy, the diff and the manifest.
+
+use std::sync::Arc;
+
+use crate::change::Change;
+use crate::config::{AgentSpec, Policy, Problem, RepoSettings, SETTINGS_PATH, Settings};
+use crate::domain::gate::Gate;
+use crate::domain::{Cause, FileStatus, Gap, RepoPath};
+use crate::git::{self, Checkout};
+
+pub struct Prepared {
+    pub policy: Policy,
+    pub panel: Vec<AgentSpec>,
+    pub change: Arc<Change>,
+    /// Set when the change would break the repository's settings.
+    pub gap: Option<Gap>,
+    pub notices: Vec<String>,
+}
+
+/// Why a change cannot be reviewed at all.
+pub struct Refusal {
+    pub gap: Gap,
+    pub gate: Gate,
+}
+
+pub async fn prepare(
+    checkout: &Checkout,
+    settings: &Settings,
+    overrides: &RepoSettings,
+) -> Result<Result<Prepared, Refusal>, git::Error> {
+    let path = RepoPath::new(SETTINGS_PATH);
+    let parse = |bytes: &[u8]| RepoSettings::parse(bytes, &settings.defaults);
+    let trusted = checkout.trusted_file(&path).await?.map(|bytes| parse(&bytes)).transpose();
+    let (repository, broken) = match trusted {
+        Ok(repository) => (repository.unwrap_or_default(), None),
+        Err(problem) => (RepoSettings::default(), Some(problem)),
+    };
+    let policy = Policy::resolve(settings, &repository).with(overrides);
+    let refuse = |cause, detail| Ok(Err(Refusal { gap: Gap { cause, detail }, gate: policy.gate }));
+
+    let panel = match policy.panel() {
+        Ok(panel) => panel,
+        Err(problem) => return refuse(Cause::Settings, problem.to_string()),
+    };
+    let diff = match checkout.diff(&policy.ignore, &policy.generated).await {
+        Err(error @ git::Error::TooLarge { .. }) => return refuse(Cause::TooLarge, error.to_string()),
+        diff => diff?,
+    };
+    let change = tokio::task::spawn_blocking(move || Change::new(diff.files, diff.excluded)).await?;
+
+    let mut notices = Vec::new();
+    let proposed = proposed_settings(&change, &path, parse);
+    match (broken, &proposed) {
+        (Some(problem), None) => {
+            let mend = "Mend it in a pull request, which will be reviewed under the operator's defaults.";
+            return refuse(Cause::Settings, format!("`{path}` on the default branch, {problem}. {mend}"));
+        }
+        (Some(_), Some(_)) => {
+            notices.push(format!(
+                "`{path}` is broken on the default branch, so the operator's defaults applied."
+            ));
+        }
+        (None, Some(_)) => notices.push(format!("The change to `{path}` takes effect once it is merged.")),
+        (None, None) => {}
+    }
+    let gap = proposed.and_then(Result::err).map(|problem| Gap {
+        cause: Cause::Settings,
+        detail: format!("This change would break `{path}`, {problem}."),
+    });
+    Ok(Ok(Prepared { policy, panel, change: Arc::new(change), gap, notices }))
+}
+
+/// Whether the change leaves the settings valid, if it touches them. The new version is checked, never obeyed.
+fn proposed_settings(
+    change: &Change,
+    path: &RepoPath,
+    parse: impl Fn(&[u8]) -> Result<RepoSettings, Problem>,
+) -> Option<Result<(), Problem>> {
+    let file = change.file(path)?;
+    let text = file.new_text.as_ref().filter(|_| file.path == *path && file.status != FileStatus::Deleted);
+    Some(text.map_or(Ok(()), |text| parse(text.as_bytes()).map(drop)))
+}

@@ -1,0 +1,96 @@
+//! What all stages of one review share.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::briefing::Briefer;
+use super::desk::Desk;
+use super::guidance::Guidance;
+use super::{Job, Prepared, answers, prompts};
+use crate::agent::{Runner, Setup};
+use crate::change::{self, Change};
+use crate::domain::{Ceilings, Location, Progress, RepoPath, Spend, Stage};
+use crate::git::{self, Workspace};
+
+/// The tenths of the review's budget and time that discovery may use. The rest is kept for verification, so that
+/// a review which runs out can still stand behind what it found.
+const DISCOVERY_TENTHS: u32 = 9;
+
+pub struct Session {
+    pub prepared: Prepared,
+    pub briefer: Briefer,
+    /// For the roles that look for defects.
+    pub discovery: Desk,
+    /// For the roles that merge, verify and recheck them.
+    pub judgement: Desk,
+    pub progress: Progress,
+    pub started: Instant,
+    /// The id of the whole patch under review.
+    pub patch_id: String,
+    workspace: Workspace,
+}
+
+impl Session {
+    pub async fn open(job: &Job<'_>, prepared: Prepared) -> Result<Self, git::Error> {
+        let started = Instant::now();
+        let Prepared { policy, change, .. } = &prepared;
+        let workspace = job.checkout.workspace();
+        let guidance = Guidance::load(job.checkout, policy, change).await?;
+        let desk = |tenths: u32| {
+            let Spend { tokens, micro_usd } = policy.ceilings.review;
+            let part = |whole: u64| whole - whole / 10 * u64::from(10 - tenths);
+            let review = Spend { tokens: part(tokens), micro_usd: part(micro_usd) };
+            Desk::new(Runner::new(Setup {
+                models: job.models.clone(),
+                journal: job.journal.clone(),
+                ceilings: Ceilings { review, ..policy.ceilings },
+                deadline: started + policy.deadline * tenths / 10,
+                progress: job.progress.clone(),
+                workspace: workspace.clone(),
+                change: change.clone(),
+                system: prompts::SYSTEM.to_owned(),
+                answers: answers::tools(),
+            }))
+        };
+        Ok(Self {
+            briefer: Briefer::new(change.clone(), guidance, policy.language.clone(), &job.context),
+            discovery: desk(DISCOVERY_TENTHS),
+            judgement: desk(10),
+            progress: job.progress.clone(),
+            started,
+            patch_id: change.patch_id(),
+            workspace,
+            prepared,
+        })
+    }
+
+    pub fn change(&self) -> &Arc<Change> {
+        &self.prepared.change
+    }
+
+    /// Briefings without a diff, each shorter than the last, for a judging role to fall back on.
+    pub fn overviews(&self, stage: Stage) -> [Arc<str>; 2] {
+        let room = self.judgement.room(stage);
+        [self.briefer.overview(room), self.briefer.overview(room / 16)]
+    }
+
+    /// Looks for a quotation in a changed file, on either side, or in any other file of the repository.
+    pub async fn locate(&self, path: &str, quote: &str, near: u32) -> Option<Location> {
+        let path = path.trim();
+        let bare = ["./", "a/", "b/"].iter().find_map(|prefix| path.strip_prefix(prefix));
+        for path in [Some(path), bare].into_iter().flatten().map(RepoPath::new) {
+            let found = match self.change().file(&path) {
+                Some(_) => self.change().locate(&path, quote, near),
+                None => {
+                    let text = self.workspace.read(path.as_str()).await.ok();
+                    text.and_then(|text| change::locate_in(&path, &text, quote, near))
+                }
+            };
+            if found.is_some() {
+                return found;
+            }
+        }
+        None
+    }
+}
