@@ -55,3 +55,28 @@ fn escape(bytes: &[u8]) -> String {
 pub fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split_inclusive(|byte| *byte == b'\n')
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_decoded_by_what_it_is() {
+        assert_eq!(decode("café".as_bytes()), "café");
+        assert_eq!(decode(b"caf\xE9"), "café");
+        assert_eq!(decode(b"\xFF\xFEa\0\xE9\0"), "aé");
+        assert_eq!(decode(b"\xFE\xFF\0a\0\xE9"), "aé");
+        assert_eq!(decode(b"caf\xC3\xA9 \xE9"), r"café \xE9");
+    }
+
+    #[test]
+    fn a_false_byte_order_mark_leaves_a_script_readable() {
+        assert_eq!(decode(b"\xFF\xFE\nrm -r a\n\n"), "ÿþ\nrm -r a\n\n");
+    }
+
+    #[test]
+    fn names_stay_distinct() {
+        let names = [&b"caf\xE9"[..], b"caf\xE8", b"caf\xC3\xA9", br"caf\xE9"].map(path);
+        assert_eq!(names, [r"caf\xE9", r"caf\xE8", "café", r"caf\x5CxE9"].map(RepoPath::new));
+    }
+}

@@ -51,3 +51,26 @@ impl Patterns {
             .unwrap_or(Match::None)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_read_as_in_gitignore() {
+        let patterns = ["docs/", "!docs/api.md", "*.snap", "/build", "./out/*.js"].map(String::from);
+        let patterns = Patterns::new(&patterns).unwrap();
+        for path in ["docs/a/b.md", "web/docs/a.md", "a/b.snap", "build/a.c", "out/a.js"] {
+            assert!(patterns.matches(&RepoPath::new(path)), "{path}");
+        }
+        for path in ["docs", "docs/api.md", "src/build/a.c", "out/a/b.js", "", "/"] {
+            assert!(!patterns.matches(&RepoPath::new(path)), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_broken_pattern_is_named() {
+        let error = Patterns::new(&["*.rs".into(), "src/[a".into()]).unwrap_err().to_string();
+        assert!(error.starts_with("\"src/[a\" is not a valid path pattern"), "{error}");
+    }
+}

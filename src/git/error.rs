@@ -34,6 +34,8 @@ pub enum Error {
     ForeignOwner(PathBuf),
     #[error("a bare repository has no current work; name what to review with --head")]
     Bare,
+    #[error("could not read the index ({}); commit your work, and review it with --head HEAD", .0.message())]
+    Index(git2::Error),
     #[error(
         "{name:?}, given for {option}, names no commit in this repository; check its spelling, or fetch it"
     )]

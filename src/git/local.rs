@@ -62,7 +62,11 @@ impl Checkout {
                 Ok(repo) => {
                     contents.git_dir = Some(repo.commondir().to_owned());
                     contents.trusted = local.base(&repo)?.map(|(_, tip)| tip);
-                    contents.files = local.files(&repo, local.head(&repo)?)?;
+                    let head = local.head(&repo)?;
+                    contents.files = match local.files(&repo, head) {
+                        Err(Error::Bare | Error::Index(_)) => tree(&repo, head)?,
+                        files => files?,
+                    };
                 }
                 Err(Error::NotARepository(_)) if local.base.is_none() && local.head.is_none() => {}
                 Err(error) => return Err(error),

@@ -15,6 +15,8 @@ mod mirror;
 mod patched;
 mod program;
 mod renames;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod upkeep;
 mod working_copy;

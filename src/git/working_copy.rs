@@ -18,7 +18,7 @@ use crate::domain::FileMode;
 
 pub fn snapshot(repo: &Repository) -> Result<Tree, Error> {
     let root = repo.workdir().ok_or(Error::Bare)?;
-    let index = repo.index()?;
+    let index = repo.index().map_err(Error::Index)?;
     let mut tree = Tree::default();
     let mut left_out = HashSet::new();
     for staged in index.iter() {

@@ -117,3 +117,74 @@ impl Drop for Group {
         let _ = kill_process_group(self.id, Signal::KILL);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AMPLE: Duration = Duration::from_secs(120);
+
+    fn shell(script: &str) -> Command {
+        let mut shell = command("sh");
+        shell.args(["-c", script]);
+        shell
+    }
+
+    #[tokio::test]
+    async fn a_child_sees_none_of_the_environment_but_the_listed_variables() {
+        assert!(std::env::var_os("CARGO_PKG_NAME").is_some());
+        let exit = run(shell("env >&2; exit 3"), AMPLE).await.unwrap();
+        assert_eq!(exit.status.code(), Some(3));
+        assert!(exit.stderr.contains("PATH=") && !exit.stderr.contains("CARGO_PKG_NAME"));
+    }
+
+    #[tokio::test]
+    async fn only_the_end_of_long_output_is_kept() {
+        let exit = run(shell("seq 100000 >&2"), AMPLE).await.unwrap();
+        assert_eq!(exit.stderr.len(), MAX_STDERR_BYTES);
+        assert!(exit.stderr.ends_with("\n100000\n"));
+    }
+
+    #[tokio::test]
+    async fn a_straggler_does_not_hold_up_the_result() {
+        assert!(run(shell("sleep 600 &"), AMPLE).await.unwrap().status.success());
+    }
+
+    #[tokio::test]
+    async fn a_child_that_overstays_is_a_timeout() {
+        let error = run(shell("sleep 600"), Duration::from_millis(20)).await.unwrap_err();
+        assert!(matches!(error, Error::Timeout { .. }), "{error}");
+    }
+
+    #[tokio::test]
+    async fn a_missing_program_is_named() {
+        let error = run(command("no-such-program"), AMPLE).await.unwrap_err();
+        assert!(error.to_string().starts_with("could not run `no-such-program`"), "{error}");
+    }
+
+    /// A child with a child of its own, and a pipe that stays open for as long as either lives.
+    async fn family(group: &Group) -> (Child, tokio::process::ChildStdout) {
+        let mut parent = shell("sleep 600 & echo; wait");
+        let mut child = parent.process_group(group.id.as_raw_pid()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut pipe = child.stdout.take().unwrap();
+        pipe.read_u8().await.unwrap();
+        (child, pipe)
+    }
+
+    #[tokio::test]
+    async fn dropping_a_group_ends_grandchildren_too() {
+        let group = Group::start().unwrap();
+        let (_child, pipe) = family(&group).await;
+        drop(group);
+        tokio::time::timeout(AMPLE, tail(pipe)).await.unwrap().unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_group_ends_itself_when_its_owner_dies() {
+        let mut group = Group::start().unwrap();
+        let (_child, pipe) = family(&group).await;
+        // All that the kernel does for a killed process is to close its files.
+        drop(group._leader.stdin.take());
+        tokio::time::timeout(AMPLE, tail(pipe)).await.unwrap().unwrap();
+    }
+}

@@ -5,14 +5,15 @@
 
 mod attributes;
 pub mod binary;
+#[cfg(test)]
+mod tests;
 
 use ignore::Match;
 
 use self::attributes::Attribute;
 use super::patterns::{PatternError, Patterns};
+use crate::config::SETTINGS_PATH;
 use crate::domain::{FileMode, RepoPath};
-
-const SETTINGS: &str = ".github/tribunal.toml";
 
 const LOCK_FILES: &[&str] = &[
     ".terraform.lock.hcl",
@@ -81,7 +82,7 @@ impl Exclusions {
 
     /// The rule that leaves this file out, if one does.
     pub fn reason(&self, path: &RepoPath, mode: FileMode) -> Option<String> {
-        if path.as_str() == SETTINGS {
+        if path.as_str() == SETTINGS_PATH {
             return None;
         }
         let (ignore, listed) = (self.ignore.rule(path), self.generated.rule(path));

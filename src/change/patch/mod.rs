@@ -6,6 +6,8 @@ mod header;
 mod names;
 mod reader;
 mod series;
+#[cfg(test)]
+mod tests;
 
 use crate::domain::{FileMode, LineKind, RepoPath, Side};
 
