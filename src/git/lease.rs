@@ -83,14 +83,14 @@ impl Site {
 #[derive(Clone)]
 pub struct MirrorLock {
     pub site: Site,
-    _file: Arc<File>,
+    _file: Arc<Locked>,
 }
 
 /// One review's claim to a worktree and to the refs that keep its commits. Dropping it removes the worktree.
 pub struct Lease {
     pub site: Site,
     pub name: String,
-    _file: File,
+    _file: Locked,
 }
 
 impl Lease {
@@ -113,10 +113,19 @@ impl Drop for Lease {
     }
 }
 
-fn try_lock(path: &Path) -> Result<Option<File>, Error> {
+struct Locked(File);
+
+impl Drop for Locked {
+    /// Closing is not enough while a child that is being started has a copy of the descriptor.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+fn try_lock(path: &Path) -> Result<Option<Locked>, Error> {
     let file = File::options().create(true).append(true).open(path).map_err(Error::io(path))?;
     match file.try_lock() {
-        Ok(()) => Ok(Some(file)),
+        Ok(()) => Ok(Some(Locked(file))),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(Error::io(path)(error)),
     }

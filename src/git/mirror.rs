@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use git2::{Oid, Reference, Repository};
 use secrecy::SecretString;
+use tokio::sync::Semaphore;
 
 use super::checkout::{Checkout, Contents};
 use super::lease::{Lease, MirrorLock, Site, remove};
@@ -18,11 +19,13 @@ use crate::domain::{PullNumber, RepoId, Sha};
 
 /// How git speaks of a mirror that has lost or garbled something.
 const DAMAGE: &[&str] =
-    &["corrupt", "bad object", "bad config", "is empty", "necessary objects", "unresolved delta"];
+    &["corrupt", "bad object", "bad config", "packfile", "is empty", "necessary objects", "unresolved delta"];
 
 #[derive(Clone, Debug)]
 pub struct Mirrors {
     data_dir: Arc<Path>,
+    /// Repacking is heavy, so one mirror has its turn at a time.
+    repacking: Arc<Semaphore>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +51,8 @@ impl Mirrors {
         for folder in [Site::MIRRORS, Site::WORKTREES, Site::LOCKS].map(|name| data_dir.join(name)) {
             fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
         }
-        Ok(Self { data_dir: data_dir.canonicalize().map_err(Error::io(data_dir))?.into() })
+        let data_dir = data_dir.canonicalize().map_err(Error::io(data_dir))?.into();
+        Ok(Self { data_dir, repacking: Semaphore::new(1).into() })
     }
 
     /// Fetches a pull request. Its commits stay readable until the checkout ends, whatever is pushed meanwhile.
@@ -87,12 +91,11 @@ impl Mirrors {
         .await
     }
 
-    /// Clears away what dead processes left, and repacks the mirrors that need it. Running reviews, here or in
-    /// another process, are not disturbed.
+    /// Clears away what dead processes left, and starts to repack a mirror that needs it. Running reviews, here
+    /// or in another process, lose nothing.
     pub async fn sweep(&self) {
-        let repositories = upkeep::repositories(&self.data_dir);
-        for repo in repositories {
-            if let Err(error) = sweep(self.site(repo)).await {
+        for repo in upkeep::repositories(&self.data_dir) {
+            if let Err(error) = self.tidy(repo).await {
                 tracing::warn!(%repo, %error, "could not tidy the mirror");
             }
         }
@@ -106,6 +109,30 @@ impl Mirrors {
             Ok(())
         })
         .await
+    }
+
+    async fn tidy(&self, repo: RepoId) -> Result<(), Error> {
+        // Whoever holds the lock prunes too.
+        let Some(lock) = self.site(repo).try_lock()? else { return Ok(()) };
+        let needs_repacking = locked(&lock, |lock| {
+            upkeep::prune(lock);
+            if lock.site.mirror().exists() {
+                upkeep::release_refs(lock)?;
+            }
+            Ok(upkeep::needs_repacking(&lock.site))
+        });
+        if needs_repacking.await?
+            && let Ok(turn) = self.repacking.clone().try_acquire_owned()
+        {
+            // It can take minutes, for which the rest of the service's upkeep must not wait.
+            tokio::spawn(async move {
+                if let Err(error) = Git::new(&lock.site.mirror(), "gc").args(["--quiet"]).run().await {
+                    tracing::warn!(%repo, %error, "could not repack the mirror");
+                }
+                drop((lock, turn));
+            });
+        }
+        Ok(())
     }
 
     fn site(&self, repo: RepoId) -> Site {
@@ -185,20 +212,6 @@ fn may_be_local(error: &Error) -> bool {
         }
         Error::Library(_) => true,
         _ => false,
-    }
-}
-
-async fn sweep(site: Site) -> Result<(), Error> {
-    // Whoever holds the lock prunes too.
-    let Some(lock) = site.try_lock()? else { return Ok(()) };
-    let usable = locked(&lock, |lock| {
-        upkeep::prune(lock);
-        let usable = Repository::open_bare(lock.site.mirror()).is_ok();
-        usable.then(|| upkeep::release_refs(lock)).transpose()
-    });
-    match usable.await? {
-        Some(()) => Git::new(&site.mirror(), "gc").args(["--auto", "--quiet"]).run().await,
-        None => Ok(()),
     }
 }
 

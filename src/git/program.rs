@@ -24,7 +24,8 @@ const SETTINGS: &[(&str, &str)] = &[
     ("core.logAllRefUpdates", "false"),
     ("submodule.recurse", "false"),
     ("maintenance.auto", "false"),
-    ("gc.autoDetach", "false"),
+    // One pack for each fetch, so that their number tells when to collect garbage.
+    ("fetch.unpackLimit", "1"),
     // Git would send the token on to wherever a redirect points.
     ("http.followRedirects", "false"),
     ("http.lowSpeedLimit", "1"),

@@ -16,6 +16,9 @@ pub const LEASED_REFS: &str = "refs/reviews";
 /// These outrank every `.gitattributes`, so a worktree holds the very bytes that were committed.
 const ATTRIBUTES: &str = "* -text -eol -ident -filter !working-tree-encoding\n";
 
+/// Each fetch adds a pack, and each pack slows every lookup.
+pub const MAX_PACKS: usize = 30;
+
 /// Makes the mirror if it is missing or half made.
 pub fn prepare(lock: &MirrorLock) -> Result<(), Error> {
     let mirror = lock.site.mirror();
@@ -53,6 +56,7 @@ pub fn prune(lock: &MirrorLock) -> usize {
             let path = folder.join(&name);
             let holds_loose_objects = name.len() == 2 && folder.ends_with("objects");
             if name.ends_with(".lock")
+                || name.ends_with(".keep")
                 || name.starts_with("tmp_")
                 || ["gc.pid", "packed-refs.new"].contains(&&*name)
             {
@@ -75,6 +79,11 @@ pub fn release_refs(lock: &MirrorLock) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+pub fn needs_repacking(site: &Site) -> bool {
+    names(&site.mirror().join("objects/pack")).iter().filter(|name| name.ends_with(".pack")).count()
+        > MAX_PACKS
 }
 
 /// The repositories that have a mirror, a worktree or a lease.

@@ -56,12 +56,10 @@ impl FilePatch {
     }
 
     fn other_side(&self, lines: &[&[u8]], side: Side, starts: &[usize]) -> Vec<u8> {
-        let lost_crs = lines.first().is_some_and(|line| line.ends_with(b"\r\n"))
-            && !self
-                .fragments
-                .iter()
-                .flat_map(|fragment| &fragment.rows)
-                .any(|row| row.bytes.ends_with(b"\r\n"));
+        let lost_crs = self.fragments.iter().zip(starts).any(|(fragment, &start)| {
+            let mut pairs = lines[start..].iter().zip(fragment.lines(side));
+            pairs.any(|(line, row)| line.ends_with(b"\r\n") && !row.ends_with(b"\r\n"))
+        });
         let mut other = Vec::new();
         let mut at = 0;
         for (Fragment { rows, .. }, &start) in self.fragments.iter().zip(starts) {
@@ -71,7 +69,9 @@ impl FilePatch {
                 match (row.kind, row.is_on(side), row.bytes.strip_suffix(b"\n")) {
                     (LineKind::Context, ..) => other.extend(lines[at]),
                     (_, true, _) => {}
-                    (_, false, Some(text)) if lost_crs => other.extend([text, b"\r\n"].concat()),
+                    (_, false, Some(text)) if lost_crs && !text.ends_with(b"\r") => {
+                        other.extend([text, b"\r\n"].concat())
+                    }
                     (_, false, _) => other.extend(&row.bytes),
                 }
                 at += usize::from(row.is_on(side));

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::*;
 use crate::domain::{PullNumber, RepoId};
 
@@ -45,6 +47,12 @@ impl Host {
     fn worktrees(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.data.path().join("worktrees")).unwrap();
         entries.map(|entry| entry.unwrap().path()).collect()
+    }
+
+    fn packs(&self) -> Vec<PathBuf> {
+        let files =
+            fs::read_dir(self.mirror().join("objects/pack")).unwrap().map(|entry| entry.unwrap().path());
+        files.filter(|file| file.extension() == Some("pack".as_ref())).collect()
     }
 
     fn plant(&self, path: &str, text: &str) {
@@ -177,11 +185,10 @@ async fn what_a_dead_process_left_does_not_block_a_fetch() {
 async fn a_damaged_mirror_is_fetched_anew() {
     let host = Host::new();
     host.check_out(&host.propose(1)).await.close().await;
-    let base = host.origin.git("rev-parse main");
-    let (folder, file) = base.split_at(2);
-    let object = host.mirror().join("objects").join(folder).join(file);
-    fs::remove_file(&object).unwrap();
-    fs::write(&object, "").unwrap();
+    for pack in host.packs() {
+        fs::remove_file(&pack).unwrap();
+        fs::write(&pack, "").unwrap();
+    }
 
     host.origin.write("a", "b\n");
     let checkout = host.check_out(&host.propose(2)).await;
@@ -214,4 +221,23 @@ async fn failures_say_whether_to_try_again_and_never_hold_the_token() {
     assert_eq!(host.worktrees(), [] as [PathBuf; 0]);
     host.mirrors.remove(RepoId(7)).await.unwrap();
     assert!(!host.mirror().exists());
+}
+
+#[tokio::test]
+async fn a_sweep_repacks_a_mirror_after_many_fetches() {
+    let host = Host::new();
+    for _ in 0..=upkeep::MAX_PACKS {
+        host.check_out(&host.propose(1)).await.close().await;
+    }
+    assert!(host.packs().len() > upkeep::MAX_PACKS);
+
+    host.mirrors.sweep().await;
+
+    let repacked = async {
+        while host.packs().len() > 2 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), repacked).await.unwrap();
+    assert_eq!(host.check_out(&host.propose(1)).await.workspace().read("a").await.unwrap(), "a\n");
 }
