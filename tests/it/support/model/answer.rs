@@ -13,7 +13,7 @@ pub enum Answer {
     /// The token limit is reached after these calls, which look whole.
     CutOff(Vec<ToolCall>),
     Refusal,
-    /// The provider's error for this HTTP status. Where a client may retry, it is told to at once.
+    /// The provider's error for this HTTP status. A 429 says to try again at once.
     Error(u16),
     /// The provider's error for a prompt that is longer than the context.
     Overflow,

@@ -126,7 +126,7 @@ impl Wire {
             Self::Gemini => json!({ "error": { "code": status, "status": google_kind, "message": message } }),
         };
         let mut response = (StatusCode::from_u16(status).unwrap(), Json(body)).into_response();
-        if status == 429 || status >= 500 {
+        if status == 429 {
             response.headers_mut().insert("retry-after", HeaderValue::from(0));
         }
         response
