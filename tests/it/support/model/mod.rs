@@ -53,6 +53,10 @@ impl Model {
         model
     }
 
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     /// The TOML of a `[models.NAME]` table that reaches this model over `wire`.
     pub fn settings(&self, name: &str, wire: Wire) -> String {
         let (provider, model, path) = match wire {
