@@ -9,10 +9,10 @@ use tokio::task::JoinHandle;
 
 use super::diff::{self, Diff};
 use super::lease::Lease;
+use super::patched::Excerpt;
 use super::program::Git;
 use super::tree::{Delta, Objects, Tree};
 use super::{Error, Workspace, blocking, history};
-use crate::change::patch::FilePatch;
 use crate::domain::{RepoPath, Sha};
 
 pub struct Checkout {
@@ -33,8 +33,8 @@ pub struct Contents {
     /// All files after the change.
     pub files: Tree,
     pub deltas: Vec<Delta>,
-    /// Changed files of which only a patch is known. They are in neither `files` nor `deltas`.
-    pub excerpts: Vec<FilePatch>,
+    /// These are in neither `files` nor `deltas`.
+    pub excerpts: Vec<Excerpt>,
 }
 
 impl Contents {

@@ -51,8 +51,8 @@ pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> 
     }
     for excerpt in &contents.excerpts {
         match patched::exclusion(excerpt, &exclusions)? {
-            Some(reason) => diff.excluded.push(Excluded { path: excerpt.path.clone(), reason }),
-            None => diff.files.extend(patched::file_diff(excerpt, &mut differ)?),
+            Some(reason) => diff.excluded.push(Excluded { path: excerpt.patch.path.clone(), reason }),
+            None => diff.files.extend(patched::file_diff(&excerpt.patch, &mut differ)?),
         }
     }
     limits::check(diff.files.len() <= MAX_FILES, Limit::Files)?;
@@ -64,8 +64,11 @@ pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> 
 /// The trusted side's `.gitattributes` in the folders above the changed files.
 fn gitattributes(contents: &Contents, objects: &Objects) -> Result<Vec<(RepoPath, String)>, Error> {
     let (Some(repo), Some(trusted)) = (&objects.0, contents.trusted) else { return Ok(Vec::new()) };
-    let patched =
-        contents.excerpts.iter().flat_map(|file| file.old.iter().chain(&file.new)).map(|side| &side.path);
+    let patched = contents
+        .excerpts
+        .iter()
+        .flat_map(|file| file.patch.old.iter().chain(&file.patch.new))
+        .map(|side| &side.path);
     let folders: BTreeSet<&str> = (contents.deltas.iter().map(|delta| &delta.path).chain(patched))
         .flat_map(|path| path.as_str().match_indices('/').filter_map(|(at, _)| path.as_str().get(..=at)))
         .chain([""])

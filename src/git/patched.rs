@@ -7,14 +7,22 @@ use super::hunks::{Differ, Text};
 use super::tree::{Entry, Objects, Tree};
 use crate::change::patch::{FilePatch, Patch, Version};
 use crate::change::{Exclusions, binary, encoding};
-use crate::domain::{FileDiff, FileMode, FileStatus, Side};
+use crate::domain::{FileDiff, FileMode, FileStatus, RepoPath, Side};
+
+/// A changed file of which only the patch is known.
+pub struct Excerpt {
+    pub patch: FilePatch,
+    /// The patch calls it binary, but the repository has it as text.
+    was_text: bool,
+}
 
 /// Makes `contents` the result of `patch`, whether its files have been patched already or not.
 pub fn apply(contents: &mut Contents, patch: Patch) -> Result<(), Error> {
     let objects = contents.objects()?;
     let (mut before, mut after) = (Tree::default(), Tree::default());
     let mut touched = Vec::new();
-    for file in patch.files {
+    for mut file in patch.files {
+        settle_name(&mut file, &contents.files);
         let source = file.old.as_ref().filter(|_| !file.copied).map(|old| old.path.clone());
         touched.extend(source.clone().into_iter().chain([file.path.clone()]));
         match recover(&file, &contents.files, &objects)? {
@@ -22,7 +30,13 @@ pub fn apply(contents: &mut Contents, patch: Patch) -> Result<(), Error> {
                 before.0.extend(source.zip(old));
                 after.0.extend(new.map(|new| (file.path, new)));
             }
-            None => contents.excerpts.push(file),
+            None => {
+                let is_text = |(path, entry): (_, &Entry)| {
+                    objects.read(path, entry).is_ok_and(|bytes| !bytes.is_binary(path, entry.mode))
+                };
+                let was_text = file.opaque && present(&file, &contents.files).any(is_text);
+                contents.excerpts.push(Excerpt { patch: file, was_text });
+            }
         }
     }
     // Only now, since one file's old name may be another's new one.
@@ -34,11 +48,26 @@ pub fn apply(contents: &mut Contents, patch: Patch) -> Result<(), Error> {
     Ok(())
 }
 
+/// In `diff -u backup/app.py shop/app.py`, `shop` looks like a prefix and is none.
+fn settle_name(file: &mut FilePatch, files: &Tree) {
+    if present(file, files).next().is_none()
+        && let (Some(label), Some(old), Some(new)) = (&file.label, &mut file.old, &mut file.new)
+        && old.path == new.path
+        && files.0.contains_key(label)
+    {
+        [file.path, old.path, new.path] = [label; 3].map(RepoPath::clone);
+    }
+}
+
+/// What the repository has under the file's new name and under its old one.
+fn present<'a>(file: &'a FilePatch, files: &'a Tree) -> impl Iterator<Item = (&'a RepoPath, &'a Entry)> {
+    file.new.iter().chain(&file.old).filter_map(|side| files.0.get_key_value(&side.path))
+}
+
 type Sides = (Option<Entry>, Option<Entry>);
 
 fn recover(file: &FilePatch, files: &Tree, objects: &Objects) -> Result<Option<Sides>, Error> {
-    let present = || file.new.iter().chain(&file.old).filter_map(|side| files.0.get_key_value(&side.path));
-    let usual_mode = present().next().map_or(FileMode::Regular, |(_, entry)| entry.mode);
+    let usual_mode = present(file, files).next().map_or(FileMode::Regular, |(_, entry)| entry.mode);
     let mode = |side: &Version| side.mode.unwrap_or(usual_mode);
     let sides = |(old, new): (Vec<u8>, Vec<u8>)| {
         let entry =
@@ -62,7 +91,7 @@ fn recover(file: &FilePatch, files: &Tree, objects: &Objects) -> Result<Option<S
     // The blob that the patch names is its source for sure, even if the checkout has moved on.
     let named = file.old.as_ref().and_then(|old| Some((&old.path, find_blob(old, files, objects)?)));
     let named = named.iter().map(|(path, entry)| (*path, entry));
-    for (path, entry) in named.chain(present()) {
+    for (path, entry) in named.chain(present(file, files)) {
         if let Some(texts) = objects.read(path, entry)?.whole().and_then(|text| file.recover(&text)) {
             return sides(texts);
         }
@@ -81,16 +110,18 @@ fn find_blob(side: &Version, files: &Tree, objects: &Objects) -> Option<Entry> {
 }
 
 /// The rule that leaves out a file of which only the patch is known.
-pub fn exclusion(file: &FilePatch, exclusions: &Exclusions) -> Result<Option<String>, Error> {
+pub fn exclusion(excerpt: &Excerpt, exclusions: &Exclusions) -> Result<Option<String>, Error> {
+    let file = &excerpt.patch;
     let sides =
         || file.new.iter().chain(&file.old).map(|side| (&side.path, side.mode.unwrap_or(FileMode::Regular)));
     let reasons: Option<Vec<String>> = sides().map(|(path, mode)| exclusions.reason(path, mode)).collect();
+    // Without its bytes, a file with no extension cannot be told from a script.
+    let may_be_code =
+        |(path, mode): (&RepoPath, _)| binary::is_always_text(path, mode) || path.extension().is_none();
     match reasons {
         Some(reasons) => Ok(reasons.into_iter().next()),
         None if !file.opaque => Ok(None),
-        None if sides().any(|(path, mode)| binary::is_always_text(path, mode)) => {
-            Err(Error::Opaque(file.path.clone()))
-        }
+        None if excerpt.was_text || sides().any(may_be_code) => Err(Error::Opaque(file.path.clone())),
         None => Ok(Some(binary::REASON.to_owned())),
     }
 }

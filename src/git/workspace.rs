@@ -83,7 +83,8 @@ impl Workspace {
     /// Sorted.
     pub async fn files(&self) -> Result<Arc<[RepoPath]>, ReadError> {
         self.with_reader(|reader| {
-            let patched = reader.contents.excerpts.iter().filter_map(|file| Some(&file.new.as_ref()?.path));
+            let patched =
+                reader.contents.excerpts.iter().filter_map(|file| Some(&file.patch.new.as_ref()?.path));
             let mut files: Vec<_> = reader.contents.files.0.keys().chain(patched).cloned().collect();
             files.sort();
             Ok(files.into())
@@ -124,7 +125,7 @@ impl Workspace {
             || files.iter().find(|(name, _)| asked.contains('\\') && name.to_string() == path.as_str());
         match files.get_key_value(&path).or_else(as_shown) {
             Some((path, entry)) => Ok((path.clone(), entry.clone())),
-            None if self.contents.excerpts.iter().any(|file| file.path == path) => {
+            None if self.contents.excerpts.iter().any(|file| file.patch.path == path) => {
                 Err(ReadError::OnlyPatch(shown))
             }
             None if files.keys().any(|file| file.is_under(path.as_str())) => Err(ReadError::Folder(shown)),

@@ -8,7 +8,7 @@ use crate::change::encoding::{self, lines};
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const ESCAPE: u8 = 0x1B;
 
-/// The patch without UTF-16, a byte-order mark or colours.
+/// The patch without UTF-16, a byte-order mark, colours, or lone CRs for line ends.
 pub fn plain(bytes: &[u8]) -> Result<Cow<'_, [u8]>, PatchError> {
     let utf16 = |mark: &[u8]| {
         let text = encoding::utf16(&[mark, bytes].concat()).ok_or(PatchError::Encoding)?;
@@ -19,6 +19,10 @@ pub fn plain(bytes: &[u8]) -> Result<Cow<'_, [u8]>, PatchError> {
         [1..=0x7F, 0, 1..=0x7F, 0, ..] => utf16(&[0xFF, 0xFE])?,
         [0, 1..=0x7F, 0, 1..=0x7F, ..] => utf16(&[0xFE, 0xFF])?,
         _ => Cow::Borrowed(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)),
+    };
+    let bytes = match bytes.contains(&b'\n') {
+        true => bytes,
+        false => bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
     };
     // Only a header tells: in a plain patch, colour codes are part of some file's text.
     let coloured = lines(&bytes).filter(|line| line.first() == Some(&ESCAPE)).any(|line| {

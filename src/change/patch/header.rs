@@ -88,7 +88,8 @@ impl Header {
         };
         let (old, new) = (version(self.old)?, version(self.new)?);
         let path = new.as_ref().or(old.as_ref()).ok_or(Fault::Name)?.path.clone();
-        Ok(FilePatch { path, old, new, copied: self.copied, opaque: self.opaque, fragments })
+        let label = self.labels.and_then(|(_, new)| names::path(&new.name?));
+        Ok(FilePatch { path, label, old, new, copied: self.copied, opaque: self.opaque, fragments })
     }
 
     /// Whether this is a whole change without any hunk: a binary or empty file, a rename or a change of mode.

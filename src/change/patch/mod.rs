@@ -12,6 +12,7 @@ mod tests;
 use crate::domain::{FileMode, LineKind, RepoPath, Side};
 
 pub const MAX_PATCH_BYTES: usize = 128 * 1024 * 1024;
+const MAX_PATCH_LINES: usize = 5_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Patch {
@@ -22,6 +23,8 @@ pub struct Patch {
 pub struct FilePatch {
     /// The name after the change, or before it for a deleted file.
     pub path: RepoPath,
+    /// The name after `+++`, whole. Only a repository can tell whether its first folders were a mere prefix.
+    pub label: Option<RepoPath>,
     /// Absent for an added file.
     pub old: Option<Version>,
     /// Absent for a deleted file.
@@ -75,7 +78,7 @@ impl Fragment {
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PatchError {
-    #[error("the patch is larger than the limit of {} MiB; split the change", MAX_PATCH_BYTES >> 20)]
+    #[error("the patch is beyond the limit of 128 MiB or 5,000,000 lines; split the change")]
     TooLarge,
     #[error("the patch is empty; check the command that wrote it")]
     Empty,
@@ -142,6 +145,9 @@ pub fn parse(bytes: &[u8]) -> Result<Patch, PatchError> {
     let bytes = clean::plain(bytes)?;
     if bytes.trim_ascii().is_empty() {
         return Err(PatchError::Empty);
+    }
+    if super::encoding::lines(&bytes).count() > MAX_PATCH_LINES {
+        return Err(PatchError::TooLarge);
     }
     let mut series = series::Series::default();
     let mut reader = reader::Reader::new(&bytes);

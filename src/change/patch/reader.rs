@@ -16,11 +16,13 @@ pub struct Reader<'a> {
     rest: &'a [u8],
     /// The number of the line that `rest` starts with.
     number: usize,
+    /// If so, a line that reads like one of `diff -r` is from a commit message.
+    by_git: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, number: 1 }
+        Self { rest: bytes, number: 1, by_git: lines(bytes).any(|line| line.starts_with(b"diff --git ")) }
     }
 
     /// The next file, and the line on which it starts.
@@ -34,7 +36,7 @@ impl<'a> Reader<'a> {
                 while !header.opaque && self.peek().is_some_and(|line| header.absorb(line)) {
                     self.take();
                 }
-            } else if let Some(pair) = between(line, "Binary files ", " differ") {
+            } else if let Some(pair) = between(line, "Binary files ", " differ").filter(|_| !self.by_git) {
                 header = Header::named(names::of_pair(pair, b" and "));
                 header.opaque = true;
                 self.take();
@@ -132,16 +134,14 @@ impl<'a> Reader<'a> {
         let holds = |text: &str| line.windows(text.len()).any(|run| run == text.as_bytes());
         let next_starts =
             |text: &str| self.peek_second().is_some_and(|next| next.starts_with(text.as_bytes()));
-        // Prose in a commit message can start with the same words, but hardly goes on like them.
-        let is_listing =
-            || self.peek_second().is_none() || ["diff ", "Only in ", "Binary "].into_iter().any(next_starts);
+        let only_named = || starts("Only in ") && holds(": ") || starts("File ") && holds(" while file ");
         if starts("diff --cc ") || starts("diff --combined ") || starts("@@@ -") {
             Some(Fault::Combined)
         } else if starts("***************") && next_starts("*** ") {
             Some(Fault::ContextFormat)
         } else if starts("@@ -") {
             Some(Fault::StrayHunk)
-        } else if starts("Only in ") && holds(": ") && is_listing() {
+        } else if !self.by_git && only_named() {
             Some(Fault::OnlyIn)
         } else if starts("Submodule ") && holds("..") && (line.ends_with(b":") || line.ends_with(b")")) {
             Some(Fault::SubmoduleLog)

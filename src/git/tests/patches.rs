@@ -87,6 +87,7 @@ async fn outside_a_repository_every_way_to_save_a_patch_gives_the_same_hunks() {
         wide(&clean, u16::to_be_bytes),
         format!("Please look:\n\n```diff\n{clean}```\n\n- Thanks\n").into(),
         clean.trim_end().into(),
+        clean.replace('\n', "\r").into(),
     ];
     for patch in COMMANDS.iter().map(|command| git(repo.0.path(), command)).chain(saved) {
         assert_eq!(diff_alone(&patch).await, expected, "{}", String::from_utf8_lossy(&patch));
@@ -113,6 +114,21 @@ async fn a_script_that_git_calls_binary_is_recovered_or_refused() {
     assert_eq!(outline(&diff_in(repo.0.path(), &patch).await), ["Modified run.sh -a +\0b"]);
     let alone = read(TempDir::new().unwrap().path(), &patch).await.unwrap();
     assert!(matches!(alone.diff(&[], &[]).await, Err(Error::Opaque(_))));
+}
+
+#[tokio::test]
+async fn a_file_that_was_text_does_not_pass_as_binary_for_want_of_its_bytes() {
+    let repo = Repo::with(&[("hook.custom", b"a\n")]);
+    let checkout =
+        read(repo.0.path(), b"Binary files a/hook.custom and b/hook.custom differ\n").await.unwrap();
+    assert!(matches!(checkout.diff(&[], &[]).await, Err(Error::Opaque(_))));
+}
+
+#[tokio::test]
+async fn the_repository_tells_a_folder_from_a_prefix() {
+    let repo = Repo::with(&[("shop/app.py", b"new\n")]);
+    let diff = diff_in(repo.0.path(), b"--- /tmp/app.py\n+++ shop/app.py\n@@ -1 +1 @@\n-old\n+new\n").await;
+    assert_eq!(outline(&diff), ["Modified shop/app.py -old +new"]);
 }
 
 fn text() -> impl Strategy<Value = String> {
