@@ -2,7 +2,14 @@
 #![cfg(test)]
 
 mod budget;
+mod conformance;
 mod fakes;
+mod first_run;
 mod providers;
+mod pull_review;
+mod recovery;
+mod secrets;
 mod support;
+mod tasks;
 mod tools;
+mod webhook;

@@ -1,0 +1,182 @@
+//! The service against what GitHub's own tooling publishes: example payloads and the OpenAPI description.
+//!
+//! Both come from npm. `.ci/run` installs them into `target/conformance` and runs these tests.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::github::{BOT, Delivery, Exchange};
+use crate::support::samples::{health_check, sql_injection, user_lookup};
+use crate::support::{ANY_ROLE, Answer, Conclusion, Fault, Finding, Proposal, World};
+
+fn published(file: &str) -> Value {
+    let path =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("target/conformance/node_modules/@octokit").join(file);
+    let text =
+        fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}; .ci/run installs it", path.display()));
+    serde_json::from_slice(&text).unwrap()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+#[tokio::test]
+#[ignore = "needs @octokit/webhooks-examples"]
+async fn every_example_payload_is_acknowledged() {
+    let world = World::start().await;
+    let (mut sent, mut refused) = (0, Vec::new());
+
+    for host in ["api.github.com", "ghes-31", "ghes-32", "ghes-33", "ghes-34", "ghes-35"] {
+        for event in list(&published(&format!("webhooks-examples/{host}/index.json"))) {
+            let name = event["name"].as_str().unwrap();
+            for payload in list(&event["examples"]) {
+                let status = world.github.deliver(&Delivery::new(name, payload.clone())).await;
+                sent += 1;
+                if !matches!(status, Some(200..300)) {
+                    refused.push(format!("{host}: {name} {} got {status:?}", payload["action"]));
+                }
+            }
+        }
+    }
+
+    println!("{sent} payloads sent");
+    assert!(sent > 300);
+    assert!(refused.is_empty(), "{refused:#?}");
+}
+
+/// Makes the service use as much of the API as it can.
+async fn traffic() -> Vec<Exchange> {
+    let world = World::with("defaults.gate.approve = true").await;
+    let issue = world.github.state().open_issue(world.repo, "Find users", "Support cannot find anyone.");
+    let two_lines = "name = request.args[\"name\"]\n".to_owned() + &sql_injection().quote;
+    world.model.finds("code-reviewer", sql_injection().quoting(&two_lines));
+    world.model.finds(
+        "pr-test-analyzer",
+        Finding::important("No test").at("shop/app.py", 15).quoting("def find_user():"),
+    );
+    world.github.fail_once("checks/create", Fault::AppliedThen502);
+    world.github.fail_once("pulls/create-review", Fault::AppliedThen502);
+    world.github.fail_once("pulls/submit-review", Fault::AppliedThen502);
+    let pull =
+        world.open_pull(Proposal::from(user_lookup().describe(&format!("Fixes #{issue}"))).draft()).await;
+    for round in 0..101 {
+        pull.comment("reader", &format!("Remark {round}")).await;
+    }
+    world.github.state().start_review(world.repo, pull.number, BOT, "An orphan");
+    pull.mark_ready().await;
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+
+    world.model.forget_script();
+    pull.force_push(health_check()).await;
+    pull.settled_check().await;
+
+    world.model.answers(ANY_ROLE, Answer::Refusal);
+    let refused = world.open_pull(user_lookup()).await;
+    assert_eq!(refused.settled_check().await, Conclusion::ActionRequired);
+
+    let model = world.model.hold(ANY_ROLE);
+    refused.push(health_check()).await;
+    model.reached().await;
+    refused.close().await;
+    assert_eq!(refused.settled_check().await, Conclusion::Cancelled);
+
+    world.github.requests().into_iter().filter(|request| !request.operation.starts_with("git/")).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs @octokit/openapi"]
+async fn every_request_satisfies_the_openapi_description() {
+    let description = Description(published("openapi/generated/api.github.com.json"));
+    let requests = traffic().await;
+
+    let faults: BTreeSet<_> = requests
+        .iter()
+        .filter_map(|it| Some(format!("{} {}: {}", it.method, it.path, description.check(it).err()?)))
+        .collect();
+
+    let operations: BTreeSet<_> = requests.iter().map(|request| request.operation).collect();
+    println!("{} requests checked, for {operations:#?}", requests.len());
+    assert!(faults.is_empty(), "{faults:#?}");
+
+    // The check itself must be able to fail.
+    let review = requests.iter().find(|request| request.operation == "pulls/create-review").unwrap();
+    for broken in [
+        Exchange { body: json!({ "event": "REJECT" }), ..review.clone() },
+        Exchange { body: json!({ "comit_id": "misspelt" }), ..review.clone() },
+        Exchange { query: [("unknown".into(), "1".into())].into(), ..review.clone() },
+        Exchange { method: "PATCH".into(), ..review.clone() },
+        Exchange { path: "/repos/acme/shop/pulls/one/reviews".into(), ..review.clone() },
+    ] {
+        assert!(description.check(&broken).is_err(), "{broken:?}");
+    }
+}
+
+struct Description(Value);
+
+impl Description {
+    fn check(&self, request: &Exchange) -> Result<(), String> {
+        let segments: Vec<_> = request.path.split('/').collect();
+        let fits = |template: &str| {
+            template.split('/').count() == segments.len()
+                && template
+                    .split('/')
+                    .zip(&segments)
+                    .all(|(part, segment)| part.starts_with('{') || part == *segment)
+        };
+        let paths = self.0["paths"].as_object().unwrap().iter().filter(|(template, _)| fits(template));
+        let (template, methods) =
+            paths.min_by_key(|(template, _)| template.matches('{').count()).ok_or("no such path")?;
+        let operation = methods.get(request.method.to_lowercase()).ok_or("no such method")?;
+        if operation["operationId"] != request.operation {
+            return Err(format!("the fake GitHub should call this {}", operation["operationId"]));
+        }
+
+        let parameters = self.strict(&operation["parameters"]);
+        let in_path = template.split('/').zip(segments).filter(|(part, _)| part.starts_with('{'));
+        let in_path = in_path.map(|(part, segment)| ("path", part.trim_matches(['{', '}']), segment));
+        let in_query = request.query.iter().map(|(name, text)| ("query", name.as_str(), text.as_str()));
+        for (place, name, text) in in_path.chain(in_query) {
+            let parameter = list(&parameters).iter().find(|it| it["in"] == place && it["name"] == name);
+            let schema = &parameter.ok_or(format!("no parameter {name}"))?["schema"];
+            let typed = if schema["type"] == "string" { None } else { text.parse().ok() };
+            validate(schema, &typed.unwrap_or(json!(text)))?;
+        }
+
+        let body = &operation["requestBody"];
+        match (&body["content"]["application/json"]["schema"], &request.body) {
+            (_, Value::Null) if body["required"] != true => Ok(()),
+            (Value::Null, _) => Err("the operation takes no body".into()),
+            (schema, sent) => validate(&self.strict(schema), sent),
+        }
+    }
+
+    /// Turns OpenAPI's dialect into JSON Schema that stands alone and refuses fields which it does not list.
+    fn strict(&self, schema: &Value) -> Value {
+        if let Some(reference) = schema["$ref"].as_str() {
+            return self.strict(self.0.pointer(reference.trim_start_matches('#')).unwrap());
+        }
+        let mut strict: Value = match schema {
+            Value::Array(items) => items.iter().map(|item| self.strict(item)).collect(),
+            Value::Object(fields) => {
+                fields.iter().map(|(key, value)| (key.clone(), self.strict(value))).collect()
+            }
+            other => other.clone(),
+        };
+        if schema["type"] == "object"
+            && schema["properties"].is_object()
+            && schema["additionalProperties"].is_null()
+        {
+            strict["additionalProperties"] = json!(false);
+        }
+        if schema["nullable"] == true { json!({ "anyOf": [strict, { "type": "null" }] }) } else { strict }
+    }
+}
+
+fn validate(schema: &Value, value: &Value) -> Result<(), String> {
+    let validator = jsonschema::draft4::new(schema).unwrap();
+    validator.validate(value).map_err(|error| format!("{error} at {}", error.instance_path()))
+}
