@@ -1,6 +1,7 @@
 //! Source text as tree-sitter reads it: its definitions, its tokens and its syntax errors.
 
 mod budget;
+mod hazards;
 mod language;
 mod names;
 mod outline;
@@ -31,25 +32,27 @@ pub struct Source<'a> {
     language: Language,
     text: &'a str,
     tree: Tree,
+    /// Some of the text was hidden from the parser.
+    is_masked: bool,
 }
 
 impl<'a> Source<'a> {
     /// `None` for another language, and for text that is too long or too tangled to parse.
     pub fn parse(path: &RepoPath, text: &'a str) -> Option<Self> {
         let language = Language::of(path, text).filter(|_| text.len() <= MAX_BYTES)?;
+        let input = hazards::defused(language, text)?;
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).ok()?;
 
         let budget = Budget::for_text(text);
         let mut read = |offset: usize, _| {
-            let rest =
-                text.as_bytes().get(offset..).filter(|_| budget.spend().is_continue()).unwrap_or_default();
+            let rest = input.get(offset..).filter(|_| budget.spend().is_continue()).unwrap_or_default();
             rest.get(..PIECE_BYTES).unwrap_or(rest)
         };
         let mut progress = |_: &ParseState| budget.spend();
         let options = ParseOptions::new().progress_callback(&mut progress);
         let tree = parser.parse_with_options(&mut read, None, Some(options))?;
-        (!budget.is_spent()).then_some(Self { language, text, tree })
+        (!budget.is_spent()).then_some(Self { language, text, tree, is_masked: *input != *text.as_bytes() })
     }
 
     /// The number of places where the text breaks its language's rules.

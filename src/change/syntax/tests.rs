@@ -365,3 +365,33 @@ fn errors_include_indentation_that_python_refuses() {
     }
     assert_ne!(errors("a.rs", "fn f() { let a = 1 }"), 0);
 }
+
+#[test]
+fn here_documents_hide_no_code_and_define_none() {
+    let text = "class <<self
+  # Like <<~SQL below.
+  def query(a)
+    run(<<~SQL.strip, <<-'THE END')
+      def inside; end
+    SQL
+      end
+    THE END
+    a <<b
+  end
+end
+";
+    assert_eq!(outline("a.rb", text), "2-10 Function query\n");
+    assert_eq!(errors("a.rb", text), 0);
+}
+
+#[test]
+fn text_that_would_overrun_a_scanner_is_survived() {
+    let levels = |indent: &str| (0..600).map(|it| indent.repeat(it) + "if 'a':\n").collect::<String>();
+    assert_eq!(outline("a.py", &levels(" ")), "");
+    assert_eq!(outline("a.py", &levels(" \\\n")), "");
+
+    let name = "A".repeat(300);
+    assert_eq!(outline("a.rb", &format!("def f\n  <<{name}\n{name}\nend\n")), "1-4 Function f\n");
+    assert_eq!(outline("a.rb", &format!("a(<<{name})")), "");
+    assert_eq!(outline("a.rb", &format!("{}<<NAME", "\"#{".repeat(203))), "");
+}

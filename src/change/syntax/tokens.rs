@@ -18,10 +18,10 @@ pub struct Token<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// The tokens of each line. `None` if syntax errors leave it in doubt where strings are.
+    /// The tokens of each line. `None` if the tree leaves it in doubt where strings are.
     pub fn tokens(&self) -> Option<Vec<Vec<Token<'a>>>> {
         let root = self.tree.root_node();
-        if root.has_error() {
+        if root.has_error() || self.is_masked {
             return None;
         }
         let mut lines = vec![Vec::new(); self.text.split('\n').count()];
