@@ -42,11 +42,24 @@ impl Error {
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Tls};
-        match error {
-            Io(_) | Tls(_) | PoolTimedOut | PoolClosed => Self::Unavailable(error.to_string()),
-            _ => Self::Database(error),
+        let code = error.as_database_error().and_then(|error| error.code());
+        if matches!(error, Io(_) | Tls(_) | PoolTimedOut | PoolClosed)
+            || code.is_some_and(|code| is_outage(&code))
+        {
+            Self::Unavailable(error.to_string())
+        } else {
+            Self::Database(error)
         }
     }
+}
+
+/// Whether an error's code blames the state of the database rather than the statement.
+fn is_outage(code: &str) -> bool {
+    // A lost connection, a lack of resources, a shutdown, a standby after a failover, a closed database.
+    const POSTGRES: [&str; 5] = ["08", "53", "57", "25006", "55000"];
+    // Busy, and full.
+    const SQLITE: [&str; 2] = ["5", "13"];
+    SQLITE.contains(&code) || (code.len() == 5 && POSTGRES.iter().any(|class| code.starts_with(class)))
 }
 
 impl From<MigrateError> for Error {

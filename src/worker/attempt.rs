@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::lease::{Lease, Lost};
+use super::lease::Lease;
 use super::setback::{Next, Setback};
 use super::{Worker, review};
 use crate::domain::TaskKind;
@@ -16,7 +17,6 @@ use crate::store::{self, Claim};
 enum Ending {
     Done,
     Setback(Setback),
-    Lost(Lost),
     Shutdown,
 }
 
@@ -43,7 +43,18 @@ pub async fn run(worker: Arc<Worker>, mut lease: Lease, shutdown: CancellationTo
             let (worker, claim) = (worker.clone(), claim.clone());
             supervise(async move { worker.job(&claim).await }, lease.keep(), &shutdown).await
         };
-        match conclude(&worker, &claim, ending).await {
+        let next = match ending {
+            Ending::Done => return,
+            Ending::Shutdown => Next::Postpone(Duration::ZERO, "the service was stopped".to_owned()),
+            Ending::Setback(setback) => setback.next(task, &worker.settings.worker),
+        };
+        announce(&next);
+        // Outlasting a short outage of the database saves the task an attempt, and the wait for its lease to end.
+        let patience = ConstantBuilder::new().with_max_times(worker.lease().as_secs() as usize);
+        let recording = (|| record(&worker, &claim, &next))
+            .retry(patience)
+            .when(|error| matches!(error, store::Error::Unavailable(_)) && !shutdown.is_cancelled());
+        match recording.await {
             Ok(()) | Err(store::Error::Fenced) => {}
             Err(error) => tracing::error!("the task stays as it is until its lease runs out: {error}"),
         }
@@ -54,7 +65,7 @@ pub async fn run(worker: Arc<Worker>, mut lease: Lease, shutdown: CancellationTo
 /// The job runs apart, so that its panic is its own and its work cannot starve the heartbeat.
 async fn supervise(
     job: impl Future<Output = Result<(), Setback>> + Send + 'static,
-    lost: impl Future<Output = Lost>,
+    lost: impl Future<Output = Setback>,
     shutdown: &CancellationToken,
 ) -> Ending {
     let mut job = tokio::spawn(job.in_current_span());
@@ -69,7 +80,7 @@ async fn supervise(
                 "Tribunal hit an internal error; the service's log has the details".to_owned(),
             )),
         },
-        lost = lost => Ending::Lost(lost),
+        lost = lost => Ending::Setback(lost),
     };
     job.abort();
     // Once this returns, the job's model calls are dropped and its worktree is on its way out.
@@ -77,39 +88,26 @@ async fn supervise(
     ending
 }
 
-async fn conclude(worker: &Worker, claim: &Claim, ending: Ending) -> Result<(), store::Error> {
-    let store = &worker.store;
-    let setback = match ending {
-        Ending::Done => return Ok(()),
-        Ending::Shutdown => return store.postpone(claim, Duration::ZERO, "the service was stopped").await,
-        Ending::Lost(lost @ Lost::Expired) => Setback::Outage(Duration::ZERO, lost.to_string()),
-        Ending::Lost(Lost::Fenced) => Setback::Fenced,
-        Ending::Setback(setback) => setback,
-    };
-    match setback.next(&claim.task, &worker.settings.worker) {
-        Next::Leave => {
-            tracing::info!("stopped: {}", Lost::Fenced);
-            Ok(())
-        }
-        Next::Postpone(wait, reason) => {
-            tracing::warn!("postponed for {} s: {reason}", wait.as_secs());
-            store.postpone(claim, wait, &reason).await
-        }
+fn announce(next: &Next) {
+    match next {
+        Next::Leave => tracing::info!("stopped: the task has ended, or another worker has it"),
+        Next::Postpone(wait, reason) => tracing::warn!("postponed for {} s: {reason}", wait.as_secs()),
         Next::Retry(wait, reason) => {
-            tracing::warn!(
-                attempt = claim.task.attempt,
-                "failed, and is tried again in {} s: {reason}",
-                wait.as_secs()
-            );
-            store.retry(claim, wait, &reason).await
+            tracing::warn!("failed, and is tried again in {} s: {reason}", wait.as_secs())
         }
-        Next::GiveUp(reason) => {
-            tracing::error!("given up: {reason}");
-            match claim.task.kind {
-                TaskKind::Review => review::give_up(worker, claim, &reason).await,
-                TaskKind::Publish | TaskKind::Check | TaskKind::Reconcile => store.fail(claim, &reason).await,
-            }
+        Next::GiveUp(reason) => tracing::error!("given up: {reason}"),
+    }
+}
+
+async fn record(worker: &Worker, claim: &Claim, next: &Next) -> Result<(), store::Error> {
+    match next {
+        Next::Leave => Ok(()),
+        Next::Postpone(wait, reason) => worker.store.postpone(claim, *wait, reason).await,
+        Next::Retry(wait, reason) => worker.store.retry(claim, *wait, reason).await,
+        Next::GiveUp(reason) if claim.task.kind == TaskKind::Review => {
+            review::give_up(worker, claim, reason).await
         }
+        Next::GiveUp(reason) => worker.store.fail(claim, reason).await,
     }
 }
 
@@ -136,9 +134,9 @@ mod tests {
             pending().await
         };
 
-        let ending = supervise(job, ready(Lost::Fenced), &CancellationToken::new()).await;
+        let ending = supervise(job, ready(Setback::Fenced), &CancellationToken::new()).await;
 
-        assert!(matches!(ending, Ending::Lost(Lost::Fenced)));
+        assert!(matches!(ending, Ending::Setback(Setback::Fenced)));
         assert_eq!(Arc::strong_count(&held), 1);
     }
 }

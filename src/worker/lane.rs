@@ -45,12 +45,15 @@ pub async fn run(worker: &Arc<Worker>, kind: TaskKind, shutdown: &CancellationTo
     }
 }
 
-/// Waits for a task, or for the shutdown. A claim under way is never dropped, since nobody would hand it back.
+/// Waits for a task, or for the shutdown. That never interrupts a claim, which nobody would then hand back.
 async fn next(worker: &Worker, kind: TaskKind, shutdown: &CancellationToken) -> Option<Lease> {
     let mut failing = false;
     loop {
         let mut changes = worker.store.queue_changes();
-        let wait = match look(worker, kind).await {
+        // A connection that hangs must not hold the lane for ever. Whatever it claimed has run out by then.
+        let looked = timeout(worker.lease().max(HAND_BACK_LIMIT), look(worker, kind)).await;
+        let silent = |_| Err(store::Error::Unavailable("it does not answer".to_owned()));
+        let wait = match looked.unwrap_or_else(silent) {
             Ok(Ok(lease)) => return Some(lease),
             Ok(Err(wait)) => {
                 failing = false;

@@ -6,6 +6,7 @@ use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::Setback;
 use crate::domain::{TaskId, TaskKind};
 use crate::store::{self, Claim, Store};
 
@@ -21,14 +22,6 @@ pub struct Lease {
     revocations: Receiver<TaskId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Lost {
-    #[error("the task has ended, or another worker has it")]
-    Fenced,
-    #[error("the lease could not be renewed in time")]
-    Expired,
-}
-
 impl Lease {
     pub async fn take(store: &Store, kind: TaskKind, length: Duration) -> Result<Option<Self>, store::Error> {
         let (revocations, expires) = (store.revocations(), Instant::now() + length);
@@ -36,8 +29,8 @@ impl Lease {
         Ok(claim.map(|claim| Self { claim, store: store.clone(), length, expires, revocations }))
     }
 
-    /// Renews the lease for as long as it can.
-    pub async fn keep(&mut self) -> Lost {
+    /// Renews the lease for as long as it can, and then says why it cannot.
+    pub async fn keep(&mut self) -> Setback {
         let heartbeat = (self.length / 3).min(MAX_HEARTBEAT);
         loop {
             // A revocation only brings the heartbeat forward: the database has the last word.
@@ -45,11 +38,16 @@ impl Lease {
             let asked = Instant::now();
             match timeout_at(self.expires, self.store.renew(&self.claim, self.length)).await {
                 Ok(Ok(())) => self.expires = asked + self.length,
-                Ok(Err(store::Error::Fenced)) => return Lost::Fenced,
+                Ok(Err(store::Error::Fenced)) => return Setback::Fenced,
                 Ok(Err(error)) if Instant::now() + heartbeat < self.expires => {
                     tracing::warn!("cannot renew the lease: {error}");
                 }
-                Ok(Err(_)) | Err(_) => return Lost::Expired,
+                Ok(Err(_)) | Err(_) => {
+                    return Setback::Outage(
+                        Duration::ZERO,
+                        "the lease could not be renewed in time".to_owned(),
+                    );
+                }
             }
         }
     }
@@ -78,7 +76,7 @@ mod tests {
 
         db.admit(ready('b')).await;
 
-        assert_eq!(lease.keep().await, Lost::Fenced);
+        assert_eq!(lease.keep().await, Setback::Fenced);
     }
 
     #[tokio::test]
@@ -90,6 +88,6 @@ mod tests {
 
         db.store.close().await;
 
-        assert_eq!(lease.keep().await, Lost::Expired);
+        assert!(matches!(lease.keep().await, Setback::Outage(..)));
     }
 }
