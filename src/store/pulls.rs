@@ -10,9 +10,6 @@ use super::transaction::Tx;
 use super::{Claim, Error, Store};
 use crate::domain::{PullStatus, Repository, Sha, Sighting, Subject, TaskId, TaskKind};
 
-/// GitHub's API can trail its own events, so an answer that contradicts one is checked again after this long.
-const SECOND_LOOK: Duration = Duration::from_secs(30);
-
 /// What news of a pull request led to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Admission {
@@ -71,11 +68,14 @@ impl Store {
     }
 
     /// Acts on what GitHub told the holder of a review or reconcile task.
+    ///
+    /// GitHub's API can trail its own events, so an answer that contradicts one is checked after `second_look`.
     pub async fn follow(
         &self,
         claim: &Claim,
         asked_at: Version,
         truth: &Sighting,
+        second_look: Duration,
     ) -> Result<Followed, Error> {
         let (task, subject) = (&claim.task, &truth.subject);
         let mut tx = self.begin().await?;
@@ -92,10 +92,11 @@ impl Store {
             return Ok(Followed::Overtaken);
         }
         tx.apply(truth, task.delivery.as_deref(), Duration::ZERO).await?;
-        if is_review {
-            tx.reconcile(subject, task.delivery.as_deref(), SECOND_LOOK).await?;
-        } else {
+        if !is_review {
             tx.end_task(task.id, End::Succeeded, None).await?;
+        }
+        if is_review || !task.subject.same_change(subject) {
+            tx.reconcile(subject, task.delivery.as_deref(), second_look).await?;
         }
         tx.commit().await.map(|()| Followed::Ended)
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Setback, Worker};
-use crate::domain::Pull;
+use crate::domain::{Pull, Sighting};
 use crate::store::{Claim, Followed};
 
 const MAX_ASKS: usize = 5;
@@ -12,10 +12,11 @@ const MAX_ASKS: usize = 5;
 pub async fn ask(worker: &Worker, claim: &Claim) -> Result<Option<Pull>, Setback> {
     let subject = &claim.task.subject;
     let client = worker.client(claim);
+    let second_look = Duration::from_secs(worker.settings.worker.upkeep_seconds);
     for _ in 0..MAX_ASKS {
         let version = worker.store.version(subject).await?;
         let pull = client.pull(subject.pull).await?;
-        match worker.store.follow(claim, version, &(&pull).into()).await? {
+        match worker.store.follow(claim, version, &Sighting::from(&pull), second_look).await? {
             Followed::Confirmed => return Ok(Some(pull)),
             Followed::Ended => {
                 let head = pull.head.short();

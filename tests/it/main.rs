@@ -3,6 +3,7 @@
 
 mod budget;
 mod conformance;
+mod check_runs;
 mod fakes;
 mod first_run;
 mod patches;

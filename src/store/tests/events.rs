@@ -139,7 +139,7 @@ async fn an_answer_that_an_event_overtook_is_not_acted_on() {
     db.admit(ready('a')).await;
 
     let closed = ready('a').with(PullStatus::Closed).sighting;
-    assert_eq!(db.store.follow(&review, asked_at, &closed).await.unwrap(), Followed::Overtaken);
+    assert_eq!(db.store.follow(&review, asked_at, &closed, HOUR).await.unwrap(), Followed::Overtaken);
     assert_eq!(db.reviews().await, ["a running"]);
 }
 

@@ -57,7 +57,7 @@ async fn a_lost_claim_can_write_nothing() {
             store.save_step(&lost, "key", "value").await,
             store.reserve(&lost, none, ceilings).await.map(drop),
             store.settle(&lost, 1, none).await,
-            store.follow(&lost, version, &ready('c').sighting).await.map(drop),
+            store.follow(&lost, version, &ready('c').sighting, HOUR).await.map(drop),
             store.retry(&lost, HOUR, "why").await,
             store.postpone(&lost, HOUR, "why").await,
             store.fail(&lost, "why").await,

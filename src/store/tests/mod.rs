@@ -79,7 +79,7 @@ impl Fixture {
 
     async fn follow(&self, claim: &Claim, truth: Delivery) -> Followed {
         let version = self.store.version(&claim.task.subject).await.unwrap();
-        self.store.follow(claim, version, &truth.sighting).await.unwrap()
+        self.store.follow(claim, version, &truth.sighting, HOUR).await.unwrap()
     }
 
     /// Carries out every check task that is due, and returns the moves with the review of each.
