@@ -66,7 +66,7 @@ impl Client {
     /// The App's runs on `head` that carry `external_id`, newest first.
     pub async fn own_checks(&self, head: &Sha, external_id: &str) -> Result<Vec<CheckRun>, Error> {
         let query = format!("check_name={NAME}&app_id={}&filter=all", self.app_id());
-        let mut runs = self.check_runs(head, &query, MAX_RUNS).await?;
+        let mut runs = self.under_current_name(|| self.check_runs(head, &query, MAX_RUNS)).await?;
         runs.retain(|run| run.is_by(self.app_id()) && run.external_id.as_deref() == Some(external_id));
         runs.sort_by_key(|run| std::cmp::Reverse(run.id.0));
         Ok(runs)

@@ -14,6 +14,7 @@ mod paging;
 mod permissions;
 mod pulls;
 mod references;
+mod renames;
 mod response;
 mod reviews;
 mod tokens;

@@ -46,13 +46,7 @@ struct Repo {
 
 impl Client {
     pub async fn pull(&self, number: PullNumber) -> Result<Pull, Error> {
-        match self.pull_by_name(number).await {
-            // GitHub stops redirecting a former name once another repository has taken it.
-            Err(error) if error.is_not_found() && self.find_new_name().await? => {
-                self.pull_by_name(number).await
-            }
-            result => result,
-        }
+        self.under_current_name(|| self.pull_by_name(number)).await
     }
 
     async fn pull_by_name(&self, number: PullNumber) -> Result<Pull, Error> {
@@ -81,26 +75,5 @@ impl Client {
             from_fork: pull.head.repo.is_none_or(|fork| fork.id != repo.id),
             public: repo.private != Some(true),
         })
-    }
-
-    /// Whether the repository turned out to have another name. The token is narrowed to the repository's id,
-    /// so the list of what it can reach has that one entry.
-    async fn find_new_name(&self) -> Result<bool, Error> {
-        #[derive(Deserialize)]
-        struct Reachable {
-            repositories: Vec<Repo>,
-        }
-
-        let known = self.repository();
-        let reachable: Reachable = match self.get(self.api_url("/installation/repositories")).await {
-            Err(error) if error.is_not_found() => return Ok(false),
-            result => result?,
-        };
-        let mut repositories = reachable.repositories.into_iter();
-        let Some(repo) = repositories.find(|repo| repo.id == known.id && repo.full_name != known.name) else {
-            return Ok(false);
-        };
-        self.rename(repo.full_name);
-        Ok(true)
     }
 }

@@ -19,7 +19,7 @@ pub struct Target {
 
 impl Target {
     /// GitHub itself takes a review of any commit that the pull request ever had.
-    fn is_current(&self, pull: &Pull) -> bool {
+    pub(super) fn is_current(&self, pull: &Pull) -> bool {
         pull.open && !pull.draft && pull.head == self.head && pull.base_branch == self.base_branch
     }
 }
@@ -41,13 +41,15 @@ pub async fn apply(
 ) -> Result<Applied, Error> {
     let mut posting = Posting::resume(client, &target, plan, store, claim).await?;
     let reviews = loop {
-        let (pull, reviews) = tokio::try_join!(client.pull(target.pull), client.own_reviews(target.pull))?;
+        let pull = client.pull(target.pull).await?;
+        let reviews = client.own_reviews(target.pull).await?;
         if !target.is_current(&pull) {
             posting.abandon(&reviews).await;
             return Ok(Applied::Stale);
         }
         match posting.advance(&pull, &reviews).await {
-            Ok(()) => break reviews,
+            Ok(Applied::Published) => break reviews,
+            Ok(Applied::Stale) => return Ok(Applied::Stale),
             Err(Error::GitHub(error)) => posting.recover(error).await?,
             Err(error) => return Err(error),
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::patience::Patience;
 use super::plan::PlannedReview;
-use super::{Error, Plan, Target};
+use super::{Applied, Error, Plan, Target};
 use crate::domain::Pull;
 use crate::domain::gate::ReviewEvent;
 use crate::github::{self, Client, OwnReview, Remedy, ReviewId, ReviewState};
@@ -68,15 +68,15 @@ impl<'a> Posting<'a> {
     }
 
     /// Does whatever is left to do, given the App's `reviews` as they are now.
-    pub async fn advance(&mut self, pull: &Pull, reviews: &[OwnReview]) -> Result<(), Error> {
+    pub async fn advance(&mut self, pull: &Pull, reviews: &[OwnReview]) -> Result<Applied, Error> {
         if reviews.iter().any(|review| review.state != ReviewState::Pending && self.is_this(review)) {
             self.refusal = None;
-            return Ok(());
+            return Ok(Applied::Published);
         }
         self.save().await?;
         let Some(review) = self.plan.review.as_ref().filter(|_| self.refusal.is_none()) else {
             self.delete_quietly(pending(reviews).map(|review| review.id).collect()).await;
-            return Ok(());
+            return Ok(Applied::Published);
         };
         // An orphan blocks every other review, and may hold only some of its comments.
         for orphan in pending(reviews) {
@@ -87,7 +87,7 @@ impl<'a> Posting<'a> {
         self.post(pull, review).await
     }
 
-    async fn post(&mut self, pull: &Pull, review: &PlannedReview) -> Result<(), Error> {
+    async fn post(&mut self, pull: &Pull, review: &PlannedReview) -> Result<Applied, Error> {
         let (client, target) = (self.client, self.target);
         // GitHub lets nobody pass a verdict on their own pull request.
         let is_own = pull.author == Some(client.login().await?);
@@ -106,10 +106,16 @@ impl<'a> Posting<'a> {
                     self.delete_quietly(vec![id]).await;
                     return Err(error.into());
                 }
+                // Creating can take many seconds, and this is the last moment at which nothing has been said.
+                if !target.is_current(&client.pull(target.pull).await?) {
+                    self.delete_quietly(vec![id]).await;
+                    return Ok(Applied::Stale);
+                }
                 id
             }
         };
-        Ok(client.submit_review(target.pull, id, event, body).await?)
+        client.submit_review(target.pull, id, event, body).await?;
+        Ok(Applied::Published)
     }
 
     /// Decides how to go on after `advance` failed, or gives the error back if only time will help. Even a

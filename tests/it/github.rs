@@ -164,6 +164,13 @@ async fn an_https_api_is_reached_by_a_tunnel_through_the_proxy() {
     assert_eq!(line, format!("CONNECT {} HTTP/1.1", upstream.trim_start_matches("http://")));
 }
 
+fn rename(world: &World, former_name_is_taken: bool) {
+    world.github.state().repo_mut(world.repo).rename("store");
+    if former_name_is_taken {
+        world.github.state().create_repository("shop", &samples::project());
+    }
+}
+
 #[tokio::test]
 async fn a_repository_that_is_renamed_under_the_service_keeps_working() {
     for name_is_taken in [false, true] {
@@ -172,10 +179,7 @@ async fn a_repository_that_is_renamed_under_the_service_keeps_working() {
         let pull = world.open_pull(health_check()).await;
         hold.reached().await;
 
-        world.github.state().repo_mut(world.repo).rename("store");
-        if name_is_taken {
-            world.github.state().create_repository("shop", &samples::project());
-        }
+        rename(&world, name_is_taken);
         hold.release();
 
         assert_passes(pull).await;
@@ -184,14 +188,16 @@ async fn a_repository_that_is_renamed_under_the_service_keeps_working() {
 
 #[tokio::test]
 async fn an_event_under_a_former_name_is_reviewed() {
-    let world = World::start().await;
-    let (pull, events) = world.github.withholding(world.open_pull(health_check())).await;
-    world.github.state().repo_mut(world.repo).rename("store");
+    for name_is_taken in [false, true] {
+        let world = World::start().await;
+        let (pull, events) = world.github.withholding(world.open_pull(health_check())).await;
+        rename(&world, name_is_taken);
 
-    world.github.deliver_all(&events).await;
+        world.github.deliver_all(&events).await;
 
-    assert_passes(pull).await;
-    assert_eq!(pull.check().statuses[0], "queued");
+        assert_passes(pull).await;
+        assert_eq!(pull.check().statuses[0], "queued");
+    }
 }
 
 #[tokio::test]
