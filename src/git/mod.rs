@@ -23,11 +23,10 @@ mod working_copy;
 mod workspace;
 
 pub use checkout::Checkout;
-pub use diff::Diff;
 pub use error::Error;
 pub use local::Local;
 pub use mirror::{Fetch, Mirrors};
-pub use workspace::{Match, Matches, ReadError, Search, Workspace};
+pub use workspace::{Match, ReadError, Search, Workspace};
 
 /// Runs file and libgit2 work away from the runtime's threads.
 async fn blocking<T: Send + 'static>(

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::header::Header;
 use super::{Fault, PatchError};
 use crate::change::encoding::{self, lines};
 
@@ -24,10 +25,11 @@ pub fn plain(bytes: &[u8]) -> Result<Cow<'_, [u8]>, PatchError> {
         true => bytes,
         false => bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
     };
-    // Only a header tells: in a plain patch, colour codes are part of some file's text.
+    // Only a code that starts one of the patch's lines tells. Elsewhere it may be part of some file's text.
     let coloured = lines(&bytes).filter(|line| line.first() == Some(&ESCAPE)).any(|line| {
         let line = without_colours(line);
-        [&b"@@"[..], b"diff ", b"--- "].iter().any(|start| line.starts_with(start))
+        ["@@", "diff ", "--- ", "+"].iter().any(|start| line.starts_with(start.as_bytes()))
+            || Header::default().absorb(&line)
     });
     Ok(if coloured { Cow::Owned(without_colours(&bytes)) } else { bytes })
 }
@@ -50,6 +52,19 @@ fn after_colour(bytes: &[u8]) -> Option<&[u8]> {
         [b'm' | b'K', rest @ ..] => Some(rest),
         _ => None,
     }
+}
+
+/// Names no-break spaces as the cause, where they stand in the lines that could not be read.
+pub fn explain(error: PatchError, bytes: &[u8]) -> PatchError {
+    let PatchError::At { line, fault: Fault::NoHunks | Fault::ShortHunk | Fault::StrayHunk } = error else {
+        return error;
+    };
+    let is_damaged = |line: &[u8]| {
+        let text = String::from_utf8_lossy(line);
+        text.split(' ').next().is_some_and(|word| word.contains('\u{a0}') && !word.starts_with(['+', '-']))
+    };
+    let damaged = lines(bytes).zip(1..).skip(line - 1).take(4).find(|(line, _)| is_damaged(line));
+    damaged.map_or(error, |(_, number)| Fault::NoBreakSpace.at(number))
 }
 
 /// Says why no patch was found in `bytes`.

@@ -119,6 +119,10 @@ pub enum Fault {
     NormalFormat,
     #[error("the patch is indented or quoted; remove what stands before each of its lines")]
     Indented,
+    #[error(
+        "no-break spaces stand for spaces here, as in text copied from a web page; download the raw patch"
+    )]
+    NoBreakSpace,
     #[error("a file is named but its contents are left out; make the patch with `diff -ruN`")]
     OnlyIn,
     #[error("a submodule's change is only summarised; make the patch with `git diff --submodule=short`")]
@@ -151,7 +155,7 @@ pub fn parse(bytes: &[u8]) -> Result<Patch, PatchError> {
     }
     let mut series = series::Series::default();
     let mut reader = reader::Reader::new(&bytes);
-    while let Some((line, file)) = reader.next_file()? {
+    while let Some((line, file)) = reader.next_file().map_err(|error| clean::explain(error, &bytes))? {
         series.push(file).map_err(|fault| fault.at(line))?;
     }
     series.finish().ok_or_else(|| clean::diagnose(&bytes))

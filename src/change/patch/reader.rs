@@ -51,9 +51,10 @@ impl<'a> Reader<'a> {
             if let Some(labels) = self.labels().filter(|_| !header.opaque) {
                 header.labels = Some(labels);
                 self.take();
-                // A header ends in CR only if every line was given one.
-                let crlf = self.take().is_some_and(|line| line.ends_with(b"\r"));
-                fragments = self.hunks(crlf)?;
+                // A header ends in blanks or a CR only if every line was given them.
+                let label = self.take().unwrap_or_default();
+                let padding = label.iter().rev().take_while(|byte| matches!(byte, b' ' | b'\r')).count();
+                fragments = self.hunks(&label[label.len() - padding..])?;
             }
             return header
                 .into_file(fragments)
@@ -63,7 +64,7 @@ impl<'a> Reader<'a> {
         Ok(None)
     }
 
-    fn hunks(&mut self, crlf: bool) -> Result<Vec<Fragment>, PatchError> {
+    fn hunks(&mut self, padding: &[u8]) -> Result<Vec<Fragment>, PatchError> {
         let mut fragments = Vec::new();
         let mut end = 0;
         loop {
@@ -78,18 +79,24 @@ impl<'a> Reader<'a> {
             }
             end = old.offset + old.lines;
             self.take();
-            let rows = self.rows(old.lines, new.lines, crlf, start)?;
+            let rows = self.rows(old.lines, new.lines, padding, start)?;
             fragments.push(Fragment { old_offset: old.offset, new_offset: new.offset, rows });
             self.expect_hunk_end()?;
         }
     }
 
-    fn rows(&mut self, mut old: u32, mut new: u32, crlf: bool, start: usize) -> Result<Vec<Row>, PatchError> {
+    fn rows(
+        &mut self,
+        mut old: u32,
+        mut new: u32,
+        padding: &[u8],
+        start: usize,
+    ) -> Result<Vec<Row>, PatchError> {
         let mut rows = Vec::new();
         while old > 0 || new > 0 {
             let number = self.number;
             let line = self.take().ok_or(Fault::Truncated.at(start))?;
-            let (kind, text) = match line.strip_suffix(b"\r").filter(|_| crlf).unwrap_or(line) {
+            let (kind, text) = match line.strip_suffix(padding).unwrap_or(line) {
                 [b'+', text @ ..] if new > 0 => (LineKind::Added, text),
                 [b'-', text @ ..] if old > 0 => (LineKind::Removed, text),
                 // Editors strip the blank from an empty line of context.
@@ -139,6 +146,8 @@ impl<'a> Reader<'a> {
             Some(Fault::Combined)
         } else if starts("***************") && next_starts("*** ") {
             Some(Fault::ContextFormat)
+        } else if starts("diff\u{a0}") || starts("@@\u{a0}") {
+            Some(Fault::NoBreakSpace)
         } else if starts("@@ -") {
             Some(Fault::StrayHunk)
         } else if !self.by_git && only_named() {

@@ -61,6 +61,8 @@ fn what_cannot_be_read_names_its_cause_and_line() {
         (format!("{good}Only in new: y\n"), 8, Fault::OnlyIn),
         (format!("{good}Submodule lib 1234567..89abcde:\n"), 8, Fault::SubmoduleLog),
         (good.replace("-1,3", "-1,99999999999"), 3, Fault::HunkHeader),
+        (good.replace(" one", "\u{a0}one"), 4, Fault::NoBreakSpace),
+        (format!("{good}diff\u{a0}--git a/y b/y\n"), 8, Fault::NoBreakSpace),
         ("--- a/x\n+++ b/x\n".into(), 1, Fault::NoHunks),
         ("diff --git a/x b/y\nrename from x\nrename to ../y\n".into(), 1, Fault::Name),
         ("commit 1\n\ndiff --cc x\n".into(), 3, Fault::Combined),

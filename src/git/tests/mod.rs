@@ -12,6 +12,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use super::diff::Diff;
+use super::workspace::Matches;
 use super::*;
 use crate::domain::{FileDiff, LineKind, RepoPath};
 

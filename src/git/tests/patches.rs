@@ -87,6 +87,7 @@ async fn outside_a_repository_every_way_to_save_a_patch_gives_the_same_hunks() {
         wide(&clean, u16::to_be_bytes),
         format!("Please look:\n\n```diff\n{clean}```\n\n- Thanks\n").into(),
         clean.trim_end().into(),
+        clean.replace('\n', " \n").into(),
         clean.replace('\n', "\r").into(),
     ];
     for patch in COMMANDS.iter().map(|command| git(repo.0.path(), command)).chain(saved) {
