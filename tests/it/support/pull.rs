@@ -95,6 +95,7 @@ impl Pull<'_> {
 
 /// What the App has done.
 impl Pull<'_> {
+    /// GitHub is locked while `look` runs, so it must not call back into the world.
     pub fn read<T>(&self, look: impl FnOnce(&Repository) -> T) -> T {
         look(self.world.github.state().repo(self.repo))
     }
