@@ -84,7 +84,9 @@ async fn traffic() -> Vec<Exchange> {
     refused.close().await;
     assert_eq!(refused.settled_check().await, Conclusion::Cancelled);
 
-    world.github.requests().into_iter().filter(|request| !request.operation.starts_with("git/")).collect()
+    let is_rest =
+        |request: &Exchange| !request.operation.starts_with("git/") && request.operation != "graphql";
+    world.github.requests().into_iter().filter(is_rest).collect()
 }
 
 #[tokio::test]

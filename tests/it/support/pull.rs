@@ -5,7 +5,10 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::git::Change;
-use super::github::{BOT, CheckRun, Conclusion, PullRequest, Repository, Review, ReviewComment, ReviewState};
+use super::github::{
+    BOT, CheckRun, Conclusion, MergeGroup, MergeMethod, PullRequest, Repository, Review, ReviewComment,
+    ReviewState,
+};
 use super::world::World;
 
 /// Every action returns once its event has been acknowledged.
@@ -86,6 +89,27 @@ impl Pull<'_> {
 
     pub async fn reply(&self, author: &str, thread: u64, body: &str) -> u64 {
         self.comment_on_diff(author, json!({ "in_reply_to": thread, "body": body })).await
+    }
+
+    /// Presses one of a check run's buttons.
+    pub async fn press(&self, sender: &str, run: &CheckRun, button: &str) {
+        assert!(run.actions.iter().any(|it| it == button), "no button {button} among {:?}", run.actions);
+        let payload = json!({ "action": "requested_action", "requested_action": { "identifier": button } });
+        self.world.github.act(|state| state.announce_check(self.repo, run, sender, payload)).await;
+    }
+
+    pub async fn rerun(&self, sender: &str) {
+        let (run, payload) = (self.check(), json!({ "action": "rerequested" }));
+        self.world.github.act(|state| state.announce_check(self.repo, &run, sender, payload)).await;
+    }
+
+    pub async fn rerun_all(&self, sender: &str) {
+        let run = self.check();
+        self.world.github.act(|state| state.rerequest_suite(self.repo, &run, sender)).await;
+    }
+
+    pub async fn enqueue(&self, method: MergeMethod, behind: Option<&MergeGroup>) -> MergeGroup {
+        self.world.github.act(|state| state.enqueue(self.repo, self.number, method, behind)).await
     }
 
     async fn comment_on_diff(&self, author: &str, fields: Value) -> u64 {

@@ -28,7 +28,9 @@ pub struct Installation {
     pub account: String,
     pub permissions: Permissions,
     pub suspended: bool,
+    pub deleted: bool,
     pub created_at: String,
+    pub updated_at: String,
 }
 
 #[derive(Clone, Debug)]
@@ -81,7 +83,15 @@ pub fn subscribed_events() -> Vec<&'static str> {
 impl Default for Installation {
     fn default() -> Self {
         let permissions = requested_permissions();
-        Self { id: 4321, account: "acme".into(), permissions, suspended: false, created_at: now() }
+        Self {
+            id: 4321,
+            account: "acme".into(),
+            permissions,
+            suspended: false,
+            deleted: false,
+            created_at: now(),
+            updated_at: now(),
+        }
     }
 }
 
@@ -90,7 +100,8 @@ impl Installation {
         json!({
             "id": self.id, "app_id": APP_ID, "app_slug": "tribunal", "account": user(&self.account),
             "permissions": self.permissions, "repository_selection": "selected",
-            "created_at": self.created_at, "suspended_at": self.suspended.then(now),
+            "created_at": self.created_at, "updated_at": self.updated_at,
+            "suspended_at": self.suspended.then(now),
         })
     }
 }
@@ -101,7 +112,7 @@ impl Token {
     }
 }
 
-fn grants(permissions: &Permissions, name: &str, level: &str) -> bool {
+pub(super) fn grants(permissions: &Permissions, name: &str, level: &str) -> bool {
     permissions.get(name).is_some_and(|granted| granted == level || granted == "write" && level == "read")
 }
 
@@ -181,20 +192,17 @@ pub fn get_app(_: &mut State, _: &Call) -> Outcome {
 }
 
 pub fn list_installations(state: &mut State, call: &Call) -> Outcome {
-    call.page(vec![state.installation.json()])
+    call.page((!state.installation.deleted).then(|| state.installation.json()).into_iter().collect())
 }
 
 pub fn get_installation(state: &mut State, call: &Call) -> Outcome {
-    let exists = call.number("installation")? == state.installation.id;
+    let exists = call.number("installation")? == state.installation.id && !state.installation.deleted;
     exists.then(|| Reply::new(200, state.installation.json())).ok_or_else(Reply::not_found)
 }
 
 pub fn get_repo_installation(state: &mut State, call: &Call) -> Outcome {
-    state
-        .repo(call.repo)
-        .installed
-        .then(|| Reply::new(200, state.installation.json()))
-        .ok_or_else(Reply::not_found)
+    let exists = state.repo(call.repo).installed && !state.installation.deleted;
+    exists.then(|| Reply::new(200, state.installation.json())).ok_or_else(Reply::not_found)
 }
 
 pub fn create_token(state: &mut State, call: &Call) -> Outcome {

@@ -160,6 +160,12 @@ impl State {
         self.emit(repo, "check_run", sender, payload);
     }
 
+    /// Raises the event of "Re-run all checks" on the suite that holds `run`.
+    pub fn rerequest_suite(&mut self, repo: u64, run: &CheckRun, sender: &str) {
+        let suite = self.check_json(repo, run)["check_suite"].take();
+        self.emit(repo, "check_suite", sender, json!({ "action": "rerequested", "check_suite": suite }));
+    }
+
     pub fn check_json(&self, repo_id: u64, run: &CheckRun) -> Value {
         let repo = self.repo(repo_id);
         // GitHub never links a check to a pull request from a fork.

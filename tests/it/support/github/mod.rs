@@ -7,9 +7,13 @@
 mod anchors;
 mod auth;
 mod checks;
+mod deliveries;
 mod faults;
+mod graphql;
 mod http;
+mod installations;
 mod issues;
+mod merge_queue;
 mod pulls;
 mod repos;
 mod review_comments;
@@ -27,6 +31,7 @@ use tokio::net::TcpListener;
 pub use self::auth::{APP_ID, BOT, private_key};
 pub use self::checks::{CheckRun, Conclusion};
 pub use self::faults::Fault;
+pub use self::merge_queue::{MergeGroup, MergeMethod};
 pub use self::pulls::{Proposal, PullRequest};
 pub use self::review_comments::ReviewComment;
 pub use self::reviews::{Review, ReviewState};
@@ -48,6 +53,7 @@ pub enum Layout {
 pub struct GitHub {
     pub api_url: String,
     pub web_url: String,
+    graphql_url: String,
     state: Arc<Mutex<State>>,
     client: reqwest::Client,
 }
@@ -57,12 +63,12 @@ impl GitHub {
     pub async fn start(layout: Layout) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let web_url = format!("http://{}", listener.local_addr().unwrap());
-        let api_url = match layout {
-            Layout::DotCom => web_url.clone(),
-            Layout::Enterprise => format!("{web_url}/api/v3"),
+        let (api_url, graphql_url) = match layout {
+            Layout::DotCom => (web_url.clone(), format!("{web_url}/graphql")),
+            Layout::Enterprise => (format!("{web_url}/api/v3"), format!("{web_url}/api/graphql")),
         };
         let state = Arc::new(Mutex::new(State::new(&api_url, &web_url)));
-        let github = Self { api_url, web_url, state, client: super::http_client() };
+        let github = Self { api_url, web_url, graphql_url, state, client: super::http_client() };
         let app = axum::Router::new().fallback(server::serve).with_state(github.clone());
         tokio::spawn(async { axum::serve(listener, app).await });
         github

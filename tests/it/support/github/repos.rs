@@ -1,5 +1,7 @@
 //! Repositories, their branches, and who may do what in them.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::http::{Call, Outcome, Reply};
@@ -28,6 +30,7 @@ impl State {
             comments: Vec::new(),
             reviews: Vec::new(),
             review_comments: Vec::new(),
+            resolved_threads: BTreeSet::new(),
             reactions: Vec::new(),
             check_runs: Vec::new(),
             statuses: Vec::new(),

@@ -1,11 +1,14 @@
-//! The part of the REST API that the fake serves, and what each operation asks of its caller.
+//! The part of the API that the fake serves, and what each operation asks of its caller.
 
 use std::collections::BTreeMap;
 
 use super::auth::Access::{self, App, Installation, Read, Write};
 use super::http::{Call, Outcome};
 use super::state::State;
-use super::{auth, checks, issues, pulls, repos, review_comments, reviews, smart_http};
+use super::{
+    auth, checks, deliveries, graphql, issues, merge_queue, pulls, repos, review_comments, reviews,
+    smart_http,
+};
 
 pub struct Route {
     pub operation: &'static str,
@@ -22,6 +25,7 @@ const fn route(operation: &'static str, pattern: &'static str, access: Access, h
 }
 
 const METADATA: &[&str] = &["metadata"];
+const CONTENTS: &[&str] = &["contents"];
 const PULLS: &[&str] = &["pull_requests"];
 const ISSUES_OR_PULLS: &[&str] = &["issues", "pull_requests"];
 const CHECKS: &[&str] = &["checks"];
@@ -35,10 +39,13 @@ const ROUTES: &[Route] = &[
     route("apps/get-repo-installation", "GET ~/installation", App, auth::get_repo_installation),
     route("apps/create-installation-access-token", "POST /app/installations/{installation}/access_tokens", App, auth::create_token),
     route("apps/list-repos-accessible-to-installation", "GET /installation/repositories", Installation, repos::list),
+    route("apps/list-webhook-deliveries", "GET /app/hook/deliveries", App, deliveries::list),
+    route("apps/redeliver-webhook-delivery", "POST /app/hook/deliveries/{id}/attempts", App, deliveries::redeliver),
 
     route("repos/get", "GET ~", Read(METADATA), repos::get),
     route("repos/get-by-id", "GET /repositories/{repository_id}", Read(METADATA), repos::get),
     route("repos/get-collaborator-permission-level", "GET ~/collaborators/{login}/permission", Read(METADATA), repos::permission),
+    route("repos/compare-commits-with-basehead", "GET ~/compare/{basehead}", Read(CONTENTS), merge_queue::compare),
 
     route("pulls/list", "GET ~/pulls", Read(PULLS), pulls::list),
     route("pulls/get", "GET ~/pulls/{number}", Read(PULLS), pulls::get),
@@ -69,6 +76,8 @@ const ROUTES: &[Route] = &[
     route("checks/update", "PATCH ~/check-runs/{id}", Write(CHECKS), checks::update),
     route("checks/list-for-ref", "GET ~/commits/{ref}/check-runs", Read(CHECKS), checks::list),
     route("repos/get-combined-status-for-ref", "GET ~/commits/{ref}/status", Read(STATUSES), checks::combined_status),
+
+    route("graphql", "POST /graphql", Read(PULLS), graphql::serve),
 ];
 
 pub fn find(method: &str, path: &str) -> Option<(&'static Route, BTreeMap<&'static str, String>)> {

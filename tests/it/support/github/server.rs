@@ -41,7 +41,8 @@ pub async fn serve(Shared(github): Shared<GitHub>, request: Request) -> Response
         return Reply::error(400, "The request was cut short").into_response();
     };
     let url = format!("{}{}", github.web_url, head.uri.path());
-    let api_path = url.strip_prefix(&github.api_url);
+    let rest_path = url.strip_prefix(&github.api_url).filter(|path| *path != "/graphql");
+    let api_path = if url == github.graphql_url { Some("/graphql") } else { rest_path };
     let (operation, target) = if let Some(git) = smart_http::Target::of(&head.uri) {
         (git.operation, Target::Git(git))
     } else if let Some((route, params)) = api_path.and_then(|path| routes::find(head.method.as_str(), path)) {

@@ -1,6 +1,6 @@
 //! Everything that the fake GitHub remembers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -47,6 +47,8 @@ pub struct Repository {
     pub comments: Vec<Comment>,
     pub reviews: Vec<Review>,
     pub review_comments: Vec<ReviewComment>,
+    /// The first comment of each resolved thread.
+    pub resolved_threads: BTreeSet<u64>,
     pub reactions: Vec<Reaction>,
     pub check_runs: Vec<CheckRun>,
     pub statuses: Vec<Status>,

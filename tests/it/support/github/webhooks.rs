@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::GitHub;
 use super::auth::{APP_ID, subscribed_events};
+use super::deliveries::Attempt;
 use super::state::{State, user};
 
 pub const WEBHOOK_SECRET: &str = "webhook-secret-of-the-test-app";
@@ -22,9 +23,8 @@ pub struct Delivery {
 pub struct Webhooks {
     /// None while the service is down, since its old port may by now be another test's.
     pub url: Option<String>,
-    /// Every attempt, with the status that it got if it was answered.
-    pub attempts: Vec<(Delivery, Option<u16>)>,
-    outbox: Vec<Delivery>,
+    pub attempts: Vec<Attempt>,
+    pub(super) outbox: Vec<Delivery>,
     withheld: bool,
 }
 
@@ -54,7 +54,8 @@ impl State {
         payload["repository"] = self.repo(repo).json(&self.web_url);
         payload["installation"] = json!({ "id": self.installation.id });
         payload["sender"] = user(sender);
-        if subscribed_events().contains(&event) && self.repo(repo).installed && !self.installation.suspended {
+        let active = !self.installation.suspended && !self.installation.deleted;
+        if active && subscribed_events().contains(&event) && self.repo(repo).installed {
             self.webhooks.outbox.push(Delivery::new(event, payload));
         }
     }
@@ -77,7 +78,7 @@ impl GitHub {
             Some(url) => self.post(&url, delivery).await,
             None => None,
         };
-        self.state().webhooks.attempts.push((delivery.clone(), status));
+        self.state().webhooks.record(delivery, status);
         status
     }
 
