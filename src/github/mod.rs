@@ -23,7 +23,7 @@ mod user;
 pub mod webhook;
 
 pub use app::App;
-pub use checks::{CheckId, CheckOutput, CheckRun, CheckState};
+pub use checks::{CheckId, CheckOutput, CheckState};
 pub use client::Client;
 pub use error::{Error, Remedy};
 pub use reviews::{InlineComment, OwnReview, ReviewId, ReviewState};

@@ -93,6 +93,19 @@ impl Client {
         Ok(self.write(Method::POST, &format!("/pulls/{pull}/reviews"), review).await?.json::<Created>()?.id)
     }
 
+    /// Counts to a hundred at most. Nothing if the review is gone.
+    pub async fn count_review_comments(
+        &self,
+        pull: PullNumber,
+        id: ReviewId,
+    ) -> Result<Option<usize>, Error> {
+        let url = self.url(&format!("/pulls/{pull}/reviews/{}/comments?per_page=100", id.0));
+        match self.get::<Vec<serde::de::IgnoredAny>>(url).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            result => Ok(Some(result?.len())),
+        }
+    }
+
     pub async fn submit_review(
         &self,
         pull: PullNumber,

@@ -90,9 +90,7 @@ impl Mint<'_> {
         }
         let response = response.success()?;
         let minted: Minted = response.json()?;
-        let life = (minted.expires_at - response.now()).to_std().unwrap_or_default().min(LONGEST_LIFE);
-        // The last quarter is left for work that has the token in hand, such as a long fetch.
-        Ok(Token { secret: minted.token, renew_at: Instant::now() + life * 3 / 4 })
+        Ok(Token { secret: minted.token, renew_at: Instant::now() + keep_for(minted.expires_at, &response) })
     }
 
     async fn ask_for(&self, permissions: &[Permission]) -> Result<Response, Error> {
@@ -133,4 +131,25 @@ impl Mint<'_> {
 
 fn lacks_permissions(response: &Response) -> bool {
     response.status == StatusCode::UNPROCESSABLE_ENTITY && response.message().contains("permissions")
+}
+
+/// The last quarter of a token's life is left for work that has it in hand, such as a long fetch.
+fn keep_for(expires_at: DateTime<Utc>, response: &Response) -> Duration {
+    (expires_at - response.now()).to_std().unwrap_or_default().min(LONGEST_LIFE) * 3 / 4
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::github::response::tests::response;
+
+    #[test]
+    fn a_token_is_renewed_early_by_githubs_clock() {
+        let minted = response(201, &[("date", "Sun, 09 Sep 2001 01:00:00 GMT")], json!({}));
+        let minutes = |expires_at: &str| keep_for(expires_at.parse().unwrap(), &minted).as_secs() / 60;
+        assert_eq!(minutes("2001-09-09T02:00:00Z"), 45);
+        assert_eq!(minutes("2001-09-09T01:04:00Z"), 3);
+        assert_eq!(minutes("2001-09-09T00:00:00Z"), 0);
+        assert_eq!(minutes("9999-01-01T00:00:00Z"), 45);
+    }
 }

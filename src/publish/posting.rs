@@ -6,11 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::patience::Patience;
-use super::plan::PlannedReview;
 use super::{Applied, Error, Plan, Target};
 use crate::domain::Pull;
 use crate::domain::gate::ReviewEvent;
-use crate::github::{self, Client, OwnReview, Remedy, ReviewId, ReviewState};
+use crate::github::{self, Client, InlineComment, OwnReview, Remedy, ReviewId, ReviewState};
 use crate::store::{self, Claim, Store};
 
 const STEP: &str = "publish/review";
@@ -78,34 +77,18 @@ impl<'a> Posting<'a> {
             self.delete_quietly(pending(reviews).map(|review| review.id).collect()).await;
             return Ok(Applied::Published);
         };
-        // An orphan blocks every other review, and may hold only some of its comments.
-        for orphan in pending(reviews) {
-            if Some(orphan.id) != self.progress.pending {
-                self.client.delete_pending_review(self.target.pull, orphan.id).await?;
-            }
-        }
-        self.post(pull, review).await
-    }
-
-    async fn post(&mut self, pull: &Pull, review: &PlannedReview) -> Result<Applied, Error> {
-        let (client, target) = (self.client, self.target);
-        // GitHub lets nobody pass a verdict on their own pull request.
-        let is_own = pull.author == Some(client.login().await?);
-        let event = if is_own { ReviewEvent::Comment } else { review.event };
         let (body, comments) = if self.progress.body_only {
             (&review.whole_body, &[][..])
         } else {
             (&review.body, &review.comments[..])
         };
+        self.settle_orphans(reviews, comments.len()).await?;
+
+        let (client, target) = (self.client, self.target);
         let id = match self.progress.pending {
             Some(id) => id,
             None => {
-                let id = client.create_pending_review(target.pull, &target.head, body, comments).await?;
-                self.progress.pending = Some(id);
-                if let Err(error) = self.save().await {
-                    self.delete_quietly(vec![id]).await;
-                    return Err(error.into());
-                }
+                let id = self.create(body, comments).await?;
                 // Creating can take many seconds, and this is the last moment at which nothing has been said.
                 if !target.is_current(&client.pull(target.pull).await?) {
                     self.delete_quietly(vec![id]).await;
@@ -114,8 +97,41 @@ impl<'a> Posting<'a> {
                 id
             }
         };
+        // GitHub lets nobody pass a verdict on their own pull request.
+        let is_own = pull.author == Some(client.login().await?);
+        let event = if is_own { ReviewEvent::Comment } else { review.event };
         client.submit_review(target.pull, id, event, body).await?;
         Ok(Applied::Published)
+    }
+
+    /// A pending review whose id was never stored blocks every other. It is taken over if it is this review
+    /// with all its `comments`, since a request that was too slow to be answered would be so again.
+    async fn settle_orphans(&mut self, reviews: &[OwnReview], comments: usize) -> Result<(), Error> {
+        let (client, pull, stored) = (self.client, self.target.pull, self.progress.pending);
+        for orphan in pending(reviews) {
+            if Some(orphan.id) == stored {
+                continue;
+            }
+            if self.is_this(orphan) && client.count_review_comments(pull, orphan.id).await? == Some(comments)
+            {
+                self.progress.pending = Some(orphan.id);
+                self.save().await?;
+            } else {
+                client.delete_pending_review(pull, orphan.id).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn create(&mut self, body: &str, comments: &[InlineComment]) -> Result<ReviewId, Error> {
+        let id =
+            self.client.create_pending_review(self.target.pull, &self.target.head, body, comments).await?;
+        self.progress.pending = Some(id);
+        if let Err(error) = self.save().await {
+            self.delete_quietly(vec![id]).await;
+            return Err(error.into());
+        }
+        Ok(id)
     }
 
     /// Decides how to go on after `advance` failed, or gives the error back if only time will help. Even a

@@ -228,6 +228,17 @@ async fn a_list_without_an_end_is_read_only_so_far() {
 }
 
 #[tokio::test]
+async fn an_oversized_answer_is_not_read() {
+    let world = World::start().await;
+    let flood = Fault::Error(200, "x".repeat(33 << 20).leak());
+    world.github.fail_once("repos/get-combined-status-for-ref", flood);
+
+    assert_reviews(&world).await;
+
+    assert!(world.service.log().contains("it is over 32 MiB"));
+}
+
+#[tokio::test]
 async fn short_throttles_and_failed_reads_cost_no_attempt() {
     let world = World::with("worker.max_attempts = 1\ngithub.timeout_seconds = 3").await;
     world.github.fail_once(MINT, Fault::Html(502));

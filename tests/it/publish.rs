@@ -61,8 +61,23 @@ async fn a_write_that_is_stored_but_answered_with_502_is_not_doubled() {
 
     assert_blocked_once(open_injection(&world).await).await;
 
-    assert_eq!(world.github.requests_to("checks/create").len(), 1);
-    assert_eq!(world.github.requests_to(SUBMIT).len(), 1);
+    for operation in ["checks/create", CREATE, SUBMIT] {
+        assert_eq!(world.github.requests_to(operation).len(), 1, "{operation}");
+    }
+}
+
+#[tokio::test]
+async fn a_pending_review_that_was_stored_without_its_comments_is_replaced() {
+    let world = World::start().await;
+    let hold = world.github.hold(CREATE);
+    let pull = open_injection(&world).await;
+    hold.reached().await;
+
+    let body = world.github.requests_to(CREATE)[0].body["body"].as_str().unwrap().to_owned();
+    world.github.state().start_review(world.repo, pull.number, BOT, &body);
+    hold.release();
+
+    assert_blocked_once(pull).await;
 }
 
 #[tokio::test]
