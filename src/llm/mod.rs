@@ -14,6 +14,6 @@ mod transport;
 pub use conversation::{Conversation, Tool, ToolCall};
 pub use error::{Error, Remedy};
 pub use model::Model;
-pub use models::{Models, SetupError};
+pub use models::Models;
 pub use reply::{Reply, Stop};
 pub use spec::{BYTES_PER_TOKEN, Spec, estimate_tokens};
