@@ -121,6 +121,10 @@ impl Finding {
         Self { path: path.into(), start_line: line, end_line: line, ..self }
     }
 
+    pub fn rated(self, severity: &str) -> Self {
+        Self { severity: severity.into(), ..self }
+    }
+
     pub fn quoting(self, code: &str) -> Self {
         Self { quote: code.into(), ..self }
     }
