@@ -84,7 +84,19 @@ fn the_operators_mistakes_are_named_without_showing_a_secret() {
         load("", &[("TRIBUNAL_GITHUB__APPID", "1")]),
     ];
 
-    insta::assert_snapshot!(errors.map(Result::unwrap_err).join("\n"), @"");
+    insta::assert_snapshot!(errors.map(Result::unwrap_err).join("\n"), @r#"
+    tribunal.toml: line 2: not valid TOML: string values must be quoted, expected literal string
+    tribunal.toml: line 2: `github.webhook_secret` must be text in quotes
+    tribunal.toml: `github.webhook_secret` is empty; give it a value or leave it out
+    tribunal.toml: `github.private_key_file`: cannot read absent.pem: No such file or directory (os error 2)
+    tribunal.toml: line 1: unknown key `app_id`; the nearest valid key is `github.app_id`
+    tribunal.toml: line 2: `worker.concurrency` must be at least 1
+    tribunal.toml: `github.api_url` must be a URL that starts with https:// or http://
+    tribunal.toml: `models.default.base_url` must be a URL that starts with https:// or http://
+    tribunal.toml: `models.default`: missing field `model`
+    tribunal.toml: `stages.verifier` names "second", but there is no [models.second]
+    TRIBUNAL_GITHUB__APPID: unknown key `github.appid`; the nearest valid key is `github.app_id`
+    "#);
 }
 
 #[test]
@@ -103,7 +115,19 @@ fn a_repositorys_mistakes_are_named_by_line() {
         repository(b"[review]\nlanguage = 'Fran\xe7ais'"),
     ];
 
-    insta::assert_snapshot!(errors.map(Result::unwrap_err).join("\n"), @"");
+    insta::assert_snapshot!(errors.map(Result::unwrap_err).join("\n"), @r#"
+    line 3: unknown key `gate.blok_on`; the nearest valid key is `gate.block_on`
+    line 2: `gate.block_on` must be one of suggestion, important, critical, not "major"
+    line 2: `gate.max_risk` must be at most 1
+    line 2: `gate.max_risk` must be a number, without quotes
+    line 2: `review.agents` must be a list, such as ["a", "b"]
+    line 2: `review.agents` must be at least 1 entries
+    line 2: there is no agent named "secruity"; the nearest is `security`
+    line 4: this entry of `agents` needs `brief`
+    line 1: the agent name "verifier" is the name of a stage of the review
+    line 1: unknown key `models`; the nearest valid key is `agents`
+    line 2: the text is not UTF-8; save the file as UTF-8
+    "#);
 }
 
 #[test]

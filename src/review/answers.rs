@@ -1,7 +1,7 @@
 //! The two forms in which a model can answer. The comments on their fields are part of the prompt.
 
 use schemars::JsonSchema;
-use serde::de::{Error, IntoDeserializer};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::agent::{Answer, AnswerTool};
@@ -37,7 +37,6 @@ pub struct Claim {
     /// The first quoted line.
     pub start_line: u32,
     pub end_line: u32,
-    #[serde(deserialize_with = "any_case")]
     pub severity: Severity,
     #[serde(deserialize_with = "not_blank")]
     pub title: String,
@@ -52,9 +51,7 @@ pub struct Claim {
 pub struct VerdictAnswer {
     // First, so that a model gives its reasons before it commits itself.
     pub reason: String,
-    #[serde(deserialize_with = "any_case")]
     pub verdict: Verdict,
-    #[serde(default, deserialize_with = "any_case_or_none")]
     pub severity: Option<Severity>,
     pub pre_existing: Option<bool>,
     pub fix_is_wrong: Option<bool>,
@@ -81,15 +78,6 @@ pub struct Evidence {
     pub start_line: u32,
     /// Copied exactly.
     pub quote: String,
-}
-
-/// Providers do not promise to keep the letter case of an enum's values.
-fn any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
-    T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
-}
-
-fn any_case_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Severity>, D::Error> {
-    Option::<String>::deserialize(deserializer)?.map(|text| any_case(text.into_deserializer())).transpose()
 }
 
 fn not_blank<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {

@@ -82,6 +82,15 @@ impl Session {
         for path in [Some(path), bare].into_iter().flatten().map(RepoPath::new) {
             let found = match self.change().file(&path) {
                 Some(_) => self.change().locate(&path, quote, near),
+                // The workspace also reads other spellings of a name, under which a changed file would pass as unchanged.
+                None if !self
+                    .workspace
+                    .files()
+                    .await
+                    .is_ok_and(|files| files.binary_search(&path).is_ok()) =>
+                {
+                    None
+                }
                 None => {
                     let text = self.workspace.read(path.as_str()).await.ok();
                     text.and_then(|text| change::locate_in(&path, &text, quote, near))

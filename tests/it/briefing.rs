@@ -29,7 +29,41 @@ async fn the_pre_audit_reads_whole_files_and_then_six_agents_start_from_the_same
         assert_eq!(request.body["tools"], first.body["tools"]);
     }
     assert!(!first.system.contains("Look up users"));
-    insta::assert_snapshot!(first.briefing, @"");
+    insta::assert_snapshot!(first.briefing, @r#"
+    # Briefing
+
+    ## The author's description
+
+    <data 9200d279d4016a72>
+    | Look up users by name
+    </data 9200d279d4016a72>
+
+    ## Manifest
+
+    The checklist for this diff. A line with only a path stands for that file's changes outside any listed definition.
+
+    <data 97c93a8d278d1348>
+    [M1] shop/app.py
+    [M2] shop/app.py :: find_user
+    </data 97c93a8d278d1348>
+
+    ## Diff
+
+    <data 96509dcfd92baf33>
+    diff --git a/shop/app.py b/shop/app.py
+    @@ -9,3 +9,10 @@
+    9  def products():
+    10      category = request.args.get("category", "all")
+    11      return jsonify(query("SELECT id, name FROM products WHERE category = ?", (category,)))
+    12 +
+    13 +
+    14 +@app.get("/users")
+    15 +def find_user():
+    16 +    name = request.args["name"]
+    17 +    rows = query(f"SELECT id, email FROM users WHERE name = '{name}'")
+    18 +    return jsonify(rows)
+    </data 96509dcfd92baf33>
+    "#);
 }
 
 #[tokio::test]

@@ -18,7 +18,20 @@ async fn the_result_goes_to_stdout_and_each_agents_progress_to_stderr() {
 
     let output = checkout.run(&["review"]).await.exits(1);
 
-    insta::assert_snapshot!(output.stdout.split("\nCost:").next().unwrap(), @"");
+    insta::assert_snapshot!(output.stdout.split("\nCost:").next().unwrap(), @r#"
+    Blocked: 1 critical issue
+
+    Critical Issues
+
+      shop/app.py:17: SQL injection in the user lookup
+        |     rows = query(f"SELECT id, email FROM users WHERE name = '{name}'")
+        `name` comes straight from the query string and is formatted into the statement, so `?name=' OR '1'='1` returns every user's email. Pass it as a parameter, as `products` does.
+
+    Recommended Action
+      Request changes. 1 finding must be resolved before this is merged.
+
+    Strategy: standard. Coverage: 2 of 2 items reviewed. Risk: 0.500.
+    "#);
     assert!(
         samples::PANEL.iter().all(|agent| output.stderr.contains(&format!("{agent}: done"))),
         "{output:?}"
@@ -52,7 +65,15 @@ async fn plan_reports_an_unknown_price_as_unknown() {
 
     let text = checkout.run(&["plan"]).await.exits(0).stdout;
 
-    insta::assert_snapshot!(text.split(" for ").next().unwrap(), @"");
+    insta::assert_snapshot!(text.split(" for ").next().unwrap(), @r"
+    Manifest
+      [M1] shop/app.py  (2 lines)
+      [M2] shop/app.py :: find_user  (5 lines)
+
+    Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files), in 1 round
+    Panel: code-reviewer, silent-failure-hunter, pr-test-analyzer, type-design-analyzer, comment-analyzer, code-simplifier
+    Estimated cost with local-model: price unknown
+    ");
 }
 
 #[tokio::test]

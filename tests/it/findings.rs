@@ -260,10 +260,66 @@ async fn the_document_has_five_sections_and_a_clean_one_a_few_lines() {
         let text = checkout.run(&["review", "--format", "markdown"]).await.stdout;
         text.lines().filter(|line| !line.starts_with("- Cost")).collect::<Vec<_>>().join("\n")
     };
-    insta::assert_snapshot!(markdown().await, @"");
+    insta::assert_snapshot!(markdown().await, @r"
+    No findings. Recommended action: **approve**.
+
+    <details>
+    <summary>About this review</summary>
+
+    - Commit: `78b7abb`
+    - Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files)
+    - Coverage: 2 of 2 items reviewed
+    - Risk: none
+
+    </details>
+    ");
 
     checkout.model.finds("code-reviewer", samples::sql_injection());
     checkout.model.finds("comment-analyzer", open_route());
     checkout.model.judges(&open_route().title, "uncertain", None);
-    insta::assert_snapshot!(markdown().await, @"");
+    insta::assert_snapshot!(markdown().await, @r#"
+    ## Critical Issues
+
+    **SQL injection in the user lookup** at `shop/app.py:17` (`280abe`)
+
+    ```py
+        rows = query(f"SELECT id, email FROM users WHERE name = '{name}'")
+    ```
+
+    `name` comes straight from the query string and is formatted into the statement, so `?name=' OR '1'='1` returns every user's email. Pass it as a parameter, as `products` does.
+
+    ## Important Issues
+
+    **Anyone can list emails** at `shop/app.py:14` (question, `0a530d`)
+
+    ```py
+    @app.get("/users")
+    ```
+
+    Anyone can list emails, whenever this code runs.
+
+    Open question: Reading the code leaves the finding uncertain.
+
+    ## Suggestions
+
+    None.
+
+    ## Strengths
+
+    None noted.
+
+    ## Recommended Action
+
+    **Request changes.** 1 finding must be resolved before this is merged.
+
+    <details>
+    <summary>About this review</summary>
+
+    - Commit: `78b7abb`
+    - Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files)
+    - Coverage: 2 of 2 items reviewed
+    - Risk: 0.500
+
+    </details>
+    "#);
 }

@@ -12,7 +12,7 @@ fn failures() -> [(Answer, &'static str); 6] {
         (Answer::CutOff(looks_whole), "cut off"),
         (Answer::Refusal, "refused"),
         (Answer::Prose("No major issues detected.".into()), "submit_"),
-        (ToolCall::new("submit_review", json!({})).into(), "submit_"),
+        (ToolCall::new("submit_review", json!({})).into(), "no valid answer"),
         (Answer::Error(500), "500"),
         (Answer::Error(401), "401"),
     ]

@@ -158,10 +158,8 @@ async fn six_modules_run_at_a_time_largest_first() {
     let hold = checkout.model.hold("module");
 
     let watch = async {
-        crate::support::wait::until("six modules wait", || {
-            checkout.model.requests_by("module").len() == 6
-        })
-        .await;
+        crate::support::wait::until("six modules wait", || checkout.model.requests_by("module").len() == 6)
+            .await;
         let started = checkout.model.requests_by("pre-audit");
         hold.release();
         started
