@@ -9,15 +9,25 @@ hook_attributes:
 public: false
 
 default_events:
+  # Slash commands, in the conversation and in review threads.
+  - issue_comment
+  - pull_request_review_comment
+  # A merge queue wants the check on a commit of its own.
+  - merge_group
   - pull_request
+  # Renames, transfers and deletions.
+  - repository
 
 default_permissions:
   # Report the Tribunal check, and read what CI says.
   checks: write
-  # Fetch the code under review.
+  # Fetch the code under review. With `write`, the App also resolves the threads of fixed findings, and its
+  # approvals count towards required reviews.
   contents: read
-  # Read the issues that a pull request links to.
+  # Read the issues that a pull request links to, and hear comments.
   issues: read
+  # Hear of merge groups.
+  merge_queues: read
   # GitHub requires this of every App.
   metadata: read
   # Read the discussion, post reviews and dismiss the App's outdated ones.

@@ -27,7 +27,7 @@ pub use locate::locate_in;
 use manifest::Analysis;
 pub use patterns::{PatternError, Patterns};
 pub use portion::Portion;
-pub use strategy::{Module, Plan};
+pub use strategy::Plan;
 pub use syntax::{Definition, definitions};
 
 /// The files of a change, in the manifest's order, with what parsing them showed. Clones share their data.

@@ -77,9 +77,9 @@ fn written(report: &Report, format: ReviewFormat) -> serde_json::Result<String> 
 
 fn exit(report: &Report) -> Exit {
     match report.outcome {
-        Outcome::Passed | Outcome::Skipped => Exit::Passed,
+        Outcome::Passed | Outcome::Skipped | Outcome::Overridden => Exit::Passed,
         Outcome::Blocked => Exit::Blocked,
-        Outcome::Incomplete => Exit::Incomplete,
+        Outcome::Incomplete | Outcome::Waiting => Exit::Incomplete,
     }
 }
 

@@ -6,6 +6,7 @@ mod environment;
 mod load;
 mod models;
 mod operator;
+mod origins;
 mod panel;
 mod policy;
 mod problem;
@@ -16,7 +17,8 @@ mod tests;
 
 pub use load::{Home, read_bounded};
 pub use models::{ModelSettings, Prices, Provider};
-pub use operator::{GithubSettings, Limits, Settings, WorkerSettings};
+pub use operator::{GithubSettings, Settings, WorkerSettings};
+pub use origins::{InForce, in_force};
 pub use policy::{Policy, SETTINGS_PATH};
 pub use problem::Problem;
-pub use repository::{AgentSpec, PathGuidance, RepoSettings};
+pub use repository::{AgentSpec, PathGuidance, RepoSettings, Trigger};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{ModelSettings, RepoSettings};
@@ -155,6 +155,15 @@ pub struct WorkerSettings {
     /// The time between rounds of upkeep.
     #[schemars(range(min = 1, max = 86_400))]
     pub upkeep_seconds: u64,
+    /// The time between searches for events that were missed.
+    #[schemars(range(min = 1, max = 604_800))]
+    pub catch_up_seconds: u64,
+    /// How long after an outage stopped a review it is tried again. Each further try waits four times as long.
+    #[schemars(range(max = 86_400))]
+    pub retry_seconds: u64,
+    /// How often a review that an outage or the day's budget stopped is tried again.
+    #[schemars(range(max = 10))]
+    pub max_retries: u32,
 }
 
 impl Default for WorkerSettings {
@@ -167,12 +176,15 @@ impl Default for WorkerSettings {
             postpone_limit_seconds: 7200,
             model_outage_seconds: 20,
             upkeep_seconds: 30,
+            catch_up_seconds: 900,
+            retry_seconds: 300,
+            max_retries: 3,
         }
     }
 }
 
 /// Ceilings that no repository can raise.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// The most that `budget.max_tokens` can be.
@@ -196,6 +208,12 @@ pub struct Limits {
     /// Calls in flight to one provider, in each process.
     #[schemars(range(min = 1, max = 10_000))]
     pub concurrent_calls: usize,
+    /// Comments and clicks that one person may give commands in, per pull request and ten minutes.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub command_burst: u32,
+    /// Reviews and questions that one person may start, per pull request and hour.
+    #[schemars(range(max = 1_000_000))]
+    pub paid_commands_per_hour: u32,
 }
 
 impl Default for Limits {
@@ -209,6 +227,8 @@ impl Default for Limits {
             service_daily_tokens: 2_000_000_000,
             service_daily_usd: 500.0,
             concurrent_calls: 16,
+            command_burst: 10,
+            paid_commands_per_hour: 6,
         }
     }
 }

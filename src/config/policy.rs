@@ -2,15 +2,22 @@
 
 use std::time::Duration;
 
-use super::{AgentSpec, PathGuidance, RepoSettings, Settings};
+use globset::GlobBuilder;
+
+use super::repository::{BudgetTable, GateTable, ReviewTable};
+use super::{AgentSpec, PathGuidance, RepoSettings, Settings, Trigger};
 use crate::domain::gate::Gate;
-use crate::domain::{Ceilings, Spend};
+use crate::domain::{Ceilings, Pull, Spend};
 
 /// Where a repository keeps its settings.
 pub const SETTINGS_PATH: &str = ".github/tribunal.toml";
 
 #[derive(Clone, Debug)]
 pub struct Policy {
+    pub triggers: Vec<Trigger>,
+    skip_branches: Vec<String>,
+    skip_authors: Vec<String>,
+    pub plain_command: bool,
     /// The names of the agents on the panel; the default panel if absent.
     pub panel: Option<Vec<String>>,
     /// Agents defined in settings, which replace built-in ones of the same name.
@@ -22,20 +29,61 @@ pub struct Policy {
     pub paths: Vec<PathGuidance>,
     pub language: Option<String>,
     pub gate: Gate,
+    pub author_may_dismiss: bool,
     pub ceilings: Ceilings,
     pub deadline: Duration,
+}
+
+impl RepoSettings {
+    /// What holds where neither the repository nor the operator says otherwise.
+    pub(super) fn built_in() -> Self {
+        let gate = Gate::default();
+        Self {
+            review: ReviewTable {
+                triggers: Some(vec![Trigger::Opened, Trigger::Push]),
+                plain_command: Some(true),
+                ..ReviewTable::default()
+            },
+            gate: GateTable {
+                mode: Some(gate.mode),
+                block_on: Some(gate.block_on),
+                max_risk: gate.max_risk,
+                approve: Some(gate.approve),
+                on_incomplete: Some(gate.on_incomplete),
+                author_may_dismiss: Some(false),
+            },
+            budget: BudgetTable {
+                max_tokens: Some(50_000_000),
+                max_usd: Some(25.0),
+                daily_tokens: Some(300_000_000),
+                daily_usd: Some(100.0),
+                deadline_seconds: Some(1800),
+            },
+            ..Self::default()
+        }
+    }
 }
 
 impl Policy {
     pub fn resolve(settings: &Settings, repository: &RepoSettings) -> Self {
         let (defaults, limits) = (&settings.defaults, &settings.limits);
+        let layers = [repository, defaults, &RepoSettings::built_in()];
         macro_rules! pick {
             ($table:ident.$key:ident) => {
-                repository.$table.$key.clone().or_else(|| defaults.$table.$key.clone())
+                layers.iter().find_map(|layer| layer.$table.$key.clone())
             };
         }
-        let built_in = Gate::default();
+        macro_rules! capped {
+            ($key:ident) => {
+                pick!(budget.$key).map_or(limits.$key, |wanted| wanted.min(limits.$key))
+            };
+        }
+        let gate = Gate::default();
         Self {
+            triggers: pick!(review.triggers).unwrap_or_default(),
+            skip_branches: pick!(review.skip_branches).unwrap_or_default(),
+            skip_authors: pick!(review.skip_authors).unwrap_or_default(),
+            plain_command: pick!(review.plain_command).unwrap_or_default(),
             panel: pick!(review.agents),
             agents: defaults.agents.iter().chain(&repository.agents).cloned().collect(),
             ignore: pick!(review.ignore).unwrap_or_default(),
@@ -43,26 +91,19 @@ impl Policy {
             paths: defaults.paths.iter().chain(&repository.paths).cloned().collect(),
             language: pick!(review.language),
             gate: Gate {
-                mode: pick!(gate.mode).unwrap_or(built_in.mode),
-                block_on: pick!(gate.block_on).unwrap_or(built_in.block_on),
+                mode: pick!(gate.mode).unwrap_or(gate.mode),
+                block_on: pick!(gate.block_on).unwrap_or(gate.block_on),
                 max_risk: pick!(gate.max_risk),
-                approve: pick!(gate.approve).unwrap_or(built_in.approve),
-                on_incomplete: pick!(gate.on_incomplete).unwrap_or(built_in.on_incomplete),
+                approve: pick!(gate.approve).unwrap_or(gate.approve),
+                on_incomplete: pick!(gate.on_incomplete).unwrap_or(gate.on_incomplete),
             },
+            author_may_dismiss: pick!(gate.author_may_dismiss).unwrap_or_default(),
             ceilings: Ceilings {
-                review: Spend::new(
-                    pick!(budget.max_tokens).unwrap_or(50_000_000).min(limits.max_tokens),
-                    pick!(budget.max_usd).unwrap_or(25.0).min(limits.max_usd),
-                ),
-                repository_day: Spend::new(
-                    pick!(budget.daily_tokens).unwrap_or(300_000_000).min(limits.daily_tokens),
-                    pick!(budget.daily_usd).unwrap_or(100.0).min(limits.daily_usd),
-                ),
+                review: Spend::new(capped!(max_tokens), capped!(max_usd)),
+                repository_day: Spend::new(capped!(daily_tokens), capped!(daily_usd)),
                 service_day: Spend::new(limits.service_daily_tokens, limits.service_daily_usd),
             },
-            deadline: Duration::from_secs(
-                pick!(budget.deadline_seconds).unwrap_or(1800).min(limits.deadline_seconds),
-            ),
+            deadline: Duration::from_secs(capped!(deadline_seconds)),
         }
     }
 
@@ -73,4 +114,20 @@ impl Policy {
         self.gate.max_risk = flags.gate.max_risk.or(self.gate.max_risk);
         self
     }
+
+    /// Whether the pull request goes into a branch that is not gated. The default branch always is.
+    pub fn exempts_branch(&self, pull: &Pull) -> bool {
+        let mut patterns = self.skip_branches.iter().filter_map(|pattern| branch_pattern(pattern).ok());
+        pull.base_branch != pull.default_branch
+            && patterns.any(|it| it.compile_matcher().is_match(&pull.base_branch))
+    }
+
+    pub fn exempts_author(&self, login: &str) -> bool {
+        self.skip_authors.iter().any(|it| it.trim().trim_start_matches('@').eq_ignore_ascii_case(login))
+    }
+}
+
+/// As in GitHub's branch rules, `*` stops at a slash and `**` does not.
+pub(super) fn branch_pattern(pattern: &str) -> Result<globset::Glob, globset::Error> {
+    GlobBuilder::new(pattern.trim()).literal_separator(true).case_insensitive(true).build()
 }

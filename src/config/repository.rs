@@ -1,10 +1,11 @@
 //! A repository's settings as written, in `.github/tribunal.toml` or under the operator's `[defaults]`.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::document::{self, Document};
 use super::panel;
+use super::policy::branch_pattern;
 use super::problem::Problem;
 use super::shape::{Shape, schema_of};
 use crate::change::Patterns;
@@ -12,7 +13,7 @@ use crate::domain::Severity;
 use crate::domain::gate::{Mode, OnIncomplete};
 
 /// Tribunal's settings for a repository.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RepoSettings {
     pub review: ReviewTable,
@@ -46,6 +47,10 @@ impl RepoSettings {
         panel::choose(self.review.agents.as_deref(), &defined)
             .map_err(|problem| ("review.agents", problem))?;
 
+        for pattern in self.review.skip_branches.iter().flatten() {
+            branch_pattern(pattern)
+                .map_err(|error| ("review.skip_branches", Problem::new(error.to_string())))?;
+        }
         let guided: Vec<_> = self.paths.iter().map(|path| path.pattern.clone()).collect();
         let patterns = [
             ("review.ignore", self.review.ignore.as_deref().unwrap_or_default()),
@@ -58,9 +63,18 @@ impl RepoSettings {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReviewTable {
+    /// What starts a review without anyone asking. With an empty list, only a command does.
+    pub triggers: Option<Vec<Trigger>>,
+    /// Base branches whose pull requests get no check, such as `release/**`. Never the default branch.
+    #[schemars(length(max = 100))]
+    pub skip_branches: Option<Vec<String>>,
+    /// Logins whose pull requests are skipped, such as `dependabot[bot]`.
+    pub skip_authors: Option<Vec<String>>,
+    /// Whether `/review` alone is a command.
+    pub plain_command: Option<bool>,
     /// The panel, by name. If absent: the six default agents and all under `[[agents]]`.
     #[schemars(length(min = 1, max = 20))]
     pub agents: Option<Vec<String>>,
@@ -73,7 +87,7 @@ pub struct ReviewTable {
     pub language: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GateTable {
     /// `advisory` comments but never blocks.
@@ -87,9 +101,19 @@ pub struct GateTable {
     pub approve: Option<bool>,
     /// `pass` lets an incomplete review through.
     pub on_incomplete: Option<OnIncomplete>,
+    /// Whether authors may dismiss blockers on their own pull requests.
+    pub author_may_dismiss: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Trigger {
+    // The first head that is ready for review.
+    Opened,
+    Push,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BudgetTable {
     /// Tokens for one review, cached ones included.
@@ -107,7 +131,7 @@ pub struct BudgetTable {
     pub deadline_seconds: Option<u64>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PathGuidance {
     /// The files that this is about, in `.gitignore` syntax.
@@ -117,7 +141,7 @@ pub struct PathGuidance {
     pub guidance: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AgentSpec {
     /// Letters, digits, hyphens and underscores.

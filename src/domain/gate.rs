@@ -1,5 +1,7 @@
 //! Score and verdict: pure functions of a review's findings. No model has a say here.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +49,9 @@ pub enum Outcome {
     Passed,
     Blocked,
     Incomplete,
+    Waiting,
     Skipped,
+    Overridden,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,16 +71,35 @@ pub enum ReviewEvent {
     Approve,
 }
 
-/// Spelled as GitHub spells it. A required check lets `Success`, `Neutral` and `Skipped` pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Spelled as GitHub spells it, and ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conclusion {
-    Success,
-    Failure,
-    ActionRequired,
-    Neutral,
     Skipped,
+    Neutral,
+    Success,
     Cancelled,
+    ActionRequired,
+    Failure,
+}
+
+impl Conclusion {
+    /// Whether a required check lets the change through.
+    pub fn passes(self) -> bool {
+        self <= Self::Success
+    }
+}
+
+impl fmt::Display for Conclusion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Gate {
@@ -89,7 +112,13 @@ impl Gate {
     }
 
     pub fn outcome(&self, review: &Review) -> Outcome {
-        if review.findings.iter().any(|finding| self.blocks(finding)) || self.too_risky(&review.findings) {
+        if review.overridden.is_some() {
+            Outcome::Overridden
+        } else if review.waiting.is_some() {
+            Outcome::Waiting
+        } else if review.findings.iter().any(|finding| self.blocks(finding))
+            || self.too_risky(&review.findings)
+        {
             Outcome::Blocked
         } else if review.skipped.is_some() && review.gaps.is_empty() {
             Outcome::Skipped
@@ -131,7 +160,7 @@ impl Report {
     /// The review to post, if any.
     pub fn event(&self) -> Option<ReviewEvent> {
         match (self.outcome, self.gate.mode) {
-            (Outcome::Skipped, _) => None,
+            (Outcome::Waiting | Outcome::Skipped | Outcome::Overridden, _) => None,
             (Outcome::Incomplete, _) if self.review.findings.is_empty() => None,
             (Outcome::Blocked, Mode::Blocking) => Some(ReviewEvent::RequestChanges),
             (Outcome::Passed, Mode::Blocking) if self.may_approve() => Some(ReviewEvent::Approve),
@@ -142,9 +171,9 @@ impl Report {
     pub fn conclusion(&self) -> Conclusion {
         match (self.outcome, self.gate.mode, self.gate.on_incomplete) {
             (_, Mode::Advisory, _) | (Outcome::Incomplete, _, OnIncomplete::Pass) => Conclusion::Neutral,
-            (Outcome::Passed, ..) => Conclusion::Success,
+            (Outcome::Passed | Outcome::Overridden, ..) => Conclusion::Success,
             (Outcome::Blocked, ..) => Conclusion::Failure,
-            (Outcome::Incomplete, ..) => Conclusion::ActionRequired,
+            (Outcome::Incomplete | Outcome::Waiting, ..) => Conclusion::ActionRequired,
             (Outcome::Skipped, ..) => Conclusion::Skipped,
         }
     }

@@ -71,6 +71,11 @@ stored_as_text!(Sha, RepoName, ItemId);
 pub struct Sha(String);
 
 impl Sha {
+    /// Git's own name for a commit that is not known.
+    pub fn null() -> Self {
+        Self("0".repeat(40))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -109,6 +114,10 @@ pub struct RepoName {
 impl RepoName {
     pub fn owner(&self) -> &str {
         &self.owner
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 }
 

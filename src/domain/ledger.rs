@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::text::same_code;
-use super::{Finding, FindingId, Location, Report};
+use super::{Finding, Location, Report};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -51,7 +51,7 @@ pub struct Remedy {
 }
 
 /// Who decided, when and why.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
     pub by: String,
@@ -63,7 +63,8 @@ pub struct Decision {
 /// A person's word that a finding needs no action. It is about the code that they saw, and no other.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dismissal {
-    pub finding: FindingId,
+    /// The finding's id.
+    pub finding: String,
     pub quote: String,
     pub decision: Decision,
 }
@@ -83,7 +84,8 @@ pub struct Dismissed {
 }
 
 fn decision_on(finding: &Finding, dismissals: &[Dismissal]) -> Option<Decision> {
-    let about = |it: &&Dismissal| it.finding == finding.id && same_code(&it.quote, &finding.location.quote);
+    let about =
+        |it: &&Dismissal| it.finding == finding.id.as_str() && same_code(&it.quote, &finding.location.quote);
     dismissals.iter().find(about).map(|dismissal| dismissal.decision.clone())
 }
 

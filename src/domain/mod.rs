@@ -1,11 +1,13 @@
 //! Plain data and the rules over it. Nothing here does I/O.
 
+pub mod command;
 mod diff;
 mod finding;
 pub mod gate;
 mod ids;
 pub mod ledger;
 mod manifest;
+mod news;
 mod progress;
 mod pull;
 mod report;
@@ -18,8 +20,9 @@ pub use finding::{Finding, Location, Rejected, Severity, Standing};
 pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, RepoPath, Sha, TaskId};
 pub use ledger::Ledger;
 pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy};
+pub use news::{Access, News};
 pub use progress::{Event, Progress};
 pub use pull::{CiResult, Context, LinkedIssue, Pull, Remark, Repository};
-pub use report::{Cause, Coverage, Gap, Report, Review, SCHEMA_VERSION, Suspicion};
-pub use task::{PullStatus, Sighting, Subject, Task, TaskKind};
+pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
+pub use task::{Depth, PullStatus, Sighting, Subject, Task, TaskKind};
 pub use usage::{Ceilings, Exhausted, Spend, Stage, StageUsage, Tokens, Usage};

@@ -29,6 +29,9 @@ pub struct Pull {
     pub default_branch: String,
     pub from_fork: bool,
     pub public: bool,
+    /// In milliseconds, by GitHub's clock.
+    pub created_at: Option<i64>,
+    pub updated_at: Option<i64>,
 }
 
 /// The words around a change. All of it is untrusted, and reaches a model only as fenced data.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::gate::{self, Gate, Outcome, Recommendation};
-use super::ledger::{Dismissed, Fixed};
+use super::ledger::{Decision, Dismissed, Fixed};
 use super::{Excluded, Finding, FindingId, Item, Rejected, RepoPath, Sha, StageUsage, Strategy, Usage};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -22,6 +22,10 @@ pub struct Review {
     pub reason: String,
     /// The rule that exempts the change from review, if one does.
     pub skipped: Option<String>,
+    /// Why the review waits for a person, if it does.
+    pub waiting: Option<Hold>,
+    /// A maintainer's waiver of this head.
+    pub overridden: Option<Decision>,
     pub coverage: Coverage,
     pub excluded: Vec<Excluded>,
     /// Changed files that steer the reviewer itself: its settings and the agents' guidance.
@@ -90,6 +94,22 @@ pub struct Coverage {
     /// How many of the covered items an earlier review had covered with the very same patch.
     pub carried: usize,
     pub missed: Vec<Item>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+pub enum Hold {
+    Paused {
+        by: String,
+    },
+    Cancelled {
+        by: String,
+    },
+    /// The head is from a fork of a public repository, by someone without write access.
+    Outsider,
+    BeforeInstall,
+    /// `review.triggers` leaves this event out.
+    OnRequest,
 }
 
 /// A defect that the pre-audit suspected, and what became of it.

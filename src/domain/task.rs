@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Pull, PullNumber, Repository, Sha, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,10 +16,24 @@ pub enum TaskKind {
     Check,
     /// Asks GitHub how a pull request stands, when its events leave a doubt.
     Reconcile,
+    /// Carries out the commands of a comment or a click.
+    Command,
+    /// Has a model answer a question.
+    Question,
+    /// Gives a merge group its check.
+    Group,
 }
 
 impl TaskKind {
-    pub const ALL: [Self; 4] = [Self::Review, Self::Publish, Self::Check, Self::Reconcile];
+    pub const ALL: [Self; 7] = [
+        Self::Review,
+        Self::Publish,
+        Self::Check,
+        Self::Reconcile,
+        Self::Command,
+        Self::Question,
+        Self::Group,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -25,6 +41,9 @@ impl TaskKind {
             Self::Publish => "publish",
             Self::Check => "check",
             Self::Reconcile => "reconcile",
+            Self::Command => "command",
+            Self::Question => "question",
+            Self::Group => "group",
         }
     }
 }
@@ -32,6 +51,28 @@ impl TaskKind {
 impl fmt::Display for TaskKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
+    }
+}
+
+/// How much a review reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Depth {
+    /// The items that the ledger does not have as covered.
+    Changes,
+    Full,
+}
+
+impl Depth {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Changes => "changes",
+            Self::Full => "full",
+        }
+    }
+
+    pub fn named(name: &str) -> Self {
+        if name == Self::Full.as_str() { Self::Full } else { Self::Changes }
     }
 }
 
@@ -73,6 +114,8 @@ impl PullStatus {
 pub struct Sighting {
     pub subject: Subject,
     pub status: PullStatus,
+    /// The pull request's `updated_at`, in milliseconds by GitHub's clock.
+    pub updated_at: Option<i64>,
 }
 
 impl From<&Pull> for Sighting {
@@ -83,7 +126,7 @@ impl From<&Pull> for Sighting {
             head: pull.head.clone(),
             base_branch: pull.base_branch.clone(),
         };
-        Self { subject, status: PullStatus::of(pull.open, pull.draft) }
+        Self { subject, status: PullStatus::of(pull.open, pull.draft), updated_at: pull.updated_at }
     }
 }
 
@@ -98,6 +141,8 @@ pub struct Task {
     pub delivery: Option<String>,
     /// Counted from 1. Postponing a task, or handing it back, does not use one up.
     pub attempt: u32,
+    /// How many reviews of the same change an outage or a budget stopped before this one.
+    pub retries: u32,
     /// The time from its creation to this attempt's start.
     pub age: Duration,
 }

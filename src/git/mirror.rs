@@ -103,6 +103,9 @@ impl Mirrors {
 
     /// Deletes the copy of a repository.
     pub async fn remove(&self, repo: RepoId) -> Result<(), Error> {
+        if !self.site(repo).mirror().exists() {
+            return Ok(());
+        }
         locked(&self.site(repo).lock().await?, |lock| {
             upkeep::prune(lock);
             remove(&lock.site.mirror());
@@ -135,7 +138,7 @@ impl Mirrors {
         Ok(())
     }
 
-    fn site(&self, repo: RepoId) -> Site {
+    pub(super) fn site(&self, repo: RepoId) -> Site {
         Site { data_dir: self.data_dir.clone(), repo }
     }
 }
@@ -169,21 +172,10 @@ async fn attempt(lock: &MirrorLock, fetch: &Fetch) -> Result<(Lease, Tips), Erro
 async fn download(mirror: &Path, fetch: &Fetch, leased: &str) -> Result<(), Error> {
     let mut refspecs = vec![format!("+refs/pull/{}/head:{leased}/head", fetch.pull)];
     for (role, branch) in [("base", &fetch.base_branch), ("default", &fetch.default_branch)] {
-        let source = format!("refs/heads/{branch}");
-        if branch.contains('\0') || !Reference::is_valid_name(&source) {
-            return Err(Error::BranchMissing(branch.clone()));
-        }
-        refspecs.push(format!("+{source}:{leased}/{role}"));
-        // This one outlasts the review, so that the next fetch is small. Under its own name, a deleted
-        // branch `a` would stand in the way of a later `a/b`.
-        refspecs.push(format!("+{source}:refs/branches/{}", digest([branch])));
+        let (source, kept) = branch_refs(branch)?;
+        refspecs.extend([format!("+{source}:{leased}/{role}"), format!("+{source}:{kept}")]);
     }
-    let fetched = Git::new(mirror, "fetch")
-        .args(["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", &fetch.url])
-        .args(refspecs)
-        .authorized(&fetch.url, &fetch.token)
-        .run()
-        .await;
+    let fetched = fetch_refs(mirror, &fetch.url, &fetch.token, refspecs).await;
     if let Err(Error::Program { message, .. }) = &fetched
         && let Some((_, missing)) = message.split_once("couldn't find remote ref ")
     {
@@ -193,6 +185,30 @@ async fn download(mirror: &Path, fetch: &Fetch, leased: &str) -> Result<(), Erro
         });
     }
     fetched
+}
+
+/// A branch's ref on GitHub, and the one that keeps it here so that the next fetch is small. Under its own name, a
+/// deleted branch `a` would stand in the way of a later `a/b`.
+pub(super) fn branch_refs(branch: &str) -> Result<(String, String), Error> {
+    let source = format!("refs/heads/{branch}");
+    if branch.contains('\0') || !Reference::is_valid_name(&source) {
+        return Err(Error::BranchMissing(branch.to_owned()));
+    }
+    Ok((source, format!("refs/branches/{}", digest([branch]))))
+}
+
+pub(super) async fn fetch_refs(
+    mirror: &Path,
+    url: &str,
+    token: &SecretString,
+    refspecs: Vec<String>,
+) -> Result<(), Error> {
+    Git::new(mirror, "fetch")
+        .args(["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url])
+        .args(refspecs)
+        .authorized(url, token)
+        .run()
+        .await
 }
 
 fn tips(repo: &Repository, fetch: &Fetch, leased: &str) -> Result<Tips, Error> {
@@ -216,7 +232,7 @@ fn may_be_local(error: &Error) -> bool {
 }
 
 /// Runs `work` on another thread, which keeps the lock even if the caller is cancelled.
-async fn locked<T: Send + 'static>(
+pub(super) async fn locked<T: Send + 'static>(
     lock: &MirrorLock,
     work: impl FnOnce(&MirrorLock) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {

@@ -4,6 +4,7 @@
 //! The git program does what needs the network or a worktree, and libgit2 does all reading.
 
 mod checkout;
+mod default_branch;
 mod diff;
 mod error;
 mod history;

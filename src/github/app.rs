@@ -53,12 +53,18 @@ impl App {
     }
 
     pub fn repository(&self, repository: &Repository) -> Client {
-        let (app, id) = (&self.0, repository.installation);
+        Client::new(self.0.clone(), self.installation(repository.installation), repository)
+    }
+
+    pub(super) fn installation(&self, id: InstallationId) -> Arc<Installation> {
+        let app = &self.0;
         let mut installations = app.installations.lock().unwrap_or_else(PoisonError::into_inner);
-        let installation = installations.entry(id).or_insert_with(|| {
-            Arc::new(Installation::new(id, app.transport.clone(), app.fresh_pace.clone()))
-        });
-        Client::new(app.clone(), installation.clone(), repository)
+        let fresh = || Arc::new(Installation::new(id, app.transport.clone(), app.fresh_pace.clone()));
+        installations.entry(id).or_insert_with(fresh).clone()
+    }
+
+    pub(super) fn signer(&self) -> &Signer {
+        &self.0.signer
     }
 }
 

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Client, Error};
 use crate::domain::Sha;
+use crate::domain::command::Button;
 use crate::domain::gate::Conclusion;
 
 /// The name that branch rules require.
@@ -28,6 +29,9 @@ pub enum CheckState {
 pub struct CheckOutput {
     pub title: String,
     pub summary: String,
+    /// GitHub shows them once the run is finished.
+    #[serde(skip)]
+    pub buttons: Vec<Button>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -115,12 +119,22 @@ impl Client {
     }
 }
 
+fn action(button: Button) -> Value {
+    let (label, description) = match button {
+        Button::Review => ("Review", "Review what has not been reviewed yet"),
+        Button::Full => ("Review in full", "Review the whole change again"),
+        Button::Resume => ("Resume", "Review new commits again"),
+    };
+    json!({"label": label, "description": description, "identifier": button.identifier()})
+}
+
 fn fields(state: CheckState, output: &CheckOutput) -> Value {
     match state {
         CheckState::Queued => json!({"status": "queued", "output": output}),
         CheckState::Running => json!({"status": "in_progress", "output": output}),
         CheckState::Finished(conclusion) => {
-            json!({"status": "completed", "conclusion": conclusion, "output": output})
+            let actions: Vec<_> = output.buttons.iter().copied().map(action).collect();
+            json!({"status": "completed", "conclusion": conclusion, "output": output, "actions": actions})
         }
     }
 }

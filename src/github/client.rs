@@ -77,14 +77,18 @@ impl Client {
         self.send(Request::new(method, self.url(path)).json(&body)).await
     }
 
-    /// A token can end before its time, so one that is turned down is replaced, once.
     pub(super) async fn send(&self, request: Request) -> Result<Response, Error> {
+        self.send_with(Scope::Api, request).await
+    }
+
+    /// A token can end before its time, so one that is turned down is replaced, once.
+    pub(super) async fn send_with(&self, scope: Scope, request: Request) -> Result<Response, Error> {
         let (tokens, mint) = (&self.app.tokens, self.mint());
-        let token = tokens.get(&mint, Scope::Api).await?;
+        let token = tokens.get(&mint, scope).await?;
         let mut response = self.installation.send(&request, &token).await?;
         if response.status == StatusCode::UNAUTHORIZED {
-            tokens.reject(&mint, &token).await;
-            response = self.installation.send(&request, &tokens.get(&mint, Scope::Api).await?).await?;
+            tokens.reject(&mint, scope, &token).await;
+            response = self.installation.send(&request, &tokens.get(&mint, scope).await?).await?;
         }
         response.success()
     }

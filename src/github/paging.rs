@@ -96,7 +96,7 @@ impl Client {
     }
 }
 
-fn link<'a>(header: &'a str, relation: &str) -> Option<&'a str> {
+pub(super) fn link<'a>(header: &'a str, relation: &str) -> Option<&'a str> {
     header.split('<').filter_map(|entry| entry.split_once('>')).find_map(|(target, parameters)| {
         let mut relations = parameters.split([';', ',']).filter_map(|one| one.trim().strip_prefix("rel="));
         relations.any(|name| name.trim_matches('"') == relation).then_some(target)

@@ -9,6 +9,8 @@ pub enum Scope {
     Api,
     /// This token is handed to another program, so it can do nothing but read the code.
     Git,
+    /// GitHub ties the resolving of threads to write access to contents, which only some installations grant.
+    Threads,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,11 +30,17 @@ const API: &[Permission] = &[
 ];
 const GIT: &[Permission] = &[Permission { name: "contents", level: "read", optional: false }];
 
+const THREADS: &[Permission] = &[
+    Permission { name: "contents", level: "write", optional: false },
+    Permission { name: "pull_requests", level: "write", optional: false },
+];
+
 impl Scope {
     pub fn permissions(self) -> &'static [Permission] {
         match self {
             Self::Api => API,
             Self::Git => GIT,
+            Self::Threads => THREADS,
         }
     }
 }
@@ -57,6 +65,9 @@ mod tests {
 
     const MANIFEST: &str = include_str!("../../app-manifest.yml");
 
+    /// No token needs it, but without it GitHub sends no `merge_group` event.
+    const FOR_EVENTS: &str = "merge_queues: read";
+
     #[test]
     fn the_manifest_asks_for_exactly_the_permissions_in_use() {
         let asked: BTreeSet<_> = MANIFEST
@@ -67,7 +78,8 @@ mod tests {
             .filter(|line| !line.starts_with('#'))
             .map(str::to_owned)
             .collect();
-        let used: BTreeSet<_> = API.iter().chain(GIT).map(Permission::to_string).collect();
+        let used: BTreeSet<_> =
+            API.iter().chain(GIT).map(Permission::to_string).chain([FOR_EVENTS.to_owned()]).collect();
         assert_eq!(asked, used);
     }
 

@@ -1,13 +1,19 @@
 //! A pull request as GitHub has it now.
 
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
 use super::user::User;
 use super::{Client, Error};
 use crate::domain::{Pull, PullNumber, RepoId, RepoName, Sha};
 
+const MAX_OPEN: usize = 3000;
+
 #[derive(Deserialize)]
 struct PullRequest {
+    number: PullNumber,
+    created_at: Option<DateTime<Utc>>,
+    updated_at: Option<DateTime<Utc>>,
     title: Option<String>,
     body: Option<String>,
     user: Option<User>,
@@ -49,13 +55,22 @@ impl Client {
         self.under_current_name(|| self.pull_by_name(number)).await
     }
 
+    /// The newest ones, if there are very many.
+    pub async fn open_pulls(&self) -> Result<Vec<Pull>, Error> {
+        let listed = self.first("/pulls?state=open", MAX_OPEN, std::convert::identity).await?;
+        listed.into_iter().map(|pull| self.own(pull)).collect()
+    }
+
     async fn pull_by_name(&self, number: PullNumber) -> Result<Pull, Error> {
-        let url = self.url(&format!("/pulls/{number}"));
-        let pull: PullRequest = self.get(url.clone()).await?;
+        self.own(self.get(self.url(&format!("/pulls/{number}"))).await?)
+    }
+
+    /// Takes a pull request only if it is really this repository's.
+    fn own(&self, pull: PullRequest) -> Result<Pull, Error> {
         let repo = pull.base.repo;
         if repo.id != self.repository().id {
             return Err(Error::Refused {
-                request: format!("GET {}", url.path()),
+                request: format!("GET {}", self.url("/pulls").path()),
                 status: http::StatusCode::NOT_FOUND,
                 message: "that name now belongs to another repository".to_owned(),
             });
@@ -63,7 +78,7 @@ impl Client {
         self.rename(repo.full_name);
         Ok(Pull {
             repository: self.repository(),
-            number,
+            number: pull.number,
             title: pull.title.unwrap_or_default(),
             description: pull.body.unwrap_or_default(),
             author: pull.user.map(|user| user.login),
@@ -74,6 +89,8 @@ impl Client {
             default_branch: repo.default_branch,
             from_fork: pull.head.repo.is_none_or(|fork| fork.id != repo.id),
             public: repo.private != Some(true),
+            created_at: pull.created_at.map(|time| time.timestamp_millis()),
+            updated_at: pull.updated_at.map(|time| time.timestamp_millis()),
         })
     }
 }

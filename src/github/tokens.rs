@@ -41,10 +41,10 @@ impl Tokens {
         }
     }
 
-    /// Forgets an API token that GitHub no longer takes, unless it has been replaced already.
-    pub async fn reject(&self, mint: &Mint<'_>, secret: &SecretString) {
+    /// Forgets a token that GitHub no longer takes, unless it has been replaced already.
+    pub async fn reject(&self, mint: &Mint<'_>, scope: Scope, secret: &SecretString) {
         let is_it = |token: &mut Token| token.secret.expose_secret() == secret.expose_secret();
-        let rejected = self.slot(mint, Scope::Api).lock().await.take_if(is_it);
+        let rejected = self.slot(mint, scope).lock().await.take_if(is_it);
         if rejected.is_some() {
             // Whatever ended one token has probably ended both, and git has no way to tell us.
             self.slot(mint, Scope::Git).lock().await.take();

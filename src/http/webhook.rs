@@ -43,12 +43,11 @@ async fn accept(shared: &Shared, headers: &HeaderMap, body: Body) -> Result<Answ
     let event = read(shared, headers, body).await?;
     let delivery = header(headers, "X-GitHub-Delivery")?;
     let (repository, pull) = match &event {
-        Event::Pull(event) => {
-            Some((event.sighting.subject.repository.name.to_string(), event.sighting.subject.pull.0))
-        }
-        Event::Ignored(_) => None,
-    }
-    .unzip();
+        Event::Pull(event) => (Some(&event.sighting.subject.repository), Some(event.sighting.subject.pull.0)),
+        Event::Other(news) => (news.repository(), None),
+        Event::Ignored(_) => (None, None),
+    };
+    let repository = repository.map(|repository| repository.name.to_string());
 
     let receipt = shared.intake.receive(delivery, event).await.map_err(|error| {
         tracing::error!(delivery, repository, pull, "cannot store a delivery: {error}");
@@ -118,6 +117,11 @@ impl From<Receipt> for Answer {
             Admission::Cancelled(_) => ("cancelled", "the pull request's review is cancelled"),
             Admission::Doubted(_) => ("checking", "the event may be out of date, so GitHub will be asked"),
             Admission::NothingToDo => ("ignored", "the pull request is closed or a draft"),
+            Admission::Ordered(_) => ("queued", "a command is queued"),
+            Admission::Grouped(_) => ("queued", "the merge group's check is queued"),
+            Admission::Flooded => ("ignored", "this person has given too many commands"),
+            Admission::Unknown => ("ignored", "the check is not of any pull request that is known here"),
+            Admission::Noted => ("noted", "the App's repositories have changed"),
             Admission::Duplicate(_) => ("duplicate", "this delivery was received before"),
         };
         Self { status, reason, task_id: admission.task() }

@@ -1,20 +1,18 @@
-//! Carries out a plan: the review, then the dismissal of verdicts that it replaces, and last the check.
+//! Carries out a plan: the review, then the threads of earlier findings, and the verdicts that it replaces.
 
-use super::check::Check;
 use super::posting::Posting;
-use super::{Error, Plan};
+use super::said::Said;
+use super::{Error, Plan, threads};
 use crate::domain::{Pull, PullNumber, Sha};
-use crate::github::{self, CheckId, Client, OwnReview, Remedy, ReviewState};
+use crate::github::{self, Client, OwnReview, Remedy, ReviewState};
 use crate::store::{Claim, Store};
 
-/// What was reviewed, and the check run that reports on it.
+/// What was reviewed.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub pull: PullNumber,
     pub head: Sha,
     pub base_branch: String,
-    pub external_id: String,
-    pub check: Option<CheckId>,
 }
 
 impl Target {
@@ -24,9 +22,10 @@ impl Target {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Applied {
-    Published,
+    /// The check is the caller's to conclude, with these notes on what GitHub refused.
+    Published { notes: Vec<String> },
     /// The pull request has moved on. Nothing was posted, and the check is the caller's to cancel.
     Stale,
 }
@@ -48,7 +47,7 @@ pub async fn apply(
             return Ok(Applied::Stale);
         }
         match posting.advance(&pull, &reviews).await {
-            Ok(Applied::Published) => break reviews,
+            Ok(Applied::Published { .. }) => break reviews,
             Ok(Applied::Stale) => return Ok(Applied::Stale),
             Err(Error::GitHub(error)) => posting.recover(error).await?,
             Err(error) => return Err(error),
@@ -59,11 +58,24 @@ pub async fn apply(
     posting.save().await?;
     let unposted = posting.refusal().map(|error| format!("The review could not be posted: {error}."));
     let undismissed = dismiss_outdated(client, &target, plan, &reviews).await?;
-    let notes: Vec<_> = unposted.into_iter().chain(undismissed).collect();
+    threads::tend(client, target.pull, &target.head, &plan.report, &Said::of(&reviews), &plan.links).await?;
+    Ok(Applied::Published { notes: unposted.into_iter().chain(undismissed).collect() })
+}
 
-    let check = Check { client, head: &target.head, external_id: &target.external_id };
-    check.finish(target.check, plan.conclusion, &plan.check_output(&notes)).await?;
-    Ok(Applied::Published)
+/// For a head that has something new to review. If this fails, publishing the review does it.
+pub async fn withdraw_approval(client: &Client, pull: &Pull) {
+    let message = format!("The approval does not cover {}, which is being reviewed.", pull.head.short());
+    let withdraw = async {
+        for review in client.own_reviews(pull.number).await? {
+            if review.state == ReviewState::Approved && review.commit.as_ref() != Some(&pull.head) {
+                client.dismiss_review(pull.number, review.id, &message).await?;
+            }
+        }
+        Ok::<_, github::Error>(())
+    };
+    if let Err(error) = withdraw.await {
+        tracing::warn!("an earlier approval stays for now: {error}");
+    }
 }
 
 /// A comment clears neither an earlier request for changes nor an approval. Gives a note for the check if
@@ -77,9 +89,10 @@ async fn dismiss_outdated(
     let (head, mut note) = (target.head.short(), None);
     for review in reviews {
         let message = match review.state {
-            ReviewState::ChangesRequested if plan.lifts_block => {
-                format!("The review of {head} does not block.")
-            }
+            ReviewState::ChangesRequested if plan.lifts_block() => match &plan.report.review.overridden {
+                Some(_) => format!("A maintainer has overridden the review of {head}."),
+                None => format!("Nothing blocks {head}."),
+            },
             ReviewState::Approved if !plan.approves() => format!("The review of {head} does not approve."),
             _ => continue,
         };

@@ -1,6 +1,5 @@
 //! A task's one check run, from queued to a conclusion. Its external id finds it again when its id is lost.
 
-use super::Plan;
 use super::patience::Patience;
 use crate::domain::Sha;
 use crate::domain::gate::Conclusion;
@@ -31,15 +30,16 @@ pub async fn pending(
     Check { client, head, external_id }.set(known, state, &output).await
 }
 
-/// Ends the check run as `plan` says, for a report whose review has been given up on.
+/// Ends the check run, or creates it finished.
 pub async fn conclude(
     client: &Client,
     head: &Sha,
     external_id: &str,
     known: Option<CheckId>,
-    plan: &Plan,
+    conclusion: Conclusion,
+    output: &CheckOutput,
 ) -> Result<CheckId, Error> {
-    Check { client, head, external_id }.finish(known, plan.conclusion, &plan.check_output(&[])).await
+    Check { client, head, external_id }.finish(known, conclusion, output).await
 }
 
 /// Ends the check run as cancelled. One that has a conclusion keeps it, and none is created for the purpose.
@@ -64,18 +64,18 @@ pub async fn cancel(
 }
 
 fn output(title: &str, summary: &str) -> CheckOutput {
-    CheckOutput { title: title.to_owned(), summary: summary.to_owned() }
+    CheckOutput { title: title.to_owned(), summary: summary.to_owned(), buttons: Vec::new() }
 }
 
-pub(super) struct Check<'a> {
-    pub client: &'a Client,
-    pub head: &'a Sha,
-    pub external_id: &'a str,
+struct Check<'a> {
+    client: &'a Client,
+    head: &'a Sha,
+    external_id: &'a str,
 }
 
 impl Check<'_> {
     /// The conclusion gets through even if GitHub objects to the text that goes with it.
-    pub async fn finish(
+    async fn finish(
         &self,
         known: Option<CheckId>,
         conclusion: Conclusion,

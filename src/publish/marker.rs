@@ -3,6 +3,8 @@
 use crate::domain::FindingId;
 use crate::domain::text::{digest, prefix};
 
+const SAID: &str = "<!-- tribunal:said ";
+
 /// An HTML comment that ends a post.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marker(String);
@@ -11,6 +13,32 @@ impl Marker {
     /// `key` is any text that stands for one review and no other.
     pub fn review(key: &str) -> Self {
         Self(format!("\n\n<!-- tribunal:review {} -->", prefix(&digest([key]), 32)))
+    }
+
+    /// The same marker, led by a record of the findings that its review says.
+    pub fn saying(&self, tokens: &[String]) -> Self {
+        if tokens.is_empty() {
+            return self.clone();
+        }
+        Self(format!("\n\n{SAID}{} -->{}", tokens.join(" "), self.0.replacen('\n', "", 1)))
+    }
+
+    /// That record, if `post` is one of our reviews.
+    pub fn findings_of_review(post: &str) -> Option<impl Iterator<Item = &str>> {
+        let mut lines = post.lines().rev().map(str::trim).filter(|line| !line.is_empty());
+        lines.next().filter(|line| line.starts_with("<!-- tribunal:review "))?;
+        let record = lines.next().and_then(|line| line.strip_prefix(SAID)?.strip_suffix("-->"));
+        Some(record.unwrap_or_default().split_whitespace())
+    }
+
+    /// Ends the reply that calls a finding fixed, or back.
+    pub fn state(fixed: bool) -> Self {
+        Self(format!("\n\n<!-- tribunal:{} -->", if fixed { "fixed" } else { "reopened" }))
+    }
+
+    /// `key` is any text that stands for one answer and no other.
+    pub fn answer(key: &str) -> Self {
+        Self(format!("\n\n<!-- tribunal:answer {} -->", prefix(&digest([key]), 32)))
     }
 
     pub fn finding(id: &FindingId) -> Self {

@@ -1,16 +1,21 @@
 //! Takes a report to GitHub: a pure [`Plan`] of what to say, and an [`apply`] that can be repeated after any
 //! failure without saying it twice.
 
+mod answer;
 mod apply;
 mod check;
 mod marker;
 mod patience;
 mod plan;
 mod posting;
+mod said;
+mod threads;
 
-pub use apply::{Applied, Target, apply};
+pub use answer::answer;
+pub use apply::{Applied, Target, apply, withdraw_approval};
 pub use check::{Pending, cancel, conclude, pending};
 pub use plan::Plan;
+pub use threads::thread_of;
 
 use crate::{github, store};
 

@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 
 use super::marker::Marker;
+use super::said::{self, Said};
+use crate::domain::command::Button;
 use crate::domain::gate::{Conclusion, Mode, Outcome, ReviewEvent};
 use crate::domain::text::shorten;
-use crate::domain::{Finding, FindingId, LineRange, Report, Severity, Side};
+use crate::domain::{Finding, FindingId, Hold, LineRange, PullNumber, Report, Severity, Side};
 use crate::github::{CheckOutput, InlineComment};
 use crate::render::{self, Layout, Links};
 
@@ -19,14 +21,14 @@ const MAX_NOTES_BYTES: usize = 2000;
 /// Any open thread can block a merge.
 const MAX_INLINE_COMMENTS: usize = 20;
 
+/// The record of what a review says takes nine bytes for each finding.
+const MAX_RECORDED: usize = 2000;
+
 #[derive(Clone, Debug)]
 pub struct Plan {
+    pub(super) report: Report,
+    pub(super) links: Links,
     pub(super) marker: Marker,
-    pub(super) review: Option<PlannedReview>,
-    /// The App's earlier requests for changes no longer hold.
-    pub(super) lifts_block: bool,
-    pub(super) conclusion: Conclusion,
-    check: CheckOutput,
 }
 
 #[derive(Clone, Debug)]
@@ -41,51 +43,98 @@ pub(super) struct PlannedReview {
 
 impl Plan {
     /// `marker` stands for this review and no other, and is the same on every attempt to publish it.
-    pub fn new(report: &Report, links: &Links, marker: &str) -> Self {
-        let marker = Marker::review(marker);
-        let document = |inline: &[FindingId], max_bytes| {
-            render::document(report, Layout { links: Some(links), inline, max_bytes })
+    pub fn new(report: Report, links: Links, marker: &str) -> Self {
+        Self { report, links, marker: Marker::review(marker) }
+    }
+
+    /// The review to post, if the report has news. GitHub lets nobody pass a verdict on their `own` pull request.
+    pub(super) fn review(&self, said: &Said, own: bool) -> Option<PlannedReview> {
+        let event = self.report.event().map(|event| if own { ReviewEvent::Comment } else { event })?;
+        let (old, new): (Vec<_>, Vec<_>) =
+            self.report.review.findings.iter().partition(|finding| said.covers(finding));
+        if new.is_empty() && !said.lacks(event) {
+            return None;
+        }
+        let tokens: Vec<_> = new.iter().take(MAX_RECORDED).map(|finding| said::token(finding)).collect();
+        let body = |only_named: Vec<&Finding>| {
+            let ids: Vec<_> = only_named.into_iter().map(|finding| finding.id.clone()).collect();
+            self.marker.saying(&tokens).post(MAX_BODY_BYTES, |room| self.document(&ids, room))
         };
-        let review = report.event().map(|event| {
-            let (inline, comments): (Vec<_>, _) = inline_findings(report)
-                .map(|(finding, anchor)| (finding.id.clone(), comment(finding, anchor, links)))
+        let (inline, comments): (Vec<_>, _) =
+            inline_findings(new.into_iter().filter(|finding| !said.has_thread_for(finding)))
+                .map(|(finding, anchor)| (finding, comment(finding, anchor, &self.links)))
                 .unzip();
-            PlannedReview {
-                event,
-                comments,
-                body: marker.post(MAX_BODY_BYTES, |room| document(&inline, room)),
-                whole_body: marker.post(MAX_BODY_BYTES, |room| document(&[], room)),
-            }
-        });
-        Self {
-            marker,
-            review,
-            // An incomplete review may just not have got as far as the blocker.
-            lifts_block: matches!(report.outcome, Outcome::Passed | Outcome::Skipped)
-                || report.gate.mode == Mode::Advisory,
-            conclusion: report.conclusion(),
-            check: CheckOutput {
-                title: shorten(&render::check_title(report), MAX_TITLE_BYTES),
-                summary: document(&[], MAX_BODY_BYTES - MAX_NOTES_BYTES),
-            },
+        Some(PlannedReview {
+            event,
+            comments,
+            body: body([old.clone(), inline].concat()),
+            whole_body: body(old),
+        })
+    }
+
+    /// Whether the App's earlier requests for changes no longer hold. A report that never got as far as the
+    /// ledger does not know.
+    pub(super) fn lifts_block(&self) -> bool {
+        let report = &self.report;
+        match report.outcome {
+            _ if report.gate.mode == Mode::Advisory => true,
+            Outcome::Passed | Outcome::Skipped | Outcome::Overridden => true,
+            Outcome::Incomplete => report.review.strategy.is_some(),
+            Outcome::Blocked | Outcome::Waiting => false,
         }
     }
 
     pub(super) fn approves(&self) -> bool {
-        self.review.as_ref().is_some_and(|review| review.event == ReviewEvent::Approve)
+        self.report.event() == Some(ReviewEvent::Approve)
     }
 
-    /// The check's text, led by `notes` on what could not be done.
-    pub(super) fn check_output(&self, notes: &[String]) -> CheckOutput {
-        let room = MAX_NOTES_BYTES / notes.len().max(1);
-        let notes = notes.iter().map(|note| shorten(&render::inert(note, None), room.saturating_sub(2)));
-        let parts: Vec<_> = notes.chain([self.check.summary.clone()]).collect();
-        CheckOutput { title: self.check.title.clone(), summary: parts.join("\n\n") }
+    /// The check, with the whole report led by `notes` on what could not be done.
+    ///
+    /// `others` are the open pull requests that have the same head, with their conclusions if they have any yet.
+    /// The worst stands, so a passing check has to wait for all of them, and is `None` until then.
+    pub fn check(
+        &self,
+        notes: &[String],
+        others: &[(PullNumber, Option<Conclusion>)],
+    ) -> Option<(Conclusion, CheckOutput)> {
+        let own = self.report.conclusion();
+        let worse = others
+            .iter()
+            .filter_map(|&(pull, it)| Some((it?, pull)))
+            .filter(|(it, _)| !it.passes() && *it > own)
+            .max();
+        let (conclusion, mut title) =
+            (worse.map_or(own, |(worse, _)| worse), render::check_title(&self.report));
+        if conclusion.passes() && others.iter().any(|(_, it)| it.is_none()) {
+            return None;
+        }
+
+        let room = MAX_NOTES_BYTES / (notes.len() + 1);
+        let mut parts: Vec<_> =
+            notes.iter().map(|note| shorten(&render::inert(note, None), room - 2)).collect();
+        if let Some((_, pull)) = worse {
+            title = format!("Held back by #{pull}, which has the same head");
+            parts.push(format!("A check belongs to a commit, so the result of #{pull} stands. This pull request's own follows."));
+        }
+        parts.push(self.document(&[], MAX_BODY_BYTES - MAX_NOTES_BYTES));
+        let paused = matches!(self.report.review.waiting, Some(Hold::Paused { .. }));
+        let buttons =
+            [Button::Review, Button::Full].into_iter().chain(paused.then_some(Button::Resume)).collect();
+        Some((
+            conclusion,
+            CheckOutput { title: shorten(&title, MAX_TITLE_BYTES), summary: parts.join("\n\n"), buttons },
+        ))
+    }
+
+    fn document(&self, only_named: &[FindingId], max_bytes: usize) -> String {
+        render::document(&self.report, Layout { links: Some(&self.links), inline: only_named, max_bytes })
     }
 }
 
-fn inline_findings(report: &Report) -> impl Iterator<Item = (&Finding, LineRange)> {
-    let mut anchored: Vec<_> = (report.review.findings.iter())
+fn inline_findings<'a>(
+    new: impl Iterator<Item = &'a Finding>,
+) -> impl Iterator<Item = (&'a Finding, LineRange)> {
+    let mut anchored: Vec<_> = new
         .filter(|finding| finding.counts() && finding.severity >= Severity::Important)
         .filter_map(|finding| Some((finding, finding.location.anchor?)))
         .collect();

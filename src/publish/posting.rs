@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::patience::Patience;
+use super::said::Said;
 use super::{Applied, Error, Plan, Target};
 use crate::domain::Pull;
-use crate::domain::gate::ReviewEvent;
 use crate::github::{self, Client, InlineComment, OwnReview, Remedy, ReviewId, ReviewState};
 use crate::store::{self, Claim, Store};
 
@@ -31,6 +31,8 @@ pub(super) struct Posting<'a> {
     claim: &'a Claim,
     progress: Progress,
     patience: Patience,
+    /// Whether the review that was last tried had inline comments.
+    has_comments: bool,
     refusal: Option<github::Error>,
 }
 
@@ -52,6 +54,7 @@ impl<'a> Posting<'a> {
             claim,
             progress,
             patience: Patience::default(),
+            has_comments: false,
             refusal: None,
         })
     }
@@ -70,12 +73,15 @@ impl<'a> Posting<'a> {
     pub async fn advance(&mut self, pull: &Pull, reviews: &[OwnReview]) -> Result<Applied, Error> {
         if reviews.iter().any(|review| review.state != ReviewState::Pending && self.is_this(review)) {
             self.refusal = None;
-            return Ok(Applied::Published);
+            return Ok(Applied::Published { notes: Vec::new() });
         }
         self.save().await?;
-        let Some(review) = self.plan.review.as_ref().filter(|_| self.refusal.is_none()) else {
+        let is_own = pull.author == Some(self.client.login().await?);
+        let review = self.plan.review(&Said::of(reviews), is_own);
+        self.has_comments = review.as_ref().is_some_and(|review| !review.comments.is_empty());
+        let Some(review) = review.filter(|_| self.refusal.is_none()) else {
             self.delete_quietly(pending(reviews).map(|review| review.id).collect()).await;
-            return Ok(Applied::Published);
+            return Ok(Applied::Published { notes: Vec::new() });
         };
         let (body, comments) = if self.progress.body_only {
             (&review.whole_body, &[][..])
@@ -97,11 +103,8 @@ impl<'a> Posting<'a> {
                 id
             }
         };
-        // GitHub lets nobody pass a verdict on their own pull request.
-        let is_own = pull.author == Some(client.login().await?);
-        let event = if is_own { ReviewEvent::Comment } else { review.event };
-        client.submit_review(target.pull, id, event, body).await?;
-        Ok(Applied::Published)
+        client.submit_review(target.pull, id, review.event, body).await?;
+        Ok(Applied::Published { notes: Vec::new() })
     }
 
     /// A pending review whose id was never stored blocks every other. It is taken over if it is this review
@@ -144,11 +147,10 @@ impl<'a> Posting<'a> {
             return Err(error);
         }
         let had_pending = self.progress.pending.take().is_some();
-        let has_comments = self.plan.review.as_ref().is_some_and(|review| !review.comments.is_empty());
         if error.is_pending_review() || (had_pending && error.is_not_found()) {
             // Another worker has created a pending review, or has taken ours for an orphan.
             self.refusal = self.patience.bear(error).await.err();
-        } else if error.is_invalid() && has_comments && !self.progress.body_only {
+        } else if error.is_invalid() && self.has_comments && !self.progress.body_only {
             // One bad anchor fails the whole review, and GitHub does not say which.
             tracing::warn!("moving the findings into the review's body: {error}");
             self.progress.body_only = true;

@@ -1,16 +1,19 @@
 //! The review as one Markdown document: five sections and a folded footer.
 
+use chrono::DateTime;
+
 use super::finding::{details, headline};
 use super::inert::{Links, code_span, line};
 use super::summary::{self, SECTIONS};
 use crate::domain::gate::Mode;
+use crate::domain::ledger::Decision;
 use crate::domain::text::{count, prefix, shorten};
 use crate::domain::{Finding, FindingId, Report};
 
 #[derive(Clone, Copy)]
 pub struct Layout<'a> {
     pub links: Option<&'a Links>,
-    /// Findings that have a comment of their own, and so are only named here.
+    /// Findings that have a comment of their own or were said before, and so are only named here.
     pub inline: &'a [FindingId],
     pub max_bytes: usize,
 }
@@ -74,6 +77,9 @@ impl Page<'_> {
         if self.report.gate.mode == Mode::Advisory {
             blocks.push("This review is advisory, and does not gate the merge.".to_owned());
         }
+        blocks.extend(review.overridden.iter().map(|it| format!("**Overridden** by {}", decided(it))));
+        let waits = review.waiting.as_ref().filter(|_| review.overridden.is_none());
+        blocks.extend(waits.map(|hold| line(&summary::hold(hold))));
         blocks.extend(review.skipped.iter().map(|rule| format!("Skipped: {}", line(rule))));
         if !review.gaps.is_empty() {
             blocks.push("**This review is incomplete.**".to_owned());
@@ -127,10 +133,10 @@ impl Page<'_> {
         if !review.rejected.is_empty() {
             facts.push(format!("Rejected on checking: {}", count(review.rejected.len(), "candidate")));
         }
-        let dismissed = review.dismissed.iter().map(|it| {
-            let (who, why) = (line(&it.decision.by), line(&it.decision.reason));
-            format!("{}, by {who}: {why}", headline(&it.finding))
-        });
+        let dismissed = review
+            .dismissed
+            .iter()
+            .map(|it| format!("{}, by {}", headline(&it.finding), decided(&it.decision)));
         let excluded = review
             .excluded
             .iter()
@@ -157,4 +163,10 @@ impl Page<'_> {
             entries.len().checked_sub(shown).filter(|more| *more > 0).map(|more| format!("and {more} more"));
         entries.take(shown).chain(more).map(|entry| format!("- {entry}")).collect::<Vec<_>>().join("\n")
     }
+}
+
+/// Who, when and why.
+fn decided(decision: &Decision) -> String {
+    let day = DateTime::from_timestamp_millis(decision.at).unwrap_or_default().date_naive();
+    format!("{} on {day}: {}", line(&decision.by), line(&decision.reason))
 }

@@ -3,6 +3,7 @@
 mod document;
 mod finding;
 mod inert;
+mod replies;
 mod sarif;
 mod summary;
 mod terminal;
@@ -11,7 +12,8 @@ mod tests;
 
 pub use document::{Layout, document};
 pub use finding::inline_comment;
-pub use inert::{Links, code_block, inert};
+pub use inert::{Links, code_block, code_span, inert, line};
+pub use replies::{HELP, settings_table, thread_reply};
 pub use sarif::sarif;
 pub use summary::{check_title, cost};
 pub use terminal::{printable, terminal};

@@ -1,8 +1,9 @@
 //! The sentences that sum a report up, shared by every format. They hold no model text.
 
 use crate::domain::gate::{Mode, Outcome, Recommendation};
+use crate::domain::ledger::Decision;
 use crate::domain::text::count;
-use crate::domain::{Cause, Finding, Report, Severity, Standing, Usage};
+use crate::domain::{Cause, Finding, Hold, Report, Severity, Standing, Usage};
 
 pub const SECTIONS: [(Severity, &str); 3] = [
     (Severity::Critical, "Critical Issues"),
@@ -17,7 +18,14 @@ pub fn check_title(report: &Report) -> String {
         }
         Outcome::Blocked => format!("Blocked: {}", tally(report).unwrap_or_default()),
         Outcome::Incomplete => format!("Incomplete: {}", obstacle(report)),
-        Outcome::Skipped => "Skipped: nothing to review".to_owned(),
+        Outcome::Waiting => "Waiting for someone to ask for a review".to_owned(),
+        Outcome::Overridden => {
+            let Decision { by, reason, .. } = report.review.overridden.clone().unwrap_or_default();
+            format!("Overridden by {by}: {reason}")
+        }
+        Outcome::Skipped => {
+            format!("Skipped: {}", report.review.skipped.as_deref().unwrap_or_default().trim_end_matches('.'))
+        }
     };
     match report.gate.mode {
         Mode::Blocking => title,
@@ -57,6 +65,25 @@ fn obstacle(report: &Report) -> &'static str {
     }
 }
 
+/// Why the review waits, and how to go on.
+pub fn hold(hold: &Hold) -> String {
+    let why = match hold {
+        Hold::Paused { by } => {
+            format!("Reviews of this pull request were paused by {by}; `/tribunal resume` ends the pause.")
+        }
+        Hold::Cancelled { by } => format!("The review was cancelled by {by}."),
+        Hold::Outsider => {
+            "This commit is from a fork, by someone without write access. Each such commit needs a go-ahead."
+                .to_owned()
+        }
+        Hold::BeforeInstall => "This pull request was open before Tribunal was installed.".to_owned(),
+        Hold::OnRequest => {
+            "The repository's `review.triggers` leave this commit to be reviewed on request.".to_owned()
+        }
+    };
+    format!("{why} Anyone with write access can press Review, or comment `/tribunal review`.")
+}
+
 /// The recommended action, and the reason for it.
 pub fn action(report: &Report) -> (&'static str, String) {
     let gate = &report.gate;
@@ -69,6 +96,9 @@ pub fn action(report: &Report) -> (&'static str, String) {
         (Recommendation::RequestChanges, _) => {
             let (risk, ceiling) = (report.risk_score.unwrap_or_default(), gate.max_risk.unwrap_or_default());
             ("Request changes", format!("The risk score of {risk:.3} is above the ceiling of {ceiling}."))
+        }
+        (_, Outcome::Overridden) => {
+            ("Needs discussion", "A maintainer has waived the review of this commit.".to_owned())
         }
         (_, Outcome::Incomplete) => {
             ("Needs discussion", "The review is incomplete, so it does not vouch for this change.".to_owned())

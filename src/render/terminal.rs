@@ -12,7 +12,6 @@ pub fn printable(text: &str) -> String {
 pub fn terminal(report: &Report) -> String {
     let review = &report.review;
     let mut blocks = vec![summary::check_title(report)];
-    blocks.extend(review.skipped.iter().map(|rule| indent("  ", rule)));
     blocks.extend(review.gaps.iter().map(|gap| indent("  ", &gap.detail)));
     blocks.extend(list("Not reviewed", review.coverage.missed.iter().map(ToString::to_string)));
     for (severity, heading) in SECTIONS {

@@ -1,6 +1,7 @@
 //! The review engine: from a checkout to a report. It knows neither GitHub nor the database.
 
 mod answers;
+mod ask;
 mod briefing;
 mod candidate;
 mod carry;
@@ -19,6 +20,7 @@ mod verify;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use ask::ask;
 pub use estimate::{Estimate, estimate};
 pub use prepare::{Prepared, Refusal, prepare};
 
@@ -74,7 +76,7 @@ pub async fn run(job: Job<'_>) -> Result<Finished, Error> {
     if prepared.change.manifest().items.is_empty() {
         return Ok(record::skipped(job.checkout, prepared));
     }
-    let session = Session::open(&job, prepared).await?;
+    let session = Session::open(&job, prepared, answers::tools()).await?;
 
     let mut memory = carry::forward(&session, job.ledger).await;
     let work = carry::remaining_work(&session, &memory, job.full);

@@ -27,6 +27,7 @@ templates! {
     CONSOLIDATOR = "consolidator.md",
     VERIFIER = "verifier.md",
     RECHECK = "recheck.md",
+    ANSWERER = "answerer.md",
 }
 
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {

@@ -7,8 +7,8 @@ use tokio::time::Instant;
 use super::briefing::Briefer;
 use super::desk::Desk;
 use super::guidance::Guidance;
-use super::{Job, Prepared, answers, prompts};
-use crate::agent::{Runner, Setup};
+use super::{Job, Prepared, prompts};
+use crate::agent::{AnswerTool, Runner, Setup};
 use crate::change::{self, Change};
 use crate::domain::{Ceilings, Location, Progress, RepoPath, Spend, Stage};
 use crate::git::{self, Workspace};
@@ -32,7 +32,11 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(job: &Job<'_>, prepared: Prepared) -> Result<Self, git::Error> {
+    pub async fn open(
+        job: &Job<'_>,
+        prepared: Prepared,
+        answers: Vec<AnswerTool>,
+    ) -> Result<Self, git::Error> {
         let started = Instant::now();
         let Prepared { policy, change, .. } = &prepared;
         let workspace = job.checkout.workspace();
@@ -50,7 +54,7 @@ impl Session {
                 workspace: workspace.clone(),
                 change: change.clone(),
                 system: prompts::SYSTEM.to_owned(),
-                answers: answers::tools(),
+                answers: answers.clone(),
             }))
         };
         Ok(Self {

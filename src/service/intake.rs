@@ -10,8 +10,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use crate::config::Settings;
+use crate::domain::{News, Repository};
 use crate::github::webhook::{Event, PullEvent};
-use crate::store::{Admission, Delivery, Store};
+use crate::store::{Admission, Delivery, Incoming, Store};
 
 const MAX_BATCH: usize = 128;
 /// GitHub waits ten seconds for an answer.
@@ -32,7 +33,7 @@ type Reply = oneshot::Sender<Result<Admission, NotStored>>;
 
 pub struct Intake {
     settings: Arc<Settings>,
-    waiting: mpsc::Sender<(Delivery, Reply)>,
+    waiting: mpsc::Sender<(Incoming, Reply)>,
 }
 
 impl Intake {
@@ -45,16 +46,10 @@ impl Intake {
 
     /// Returns once the delivery and its task are committed.
     pub async fn receive(&self, id: &str, event: Event) -> Result<Receipt, NotStored> {
-        let PullEvent { sighting, is_push, left_head, updated_at } = match event {
-            Event::Pull(event) => event,
-            Event::Ignored(reason) => return Ok(Receipt::Ignored(reason)),
+        let delivery = match self.incoming(id.to_owned(), event) {
+            Ok(delivery) => delivery,
+            Err(reason) => return Ok(Receipt::Ignored(reason)),
         };
-        if !self.settings.github.serves(sighting.subject.repository.name.owner()) {
-            return Ok(Receipt::Ignored("the repository's owner is not in github.owners"));
-        }
-        let debounce = Duration::from_secs(if is_push { self.settings.worker.debounce_seconds } else { 0 });
-        let delivery = Delivery { id: id.to_owned(), sighting, updated_at, left_head, debounce };
-
         let (reply, answer) = oneshot::channel();
         let stored = async {
             self.waiting.send((delivery, reply)).await.ok()?;
@@ -65,9 +60,34 @@ impl Intake {
             .ok_or_else(|| NotStored("the database did not answer in time".to_owned()))?
             .map(Receipt::Stored)
     }
+
+    /// What to store, or why nothing.
+    fn incoming(&self, id: String, event: Event) -> Result<Incoming, &'static str> {
+        let Settings { github, worker, limits, .. } = &*self.settings;
+        let is_served = |repository: &Repository| github.serves(repository.name.owner());
+        let incoming = match event {
+            Event::Ignored(reason) => return Err(reason),
+            Event::Pull(PullEvent { sighting, is_push, left_head, asks, default_branch }) => {
+                let debounce = Duration::from_secs(if is_push { worker.debounce_seconds } else { 0 });
+                Incoming::Pull(Delivery { id, sighting, left_head, asks, default_branch, debounce })
+            }
+            Event::Other(mut news) => {
+                if let News::Added(repositories) = &mut news {
+                    repositories.retain(is_served);
+                }
+                Incoming::Other { id, news, command_burst: limits.command_burst }
+            }
+        };
+        match incoming.repository() {
+            Some(repository) if !is_served(repository) => {
+                Err("the repository's owner is not in github.owners")
+            }
+            _ => Ok(incoming),
+        }
+    }
 }
 
-async fn write(store: Store, mut queue: mpsc::Receiver<(Delivery, Reply)>) {
+async fn write(store: Store, mut queue: mpsc::Receiver<(Incoming, Reply)>) {
     let mut batch = Vec::new();
     while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
         let (deliveries, replies): (Vec<_>, Vec<_>) = batch.drain(..).unzip();

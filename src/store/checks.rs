@@ -8,7 +8,7 @@ use super::dialect::text;
 use super::tasks::{self, End};
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
-use crate::domain::{TaskId, TaskKind};
+use crate::domain::{Subject, TaskId, TaskKind};
 
 /// GitHub ends a run by itself after fourteen days.
 const STALE_AFTER_MILLIS: i64 = 14 * 24 * 60 * 60 * 1000;
@@ -43,22 +43,16 @@ impl Store {
     /// What a check task must do next. If nothing, the task ends, in one transaction with finding that out.
     pub async fn next_move(&self, claim: &Claim) -> Result<Option<Move>, Error> {
         let mut tx = self.begin_for(claim).await?;
-        let select = tx.sql(
-            "SELECT wanted, shown, reason,
-                 (SELECT MAX(id) FROM tasks WHERE repo_id = $2 AND head = $3 AND kind = 'review') AS newest
-             FROM checks WHERE review_id = $1",
-        );
         let (review, subject) = (claim.task.review, &claim.task.subject);
-        let row =
-            tx.one(select.bind(review.0).bind(subject.repository.id.0).bind(subject.head.as_str())).await?;
-        let is_newest = TaskId(row.try_get("newest")?) == review;
+        let select = tx.sql("SELECT wanted, shown, reason FROM checks WHERE review_id = $1");
+        let row = tx.one(select.bind(review.0)).await?;
         let (wanted, shown): (String, String) = (row.try_get("wanted")?, row.try_get("shown")?);
         let next = match (wanted.as_str(), shown.as_str()) {
             (_, "ended") => None,
             ("queued" | "running", "nothing") => Some(Move::Queue),
             ("running", "queued") => Some(Move::Start),
             ("cancelled", _) => Some(Move::Cancel { reason: row.try_get("reason")? }),
-            ("concluded", _) if is_newest => Some(Move::Conclude),
+            ("concluded", _) if tx.speaks_for_commit(review, subject).await? => Some(Move::Conclude),
             ("concluded", _) => {
                 Some(Move::Cancel { reason: "A newer review of this commit took over.".to_owned() })
             }
@@ -87,6 +81,13 @@ impl Store {
         tx.commit().await
     }
 
+    /// Ends a check task whose run waits for another pull request on its commit.
+    pub async fn leave_open(&self, claim: &Claim) -> Result<(), Error> {
+        let mut tx = self.begin_for(claim).await?;
+        tx.end_task(claim.task.id, End::Succeeded, None).await?;
+        tx.commit().await
+    }
+
     /// Gives a check task to open runs that no live task will finish, and returns how many there were.
     ///
     /// A run that keeps coming back, as in a repository that the App has lost, is tried ever more rarely.
@@ -96,7 +97,7 @@ impl Store {
              FROM checks JOIN tasks review ON review.id = checks.review_id
                          JOIN repositories ON repositories.id = review.repo_id
              WHERE shown <> 'ended' AND revisit_at <= {now} AND review.created_at > {now} - $1
-               AND review.finished_at IS NOT NULL
+               AND review.finished_at IS NOT NULL AND access = 'active'
                AND NOT EXISTS (SELECT 1 FROM tasks live
                                WHERE live.review_id = review.id AND live.state IN ('queued', 'running'))
              ORDER BY revisit_at LIMIT 200",
@@ -166,9 +167,23 @@ impl Tx {
         }
     }
 
-    pub async fn check_ended(&mut self, review: TaskId) -> Result<(), Error> {
-        self.run(self.sql("UPDATE checks SET shown = 'ended' WHERE review_id = $1").bind(review.0))
-            .await
-            .map(drop)
+    /// Has a published review's run concluded again, since what it must show depends on others.
+    pub async fn restate_check(&mut self, review: TaskId) -> Result<(), Error> {
+        let reopen =
+            self.sql("UPDATE checks SET wanted = 'concluded', shown = 'running' WHERE review_id = $1");
+        self.run(reopen.bind(review.0)).await?;
+        self.add_task_for(review, TaskKind::Check).await
+    }
+
+    /// It is an open pull request's latest review, or the last word on a commit that no pull request is at.
+    async fn speaks_for_commit(&mut self, review: TaskId, subject: &Subject) -> Result<bool, Error> {
+        let peers = self.peers(subject).await?;
+        Ok(peers.iter().any(|peer| peer.review == review)
+            || peers.is_empty() && self.newest_review(subject).await? == Some(review))
+    }
+
+    pub async fn check_ended(&mut self, review: TaskId, run: i64) -> Result<(), Error> {
+        let update = self.sql("UPDATE checks SET shown = 'ended', run_id = $2 WHERE review_id = $1");
+        self.run(update.bind(review.0).bind(run)).await.map(drop)
     }
 }

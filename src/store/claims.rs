@@ -21,7 +21,7 @@ pub struct Claim {
 /// The active tasks of kind `$1` whose turn it is.
 ///
 /// Tasks that write to one commit's check runs go one at a time, oldest first. So no two of them can both create
-/// a review's run, and an old run is ended before a newer one shows anything.
+/// a review's run, and an old run is ended before a newer one shows anything. A pull request's commands also go in order.
 macro_rules! in_turn {
     () => {
         "FROM tasks task
@@ -29,7 +29,11 @@ macro_rules! in_turn {
            AND (review_id IS NULL OR NOT EXISTS (
                SELECT 1 FROM tasks earlier
                WHERE earlier.repo_id = task.repo_id AND earlier.head = task.head AND earlier.id < task.id
-                 AND earlier.review_id IS NOT NULL AND earlier.finished_at IS NULL))"
+                 AND earlier.review_id IS NOT NULL AND earlier.finished_at IS NULL))
+           AND (kind <> 'command' OR NOT EXISTS (
+               SELECT 1 FROM tasks earlier
+               WHERE earlier.kind = 'command' AND earlier.state IN ('queued', 'running') AND earlier.id < task.id
+                 AND earlier.repo_id = task.repo_id AND earlier.pull_number = task.pull_number))"
     };
 }
 
@@ -53,10 +57,9 @@ impl Store {
             in_turn!(),
             " AND due_at <= {now} ORDER BY due_at, id LIMIT 1 {skip_locked})
              RETURNING id, COALESCE(review_id, id) AS review, repo_id, pull_number, head, base_branch, delivery_id,
-                 epoch, attempts, {now} - created_at AS age,
+                 epoch, attempts, retries, {now} - created_at AS age,
                  (SELECT installation_id FROM repositories WHERE repositories.id = repo_id) AS installation_id,
-                 (SELECT name FROM repositories WHERE repositories.id = repo_id) AS name,
-                 (SELECT marker FROM reports WHERE reports.review_id = tasks.review_id) AS marker"
+                 (SELECT name FROM repositories WHERE repositories.id = repo_id) AS name"
         ));
         let Some(row) = tx.row(take.bind(kind.as_str()).bind(millis(lease))).await? else { return Ok(None) };
         tx.commit().await?;
@@ -68,9 +71,10 @@ impl Store {
             review: TaskId(row.try_get("review")?),
             delivery: row.try_get("delivery_id")?,
             attempt: row.try_get::<i64, _>("attempts")?.try_into().map_err(Error::unreadable)?,
+            retries: row.try_get::<i64, _>("retries")?.try_into().map_err(Error::unreadable)?,
             age: duration(row.try_get("age")?),
         };
-        let work = super::steps::work(&task, row.try_get("marker")?);
+        let work = super::steps::work(&task);
         Ok(Some(Claim { task, epoch: row.try_get("epoch")?, work }))
     }
 

@@ -5,15 +5,23 @@
 //!
 //! Rows are locked in one order: repository, pull request, task, then spend.
 
+mod acts;
+mod catch_up;
 mod checks;
 mod claims;
 mod deliveries;
 mod dialect;
 mod error;
+mod estate;
+mod groups;
+mod ledgers;
 mod open;
+mod orders;
 mod pulls;
 mod reports;
+mod shared_heads;
 mod spend;
+mod standing;
 mod steps;
 mod tasks;
 #[cfg(test)]
@@ -27,12 +35,16 @@ use std::time::Duration;
 use sqlx::AnyPool;
 use tokio::sync::{broadcast, watch};
 
+pub use acts::{Act, Deed, Effect};
 pub use checks::Move;
 pub use claims::Claim;
-pub use deliveries::Delivery;
+pub use deliveries::{Delivery, Incoming};
 use dialect::Dialect;
 pub use error::Error;
+pub use orders::{BURST_WINDOW, StoredOrder};
 pub use pulls::{Admission, Followed};
+pub use reports::Ending;
+pub use standing::Standing;
 
 use crate::domain::TaskId;
 
@@ -45,6 +57,7 @@ struct Shared {
     writers: AnyPool,
     readers: AnyPool,
     queue_changed: watch::Sender<()>,
+    estate_changed: watch::Sender<()>,
     revoked: broadcast::Sender<TaskId>,
     /// A lock that tells other processes that this one has the SQLite database open.
     _presence: Option<File>,
@@ -54,6 +67,11 @@ impl Store {
     /// Fires when this process may have made a task claimable. Other processes' work must be polled for.
     pub fn queue_changes(&self) -> watch::Receiver<()> {
         self.0.queue_changed.subscribe()
+    }
+
+    /// Fires when this process learns that the App has gained or lost a repository.
+    pub fn estate_changes(&self) -> watch::Receiver<()> {
+        self.0.estate_changed.subscribe()
     }
 
     /// The tasks that this process cancels or supersedes from now on.

@@ -94,6 +94,7 @@ impl Store {
             writers,
             readers,
             queue_changed: watch::Sender::new(()),
+            estate_changed: watch::Sender::new(()),
             revoked: broadcast::Sender::new(256),
             _presence: presence,
         }))

@@ -7,8 +7,8 @@ use sqlx::Row;
 use super::dialect::millis;
 use super::tasks::End;
 use super::transaction::Tx;
-use super::{Claim, Error, Store};
-use crate::domain::{PullStatus, Repository, Sha, Sighting, Subject, TaskId, TaskKind};
+use super::{Claim, Delivery, Error, Store};
+use crate::domain::{PullStatus, Sha, Sighting, Subject, TaskId, TaskKind};
 
 /// What news of a pull request led to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,14 @@ pub enum Admission {
     Doubted(TaskId),
     /// The pull request is closed or a draft, and had no review to cancel.
     NothingToDo,
+    Ordered(TaskId),
+    Grouped(TaskId),
+    /// The command's author has given too many.
+    Flooded,
+    /// The click was on a check that this database has no record of.
+    Unknown,
+    /// The App gained, lost or moved repositories.
+    Noted,
     /// The delivery was stored before.
     Duplicate(Option<TaskId>),
 }
@@ -28,11 +36,14 @@ pub enum Admission {
 impl Admission {
     pub fn task(self) -> Option<TaskId> {
         match self {
-            Self::Queued(task) | Self::Existing(task) | Self::Cancelled(task) | Self::Doubted(task) => {
-                Some(task)
-            }
+            Self::Queued(task)
+            | Self::Existing(task)
+            | Self::Cancelled(task)
+            | Self::Doubted(task)
+            | Self::Ordered(task)
+            | Self::Grouped(task) => Some(task),
             Self::Duplicate(task) => task,
-            Self::NothingToDo => None,
+            Self::NothingToDo | Self::Flooded | Self::Unknown | Self::Noted => None,
         }
     }
 }
@@ -103,36 +114,28 @@ impl Store {
 }
 
 impl Tx {
-    /// Also locks the repository's row.
-    pub async fn note_repository(&mut self, repository: &Repository) -> Result<(), Error> {
-        let upsert = self.sql(
-            "INSERT INTO repositories (id, installation_id, name) VALUES ($1, $2, $3)
-             ON CONFLICT (id) DO UPDATE SET installation_id = excluded.installation_id, name = excluded.name",
-        );
-        let upsert =
-            upsert.bind(repository.id.0).bind(repository.installation.0).bind(repository.name.to_string());
-        self.run(upsert).await.map(drop)
-    }
-
     /// Records an event's facts, and locks the pull request's row.
-    pub async fn note_pull(
-        &mut self,
-        subject: &Subject,
-        updated_at: Option<i64>,
-        left_head: Option<&Sha>,
-    ) -> Result<History, Error> {
+    pub async fn note_pull(&mut self, delivery: &Delivery) -> Result<History, Error> {
+        let Delivery { sighting: Sighting { subject, updated_at, .. }, left_head, default_branch, .. } =
+            delivery;
         let upsert = self.sql(
-            "INSERT INTO pulls (repo_id, number, version, updated_at, left_head) VALUES ($1, $2, 1, $3, $4)
+            "INSERT INTO pulls (repo_id, number, version, updated_at, left_head, default_branch)
+             VALUES ($1, $2, 1, $3, $4, $6)
              ON CONFLICT (repo_id, number) DO UPDATE SET
                  version = pulls.version + 1,
+                 default_branch = $6,
                  updated_at = CASE WHEN $3 < pulls.updated_at THEN pulls.updated_at
                                    ELSE COALESCE($3, pulls.updated_at) END,
                  left_head = CASE WHEN $3 < pulls.updated_at OR pulls.left_head = $5 THEN pulls.left_head
                                   ELSE COALESCE($4, pulls.left_head) END
-             RETURNING version, updated_at, left_head",
+             RETURNING version, updated_at, left_head, unasked",
         );
-        let upsert = upsert.bind(subject.repository.id.0).bind(subject.pull.0).bind(updated_at);
-        let row = self.one(upsert.bind(left_head.map(Sha::to_string)).bind(subject.head.as_str())).await?;
+        let upsert = upsert.bind(subject.repository.id.0).bind(subject.pull.0).bind(*updated_at);
+        let upsert = upsert.bind(left_head.as_ref().map(Sha::to_string)).bind(subject.head.as_str());
+        let row = self.one(upsert.bind(default_branch.clone())).await?;
+        if delivery.asks && row.try_get::<i64, _>("unasked")? == 1 {
+            self.lift_unasked(subject).await?;
+        }
         Ok(History {
             first: row.try_get::<i64, _>("version")? == 1,
             updated_at: row.try_get("updated_at")?,
@@ -141,7 +144,7 @@ impl Tx {
     }
 
     /// Locks the pull request's row, and returns the version that it had.
-    async fn raise_version(&mut self, subject: &Subject) -> Result<Version, Error> {
+    pub async fn raise_version(&mut self, subject: &Subject) -> Result<Version, Error> {
         let raise = self.sql(
             "UPDATE pulls SET version = version + 1 WHERE repo_id = $1 AND number = $2 RETURNING version - 1 AS was",
         );
@@ -150,6 +153,54 @@ impl Tx {
 
     /// Takes the sighting for true, and ends or adds reviews to suit it.
     pub async fn apply(
+        &mut self,
+        sighting: &Sighting,
+        delivery: Option<&str>,
+        debounce: Duration,
+    ) -> Result<Admission, Error> {
+        let left = self.note_standing(sighting).await?;
+        let admission = self.suit_reviews(sighting, delivery, debounce).await?;
+        if let Some(head) = left {
+            self.align(&Subject { head, ..sighting.subject.clone() }, None).await?;
+        }
+        Ok(admission)
+    }
+
+    /// Returns the head at which the pull request is no longer ready for review, if there is one.
+    pub async fn note_standing(&mut self, sighting: &Sighting) -> Result<Option<Sha>, Error> {
+        let Sighting { subject, status, updated_at } = sighting;
+        let select =
+            self.sql("SELECT head, base_branch FROM pulls WHERE repo_id = $1 AND number = $2 AND ready = 1");
+        let was = self.row(select.bind(subject.repository.id.0).bind(subject.pull.0)).await?;
+        let update = self.sql(
+            "UPDATE pulls SET moved_at = CASE WHEN head = $3 AND base_branch = $4 THEN moved_at ELSE $6 END,
+                              head = $3, base_branch = $4, ready = $5
+             WHERE repo_id = $1 AND number = $2",
+        );
+        let ready = *status == PullStatus::Ready;
+        let update = update.bind(subject.repository.id.0).bind(subject.pull.0).bind(subject.head.as_str());
+        self.run(update.bind(&subject.base_branch).bind(i64::from(ready)).bind(*updated_at)).await?;
+
+        let Some(was) = was else { return Ok(None) };
+        let (head, base_branch): (String, String) = (was.try_get("head")?, was.try_get("base_branch")?);
+        let stays = ready && head == subject.head.as_str() && base_branch == subject.base_branch;
+        Ok(head.parse().ok().filter(|_| !stays))
+    }
+
+    /// Someone has asked for a review of a pull request from before the App was installed.
+    pub async fn lift_unasked(&mut self, of: &Subject) -> Result<(), Error> {
+        let statements = [
+            "UPDATE pulls SET unasked = 0 WHERE repo_id = $1 AND number = $2",
+            "UPDATE reports SET stands = 0 WHERE outcome = 'waiting' AND review_id IN (
+                 SELECT id FROM tasks WHERE repo_id = $1 AND pull_number = $2 AND kind = 'review')",
+        ];
+        for statement in statements {
+            self.run(self.sql(statement).bind(of.repository.id.0).bind(of.pull.0)).await?;
+        }
+        Ok(())
+    }
+
+    async fn suit_reviews(
         &mut self,
         sighting: &Sighting,
         delivery: Option<&str>,
@@ -182,7 +233,7 @@ impl Tx {
         Ok(Admission::Cancelled(active.id))
     }
 
-    /// A complete review will do only while its run is the commit's newest and its report the pull request's.
+    /// A report that stands will do only while its run is the commit's newest and its report the pull request's.
     /// Otherwise a new task makes a new run, and publishes that report again.
     async fn ensure_review(
         &mut self,
@@ -195,7 +246,7 @@ impl Tx {
              WHERE id = (SELECT MAX(id) FROM tasks WHERE repo_id = $1 AND head = $2 AND kind = 'review')
                AND id = (SELECT MAX(id) FROM tasks JOIN reports ON reports.review_id = id
                          WHERE repo_id = $1 AND pull_number = $3 AND kind = 'review')
-               AND base_branch = $4 AND complete = 1 AND wanted = 'published'",
+               AND base_branch = $4 AND stands = 1 AND wanted IN ('published', 'concluded')",
         );
         let select = select.bind(subject.repository.id.0).bind(subject.head.as_str());
         match self.row(select.bind(subject.pull.0).bind(&subject.base_branch)).await? {

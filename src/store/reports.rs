@@ -4,72 +4,65 @@ use std::time::Duration;
 
 use sqlx::Row;
 
+use super::dialect::millis;
 use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
 use crate::domain::gate::Outcome;
-use crate::domain::{Cause, Report, TaskKind};
+use crate::domain::{Cause, Ledger, Report, Subject, TaskId, TaskKind};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredReport {
     pub report: Report,
-    /// Names the review that is posted from it, and stays the same if the report is used again.
+    /// Names the review that is posted from it.
     pub marker: String,
 }
 
+/// How a review task came to its end.
+#[derive(Clone, Debug)]
+pub struct Ending {
+    pub report: Report,
+    /// Absent if the review left the ledger as it was.
+    pub ledger: Option<Ledger>,
+    /// When upkeep is to try again, if the head is still current then.
+    pub retry_in: Option<Duration>,
+    /// Why the task was given up, if it was.
+    pub failure: Option<String>,
+}
+
 impl Store {
-    /// Stores the report, queues its publishing and ends the review task, all or nothing.
-    pub async fn finish_review(&self, claim: &Claim, report: &Report) -> Result<(), Error> {
-        self.end_review(claim, report, End::Succeeded, None).await
-    }
-
-    /// The same for a review that is given up, whose report says so.
-    pub async fn fail_review(&self, claim: &Claim, report: &Report, reason: &str) -> Result<(), Error> {
-        self.end_review(claim, report, End::Failed, Some(reason)).await
-    }
-
-    async fn end_review(
-        &self,
-        claim: &Claim,
-        report: &Report,
-        end: End,
-        reason: Option<&str>,
-    ) -> Result<(), Error> {
-        let json = serde_json::to_string(report).map_err(Error::unreadable)?;
-        let complete = report.review.is_complete() || report.outcome == Outcome::Skipped;
+    /// Stores the report and the ledger, queues the publishing and ends the review task, all or nothing.
+    pub async fn finish_review(&self, claim: &Claim, ending: Ending) -> Result<(), Error> {
+        let Ending { report, ledger, retry_in, failure } = ending;
+        let (review, subject) = (claim.task.id, &claim.task.subject);
         let mut tx = self.begin_for(claim).await?;
-        let insert = tx.sql(
-            "INSERT INTO reports (review_id, marker, complete, json)
-             SELECT review_id, external_id, $2, $3 FROM checks WHERE review_id = $1",
-        );
-        tx.run(insert.bind(claim.task.id.0).bind(i64::from(complete)).bind(json)).await?;
         // Another try pays only for what is missing, except that answers which left items out would do so again.
-        if complete || report.review.gaps.iter().any(|gap| gap.cause == Cause::MissedItems) {
+        if is_whole(&report) || report.review.gaps.iter().any(|gap| gap.cause == Cause::MissedItems) {
             tx.forget_steps(claim).await?;
         }
-        tx.publish_next(claim, end, reason).await?;
+        if let Some(ledger) = &ledger {
+            tx.save_ledger(subject, ledger).await?;
+        }
+        let end = if failure.is_some() { End::Failed } else { End::Succeeded };
+        tx.conclude(review, subject, report, end, failure.as_deref()).await?;
+        if let Some(wait) = retry_in {
+            let update = tx.sql("UPDATE reports SET retry_at = {now} + $2 WHERE review_id = $1");
+            tx.run(update.bind(review.0).bind(millis(wait))).await?;
+        }
         tx.commit().await
     }
 
-    /// Finishes a review task with an earlier complete report of the same change. False if there is none.
+    /// Finishes a review task with the pull request's last report, if that is a whole one of the same change.
     pub async fn reuse_report(&self, claim: &Claim) -> Result<bool, Error> {
-        let subject = &claim.task.subject;
-        let select = self.sql(
-            "SELECT id FROM tasks JOIN reports ON reports.review_id = id
-             WHERE repo_id = $1 AND head = $2 AND pull_number = $3 AND base_branch = $4 AND complete = 1
-             ORDER BY id DESC LIMIT 1",
-        );
-        let select = select.bind(subject.repository.id.0).bind(subject.head.as_str());
-        let select = select.bind(subject.pull.0).bind(&subject.base_branch);
-        let Some(earlier) = select.fetch_optional(&self.0.readers).await? else { return Ok(false) };
-
+        let (review, subject) = (claim.task.id, &claim.task.subject);
         let mut tx = self.begin_for(claim).await?;
-        let copy = tx.sql(
-            "INSERT INTO reports (review_id, marker, complete, json)
-             SELECT $1, marker, complete, json FROM reports WHERE review_id = $2",
-        );
-        tx.run(copy.bind(claim.task.id.0).bind(earlier.try_get::<i64, _>("id")?)).await?;
-        tx.publish_next(claim, End::Succeeded, Some("This change was reviewed before.")).await?;
+        let asked = tx.sql("SELECT 1 FROM tasks WHERE id = $1 AND depth IS NOT NULL").bind(review.0);
+        if tx.row(asked).await?.is_some() {
+            return Ok(false);
+        }
+        let Some(report) = tx.last_report(subject).await?.filter(is_whole) else { return Ok(false) };
+        tx.conclude(review, subject, report, End::Succeeded, Some("This change was reviewed before."))
+            .await?;
         tx.commit().await.map(|()| true)
     }
 
@@ -81,11 +74,17 @@ impl Store {
         Ok(StoredReport { report, marker: row.try_get("marker")? })
     }
 
-    /// Ends a publish task that has posted the review and concluded the check run.
-    pub async fn published(&self, claim: &Claim) -> Result<(), Error> {
+    /// Ends a publish task that has posted the review. `concluded` is the id of its check run, unless that waits
+    /// for another pull request on the same commit.
+    pub async fn published(&self, claim: &Claim, concluded: Option<i64>) -> Result<(), Error> {
+        let task = &claim.task;
         let mut tx = self.begin_for(claim).await?;
-        tx.check_ended(claim.task.review).await?;
-        tx.end_task(claim.task.id, End::Succeeded, None).await?;
+        if let Some(run) = concluded {
+            tx.check_ended(task.review, run).await?;
+        }
+        tx.forget_steps(claim).await?;
+        tx.end_task(task.id, End::Succeeded, None).await?;
+        tx.align(&task.subject, Some(task.review)).await?;
         tx.commit().await
     }
 
@@ -103,11 +102,54 @@ impl Store {
 }
 
 impl Tx {
-    async fn publish_next(&mut self, review: &Claim, end: End, reason: Option<&str>) -> Result<(), Error> {
-        self.end_task(review.task.id, end, reason).await?;
-        if let Some(older) = self.active(TaskKind::Publish, &review.task.subject).await? {
+    /// Ends a review with its report, and has that published.
+    pub async fn conclude(
+        &mut self,
+        review: TaskId,
+        subject: &Subject,
+        report: Report,
+        end: End,
+        reason: Option<&str>,
+    ) -> Result<(), Error> {
+        let report = self.judge(subject, report).await?;
+        let stands = is_whole(&report) || matches!(report.outcome, Outcome::Waiting | Outcome::Overridden);
+        let insert = self.sql(
+            "INSERT INTO reports (review_id, marker, stands, outcome, conclusion, json)
+             SELECT review_id, external_id, $2, $3, $4, $5 FROM checks WHERE review_id = $1",
+        );
+        let insert = insert.bind(review.0).bind(i64::from(stands));
+        let insert = insert.bind(report.outcome.to_string()).bind(report.conclusion().to_string());
+        self.run(insert.bind(serde_json::to_string(&report).map_err(Error::unreadable)?)).await?;
+
+        self.end_task(review, end, reason).await?;
+        if let Some(older) = self.active(TaskKind::Publish, subject).await? {
             self.revoke(&older, End::Superseded, "A newer review of the pull request took over.").await?;
         }
-        self.hand_check_over(review.task.id).await
+        self.hand_check_over(review).await
     }
+
+    /// Publishes a report on a new check run, without a review. The pull request must have no active one.
+    pub async fn reissue(&mut self, subject: &Subject, report: Report, reason: &str) -> Result<(), Error> {
+        let review = self.add_review(subject, None, Duration::ZERO).await?;
+        self.conclude(review, subject, report, End::Succeeded, Some(reason)).await
+    }
+
+    /// The pull request's last report, if it is of the subject's head and base branch.
+    pub async fn last_report(&mut self, of: &Subject) -> Result<Option<Report>, Error> {
+        let select = self.sql(
+            "SELECT json FROM reports JOIN tasks ON id = reports.review_id
+             WHERE head = $3 AND base_branch = $4
+               AND id = (SELECT MAX(id) FROM tasks JOIN reports ON reports.review_id = id
+                         WHERE repo_id = $1 AND pull_number = $2 AND kind = 'review')",
+        );
+        let select =
+            select.bind(of.repository.id.0).bind(of.pull.0).bind(of.head.as_str()).bind(&of.base_branch);
+        let Some(row) = self.row(select).await? else { return Ok(None) };
+        serde_json::from_str(row.try_get("json")?).map_err(Error::unreadable)
+    }
+}
+
+/// Reviewing the same change again would add nothing.
+fn is_whole(report: &Report) -> bool {
+    report.review.is_complete() || report.outcome == Outcome::Skipped
 }

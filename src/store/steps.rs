@@ -9,12 +9,14 @@ use crate::domain::text::digest;
 use crate::domain::{Subject, Task, TaskKind};
 
 /// Names the work that a task does. Reviews of the same change share their steps, so that a review which a late
-/// event displaced loses nothing. So do all tasks that publish one report, so that it is posted once.
-pub fn work(task: &Task, marker: Option<String>) -> String {
+/// event displaced loses nothing.
+pub fn work(task: &Task) -> String {
     let Subject { repository, pull, head, base_branch } = &task.subject;
-    let what = match (task.kind, marker) {
-        (TaskKind::Publish, Some(marker)) => marker,
-        _ => digest([&repository.id.to_string(), &pull.to_string(), head.as_str(), base_branch]),
+    let what = match task.kind {
+        TaskKind::Review => {
+            digest([&repository.id.to_string(), &pull.to_string(), head.as_str(), base_branch])
+        }
+        _ => task.id.to_string(),
     };
     format!("{}:{what}", task.kind)
 }
@@ -34,16 +36,20 @@ impl Store {
     pub async fn save_step(&self, claim: &Claim, key: &str, value: &str) -> Result<(), Error> {
         let mut tx = self.begin().await?;
         tx.fence(claim).await?;
-        let upsert = tx.sql(
-            "INSERT INTO steps (work, key, value) VALUES ($1, $2, $3)
-             ON CONFLICT (work, key) DO UPDATE SET value = excluded.value",
-        );
-        tx.run(upsert.bind(&claim.work).bind(text(key)).bind(text(value))).await?;
+        tx.save_step(claim, key, value).await?;
         tx.commit().await
     }
 }
 
 impl Tx {
+    pub async fn save_step(&mut self, claim: &Claim, key: &str, value: &str) -> Result<(), Error> {
+        let upsert = self.sql(
+            "INSERT INTO steps (work, key, value) VALUES ($1, $2, $3)
+             ON CONFLICT (work, key) DO UPDATE SET value = excluded.value",
+        );
+        self.run(upsert.bind(&claim.work).bind(text(key)).bind(text(value))).await.map(drop)
+    }
+
     pub async fn forget_steps(&mut self, claim: &Claim) -> Result<(), Error> {
         self.run(self.sql("DELETE FROM steps WHERE work = $1").bind(&claim.work)).await.map(drop)
     }

@@ -8,7 +8,7 @@ use sqlx::any::AnyRow;
 use super::Error;
 use super::dialect::{millis, text};
 use super::transaction::Tx;
-use crate::domain::{InstallationId, PullNumber, RepoId, Repository, Subject, TaskId, TaskKind};
+use crate::domain::{Depth, InstallationId, PullNumber, RepoId, Repository, Subject, TaskId, TaskKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -34,6 +34,7 @@ pub struct Active {
     pub id: TaskId,
     pub review: TaskId,
     pub subject: Subject,
+    pub depth: Option<Depth>,
 }
 
 impl Tx {
@@ -72,13 +73,13 @@ impl Tx {
         self.run(insert.bind(review.0).bind(kind.as_str())).await.map(drop)
     }
 
-    /// The one active task of that kind in the subject's pull request, whatever its head. Not for check tasks,
-    /// of which each review has its own.
+    /// The one active task of that kind in the subject's pull request, whatever its head. Only for the kinds of
+    /// which a pull request has one at most.
     pub async fn active(&mut self, kind: TaskKind, of: &Subject) -> Result<Option<Active>, Error> {
         let select = self.sql(
-            "SELECT id, COALESCE(review_id, id) AS review, head, base_branch FROM tasks
+            "SELECT id, COALESCE(review_id, id) AS review, head, base_branch, depth FROM tasks
              WHERE repo_id = $1 AND pull_number = $2 AND kind = $3
-               AND state IN ('queued', 'running') AND kind <> 'check'",
+               AND state IN ('queued', 'running') AND kind IN ('review', 'publish', 'reconcile')",
         );
         let Some(row) = self.row(select.bind(of.repository.id.0).bind(of.pull.0).bind(kind.as_str())).await?
         else {
@@ -86,7 +87,13 @@ impl Tx {
         };
         let subject =
             Subject { head: parsed(&row, "head")?, base_branch: row.try_get("base_branch")?, ..of.clone() };
-        Ok(Some(Active { id: TaskId(row.try_get("id")?), review: TaskId(row.try_get("review")?), subject }))
+        let depth = row.try_get::<Option<String>, _>("depth")?.as_deref().map(Depth::named);
+        Ok(Some(Active {
+            id: TaskId(row.try_get("id")?),
+            review: TaskId(row.try_get("review")?),
+            subject,
+            depth,
+        }))
     }
 
     pub async fn end_task(&mut self, task: TaskId, end: End, reason: Option<&str>) -> Result<(), Error> {
@@ -107,14 +114,18 @@ impl Tx {
 /// Reads a task's columns together with its repository's `installation_id` and `name`.
 pub fn subject(row: &AnyRow) -> Result<Subject, Error> {
     Ok(Subject {
-        repository: Repository {
-            id: RepoId(row.try_get("repo_id")?),
-            installation: InstallationId(row.try_get("installation_id")?),
-            name: parsed(row, "name")?,
-        },
+        repository: repository(row)?,
         pull: PullNumber(row.try_get("pull_number")?),
         head: parsed(row, "head")?,
         base_branch: row.try_get("base_branch")?,
+    })
+}
+
+pub fn repository(row: &AnyRow) -> Result<Repository, Error> {
+    Ok(Repository {
+        id: RepoId(row.try_get("repo_id")?),
+        installation: InstallationId(row.try_get("installation_id")?),
+        name: parsed(row, "name")?,
     })
 }
 

@@ -12,6 +12,7 @@ pub struct Tx {
     store: Store,
     inner: Transaction<'static, Any>,
     queue_changed: bool,
+    estate_changed: bool,
     revoked: Vec<TaskId>,
 }
 
@@ -21,7 +22,13 @@ impl Store {
         // Dropped half-way, `BEGIN` could return its connection to the pool with the transaction open.
         let begun = tokio::spawn(async move { pool.begin_with(begin).await }).await;
         let inner = begun.map_err(|error| Error::Unavailable(error.to_string()))??;
-        Ok(Tx { store: self.clone(), inner, queue_changed: false, revoked: Vec::new() })
+        Ok(Tx {
+            store: self.clone(),
+            inner,
+            queue_changed: false,
+            estate_changed: false,
+            revoked: Vec::new(),
+        })
     }
 
     /// Begins a transaction that holds the claim, and may add or end tasks of the claim's pull request.
@@ -74,6 +81,10 @@ impl Tx {
         self.queue_changed = true;
     }
 
+    pub fn wake_upkeep(&mut self) {
+        self.estate_changed = true;
+    }
+
     pub fn stop_worker(&mut self, task: TaskId) {
         self.revoked.push(task);
     }
@@ -83,6 +94,9 @@ impl Tx {
         for task in self.revoked {
             // It fails only when no task is running here, and then there is none to stop.
             self.store.0.revoked.send(task).ok();
+        }
+        if self.estate_changed {
+            self.store.0.estate_changed.send_replace(());
         }
         if self.queue_changed {
             self.store.0.queue_changed.send_replace(());

@@ -9,7 +9,7 @@ use tracing::Instrument;
 
 use super::lease::Lease;
 use super::setback::{Next, Setback};
-use super::{Worker, review};
+use super::{Worker, command, review};
 use crate::domain::TaskKind;
 use crate::domain::text::count;
 use crate::store::{self, Claim};
@@ -107,7 +107,12 @@ async fn record(worker: &Worker, claim: &Claim, next: &Next) -> Result<(), store
         Next::GiveUp(reason) if claim.task.kind == TaskKind::Review => {
             review::give_up(worker, claim, reason).await
         }
-        Next::GiveUp(reason) => worker.store.fail(claim, reason).await,
+        Next::GiveUp(reason) => {
+            if matches!(claim.task.kind, TaskKind::Command | TaskKind::Question) {
+                command::give_up(worker, claim, reason).await;
+            }
+            worker.store.fail(claim, reason).await
+        }
     }
 }
 

@@ -1,9 +1,14 @@
 //! The check job: moves a review's check run until it shows what it should.
 
+use std::time::Duration;
+
 use super::{Setback, Worker};
-use crate::github::CheckId;
+use crate::domain::Pull;
+use crate::github::{CheckId, Client};
 use crate::publish::{self, Pending};
 use crate::store::{Claim, Move};
+
+const SETTINGS_PATIENCE: Duration = Duration::from_secs(10);
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let (store, client, head) = (&worker.store, worker.client(claim), &claim.task.subject.head);
@@ -11,6 +16,11 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         let check = store.check(claim).await?;
         let (name, known) = (&check.external_id, check.run.map(CheckId));
         let run = match &next {
+            Move::Queue if is_exempt(worker, claim, &client).await => {
+                store.exempt(claim).await?;
+                store.moved(claim, &next, None).await?;
+                continue;
+            }
             Move::Queue => Some(publish::pending(&client, head, name, Pending::Queued, known).await?),
             Move::Start => Some(publish::pending(&client, head, name, Pending::Running, known).await?),
             Move::Cancel { reason } => {
@@ -19,11 +29,30 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
             }
             Move::Conclude => {
                 let plan = super::publish::plan(worker, claim, &client).await?;
-                Some(publish::conclude(&client, head, name, known, &plan).await?)
+                match super::publish::conclude(worker, claim, &client, &plan, &[]).await? {
+                    Some(run) => Some(CheckId(run)),
+                    None => return Ok(store.leave_open(claim).await?),
+                }
             }
         };
         store.moved(claim, &next, run.map(|run| run.0)).await?;
         tracing::debug!(made = ?next, "moved the check run");
     }
     Ok(())
+}
+
+/// In doubt the run is made: a pending check does no harm, and a missing one may leave an old result standing.
+async fn is_exempt(worker: &Worker, claim: &Claim, client: &Client) -> bool {
+    let subject = &claim.task.subject;
+    let ask = async {
+        if !worker.store.may_be_exempt(claim).await? {
+            return Ok(false);
+        }
+        let pull = Pull { base_branch: subject.base_branch.clone(), ..client.pull(subject.pull).await? };
+        Ok::<_, Setback>(
+            pull.base_branch != pull.default_branch
+                && worker.policy(&pull, None).await?.exempts_branch(&pull),
+        )
+    };
+    matches!(tokio::time::timeout(SETTINGS_PATIENCE, ask).await, Ok(Ok(true)))
 }

@@ -4,14 +4,19 @@
 //! report. A lane claims, `attempt` keeps the lease and deals with failure, and a job does the work.
 
 mod attempt;
+mod catch_up;
 mod check;
+mod command;
+mod group;
 mod journal;
 mod lane;
 mod lease;
 mod publish;
+mod question;
 mod reconcile;
 mod review;
 mod setback;
+mod triage;
 mod upkeep;
 
 use std::sync::Arc;
@@ -42,7 +47,8 @@ impl Worker {
     pub async fn run(self, shutdown: CancellationToken) {
         let worker = Arc::new(self);
         let lanes = TaskKind::ALL.map(|kind| lane::run(&worker, kind, &shutdown));
-        tokio::join!(join_all(lanes), shutdown.run_until_cancelled(upkeep::run(&worker)));
+        let chores = async { tokio::join!(upkeep::run(&worker), catch_up::run(&worker)) };
+        tokio::join!(join_all(lanes), shutdown.run_until_cancelled(chores));
     }
 
     /// A job that returns `Ok` has ended its task in the store.
@@ -52,13 +58,20 @@ impl Worker {
             TaskKind::Publish => publish::run(self, claim).await,
             TaskKind::Check => check::run(self, claim).await,
             TaskKind::Reconcile => reconcile::ask(self, claim).await.map(drop),
+            TaskKind::Command => command::run(self, claim).await,
+            TaskKind::Question => question::run(self, claim).await,
+            TaskKind::Group => group::run(self, claim).await,
         }
     }
 
     fn width(&self, lane: TaskKind) -> usize {
         match lane {
-            TaskKind::Review => self.settings.worker.concurrency,
-            TaskKind::Publish | TaskKind::Check | TaskKind::Reconcile => ERRANDS_AT_ONCE,
+            TaskKind::Review | TaskKind::Question => self.settings.worker.concurrency,
+            TaskKind::Publish
+            | TaskKind::Check
+            | TaskKind::Reconcile
+            | TaskKind::Command
+            | TaskKind::Group => ERRANDS_AT_ONCE,
         }
     }
 

@@ -8,17 +8,13 @@ use crate::store::Claim;
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let (store, client, subject) = (&worker.store, worker.client(claim), &claim.task.subject);
-    let (plan, check) = (plan(worker, claim, &client).await?, store.check(claim).await?);
-    let target = Target {
-        pull: subject.pull,
-        head: subject.head.clone(),
-        base_branch: subject.base_branch.clone(),
-        external_id: check.external_id,
-        check: check.run.map(CheckId),
-    };
+    let plan = plan(worker, claim, &client).await?;
+    let target =
+        Target { pull: subject.pull, head: subject.head.clone(), base_branch: subject.base_branch.clone() };
     match publish::apply(&client, target, &plan, store, claim).await? {
-        Applied::Published => {
-            store.published(claim).await?;
+        Applied::Published { notes } => {
+            let run = conclude(worker, claim, &client, &plan, &notes).await?;
+            store.published(claim, run).await?;
             tracing::info!("published");
         }
         Applied::Stale => {
@@ -31,5 +27,33 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 
 pub async fn plan(worker: &Worker, claim: &Claim, client: &Client) -> Result<Plan, Setback> {
     let stored = worker.store.report(claim).await?;
-    Ok(Plan::new(&stored.report, &Links { repository: client.web_url() }, &stored.marker))
+    Ok(Plan::new(stored.report, Links { repository: client.web_url() }, &stored.marker))
+}
+
+/// Ends the review's check run and returns its id, unless it must wait for another pull request on its commit.
+pub async fn conclude(
+    worker: &Worker,
+    claim: &Claim,
+    client: &Client,
+    plan: &Plan,
+    notes: &[String],
+) -> Result<Option<i64>, Setback> {
+    let (store, subject) = (&worker.store, &claim.task.subject);
+    let (check, peers) = (store.check(claim).await?, store.peers(claim, &subject.head).await?);
+    let others: Vec<_> = peers
+        .iter()
+        .filter(|peer| peer.pull != subject.pull)
+        .map(|peer| (peer.pull, peer.conclusion))
+        .collect();
+    let Some((conclusion, output)) = plan.check(notes, &others) else { return Ok(None) };
+    let run = publish::conclude(
+        client,
+        &subject.head,
+        &check.external_id,
+        check.run.map(CheckId),
+        conclusion,
+        &output,
+    )
+    .await?;
+    Ok(Some(run.0))
 }

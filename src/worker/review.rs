@@ -1,15 +1,19 @@
-//! The review job: confirm the head, fetch it, run the engine and store its report.
+//! The review job: confirm the head, see that it is due a review, run the engine and store its report.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use chrono::{Timelike, Utc};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::journal::StoredJournal;
+use super::triage::{self, Triage};
 use super::{Setback, Worker, reconcile};
-use crate::config::{Policy, RepoSettings};
-use crate::domain::{Cause, Context, Event, Progress, Pull, Report, Review};
-use crate::store::{self, Claim};
-use crate::{git, review};
+use crate::config::{Policy, RepoSettings, WorkerSettings};
+use crate::domain::{Cause, Context, Depth, Event, Ledger, Progress, Pull, Report, Review, Task};
+use crate::store::{self, Claim, Ending};
+use crate::{git, publish, review};
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let started = Instant::now();
@@ -18,24 +22,28 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         tracing::info!("this change was reviewed before, and its report is used again");
         return Ok(());
     }
+    let Some((checkout, context)) = admit(worker, claim, &pull).await? else { return Ok(()) };
+    let (depth, ledger) = worker.store.go_ahead(claim).await?;
     tracing::info!(attempt = claim.task.attempt, "reviewing");
 
-    let (checkout, context) = gather(worker, &pull).await?;
+    let (may_be_approved, has_work) = (ledger != Ledger::default(), Arc::new(Notify::new()));
     let journal = Arc::new(StoredJournal::new(worker.store.clone(), claim.clone()));
-    let finished = review::run(review::Job {
-        checkout: &checkout,
-        context,
-        settings: &worker.settings,
-        overrides: RepoSettings::default(),
-        models: &worker.models,
-        journal: journal.clone(),
-        progress: logged(),
-        ledger: Default::default(),
-        full: false,
-    })
-    .await;
+    let job = review::Job {
+        ledger,
+        full: depth == Depth::Full,
+        progress: watched(has_work.clone()),
+        ..worker.job_on(&checkout, context, journal.clone())
+    };
+    let withdrawal = async {
+        has_work.notified().await;
+        if may_be_approved {
+            publish::withdraw_approval(&worker.client(claim), &pull).await;
+        }
+        std::future::pending().await
+    };
+    let finished = tokio::select! { finished = review::run(job) => finished, never = withdrawal => never };
     checkout.close().await;
-    let review::Finished { report, outage, .. } =
+    let review::Finished { report, ledger, outage } =
         finished.map_err(|error| journal.setback().unwrap_or(error.into()))?;
 
     let age = claim.task.age + started.elapsed();
@@ -44,11 +52,12 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     {
         return Err(setback);
     }
-    worker.store.finish_review(claim, &report).await?;
     // A gap's detail can quote a model, and so the code.
     let gaps: Vec<Cause> = report.review.gaps.iter().map(|gap| gap.cause).collect();
-    let (findings, calls) = (report.review.findings.len(), report.review.usage.calls);
-    tracing::info!(outcome = ?report.outcome, findings, calls, ?gaps, "reviewed");
+    let (outcome, findings, calls) =
+        (report.outcome, report.review.findings.len(), report.review.usage.calls);
+    worker.store.finish_review(claim, Ending { ledger, ..ending(worker, claim, report) }).await?;
+    tracing::info!(%outcome, findings, calls, ?gaps, "reviewed");
     Ok(())
 }
 
@@ -56,36 +65,109 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), store::Error> {
     let stopped = Review::stopped(Cause::Service, format!("The review was given up: {reason}."));
     let review = Review { head: Some(claim.task.subject.head.clone()), ..stopped };
-    let gate = Policy::resolve(&worker.settings, &RepoSettings::default()).gate;
-    worker.store.fail_review(claim, &Report::new(review, gate), reason).await
+    let report = Report::new(review, Policy::resolve(&worker.settings, &RepoSettings::default()).gate);
+    worker
+        .store
+        .finish_review(claim, Ending { failure: Some(reason.to_owned()), ..ending(worker, claim, report) })
+        .await
 }
 
-async fn gather(worker: &Worker, pull: &Pull) -> Result<(git::Checkout, Context), Setback> {
-    let client = worker.github.repository(&pull.repository);
-    let checkout = async {
-        let (url, token) = client.git_remote().await?;
-        let fetch = git::Fetch {
-            repo: pull.repository.id,
-            url,
-            token,
-            pull: pull.number,
-            head: pull.head.clone(),
-            base_branch: pull.base_branch.clone(),
-            default_branch: pull.default_branch.clone(),
+/// Fetches the change if it is to be reviewed. Otherwise the task has ended.
+async fn admit(
+    worker: &Worker,
+    claim: &Claim,
+    pull: &Pull,
+) -> Result<Option<(git::Checkout, Context)>, Setback> {
+    loop {
+        let standing = worker.store.standing(claim).await?;
+        let hold = triage::hold(worker, pull, &standing).await?;
+        let gathered = if hold.is_none() { Some(worker.gather(pull).await?) } else { None };
+        let policy = worker.policy(pull, gathered.as_ref().map(|(checkout, _)| checkout)).await?;
+        match triage::decide(worker, claim, pull, &standing, hold, &policy).await? {
+            Triage::GoAhead => return Ok(gathered),
+            Triage::Settled => return Ok(None),
+            Triage::Overtaken => {}
+        }
+    }
+}
+
+fn ending(worker: &Worker, claim: &Claim, mut report: Report) -> Ending {
+    let retry_in = retry_in(&report.review, &claim.task, &worker.settings.worker);
+    report
+        .review
+        .notices
+        .extend(retry_in.map(|_| "What is missing will be tried again without being asked.".to_owned()));
+    Ending { report, ledger: None, retry_in, failure: None }
+}
+
+/// Only what time can mend is tried again.
+fn retry_in(review: &Review, task: &Task, settings: &WorkerSettings) -> Option<Duration> {
+    let backoff = settings.retry_seconds.saturating_mul(4_u64.saturating_pow(task.retries));
+    let waits = review.gaps.iter().filter_map(|gap| match gap.cause {
+        Cause::ModelUnavailable | Cause::Service => Some(backoff),
+        Cause::DailyBudget => Some(u64::from(86_460 - Utc::now().num_seconds_from_midnight())),
+        _ => None,
+    });
+    waits.max().filter(|_| task.retries < settings.max_retries).map(Duration::from_secs)
+}
+
+impl Worker {
+    pub(super) async fn gather(&self, pull: &Pull) -> Result<(git::Checkout, Context), Setback> {
+        let client = self.github.repository(&pull.repository);
+        let checkout = async {
+            let (url, token) = client.git_remote().await?;
+            let fetch = git::Fetch {
+                repo: pull.repository.id,
+                url,
+                token,
+                pull: pull.number,
+                head: pull.head.clone(),
+                base_branch: pull.base_branch.clone(),
+                default_branch: pull.default_branch.clone(),
+            };
+            Ok::<_, Setback>(self.mirrors.check_out(fetch).await?)
         };
-        Ok::<_, Setback>(worker.mirrors.check_out(fetch).await?)
-    };
-    tokio::try_join!(checkout, async { Ok(client.context(pull).await?) })
+        tokio::try_join!(checkout, async { Ok(client.context(pull).await?) })
+    }
+
+    pub(super) fn job_on<'a>(
+        &'a self,
+        checkout: &'a git::Checkout,
+        context: Context,
+        journal: Arc<StoredJournal>,
+    ) -> review::Job<'a> {
+        review::Job {
+            checkout,
+            context,
+            settings: &self.settings,
+            overrides: RepoSettings::default(),
+            models: &self.models,
+            journal,
+            progress: watched(Arc::default()),
+            ledger: Ledger::default(),
+            full: false,
+        }
+    }
 }
 
-/// Leaves out what an agent is doing and why it failed, either of which can quote the code.
-fn logged() -> Progress {
+/// Logs which stage is at work, but not on what or why it failed, either of which can quote the code.
+fn watched(has_work: Arc<Notify>) -> Progress {
     let span = tracing::Span::current();
+    let role = |label: &str| label.split(' ').next().unwrap_or_default().to_owned();
     Arc::new(move |event| match event {
-        Event::Planned { strategy, items } => tracing::debug!(parent: &span, %strategy, items, "planned"),
-        Event::Started { label } => tracing::debug!(parent: &span, label, "assignment started"),
-        Event::Finished { label } => tracing::debug!(parent: &span, label, "assignment finished"),
-        Event::Failed { label, .. } => tracing::debug!(parent: &span, label, "assignment failed"),
+        Event::Planned { strategy, items } => {
+            tracing::debug!(parent: &span, %strategy, items, "planned");
+            if items > 0 {
+                has_work.notify_one();
+            }
+        }
+        Event::Started { label } => tracing::debug!(parent: &span, role = role(&label), "assignment started"),
+        Event::Finished { label } => {
+            tracing::debug!(parent: &span, role = role(&label), "assignment finished")
+        }
+        Event::Failed { label, .. } => {
+            tracing::debug!(parent: &span, role = role(&label), "assignment failed")
+        }
         Event::Working { .. } => {}
     })
 }

@@ -11,15 +11,18 @@ use crate::{git, github, publish, review, store};
 const MIN_WAIT: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Setback {
-    /// The task is no longer ours.
+    #[error("the task is no longer ours")]
     Fenced,
     /// Something that we depend on is down or throttling, and asks for this long a wait.
+    #[error("{1}")]
     Outage(Duration, String),
     /// Another attempt may do better.
+    #[error("{0}")]
     Failure(String),
     /// No attempt will do better.
+    #[error("{0}")]
     Fatal(String),
 }
 
@@ -78,6 +81,8 @@ impl From<github::Error> for Setback {
     fn from(error: github::Error) -> Self {
         match error.remedy() {
             Remedy::Postpone(wait) => Self::Outage(wait, error.to_string()),
+            // GitHub takes no reply from us in the moment for which a review of ours is pending.
+            Remedy::GiveUp if error.is_pending_review() => Self::Failure(error.to_string()),
             Remedy::Retry => Self::Failure(error.to_string()),
             Remedy::GiveUp => Self::Fatal(error.to_string()),
         }
@@ -153,6 +158,7 @@ mod tests {
             review: id,
             delivery: None,
             attempt,
+            retries: 0,
             age: seconds(age),
         };
         setback.next(&task, &WorkerSettings::default())

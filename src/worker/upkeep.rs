@@ -2,22 +2,38 @@
 
 use std::time::Duration;
 
-use super::Worker;
+use super::{Setback, Worker};
 use crate::domain::text::count;
 
 pub async fn run(worker: &Worker) {
+    let mut changes = worker.store.estate_changes();
     loop {
-        tokio::join!(adopt_checks(worker), worker.mirrors.sweep());
-        tokio::time::sleep(Duration::from_secs(worker.settings.worker.upkeep_seconds)).await;
+        let (tasks, mirrors) = tokio::join!(tend_tasks(worker), tend_mirrors(worker));
+        if let Err(setback) = tasks.and(mirrors) {
+            tracing::warn!("upkeep is incomplete: {setback}");
+        }
+        let interval = Duration::from_secs(worker.settings.worker.upkeep_seconds);
+        tokio::time::timeout(interval, changes.changed()).await.ok();
     }
 }
 
-async fn adopt_checks(worker: &Worker) {
-    match worker.store.adopt_checks().await {
-        Ok(0) => {}
-        Ok(adopted) => {
-            tracing::info!("finishing {} that no task was left to finish", count(adopted, "check run"))
-        }
-        Err(error) => tracing::warn!("cannot look for unfinished check runs: {error}"),
+async fn tend_tasks(worker: &Worker) -> Result<(), Setback> {
+    let adopted = worker.store.adopt_checks().await?;
+    if adopted > 0 {
+        tracing::info!("finishing {} that no task was left to finish", count(adopted, "check run"));
     }
+    let retried = worker.store.retry_stopped().await?;
+    if retried > 0 {
+        tracing::info!("trying {} again", count(retried, "stopped review"));
+    }
+    Ok(())
+}
+
+/// Each process has mirrors of its own, so each looks for those of repositories that the App has lost.
+async fn tend_mirrors(worker: &Worker) -> Result<(), Setback> {
+    worker.mirrors.sweep().await;
+    for repository in worker.store.removed_repositories().await? {
+        worker.mirrors.remove(repository).await?;
+    }
+    Ok(())
 }

@@ -2,12 +2,13 @@
 
 use chrono::DateTime;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::{estate, order};
 use crate::domain::text::shorten;
 use crate::domain::{
-    InstallationId, PullNumber, PullStatus, RepoId, RepoName, Repository, Sha, Sighting, Subject,
+    InstallationId, News, PullNumber, PullStatus, RepoId, RepoName, Repository, Sha, Sighting, Subject,
 };
 
 const MAX_BRANCH_BYTES: usize = 1024;
@@ -15,6 +16,7 @@ const MAX_BRANCH_BYTES: usize = 1024;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     Pull(PullEvent),
+    Other(News),
     /// Well formed, and of no concern to us for this reason.
     Ignored(&'static str),
 }
@@ -26,8 +28,9 @@ pub struct PullEvent {
     pub is_push: bool,
     /// The head that the push replaced.
     pub left_head: Option<Sha>,
-    /// In milliseconds since 1970.
-    pub updated_at: Option<i64>,
+    /// Someone offered the pull request for review: by opening, reopening or readying it.
+    pub asks: bool,
+    pub default_branch: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,12 +43,25 @@ pub enum Malformed {
     Shape(String),
 }
 
-#[derive(Deserialize)]
-struct Envelope {
-    #[serde(default)]
+/// The fields that all events share. Their shape is looked at only once the event is known to matter.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Envelope {
     action: Value,
-    #[serde(default)]
     changes: Value,
+    installation: Value,
+    repository: Value,
+}
+
+impl Envelope {
+    pub fn installation(&self) -> Option<InstallationId> {
+        self.installation["id"].as_i64().map(InstallationId)
+    }
+
+    pub fn repository(&self) -> Option<Repository> {
+        let Repo { id, full_name: name, .. } = Repo::deserialize(&self.repository).ok()?;
+        Some(Repository { id, installation: self.installation()?, name })
+    }
 }
 
 #[derive(Deserialize)]
@@ -80,9 +96,10 @@ struct Base {
 }
 
 #[derive(Deserialize)]
-struct Repo {
-    id: RepoId,
-    full_name: RepoName,
+pub(super) struct Repo {
+    pub id: RepoId,
+    pub full_name: RepoName,
+    default_branch: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -90,25 +107,57 @@ struct Installation {
     id: Option<InstallationId>,
 }
 
+/// Whether an event of this kind can call for anything.
+pub fn may_matter(event: &str, action: &str) -> bool {
+    let actions: &[&str] = match event {
+        "pull_request" => &[
+            "opened",
+            "reopened",
+            "ready_for_review",
+            "synchronize",
+            "edited",
+            "closed",
+            "converted_to_draft",
+        ],
+        // An edit must not turn a harmless comment into a command.
+        "issue_comment" | "pull_request_review_comment" => &["created"],
+        "check_run" | "check_suite" => &["rerequested", "requested_action"],
+        "merge_group" => &["checks_requested"],
+        "installation" => &["created", "deleted", "suspend", "unsuspend"],
+        "installation_repositories" => &["added", "removed"],
+        "repository" => &["renamed", "transferred", "deleted", "archived", "unarchived"],
+        _ => &[],
+    };
+    actions.contains(&action)
+}
+
 /// `event` is the `X-GitHub-Event` header.
 pub fn parse(event: &str, json: &[u8]) -> Result<Event, Malformed> {
     let json = str::from_utf8(json).ok().filter(|json| json.trim_start().starts_with('{'));
     let json = json.ok_or(Malformed::NotAnObject)?;
-    if event != "pull_request" {
-        serde_json::from_str::<IgnoredAny>(json).map_err(Malformed::Syntax)?;
-        return Ok(Event::Ignored("Tribunal does not act on this event"));
-    }
     let envelope: Envelope = serde_json::from_str(json).map_err(Malformed::Syntax)?;
-    match envelope.action.as_str() {
-        Some("edited") if envelope.changes["base"].is_null() => {
-            Ok(Event::Ignored("the edit leaves the base branch as it was"))
+    let action = envelope.action.as_str().unwrap_or_default();
+    let read = match event {
+        _ if !may_matter(event, action) => {
+            return Ok(Event::Ignored("Tribunal does not act on this event or action"));
         }
-        Some(
-            action @ ("opened" | "reopened" | "ready_for_review" | "synchronize" | "edited" | "closed"
-            | "converted_to_draft"),
-        ) => pull_event(action, shaped(json)?),
-        _ => Ok(Event::Ignored("Tribunal does not act on this action")),
-    }
+        "pull_request" if action == "edited" && envelope.changes["base"].is_null() => None,
+        "pull_request" => return pull_event(action, shaped(json)?),
+        "issue_comment" | "pull_request_review_comment" => order::comment(&envelope, json),
+        "check_run" | "check_suite" => order::click(&envelope, json),
+        "merge_group" => estate::merge_group(&envelope, json),
+        "repository" => estate::repository(&envelope, action),
+        _ => estate::installation(&envelope, action, json),
+    };
+    Ok(read.unwrap_or(Event::Ignored("the event holds nothing for Tribunal to do")))
+}
+
+pub(super) fn is_branch(name: &str) -> bool {
+    (1..=MAX_BRANCH_BYTES).contains(&name.len()) && !name.contains(|c: char| c.is_ascii_control())
+}
+
+pub(super) fn millis(time: &Value) -> Option<i64> {
+    Some(DateTime::parse_from_rfc3339(time.as_str()?).ok()?.timestamp_millis())
 }
 
 fn shaped<T: DeserializeOwned>(json: &str) -> Result<T, Malformed> {
@@ -119,8 +168,7 @@ fn shaped<T: DeserializeOwned>(json: &str) -> Result<T, Malformed> {
 fn pull_event(action: &str, payload: Payload) -> Result<Event, Malformed> {
     let Payload { pull_request: pull, repository, installation, before } = payload;
     let branch = pull.base.branch;
-    if branch.is_empty() || branch.len() > MAX_BRANCH_BYTES || branch.contains(|c: char| c.is_ascii_control())
-    {
+    if !is_branch(&branch) {
         return Err(Malformed::Shape("pull_request.base.ref is not the name of a branch".to_owned()));
     }
     if pull.number.0 < 1 || repository.id.0 < 1 {
@@ -139,14 +187,15 @@ fn pull_event(action: &str, payload: Payload) -> Result<Event, Malformed> {
         "reopened" => PullStatus::of(true, pull.draft == Some(true)),
         _ => PullStatus::of(pull.state.as_deref() != Some("closed"), pull.draft == Some(true)),
     };
+    let default_branch = repository.default_branch.filter(|name| is_branch(name));
     let repository = Repository { id: repository.id, installation, name: repository.full_name };
     let subject = Subject { repository, pull: pull.number, head: pull.head.sha, base_branch: branch };
-    let updated_at = pull.updated_at.as_str().and_then(|time| DateTime::parse_from_rfc3339(time).ok());
     Ok(Event::Pull(PullEvent {
         is_push: action == "synchronize",
         left_head: before.as_str().and_then(|sha| sha.parse().ok()).filter(|sha| *sha != subject.head),
-        updated_at: updated_at.map(|time| time.timestamp_millis()),
-        sighting: Sighting { subject, status },
+        asks: matches!(action, "opened" | "reopened" | "ready_for_review"),
+        default_branch,
+        sighting: Sighting { subject, status, updated_at: millis(&pull.updated_at) },
     }))
 }
 
@@ -176,7 +225,7 @@ mod tests {
     fn status(payload: &Value) -> Option<PullStatus> {
         match read(payload).unwrap() {
             Event::Pull(event) => Some(event.sighting.status),
-            Event::Ignored(_) => None,
+            Event::Other(_) | Event::Ignored(_) => None,
         }
     }
 
@@ -210,7 +259,7 @@ mod tests {
         push["before"] = "b".repeat(40).into();
         let Event::Pull(event) = read(&push).unwrap() else { panic!("the push was ignored") };
         assert!(event.is_push);
-        assert_eq!((event.left_head, event.updated_at), ("b".repeat(40).parse().ok(), Some(2000)));
+        assert_eq!((event.left_head, event.sighting.updated_at), ("b".repeat(40).parse().ok(), Some(2000)));
     }
 
     #[test]

@@ -37,11 +37,11 @@ fn complete(findings: Vec<Finding>) -> Review {
 
 fn plan(review: Review, gate: Gate) -> Plan {
     let links = Links { repository: "https://github.com/acme/shop".to_owned() };
-    Plan::new(&Report::new(review, gate), &links, "1")
+    Plan::new(Report::new(review, gate), links, "1")
 }
 
 fn review_of(findings: Vec<Finding>) -> PlannedReview {
-    plan(complete(findings), Gate::default()).review.unwrap()
+    plan(complete(findings), Gate::default()).review(&Said::default(), false).unwrap()
 }
 
 fn first_lines(review: &PlannedReview) -> Vec<u32> {
@@ -101,9 +101,9 @@ fn everything_fits_however_long_the_findings_and_the_notes() {
     };
     let plan = plan(complete((1..=25).map(huge).collect()), Gate::default());
 
-    let check = plan.check_output(&vec!["語".repeat(3000); 3]);
+    let (_, check) = plan.check(&vec!["語".repeat(3000); 3], &[]).unwrap();
     assert!(check.summary.len() <= MAX_BODY_BYTES && check.title.len() <= MAX_TITLE_BYTES);
-    let review = plan.review.unwrap();
+    let review = plan.review(&Said::default(), false).unwrap();
     assert!(review.comments.iter().all(|comment| comment.body.len() <= MAX_COMMENT_BYTES));
     for body in [review.body, review.whole_body] {
         assert!(body.len() <= MAX_BODY_BYTES && plan.marker.ends(&body));
@@ -114,8 +114,8 @@ fn everything_fits_however_long_the_findings_and_the_notes() {
 fn a_block_is_lifted_only_by_a_complete_review_or_by_advisory_mode() {
     let (blocking, advisory) = (Gate::default(), Gate { mode: Mode::Advisory, ..Gate::default() });
     let blocked = || complete(vec![finding(1, Severity::Critical)]);
-    assert!(plan(complete(Vec::new()), blocking).lifts_block);
-    assert!(plan(blocked(), advisory).lifts_block);
-    assert!(!plan(blocked(), blocking).lifts_block);
-    assert!(!plan(Review::stopped(Cause::Deadline, "Time ran out."), blocking).lifts_block);
+    assert!(plan(complete(Vec::new()), blocking).lifts_block());
+    assert!(plan(blocked(), advisory).lifts_block());
+    assert!(!plan(blocked(), blocking).lifts_block());
+    assert!(!plan(Review::stopped(Cause::Deadline, "Time ran out."), blocking).lifts_block());
 }

@@ -39,7 +39,7 @@ async fn publishing_waits_for_the_run_to_be_created() {
     let db = Fixture::new().await;
     let review = db.reviewing(ready('a')).await;
     let check = db.claim(TaskKind::Check).await;
-    db.store.finish_review(&review, &passed()).await.unwrap();
+    db.store.finish_review(&review, ending(&passed())).await.unwrap();
     assert!(db.try_claim(TaskKind::Publish).await.is_none());
 
     db.store.moved(&check, &Move::Queue, Some(5)).await.unwrap();
@@ -82,7 +82,7 @@ async fn upkeep_concludes_a_run_whose_publishing_was_given_up() {
     let review = db.reviewing(ready('a')).await;
     db.move_checks().await;
     assert_eq!(db.store.adopt_checks().await.unwrap(), 0);
-    db.store.finish_review(&review, &passed()).await.unwrap();
+    db.store.finish_review(&review, ending(&passed())).await.unwrap();
     assert_eq!(db.store.adopt_checks().await.unwrap(), 0);
 
     db.store.fail(&db.claim(TaskKind::Publish).await, "refused").await.unwrap();
@@ -96,7 +96,7 @@ async fn upkeep_concludes_a_run_whose_publishing_was_given_up() {
 async fn upkeep_never_shows_a_pass_over_a_newer_review_of_the_commit() {
     let db = Fixture::new().await;
     let review = db.reviewing(ready('a').onto("side")).await;
-    db.store.finish_review(&review, &passed()).await.unwrap();
+    db.store.finish_review(&review, ending(&passed())).await.unwrap();
     db.move_checks().await;
     db.store.fail(&db.claim(TaskKind::Publish).await, "refused").await.unwrap();
     db.admit(ready('a')).await;

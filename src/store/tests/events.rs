@@ -8,7 +8,8 @@ use super::*;
 #[tokio::test]
 async fn one_delivery_sent_ten_times_at_once_to_two_processes_is_one_review() {
     let db = Fixture::new().await;
-    let (stores, delivery) = ([db.store.clone(), db.open_again().await.unwrap()], [ready('a')]);
+    let (stores, delivery) =
+        ([db.store.clone(), db.open_again().await.unwrap()], [Incoming::Pull(ready('a'))]);
 
     let results = join_all((0..10).map(|n| stores[n % 2].admit(&delivery))).await;
 
@@ -67,7 +68,7 @@ async fn a_bad_delivery_fails_alone_and_leaves_nothing() {
     db.execute("CREATE UNIQUE INDEX refusal ON tasks (base_branch) WHERE kind = 'review'").await;
     let batch = [ready('a'), ready('b').of_pull(2), ready('c').of_pull(3).onto("release")];
 
-    let results = db.store.admit(&batch).await.unwrap();
+    let results = db.store.admit(&batch.clone().map(Incoming::Pull)).await.unwrap();
 
     assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, true]);
     db.execute("DROP INDEX refusal").await;
@@ -77,12 +78,11 @@ async fn a_bad_delivery_fails_alone_and_leaves_nothing() {
 #[tokio::test]
 async fn an_event_that_looks_late_leaves_the_running_review_alone() {
     let db = Fixture::new().await;
-    let review =
-        db.reviewing(Delivery { updated_at: Some(2000), left_head: Some(sha('b')), ..ready('c') }).await;
+    let review = db.reviewing(Delivery { left_head: Some(sha('b')), ..ready('c').at(2000) }).await;
 
-    let by_time = Delivery { updated_at: Some(1000), ..ready('a') };
-    let by_head = Delivery { updated_at: Some(2000), left_head: Some(sha('a')), ..ready('b') };
-    let closing = Delivery { updated_at: Some(1000), ..ready('c').with(PullStatus::Closed) };
+    let by_time = ready('a').at(1000);
+    let by_head = Delivery { left_head: Some(sha('a')), ..ready('b').at(2000) };
+    let closing = ready('c').with(PullStatus::Closed).at(1000);
     for late in [by_time, by_head, closing] {
         assert!(matches!(db.admit(late).await, Admission::Doubted(_)));
     }
@@ -169,6 +169,7 @@ async fn shuffled_events_through_two_processes_end_with_one_review_of_each_true_
     }
     events.shuffle(&mut StdRng::seed_from_u64(2));
 
+    let events: Vec<_> = events.into_iter().map(Incoming::Pull).collect();
     for results in join_all(events.chunks(4).enumerate().map(|(n, batch)| stores[n % 2].admit(batch))).await {
         assert!(results.unwrap().iter().all(Result::is_ok));
     }

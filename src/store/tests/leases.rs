@@ -61,10 +61,10 @@ async fn a_lost_claim_can_write_nothing() {
             store.retry(&lost, HOUR, "why").await,
             store.postpone(&lost, HOUR, "why").await,
             store.fail(&lost, "why").await,
-            store.finish_review(&lost, &passed()).await,
+            store.finish_review(&lost, ending(&passed())).await,
             store.next_move(&lost).await.map(drop),
             store.moved(&lost, &Move::Queue, None).await,
-            store.published(&lost).await,
+            store.published(&lost, Some(1)).await,
             store.withhold(&lost).await,
         ];
 

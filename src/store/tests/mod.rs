@@ -51,7 +51,7 @@ impl Fixture {
     }
 
     pub async fn admit(&self, delivery: Delivery) -> Admission {
-        self.store.admit(&[delivery]).await.unwrap().remove(0).unwrap()
+        self.store.admit(&[Incoming::Pull(delivery)]).await.unwrap().remove(0).unwrap()
     }
 
     async fn try_claim(&self, kind: TaskKind) -> Option<Claim> {
@@ -71,9 +71,9 @@ impl Fixture {
     /// Takes a delivery through review and publishing.
     async fn reviewed(&self, delivery: Delivery, report: &Report) -> TaskId {
         let review = self.reviewing(delivery).await;
-        self.store.finish_review(&review, report).await.unwrap();
+        self.store.finish_review(&review, ending(report)).await.unwrap();
         self.move_checks().await;
-        self.store.published(&self.claim(TaskKind::Publish).await).await.unwrap();
+        self.store.published(&self.claim(TaskKind::Publish).await, Some(1)).await.unwrap();
         review.task.id
     }
 
@@ -150,8 +150,9 @@ pub fn ready(digit: char) -> Delivery {
         Subject { repository, pull: PullNumber(1), head: sha(digit), base_branch: "main".to_owned() };
     Delivery {
         id: format!("{:032x}", rand::random::<u128>()),
-        sighting: Sighting { subject, status: PullStatus::Ready },
-        updated_at: None,
+        sighting: Sighting { subject, status: PullStatus::Ready, updated_at: None },
+        asks: false,
+        default_branch: None,
         left_head: None,
         debounce: Duration::ZERO,
     }
@@ -160,6 +161,11 @@ pub fn ready(digit: char) -> Delivery {
 impl Delivery {
     fn with(mut self, status: PullStatus) -> Self {
         self.sighting.status = status;
+        self
+    }
+
+    fn at(mut self, updated_at: i64) -> Self {
+        self.sighting.updated_at = Some(updated_at);
         self
     }
 
@@ -177,6 +183,10 @@ impl Delivery {
         self.sighting.subject.base_branch = branch.to_owned();
         self
     }
+}
+
+fn ending(report: &Report) -> Ending {
+    Ending { report: report.clone(), ledger: None, retry_in: None, failure: None }
 }
 
 fn passed() -> Report {

@@ -46,7 +46,7 @@ async fn a_restart_on_sqlite_takes_over_at_once_but_a_second_process_does_not() 
     let folder = TempDir::new().unwrap();
     let open = async || Store::open(folder.path(), None).await.unwrap();
     let first = open().await;
-    first.admit(&[ready('a')]).await.unwrap();
+    first.admit(&[Incoming::Pull(ready('a'))]).await.unwrap();
     first.claim(TaskKind::Review, HOUR).await.unwrap().unwrap();
     assert!(open().await.claim(TaskKind::Review, HOUR).await.unwrap().is_none());
 

@@ -17,11 +17,11 @@ async fn a_complete_review_goes_on_answering_for_its_head() {
 #[tokio::test]
 async fn a_report_whose_run_is_no_longer_the_newest_is_published_again_under_its_marker() {
     let db = Fixture::new().await;
-    db.store.finish_review(&db.reviewing(ready('a')).await, &passed()).await.unwrap();
+    db.store.finish_review(&db.reviewing(ready('a')).await, ending(&passed())).await.unwrap();
     db.move_checks().await;
     let first = db.claim(TaskKind::Publish).await;
     db.store.save_step(&first, "posted", "yes").await.unwrap();
-    db.store.published(&first).await.unwrap();
+    db.store.published(&first, Some(1)).await.unwrap();
 
     let retargeted = db.reviewing(ready('a').onto("release")).await;
     assert!(!db.store.reuse_report(&retargeted).await.unwrap());
@@ -49,7 +49,7 @@ async fn an_incomplete_review_is_tried_again_with_the_steps_that_are_worth_keepi
         let db = Fixture::new().await;
         let first = db.reviewing(ready('a')).await;
         db.store.save_step(&first, "agent", "answer").await.unwrap();
-        db.store.finish_review(&first, &incomplete(cause)).await.unwrap();
+        db.store.finish_review(&first, ending(&incomplete(cause))).await.unwrap();
 
         let second = db.reviewing(ready('a')).await;
 
@@ -62,7 +62,13 @@ async fn an_incomplete_review_is_tried_again_with_the_steps_that_are_worth_keepi
 async fn a_review_that_is_given_up_is_published_too() {
     let db = Fixture::new().await;
     let report = incomplete(Cause::Service);
-    db.store.fail_review(&db.reviewing(ready('a')).await, &report, "git failed").await.unwrap();
+    db.store
+        .finish_review(
+            &db.reviewing(ready('a')).await,
+            Ending { failure: Some("git failed".into()), ..ending(&report) },
+        )
+        .await
+        .unwrap();
     db.move_checks().await;
 
     assert_eq!(db.store.report(&db.claim(TaskKind::Publish).await).await.unwrap().report, report);
@@ -73,11 +79,11 @@ async fn a_review_that_is_given_up_is_published_too() {
 async fn a_newer_report_displaces_one_that_is_still_unpublished() {
     let db = Fixture::new().await;
     let older = db.reviewing(ready('a')).await;
-    db.store.finish_review(&older, &passed()).await.unwrap();
+    db.store.finish_review(&older, ending(&passed())).await.unwrap();
     db.move_checks().await;
     let newer = db.reviewing(ready('b')).await;
 
-    db.store.finish_review(&newer, &passed()).await.unwrap();
+    db.store.finish_review(&newer, ending(&passed())).await.unwrap();
 
     assert!(
         matches!(&db.move_checks().await[..], [(review, Move::Cancel { .. })] if *review == older.task.id)
@@ -89,7 +95,7 @@ async fn a_newer_report_displaces_one_that_is_still_unpublished() {
 async fn a_reopening_that_crosses_a_withheld_report_still_gets_its_check() {
     let db = Fixture::new().await;
     let review = db.reviewing(ready('a')).await;
-    db.store.finish_review(&review, &passed()).await.unwrap();
+    db.store.finish_review(&review, ending(&passed())).await.unwrap();
     db.move_checks().await;
     let publish = db.claim(TaskKind::Publish).await;
 

@@ -1,0 +1,69 @@
+//! The settings in force for a repository, and where each came from.
+
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use super::{RepoSettings, SETTINGS_PATH, Settings};
+
+pub struct InForce {
+    pub key: String,
+    /// Null for a setting that is not set anywhere.
+    pub value: Value,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Repository,
+    Operator,
+    /// A higher value was asked for.
+    Limit,
+    BuiltIn,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Repository => SETTINGS_PATH,
+            Self::Operator => "operator's default",
+            Self::Limit => "operator's limit",
+            Self::BuiltIn => "built in",
+        })
+    }
+}
+
+pub fn in_force(settings: &Settings, repository: &RepoSettings) -> Vec<InForce> {
+    let (built_in, limits) = (json!(RepoSettings::built_in()), json!(settings.limits));
+    let written = [(json!(repository), Origin::Repository), (json!(settings.defaults), Origin::Operator)];
+
+    let mut all = Vec::new();
+    for table in ["review", "gate", "budget"] {
+        for (key, fallback) in built_in[table].as_object().into_iter().flatten() {
+            let set = written
+                .iter()
+                .map(|(layer, origin)| (&layer[table][key], *origin))
+                .find(|it| !it.0.is_null());
+            let (value, origin) = match set.unwrap_or((fallback, Origin::BuiltIn)) {
+                (value, _) if table == "budget" && value.as_f64() > limits[key].as_f64() => {
+                    (&limits[key], Origin::Limit)
+                }
+                chosen => chosen,
+            };
+            all.push(InForce { key: format!("{table}.{key}"), value: value.clone(), origin });
+        }
+    }
+    // These lists add up, and their long texts are left out.
+    for (list, field) in [("agents", "name"), ("paths", "pattern")] {
+        for (layer, origin) in &written {
+            let names: Vec<_> =
+                layer[list].as_array().into_iter().flatten().map(|entry| &entry[field]).collect();
+            all.extend((!names.is_empty()).then(|| InForce {
+                key: list.to_owned(),
+                value: json!(names),
+                origin: *origin,
+            }));
+        }
+    }
+    all
+}

@@ -1,0 +1,102 @@
+//! What people can tell Tribunal to do, in a comment or with a button of the check.
+
+mod parse;
+
+use serde::{Deserialize, Serialize};
+
+pub use parse::parse;
+
+use super::Depth;
+
+/// The arguments are a closed set: free text is only ever a reason or a question.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Command {
+    /// `plain` is for `/review`, which a repository can leave to another bot.
+    Review {
+        depth: Depth,
+        plain: bool,
+    },
+    Cancel,
+    Pause,
+    Resume,
+    /// A finding's id, unless the thread tells it, and a reason.
+    Dismiss(String),
+    Override(String),
+    Ask(String),
+    Config,
+    Help,
+    /// Meant for Tribunal, and not understood.
+    Unknown {
+        line: String,
+        plain: bool,
+    },
+}
+
+impl Command {
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Self::Review { plain: true, .. } | Self::Unknown { plain: true, .. })
+    }
+}
+
+/// The commands of one comment or one click.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Order {
+    pub author: String,
+    pub source: Source,
+    pub commands: Vec<Command>,
+    /// By GitHub's clock, in milliseconds.
+    pub written_at: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    Conversation {
+        comment: i64,
+    },
+    /// `thread` is the id of the thread's first comment.
+    Thread {
+        comment: i64,
+        thread: i64,
+    },
+    Check,
+}
+
+/// What someone may do in a repository, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Reader,
+    Writer,
+    Maintainer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Button {
+    Review,
+    Full,
+    Resume,
+}
+
+impl Button {
+    pub fn named(identifier: &str) -> Option<Self> {
+        [Self::Review, Self::Full, Self::Resume].into_iter().find(|button| button.identifier() == identifier)
+    }
+
+    pub fn identifier(self) -> &'static str {
+        match self {
+            Self::Review => "review",
+            Self::Full => "full",
+            Self::Resume => "resume",
+        }
+    }
+
+    pub fn command(self) -> Command {
+        match self {
+            Self::Review => Command::Review { depth: Depth::Changes, plain: false },
+            Self::Full => Command::Review { depth: Depth::Full, plain: false },
+            Self::Resume => Command::Resume,
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Finds commands in a comment. It is read as Markdown, so that quoting a command never gives one.
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Parser, Tag};
+
+use super::Command;
+use crate::domain::Depth;
+use crate::domain::text::{one_line, shorten};
+
+const MAX_COMMANDS: usize = 20;
+const MAX_REASON_BYTES: usize = 1000;
+const MAX_QUESTION_BYTES: usize = 4000;
+
+/// A command is a line that starts with `/tribunal` or `/review`. A question runs on to the next command.
+pub fn parse(comment: &str) -> Vec<Command> {
+    let comment = comment.replace("\r\n", "\n");
+    let quoted = quoted(&comment);
+    let (mut commands, mut offset) = (Vec::new(), 0);
+    for line in comment.split_inclusive('\n') {
+        let start = offset + line.len() - line.trim_start().len();
+        offset += line.len();
+        let command = command(line.trim()).filter(|_| !quoted.iter().any(|range| range.contains(&start)));
+        let is_full = commands.len() == MAX_COMMANDS;
+        match (command, commands.last_mut()) {
+            (Some(_), _) if is_full => break,
+            (Some(command), _) => commands.push(command),
+            (None, Some(Command::Ask(question))) => question.push_str(line),
+            (None, _) => {}
+        }
+    }
+    for command in &mut commands {
+        if let Command::Ask(question) = command {
+            *question = shorten(question.trim(), MAX_QUESTION_BYTES);
+        }
+    }
+    commands.dedup();
+    commands
+}
+
+fn command(line: &str) -> Option<Command> {
+    let (name, rest) =
+        first_word(line.strip_prefix('/').filter(|rest| rest.starts_with(char::is_alphabetic))?);
+    let plain = name == "review";
+    let unknown = || Command::Unknown { line: shorten(&one_line(line), 100), plain };
+    let (verb, rest) = match name.as_str() {
+        "review" => (name.clone(), rest),
+        "tribunal" => first_word(rest),
+        _ => return (strsim::damerau_levenshtein(&name, "tribunal") <= 2).then(unknown),
+    };
+    let reason = || shorten(&one_line(rest), MAX_REASON_BYTES);
+    Some(match (verb.as_str(), bare(rest).as_str()) {
+        ("review", "") => Command::Review { depth: Depth::Changes, plain },
+        ("review", "full") => Command::Review { depth: Depth::Full, plain },
+        ("cancel", "") => Command::Cancel,
+        ("pause", "") => Command::Pause,
+        ("resume", "") => Command::Resume,
+        ("config", "") => Command::Config,
+        ("help" | "", _) => Command::Help,
+        ("dismiss", _) => Command::Dismiss(reason()),
+        ("override", _) => Command::Override(reason()),
+        ("ask", _) => Command::Ask(format!("{rest}\n")),
+        _ => unknown(),
+    })
+}
+
+fn first_word(text: &str) -> (String, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (bare(word), rest.trim())
+}
+
+fn bare(word: &str) -> String {
+    word.trim_end_matches(['.', ',', ':', '!']).to_lowercase()
+}
+
+/// The parts of `comment` that a reader sees as a quotation or as code, or does not see at all.
+fn quoted(comment: &str) -> Vec<Range<usize>> {
+    let (mut ranges, mut open_tags) = (Vec::new(), Vec::new());
+    for (event, range) in Parser::new(comment).into_offset_iter() {
+        match event {
+            Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_)) | Event::Code(_) => ranges.push(range),
+            Event::Html(html) | Event::InlineHtml(html) => {
+                let html = html.to_ascii_lowercase();
+                let count = |open: &str| {
+                    ["blockquote", "code", "pre"].map(|tag| html.matches(&format!("{open}{tag}")).count())
+                };
+                open_tags.extend(std::iter::repeat_n(range.start, count("<").iter().sum()));
+                let closed = open_tags.split_off(open_tags.len().saturating_sub(count("</").iter().sum()));
+                ranges.push(closed.first().copied().unwrap_or(range.start)..range.end);
+            }
+            _ => {}
+        }
+    }
+    ranges.extend(open_tags.first().map(|&start| start..comment.len()));
+    ranges
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REVIEW: Command = Command::Review { depth: Depth::Changes, plain: false };
+
+    #[test]
+    fn case_spaces_and_surrounding_text_do_not_matter() {
+        for comment in
+            ["/tribunal review", "  /Tribunal \t REVIEW  ", "Done.\r\n/tribunal\u{a0}review.\r\nThanks!"]
+        {
+            assert_eq!(parse(comment), [REVIEW], "{comment:?}");
+        }
+        assert_eq!(parse("/Review Full"), [Command::Review { depth: Depth::Full, plain: true }]);
+    }
+
+    #[test]
+    fn a_quoted_or_hidden_command_is_none() {
+        let comments = [
+            "> /tribunal review",
+            "> They wrote:\n/tribunal review",
+            "```\n/tribunal review\n```",
+            "~~~\n/tribunal review",
+            "Try this:\n\n    /tribunal review",
+            "`/tribunal review`",
+            "Type `this:\n/tribunal review\n` to start.",
+            "<!--\n/tribunal review\n-->",
+            "<blockquote>\n\n/tribunal review\n\n</blockquote>",
+            "Use <code>\n/tribunal review\n</code>",
+            "You can run /tribunal review later.",
+            "/reviewers are away",
+            "/usr/bin/env",
+        ];
+        for comment in comments {
+            assert_eq!(parse(comment), [], "{comment:?}");
+        }
+        assert_eq!(parse("> /tribunal pause\n\n<code>x</code>\n\n/tribunal review"), [REVIEW]);
+    }
+
+    #[test]
+    fn a_typo_is_kept_to_be_answered() {
+        for line in ["/tribunal reveiw", "/tribunl review", "/tribunal review --model=other"] {
+            assert_eq!(parse(line), [Command::Unknown { line: line.to_owned(), plain: false }]);
+        }
+    }
+
+    #[test]
+    fn a_reason_ends_with_its_line_and_a_question_at_the_next_command() {
+        let comment = "/tribunal dismiss a1b2c3 It is `Checked` above\nSee you.\n/tribunal ask Why\nnot?\n/tribunal review";
+
+        let expected = [
+            Command::Dismiss("a1b2c3 It is `Checked` above".into()),
+            Command::Ask("Why\nnot?".into()),
+            REVIEW,
+        ];
+        assert_eq!(parse(comment), expected);
+    }
+}

@@ -1,0 +1,46 @@
+//! What the App says in threads, and in answer to commands.
+
+use super::inert::{Links, code_span, inert, line};
+use crate::config::InForce;
+use crate::domain::Sha;
+use crate::domain::ledger::Remedy;
+use crate::domain::text::shorten;
+
+pub const HELP: &str = "\
+| Command | What it does |
+|---|---|
+| `/tribunal review` | Reviews what has not been reviewed yet |
+| `/tribunal review full` | Reviews the whole change again |
+| `/tribunal cancel` | Stops the running review |
+| `/tribunal pause`, `/tribunal resume` | Turns automatic reviews of this pull request off and on |
+| `/tribunal dismiss ID reason` | Closes a finding until its code changes; in its own thread the id is not needed |
+| `/tribunal override reason` | Passes the check for this commit; for maintainers |
+| `/tribunal ask question` | Answers a question about the change or a finding |
+| `/tribunal config` | Shows the settings in force |
+| `/tribunal help` | Shows this list |
+
+A command stands on a line of its own, and needs write access.";
+
+/// For a finding that is fixed, or without a remedy for one that has come back.
+pub fn thread_reply(head: &Sha, remedy: Option<&Remedy>, links: &Links) -> String {
+    let head = head.short();
+    let Some(Remedy { by, reason, .. }) = remedy else { return format!("This is back as of {head}.") };
+    let place = by.as_ref().map(|by| format!(", at {}", code_span(&format!("{}:{}", by.path, by.lines))));
+    format!("Fixed in {head}{}.\n\n{}", place.unwrap_or_default(), inert(&shorten(reason, 600), Some(links)))
+}
+
+pub fn settings_table(settings: &[InForce]) -> String {
+    let row = |InForce { key, value, origin }: &InForce| {
+        // In a table, a bar ends the cell even inside a code span.
+        let shown = code_span(&shorten(&value.to_string(), 500).replace('|', "\u{2223}"));
+        format!(
+            "| `{key}` | {} | {} |",
+            if value.is_null() { "not set" } else { &shown },
+            line(&origin.to_string())
+        )
+    };
+    format!(
+        "| Setting | Value | From |\n|---|---|---|\n{}",
+        settings.iter().map(row).collect::<Vec<_>>().join("\n")
+    )
+}

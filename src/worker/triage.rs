@@ -1,0 +1,99 @@
+//! Decides, before anything is spent, whether a pull request is reviewed, skipped, held or left alone.
+
+use super::{Setback, Worker};
+use crate::config::{Policy, Problem, RepoSettings, SETTINGS_PATH, Trigger};
+use crate::domain::command::Role;
+use crate::domain::{Hold, Pull, RepoPath, Report, Review};
+use crate::git::Checkout;
+use crate::store::{Claim, Standing};
+
+impl Worker {
+    /// The repository's settings, from the default branch. `checkout` saves a fetch if there is one.
+    pub(super) async fn repository_settings(
+        &self,
+        pull: &Pull,
+        checkout: Option<&Checkout>,
+    ) -> Result<Result<RepoSettings, Problem>, Setback> {
+        let path = RepoPath::new(SETTINGS_PATH);
+        let file = match checkout {
+            Some(checkout) => checkout.trusted_file(&path).await?,
+            None => {
+                let remote = self.github.repository(&pull.repository).git_remote().await?;
+                self.mirrors.trusted_file(pull.repository.id, &remote, &pull.default_branch, path).await?
+            }
+        };
+        Ok(file.map_or_else(
+            || Ok(RepoSettings::default()),
+            |file| RepoSettings::parse(&file, &self.settings.defaults),
+        ))
+    }
+
+    /// Settings that are broken exempt nothing. It is for the review to report them.
+    pub(super) async fn policy(&self, pull: &Pull, checkout: Option<&Checkout>) -> Result<Policy, Setback> {
+        Ok(Policy::resolve(
+            &self.settings,
+            &self.repository_settings(pull, checkout).await?.unwrap_or_default(),
+        ))
+    }
+
+    /// Anyone can open a pull request on a public repository, and each would spend the operator's money.
+    pub(super) async fn is_outsiders(&self, pull: &Pull) -> Result<bool, Setback> {
+        let Some(author) = pull.author.as_ref().filter(|_| pull.public && pull.from_fork) else {
+            return Ok(pull.public && pull.from_fork);
+        };
+        Ok(self.github.repository(&pull.repository).role(author).await? < Role::Writer)
+    }
+}
+
+/// What holds the review back whatever the settings say. Nothing of such a pull request is fetched.
+pub async fn hold(worker: &Worker, pull: &Pull, standing: &Standing) -> Result<Option<Hold>, Setback> {
+    Ok(match standing {
+        Standing { depth: Some(_), .. } => None,
+        Standing { paused_by: Some(by), .. } => Some(Hold::Paused { by: by.clone() }),
+        Standing { unasked: true, .. } => Some(Hold::BeforeInstall),
+        _ => worker.is_outsiders(pull).await?.then_some(Hold::Outsider),
+    })
+}
+
+pub enum Triage {
+    GoAhead,
+    /// The task has ended.
+    Settled,
+    /// A command came in between, so the question is open again.
+    Overtaken,
+}
+
+pub async fn decide(
+    worker: &Worker,
+    claim: &Claim,
+    pull: &Pull,
+    standing: &Standing,
+    hold: Option<Hold>,
+    policy: &Policy,
+) -> Result<Triage, Setback> {
+    if policy.exempts_branch(pull) {
+        worker.store.exempt(claim).await?;
+        return Ok(Triage::Settled);
+    }
+    if standing.depth.is_some() {
+        return Ok(Triage::GoAhead);
+    }
+    let exempt_author = pull.author.as_ref().filter(|author| policy.exempts_author(author));
+    let skipped =
+        exempt_author.map(|author| format!("pull requests by {author} are exempt (review.skip_authors)."));
+    let trigger = if standing.pushed { Trigger::Push } else { Trigger::Opened };
+    let waiting = hold.or_else(|| (!policy.triggers.contains(&trigger)).then_some(Hold::OnRequest));
+    if skipped.is_none() && waiting.is_none() && !standing.overridden {
+        return Ok(Triage::GoAhead);
+    }
+    let review = Review {
+        head: Some(pull.head.clone()),
+        waiting: waiting.filter(|_| skipped.is_none()),
+        skipped,
+        ..Review::default()
+    };
+    let report = Report::new(review, policy.gate);
+    tracing::info!(outcome = %report.outcome, "not reviewed");
+    let settled = worker.store.settle_review(claim, standing, report).await?;
+    Ok(if settled { Triage::Settled } else { Triage::Overtaken })
+}
