@@ -27,6 +27,10 @@ const IMPATIENT: &str = "
     lease_seconds = 5
     upkeep_seconds = 1
     model_outage_seconds = 0
+
+    [limits]
+    command_burst = 1000
+    paid_commands_per_hour = 1000
 ";
 
 pub struct World {
@@ -107,8 +111,12 @@ impl World {
     /// Kills the service if it runs, and starts it on the same data.
     pub async fn restart(&self) {
         self.kill();
+        let rounds = || self.service.log().matches("caught up").count();
+        let earlier = rounds();
         let url = self.service.start().await;
         self.github.state().webhooks.url = Some(format!("{url}/webhook"));
+        // Its first look for missed events would otherwise race with the test's own events.
+        self.until("the service has caught up", async || (rounds() > earlier).then_some(())).await;
     }
 
     /// Opens a pull request in `acme/shop`, and returns once the event is acknowledged.
