@@ -3,12 +3,20 @@
 //! Tests look into it only for what GitHub cannot show: that nothing was stored, or that no work is left.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+use sqlx::any::AnyPoolOptions;
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection};
+use tokio::runtime::Runtime;
 use url::Url;
+
+/// Dropping a database blocks the test's thread, and PostgreSQL makes it wait for every handshake under way.
+/// So no connection may depend on that thread.
+static CONNECTIONS: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub struct Database {
     url: String,
+    pool: AnyPool,
     postgres: Option<Postgres>,
 }
 
@@ -21,16 +29,18 @@ impl Database {
     pub async fn create(data_dir: &Path) -> Self {
         sqlx::any::install_default_drivers();
         let Ok(server) = std::env::var("TEST_POSTGRES_URL") else {
-            return Self {
-                url: format!("sqlite://{}?mode=ro", data_dir.join("tribunal.db").display()),
-                postgres: None,
-            };
+            return Self::at(format!("sqlite://{}?mode=ro", data_dir.join("tribunal.db").display()), None);
         };
         let name = format!("tribunal_test_{:016x}", rand::random::<u64>());
         execute(&server, format!("CREATE DATABASE {name}")).await.expect("TEST_POSTGRES_URL does not work");
         let mut url = Url::parse(&server).unwrap();
         url.set_path(&name);
-        Self { url: url.into(), postgres: Some(Postgres { server, name }) }
+        Self::at(url.into(), Some(Postgres { server, name }))
+    }
+
+    fn at(url: String, postgres: Option<Postgres>) -> Self {
+        let _runtime = CONNECTIONS.enter();
+        Self { pool: AnyPoolOptions::new().max_connections(1).connect_lazy(&url).unwrap(), url, postgres }
     }
 
     /// The TOML that points the service here.
@@ -40,26 +50,29 @@ impl Database {
 
     /// Counts the rows of `SELECT … FROM {rows}`.
     pub async fn count(&self, rows: &str) -> i64 {
-        let mut connection = AnyConnection::connect(&self.url).await.unwrap();
-        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}")));
-        let count = query.fetch_one(&mut connection).await.unwrap();
-        connection.close().await.unwrap();
-        count
+        let (pool, query) = (self.pool.clone(), AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}")));
+        let counting = async move { sqlx::query_scalar(query).fetch_one(&pool).await };
+        CONNECTIONS.spawn(counting).await.unwrap().unwrap()
     }
 }
 
 async fn execute(url: &str, statement: String) -> sqlx::Result<()> {
-    let mut connection = AnyConnection::connect(url).await?;
-    sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut connection).await?;
-    connection.close().await
+    let url = url.to_owned();
+    let executing = async move {
+        let mut connection = AnyConnection::connect(&url).await?;
+        sqlx::query(AssertSqlSafe(statement)).execute(&mut connection).await?;
+        connection.close().await
+    };
+    CONNECTIONS.spawn(executing).await.unwrap()
 }
 
 impl Drop for Postgres {
     fn drop(&mut self) {
         let removal = execute(&self.server, format!("DROP DATABASE {} WITH (FORCE)", self.name));
         // The test's own runtime cannot be entered from a destructor.
-        let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(removal);
-        if let Ok(Err(error)) = std::thread::scope(|scope| scope.spawn(run).join()) {
+        if let Ok(Err(error)) =
+            std::thread::scope(|scope| scope.spawn(|| CONNECTIONS.block_on(removal)).join())
+        {
             eprintln!("the test's database was left behind: {error}");
         }
     }
