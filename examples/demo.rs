@@ -67,8 +67,12 @@ async fn demo(arguments: Arguments) -> anyhow::Result<()> {
         Some(models) => with_real_models(models).await?,
         None => with_scripted_model().await,
     };
-    world.restart().await;
-    println!("\n1. `tribunal serve` listens on {}.", world.service.url());
+    let Some(url) = world.service.try_start().await else {
+        world.kill();
+        anyhow::bail!("the service did not start. It said:\n{}", world.service.log().trim_end());
+    };
+    world.github.state().webhooks.url = Some(format!("{url}/webhook"));
+    println!("\n1. `tribunal serve` listens on {url}.");
 
     let change = samples::user_lookup();
     println!("\n2. A pull request is opened, {:?}, and GitHub sends a signed webhook.\n", change.title);

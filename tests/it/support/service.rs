@@ -22,14 +22,19 @@ impl Service {
 
     /// Starts the service in its home folder, and returns its address once it listens.
     pub async fn start(&self) -> String {
+        self.try_start().await.expect("the service has exited")
+    }
+
+    /// None if the service exits instead of listening. Its log says why.
+    pub async fn try_start(&self) -> Option<String> {
         let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
         let earlier = self.addresses().len();
         let child =
             self.program.command(&["serve"]).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         assert!(lock(&self.running).replace(child).is_none(), "the service was running already");
-        until_some("the service listens", async || {
-            self.assert_alive();
-            self.addresses().into_iter().nth(earlier)
+        until_some("the service listens or exits", async || {
+            let address = self.addresses().into_iter().nth(earlier);
+            (address.is_some() || self.exit_status().is_some()).then_some(address)
         })
         .await
     }
