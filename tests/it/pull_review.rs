@@ -132,6 +132,9 @@ async fn every_provider_carries_a_tool_loop_to_a_verdict() {
         assert_eq!(pull.settled_check().await, Conclusion::Failure, "{wire:?}");
         let last = world.model.requests_by("code-reviewer").pop().unwrap();
         assert_eq!((last.wire, last.turn), (wire, 1));
+        for tool in ["read_file", "read_diff", "search", "list_files", "find_symbol", "submit_review"] {
+            assert!(last.tools.contains(&tool.into()), "{wire:?} offers {:?}", last.tools);
+        }
         assert!(last.tool_results[0].contains("sqlite3.connect"), "{wire:?}: {:?}", last.tool_results);
     }
 }

@@ -164,6 +164,23 @@ async fn a_repository_that_cannot_be_fetched_ends_in_a_check_that_says_so() {
 }
 
 #[tokio::test]
+async fn a_report_that_meets_an_outage_is_published_later_without_a_new_review() {
+    let world = World::with("worker.max_attempts = 1").await;
+    world.github.fail_always("pulls/create-review", Fault::Html(503));
+    let pull = world.open_pull(health_check()).await;
+    let postponed = "tasks WHERE kind = 'publish' AND state = 'queued' AND epoch > 0";
+    world
+        .until("publishing is put off", async || (world.database.count(postponed).await == 1).then_some(()))
+        .await;
+    let calls = world.model.calls();
+
+    world.github.recover();
+
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    assert_eq!((pull.reviews().len(), world.model.calls()), (1, calls));
+}
+
+#[tokio::test]
 async fn a_rate_limit_postpones_a_task_without_spending_an_attempt() {
     let world = World::with("worker.max_attempts = 1").await;
     world.github.fail_times("pulls/get", 4, Fault::SecondaryLimit { status: 429, seconds: 1 });
