@@ -128,22 +128,26 @@ impl<'a> Group<'a> {
 }
 
 /// For each group, the first of those that it is joined with. Two are joined if each makes much use of the
-/// other, or if one is the other's only heavy user: a library that several use stays a module of its own.
+/// other, or if one uses only the other and is its only user. So neither a library that several use, nor a
+/// program that uses several libraries, makes them all one.
 fn join<'a>(groups: &[Group<'a>], index: &Index<'a>) -> Vec<usize> {
     let mut much_used = BTreeMap::new();
+    let (mut users, mut libraries) = (vec![0; groups.len()], vec![0; groups.len()]);
     for (user, group) in groups.iter().enumerate() {
         let others =
             index.uses(&group.files).into_iter().filter(|&(used, _)| used != user && used < groups.len());
         for (used, uses) in others.filter(|(_, uses)| group.makes_much(uses)) {
             much_used.insert((used, user), uses.names.len());
+            users[used] += 1;
+            libraries[user] += 1;
         }
     }
 
     let mut leaders: Vec<_> = (0..groups.len()).collect();
     for (&(used, user), &names) in &much_used {
-        let is_only_user = much_used.range((used, 0)..(used + 1, 0)).nth(1).is_none();
+        let is_exclusive = users[used] == 1 && libraries[user] == 1;
         let is_mutual = much_used.get(&(user, used)).is_some_and(|&back| names + back >= MIN_HEAVY_NAMES);
-        if leaders[user] != leaders[used] && (is_mutual || is_only_user && names >= MIN_HEAVY_NAMES) {
+        if leaders[user] != leaders[used] && (is_mutual || is_exclusive && names >= MIN_HEAVY_NAMES) {
             let (kept, merged) = (leaders[user].min(leaders[used]), leaders[user].max(leaders[used]));
             leaders.iter_mut().filter(|leader| **leader == merged).for_each(|leader| *leader = kept);
         }

@@ -108,6 +108,12 @@ fn a_shared_helper_welds_nothing() {
 }
 
 #[test]
+fn a_program_does_not_weld_its_libraries() {
+    let files = [code("cart", 1_000, &[]), code("mail", 900, &[]), code("shop", 300, &["cart", "mail"])];
+    assert_eq!(modules(files), ["cart 1000", "mail 900", "shop 300"]);
+}
+
+#[test]
 fn tests_go_with_the_module_that_they_use() {
     let files = [code("cart", 1_000, &[]), code("mail", 1_000, &[]), code("tests", 50, &["mail"])];
     assert_eq!(modules(files), ["mail 1050", "cart 1000"]);

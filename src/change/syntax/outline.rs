@@ -129,14 +129,20 @@ impl Source<'_> {
     }
 
     /// Recovery from a syntax error can end a definition too early or too late. Its end is still believed
-    /// if it is a closing line as far indented as its first, which keeps code that only has odd macros.
+    /// if it is the first closing line as far indented as its start, which keeps code that only has odd macros.
     fn has_sure_end(&self, node: Node<'_>) -> bool {
         if !node.has_error() {
             return true;
         }
-        let Some((_, last_line)) = self.text_of(node).trim_end().rsplit_once('\n') else { return false };
-        let closer = last_line.trim_start();
-        (closer.starts_with('}') || closer == "end") && last_line.len() - closer.len() == self.indent_of(node)
+        let indent = self.indent_of(node);
+        let closes = |line: &&str| {
+            let rest = line.trim_start();
+            line.len() - rest.len() == indent && (rest.starts_with('}') || rest.trim_end() == "end")
+        };
+        // A line such as `}) {` ends the parameters and not the body.
+        let mut lines =
+            self.text_of(node).trim_end().lines().skip(1).filter(|line| !line.trim_end().ends_with('{'));
+        lines.find(closes).is_some() && lines.next().is_none()
     }
 
     /// Of the line on which the node starts.
