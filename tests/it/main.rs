@@ -11,6 +11,7 @@ mod findings;
 mod first_run;
 mod github;
 mod incomplete;
+mod manifest;
 mod patches;
 mod providers;
 mod publish;
