@@ -6,9 +6,9 @@ mod caller;
 mod dialogue;
 mod failure;
 mod journal;
-mod ledger;
 mod runner;
 mod schema;
+mod tally;
 mod tools;
 mod window;
 

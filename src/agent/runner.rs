@@ -9,7 +9,7 @@ use super::answer::all_tools;
 use super::budget::Budget;
 use super::caller::Caller;
 use super::dialogue::Dialogue;
-use super::ledger::Ledger;
+use super::tally::Tally;
 use super::tools::Reader;
 use super::{Answer, AnswerTool, Failure, Interrupted, Journal, room};
 use crate::change::Change;
@@ -47,7 +47,7 @@ pub struct Runner {
     setup: Setup,
     tools: Vec<Tool>,
     budget: Budget,
-    ledger: Ledger,
+    tally: Tally,
 }
 
 /// A finished assignment, as the journal keeps it.
@@ -60,7 +60,7 @@ struct Step<T> {
 impl Runner {
     pub fn new(setup: Setup) -> Self {
         let budget = Budget::new(Arc::clone(&setup.journal), setup.ceilings);
-        Self { tools: all_tools(&setup.answers), budget, ledger: Ledger::default(), setup }
+        Self { tools: all_tools(&setup.answers), budget, tally: Tally::default(), setup }
     }
 
     /// The bytes that a briefing and an assignment of this stage may take together.
@@ -70,7 +70,7 @@ impl Runner {
 
     /// Includes failed calls, and what recalled assignments used when they ran.
     pub fn usage(&self) -> Vec<StageUsage> {
-        self.ledger.stages()
+        self.tally.stages()
     }
 
     /// Returns every valid answer in order, so that nothing said in the first is lost.
@@ -99,7 +99,7 @@ impl Runner {
     ) -> Result<Vec<T>, Failure> {
         let Setup { models, journal, deadline, progress, workspace, change, system, .. } = &self.setup;
         let model = models.for_stage(assignment.stage);
-        let mut meter = self.ledger.open(assignment.stage, &model.spec().model);
+        let mut meter = self.tally.open(assignment.stage, &model.spec().model);
 
         // A step that another version recorded in another shape is simply done again.
         let recalled = journal.recall(&assignment.key).await?;

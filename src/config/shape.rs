@@ -89,9 +89,9 @@ impl<'a> Shape<'a> {
             },
             ("boolean", Value::Bool(_)) => return Ok(value),
             ("string", Value::String(text)) => {
-                (text.chars().count() as f64, "minLength", "maxLength", " characters")
+                (text.chars().count() as f64, "minLength", "maxLength", " characters long")
             }
-            ("array", Value::Array(list)) => (list.len() as f64, "minItems", "maxItems", " entries"),
+            ("array", Value::Array(list)) => (list.len() as f64, "minItems", "maxItems", " entries long"),
             ("integer" | "number", Value::Number(number)) if self.kind() == "number" || number.is_i64() => {
                 (number.as_f64().unwrap_or_default(), "minimum", "maximum", "")
             }
@@ -99,6 +99,7 @@ impl<'a> Shape<'a> {
         };
         let (size, least, most, unit) = size;
         match (self.0[least].as_f64(), self.0[most].as_f64()) {
+            (Some(1.0), _) if size < 1.0 && !unit.is_empty() => Err(Problem::new(format!("`{key}` must not be empty"))),
             (Some(least), _) if size < least => must(format!("at least {least}{unit}")),
             (_, Some(most)) if size > most => must(format!("at most {most}{unit}")),
             _ => Ok(value),

@@ -1,6 +1,6 @@
-//! The service against what GitHub's own tooling publishes: example payloads and the OpenAPI description.
+//! Tribunal against what others publish: GitHub's example payloads and OpenAPI description, and SARIF's schema.
 //!
-//! Both come from npm. `.ci/run` installs them into `target/conformance` and runs these tests.
+//! All come from npm. `.ci/run` installs them into `target/conformance` and runs these tests.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,13 +8,13 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::github::{BOT, Delivery, Exchange};
-use crate::support::samples::{health_check, sql_injection, user_lookup};
-use crate::support::{ANY_ROLE, Answer, Conclusion, Fault, Finding, Proposal, World};
+use crate::support::github::{BOT, Delivery, Exchange, MergeMethod};
+use crate::support::samples::{SAFE_QUERY, health_check, sql_injection, user_lookup};
+use crate::support::{ANY_ROLE, Answer, Checkout, Conclusion, Fault, Finding, Proposal, World};
 
 fn published(file: &str) -> Value {
     let path =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("target/conformance/node_modules/@octokit").join(file);
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("target/conformance/node_modules").join(file);
     let text =
         fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}; .ci/run installs it", path.display()));
     serde_json::from_slice(&text).unwrap()
@@ -31,7 +31,7 @@ async fn every_example_payload_is_acknowledged() {
     let (mut sent, mut refused) = (0, Vec::new());
 
     for host in ["api.github.com", "ghes-31", "ghes-32", "ghes-33", "ghes-34", "ghes-35"] {
-        for event in list(&published(&format!("webhooks-examples/{host}/index.json"))) {
+        for event in list(&published(&format!("@octokit/webhooks-examples/{host}/index.json"))) {
             let name = event["name"].as_str().unwrap();
             for payload in list(&event["examples"]) {
                 let status = world.github.deliver(&Delivery::new(name, payload.clone())).await;
@@ -46,6 +46,28 @@ async fn every_example_payload_is_acknowledged() {
     println!("{sent} payloads sent");
     assert!(sent > 300);
     assert!(refused.is_empty(), "{refused:#?}");
+}
+
+#[tokio::test]
+#[ignore = "needs @microsoft/jest-sarif"]
+async fn sarif_satisfies_its_schema() {
+    let schema = published("@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json");
+    let odd_name = Finding::suggestion("A bare name").at("shop/caf\u{e9} menu.py", 1).quoting("MENU = []");
+    let checkout = Checkout::of(user_lookup().write(&odd_name.path, "MENU = []\n")).await;
+    let sarif = async |code| checkout.run(&["review", "--format", "sarif"]).await.exits(code).json();
+
+    let clean = sarif(0).await;
+    checkout.model.finds("code-reviewer", sql_injection().with("fix", format!("    {SAFE_QUERY}")));
+    checkout.model.finds("code-simplifier", odd_name);
+    let blocked = sarif(1).await;
+    checkout.model.answers(ANY_ROLE, Answer::Refusal);
+    let incomplete = sarif(3).await;
+
+    assert_eq!(list(&blocked["runs"][0]["results"]).len(), 2);
+    for log in [clean, blocked, incomplete] {
+        assert_eq!(validate(&schema, &log), Ok(()));
+    }
+    assert!(validate(&schema, &json!({ "version": "2.1.0", "runs": [{}] })).is_err());
 }
 
 /// Makes the service use as much of the API as it can.
@@ -70,9 +92,16 @@ async fn traffic() -> Vec<Exchange> {
     pull.mark_ready().await;
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
 
+    pull.command("maintainer", "/tribunal config").await;
+    pull.command_in(pull.thread(&sql_injection()), "maintainer", "/tribunal dismiss It is internal").await;
     world.model.forget_script();
     pull.force_push(health_check()).await;
     pull.settled_check().await;
+    pull.enqueue(MergeMethod::Merge, None).await;
+    world.kill();
+    pull.comment("maintainer", "/tribunal help").await;
+    world.restart().await;
+    world.idle().await;
 
     world.model.answers(ANY_ROLE, Answer::Refusal);
     let refused = world.open_pull(user_lookup()).await;
@@ -92,7 +121,7 @@ async fn traffic() -> Vec<Exchange> {
 #[tokio::test]
 #[ignore = "needs @octokit/openapi"]
 async fn every_request_satisfies_the_openapi_description() {
-    let description = Description(published("openapi/generated/api.github.com.json"));
+    let description = Description(published("@octokit/openapi/generated/api.github.com.json"));
     let requests = traffic().await;
 
     let faults: BTreeSet<_> = requests

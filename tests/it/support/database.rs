@@ -1,6 +1,7 @@
 //! The service's database: its own SQLite file, or a new PostgreSQL database if `TEST_POSTGRES_URL` is set.
 //!
 //! Tests look into it only for what GitHub cannot show: that nothing was stored, or that no work is left.
+//! They write to it only to stand in for the passing of time.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -53,6 +54,10 @@ impl Database {
         let (pool, query) = (self.pool.clone(), AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}")));
         let counting = async move { sqlx::query_scalar(query).fetch_one(&pool).await };
         CONNECTIONS.spawn(counting).await.unwrap().unwrap()
+    }
+
+    pub async fn execute(&self, statement: &str) {
+        execute(&self.url.replace("?mode=ro", "?mode=rw"), statement.into()).await.unwrap();
     }
 }
 

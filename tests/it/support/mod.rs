@@ -3,6 +3,7 @@
 //! [`World`] runs the service and [`Checkout`] the local commands. `samples` has changes to review.
 
 mod checkout;
+mod conversation;
 mod database;
 pub mod git;
 pub mod github;
@@ -11,15 +12,18 @@ pub mod program;
 mod pull;
 pub mod samples;
 mod service;
+mod transcript;
 pub mod wait;
 mod world;
 
 pub use self::checkout::Checkout;
+pub use self::conversation::{SETTINGS, assert_says, only};
 pub use self::git::Change;
 pub use self::github::{Conclusion, Fault, Proposal, ReviewState};
 pub use self::model::{ANY_ROLE, Answer, Finding, ToolCall, Wire};
 pub use self::pull::Pull;
 pub use self::service::Service;
+pub use self::transcript::Transcript;
 pub use self::world::{API_TOKEN, Setup, World};
 
 /// A client that ignores the machine's proxy settings, and keeps no connection to a service that may be killed.

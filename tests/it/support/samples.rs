@@ -24,7 +24,7 @@ def products():
     return jsonify(query("SELECT id, name FROM products WHERE category = ?", (category,)))
 "#;
 
-const UNSAFE_ROUTE: &str = r#"
+pub const UNSAFE_ROUTE: &str = r#"
 
 @app.get("/users")
 def find_user():
@@ -32,6 +32,8 @@ def find_user():
     rows = query(f"SELECT id, email FROM users WHERE name = '{name}'")
     return jsonify(rows)
 "#;
+
+pub const SAFE_QUERY: &str = r#"rows = query("SELECT id, email FROM users WHERE name = ?", (name,))"#;
 
 const HEALTH: &str = r#"from shop.app import app
 
@@ -67,6 +69,17 @@ pub fn user_lookup() -> Change {
     Change::new("Look up users by name")
         .describe("Support staff need to find a customer's account from their name.")
         .write("shop/app.py", [APP, UNSAFE_ROUTE].concat())
+}
+
+/// [`user_lookup`] with its one bad line mended.
+pub fn safe_user_lookup() -> Change {
+    let route = UNSAFE_ROUTE.replace(&sql_injection().quote, SAFE_QUERY);
+    Change::new("Pass the name as a parameter").write("shop/app.py", [APP, &route].concat())
+}
+
+/// Writes a one-line file that no other sample touches.
+pub fn notes(text: &str) -> Change {
+    Change::new("Keep notes").write("shop/notes.py", format!("NOTE = '{text}'\n"))
 }
 
 /// Adds a route with nothing wrong.

@@ -8,6 +8,7 @@ mod anthropic;
 mod cache;
 mod chat;
 mod gemini;
+mod later;
 mod request;
 mod responses;
 mod script;

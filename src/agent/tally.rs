@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::domain::{Stage, StageUsage, Usage};
 
 #[derive(Default)]
-pub struct Ledger(Mutex<BTreeMap<Stage, Account>>);
+pub struct Tally(Mutex<BTreeMap<Stage, Account>>);
 
 struct Account {
     model: String,
@@ -20,12 +20,12 @@ struct Account {
 
 /// One assignment's usage. It is booked on drop, so an assignment that fails or is cancelled counts too.
 pub struct Meter<'a> {
-    ledger: &'a Ledger,
+    tally: &'a Tally,
     stage: Stage,
     pub usage: Usage,
 }
 
-impl Ledger {
+impl Tally {
     pub fn open(&self, stage: Stage, model: &str) -> Meter<'_> {
         let mut accounts = self.accounts();
         let account = accounts.entry(stage).or_insert_with(|| Account {
@@ -39,7 +39,7 @@ impl Ledger {
             account.since = Instant::now();
         }
         account.running += 1;
-        Meter { ledger: self, stage, usage: Usage::default() }
+        Meter { tally: self, stage, usage: Usage::default() }
     }
 
     pub fn stages(&self) -> Vec<StageUsage> {
@@ -59,7 +59,7 @@ impl Ledger {
 
 impl Drop for Meter<'_> {
     fn drop(&mut self) {
-        if let Some(account) = self.ledger.accounts().get_mut(&self.stage) {
+        if let Some(account) = self.tally.accounts().get_mut(&self.stage) {
             account.usage += self.usage;
             account.running -= 1;
             if account.running == 0 {

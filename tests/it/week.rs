@@ -1,0 +1,147 @@
+//! A pull request that lives for a week: ten pushes, a rebase, an argument and a merge queue, without noise
+//! and without a false pass.
+
+use crate::support::github::MergeMethod;
+use crate::support::samples::notes;
+use crate::support::{Answer, Change, Finding, Pull, Transcript, World};
+
+const PATH: &str = "shop/orders.py";
+
+const ORDERS: &str = r#"from shop.db import query
+
+
+def find_orders(email):
+    return query(f"SELECT id FROM orders WHERE email = '{email}'")
+
+
+def cancel_order(customer, order):
+    query("UPDATE orders SET state = 'cancelled' WHERE id = ?", (order.id,))
+
+
+def order_total(order):
+    return round(sum(line.price * line.count for line in order.lines), 2)
+"#;
+
+const REFUND: &str = r#"
+
+def refund_order(order, bank):
+    bank.transfer(order.customer, order_total(order))
+"#;
+
+const UNSAFE_SEARCH: &str = r#"query(f"SELECT id FROM orders WHERE email = '{email}'")"#;
+const SAFE_SEARCH: &str = r#"query("SELECT id FROM orders WHERE email = ?", (email,))"#;
+const CANCEL: &str = r#"query("UPDATE orders SET state = 'cancelled' WHERE id = ?", (order.id,))"#;
+const OWNER_CHECK: &str = "if order.customer != customer:\n        raise PermissionError(order.id)";
+const TRANSFER: &str = "bank.transfer(order.customer, order_total(order))";
+const TRANSFER_ONCE: &str = "bank.transfer(order.customer, order_total(order), idempotency_key=order.id)";
+
+/// The author's copy of the file, and the record of what each push and comment brought about.
+struct Story<'a> {
+    pull: Pull<'a>,
+    code: String,
+    pushes: usize,
+    transcript: Transcript<'a>,
+}
+
+impl Story<'_> {
+    fn edit(&mut self, old: &str, new: &str) -> Change {
+        assert!(self.code.contains(old));
+        self.code = self.code.replacen(old, new, 1);
+        Change::new("Work on orders").write(PATH, &self.code)
+    }
+
+    async fn pushes(&mut self, what: &str, old: &str, new: &str) {
+        let change = self.edit(old, new);
+        self.pull.push(change).await;
+        self.pushed(1, what).await;
+    }
+
+    async fn pushed(&mut self, count: usize, what: &str) {
+        self.pushes += count;
+        self.transcript.after(&format!("author pushes {what}")).await;
+    }
+
+    async fn says(&mut self, who: &str, text: &str) {
+        self.pull.comment(who, text).await;
+        self.transcript.after(&format!("{who}: {text}")).await;
+    }
+
+    async fn replies(&mut self, who: &str, finding: &Finding, text: &str) {
+        self.pull.reply(who, self.pull.thread(finding), text).await;
+        self.transcript.after(&format!("{who} ({}): {text}", finding.title)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_pull_request_that_lives_for_a_week() {
+    let injection = Finding::critical("SQL injection").at(PATH, 5).quoting(UNSAFE_SEARCH);
+    let ownership = Finding::critical("Anyone can cancel any order").at(PATH, 9).quoting(CANCEL);
+    let rounding = Finding::important("Money in floats").at(PATH, 13).quoting("return round(sum(line.price");
+    let double_refund = Finding::critical("A retry refunds twice").at(PATH, 40).quoting(TRANSFER);
+
+    let world = World::start().await;
+    let model = &world.model;
+    world.github.act(|state| state.grant("contents", "write")).await;
+    world.adopt_settings("gate.approve = true");
+    for finding in [&injection, &ownership, &rounding] {
+        model.finds("code-reviewer", finding.clone());
+    }
+    let pull = world.open_pull(Change::new("Let customers manage their orders").write(PATH, ORDERS)).await;
+    let mut story = Story { pull, code: ORDERS.into(), pushes: 0, transcript: Transcript::of(pull) };
+
+    story.transcript.heading("Monday");
+    story.transcript.after("author opens \"Let customers manage their orders\"").await;
+    model.forget_script();
+    model.sees_fix(&injection, SAFE_SEARCH);
+    story.pushes("a one-line fix", UNSAFE_SEARCH, SAFE_SEARCH).await;
+
+    story.transcript.heading("Tuesday");
+    story.replies("author", &ownership, "The gateway checks who owns the order.").await;
+    story.replies("author", &ownership, "/tribunal dismiss The gateway checks it").await;
+    story.says("author", "/review full").await;
+    model.explains("It checks the session, but nothing compares `customer` with `order.customer`.");
+    story.replies("maintainer", &ownership, "/tribunal ask Does the gateway check it?").await;
+    story.says("reader", "/tribunal override We need this today").await;
+    story.replies("maintainer", &rounding, "/tribunal dismiss Prices are Decimals").await;
+
+    story.transcript.heading("Wednesday");
+    world.push("main", notes("someone else's work"));
+    pull.rebase().await;
+    story.transcript.after("author rebases on main").await;
+    let burst = async {
+        for text in ["# Orders", "# Orders\n\nCustomers can cancle.", "# Orders\n\nCustomers can cancel."] {
+            pull.push(Change::new("Write it up").write("docs/orders.md", format!("{text}\n"))).await;
+        }
+    };
+    let ((), mut events) = world.github.withholding(burst).await;
+    events.swap(1, 2);
+    world.github.deliver_all(&events).await;
+    story.pushed(3, "three drafts of a page, which arrive out of order").await;
+    model.finds("code-reviewer", Finding { title: "Missing authorisation".into(), ..ownership.clone() });
+    let start = "def cancel_order(customer, order):\n";
+    let log: String = (1..=20).map(|step| format!("    order.log({step})\n")).collect();
+    story.pushes("twenty lines above the blocker, which the model rewords", start, &(start.to_owned() + &log)).await;
+
+    story.transcript.heading("Thursday");
+    model.forget_script();
+    model.sees_fix(&ownership, OWNER_CHECK);
+    story.pushes("a check of the owner", CANCEL, &format!("{OWNER_CHECK}\n    {CANCEL}")).await;
+    model.answers("code-reviewer", Answer::Refusal);
+    story.pushes("refunds, which one agent fails to review", "lines), 2)\n", &format!("lines), 2)\n{REFUND}")).await;
+    model.forget_script();
+    model.finds("code-reviewer", double_refund.clone());
+    pull.push_empty_commit().await;
+    story.pushed(1, "an empty commit").await;
+
+    story.transcript.heading("Friday");
+    model.forget_script();
+    story.pushes("a comment that promises a fix", TRANSFER, &format!("# Runs once.\n    {TRANSFER}")).await;
+    model.sees_fix(&double_refund, TRANSFER_ONCE);
+    story.pushes("the fix", TRANSFER, TRANSFER_ONCE).await;
+    let group = pull.enqueue(MergeMethod::Merge, None).await;
+    story.transcript.after_on("maintainer adds it to the merge queue", &group.head).await;
+
+    assert_eq!(story.pushes, 10);
+    assert!(pull.read(|repo| repo.check_runs.iter().all(|check| check.conclusion.is_some())));
+    insta::assert_snapshot!(story.transcript.text, @"");
+}
