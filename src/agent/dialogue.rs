@@ -1,7 +1,7 @@
 //! The tool loop. Every turn ends it, uses up a turn of reading, or uses up some patience, so it always ends.
 
 use super::caller::Caller;
-use super::tools::{Reader, Request};
+use super::tools::{Repository, Request};
 use super::{Answer, Failure, schema, window};
 use crate::domain::text::shorten;
 use crate::llm::{Conversation, Stop, Tool, ToolCall};
@@ -22,7 +22,7 @@ const LAST_TURN: &str = include_str!("../../prompts/agent/last_turn.md");
 
 pub struct Dialogue<'a> {
     caller: Caller<'a>,
-    reader: Reader<'a>,
+    repository: Option<&'a Repository>,
     tools: &'a [Tool],
     conversation: Conversation,
     reading_turns: u32,
@@ -47,11 +47,11 @@ fn unusable(what: impl std::fmt::Display) -> Failure {
 impl<'a> Dialogue<'a> {
     pub fn new(
         caller: Caller<'a>,
-        reader: Reader<'a>,
+        repository: Option<&'a Repository>,
         tools: &'a [Tool],
         conversation: Conversation,
     ) -> Self {
-        Self { caller, reader, tools, conversation, reading_turns: READING_TURNS }
+        Self { caller, repository, tools, conversation, reading_turns: READING_TURNS }
     }
 
     /// The first answer, and a second if `check` objects to it and the model manages another.
@@ -176,9 +176,9 @@ impl<'a> Dialogue<'a> {
 
     /// `sharers` is the number of this turn's calls that have yet to get their part of the free space.
     async fn read(&self, call: &ToolCall, sharers: usize) -> Result<Result<String, String>, Failure> {
-        let request = match Request::parse(call.name(), call.arguments()) {
-            Some(Ok(request)) => request,
-            Some(Err(problem)) => return Ok(Err(format!("The call is not valid: {problem}."))),
+        let (request, repository) = match Request::parse(call.name(), call.arguments()).zip(self.repository) {
+            Some((Ok(request), repository)) => (request, repository),
+            Some((Err(problem), _)) => return Ok(Err(format!("The call is not valid: {problem}."))),
             None => {
                 let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
                 let name = shorten(call.name(), 64);
@@ -188,7 +188,7 @@ impl<'a> Dialogue<'a> {
         self.caller.report(&request.activity());
         // One share is held back, so that a single large file leaves space for a next question.
         let max_bytes = (self.free_bytes() / (sharers + 1)).clamp(SMALLEST_RESULT_BYTES, RESULT_BYTES);
-        self.reader.run(request, max_bytes).await
+        repository.run(request, max_bytes).await
     }
 
     fn is_answer(&self, call: &ToolCall) -> bool {

@@ -16,4 +16,5 @@ pub use answer::{Answer, AnswerTool};
 pub use failure::Failure;
 pub use journal::{Interrupted, Journal, MemoryJournal, Reservation};
 pub use runner::{Assignment, Runner, Setup};
+pub use tools::Repository;
 pub use window::room;

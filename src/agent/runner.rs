@@ -10,11 +10,8 @@ use super::budget::Budget;
 use super::caller::Caller;
 use super::dialogue::Dialogue;
 use super::tally::Tally;
-use super::tools::Reader;
-use super::{Answer, AnswerTool, Failure, Interrupted, Journal, room};
-use crate::change::Change;
+use super::{Answer, AnswerTool, Failure, Interrupted, Journal, Repository, window};
 use crate::domain::{Ceilings, Event, Progress, Stage, StageUsage, Usage};
-use crate::git::Workspace;
 use crate::llm::{Conversation, Models, Tool};
 
 pub struct Setup {
@@ -23,8 +20,8 @@ pub struct Setup {
     pub ceilings: Ceilings,
     pub deadline: Instant,
     pub progress: Progress,
-    pub workspace: Workspace,
-    pub change: Arc<Change>,
+    /// Without one, a model gets no tool but those for its answer.
+    pub repository: Option<Repository>,
     pub system: String,
     /// The answer tools of all roles.
     pub answers: Vec<AnswerTool>,
@@ -60,12 +57,17 @@ struct Step<T> {
 impl Runner {
     pub fn new(setup: Setup) -> Self {
         let budget = Budget::new(Arc::clone(&setup.journal), setup.ceilings);
-        Self { tools: all_tools(&setup.answers), budget, tally: Tally::default(), setup }
+        Self {
+            tools: all_tools(setup.repository.as_ref(), &setup.answers),
+            budget,
+            tally: Tally::default(),
+            setup,
+        }
     }
 
     /// The bytes that a briefing and an assignment of this stage may take together.
     pub fn room(&self, stage: Stage) -> usize {
-        room(self.setup.models.for_stage(stage).spec(), &self.setup.system, &self.setup.answers)
+        window::room_with(self.setup.models.for_stage(stage).spec(), &self.setup.system, &self.tools)
     }
 
     /// Includes failed calls, and what recalled assignments used when they ran.
@@ -97,7 +99,7 @@ impl Runner {
         assignment: &Assignment,
         check: impl FnOnce(T) -> F + Send,
     ) -> Result<Vec<T>, Failure> {
-        let Setup { models, journal, deadline, progress, workspace, change, system, .. } = &self.setup;
+        let Setup { models, journal, deadline, progress, repository, system, .. } = &self.setup;
         let model = models.for_stage(assignment.stage);
         let mut meter = self.tally.open(assignment.stage, &model.spec().model);
 
@@ -117,7 +119,7 @@ impl Runner {
             usage: &mut meter.usage,
         };
         let conversation = Conversation::new(&self.tools, system, &assignment.briefing, &assignment.text);
-        let dialogue = Dialogue::new(caller, Reader { workspace, change }, &self.tools, conversation);
+        let dialogue = Dialogue::new(caller, repository.as_ref(), &self.tools, conversation);
         let answers =
             timeout_at(*deadline, dialogue.conclude(check)).await.map_err(|_| Failure::Deadline)??;
 

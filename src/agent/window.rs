@@ -1,14 +1,21 @@
 //! How a model's context is shared between the briefing, what the tools return, and the answer.
 
-use super::answer::{AnswerTool, all_tools};
-use crate::llm::{BYTES_PER_TOKEN, Conversation, Spec};
+use super::{AnswerTool, tools};
+use crate::llm::{BYTES_PER_TOKEN, Conversation, Spec, Tool};
 
 /// Kept free for the loop's own notes and the framing of results.
 const MARGIN_TOKENS: u64 = 256;
 
-/// The bytes that briefing and assignment may take together. A third of the free space is left for reading.
+/// The bytes that briefing and assignment may take together, for a model that can read the repository.
 pub fn room(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
-    reading_bytes(spec, &Conversation::new(&all_tools(answers), system, "", "")) / 3 * 2
+    let tools: Vec<_> =
+        tools::definitions().into_iter().chain(answers.iter().map(AnswerTool::tool)).collect();
+    room_with(spec, system, &tools)
+}
+
+/// A third of the free space is left for reading, and for repairs.
+pub(super) fn room_with(spec: &Spec, system: &str, tools: &[Tool]) -> usize {
+    reading_bytes(spec, &Conversation::new(tools, system, "", "")) / 3 * 2
 }
 
 /// The bytes of tool results that still leave space for a whole answer.

@@ -99,7 +99,9 @@ impl<'a> Shape<'a> {
         };
         let (size, least, most, unit) = size;
         match (self.0[least].as_f64(), self.0[most].as_f64()) {
-            (Some(1.0), _) if size < 1.0 && !unit.is_empty() => Err(Problem::new(format!("`{key}` must not be empty"))),
+            (Some(1.0), _) if size < 1.0 && !unit.is_empty() => {
+                Err(Problem::new(format!("`{key}` must not be empty")))
+            }
             (Some(least), _) if size < least => must(format!("at least {least}{unit}")),
             (_, Some(most)) if size > most => must(format!("at most {most}{unit}")),
             _ => Ok(value),

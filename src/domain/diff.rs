@@ -25,11 +25,6 @@ impl FileDiff {
     pub fn lines(&self) -> impl Iterator<Item = &Line> {
         self.hunks.iter().flat_map(|hunk| &hunk.lines)
     }
-
-    /// Added plus removed lines.
-    pub fn changed_lines(&self) -> usize {
-        self.lines().filter(|line| line.kind != LineKind::Context).count()
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use super::briefing::Briefer;
 use super::desk::Desk;
 use super::guidance::Guidance;
 use super::{Job, Prepared, prompts};
-use crate::agent::{AnswerTool, Runner, Setup};
+use crate::agent::{AnswerTool, Repository, Runner, Setup};
 use crate::change::{self, Change};
 use crate::domain::{Ceilings, Location, Progress, RepoPath, Spend, Stage};
 use crate::git::{self, Workspace};
@@ -51,8 +51,7 @@ impl Session {
                 ceilings: Ceilings { review, ..policy.ceilings },
                 deadline: started + policy.deadline * tenths / 10,
                 progress: job.progress.clone(),
-                workspace: workspace.clone(),
-                change: change.clone(),
+                repository: Some(Repository { workspace: workspace.clone(), change: change.clone() }),
                 system: prompts::SYSTEM.to_owned(),
                 answers: answers.clone(),
             }))

@@ -30,7 +30,7 @@ async fn a_pull_request_opened_while_the_service_was_down_is_reviewed_once_after
     world.restart().await;
 
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
-    world.caught_up().await;
+    world.idle().await;
     assert_eq!((pull.reviews().len(), world.model.requests_by("code-reviewer").len()), (1, 1));
 }
 
@@ -56,10 +56,10 @@ async fn a_command_given_while_the_service_was_down_runs_once_even_pages_back_in
 
     world.restart().await;
     becomes(&world, &pull, Conclusion::Success).await;
-    world.caught_up().await;
+    world.idle().await;
     let redeliveries = world.github.requests_to("apps/redeliver-webhook-delivery").len();
     world.restart().await;
-    world.caught_up().await;
+    world.idle().await;
 
     only(pull.comments());
     assert_eq!(world.github.requests_to("apps/redeliver-webhook-delivery").len(), redeliveries);
@@ -91,7 +91,7 @@ async fn catching_up_leaves_alone_what_is_settled_or_was_cancelled() {
     let before = everything();
 
     world.restart().await;
-    world.caught_up().await;
+    world.idle().await;
 
     assert_eq!(everything(), before);
     assert!(!hasten_retries(&world).await, "a refusal is no outage");

@@ -220,8 +220,9 @@ async fn dismissing_the_last_blocker_passes_the_check_and_records_who_when_and_w
     let pull = world.blocked_pull().await;
     let (id, calls) = (pull.id_of(&sql_injection()), world.model.calls());
 
-    let answer =
-        pull.command("maintainer", &format!("/tribunal dismiss {} Only staff reach it", id.to_uppercase())).await;
+    let answer = pull
+        .command("maintainer", &format!("/tribunal dismiss {} Only staff reach it", id.to_uppercase()))
+        .await;
 
     assert_says(&answer, &[&id]);
     assert_eq!(pull.settled_check().await, Conclusion::Success);
@@ -378,8 +379,9 @@ async fn several_commands_in_one_comment_get_one_answer() {
     let pull = world.blocked_pull().await;
     let id = pull.id_of(&sql_injection());
 
-    let answer =
-        pull.command("maintainer", &format!("/tribunal dismiss {id} Only staff reach it\n/tribunal config")).await;
+    let answer = pull
+        .command("maintainer", &format!("/tribunal dismiss {id} Only staff reach it\n/tribunal config"))
+        .await;
 
     assert_says(&answer, &[&id, "gate.block_on"]);
     assert_eq!(pull.settled_check().await, Conclusion::Success);

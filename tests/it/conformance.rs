@@ -13,8 +13,7 @@ use crate::support::samples::{SAFE_QUERY, health_check, sql_injection, user_look
 use crate::support::{ANY_ROLE, Answer, Checkout, Conclusion, Fault, Finding, Proposal, World};
 
 fn published(file: &str) -> Value {
-    let path =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("target/conformance/node_modules").join(file);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/conformance/node_modules").join(file);
     let text =
         fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}; .ci/run installs it", path.display()));
     serde_json::from_slice(&text).unwrap()

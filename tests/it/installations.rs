@@ -53,7 +53,7 @@ async fn a_repository_that_is_transferred_to_an_owner_outside_the_allow_list_is_
     pull.push(notes("theirs")).await;
     pull.comment("maintainer", "/review").await;
     world.restart().await;
-    world.caught_up().await;
+    world.idle().await;
 
     assert_eq!(pull.footprint(), before);
 }
@@ -74,7 +74,8 @@ async fn a_suspension_stops_the_spending_and_its_end_catches_up() {
     assert_eq!(meanwhile.settled_check().await, Conclusion::Success);
     world.idle().await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
-    let all_ended = async || pull.read(|repo| repo.check_runs.iter().all(|it| it.conclusion.is_some())).then_some(());
+    let all_ended =
+        async || pull.read(|repo| repo.check_runs.iter().all(|it| it.conclusion.is_some())).then_some(());
     world.until("every check has ended", all_ended).await;
 }
 

@@ -4,7 +4,8 @@ use crate::support::samples::{
     APP, SAFE_QUERY, UNSAFE_ROUTE, health_check, notes, safe_user_lookup, sql_injection, user_lookup,
 };
 use crate::support::{
-    ANY_ROLE, Answer, Change, Conclusion, Fault, Finding, Proposal, Pull, ReviewState, World, assert_says, only,
+    ANY_ROLE, Answer, Change, Conclusion, Fault, Finding, Proposal, Pull, ReviewState, World, assert_says,
+    only,
 };
 
 const GUARD: &str = "if not name.isalnum():";
@@ -156,7 +157,8 @@ async fn a_one_line_fix_reviews_that_item_alone_closes_the_finding_and_withdraws
     let pull = world.settled_pull(change, Conclusion::Failure).await;
     let (thread, calls) = (pull.thread(&sql_injection()), world.model.calls());
     world.model.forget_script();
-    let afterthought = Finding::critical("An afterthought").at("shop/notes.py", 1).quoting("NOTE = 'untouched'");
+    let afterthought =
+        Finding::critical("An afterthought").at("shop/notes.py", 1).quoting("NOTE = 'untouched'");
     world.model.finds("code-reviewer", afterthought);
 
     fix(&world, &pull).await;
@@ -316,7 +318,8 @@ async fn closing_and_reopening_does_not_clear_a_blocker() {
 async fn a_dismissed_finding_stays_quiet_until_its_code_changes() {
     let world = World::start().await;
     let pull = world.blocked_pull().await;
-    pull.command_in(pull.thread(&sql_injection()), "maintainer", "/tribunal dismiss Only staff reach it").await;
+    pull.command_in(pull.thread(&sql_injection()), "maintainer", "/tribunal dismiss Only staff reach it")
+        .await;
     let said = pull.inline_comments().len();
     world.model.finds("code-reviewer", reworded());
 
@@ -354,7 +357,8 @@ async fn a_dismissal_during_a_review_holds_when_that_review_ends() {
 async fn a_later_review_says_only_what_is_new_and_the_block_lasts_until_the_last_blocker_goes() {
     let world = World::start().await;
     let pull = world.blocked_pull().await;
-    let secret = Finding::critical("A password in the source").at("shop/notes.py", 1).quoting("NOTE = 'hunter2'");
+    let secret =
+        Finding::critical("A password in the source").at("shop/notes.py", 1).quoting("NOTE = 'hunter2'");
     world.model.finds("code-reviewer", secret.clone());
 
     pull.push(notes("hunter2")).await;

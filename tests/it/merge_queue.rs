@@ -49,7 +49,8 @@ async fn overridden_and_skipped_pull_requests_get_through() {
     let world = World::with("defaults.review.skip_authors = ['release[bot]']").await;
     let overridden = world.blocked_pull().await;
     overridden.command("maintainer", "/tribunal override The shop is down").await;
-    let skipped = world.settled_pull(Proposal::from(notes("1.1")).by("release[bot]"), Conclusion::Skipped).await;
+    let skipped =
+        world.settled_pull(Proposal::from(notes("1.1")).by("release[bot]"), Conclusion::Skipped).await;
 
     let ahead = overridden.enqueue(MergeMethod::Merge, None).await;
     let behind = skipped.enqueue(MergeMethod::Merge, Some(&ahead)).await;
@@ -70,7 +71,10 @@ async fn a_head_that_was_not_wholly_reviewed_does_not_get_through() {
         let group = pull.enqueue(MergeMethod::Merge, None).await;
 
         let conclusion = check_of(&world, &pull, &group).await.conclusion;
-        assert!(matches!(conclusion, Some(Conclusion::ActionRequired | Conclusion::Failure)), "{conclusion:?}");
+        assert!(
+            matches!(conclusion, Some(Conclusion::ActionRequired | Conclusion::Failure)),
+            "{conclusion:?}"
+        );
     }
 }
 

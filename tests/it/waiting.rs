@@ -127,7 +127,7 @@ async fn so_do_those_that_the_service_finds_at_its_first_start_and_a_restart_add
     world.restart().await;
     waits(&pull).await;
     world.restart().await;
-    world.caught_up().await;
+    world.idle().await;
 
     assert_eq!((pull.checks_on(&pull.head()).len(), world.model.calls()), (1, 0));
 }

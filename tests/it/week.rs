@@ -120,14 +120,18 @@ async fn a_pull_request_that_lives_for_a_week() {
     model.finds("code-reviewer", Finding { title: "Missing authorisation".into(), ..ownership.clone() });
     let start = "def cancel_order(customer, order):\n";
     let log: String = (1..=20).map(|step| format!("    order.log({step})\n")).collect();
-    story.pushes("twenty lines above the blocker, which the model rewords", start, &(start.to_owned() + &log)).await;
+    story
+        .pushes("twenty lines above the blocker, which the model rewords", start, &(start.to_owned() + &log))
+        .await;
 
     story.transcript.heading("Thursday");
     model.forget_script();
     model.sees_fix(&ownership, OWNER_CHECK);
     story.pushes("a check of the owner", CANCEL, &format!("{OWNER_CHECK}\n    {CANCEL}")).await;
     model.answers("code-reviewer", Answer::Refusal);
-    story.pushes("refunds, which one agent fails to review", "lines), 2)\n", &format!("lines), 2)\n{REFUND}")).await;
+    story
+        .pushes("refunds, which one agent fails to review", "lines), 2)\n", &format!("lines), 2)\n{REFUND}"))
+        .await;
     model.forget_script();
     model.finds("code-reviewer", double_refund.clone());
     pull.push_empty_commit().await;

@@ -4,6 +4,8 @@ mod find;
 mod page;
 mod read;
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{Failure, schema};
@@ -69,9 +71,11 @@ impl Request {
     }
 }
 
-pub struct Reader<'a> {
-    pub workspace: &'a Workspace,
-    pub change: &'a Change,
+/// What the tools work on.
+#[derive(Clone)]
+pub struct Repository {
+    pub workspace: Workspace,
+    pub change: Arc<Change>,
 }
 
 /// What a tool found in the repository, and what the tool itself has to say about it.
@@ -96,16 +100,20 @@ impl From<ReadError> for Problem {
     }
 }
 
-impl Reader<'_> {
+impl Repository {
     /// The result for the model, within `max_bytes`. The inner error is the model's own mistake.
-    pub async fn run(&self, request: Request, max_bytes: usize) -> Result<Result<String, String>, Failure> {
+    pub(super) async fn run(
+        &self,
+        request: Request,
+        max_bytes: usize,
+    ) -> Result<Result<String, String>, Failure> {
         let room = max_bytes.saturating_sub(FRAME_BYTES);
         let output = match request {
-            Request::ReadFile(request) => request.run(self.workspace, room).await,
-            Request::ReadDiff(request) => request.run(self.change, room),
-            Request::Search(request) => request.run(self.workspace, room).await,
-            Request::ListFiles(request) => request.run(self.workspace, room).await,
-            Request::FindSymbol(request) => request.run(self.workspace, room).await,
+            Request::ReadFile(request) => request.run(&self.workspace, room).await,
+            Request::ReadDiff(request) => request.run(&self.change, room),
+            Request::Search(request) => request.run(&self.workspace, room).await,
+            Request::ListFiles(request) => request.run(&self.workspace, room).await,
+            Request::FindSymbol(request) => request.run(&self.workspace, room).await,
         };
         match output {
             Ok(output) => Ok(Ok(output.fenced())),

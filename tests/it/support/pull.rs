@@ -143,16 +143,25 @@ impl Pull<'_> {
 
     /// Waits until the service has no work left on this pull request and the head's check has a conclusion.
     pub async fn settled_check(&self) -> Conclusion {
+        let settled = async || {
+            let conclusion = || self.checks_on(&self.head()).pop()?.conclusion;
+            conclusion()?;
+            if self.has_work().await { None } else { conclusion() }
+        };
+        self.world.until("the check has settled", settled).await
+    }
+
+    /// Waits until the service has no work left on this pull request, whatever it has on others.
+    pub async fn worked_off(&self) {
+        self.world.until("its tasks have ended", async || (!self.has_work().await).then_some(())).await;
+    }
+
+    async fn has_work(&self) -> bool {
         let Self { world, repo, number } = self;
         let active = format!(
             "tasks WHERE repo_id = {repo} AND pull_number = {number} AND state IN ('queued', 'running')"
         );
-        let settled = async || {
-            let conclusion = || self.checks_on(&self.head()).pop()?.conclusion;
-            conclusion()?;
-            if world.database.count(&active).await == 0 { conclusion() } else { None }
-        };
-        world.until("the check has settled", settled).await
+        world.database.count(&active).await > 0
     }
 
     /// The App's reviews, pending ones included, without the empty ones that GitHub wraps replies in.
