@@ -131,9 +131,10 @@ CREATE TABLE decisions (
     pull_number BIGINT NOT NULL,
     head        TEXT NOT NULL,
     base_branch TEXT NOT NULL,
-    -- For a dismissal: the finding's id, and the code that it quoted then.
+    -- For a dismissal: the finding's id, and its code and severity at the time.
     finding     TEXT,
     quote       TEXT,
+    severity    TEXT,
     author      TEXT NOT NULL,
     reason      TEXT NOT NULL,
     made_at     BIGINT NOT NULL,

@@ -31,7 +31,10 @@ pub fn utf16(bytes: &[u8]) -> Option<String> {
     let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
     // A mark put before a plain script would otherwise turn it into ideographs that nobody can review.
     let ascii = units.iter().filter(|unit| (1..0x80).contains(*unit)).count();
-    String::from_utf16(&units).ok().filter(|_| ascii * 50 >= units.len())
+    let reads_as_code = |run: &[u8]| run.len() >= 16 || run.windows(2).any(|pair| pair == b"<?");
+    let is_disguise =
+        ascii * 50 < units.len() || bytes.split(|byte| !(b' '..=b'~').contains(byte)).any(reads_as_code);
+    String::from_utf16(&units).ok().filter(|_| !is_disguise)
 }
 
 /// A file's name. Different bytes always give different names.
@@ -72,6 +75,7 @@ mod tests {
     #[test]
     fn a_false_byte_order_mark_leaves_a_script_readable() {
         assert_eq!(decode(b"\xFF\xFE\nrm -r a\n\n"), "ÿþ\nrm -r a\n\n");
+        assert!(decode(b"\xFF\xFE<?php system($c); ?>\n\0").contains("system($c)"));
     }
 
     #[test]

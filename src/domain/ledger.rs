@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::text::same_code;
-use super::{Finding, Location, Report};
+use super::{Finding, Location, Report, Severity};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -60,12 +60,13 @@ pub struct Decision {
     pub reason: String,
 }
 
-/// A person's word that a finding needs no action. It is about the code that they saw, and no other.
+/// A person's word that a finding needs no action. It is about the code that they saw, and about nothing graver.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dismissal {
     /// The finding's id.
     pub finding: String,
     pub quote: String,
+    pub severity: Severity,
     pub decision: Decision,
 }
 
@@ -84,12 +85,23 @@ pub struct Dismissed {
 }
 
 fn decision_on(finding: &Finding, dismissals: &[Dismissal]) -> Option<Decision> {
-    let about =
-        |it: &&Dismissal| it.finding == finding.id.as_str() && same_code(&it.quote, &finding.location.quote);
+    let about = |it: &&Dismissal| {
+        it.finding == finding.id.as_str()
+            && same_code(&it.quote, &finding.location.quote)
+            && finding.severity <= it.severity
+    };
     dismissals.iter().find(about).map(|dismissal| dismissal.decision.clone())
 }
 
 impl Ledger {
+    /// Most severe first.
+    pub fn open_findings(&self) -> Vec<Finding> {
+        let open = self.entries.iter().filter(|entry| entry.state == State::Open);
+        let mut open: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
+        open.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        open
+    }
+
     pub fn dismiss(&mut self, dismissals: &[Dismissal]) {
         for entry in self.entries.iter_mut().filter(|entry| entry.state == State::Open) {
             if let Some(decision) = decision_on(&entry.finding, dismissals) {

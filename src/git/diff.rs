@@ -34,7 +34,16 @@ pub struct Version {
 
 pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> Result<Diff, Error> {
     let objects = contents.objects()?;
-    let exclusions = Exclusions::new(ignore, generated, &gitattributes(contents, &objects)?)?;
+    let trusted = objects
+        .0
+        .as_ref()
+        .zip(contents.trusted)
+        .map(|(repo, id)| repo.find_commit(id)?.tree())
+        .transpose()?;
+    let is_established =
+        |path: &str| trusted.as_ref().is_some_and(|tree| tree.get_path(path.as_ref()).is_ok());
+    let exclusions =
+        Exclusions::new(ignore, generated, &gitattributes(contents, &objects)?, &is_established)?;
     let mut sorted = Sorted::default();
     for delta in &contents.deltas {
         sorted.take(delta, &objects, &exclusions)?;

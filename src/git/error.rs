@@ -19,6 +19,10 @@ pub enum Error {
     #[error("{0} and the change share no history, so they cannot be compared; choose another base")]
     Unrelated(String),
     #[error(
+        "the change has several merge bases with {0}, so no diff shows all of it; merge {0} into it, or rebase"
+    )]
+    Entangled(String),
+    #[error(
         "this shallow clone does not reach back to where the change left {0}; run `git fetch --unshallow`, \
          or set `fetch-depth: 0` for actions/checkout"
     )]

@@ -14,12 +14,17 @@ const MAX_MESSAGES: usize = 50;
 const MAX_MESSAGE_BYTES: usize = 16 * 1024;
 const MAX_LINK_HOPS: usize = 8;
 
+/// With several merge bases, a diff from any one of them would leave out what the change undoes of the others.
 pub fn merge_base(repo: &Repository, base: Oid, base_name: &str, head: Oid) -> Result<Oid, Error> {
-    repo.merge_base(base, head).map_err(|error| match error.code() {
-        ErrorCode::NotFound if repo.is_shallow() => Error::Shallow(base_name.to_owned()),
-        ErrorCode::NotFound => Error::Unrelated(base_name.to_owned()),
-        _ => error.into(),
-    })
+    match repo.merge_bases(base, head).as_deref() {
+        Ok(&[only]) => Ok(only),
+        Ok(_) => Err(Error::Entangled(base_name.to_owned())),
+        Err(error) => Err(match error.code() {
+            ErrorCode::NotFound if repo.is_shallow() => Error::Shallow(base_name.to_owned()),
+            ErrorCode::NotFound => Error::Unrelated(base_name.to_owned()),
+            code => git2::Error::new(code, error.class(), error.message()).into(),
+        }),
+    }
 }
 
 /// The messages of the latest commits that `head` has and `base` has not, oldest first.

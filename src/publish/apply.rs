@@ -3,7 +3,7 @@
 use super::posting::Posting;
 use super::said::Said;
 use super::{Error, Plan, threads};
-use crate::domain::{Pull, PullNumber, Sha};
+use crate::domain::{Depth, Pull, PullNumber, Sha};
 use crate::github::{self, Client, OwnReview, Remedy, ReviewState};
 use crate::store::{Claim, Store};
 
@@ -63,11 +63,14 @@ pub async fn apply(
 }
 
 /// For a head that has something new to review. If this fails, publishing the review does it.
-pub async fn withdraw_approval(client: &Client, pull: &Pull) {
+///
+/// An approval of this very head holds through a full review, but not through a change of the base branch.
+pub async fn withdraw_approval(client: &Client, pull: &Pull, depth: Depth) {
     let message = format!("The approval does not cover {}, which is being reviewed.", pull.head.short());
     let withdraw = async {
         for review in client.own_reviews(pull.number).await? {
-            if review.state == ReviewState::Approved && review.commit.as_ref() != Some(&pull.head) {
+            let holds = depth == Depth::Full && review.commit.as_ref() == Some(&pull.head);
+            if review.state == ReviewState::Approved && !holds {
                 client.dismiss_review(pull.number, review.id, &message).await?;
             }
         }

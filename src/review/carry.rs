@@ -63,6 +63,7 @@ pub async fn forward(session: &Session, mut ledger: Ledger) -> Memory {
             continue;
         };
         finding.fix = finding.fix.take().and_then(|fix| session.change().checked_fix(&location, &fix));
+        finding.pre_existing &= !location.touches_change;
         finding.location = location;
         if let State::Fixed(remedy) = &entry.state
             && !still_holds(session, remedy).await

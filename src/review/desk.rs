@@ -109,6 +109,12 @@ impl Desk {
         self.record(Cause::ModelFailed, reason.to_owned(), label);
     }
 
+    /// Records that a claim may be real, but was lost for want of its quotation.
+    pub fn uncorrected(&self, label: String) {
+        let reason = "the model gave no usable answer when it was asked to correct a quotation";
+        self.record(Cause::ModelFailed, reason.to_owned(), label);
+    }
+
     pub fn gaps(&self) -> Vec<Gap> {
         let gap = |trouble: &Trouble| {
             let mut labels = trouble.labels.clone();

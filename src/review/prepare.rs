@@ -36,7 +36,9 @@ pub async fn prepare(
         Err(problem) => (RepoSettings::default(), Some(problem)),
     };
     let policy = Policy::resolve(settings, &repository).with(overrides);
-    let refuse = |cause, detail| Ok(Err(Refusal { gap: Gap { cause, detail }, gate: policy.gate }));
+    // The operator's default may be more lenient than what a broken file was meant to say.
+    let gate = if broken.is_some() { Gate::default() } else { policy.gate };
+    let refuse = |cause, detail| Ok(Err(Refusal { gap: Gap { cause, detail }, gate }));
 
     let panel = match policy.panel() {
         Ok(panel) => panel,

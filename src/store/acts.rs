@@ -130,6 +130,12 @@ impl Tx {
     async fn note_for_later(&mut self, deed: &Deed<'_>, on: &Subject) -> Result<Effect, Error> {
         let paused_by = match deed.act {
             Act::Dismiss(finding, reason) => {
+                // If no report is issued now, as on a draft, the next event must not make do with an old one.
+                let outdate = self.sql(
+                    "UPDATE reports SET stands = 0 WHERE review_id IN (
+                         SELECT id FROM tasks WHERE repo_id = $1 AND pull_number = $2 AND kind = 'review')",
+                );
+                self.run(outdate.bind(on.repository.id.0).bind(on.pull.0)).await?;
                 return self.decide(on, Some(finding), deed.by, reason).await.map(|()| Effect::Done);
             }
             Act::Pause => Some(deed.by.to_owned()),

@@ -6,6 +6,7 @@ use sqlx::any::AnyRow;
 use super::dialect::text;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
+use crate::domain::gate::Outcome;
 use crate::domain::ledger::{Decision, Dismissal};
 use crate::domain::{Finding, Ledger, Report, Review, Subject};
 
@@ -47,8 +48,8 @@ impl Tx {
         reason: &str,
     ) -> Result<(), Error> {
         let insert = self.sql(
-            "INSERT INTO decisions (kind, repo_id, pull_number, head, base_branch, finding, quote, author, reason, made_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, {now})",
+            "INSERT INTO decisions (kind, repo_id, pull_number, head, base_branch, finding, quote, severity, author, reason, made_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, {now})",
         );
         let insert = insert
             .bind(if finding.is_some() { "dismissal" } else { "override" })
@@ -59,6 +60,7 @@ impl Tx {
             .bind(finding.map(|finding| finding.id.to_string()))
             // As JSON, since code can hold a NUL and must come back exactly.
             .bind(finding.map(|finding| serde_json::json!(finding.location.quote).to_string()))
+            .bind(finding.map(|finding| finding.severity.to_string()))
             .bind(by)
             .bind(text(reason));
         self.run(insert).await.map(drop)
@@ -67,7 +69,11 @@ impl Tx {
     /// The report as it stands after all that people have decided. Every report passes here before it is stored,
     /// under the pull request's lock, so a decision made during a review is never lost.
     pub async fn judge(&mut self, of: &Subject, report: Report) -> Result<Report, Error> {
-        let report = report.dismiss(&self.dismissals(of).await?);
+        let mut report = report.dismiss(&self.dismissals(of).await?);
+        // A review that never began knows nothing of the blockers that are open.
+        if report.outcome == Outcome::Incomplete && report.review.strategy.is_none() {
+            report.review.findings = self.ledger(of).await?.open_findings();
+        }
         Ok(Report::new(Review { overridden: self.waiver(of).await?, ..report.review }, report.gate))
     }
 
@@ -85,12 +91,14 @@ impl Tx {
 
     async fn dismissals(&mut self, of: &Subject) -> Result<Vec<Dismissal>, Error> {
         let select = self.sql(
-            "SELECT finding, quote, author, reason, made_at FROM decisions
+            "SELECT finding, quote, severity, author, reason, made_at FROM decisions
              WHERE repo_id = $1 AND pull_number = $2 AND kind = 'dismissal' ORDER BY id",
         );
         let dismissal = |row: &AnyRow| {
             let quote = serde_json::from_str(row.try_get("quote")?).map_err(Error::unreadable)?;
-            Ok(Dismissal { finding: row.try_get("finding")?, quote, decision: decision(row)? })
+            let severity = serde_json::Value::String(row.try_get("severity")?);
+            let severity = serde_json::from_value(severity).map_err(Error::unreadable)?;
+            Ok(Dismissal { finding: row.try_get("finding")?, quote, severity, decision: decision(row)? })
         };
         self.rows(select.bind(of.repository.id.0).bind(of.pull.0)).await?.iter().map(dismissal).collect()
     }

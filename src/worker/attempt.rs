@@ -9,7 +9,7 @@ use tracing::Instrument;
 
 use super::lease::Lease;
 use super::setback::{Next, Setback};
-use super::{Worker, command, review};
+use super::{Worker, command, group, review};
 use crate::domain::TaskKind;
 use crate::domain::text::count;
 use crate::store::{self, Claim};
@@ -108,8 +108,10 @@ async fn record(worker: &Worker, claim: &Claim, next: &Next) -> Result<(), store
             review::give_up(worker, claim, reason).await
         }
         Next::GiveUp(reason) => {
-            if matches!(claim.task.kind, TaskKind::Command | TaskKind::Question) {
-                command::give_up(worker, claim, reason).await;
+            match claim.task.kind {
+                TaskKind::Command | TaskKind::Question => command::give_up(worker, claim, reason).await,
+                TaskKind::Group => group::give_up(worker, claim, reason).await,
+                _ => {}
             }
             worker.store.fail(claim, reason).await
         }

@@ -7,8 +7,8 @@ use super::{Setback, Worker};
 use crate::domain::gate::Conclusion;
 use crate::domain::{PullNumber, Sighting};
 use crate::github::{CheckOutput, Client, Remedy};
-use crate::publish;
 use crate::store::Claim;
+use crate::{publish, render};
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let (client, task) = (worker.client(claim), &claim.task);
@@ -41,10 +41,30 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         "A merge group is not reviewed again. It has the worst result of these:\n\n{}",
         lines.join("\n")
     );
-    let output = CheckOutput { title: title.to_owned(), summary, buttons: Vec::new() };
-    let head = &task.subject.head;
-    publish::conclude(&client, head, &format!("group-{head}"), None, conclusion, &output).await?;
+    conclude(worker, claim, conclusion, title, summary).await?;
     Ok(worker.store.done(claim).await?)
+}
+
+/// Without a check, the whole queue would wait for its timeout.
+pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) {
+    let (title, summary) = ("This group could not be checked", render::line(reason));
+    if let Err(setback) = conclude(worker, claim, Conclusion::ActionRequired, title, summary).await {
+        tracing::warn!("a merge group stays without its check: {setback}");
+    }
+}
+
+async fn conclude(
+    worker: &Worker,
+    claim: &Claim,
+    conclusion: Conclusion,
+    title: &str,
+    summary: String,
+) -> Result<(), Setback> {
+    let output = CheckOutput { title: title.to_owned(), summary, buttons: Vec::new() };
+    let head = &claim.task.subject.head;
+    publish::conclude(&worker.client(claim), head, &format!("group-{head}"), None, conclusion, &output)
+        .await?;
+    Ok(())
 }
 
 /// The event names only the last pull request. Those ahead of it in the queue show in its commits.

@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use chrono::{Timelike, Utc};
 use tokio::sync::Notify;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::journal::StoredJournal;
 use super::triage::{self, Triage};
 use super::{Setback, Worker, reconcile};
-use crate::config::{Policy, RepoSettings, WorkerSettings};
+use crate::config::{RepoSettings, WorkerSettings};
 use crate::domain::{Cause, Context, Depth, Event, Ledger, Progress, Pull, Report, Review, Task};
 use crate::store::{self, Claim, Ending};
 use crate::{git, publish, review};
+
+const SETTINGS_PATIENCE: Duration = Duration::from_secs(2);
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let started = Instant::now();
@@ -37,7 +39,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let withdrawal = async {
         has_work.notified().await;
         if may_be_approved {
-            publish::withdraw_approval(&worker.client(claim), &pull).await;
+            publish::withdraw_approval(&worker.client(claim), &pull, depth).await;
         }
         std::future::pending().await
     };
@@ -65,7 +67,14 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), store::Error> {
     let stopped = Review::stopped(Cause::Service, format!("The review was given up: {reason}."));
     let review = Review { head: Some(claim.task.subject.head.clone()), ..stopped };
-    let report = Report::new(review, Policy::resolve(&worker.settings, &RepoSettings::default()).gate);
+    let gate = async {
+        Ok::<_, Setback>(
+            worker.policy(&worker.client(claim).pull(claim.task.subject.pull).await?, None).await?.gate,
+        )
+    };
+    // The operator's default may be more lenient than settings that cannot be read.
+    let gate = timeout(SETTINGS_PATIENCE, gate).await.ok().and_then(Result::ok).unwrap_or_default();
+    let report = Report::new(review, gate);
     worker
         .store
         .finish_review(claim, Ending { failure: Some(reason.to_owned()), ..ending(worker, claim, report) })

@@ -496,3 +496,13 @@ async fn a_command_on_a_closed_pull_request_is_answered_and_starts_nothing() {
 
     assert_eq!(world.model.calls(), 0);
 }
+
+#[tokio::test]
+async fn rerunning_all_checks_reviews_what_waits() {
+    let world = World::start().await;
+    let pull = unreviewed(&world).await;
+
+    pull.rerun_all("author").await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+}

@@ -117,3 +117,14 @@ async fn a_confirmed_blocker_makes_an_incomplete_review_blocked() {
     assert_eq!(pull.only_review().state, ReviewState::ChangesRequested);
     assert!(pull.only_review().body.contains("This review is incomplete"));
 }
+
+#[tokio::test]
+async fn a_correction_that_never_comes_is_not_a_clean_review() {
+    let checkout = Checkout::of(user_lookup()).await;
+    checkout.model.finds("code-reviewer", sql_injection().quoting("rows = run(sql)"));
+    checkout.model.script(|request| (request.turn > 0).then_some(Answer::Refusal));
+
+    let report = checkout.review(&[]).await.exits(3).json();
+
+    assert!(report["gaps"][0]["detail"].as_str().unwrap().contains("correct a quotation"), "{report}");
+}

@@ -422,3 +422,39 @@ async fn a_burst_of_pushes_costs_one_review() {
     world.idle().await;
     assert!(pull.read(|repo| repo.check_runs.iter().all(|check| check.conclusion.is_some())));
 }
+
+#[tokio::test]
+async fn a_review_that_cannot_begin_does_not_forget_a_blocker() {
+    let world = World::with("defaults.gate.on_incomplete = 'pass'").await;
+    let pull = world.blocked_pull().await;
+
+    pull.push(Change::new("Add data").write("data.txt", "a\n".repeat(500_001))).await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+    assert_says(&pull.check().summary, &["too large", &sql_injection().title]);
+}
+
+#[tokio::test]
+async fn a_dismissal_on_a_draft_counts_once_it_is_ready() {
+    let world = World::start().await;
+    let pull = world.blocked_pull().await;
+    pull.convert_to_draft().await;
+    pull.command_in(pull.thread(&sql_injection()), "maintainer", "/tribunal dismiss It is internal").await;
+
+    pull.mark_ready().await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+}
+
+#[tokio::test]
+async fn an_approval_is_withdrawn_when_another_base_brings_more_to_review() {
+    let world = World::with("defaults.gate.approve = true").await;
+    world.push("side", user_lookup());
+    let pull = world.settled_pull(Proposal::from(health_check()).against("side"), Conclusion::Success).await;
+    let _model = world.model.hold(ANY_ROLE);
+
+    pull.retarget("main").await;
+
+    let withdrawn = async || (pull.review_states() == [ReviewState::Dismissed]).then_some(());
+    world.until("the approval is withdrawn", withdrawn).await;
+}

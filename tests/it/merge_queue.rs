@@ -91,3 +91,14 @@ async fn a_group_gets_one_check_despite_repeated_events_and_an_unconfirmed_write
 
     assert_eq!(check_of(&world, &pull, &group).await.conclusion, Some(Conclusion::Success));
 }
+
+#[tokio::test]
+async fn a_group_that_cannot_be_looked_into_still_gets_a_check() {
+    let world = World::start().await;
+    let pull = world.settled_pull(health_check(), Conclusion::Success).await;
+    world.github.fail_always("pulls/get", Fault::Error(404, "Not Found"));
+
+    let group = pull.enqueue(MergeMethod::Merge, None).await;
+
+    assert_eq!(check_of(&world, &pull, &group).await.conclusion, Some(Conclusion::ActionRequired));
+}

@@ -207,3 +207,11 @@ async fn a_broken_file_makes_the_check_name_the_line_and_only_the_mending_pull_r
     pull.rerun("author").await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
 }
+
+#[tokio::test]
+async fn a_broken_file_does_not_fall_back_to_a_lenient_default() {
+    let world = World::with("defaults.gate.mode = 'advisory'").await;
+    world.adopt_settings("gate.mode = 'blockin'");
+
+    world.settled_pull(user_lookup(), Conclusion::ActionRequired).await;
+}

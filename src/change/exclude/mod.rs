@@ -48,12 +48,13 @@ const LOCK_FILES: &[&str] = &[
     "yarn.lock",
 ];
 
-// Few, because the author picks a file's name.
+// The author picks a file's name, so these hold only for a file or a folder that the trusted side has.
 const GENERATED: &[&str] = &["*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.pb.go", "*_pb2.py"];
-const VENDORED: &[&str] = &["/vendor/", "/third_party/", "node_modules/"];
+const VENDORED: &[&str] = &["/vendor/", "/third_party/", "/node_modules/"];
 
 /// The rules that go by a file's name. [`binary`] has the one that goes by its bytes.
-pub struct Exclusions {
+pub struct Exclusions<'a> {
+    is_established: &'a dyn Fn(&str) -> bool,
     ignore: Patterns,
     generated: Patterns,
     marked_generated: Attribute,
@@ -62,15 +63,18 @@ pub struct Exclusions {
     usually_vendored: Patterns,
 }
 
-impl Exclusions {
-    /// `gitattributes` holds the path and text of each `.gitattributes` file on the trusted side.
+impl<'a> Exclusions<'a> {
+    /// `gitattributes` holds the path and text of each `.gitattributes` file on the trusted side, and
+    /// `is_established` tells whether that side has a file or folder.
     pub fn new(
         ignore: &[String],
         generated: &[String],
         gitattributes: &[(RepoPath, String)],
+        is_established: &'a dyn Fn(&str) -> bool,
     ) -> Result<Self, PatternError> {
         let built_in = |list: &[&str]| Patterns::new(&list.iter().map(|&p| p.to_owned()).collect::<Vec<_>>());
         Ok(Self {
+            is_established,
             ignore: Patterns::new(ignore)?,
             generated: Patterns::new(generated)?,
             marked_generated: Attribute::read("linguist-generated", gitattributes),
@@ -100,7 +104,9 @@ impl Exclusions {
         if path.is_under(".github") || matches!(mode, FileMode::Symlink | FileMode::Submodule) {
             return None;
         }
-        if let (None, Match::Ignore(rule)) = (vendored, self.usually_vendored.rule(path)) {
+        if let (None, Match::Ignore(rule)) = (vendored, self.usually_vendored.rule(path))
+            && (self.is_established)(rule.trim_matches('/'))
+        {
             return Some(format!("vendored ({})", rule.trim_start_matches('/')));
         }
         if generated.is_some() || mode == FileMode::Executable {
@@ -110,6 +116,8 @@ impl Exclusions {
             return Some("lock file".into());
         }
         let rule = self.usually_generated.rule(&RepoPath::new(path.file_name()));
-        rule.inner().map(|rule| format!("generated ({rule})"))
+        rule.inner()
+            .filter(|_| (self.is_established)(path.as_str()))
+            .map(|rule| format!("generated ({rule})"))
     }
 }

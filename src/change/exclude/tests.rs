@@ -11,7 +11,7 @@ fn rules(
     let owned = |list: &[&str]| list.iter().map(ToString::to_string).collect::<Vec<_>>();
     let attributes: Vec<_> =
         attributes.iter().map(|&(path, text)| (RepoPath::new(path), text.into())).collect();
-    let exclusions = Exclusions::new(&owned(ignore), &owned(generated), &attributes).unwrap();
+    let exclusions = Exclusions::new(&owned(ignore), &owned(generated), &attributes, &|_| true).unwrap();
     move |path| exclusions.reason(&RepoPath::new(path), FileMode::Regular).unwrap_or("reviewed".into())
 }
 
@@ -31,9 +31,17 @@ fn a_name_that_only_resembles_a_convention_is_reviewed() {
     for path in ["app/vendor/a.rb", "a.lock", "dist/a.js", "a.min.js/b.py", ".github/node_modules/a.js"] {
         assert_eq!(reason(path), "reviewed", "{path}");
     }
-    let exclusions = Exclusions::new(&[], &[], &[]).unwrap();
+    let exclusions = Exclusions::new(&[], &[], &[], &|_| true).unwrap();
     assert_eq!(exclusions.reason(&RepoPath::new("yarn.lock"), FileMode::Executable), None);
     assert_eq!(exclusions.reason(&RepoPath::new("vendor/zlib"), FileMode::Submodule), None);
+}
+
+#[test]
+fn a_change_cannot_bring_a_convention_about() {
+    let exclusions = Exclusions::new(&[], &[], &[], &|_| false).unwrap();
+    for path in ["auth/init.pb.go", "app.min.js", "vendor/a/b.go", "node_modules/a/index.js"] {
+        assert_eq!(exclusions.reason(&RepoPath::new(path), FileMode::Regular), None, "{path}");
+    }
 }
 
 #[test]

@@ -107,7 +107,7 @@ pub async fn integrate(search: &Search<'_>, harvest: &mut Harvest) -> Result<(),
         Ok::<_, Interrupted>(None)
     });
     for found in try_join_all(agents).await? {
-        harvest.integration_owed |= found.is_none();
+        harvest.integration_owed |= found.is_none() || !session.discovery.gaps().is_empty();
         harvest.add(found.unwrap_or_default());
     }
     Ok(())

@@ -110,6 +110,11 @@ impl Search<'_> {
         // A claim that was corrected, or repeated as it was, goes on record once.
         let mut titles: BTreeSet<_> = harvest.candidates.iter().map(|it| it.title.clone()).collect();
         harvest.dropped.retain(|claim| titles.insert(claim.title.clone()));
+        // Every faulty quotation is queried, so with a single answer the correction never came.
+        if answers.len() == 1 && !harvest.dropped.is_empty() {
+            self.session.discovery.uncorrected(pass.name.clone());
+            harvest.unsettled.extend(origin.items.iter());
+        }
 
         harvest
             .notes

@@ -60,13 +60,11 @@ impl Scene<'_> {
         Ok(answer)
     }
 
-    /// A question of blocking severity counts as a blocker, since a later review might have confirmed it.
+    /// A question or an older defect of blocking severity counts as a blocker, since a later push can make it one.
     async fn author_may_dismiss(&self, finding: &Finding, ledger: &Ledger) -> Result<bool, Setback> {
         let policy = self.policy().await?;
-        let open = ledger.entries.iter().filter(|entry| entry.state == State::Open);
-        let open: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
-        let severe = !finding.pre_existing && finding.severity >= policy.gate.block_on;
-        Ok(policy.author_may_dismiss || !(severe || finding.counts() && policy.gate.too_risky(&open)))
+        let adds_risk = finding.counts() && policy.gate.too_risky(&ledger.open_findings());
+        Ok(policy.author_may_dismiss || !(finding.severity >= policy.gate.block_on || adds_risk))
     }
 }
 

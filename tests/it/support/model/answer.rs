@@ -38,7 +38,7 @@ pub struct Finding {
     pub body: String,
     pub quote: String,
     #[serde(flatten)]
-    extra: serde_json::Map<String, Value>,
+    pub extra: serde_json::Map<String, Value>,
 }
 
 impl ToolCall {
