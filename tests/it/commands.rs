@@ -3,10 +3,8 @@
 use futures::future::join_all;
 
 use crate::support::github::Delivery;
-use crate::support::samples::{health_check, notes, sql_injection, user_lookup};
-use crate::support::{
-    ANY_ROLE, Answer, Conclusion, Fault, Proposal, Pull, ReviewState, World, assert_says, only,
-};
+use crate::support::samples::{health_check, notes, sql_injection};
+use crate::support::{Answer, Conclusion, Fault, Proposal, Pull, ReviewState, World, assert_says, only};
 
 /// A pull request that is reviewed only if a command says so.
 async fn unreviewed(world: &World) -> Pull<'_> {
@@ -212,137 +210,6 @@ async fn pushes_cost_nothing_while_paused_and_resume_reviews_the_latest() {
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     pull.push(notes("third")).await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
-}
-
-#[tokio::test]
-async fn dismissing_the_last_blocker_passes_the_check_and_records_who_when_and_why() {
-    let world = World::start().await;
-    let pull = world.blocked_pull().await;
-    let (id, calls) = (pull.id_of(&sql_injection()), world.model.calls());
-
-    let answer = pull
-        .command("maintainer", &format!("/tribunal dismiss {} Only staff reach it", id.to_uppercase()))
-        .await;
-
-    assert_says(&answer, &[&id]);
-    assert_eq!(pull.settled_check().await, Conclusion::Success);
-    let today = chrono::Utc::now().format("%Y-%m-%d").to_string();
-    assert_says(&pull.check().output(), &[&id, "maintainer", &today, "Only staff reach it"]);
-    assert_eq!(pull.review_states(), [ReviewState::Dismissed]);
-    assert_eq!(world.model.calls(), calls);
-}
-
-#[tokio::test]
-async fn in_a_findings_own_thread_dismiss_needs_no_id() {
-    let world = World::start().await;
-    world.github.act(|state| state.grant("contents", "write")).await;
-    let pull = world.blocked_pull().await;
-    let thread = pull.thread(&sql_injection());
-
-    pull.command_in(thread, "maintainer", "/tribunal dismiss Only staff reach it").await;
-
-    assert_eq!(pull.settled_check().await, Conclusion::Success);
-    assert_says(&pull.check().output(), &["Only staff reach it"]);
-    assert!(pull.is_resolved(thread));
-    assert!(pull.comments().is_empty());
-}
-
-#[tokio::test]
-async fn a_dismissal_or_override_that_lacks_something_says_what_and_changes_nothing() {
-    let world = World::start().await;
-    let pull = world.blocked_pull().await;
-    let (id, check) = (pull.id_of(&sql_injection()), pull.check().id);
-    let own_thread = pull.comment_on_line("maintainer", "shop/app.py", 16, "Is this name optional?").await;
-
-    assert_says(&pull.command("maintainer", &format!("/tribunal dismiss {id}")).await, &["reason"]);
-    assert_says(&pull.command("maintainer", "/tribunal override").await, &["reason"]);
-    assert_says(&pull.command("maintainer", "/tribunal dismiss 000000 It is fine").await, &["000000"]);
-    pull.command("maintainer", "/tribunal dismiss It is fine").await;
-    pull.command_in(own_thread, "maintainer", "/tribunal dismiss It is fine").await;
-
-    assert_eq!(pull.check().id, check);
-}
-
-#[tokio::test]
-async fn authors_may_dismiss_blockers_on_their_own_work_only_if_a_setting_says_so() {
-    let world = World::start().await;
-    let pull = world.blocked_pull().await;
-    let dismiss = format!("/tribunal dismiss {} It is fine", pull.id_of(&sql_injection()));
-
-    pull.command("author", &dismiss).await;
-    assert_eq!(pull.settled_check().await, Conclusion::Failure);
-
-    world.adopt_settings("gate.author_may_dismiss = true");
-    pull.command("author", &dismiss).await;
-    assert_eq!(pull.settled_check().await, Conclusion::Success);
-}
-
-#[tokio::test]
-async fn an_author_may_dismiss_a_finding_that_does_not_block_unless_the_risk_does() {
-    let finding = crate::support::Finding { severity: "important".into(), ..sql_injection() };
-    for (settings, conclusion, dismissed) in
-        [("", Conclusion::Success, true), ("defaults.gate.max_risk = 0.2", Conclusion::Failure, false)]
-    {
-        let world = World::with(settings).await;
-        world.model.finds("code-reviewer", finding.clone());
-        let pull = world.settled_pull(user_lookup(), conclusion).await;
-
-        pull.command_in(pull.thread(&finding), "author", "/tribunal dismiss Only staff reach it").await;
-
-        assert_eq!(pull.settled_check().await, conclusion);
-        assert_eq!(pull.check().output().contains("Only staff reach it"), dismissed);
-    }
-}
-
-#[tokio::test]
-async fn an_override_takes_a_maintainer_is_on_record_and_covers_one_head() {
-    let world = World::start().await;
-    let pull = world.blocked_pull().await;
-
-    assert_says(&pull.command("author", "/tribunal override The shop is down").await, &["maintain"]);
-    assert_eq!(pull.settled_check().await, Conclusion::Failure);
-
-    for role in ["maintainer", "admin"] {
-        pull.command(role, "/tribunal override The shop is down").await;
-        assert_eq!(pull.settled_check().await, Conclusion::Success);
-        let today = chrono::Utc::now().format("%Y-%m-%d").to_string();
-        assert_says(&pull.check().output(), &[role, &today, "The shop is down"]);
-        assert!(!pull.review_states().contains(&ReviewState::ChangesRequested));
-
-        pull.push_empty_commit().await;
-        assert_eq!(pull.settled_check().await, Conclusion::Failure);
-        assert_eq!(pull.review_states().last(), Some(&ReviewState::ChangesRequested));
-    }
-    assert_eq!(pull.inline_comments().len(), 1);
-}
-
-#[tokio::test]
-async fn an_override_ends_a_running_review_and_needs_no_model() {
-    let world = World::start().await;
-    let model = world.model.hold(ANY_ROLE);
-    let pull = world.open_pull(user_lookup()).await;
-    model.reached().await;
-
-    pull.command("maintainer", "/tribunal override The provider is stuck").await;
-
-    assert_eq!(pull.settled_check().await, Conclusion::Success);
-    assert!(pull.checks_on(&pull.head()).iter().all(|check| check.conclusion.is_some()));
-}
-
-#[tokio::test]
-async fn an_override_does_not_cover_a_head_that_was_pushed_after_it_was_written() {
-    let world = World::start().await;
-    let pull = world.blocked_pull().await;
-    let written = pull.comment("maintainer", "/tribunal override The shop is down");
-    let (_, late) = world.github.withholding(written).await;
-    pull.push(notes("slipped in")).await;
-    assert_eq!(pull.settled_check().await, Conclusion::Failure);
-
-    world.github.deliver_all(&late).await;
-    world.idle().await;
-
-    assert_eq!(pull.settled_check().await, Conclusion::Failure);
-    assert_says(&only(pull.comments()), &["again"]);
 }
 
 #[tokio::test]

@@ -337,23 +337,6 @@ async fn a_dismissed_finding_stays_quiet_until_its_code_changes() {
 }
 
 #[tokio::test]
-async fn a_dismissal_during_a_review_holds_when_that_review_ends() {
-    let world = World::start().await;
-    let pull = world.blocked_pull().await;
-    let thread = pull.thread(&sql_injection());
-    let agent = world.model.hold("code-reviewer");
-    pull.push(notes("more")).await;
-    agent.reached().await;
-
-    pull.reply("maintainer", thread, "/tribunal dismiss Only staff reach it").await;
-    world.until("it is answered", async || pull.replies(thread).pop()).await;
-    assert_eq!(pull.check().conclusion, None, "the new code has not been reviewed yet");
-    agent.release();
-
-    assert_eq!(pull.settled_check().await, Conclusion::Success);
-}
-
-#[tokio::test]
 async fn a_later_review_says_only_what_is_new_and_the_block_lasts_until_the_last_blocker_goes() {
     let world = World::start().await;
     let pull = world.blocked_pull().await;
@@ -376,32 +359,6 @@ async fn a_later_review_says_only_what_is_new_and_the_block_lasts_until_the_last
     pull.push(Change::new("Drop the note").delete("shop/notes.py")).await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     assert_eq!(pull.review_states(), [ReviewState::Dismissed; 2]);
-}
-
-#[tokio::test]
-async fn an_approval_is_withdrawn_as_soon_as_a_new_head_has_something_to_review() {
-    let world = World::with("defaults.gate.approve = true").await;
-    let pull = world.settled_pull(health_check(), Conclusion::Success).await;
-    let model = world.model.hold(ANY_ROLE);
-
-    pull.push(notes("more")).await;
-
-    let withdrawn = async || (pull.review_states() == [ReviewState::Dismissed]).then_some(());
-    world.until("the approval is withdrawn", withdrawn).await;
-    model.release();
-    assert_eq!(pull.settled_check().await, Conclusion::Success);
-    assert_eq!(pull.review_states(), [ReviewState::Dismissed, ReviewState::Approved]);
-}
-
-#[tokio::test]
-async fn an_approval_does_not_outlive_a_push_that_is_not_reviewed() {
-    let world = World::with("defaults = { gate.approve = true, review.triggers = ['opened'] }").await;
-    let pull = world.settled_pull(health_check(), Conclusion::Success).await;
-
-    pull.push(user_lookup()).await;
-
-    assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
-    assert_eq!(pull.review_states(), [ReviewState::Dismissed]);
 }
 
 #[tokio::test]
@@ -432,29 +389,4 @@ async fn a_review_that_cannot_begin_does_not_forget_a_blocker() {
 
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
     assert_says(&pull.check().summary, &["too large", &sql_injection().title]);
-}
-
-#[tokio::test]
-async fn a_dismissal_on_a_draft_counts_once_it_is_ready() {
-    let world = World::start().await;
-    let pull = world.blocked_pull().await;
-    pull.convert_to_draft().await;
-    pull.command_in(pull.thread(&sql_injection()), "maintainer", "/tribunal dismiss It is internal").await;
-
-    pull.mark_ready().await;
-
-    assert_eq!(pull.settled_check().await, Conclusion::Success);
-}
-
-#[tokio::test]
-async fn an_approval_is_withdrawn_when_another_base_brings_more_to_review() {
-    let world = World::with("defaults.gate.approve = true").await;
-    world.push("side", user_lookup());
-    let pull = world.settled_pull(Proposal::from(health_check()).against("side"), Conclusion::Success).await;
-    let _model = world.model.hold(ANY_ROLE);
-
-    pull.retarget("main").await;
-
-    let withdrawn = async || (pull.review_states() == [ReviewState::Dismissed]).then_some(());
-    world.until("the approval is withdrawn", withdrawn).await;
 }

@@ -1,6 +1,7 @@
 //! Tests of the real program, a file per feature. They build as one binary, with the fakes in `support`.
 #![cfg(test)]
 
+mod approvals;
 mod briefing;
 mod budget;
 mod catch_up;
@@ -31,6 +32,7 @@ mod support;
 mod tasks;
 mod tools;
 mod waiting;
+mod waivers;
 mod webhook;
 mod week;
 mod worktrees;

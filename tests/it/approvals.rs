@@ -1,0 +1,43 @@
+//! An approval lasts only as long as the change that it was given to.
+
+use crate::support::samples::{health_check, notes, user_lookup};
+use crate::support::{ANY_ROLE, Conclusion, Proposal, ReviewState, World};
+
+#[tokio::test]
+async fn an_approval_is_withdrawn_as_soon_as_a_new_head_has_something_to_review() {
+    let world = World::with("defaults.gate.approve = true").await;
+    let pull = world.settled_pull(health_check(), Conclusion::Success).await;
+    let model = world.model.hold(ANY_ROLE);
+
+    pull.push(notes("more")).await;
+
+    let withdrawn = async || (pull.review_states() == [ReviewState::Dismissed]).then_some(());
+    world.until("the approval is withdrawn", withdrawn).await;
+    model.release();
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    assert_eq!(pull.review_states(), [ReviewState::Dismissed, ReviewState::Approved]);
+}
+
+#[tokio::test]
+async fn an_approval_does_not_outlive_a_push_that_is_not_reviewed() {
+    let world = World::with("defaults = { gate.approve = true, review.triggers = ['opened'] }").await;
+    let pull = world.settled_pull(health_check(), Conclusion::Success).await;
+
+    pull.push(user_lookup()).await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
+    assert_eq!(pull.review_states(), [ReviewState::Dismissed]);
+}
+
+#[tokio::test]
+async fn an_approval_is_withdrawn_when_another_base_brings_more_to_review() {
+    let world = World::with("defaults.gate.approve = true").await;
+    world.push("side", user_lookup());
+    let pull = world.settled_pull(Proposal::from(health_check()).against("side"), Conclusion::Success).await;
+    let _model = world.model.hold(ANY_ROLE);
+
+    pull.retarget("main").await;
+
+    let withdrawn = async || (pull.review_states() == [ReviewState::Dismissed]).then_some(());
+    world.until("the approval is withdrawn", withdrawn).await;
+}
