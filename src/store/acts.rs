@@ -72,9 +72,10 @@ impl Store {
         tx.commit().await.map(|()| Some(effect))
     }
 
-    /// Whether the head or the base branch may have changed after the order was given.
+    /// Whether the head or the base branch may have changed after the order was given. GitHub tells the
+    /// time in whole seconds, so a push in the same second counts.
     pub async fn moved_since(&self, claim: &Claim, order: &Order, now: &Subject) -> Result<bool, Error> {
-        let select = self.sql("SELECT 1 FROM pulls WHERE repo_id = $1 AND number = $2 AND moved_at > $3");
+        let select = self.sql("SELECT 1 FROM pulls WHERE repo_id = $1 AND number = $2 AND moved_at >= $3");
         let select = select.bind(now.repository.id.0).bind(now.pull.0).bind(order.written_at);
         Ok(!claim.task.subject.same_change(now) || select.fetch_optional(&self.0.readers).await?.is_some())
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::auth::BOT;
 use super::http::{Call, Outcome, Reply, check_length};
-use super::state::{State, now, user, via_app};
+use super::state::{State, user, via_app};
 
 const REACTIONS: [&str; 8] = ["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"];
 
@@ -45,7 +45,7 @@ impl State {
             issue,
             author: author.into(),
             body: body.into(),
-            created_at: now(),
+            created_at: self.time_of_comment(),
         };
         self.repo_mut(repo).comments.push(comment.clone());
         self.announce_comment(repo, &comment, json!({ "action": "created" }));

@@ -139,11 +139,12 @@ impl State {
         mut payload: Value,
         edit: impl FnOnce(&mut PullRequest),
     ) {
+        let now = self.time_of_update();
         let repo = self.repo_mut(repo_id);
         edit(repo.pull_mut(number));
         let base_sha = repo.tip(&repo.pull(number).base).expect("no such base branch");
         let pull = repo.pull_mut(number);
-        (pull.base_sha, pull.updated_at) = (base_sha, now());
+        (pull.base_sha, pull.updated_at) = (base_sha, now);
         let author = pull.author.clone();
         payload["number"] = json!(number);
         payload["pull_request"] = self.pull_json(repo_id, number);

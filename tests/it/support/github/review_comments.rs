@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::auth::BOT;
 use super::http::{Call, Outcome, Reply, check_length};
 use super::reviews::{self, ReviewState};
-use super::state::{Repository, State, now, user};
+use super::state::{Repository, State, user};
 use super::{anchors, issues, pulls};
 
 const RESOURCE: &str = "PullRequestReviewComment";
@@ -63,7 +63,7 @@ impl State {
     }
 
     pub(super) fn attach_comment(&mut self, repo: u64, review: u64, fields: &Value) -> u64 {
-        let id = self.next_id();
+        let (id, created_at) = (self.next_id(), self.time_of_comment());
         let repo = self.repo_mut(repo);
         let review = repo.reviews.iter().find(|it| it.id == review).unwrap();
         let parent = repo.review_comments.iter().find(|it| fields["in_reply_to"] == it.id);
@@ -82,7 +82,7 @@ impl State {
             original_line: parent.map_or(line, |it| it.original_line),
             in_reply_to: parent.map(|it| it.id),
             commit: review.commit.clone(),
-            created_at: now(),
+            created_at,
         };
         repo.review_comments.push(comment);
         id

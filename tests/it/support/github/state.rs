@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -28,6 +29,7 @@ pub struct State {
     pub(super) unknown_requests: Vec<String>,
     pub(super) root: TempDir,
     last_id: u64,
+    last_comment: DateTime<Utc>,
 }
 
 pub struct Repository {
@@ -73,12 +75,24 @@ impl State {
             root: TempDir::new().unwrap(),
             // Real ids no longer fit in 32 bits.
             last_id: 5_000_000_000,
+            last_comment: DateTime::UNIX_EPOCH,
         }
     }
 
     pub(super) fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
+    }
+
+    /// A person takes at least a second to write a comment.
+    pub(super) fn time_of_comment(&mut self) -> String {
+        self.last_comment = self.last_comment.max(Utc::now()) + TimeDelta::seconds(1);
+        timestamp(self.last_comment)
+    }
+
+    /// A push can come within the same second as a comment.
+    pub(super) fn time_of_update(&self) -> String {
+        timestamp(self.last_comment.max(Utc::now()))
     }
 
     pub fn repo(&self, id: u64) -> &Repository {
@@ -105,10 +119,10 @@ pub(super) fn via_app(login: &str) -> Option<Value> {
     (login == BOT).then(super::auth::app_json)
 }
 
-pub(super) fn timestamp(time: chrono::DateTime<chrono::Utc>) -> String {
+pub(super) fn timestamp(time: DateTime<Utc>) -> String {
     time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }
 
 pub(super) fn now() -> String {
-    timestamp(chrono::Utc::now())
+    timestamp(Utc::now())
 }
