@@ -121,7 +121,7 @@ fn a_repositorys_mistakes_are_named_by_line() {
     line 2: `gate.max_risk` must be at most 1
     line 2: `gate.max_risk` must be a number, without quotes
     line 2: `review.agents` must be a list, such as ["a", "b"]
-    line 2: `review.agents` must be at least 1 entries
+    line 2: `review.agents` must not be empty
     line 2: there is no agent named "secruity"; the nearest is `security`
     line 4: this entry of `agents` needs `brief`
     line 1: the agent name "verifier" is the name of a stage of the review

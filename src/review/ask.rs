@@ -63,7 +63,8 @@ pub async fn ask(
     };
     let explanation = desk.ask_under(&briefings, assignment, async |_: Explanation| None).await?;
     let answer = explanation.map(|explanation| explanation.answer).filter(|answer| !answer.trim().is_empty());
-    Ok(answer.ok_or_else(|| {
-        desk.gaps().pop().map_or_else(|| "the model's answer was empty.".to_owned(), |gap| gap.detail)
+    Ok(answer.ok_or_else(|| match desk.gaps().pop() {
+        Some(gap) => gap.detail.trim_start_matches(&format!("{}: ", name())).to_owned(),
+        None => "the model's answer was empty.".to_owned(),
     }))
 }

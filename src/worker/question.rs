@@ -33,7 +33,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         Ok(answer) => {
             render::inert(&shorten(&answer, MAX_ANSWER_BYTES), Some(&Links { repository: client.web_url() }))
         }
-        Err(reason) => format!("There is no answer. {}", render::line(&reason)),
+        Err(reason) => format!("This could not be answered: {}", render::line(&reason)),
     };
     publish::answer(&client, order.source, &text, store, claim).await?;
     Ok(store.done(claim).await?)

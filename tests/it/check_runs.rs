@@ -4,7 +4,7 @@ use crate::support::samples::{health_check, sql_injection, user_lookup};
 use crate::support::{Change, Conclusion, Fault, Proposal, ReviewState, World};
 
 #[tokio::test]
-async fn going_back_to_a_head_that_passed_costs_nothing_and_lifts_the_later_block() {
+async fn going_back_to_a_head_that_passed_rechecks_the_later_blocker_and_lifts_its_block() {
     let world = World::start().await;
     let pull = world.open_pull(health_check()).await;
     let first = pull.head();
@@ -12,12 +12,13 @@ async fn going_back_to_a_head_that_passed_costs_nothing_and_lifts_the_later_bloc
     world.model.finds("code-reviewer", sql_injection());
     pull.push(user_lookup()).await;
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
-    let calls = world.model.calls();
+    world.model.forget_script();
+    world.model.judges(&sql_injection().title, "rejected", None);
 
     pull.move_head(|_, _| first).await;
 
     assert_eq!(pull.settled_check().await, Conclusion::Success);
-    assert_eq!(world.model.calls(), calls);
+    assert!(world.model.requests().iter().any(|request| request.is_recheck()));
     let states: Vec<_> = pull.reviews().iter().map(|review| review.state).collect();
     assert_eq!(states, [ReviewState::Commented, ReviewState::Dismissed]);
 }

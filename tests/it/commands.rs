@@ -137,7 +137,7 @@ async fn config_shows_each_setting_in_force_and_where_it_came_from() {
     let answer = pull.command("author", "/tribunal config").await;
 
     let row = |key| only(answer.lines().filter(|line| line.contains(key)).collect());
-    assert_says(row("gate.block_on"), &["important", "repository"]);
+    assert_says(row("gate.block_on"), &["important", ".github/tribunal.toml"]);
     assert_says(row("gate.approve"), &["true", "operator"]);
     assert_says(row("budget.max_usd"), &["3", "limit"]);
     assert_says(row("gate.mode"), &["blocking", "built"]);

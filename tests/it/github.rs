@@ -48,7 +48,8 @@ async fn tokens_are_narrowed_and_minted_once_however_many_reviews_need_them() {
         "checks": "write", "issues": "read", "metadata": "read", "pull_requests": "write", "statuses": "read",
     });
     let narrowed = |permissions| json!({"repository_ids": [world.repo], "permissions": permissions});
-    assert_eq!(asked, [narrowed(api), narrowed(json!({"contents": "read"}))]);
+    let names_only = json!({"permissions": {"metadata": "read"}});
+    assert_eq!(asked, [names_only, narrowed(api), narrowed(json!({"contents": "read"}))]);
 }
 
 #[tokio::test]
@@ -69,17 +70,19 @@ async fn a_review_with_warm_tokens_takes_at_most_fifteen_calls() {
 async fn tokens_that_end_early_are_replaced_once() {
     let world = World::start().await;
     assert_reviews(&world).await;
+    let minted = world.github.requests_to(MINT).len();
 
     world.github.state().tokens.clear();
 
     assert_passes(world.open_pull(user_lookup()).await).await;
-    assert_eq!(world.github.requests_to(MINT).len(), 4);
+    assert_eq!(world.github.requests_to(MINT).len(), minted + 2);
 }
 
 #[tokio::test]
 async fn a_missing_permission_is_named() {
-    let world = World::start().await;
+    let world = World::stopped(Setup::default()).await;
     world.github.state().installation.permissions.insert("checks".into(), "read".into());
+    world.restart().await;
 
     world.open_pull(health_check()).await;
 
@@ -88,8 +91,9 @@ async fn a_missing_permission_is_named() {
 
 #[tokio::test]
 async fn reviews_go_on_without_the_permissions_that_only_add_context() {
-    let world = World::start().await;
+    let world = World::stopped(Setup::default()).await;
     world.github.state().installation.permissions.remove("statuses");
+    world.restart().await;
 
     assert_reviews(&world).await;
 
@@ -144,7 +148,7 @@ async fn the_api_and_git_are_reached_through_the_proxy_in_the_environment() {
     assert_reviews(&world).await;
 
     let (seen, github) = (seen.lock().unwrap().clone(), &world.github.web_url);
-    for start in [format!("POST {github}/app/installations/"), format!("GET {github}/acme/shop.git/")] {
+    for start in [format!("GET {github}/app/installations"), format!("GET {github}/acme/shop.git/")] {
         assert!(seen.iter().any(|line| line.starts_with(&start)), "{start} is not in {seen:#?}");
     }
 }

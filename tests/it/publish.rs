@@ -34,6 +34,13 @@ fn mended_lookup() -> Change {
         .write("shop/app.py", [samples::APP, route].concat())
 }
 
+/// Pushes the fix, which the model recognises, and returns the new head.
+async fn mend(world: &World, pull: Pull<'_>) -> String {
+    world.model.forget_script();
+    world.model.sees_fix(&sql_injection(), "return jsonify([])");
+    pull.push(mended_lookup()).await
+}
+
 #[tokio::test]
 async fn the_review_is_created_unseen_then_submitted_and_the_check_ends_last() {
     let world = World::start().await;
@@ -186,41 +193,37 @@ async fn a_check_whose_text_is_refused_still_gets_its_conclusion() {
 }
 
 /// Changes the pull request during its review, without the service hearing of it.
-async fn nothing_is_posted_after(change: impl AsyncFnOnce(&World, Pull<'_>)) {
+async fn nothing_is_posted_after(change: impl AsyncFnOnce(Pull<'_>)) {
     let world = World::start().await;
+    world.push("release", Change::new("Branch off"));
+    world.push("main", samples::notes("not released"));
     let hold = world.model.hold("verifier");
     let pull = open_injection(&world).await;
     let head = pull.head();
     hold.reached().await;
 
-    world.github.withholding(change(&world, pull)).await;
-    world.model.forget_script();
+    world.github.withholding(change(pull)).await;
+    let _next_review = world.model.hold("pre-audit");
     hold.release();
-    world.idle().await;
 
-    let posted = world.github.requests_to(CREATE);
-    assert!(posted.iter().all(|request| !request.body.to_string().contains("injection")), "{posted:#?}");
-    assert_eq!(pull.checks_on(&head)[0].conclusion, Some(Conclusion::Cancelled));
+    let ended = world.until("its check has ended", async || pull.checks_on(&head).first()?.conclusion).await;
+    assert_eq!((ended, world.github.requests_to(CREATE).len()), (Conclusion::Cancelled, 0));
 }
 
 #[tokio::test]
 async fn nothing_is_posted_for_a_head_that_has_moved() {
-    nothing_is_posted_after(async |_, pull| drop(pull.push(mended_lookup()).await)).await;
+    nothing_is_posted_after(async |pull| drop(pull.push(mended_lookup()).await)).await;
 }
 
 #[tokio::test]
 async fn nothing_is_posted_for_a_base_that_has_changed() {
-    nothing_is_posted_after(async |world, pull| {
-        world.push("release", health_check());
-        pull.retarget("release").await;
-    })
-    .await;
+    nothing_is_posted_after(async |pull| pull.retarget("release").await).await;
 }
 
 #[tokio::test]
 async fn nothing_is_posted_on_a_pull_request_that_was_closed_or_made_a_draft() {
-    nothing_is_posted_after(async |_, pull| pull.close().await).await;
-    nothing_is_posted_after(async |_, pull| pull.convert_to_draft().await).await;
+    nothing_is_posted_after(async |pull| pull.close().await).await;
+    nothing_is_posted_after(async |pull| pull.convert_to_draft().await).await;
 }
 
 #[tokio::test]
@@ -231,8 +234,7 @@ async fn a_push_between_creating_and_submitting_keeps_the_old_review_unseen() {
     let pull = open_injection(&world).await;
     hold.reached().await;
 
-    world.model.forget_script();
-    let head = pull.push(mended_lookup()).await;
+    let head = mend(&world, pull).await;
     hold.release();
     world.idle().await;
 
@@ -281,10 +283,9 @@ async fn a_block_outlasts_an_incomplete_review_and_ends_with_a_complete_one() {
     assert_ne!(pull.settled_check().await, Conclusion::Success);
     assert_eq!(states(pull)[0], ReviewState::ChangesRequested);
 
-    world.model.forget_script();
-    pull.push(mended_lookup()).await;
+    mend(&world, pull).await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
-    assert_eq!(states(pull), [ReviewState::Dismissed, ReviewState::Commented]);
+    assert_eq!(states(pull), [ReviewState::Dismissed]);
     let their_state = |repo: &Repository| repo.reviews.iter().find(|it| it.id == theirs).map(|it| it.state);
     assert_eq!(pull.read(their_state), Some(ReviewState::ChangesRequested));
 }
@@ -310,8 +311,7 @@ async fn a_dismissal_that_is_refused_is_reported_in_the_check() {
     let pull = open_injection(&world).await;
     assert_blocked_once(pull).await;
 
-    world.model.forget_script();
-    pull.push(mended_lookup()).await;
+    mend(&world, pull).await;
 
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     assert!(pull.check().summary.starts_with("A maintainer needs to dismiss"));

@@ -65,6 +65,7 @@ async fn an_sql_injection_gets_a_request_for_changes_on_its_line_and_a_failed_ch
 
     </details>
 
+    <!-- tribunal:said 280abe:3 -->
     <!-- tribunal:review …
 
     === comment on shop/app.py:17

@@ -147,5 +147,114 @@ async fn a_pull_request_that_lives_for_a_week() {
 
     assert_eq!(story.pushes, 10);
     assert!(pull.read(|repo| repo.check_runs.iter().all(|check| check.conclusion.is_some())));
-    insta::assert_snapshot!(story.transcript.text, @"");
+    insta::assert_snapshot!(story.transcript.text, @r#"
+    # Monday
+
+    author opens "Let customers manage their orders"
+        reads     shop/orders.py, cancel_order, find_orders, order_total
+        review    requests changes
+        thread    shop/orders.py:5 **SQL injection** (critical, `5a9aeb`)
+        thread    shop/orders.py:9 **Anyone can cancel any order** (critical, `191f6c`)
+        thread    shop/orders.py:13 **Money in floats** (important, `50f5b2`)
+        check     [Failure] Blocked: 2 critical issues, 1 important issue
+
+    author pushes a one-line fix
+        reads     find_orders
+        rechecks  Anyone can cancel any order
+        rechecks  Money in floats
+        rechecks  SQL injection
+        replies   (SQL injection) Fixed in a8dccad, at `shop/orders.py:5`. The input that caused it is now
+                  handled.
+        resolves  SQL injection
+        check     [Failure] Blocked: 1 critical issue, 1 important issue
+
+    # Tuesday
+
+    author (Anyone can cancel any order): The gateway checks who owns the order.
+
+    author (Anyone can cancel any order): /tribunal dismiss The gateway checks it
+        reacts    :eyes:
+        replies   (Anyone can cancel any order) `191f6c` can block your own pull request, so someone else
+                  with write access has to dismiss it (`gate.author_may_dismiss`).
+
+    author: /review full
+        reads     shop/orders.py, cancel_order, find_orders, order_total
+        reacts    :eyes:
+        answers   Reviewing a8dccad in full.
+        check     [Failure] Blocked: 1 critical issue, 1 important issue
+
+    maintainer (Anyone can cancel any order): /tribunal ask Does the gateway check it?
+        reads     shop/orders.py, cancel_order, find_orders, order_total
+        reacts    :eyes:
+        replies   (Anyone can cancel any order) It checks the session, but nothing compares `customer` with
+                  `order.customer`.
+
+    reader: /tribunal override We need this today
+        reacts    :-1:
+        answers   Commands need write access to this repository.
+
+    maintainer (Money in floats): /tribunal dismiss Prices are Decimals
+        reacts    :eyes:
+        replies   (Money in floats) Dismissed `50f5b2`. It stays quiet until its code changes.
+        resolves  Money in floats
+        check     [Failure] Blocked: 1 critical issue
+
+    # Wednesday
+
+    author rebases on main
+        check     [Failure] Blocked: 1 critical issue
+
+    author pushes three drafts of a page, which arrive out of order
+        reads     docs/orders.md
+        rechecks  Anyone can cancel any order
+        check     [Failure] Blocked: 1 critical issue
+
+    author pushes twenty lines above the blocker, which the model rewords
+        reads     cancel_order
+        rechecks  Anyone can cancel any order
+        check     [Failure] Blocked: 1 critical issue
+
+    # Thursday
+
+    author pushes a check of the owner
+        reads     cancel_order
+        rechecks  Anyone can cancel any order
+        replies   (Anyone can cancel any order) Fixed in a95cd80, at `shop/orders.py:29-30`. The input that
+                  caused it is now handled.
+        resolves  Anyone can cancel any order
+        withdraws Nothing blocks a95cd80.
+        review    approves
+        check     [Success] Passed: no findings
+
+    author pushes refunds, which one agent fails to review
+        reads     shop/orders.py, refund_order
+        withdraws The approval does not cover ef0e8e8, which is being reviewed.
+        check     [ActionRequired] Incomplete: the model gave no usable answer
+
+    author pushes an empty commit
+        reads     shop/orders.py, refund_order
+        review    requests changes
+        thread    shop/orders.py:39 **A retry refunds twice** (critical, `914a19`)
+        check     [Failure] Blocked: 1 critical issue
+
+    # Friday
+
+    author pushes a comment that promises a fix
+        reads     refund_order
+        rechecks  A retry refunds twice
+        check     [Failure] Blocked: 1 critical issue
+
+    author pushes the fix
+        reads     refund_order
+        rechecks  A retry refunds twice
+        replies   (A retry refunds twice) Fixed in ace27bb, at `shop/orders.py:40`. The input that caused it
+                  is now handled.
+        resolves  A retry refunds twice
+        withdraws Nothing blocks ace27bb.
+        review    approves
+        check     [Success] Passed: no findings
+
+    maintainer adds it to the merge queue
+        check     [Success] Every pull request in this group may merge
+    "#);
 }

@@ -99,14 +99,13 @@ async fn upkeep_never_shows_a_pass_over_a_newer_review_of_the_commit() {
     db.store.finish_review(&review, ending(&passed())).await.unwrap();
     db.move_checks().await;
     db.store.fail(&db.claim(TaskKind::Publish).await, "refused").await.unwrap();
-    db.admit(ready('a')).await;
-    db.move_checks().await;
+    let newer = db.admit(ready('a')).await.task().unwrap();
 
     db.store.adopt_checks().await.unwrap();
 
     assert_eq!(
         db.move_checks().await,
-        [(review.task.id, cancel("A newer review of this commit took over."))]
+        [(newer, Move::Queue), (review.task.id, cancel("A newer review of this commit took over."))]
     );
 }
 

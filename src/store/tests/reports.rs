@@ -15,12 +15,11 @@ async fn a_complete_review_goes_on_answering_for_its_head() {
 }
 
 #[tokio::test]
-async fn a_report_whose_run_is_no_longer_the_newest_is_published_again_under_its_marker() {
+async fn a_report_whose_run_is_no_longer_the_newest_is_published_again_on_a_new_run() {
     let db = Fixture::new().await;
     db.store.finish_review(&db.reviewing(ready('a')).await, ending(&passed())).await.unwrap();
     db.move_checks().await;
     let first = db.claim(TaskKind::Publish).await;
-    db.store.save_step(&first, "posted", "yes").await.unwrap();
     db.store.published(&first, Some(1)).await.unwrap();
 
     let retargeted = db.reviewing(ready('a').onto("release")).await;
@@ -29,18 +28,17 @@ async fn a_report_whose_run_is_no_longer_the_newest_is_published_again_under_its
 
     db.move_checks().await;
     let second = db.claim(TaskKind::Publish).await;
-    assert_eq!(db.store.report(&second).await.unwrap(), db.store.report(&first).await.unwrap());
-    assert_eq!(db.store.step(&second, "posted").await.unwrap().as_deref(), Some("yes"));
+    assert_eq!(db.store.report(&second).await.unwrap().report, passed());
     assert_ne!(db.store.check(&second).await.unwrap(), db.store.check(&first).await.unwrap());
 }
 
 #[tokio::test]
-async fn going_back_past_a_published_review_publishes_the_earlier_report_again() {
+async fn going_back_past_a_later_report_takes_a_review_since_the_ledger_has_moved_on() {
     let db = Fixture::new().await;
     db.reviewed(ready('a'), &passed()).await;
     db.reviewed(ready('b'), &passed()).await;
 
-    assert!(db.store.reuse_report(&db.reviewing(ready('a')).await).await.unwrap());
+    assert!(!db.store.reuse_report(&db.reviewing(ready('a')).await).await.unwrap());
 }
 
 #[tokio::test]
