@@ -46,13 +46,19 @@ impl Caller<'_> {
         max_output: u64,
     ) -> Result<Result<Reply, llm::Error>, Failure> {
         // A timeout polls its future before it looks at the clock, which would let one more call start.
-        if Instant::now() >= self.deadline {
+        let is_late = || Instant::now() >= self.deadline;
+        if is_late() {
             return Err(Failure::Deadline);
         }
         let (model, budget, input) = (self.model, self.budget, conversation.tokens());
         let spec = model.spec();
         let worst_case = spec.worst_case(input, max_output);
         let ticket = budget.admit(model.limiter(), worst_case, |activity| self.report(activity)).await?;
+        // The place that it got may be that of a call which the deadline has just ended.
+        if is_late() {
+            ticket.settle(Spend::default()).await?;
+            return Err(Failure::Deadline);
+        }
         self.report("thinking");
 
         let before = *self.usage;
