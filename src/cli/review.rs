@@ -10,7 +10,7 @@ use super::{Exit, print, say};
 use crate::agent::MemoryJournal;
 use crate::app;
 use crate::config::{Home, Settings};
-use crate::domain::gate::Outcome;
+use crate::domain::gate::{Mode, Outcome};
 use crate::domain::{Cause, Context, Ledger, Report};
 use crate::git::Checkout;
 use crate::llm::Models;
@@ -26,6 +26,9 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
     let mut overrides = args.target.overrides();
     overrides.gate.block_on = args.fail_on.map(Into::into);
     overrides.gate.max_risk = args.max_risk;
+    if overrides.gate.block_on.is_some() || args.max_risk.is_some() {
+        overrides.gate.mode = Some(Mode::Blocking);
+    }
 
     let stop = app::on_signal()?;
     let display = Display::new();
@@ -78,6 +81,7 @@ fn written(report: &Report, format: ReviewFormat) -> serde_json::Result<String> 
 fn exit(report: &Report) -> Exit {
     match report.outcome {
         Outcome::Passed | Outcome::Skipped | Outcome::Overridden => Exit::Passed,
+        Outcome::Blocked if report.gate.mode == Mode::Advisory => Exit::Passed,
         Outcome::Blocked => Exit::Blocked,
         Outcome::Incomplete | Outcome::Waiting => Exit::Incomplete,
     }

@@ -110,6 +110,7 @@ impl Policy {
     /// Applies what the command line can override.
     pub fn with(mut self, flags: &RepoSettings) -> Self {
         self.panel = flags.review.agents.clone().or(self.panel);
+        self.gate.mode = flags.gate.mode.unwrap_or(self.gate.mode);
         self.gate.block_on = flags.gate.block_on.unwrap_or(self.gate.block_on);
         self.gate.max_risk = flags.gate.max_risk.or(self.gate.max_risk);
         self

@@ -89,6 +89,10 @@ pub fn action(report: &Report) -> (&'static str, String) {
     let gate = &report.gate;
     let blockers = report.review.findings.iter().filter(|finding| gate.blocks(finding)).count();
     match (report.recommendation, report.outcome) {
+        (Recommendation::RequestChanges, _) if blockers > 0 && gate.mode == Mode::Advisory => (
+            "Request changes",
+            format!("{} would block this outside advisory mode.", count(blockers, "finding")),
+        ),
         (Recommendation::RequestChanges, _) if blockers > 0 => (
             "Request changes",
             format!("{} must be resolved before this is merged.", count(blockers, "finding")),
