@@ -35,6 +35,18 @@ pub async fn serve(settings: Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Fails on whatever in the settings would keep [`serve`] from starting, as far as that shows without connecting.
+pub fn check(settings: &Settings) -> anyhow::Result<()> {
+    settings.database_url.as_ref().map(Store::check_url).transpose()?;
+    if settings.github.app_id.is_some() && settings.github.private_key.is_some() {
+        github::App::new(&settings.github)?;
+    }
+    if !settings.models.is_empty() {
+        llm::Models::new(settings)?;
+    }
+    Ok(())
+}
+
 fn worker(settings: &Arc<Settings>, store: &Store) -> anyhow::Result<Option<Worker>> {
     let missing = settings.missing();
     if !missing.is_empty() {

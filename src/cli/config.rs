@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, anyhow, bail};
 
 use super::args::ConfigCommand;
-use super::{Exit, print};
+use super::{Exit, print, say};
+use crate::app;
 use crate::config::{self, Home, RepoSettings, SETTINGS_PATH, Settings};
 
 pub fn run(command: ConfigCommand, operator_file: Option<&Path>) -> anyhow::Result<Exit> {
@@ -30,13 +31,23 @@ fn check(repository_file: Option<PathBuf>, operator_file: Option<&Path>) -> anyh
 
     let settings = Settings::load(operator_file.as_deref(), Home::UserFolder)?;
     if let Some(file) = operator_file {
+        app::check(&settings).with_context(|| file.display().to_string())?;
         print(&format!("{}: valid", file.display()))?;
+        let missing = settings.missing();
+        if !missing.is_empty() {
+            say(&format!("note: `tribunal serve` also needs {}.", missing.join("; ")));
+        }
     }
     if let Some(file) = repository_file {
         let name = file.display();
         let bytes =
             config::read_bounded(&file).map_err(|error| anyhow!("{name}: cannot be read: {error}"))?;
-        RepoSettings::parse(&bytes, &settings.defaults).map_err(|problem| anyhow!("{name}: {problem}"))?;
+        if let Err(problem) = RepoSettings::parse(&bytes, &settings.defaults) {
+            if Settings::is_form_of(&bytes) {
+                bail!("{name}: {problem}. If these are the operator's settings, name the file with --config");
+            }
+            bail!("{name}: {problem}");
+        }
         print(&format!("{name}: valid"))?;
     }
     Ok(())

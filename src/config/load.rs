@@ -53,6 +53,11 @@ impl Settings {
         schema_of::<Self>()
     }
 
+    /// Whether a file has the keys of the operator's settings. No file that it names is read.
+    pub fn is_form_of(bytes: &[u8]) -> bool {
+        Document::parse(bytes, Shape(&Self::schema())).is_ok()
+    }
+
     pub(super) fn from_layers(file: Option<&Path>, environment: &Environment) -> Result<Self, Error> {
         let schema = Self::schema();
         let shape = Shape(&schema);
@@ -62,16 +67,22 @@ impl Settings {
         if let Some(file) = file {
             values = read_file(file, shape).map_err(from(file.display().to_string()))?;
         }
+        let mut overridden = false;
         for (name, text) in environment {
             let layer = environment::setting(name, text, &values, shape).map_err(from(name.clone()))?;
             if let Some(mut layer) = layer {
                 read_secrets("", &mut layer, shape, Path::new("")).map_err(from(name.clone()))?;
                 merge(&mut values, layer);
+                overridden = true;
             }
         }
         environment::complete_models(&mut values, environment);
 
-        let origin = file.map_or_else(|| "the environment".to_owned(), |file| file.display().to_string());
+        let origin = match file {
+            Some(file) if overridden => format!("{} or the environment", file.display()),
+            Some(file) => file.display().to_string(),
+            None => "the environment".to_owned(),
+        };
         document::typed(&values).and_then(Self::validated).map_err(from(origin))
     }
 

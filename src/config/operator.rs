@@ -17,9 +17,10 @@ use crate::domain::Stage;
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// The address and port to serve on.
+    #[serde(deserialize_with = "address")]
     #[schemars(with = "String")]
     pub listen: SocketAddr,
-    /// Where GitHub reaches the service.
+    /// Where GitHub reaches the service. Reserved: it has no effect.
     #[schemars(with = "Option<String>")]
     pub public_url: Option<Url>,
     /// Holds mirrors, worktrees and the SQLite database.
@@ -27,7 +28,7 @@ pub struct Settings {
     /// A PostgreSQL URL; also `database_url_file`. SQLite in `data_dir` if absent.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub database_url: Option<SecretString>,
-    /// The operator's bearer token; also `api_token_file`.
+    /// The operator's bearer token; also `api_token_file`. Reserved: it has no effect.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub api_token: Option<SecretString>,
     pub github: GithubSettings,
@@ -39,6 +40,11 @@ pub struct Settings {
     /// What holds for a repository that does not say otherwise.
     pub defaults: RepoSettings,
     pub limits: Limits,
+}
+
+fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    let advice = "give an IP address and a port, such as 127.0.0.1:3000";
+    String::deserialize(deserializer)?.parse().map_err(|_| serde::de::Error::custom(advice))
 }
 
 impl Default for Settings {

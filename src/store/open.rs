@@ -28,19 +28,17 @@ impl Store {
         sqlx::any::install_default_drivers();
         DirBuilder::new().recursive(true).mode(0o700).create(data_dir).map_err(unusable(data_dir))?;
         match url {
-            Some(url) => Self::postgres(url.expose_secret()).await,
+            Some(url) => Self::postgres(postgres_options(url)?).await,
             None => Self::sqlite(data_dir).await,
         }
     }
 
-    async fn postgres(url: &str) -> Result<Self, Error> {
-        let options: AnyConnectOptions = url.trim().parse().map_err(|_| Error::BadUrl)?;
-        let parsed = &options.database_url;
-        // An `@` further on means that a bare `/`, `?` or `#` has spilt the password into parts that errors quote.
-        let spilt = parsed.path().contains('@') || parsed.fragment().is_some();
-        if !matches!(parsed.scheme(), "postgres" | "postgresql") || spilt {
-            return Err(Error::BadUrl);
-        }
+    /// Checks the form of a `database_url`, without connecting.
+    pub fn check_url(url: &SecretString) -> Result<(), Error> {
+        postgres_options(url).map(drop)
+    }
+
+    async fn postgres(options: AnyConnectOptions) -> Result<Self, Error> {
         // A pool would retry until its timeout, and then report only that.
         let mut connection = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
             Ok(Ok(connection)) => connection,
@@ -99,6 +97,17 @@ impl Store {
             _presence: presence,
         }))
     }
+}
+
+fn postgres_options(url: &SecretString) -> Result<AnyConnectOptions, Error> {
+    let options: AnyConnectOptions = url.expose_secret().trim().parse().map_err(|_| Error::BadUrl)?;
+    let parsed = &options.database_url;
+    // An `@` further on means that a bare `/`, `?` or `#` has spilt the password into parts that errors quote.
+    let spilt = parsed.path().contains('@') || parsed.fragment().is_some();
+    if !matches!(parsed.scheme(), "postgres" | "postgresql") || spilt {
+        return Err(Error::BadUrl);
+    }
+    Ok(options)
 }
 
 fn pool(size: u32, setup: &'static str) -> AnyPoolOptions {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::model::Wire;
 use crate::support::samples::{self, INJECTION_LINE, sql_injection, user_lookup};
-use crate::support::{Change, Checkout};
+use crate::support::{Change, Checkout, assert_says};
 
 const SETTINGS: &str = ".github/tribunal.toml";
 
@@ -172,4 +172,40 @@ async fn config_check_finds_the_file_and_the_schema_agrees_with_it() {
         checkout.run_unconfigured(&["config", "check"]).await.exits(code);
         assert_eq!(schema.is_valid(&toml::from_str(file).unwrap()), code == 0, "{file}");
     }
+}
+
+#[tokio::test]
+async fn advisory_mode_fails_no_command_unless_a_flag_asks_for_it() {
+    let checkout = Checkout::with_base(samples::project().write(SETTINGS, "gate.mode = 'advisory'")).await;
+    checkout.git.commit(&user_lookup());
+    checkout.model.finds("code-reviewer", sql_injection());
+
+    assert_says(&checkout.run(&["review"]).await.exits(0).stdout, &["not gating", "would block"]);
+    checkout.review(&["--fail-on", "critical"]).await.exits(1);
+}
+
+#[tokio::test]
+async fn config_check_refuses_what_serve_would_refuse() {
+    let mistakes = [
+        ("github = { app_id = 1, private_key = 'junk' }", "private_key"),
+        ("database_url = 'mysql://127.0.0.1/tribunal'", "database_url"),
+        ("models.second = { provider = 'gemini', model = 'any' }", "api_key"),
+        ("listen = 'localhost:3000'", "such as 127.0.0.1:3000"),
+    ];
+    for (mistake, cause) in mistakes {
+        let mut checkout = Checkout::start().await;
+        checkout.configure(mistake);
+
+        assert_says(&checkout.run(&["config", "check"]).await.exits(2).stderr, &[cause]);
+    }
+}
+
+#[tokio::test]
+async fn config_check_says_what_serve_still_needs_and_how_to_name_the_operators_file() {
+    let checkout = Checkout::start().await;
+    let file = checkout.program.settings_file();
+
+    assert_says(&checkout.run(&["config", "check"]).await.exits(0).stderr, &["github.app_id"]);
+    let misnamed = checkout.run_unconfigured(&["config", "check", file.to_str().unwrap()]).await;
+    assert_says(&misnamed.exits(2).stderr, &["--config"]);
 }
