@@ -48,3 +48,15 @@ async fn without_a_webhook_secret_no_delivery_is_acknowledged() {
     assert_eq!(response.status(), 503);
     assert!(response.text().await.unwrap().contains("github.webhook_secret"));
 }
+
+#[tokio::test]
+async fn a_mistyped_log_level_is_reported_and_silences_nothing() {
+    let mut program = Program::new();
+    program.set_env("TRIBUNAL_LISTEN", "127.0.0.1:0");
+    program.set_env("TRIBUNAL_LOG", "warning");
+    let service = Service::new(program);
+
+    service.start().await;
+
+    assert!(service.log().contains("\"warning\" is not a level"), "{}", service.log());
+}
