@@ -129,7 +129,7 @@ pub struct Ceilings {
 /// The ceiling that refused a reservation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Exhausted {
-    #[error("the review's budget is used up (budget.max_tokens, budget.max_usd)")]
+    #[error("the review's budget has no room for the next call (budget.max_tokens, budget.max_usd)")]
     Review,
     #[error("the repository's budget for today is used up (budget.daily_tokens, budget.daily_usd)")]
     RepositoryDay,

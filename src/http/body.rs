@@ -61,7 +61,7 @@ impl BodyReader {
             return Ok(received);
         }
         drain(chunks).await;
-        Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 25 MB"))
+        Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 25 MiB"))
     }
 
     /// Gives nothing if the body turns out to be too large.

@@ -25,9 +25,10 @@ pub async fn run(worker: &Worker) {
         let listed = logged("list the App's repositories", list_repositories(worker).await);
         survey_due(worker).await;
         let redelivered = logged("look for failed deliveries", redeliver(worker).await);
-        tracing::info!("caught up");
+        tracing::info!(complete = listed.is_ok() && redelivered.is_ok(), "looked for missed events");
 
-        let next = Instant::now() + if listed && redelivered { interval } else { interval.min(RETRY) };
+        let next = Instant::now()
+            + if may_mend(&listed) || may_mend(&redelivered) { interval.min(RETRY) } else { interval };
         while Instant::now() < next {
             timeout_at(next.min(Instant::now() + RETRY), changes.changed()).await.ok();
             survey_due(worker).await;
@@ -35,12 +36,12 @@ pub async fn run(worker: &Worker) {
     }
 }
 
-/// Whether there is no use in trying again soon.
-fn logged(what: &str, result: Result<(), Setback>) -> bool {
-    result
-        .inspect_err(|setback| tracing::warn!("cannot {what}: {setback}"))
-        .err()
-        .is_none_or(|it| matches!(it, Setback::Fatal(_)))
+fn logged(what: &str, result: Result<(), Setback>) -> Result<(), Setback> {
+    result.inspect_err(|setback| tracing::warn!("cannot {what}: {setback}"))
+}
+
+fn may_mend(result: &Result<(), Setback>) -> bool {
+    !matches!(result, Ok(()) | Err(Setback::Fatal(_)))
 }
 
 async fn list_repositories(worker: &Worker) -> Result<(), Setback> {
@@ -66,10 +67,9 @@ async fn list_repositories(worker: &Worker) -> Result<(), Setback> {
 
 async fn survey_due(worker: &Worker) {
     while let Ok(Some((repository, backlog_before))) = worker.store.next_survey(RETRY).await {
-        logged(
-            &format!("list the pull requests of {}", repository.name),
-            survey(worker, &repository, backlog_before).await,
-        );
+        if let Err(setback) = survey(worker, &repository, backlog_before).await {
+            tracing::warn!("cannot list the pull requests of {}: {setback}", repository.name);
+        }
     }
 }
 

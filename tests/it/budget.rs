@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::model::Usage;
 use crate::support::samples::{sql_injection, user_lookup};
-use crate::support::{ANY_ROLE, Answer, Change, Checkout, ToolCall, Wire};
+use crate::support::{ANY_ROLE, Answer, Change, Checkout, Conclusion, ToolCall, Wire, World, assert_says};
 
 /// A dollar for a thousand tokens of any kind, and answers short enough that a reservation is near the bill.
 const PRICED: &str = "[models.default]
@@ -178,7 +178,8 @@ async fn most_input_of_a_500_line_change_is_read_from_the_cache() {
 
     let read: u64 = usages(&checkout).iter().map(|usage| usage.cache_read).sum();
     let input: u64 = usages(&checkout).iter().map(Usage::prompt).sum();
-    assert!(read * 100 >= input * 75, "{read} of {input}");
+    println!("{read} of {input} input tokens were read from the cache");
+    assert!(read * 100 >= input * 75);
     assert_eq!(report["usage"]["cacheReadTokens"], read);
 }
 
@@ -192,4 +193,17 @@ async fn a_long_conversation_reads_its_own_past_from_the_cache() {
     let turns: Vec<_> = checkout.model.requests_by("bugs").iter().map(|request| request.usage).collect();
     assert_eq!(turns[0].cache_write, 0, "a first turn may be the last, so it is not worth a write");
     assert_eq!(turns[2].cache_read, turns[1].prompt());
+}
+
+#[tokio::test]
+async fn each_daily_ceiling_stops_the_service_and_is_named() {
+    for setting in ["defaults.budget.daily_tokens", "limits.daily_tokens", "limits.service_daily_tokens"] {
+        let world = World::with(&format!("{setting} = 1000")).await;
+
+        let pull = world.settled_pull(user_lookup(), Conclusion::ActionRequired).await;
+
+        let whose = if setting.contains("service") { "the service's" } else { "the repository's" };
+        assert_says(&pull.check().output(), &[&format!("{whose} budget for today")]);
+        assert_eq!(world.model.calls(), 0);
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::support::github::Layout;
 use crate::support::samples::{
-    APP, INJECTION_LINE, PANEL, health_check, project, sql_injection, user_lookup,
+    APP, INJECTION_LINE, PANEL, SAFE_QUERY, health_check, project, sql_injection, user_lookup,
 };
 use crate::support::{
     ANY_ROLE, Answer, Change, Conclusion, Proposal, ReviewState, Setup, ToolCall, Wire, World,
@@ -217,4 +217,15 @@ async fn a_model_that_always_fails_leaves_the_check_asking_for_action_and_no_wor
     assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
     assert!(pull.check().output().contains("500"), "{}", pull.check().output());
     world.service.tidied_up().await;
+}
+
+#[tokio::test]
+async fn a_fix_that_applies_is_posted_as_a_suggestion() {
+    let world = World::start().await;
+    world.model.finds("code-reviewer", sql_injection().with("fix", format!("    {SAFE_QUERY}")));
+
+    let pull = world.settled_pull(user_lookup(), Conclusion::Failure).await;
+
+    let comment = &pull.inline_comments()[0];
+    assert!(comment.body.contains(&format!("```suggestion\n    {SAFE_QUERY}\n```")), "{}", comment.body);
 }

@@ -111,7 +111,7 @@ impl World {
     /// Kills the service if it runs, and starts it on the same data.
     pub async fn restart(&self) {
         self.kill();
-        let rounds = || self.service.log().matches("caught up").count();
+        let rounds = || self.service.log().matches("looked for missed events").count();
         let earlier = rounds();
         let url = self.service.start().await;
         self.github.state().webhooks.url = Some(format!("{url}/webhook"));
