@@ -93,7 +93,7 @@ fn commit(repo: &Path, files: usize, limit: &str) -> Result<()> {
             opening.to_string() + &functions.collect::<String>(),
         )?;
     }
-    for args in ["init --quiet --initial-branch=main", "add --all", "commit --quiet --message=Change"] {
+    for args in ["init --quiet", "add --all", "commit --quiet --message=Change"] {
         let mut git = isolated("git", repo);
         git.args([
             "-c",
@@ -102,6 +102,8 @@ fn commit(repo: &Path, files: usize, limit: &str) -> Result<()> {
             "user.email=author@example.com",
             "-c",
             "maintenance.auto=false",
+            "-c",
+            "init.defaultBranch=main",
         ]);
         ensure!(git.args(args.split(' ')).status().context("cannot run git")?.success(), "git {args} failed");
     }

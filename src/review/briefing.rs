@@ -1,6 +1,6 @@
 //! The briefing that all requests of a round start with, and the division of a change into rounds that fit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::context;
@@ -9,7 +9,7 @@ use super::guidance::Guidance;
 use super::prompts::{self, excerpt, fence, margin};
 use crate::change::{Change, Portion};
 use crate::domain::text::{digest, one_line, shorten};
-use crate::domain::{Context, Group, ItemId, RepoPath};
+use crate::domain::{Context, Group, Item, ItemId, RepoPath};
 
 /// A portion cannot be split below this.
 const MIN_PORTION: usize = 1024;
@@ -52,6 +52,8 @@ pub struct Briefer {
     language: Option<String>,
     /// Description, linked issues, discussion and CI, as the briefing shows them.
     words: [String; 4],
+    /// Each changed file's path, its number of items and its line in a list. Every round needs them all.
+    files: Vec<(RepoPath, usize, String)>,
     shortened: Mutex<BTreeSet<&'static str>>,
 }
 
@@ -73,7 +75,9 @@ impl Briefer {
         });
         let description = margin(&format!("{}\n\n{}", context.title, context.description));
         let words = [description, issues.collect(), discussion.collect(), ci.collect()];
-        Self { change, guidance, language, words, shortened: Mutex::default() }
+        let listed = |(path, items): (&RepoPath, usize)| (path.clone(), items, format!("- {path}\n"));
+        let files = count_by_path(change.manifest().items.iter()).into_iter().map(listed).collect();
+        Self { change, guidance, language, words, files, shortened: Mutex::default() }
     }
 
     /// The rounds that together show every changed line of `portion`.
@@ -166,16 +170,20 @@ impl Briefer {
     /// The changed files that have an item outside `portion`, and those that nobody reads.
     fn other_files(&self, portion: Option<&Portion>) -> String {
         let manifest = self.change.manifest();
-        let shown: BTreeSet<_> = portion.iter().flat_map(|portion| portion.items()).collect();
-        let others: BTreeSet<_> =
-            manifest.items.iter().filter(|it| !shown.contains(&it.id)).map(|it| &it.path).collect();
-        let others = others.into_iter().map(|path| format!("- {path}\n"));
-        others
-            .chain(
-                manifest.excluded.iter().map(|it| format!("- {} (not reviewed: {})\n", it.path, it.reason)),
-            )
-            .collect()
+        let shown = portion.iter().flat_map(|portion| portion.items()).filter_map(|&id| manifest.item(id));
+        let shown = count_by_path(shown);
+        let others = self.files.iter().filter(|(path, items, _)| shown.get(path) != Some(items));
+        let excluded =
+            manifest.excluded.iter().map(|it| format!("- {} (not reviewed: {})\n", it.path, it.reason));
+        others.map(|(_, _, line)| line.as_str()).collect::<String>() + &excluded.collect::<String>()
     }
+}
+
+fn count_by_path<'a>(items: impl Iterator<Item = &'a Item>) -> BTreeMap<&'a RepoPath, usize> {
+    items.fold(BTreeMap::new(), |mut counts, item| {
+        *counts.entry(&item.path).or_default() += 1;
+        counts
+    })
 }
 
 /// Divides `total` evenly among `sizes`, handing what a small one does not need to the larger ones.
