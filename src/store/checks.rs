@@ -167,7 +167,7 @@ impl Tx {
         }
     }
 
-    /// Has a published review's run concluded again, since what it must show depends on others.
+    /// Has a published review's run concluded again, since its result depends on other pull requests.
     pub async fn restate_check(&mut self, review: TaskId) -> Result<(), Error> {
         let reopen =
             self.sql("UPDATE checks SET wanted = 'concluded', shown = 'running' WHERE review_id = $1");
