@@ -29,6 +29,8 @@ pub struct Entry {
     pub state: State,
     /// The id of the whole patch in which the finding was last seen to hold.
     pub checked: String,
+    /// Its quoted code gave way to other code, so the quotation's absence is no sign of a fix.
+    pub rewritten: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::agent::{Assignment, Interrupted};
 use crate::change::Change;
 use crate::domain::ledger::{Entry, Remedy, State};
 use crate::domain::text::{digest, one_line, prefix, shorten};
-use crate::domain::{FileDiff, Line, LineKind, Location, Stage};
+use crate::domain::{FileDiff, Line, LineKind, Location, Side, Stage};
 
 const NO_EVIDENCE: &str = "A finding is fixed only by lines that changed since it was last confirmed, and \
                            `evidence` does not quote any. Quote them exactly, or confirm the finding.";
@@ -41,6 +41,10 @@ async fn recheck(
     baseline: &BTreeSet<u32>,
 ) -> Result<(), Interrupted> {
     let finding = &entry.finding;
+    // Code that was simply taken out leaves no line to point to.
+    let around = marks_around(session.change(), &finding.location);
+    let replaced = around.iter().any(|mark| entry.rewritten || !baseline.contains(mark));
+    let withdrawn = gone && !replaced;
     let evidence = async |answer: &VerdictAnswer| {
         let evidence = answer.evidence.as_ref()?;
         session.locate(&evidence.path, &evidence.quote, evidence.start_line).await
@@ -59,7 +63,7 @@ async fn recheck(
         text: text.clone(),
     };
     let check = async |answer: VerdictAnswer| {
-        let unfounded = answer.verdict == Verdict::Rejected && !gone && fix(&answer).await.is_none();
+        let unfounded = answer.verdict == Verdict::Rejected && !withdrawn && fix(&answer).await.is_none();
         unfounded.then(|| NO_EVIDENCE.to_owned())
     };
     let briefings = session.overviews(Stage::Verifier);
@@ -68,13 +72,15 @@ async fn recheck(
     };
 
     let (by, now) = (fix(&answer).await, evidence(&answer).await);
-    if answer.verdict == Verdict::Rejected && (gone || by.is_some()) {
+    if answer.verdict == Verdict::Rejected && (withdrawn || by.is_some()) {
         entry.state =
             State::Fixed(Remedy { code_gone: gone, by, reason: shorten(answer.reason.trim(), MAX_BODY) });
         return Ok(());
     }
-    if let Some(now) = now.filter(|_| gone && answer.verdict == Verdict::Confirmed) {
-        entry.finding.location = now;
+    let moved_to = now.filter(|_| gone && answer.verdict == Verdict::Confirmed);
+    entry.rewritten = gone && replaced && moved_to.is_none();
+    if let Some(location) = moved_to {
+        entry.finding.location = location;
     }
     entry.checked.clone_from(&session.patch_id);
     Ok(())
@@ -98,6 +104,16 @@ fn has_new_line(
                 && !baseline.contains(&mark)
         })
     })
+}
+
+/// The marks of the definition that held `location`, or of its file if none did.
+fn marks_around(change: &Change, location: &Location) -> Vec<u32> {
+    let owner = location.symbol.as_deref().map(|symbol| change.lines_of(&location.path, symbol, Side::New));
+    let is_inside = |line: &Line| {
+        line.new.is_some_and(|number| owner.is_none_or(|lines| lines.is_some_and(|it| it.contains(number))))
+    };
+    let in_file = change.file(&location.path).into_iter().flat_map(marks);
+    in_file.filter(|(line, _)| is_inside(line)).map(|(_, mark)| mark).collect()
 }
 
 pub fn baseline(change: &Change) -> BTreeSet<u32> {

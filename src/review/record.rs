@@ -136,7 +136,12 @@ fn add(finding: Finding, known: Option<usize>, patch_id: &str, memory: &mut Memo
         // The dismissal was of something milder, or the entry with this id is closed and its defect is back.
         _ => (entries.iter().position(|entry| entry.finding.id == finding.id), finding),
     };
-    let entry = Entry { finding: finding.clone(), state: State::Open, checked: patch_id.to_owned() };
+    let entry = Entry {
+        finding: finding.clone(),
+        state: State::Open,
+        checked: patch_id.to_owned(),
+        rewritten: false,
+    };
     match slot {
         Some(index) => {
             entries[index] = entry;

@@ -271,6 +271,21 @@ async fn rewriting_the_line_without_fixing_it_or_a_failed_recheck_leaves_a_block
 }
 
 #[tokio::test]
+async fn a_rewritten_line_is_not_fixed_on_the_verifiers_word_alone_but_a_removed_one_is() {
+    let world = World::start().await;
+    let pull = world.blocked_pull().await;
+    world.model.judges(&sql_injection().title, "rejected", None);
+
+    pull.push(route_with("id, email", "email, id")).await;
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+    pull.push(notes("unrelated")).await;
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+
+    pull.push(app(APP.into())).await;
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+}
+
+#[tokio::test]
 async fn a_finding_that_is_reworded_or_moved_by_twenty_lines_keeps_its_id_and_is_not_posted_again() {
     let world = World::start().await;
     let pull = world.blocked_pull().await;
