@@ -21,8 +21,8 @@ default_events:
 default_permissions:
   # Report the Tribunal check, and read what CI says.
   checks: write
-  # Fetch the code under review. With `write`, the App also resolves the threads of fixed findings, and its
-  # approvals count towards required reviews.
+  # Fetch the code under review. With `write`, the App can also push fixes and resolve the threads of fixed
+  # findings, and its approvals count towards required reviews.
   contents: read
   # Read the issues that a pull request links to, and hear comments.
   issues: read

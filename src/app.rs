@@ -42,7 +42,7 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
         github::App::new(&settings.github)?;
     }
     if !settings.models.is_empty() {
-        llm::Models::new(settings)?;
+        llm::Models::new(settings, llm::Venue::Service)?;
     }
     Ok(())
 }
@@ -62,7 +62,7 @@ fn worker(settings: &Arc<Settings>, store: &Store) -> anyhow::Result<Option<Work
         store: store.clone(),
         github: github::App::new(&settings.github)?,
         mirrors: git::Mirrors::new(&settings.data_dir)?,
-        models: llm::Models::new(settings)?,
+        models: llm::Models::new(settings, llm::Venue::Service)?,
     }))
 }
 

@@ -8,6 +8,7 @@ mod change;
 mod cli;
 mod config;
 mod domain;
+mod fix;
 mod git;
 mod github;
 mod http;

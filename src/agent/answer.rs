@@ -28,6 +28,6 @@ impl AnswerTool {
 
 /// The one list that every role gets, since a request's cached prefix starts with it.
 pub(super) fn all_tools(repository: Option<&Repository>, answers: &[AnswerTool]) -> Vec<Tool> {
-    let reading = repository.map(|_| tools::definitions()).unwrap_or_default();
+    let reading = repository.map(|it| tools::definitions(it.draft.is_some())).unwrap_or_default();
     reading.into_iter().chain(answers.iter().map(AnswerTool::tool)).collect()
 }

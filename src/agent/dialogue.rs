@@ -1,14 +1,16 @@
 //! The tool loop. Every turn ends it, uses up a turn of reading, or uses up some patience, so it always ends.
 
 use super::caller::Caller;
+use super::talk::Cue;
 use super::tools::{Repository, Request};
 use super::{Answer, Failure, schema, window};
 use crate::domain::text::shorten;
-use crate::llm::{Conversation, Stop, Tool, ToolCall};
+use crate::llm::{Conversation, Direct, Stop, Tool, ToolCall};
 
 const READING_TURNS: u32 = 25;
 /// Enough to look up what an objection names.
 const READING_TURNS_AFTER_OBJECTION: u32 = 5;
+const EDITING_TURNS: u32 = 60;
 const CALLS_PER_TURN: usize = 16;
 const RESULT_BYTES: usize = 40_000;
 /// With less space than this, a result says too little to be worth a turn.
@@ -21,11 +23,14 @@ const REPAIR: &str = include_str!("../../prompts/agent/repair.md");
 const LAST_TURN: &str = include_str!("../../prompts/agent/last_turn.md");
 
 pub struct Dialogue<'a> {
-    caller: Caller<'a>,
+    pub(super) caller: Caller<'a>,
+    direct: &'a Direct,
     repository: Option<&'a Repository>,
     tools: &'a [Tool],
     conversation: Conversation,
     reading_turns: u32,
+    /// The calls of the last answer's turn, which have no results yet.
+    answered: Vec<ToolCall>,
 }
 
 /// How many more slips of each kind are put up with on the way to one answer.
@@ -47,42 +52,39 @@ fn unusable(what: impl std::fmt::Display) -> Failure {
 impl<'a> Dialogue<'a> {
     pub fn new(
         caller: Caller<'a>,
+        direct: &'a Direct,
         repository: Option<&'a Repository>,
         tools: &'a [Tool],
         conversation: Conversation,
     ) -> Self {
-        Self { caller, repository, tools, conversation, reading_turns: READING_TURNS }
+        Self { caller, direct, repository, tools, conversation, reading_turns: 0, answered: Vec::new() }
     }
 
-    /// The first answer, and a second if `check` objects to it and the model manages another.
-    pub async fn conclude<T: Answer, F: Future<Output = Option<String>>>(
-        mut self,
-        check: impl FnOnce(T) -> F,
-    ) -> Result<Vec<T>, Failure> {
-        let (first, calls) = self.answer::<T>().await?;
-        let Some(objection) = check(first.clone()).await else {
-            return Ok(vec![first]);
-        };
-        self.reading_turns = READING_TURNS_AFTER_OBJECTION;
-        let second = async {
-            self.respond::<T>(&calls, &objection).await?;
-            self.answer::<T>().await
-        };
-        match second.await {
-            Ok((second, _)) => Ok(vec![first, second]),
-            Err(Failure::Overflow | Failure::Unusable(_)) => Ok(vec![first]),
-            Err(failure) => Err(failure),
+    /// Goes on until a valid answer comes.
+    pub(super) async fn answer<T: Answer>(&mut self, cue: Cue<'_>) -> Result<T, Failure> {
+        let answered = std::mem::take(&mut self.answered);
+        let edits = self.repository.is_some_and(|repository| repository.draft.is_some());
+        self.reading_turns = if edits { EDITING_TURNS } else { READING_TURNS };
+        match cue {
+            Cue::Begin => {}
+            Cue::Objection(objection) => {
+                self.reading_turns = READING_TURNS_AFTER_OBJECTION;
+                self.respond::<T>(&answered, Err(objection)).await?;
+            }
+            Cue::Sequel(text) => {
+                self.respond::<T>(&answered, Ok("Recorded.")).await?;
+                self.conversation.say(text);
+            }
         }
-    }
-
-    /// Goes on until a valid answer comes, and returns it with the calls of its turn, which have no results yet.
-    async fn answer<T: Answer>(&mut self) -> Result<(T, Vec<ToolCall>), Failure> {
         let mut patience = Patience { repairs: 2, nudges: 2, cut_offs: 1 };
         loop {
             let calls = self.calls::<T>(&mut patience).await?;
             let mut feedback = String::new();
             match self.submission::<T>(&calls) {
-                Some(Ok(answer)) => return Ok((answer, calls)),
+                Some(Ok(answer)) => {
+                    self.answered = calls;
+                    return Ok(answer);
+                }
                 Some(Err(problem)) => {
                     spend(&mut patience.repairs, || unusable(format!("gave no valid answer ({problem})")))?;
                     feedback = note::<T>(REPAIR).replace("{problem}", &problem);
@@ -93,14 +95,14 @@ impl<'a> Dialogue<'a> {
                 }
                 None => {}
             }
-            self.respond::<T>(&calls, &feedback).await?;
+            self.respond::<T>(&calls, Err(&feedback)).await?;
         }
     }
 
     /// Goes on until a whole turn with tool calls comes. A turn that is not whole never enters the history.
     async fn calls<T: Answer>(&mut self, patience: &mut Patience) -> Result<Vec<ToolCall>, Failure> {
         loop {
-            let reply = self.caller.reply(&self.conversation).await?;
+            let reply = self.caller.reply(self.direct, &self.conversation).await?;
             let advice = match reply.stop.clone() {
                 Stop::Finished(calls) => {
                     self.conversation.hear(reply);
@@ -140,6 +142,12 @@ impl<'a> Dialogue<'a> {
     fn submission<T: Answer>(&self, calls: &[ToolCall]) -> Option<Result<T, String>> {
         let mut right = calls.iter().filter(|call| call.name() == T::TOOL);
         match (right.next(), right.next()) {
+            // An edit that failed would go unseen.
+            (Some(_), None)
+                if calls.iter().any(|call| self.offers(call) && Request::EDITING.contains(&call.name())) =>
+            {
+                Some(Err("it came in one turn with edits; see their results first".to_owned()))
+            }
             (Some(call), None) => Some(schema::read(call.arguments())),
             // Taking either would lose what the other holds.
             (Some(_), Some(_)) => Some(Err(format!("`{}` was called more than once in a turn", T::TOOL))),
@@ -151,10 +159,14 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Gives each call its result, which for an answer is `feedback`, and says so when reading is over.
-    async fn respond<T: Answer>(&mut self, calls: &[ToolCall], feedback: &str) -> Result<(), Failure> {
+    async fn respond<T: Answer>(
+        &mut self,
+        calls: &[ToolCall],
+        feedback: Result<&str, &str>,
+    ) -> Result<(), Failure> {
         for (nth, call) in calls.iter().enumerate() {
             let result = if self.is_answer(call) {
-                Err(feedback.to_owned())
+                feedback.map(str::to_owned).map_err(str::to_owned)
             } else if self.reading_turns == 0 || self.is_full() {
                 Err("Not run: you can read no more.".to_owned())
             } else if nth >= CALLS_PER_TURN {
@@ -176,7 +188,8 @@ impl<'a> Dialogue<'a> {
 
     /// `sharers` is the number of this turn's calls that have yet to get their part of the free space.
     async fn read(&self, call: &ToolCall, sharers: usize) -> Result<Result<String, String>, Failure> {
-        let (request, repository) = match Request::parse(call.name(), call.arguments()).zip(self.repository) {
+        let request = Request::parse(call.name(), call.arguments()).filter(|_| self.offers(call));
+        let (request, repository) = match request.zip(self.repository) {
             Some((Ok(request), repository)) => (request, repository),
             Some((Err(problem), _)) => return Ok(Err(format!("The call is not valid: {problem}."))),
             None => {
@@ -192,7 +205,11 @@ impl<'a> Dialogue<'a> {
     }
 
     fn is_answer(&self, call: &ToolCall) -> bool {
-        !Request::NAMES.contains(&call.name()) && self.tools.iter().any(|tool| tool.name == call.name())
+        !Request::NAMES.contains(&call.name()) && self.offers(call)
+    }
+
+    fn offers(&self, call: &ToolCall) -> bool {
+        self.tools.iter().any(|tool| tool.name == call.name())
     }
 
     fn is_full(&self) -> bool {

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::answer::all_tools;
 use super::budget::Budget;
 use super::caller::Caller;
+use super::coder::Session;
 use super::dialogue::Dialogue;
 use super::tally::Tally;
-use super::{Answer, AnswerTool, Failure, Interrupted, Journal, Repository, window};
+use super::{Answer, AnswerTool, Failure, Interrupted, Journal, Repository, Talk, window};
 use crate::domain::{Ceilings, Event, Progress, Stage, StageUsage, Usage};
-use crate::llm::{Conversation, Models, Tool};
+use crate::git::Scratch;
+use crate::llm::{Access, Conversation, Models, Tool};
 
 pub struct Setup {
     pub models: Models,
@@ -22,6 +24,7 @@ pub struct Setup {
     pub progress: Progress,
     /// Without one, a model gets no tool but those for its answer.
     pub repository: Option<Repository>,
+    pub scratch: Scratch,
     pub system: String,
     /// The answer tools of all roles.
     pub answers: Vec<AnswerTool>,
@@ -87,11 +90,30 @@ impl Runner {
         let label = assignment.label.clone();
         (self.setup.progress)(Event::Started { label: label.clone() });
         let result = self.recall_or_ask(&assignment, check).await;
-        (self.setup.progress)(match &result {
-            Ok(_) => Event::Finished { label },
-            Err(failure) => Event::Failed { label, reason: failure.to_string() },
-        });
+        (self.setup.progress)(Event::ended(label, result.as_ref().err()));
         result
+    }
+
+    /// A conversation that its caller carries on. It is not recorded, since its edits are not in its answers.
+    pub fn open(&self, assignment: &Assignment) -> Talk<'_> {
+        let Setup { models, deadline, progress, repository, system, .. } = &self.setup;
+        let model = models.for_stage(assignment.stage);
+        let caller = Caller {
+            model,
+            budget: &self.budget,
+            deadline: *deadline,
+            progress,
+            label: assignment.label.clone(),
+            meter: self.tally.open(assignment.stage, &model.spec().model),
+        };
+        match model.access() {
+            Access::Program(program) => Talk::Coder(Session::new(caller, program, &self.setup, assignment)),
+            Access::Direct(direct) => {
+                let conversation =
+                    Conversation::new(&self.tools, system, &assignment.briefing, &assignment.text);
+                Talk::Direct(Dialogue::new(caller, direct, repository.as_ref(), &self.tools, conversation))
+            }
+        }
     }
 
     async fn recall_or_ask<T: Answer, F: Future<Output = Option<String>> + Send>(
@@ -99,31 +121,16 @@ impl Runner {
         assignment: &Assignment,
         check: impl FnOnce(T) -> F + Send,
     ) -> Result<Vec<T>, Failure> {
-        let Setup { models, journal, deadline, progress, repository, system, .. } = &self.setup;
-        let model = models.for_stage(assignment.stage);
-        let mut meter = self.tally.open(assignment.stage, &model.spec().model);
-
+        let Setup { models, journal, .. } = &self.setup;
         // A step that another version recorded in another shape is simply done again.
         let recalled = journal.recall(&assignment.key).await?;
         if let Some(step) = recalled.and_then(|json| serde_json::from_str::<Step<T>>(&json).ok()) {
-            meter.usage = step.usage;
+            self.tally.open(assignment.stage, &models.for_stage(assignment.stage).spec().model).usage =
+                step.usage;
             return Ok(step.answers);
         }
-
-        let caller = Caller {
-            model,
-            budget: &self.budget,
-            deadline: *deadline,
-            progress,
-            label: &assignment.label,
-            usage: &mut meter.usage,
-        };
-        let conversation = Conversation::new(&self.tools, system, &assignment.briefing, &assignment.text);
-        let dialogue = Dialogue::new(caller, repository.as_ref(), &self.tools, conversation);
-        let answers =
-            timeout_at(*deadline, dialogue.conclude(check)).await.map_err(|_| Failure::Deadline)??;
-
-        let step = Step { answers, usage: meter.usage };
+        let mut talk = self.open(assignment);
+        let step = Step { answers: talk.conclude(check).await?, usage: talk.usage() };
         let json = serde_json::to_string(&step).map_err(|error| Interrupted(error.to_string()))?;
         journal.record(&assignment.key, json).await?;
         Ok(step.answers)

@@ -64,6 +64,23 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
+/// The form that OpenAI enforces: every field is required, and an optional one may be null instead.
+pub fn strict(mut schema: Value) -> Value {
+    let required = schema["required"].clone();
+    if let Some(items) = schema.get_mut("items") {
+        *items = strict(items.take());
+    }
+    if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
+        for (name, property) in properties.iter_mut() {
+            let inner = strict(property.take());
+            let is_required = list(&required).any(|one| one == name);
+            *property = if is_required { inner } else { json!({ "anyOf": [inner, { "type": "null" }] }) };
+        }
+        schema["required"] = properties.keys().cloned().collect();
+    }
+    schema
+}
+
 /// The error names the field that is wrong.
 pub fn read<T: DeserializeOwned + JsonSchema>(arguments: Option<Value>) -> Result<T, String> {
     let mut arguments = arguments.ok_or("the arguments are not a whole JSON object")?;

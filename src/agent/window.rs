@@ -9,7 +9,7 @@ const MARGIN_TOKENS: u64 = 256;
 /// The bytes that briefing and assignment may take together, for a model that can read the repository.
 pub fn room(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
     let tools: Vec<_> =
-        tools::definitions().into_iter().chain(answers.iter().map(AnswerTool::tool)).collect();
+        tools::definitions(false).into_iter().chain(answers.iter().map(AnswerTool::tool)).collect();
     room_with(spec, system, &tools)
 }
 

@@ -26,13 +26,17 @@ pub enum Command {
     Review(ReviewArgs),
     /// Show the manifest, the strategy and the estimated cost of a review, without calling a model
     Plan(PlanArgs),
+    /// Fix what a review finds, under the repository's tests and another model family's review
+    Fix(FixArgs),
+    /// Have a model of another family than the implementer's judge the change against a contract
+    CrossReview(CrossReviewArgs),
     /// Check settings, or print their schema
     #[command(subcommand)]
     Config(ConfigCommand),
 }
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct Range {
     /// The repository
     #[arg(long, value_name = "DIR", default_value = ".")]
     pub repo: PathBuf,
@@ -42,6 +46,12 @@ pub struct Target {
     /// The commit to review [default: the working tree]
     #[arg(long, value_name = "REF")]
     pub head: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    #[command(flatten)]
+    pub range: Range,
     /// Take the change from a patch, or from standard input with -
     #[arg(long, value_name = "FILE")]
     pub diff: Option<PathBuf>,
@@ -68,8 +78,42 @@ pub struct ReviewArgs {
 pub struct PlanArgs {
     #[command(flatten)]
     pub target: Target,
-    #[arg(long, value_enum, ignore_case = true, default_value_t = PlanFormat::Text)]
-    pub format: PlanFormat,
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct FixArgs {
+    /// Ids of findings, or the lowest severity to fix [default: all findings]
+    #[arg(value_name = "ID|SEVERITY")]
+    pub findings: Vec<String>,
+    #[command(flatten)]
+    pub range: Range,
+    /// Take what to fix from the JSON of an earlier review or cross-review [default: review first]
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// The new branch [default: tribunal/fix-COMMIT]
+    #[arg(long, value_name = "NAME", conflicts_with = "patch")]
+    pub branch: Option<String>,
+    /// Write a patch instead of making a branch
+    #[arg(long, value_name = "FILE")]
+    pub patch: Option<PathBuf>,
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct CrossReviewArgs {
+    #[command(flatten)]
+    pub range: Range,
+    /// What the change must do, or - for standard input [default: the commit messages]
+    #[arg(long, value_name = "FILE")]
+    pub contract: Option<PathBuf>,
+    /// The family of the model that wrote the change, such as anthropic; commit trailers add to it
+    #[arg(long, value_name = "FAMILY")]
+    pub implementer: Option<String>,
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
+    pub format: Format,
 }
 
 #[derive(Subcommand)]
@@ -96,10 +140,20 @@ pub enum ReviewFormat {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum PlanFormat {
+pub enum Format {
     Text,
     Markdown,
     Json,
+}
+
+impl Format {
+    pub fn choose(self, markdown: &str, json: &impl serde::Serialize) -> serde_json::Result<String> {
+        match self {
+            Self::Text => Ok(crate::render::plain_text(markdown)),
+            Self::Markdown => Ok(markdown.to_owned()),
+            Self::Json => serde_json::to_string_pretty(json),
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -2,6 +2,9 @@
 
 mod args;
 mod config;
+mod cross_review;
+mod fix;
+mod local;
 mod plan;
 mod progress;
 mod review;
@@ -46,6 +49,8 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         Command::Serve => app::serve(settings(Home::WorkingFolder)?).await.map(|()| Exit::Passed),
         Command::Review(args) => review::run(args, &settings(Home::UserFolder)?).await,
         Command::Plan(args) => plan::run(args, &settings(Home::UserFolder)?).await,
+        Command::Fix(args) => fix::run(args, &settings(Home::UserFolder)?).await,
+        Command::CrossReview(args) => cross_review::run(args, &settings(Home::UserFolder)?).await,
         Command::Config(command) => config::run(command, file.as_deref()),
     }
 }

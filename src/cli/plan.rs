@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use serde::Serialize;
 
-use super::args::{PlanArgs, PlanFormat};
+use super::args::{Format, PlanArgs};
 use super::{Exit, print, say};
 use crate::config::Settings;
 use crate::domain::text::count;
@@ -58,9 +58,9 @@ pub async fn run(args: PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
         estimate: review::estimate(&checkout, settings, &prepared, &plan, &ids).await?,
     };
     print(&match args.format {
-        PlanFormat::Json => serde_json::to_string_pretty(&forecast)?,
-        PlanFormat::Text => render::printable(&forecast.text()),
-        PlanFormat::Markdown => render::code_block("text", &forecast.text()),
+        Format::Json => serde_json::to_string_pretty(&forecast)?,
+        Format::Text => render::printable(&forecast.text()),
+        Format::Markdown => render::code_block("text", &forecast.text()),
     })?;
 
     prepared.gap.iter().for_each(|gap| say(&format!("warning: {}", gap.detail)));

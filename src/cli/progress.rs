@@ -28,10 +28,9 @@ impl Display {
         let lines = self.0.clone();
         Arc::new(move |event| lines.show(event))
     }
-}
 
-impl Drop for Display {
-    fn drop(&mut self) {
+    /// Takes away the lines of whatever is still running.
+    pub fn clear(&self) {
         self.0
             .running
             .lock()

@@ -1,28 +1,18 @@
 //! `tribunal review`: the service's engine on a local change, with no database and no GitHub.
 
-use std::sync::Arc;
-
 use anyhow::bail;
 
 use super::args::{ReviewArgs, ReviewFormat};
-use super::progress::Display;
+use super::local::Local;
 use super::{Exit, print, say};
-use crate::agent::MemoryJournal;
-use crate::app;
-use crate::config::{Home, Settings};
+use crate::config::Settings;
 use crate::domain::gate::{Mode, Outcome};
-use crate::domain::{Cause, Context, Ledger, Report};
-use crate::git::Checkout;
-use crate::llm::Models;
+use crate::domain::{Cause, Report};
 use crate::render::{self, Layout};
 use crate::review::{self, Job};
 
 pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    if settings.models.is_empty() {
-        bail!(no_model());
-    }
-    let models = Models::new(settings)?;
-    let checkout = args.target.check_out().await?;
+    let local = Local::open(settings, args.target.check_out()).await?;
     let mut overrides = args.target.overrides();
     overrides.gate.block_on = args.fail_on.map(Into::into);
     overrides.gate.max_risk = args.max_risk;
@@ -30,26 +20,7 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
         overrides.gate.mode = Some(Mode::Blocking);
     }
 
-    let stop = app::on_signal()?;
-    let display = Display::new();
-    let job = Job {
-        checkout: &checkout,
-        context: context(&checkout),
-        settings,
-        overrides,
-        models: &models,
-        journal: Arc::new(MemoryJournal::default()),
-        progress: display.progress(),
-        ledger: Ledger::default(),
-        full: true,
-    };
-    let finished = tokio::select! {
-        finished = review::run(job) => Some(finished),
-        () = stop.cancelled() => None,
-    };
-    drop(display);
-    checkout.close().await;
-
+    let finished = local.until_interrupted(review::run(Job { overrides, ..local.review() })).await?;
     let Some(finished) = finished else {
         say("Interrupted: the review is incomplete.");
         return Ok(Exit::Incomplete);
@@ -60,11 +31,6 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
         _ => print(&written(&report, args.format)?)?,
     }
     Ok(exit(&report))
-}
-
-/// Commit messages stand in for a pull request's description.
-fn context(checkout: &Checkout) -> Context {
-    Context { description: checkout.messages().join("\n\n"), ..Context::default() }
 }
 
 fn written(report: &Report, format: ReviewFormat) -> serde_json::Result<String> {
@@ -85,20 +51,4 @@ fn exit(report: &Report) -> Exit {
         Outcome::Blocked => Exit::Blocked,
         Outcome::Incomplete | Outcome::Waiting => Exit::Incomplete,
     }
-}
-
-fn no_model() -> String {
-    let file = Home::UserFolder.file().map_or_else(|| "a file".to_owned(), |file| file.display().to_string());
-    format!(
-        "no model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a model in {file} \
-         (or in the file given to --config):
-
-    [models.default]
-    provider = \"openai-compatible\"    # or anthropic, openai, gemini
-    model = \"the-model-id\"
-    base_url = \"http://127.0.0.1:8080/v1\"
-    api_key = \"...\"                   # if the server needs one
-
-`tribunal plan` works without a model."
-    )
 }

@@ -4,21 +4,29 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 
-use super::args::Target;
-use crate::change::patch;
+use super::args::{Range, Target};
+use crate::change::{encoding, patch};
 use crate::config::RepoSettings;
 use crate::git::{Checkout, Local};
 
+impl Range {
+    pub async fn check_out(&self) -> anyhow::Result<Checkout> {
+        Ok(Checkout::local(self.local()).await?)
+    }
+
+    fn local(&self) -> Local {
+        Local { repo: self.repo.clone(), base: self.base.clone(), head: self.head.clone() }
+    }
+}
+
 impl Target {
     pub async fn check_out(&self) -> anyhow::Result<Checkout> {
-        let local = Local { repo: self.repo.clone(), base: self.base.clone(), head: self.head.clone() };
-        let Some(file) = &self.diff else { return Ok(Checkout::local(local).await?) };
-        let name = if file == "-" { "standard input".into() } else { file.to_string_lossy() };
-        let bytes = read(file).map_err(|error| anyhow!("cannot read {name}: {error}"))?;
-        let patch = patch::parse(&bytes).map_err(|error| anyhow!("{name}: {error}"))?;
-        Ok(Checkout::of_patch(local, patch).await?)
+        let Some(file) = &self.diff else { return self.range.check_out().await };
+        let bytes = read(file, patch::MAX_PATCH_BYTES)?;
+        let patch = patch::parse(&bytes).map_err(|error| anyhow!("{}: {error}", name(file)))?;
+        Ok(Checkout::of_patch(self.range.local(), patch).await?)
     }
 
     pub fn overrides(&self) -> RepoSettings {
@@ -30,10 +38,30 @@ impl Target {
     }
 }
 
-/// Reads one byte more than a patch may have, so that the parser notices the excess.
-fn read(file: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> = if file == "-" { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
-    let mut bytes = Vec::new();
-    source.take(patch::MAX_PATCH_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
+/// A text file, or standard input for `-`.
+pub fn read_text(file: &Path, max_bytes: usize) -> anyhow::Result<String> {
+    let bytes = read(file, max_bytes)?;
+    if bytes.len() > max_bytes {
+        bail!("{} is larger than the limit of {} KiB", name(file), max_bytes / 1024);
+    }
+    let text = encoding::decode(&bytes);
+    if text.contains('\0') {
+        bail!("{} is not text", name(file));
+    }
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Reads one byte more than `max_bytes`, so that the caller notices an excess.
+fn read(file: &Path, max_bytes: usize) -> anyhow::Result<Vec<u8>> {
+    let read = || {
+        let source: Box<dyn Read> =
+            if file == "-" { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
+        let mut bytes = Vec::new();
+        source.take(max_bytes as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    read().map_err(|error| anyhow!("cannot read {}: {error}", name(file)))
+}
+
+fn name(file: &Path) -> std::borrow::Cow<'_, str> {
+    if file == "-" { "standard input".into() } else { file.to_string_lossy() }
 }

@@ -13,10 +13,12 @@ pub type Environment = BTreeMap<String, String>;
 const PREFIX: &str = "TRIBUNAL_";
 
 /// Provider, the prefix of its variables, and the model to use when a key is all that is given.
-const CUSTOMARY: [(&str, &str, Option<&str>); 3] = [
+const CUSTOMARY: [(&str, &str, Option<&str>); 5] = [
     ("anthropic", "ANTHROPIC", Some("claude-sonnet-5-5")),
     ("openai", "OPENAI", Some("gpt-6.1-sol")),
     ("gemini", "GEMINI", None),
+    ("claude-code", "ANTHROPIC", None),
+    ("codex", "OPENAI", None),
 ];
 
 pub fn of_process() -> Environment {
@@ -24,6 +26,11 @@ pub fn of_process() -> Environment {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .filter(|(_, value)| !value.trim().is_empty())
         .collect()
+}
+
+/// Whether a variable may hold one of Tribunal's secrets.
+pub fn is_ours(name: &str) -> bool {
+    name.starts_with(PREFIX) || CUSTOMARY.iter().any(|(_, prefix, _)| name == format!("{prefix}_API_KEY"))
 }
 
 /// The settings that one variable stands for, given those of the file.

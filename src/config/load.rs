@@ -63,15 +63,16 @@ impl Settings {
         let shape = Shape(&schema);
         let from = |origin: String| move |problem| Error { origin, problem };
 
-        let mut values = json!({});
+        let (mut values, mut sources) = (json!({}), Vec::from_iter(file.map(Path::to_owned)));
         if let Some(file) = file {
-            values = read_file(file, shape).map_err(from(file.display().to_string()))?;
+            values = read_file(file, shape, &mut sources).map_err(from(file.display().to_string()))?;
         }
         let mut overridden = false;
         for (name, text) in environment {
             let layer = environment::setting(name, text, &values, shape).map_err(from(name.clone()))?;
             if let Some(mut layer) = layer {
-                read_secrets("", &mut layer, shape, Path::new("")).map_err(from(name.clone()))?;
+                read_secrets("", &mut layer, shape, Path::new(""), &mut sources)
+                    .map_err(from(name.clone()))?;
                 merge(&mut values, layer);
                 overridden = true;
             }
@@ -83,7 +84,8 @@ impl Settings {
             Some(file) => file.display().to_string(),
             None => "the environment".to_owned(),
         };
-        document::typed(&values).and_then(Self::validated).map_err(from(origin))
+        let settings = document::typed(&values).and_then(Self::validated).map_err(from(origin))?;
+        Ok(Self { sources, ..settings })
     }
 
     /// The rules that span more than one value.
@@ -96,11 +98,22 @@ impl Settings {
             if model.base_url.is_some() || model.provider == Provider::OpenaiCompatible {
                 check_url(&format!("models.{name}.base_url"), model.base_url.as_ref())?;
             }
+            if let Some(problem) = model.problem() {
+                return Err(Problem::new(format!("`models.{name}.{problem}")));
+            }
         }
         if let Some((stage, name)) = self.stages.iter().find(|(_, name)| !self.models.contains_key(*name)) {
             return Err(Problem::new(format!(
                 "`stages.{stage}` names {name:?}, but there is no [models.{name}]"
             )));
+        }
+        if let Some(problem) = self.sandbox.problem() {
+            return Err(Problem::new(problem));
+        }
+        if self.defaults.fix.enabled.is_some() {
+            return Err(Problem::new(
+                "`defaults.fix.enabled` is each repository's own to set; the operator's switch is `fix.enabled`",
+            ));
         }
         self.defaults
             .validate(&self.defaults)
@@ -120,11 +133,11 @@ fn check_url(key: &str, url: Option<&Url>) -> Result<(), Problem> {
 }
 
 /// Paths in a file are relative to that file, so that it means the same from any working folder.
-fn read_file(file: &Path, shape: Shape<'_>) -> Result<Value, Problem> {
+fn read_file(file: &Path, shape: Shape<'_>, sources: &mut Vec<PathBuf>) -> Result<Value, Problem> {
     let bytes = read_bounded(file).map_err(|error| Problem::new(format!("cannot be read: {error}")))?;
     let mut values = Document::parse(&bytes, shape)?.values;
     let folder = file.parent().unwrap_or(Path::new(""));
-    read_secrets("", &mut values, shape, folder)?;
+    read_secrets("", &mut values, shape, folder, sources)?;
     if let Some(data_dir) = values["data_dir"].as_str() {
         values["data_dir"] = json!(folder.join(data_dir).to_string_lossy());
     }
@@ -132,7 +145,13 @@ fn read_file(file: &Path, shape: Shape<'_>) -> Result<Value, Problem> {
 }
 
 /// Replaces each `KEY_file` by `KEY`, and refuses an empty secret.
-fn read_secrets(table: &str, values: &mut Value, shape: Shape<'_>, folder: &Path) -> Result<(), Problem> {
+fn read_secrets(
+    table: &str,
+    values: &mut Value,
+    shape: Shape<'_>,
+    folder: &Path,
+    sources: &mut Vec<PathBuf>,
+) -> Result<(), Problem> {
     let Some(values) = values.as_object_mut() else { return Ok(()) };
     for key in shape.keys().filter(|key| shape.field(key).is_some_and(Shape::is_secret)) {
         let name = join(table, key);
@@ -146,6 +165,7 @@ fn read_secrets(table: &str, values: &mut Value, shape: Shape<'_>, folder: &Path
                 let shown = file.to_str().filter(|path| path.len() < 200 && !path.contains('\n'));
                 Problem::new(format!("`{name}_file`: cannot read {}: {error}", shown.unwrap_or("it")))
             })?;
+            sources.push(file);
             let secret = String::from_utf8_lossy(&secret);
             values.insert(key.to_owned(), json!(secret.trim_start_matches('\u{feff}').trim()));
         }
@@ -154,7 +174,9 @@ fn read_secrets(table: &str, values: &mut Value, shape: Shape<'_>, folder: &Path
         }
     }
     values.iter_mut().try_for_each(|(key, value)| {
-        shape.field(key).map_or(Ok(()), |shape| read_secrets(&join(table, key), value, shape, folder))
+        shape
+            .field(key)
+            .map_or(Ok(()), |shape| read_secrets(&join(table, key), value, shape, folder, sources))
     })
 }
 

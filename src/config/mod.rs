@@ -11,12 +11,14 @@ mod panel;
 mod policy;
 mod problem;
 mod repository;
+mod sandbox;
 mod shape;
 #[cfg(test)]
 mod tests;
 
+pub use environment::is_ours;
 pub use load::{Home, read_bounded};
-pub use models::{ModelSettings, Prices, Provider};
+pub use models::{Api, Coder, ModelSettings, Prices, Provider};
 pub use operator::{GithubSettings, Settings, WorkerSettings};
 pub use origins::{InForce, in_force};
 pub use policy::{Policy, SETTINGS_PATH};

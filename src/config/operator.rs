@@ -9,6 +9,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::sandbox::{FixSettings, SandboxSettings};
 use super::{ModelSettings, RepoSettings};
 use crate::domain::Stage;
 
@@ -40,6 +41,11 @@ pub struct Settings {
     /// What holds for a repository that does not say otherwise.
     pub defaults: RepoSettings,
     pub limits: Limits,
+    pub sandbox: SandboxSettings,
+    pub fix: FixSettings,
+    /// The files that these settings and their secrets were read from.
+    #[serde(skip)]
+    pub sources: Vec<PathBuf>,
 }
 
 fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
@@ -61,6 +67,9 @@ impl Default for Settings {
             stages: BTreeMap::new(),
             defaults: RepoSettings::default(),
             limits: Limits::default(),
+            sandbox: SandboxSettings::default(),
+            fix: FixSettings::default(),
+            sources: Vec::new(),
         }
     }
 }

@@ -38,16 +38,19 @@ pub fn in_force(settings: &Settings, repository: &RepoSettings) -> Vec<InForce> 
     let written = [(json!(repository), Origin::Repository), (json!(settings.defaults), Origin::Operator)];
 
     let mut all = Vec::new();
-    for table in ["review", "gate", "budget"] {
+    for table in ["review", "gate", "budget", "fix"] {
         for (key, fallback) in built_in[table].as_object().into_iter().flatten() {
             let set = written
                 .iter()
                 .map(|(layer, origin)| (&layer[table][key], *origin))
                 .find(|it| !it.0.is_null());
+            let limit = match (table, key.as_str()) {
+                ("budget", key) => &limits[key],
+                ("fix", "timeout_seconds") => &limits["deadline_seconds"],
+                _ => &Value::Null,
+            };
             let (value, origin) = match set.unwrap_or((fallback, Origin::BuiltIn)) {
-                (value, _) if table == "budget" && value.as_f64() > limits[key].as_f64() => {
-                    (&limits[key], Origin::Limit)
-                }
+                (value, _) if limit.is_number() && value.as_f64() > limit.as_f64() => (limit, Origin::Limit),
                 chosen => chosen,
             };
             all.push(InForce { key: format!("{table}.{key}"), value: value.clone(), origin });

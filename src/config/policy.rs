@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use globset::GlobBuilder;
 
-use super::repository::{BudgetTable, GateTable, ReviewTable};
+use super::repository::{BudgetTable, FixTable, GateTable, ReviewTable};
 use super::{AgentSpec, PathGuidance, RepoSettings, Settings, Trigger};
 use crate::domain::gate::Gate;
 use crate::domain::{Ceilings, Pull, Spend};
@@ -32,6 +32,18 @@ pub struct Policy {
     pub author_may_dismiss: bool,
     pub ceilings: Ceilings,
     pub deadline: Duration,
+    pub fix: FixPolicy,
+}
+
+#[derive(Clone, Debug)]
+pub struct FixPolicy {
+    /// The repository's own word. The operator has a switch too.
+    pub enabled: bool,
+    pub setup: Option<String>,
+    /// The names and shell commands of the gates that are set.
+    pub gates: Vec<(&'static str, String)>,
+    pub timeout: Duration,
+    pub ci_wait: Duration,
 }
 
 impl RepoSettings {
@@ -58,6 +70,12 @@ impl RepoSettings {
                 daily_tokens: Some(300_000_000),
                 daily_usd: Some(100.0),
                 deadline_seconds: Some(1800),
+            },
+            fix: FixTable {
+                enabled: Some(false),
+                timeout_seconds: Some(900),
+                ci_wait_seconds: Some(1800),
+                ..FixTable::default()
             },
             ..Self::default()
         }
@@ -104,6 +122,22 @@ impl Policy {
                 service_day: Spend::new(limits.service_daily_tokens, limits.service_daily_usd),
             },
             deadline: Duration::from_secs(capped!(deadline_seconds)),
+            fix: FixPolicy {
+                enabled: pick!(fix.enabled).unwrap_or_default(),
+                setup: pick!(fix.setup),
+                gates: [
+                    ("test", pick!(fix.test)),
+                    ("lint", pick!(fix.lint)),
+                    ("typecheck", pick!(fix.typecheck)),
+                ]
+                .into_iter()
+                .filter_map(|(name, command)| Some((name, command?)))
+                .collect(),
+                timeout: Duration::from_secs(
+                    pick!(fix.timeout_seconds).unwrap_or_default().min(limits.deadline_seconds),
+                ),
+                ci_wait: Duration::from_secs(pick!(fix.ci_wait_seconds).unwrap_or_default()),
+            },
         }
     }
 

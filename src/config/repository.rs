@@ -19,6 +19,7 @@ pub struct RepoSettings {
     pub review: ReviewTable,
     pub gate: GateTable,
     pub budget: BudgetTable,
+    pub fix: FixTable,
     /// Guidance for parts of the repository.
     #[schemars(length(max = 100))]
     pub paths: Vec<PathGuidance>,
@@ -34,6 +35,11 @@ impl RepoSettings {
         let settings: Self = document::typed(&document.values)?;
         settings.validate(defaults).map_err(|(key, problem)| problem.at(document.line(key)))?;
         Ok(settings)
+    }
+
+    /// The same for a file that a repository need not have.
+    pub fn of_file(file: Option<Vec<u8>>, defaults: &Self) -> Result<Self, Problem> {
+        file.map_or_else(|| Ok(Self::default()), |bytes| Self::parse(&bytes, defaults))
     }
 
     pub fn schema() -> serde_json::Value {
@@ -129,6 +135,31 @@ pub struct BudgetTable {
     /// How long a review may run.
     #[schemars(range(min = 1, max = 604_800))]
     pub deadline_seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FixTable {
+    /// Allows `/tribunal fix`, if the operator does too.
+    pub enabled: Option<bool>,
+    /// A shell command that prepares a fresh copy of the code for the others, such as `npm ci`.
+    #[schemars(length(min = 1, max = 4000))]
+    pub setup: Option<String>,
+    /// A shell command that runs the tests.
+    #[schemars(length(min = 1, max = 4000))]
+    pub test: Option<String>,
+    /// A shell command that runs the linter.
+    #[schemars(length(min = 1, max = 4000))]
+    pub lint: Option<String>,
+    /// A shell command that runs the type checker.
+    #[schemars(length(min = 1, max = 4000))]
+    pub typecheck: Option<String>,
+    /// How long these commands may take together, each time that they run.
+    #[schemars(range(min = 1, max = 86_400))]
+    pub timeout_seconds: Option<u64>,
+    /// How long `/tribunal cross-review` waits for CI.
+    #[schemars(range(max = 86_400))]
+    pub ci_wait_seconds: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -1,8 +1,11 @@
 //! Plain data and the rules over it. Nothing here does I/O.
 
 pub mod command;
+pub mod cross;
 mod diff;
+pub mod family;
 mod finding;
+pub mod fix;
 pub mod gate;
 mod ids;
 pub mod ledger;

@@ -28,4 +28,13 @@ pub enum Event {
     },
 }
 
+impl Event {
+    pub fn ended(label: String, failure: Option<impl ToString>) -> Self {
+        match failure {
+            Some(failure) => Self::Failed { label, reason: failure.to_string() },
+            None => Self::Finished { label },
+        }
+    }
+}
+
 pub type Progress = Arc<dyn Fn(Event) + Send + Sync>;

@@ -25,6 +25,8 @@ pub struct Pull {
     pub open: bool,
     pub draft: bool,
     pub head: Sha,
+    /// In the fork, if it is from one.
+    pub head_branch: String,
     pub base_branch: String,
     pub default_branch: String,
     pub from_fork: bool,

@@ -22,10 +22,12 @@ pub enum TaskKind {
     Question,
     /// Gives a merge group its check.
     Group,
+    Fix,
+    CrossReview,
 }
 
 impl TaskKind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Review,
         Self::Publish,
         Self::Check,
@@ -33,6 +35,8 @@ impl TaskKind {
         Self::Command,
         Self::Question,
         Self::Group,
+        Self::Fix,
+        Self::CrossReview,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -44,6 +48,8 @@ impl TaskKind {
             Self::Command => "command",
             Self::Question => "question",
             Self::Group => "group",
+            Self::Fix => "fix",
+            Self::CrossReview => "cross-review",
         }
     }
 }

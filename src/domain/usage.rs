@@ -1,7 +1,7 @@
 //! What a review may spend, and what it spent.
 
 use std::fmt;
-use std::ops::{Add, AddAssign};
+use std::ops::{Add, AddAssign, Sub};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,8 @@ pub enum Stage {
     Integration,
     Consolidator,
     Verifier,
+    CrossReviewer,
+    Fixer,
 }
 
 impl fmt::Display for Stage {
@@ -27,6 +29,8 @@ impl fmt::Display for Stage {
             Self::Integration => "integration",
             Self::Consolidator => "consolidator",
             Self::Verifier => "verifier",
+            Self::CrossReviewer => "cross-reviewer",
+            Self::Fixer => "fixer",
         })
     }
 }
@@ -49,6 +53,33 @@ impl Tokens {
     }
 }
 
+/// No count goes below zero.
+impl Sub for Tokens {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_sub(other.input_tokens),
+            cache_read_tokens: self.cache_read_tokens.saturating_sub(other.cache_read_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_sub(other.cache_write_tokens),
+            output_tokens: self.output_tokens.saturating_sub(other.output_tokens),
+        }
+    }
+}
+
+impl Add for Tokens {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            cache_read_tokens: self.cache_read_tokens.saturating_add(other.cache_read_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_add(other.cache_write_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
@@ -67,14 +98,8 @@ impl Default for Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
-        let (ours, theirs) = (self.tokens, other.tokens);
         self.calls += other.calls;
-        self.tokens = Tokens {
-            input_tokens: ours.input_tokens.saturating_add(theirs.input_tokens),
-            cache_read_tokens: ours.cache_read_tokens.saturating_add(theirs.cache_read_tokens),
-            cache_write_tokens: ours.cache_write_tokens.saturating_add(theirs.cache_write_tokens),
-            output_tokens: ours.output_tokens.saturating_add(theirs.output_tokens),
-        };
+        self.tokens = self.tokens + other.tokens;
         self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs);
     }
 }
@@ -131,6 +156,8 @@ pub struct Ceilings {
 pub enum Exhausted {
     #[error("the review's budget has no room for the next call (budget.max_tokens, budget.max_usd)")]
     Review,
+    #[error("the coding CLI was stopped at its share of the budget (budget_share)")]
+    Share,
     #[error("the repository's budget for today is used up (budget.daily_tokens, budget.daily_usd)")]
     RepositoryDay,
     #[error(

@@ -12,13 +12,15 @@ use super::lease::Lease;
 use super::patched::Excerpt;
 use super::program::Git;
 use super::tree::{Delta, Objects, Tree};
-use super::{Error, Workspace, blocking, history};
+use super::{Error, Scratch, Workspace, blocking, history};
 use crate::domain::{RepoPath, Sha};
 
 pub struct Checkout {
     base: Option<Sha>,
     head: Option<Sha>,
     messages: Vec<String>,
+    /// The last commit of the change, even with uncommitted work on top.
+    tip: Option<Oid>,
     contents: Arc<Contents>,
     /// Shared with the task that fills the worktree, so that the worktree is removed only once git has stopped.
     lease: Option<Arc<Lease>>,
@@ -45,11 +47,13 @@ impl Contents {
 
 impl Checkout {
     pub(super) fn new(contents: Contents, base: Option<Oid>, head: Option<Oid>) -> Self {
+        let tip = head;
         let [base, head] = [base, head].map(|id| id?.to_string().parse().ok());
         Self {
             base,
             head,
             messages: Vec::new(),
+            tip,
             contents: contents.into(),
             lease: None,
             filling: OnceLock::new(),
@@ -60,8 +64,32 @@ impl Checkout {
         Self { lease: Some(lease.into()), ..self }
     }
 
-    pub(super) fn described(self, messages: Vec<String>) -> Self {
-        Self { messages, ..self }
+    pub(super) fn described(self, messages: Vec<String>, tip: Option<Oid>) -> Self {
+        Self { messages, tip, ..self }
+    }
+
+    pub(super) fn contents(&self) -> Arc<Contents> {
+        self.contents.clone()
+    }
+
+    pub(super) fn lease(&self) -> Option<&Lease> {
+        self.lease.as_deref()
+    }
+
+    pub fn scratch(&self) -> Scratch {
+        Scratch(self.lease.clone())
+    }
+
+    /// The authors of the change's commits, and the trailers that credit someone.
+    pub async fn credits(&self) -> Result<Vec<String>, Error> {
+        let (contents, base, tip) = (self.contents(), self.base.clone(), self.tip);
+        blocking(move || match (contents.objects()?.0, tip) {
+            (Some(repo), Some(tip)) => {
+                history::credits(&repo, base.map(|base| Oid::from_str(base.as_str())).transpose()?, tip)
+            }
+            _ => Ok(Vec::new()),
+        })
+        .await
     }
 
     /// The merge base.

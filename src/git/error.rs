@@ -56,6 +56,16 @@ pub enum Error {
     TrustedFileTooLarge(RepoPath),
     #[error("the patch calls {0} binary and leaves out its lines; make the patch with `git diff --text`")]
     Opaque(RepoPath),
+    #[error(
+        "{0} cannot be a file's path: it must start at the repository's root, and not collide with a folder or a file"
+    )]
+    BadPath(RepoPath),
+    #[error("{0:?} cannot be the name of a branch")]
+    BadBranch(String),
+    #[error("the branch {0} exists already; choose another with --branch")]
+    BranchTaken(String),
+    #[error("a branch needs a commit to start from; commit your work first, or take the fix with --patch")]
+    Uncommitted,
     #[error(transparent)]
     Pattern(#[from] PatternError),
     #[error("`git {action}` failed: {message}")]

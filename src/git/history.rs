@@ -1,5 +1,6 @@
 //! Questions about commits.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use git2::{ErrorCode, Oid, Repository, Sort};
@@ -12,6 +13,7 @@ use crate::domain::text::shorten;
 
 const MAX_MESSAGES: usize = 50;
 const MAX_MESSAGE_BYTES: usize = 16 * 1024;
+const MAX_CREDITED_COMMITS: usize = 10_000;
 const MAX_LINK_HOPS: usize = 8;
 
 /// With several merge bases, a diff from any one of them would leave out what the change undoes of the others.
@@ -40,6 +42,32 @@ pub fn messages(repo: &Repository, base: Oid, head: Oid) -> Result<Vec<String>, 
     }
     messages.reverse();
     Ok(messages)
+}
+
+/// The authors and committers of the commits that `head` has and `base` has not, and the lines that credit another.
+pub fn credits(repo: &Repository, base: Option<Oid>, head: Oid) -> Result<Vec<String>, Error> {
+    let mut walk = repo.revwalk()?;
+    walk.push(head)?;
+    base.map(|base| walk.hide(base)).transpose()?;
+    let is_credit = |line: &&str| {
+        let line = line.to_lowercase();
+        let key = line.split_once(':').map_or("", |(key, _)| key.trim());
+        key.ends_with("-by")
+            || key.ends_with("-with")
+            || key.ends_with("model") && !key.contains(' ')
+            || line.contains("generated with ")
+    };
+    let mut credits = BTreeSet::new();
+    for id in walk.take(MAX_CREDITED_COMMITS) {
+        let commit = repo.find_commit(id?)?;
+        credits.extend([commit.author(), commit.committer()].map(|person| shorten(&person.to_string(), 300)));
+        // The subject is passed over, as `model: support claude` credits nobody.
+        let message = encoding::decode(commit.message_bytes());
+        credits.extend(
+            message.lines().skip(1).filter(is_credit).take(100).map(|line| shorten(line.trim(), 300)),
+        );
+    }
+    Ok(credits.into_iter().collect())
 }
 
 /// A small file of a commit. A symlink is followed as long as it stays inside the commit.

@@ -3,6 +3,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +31,11 @@ impl Site {
 
     pub fn worktree(&self, lease: &str) -> PathBuf {
         self.data_dir.join(Self::WORKTREES).join(lease)
+    }
+
+    /// Where other programs work for a lease.
+    pub fn scratch(&self, lease: &str) -> PathBuf {
+        self.data_dir.join("scratch").join(lease)
     }
 
     /// Git's own record of a worktree.
@@ -73,7 +79,13 @@ impl Site {
         // Moved first, since git stumbles over a record that is half there.
         let discarded = self.worktree(&format!("{lease}.record"));
         let _ = fs::rename(self.registration(lease), &discarded);
-        for path in [self.registration(lease), discarded, self.worktree(lease), self.lock_file(lease)] {
+        for path in [
+            self.registration(lease),
+            discarded,
+            self.worktree(lease),
+            self.scratch(lease),
+            self.lock_file(lease),
+        ] {
             remove(&path);
         }
     }
@@ -137,10 +149,24 @@ pub fn remove(path: &Path) {
         true => fs::remove_dir_all(path),
         false => fs::remove_file(path),
     };
-    // A git that was just killed may have written one more file.
-    if let Err(error) = attempt().or_else(|_| attempt())
+    // A program that was just killed may have written one more file, and Go leaves folders that are read-only.
+    let again = |_| {
+        make_writable(path);
+        attempt()
+    };
+    if let Err(error) = attempt().or_else(again)
         && error.kind() != io::ErrorKind::NotFound
     {
         tracing::warn!(path = %path.display(), %error, "could not remove");
+    }
+}
+
+fn make_writable(root: &Path) {
+    let mut unvisited = vec![root.to_owned()];
+    while let Some(path) = unvisited.pop() {
+        if fs::symlink_metadata(&path).is_ok_and(|it| it.is_dir()) {
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).ok();
+            unvisited.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
     }
 }

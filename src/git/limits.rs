@@ -29,6 +29,8 @@ pub enum Limit {
     File(RepoPath),
     #[error("its files hold more than 256 MiB; split it, or list generated files in review.generated")]
     Bytes,
+    #[error("a fix may edit 500 files, of 32 MiB in all")]
+    Fix,
     #[error("the repository holds more than 1,000,000 files and folders, or a path of over 4,096 bytes")]
     Tree,
 }

@@ -49,7 +49,7 @@ impl Checkout {
                 excerpts: Vec::new(),
                 files,
             };
-            Ok(Self::new(contents, fork, head.filter(|_| is_committed)).described(messages))
+            Ok(Self::new(contents, fork, head.filter(|_| is_committed)).described(messages, head))
         })
         .await
     }

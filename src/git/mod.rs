@@ -4,9 +4,12 @@
 //! The git program does what needs the network or a worktree, and libgit2 does all reading.
 
 mod checkout;
+mod commit;
 mod default_branch;
 mod diff;
+mod draft;
 mod error;
+mod export;
 mod history;
 mod hunks;
 mod lease;
@@ -16,6 +19,7 @@ mod mirror;
 mod patched;
 mod program;
 mod renames;
+mod scratch;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -24,9 +28,14 @@ mod working_copy;
 mod workspace;
 
 pub use checkout::Checkout;
+pub use commit::Stamp;
+pub use diff::Diff;
+pub use draft::{Draft, Edit};
 pub use error::Error;
+pub use export::{Audience, Export};
 pub use local::Local;
 pub use mirror::{Fetch, Mirrors};
+pub use scratch::{Folder, Scratch};
 pub use workspace::{Match, ReadError, Search, Workspace};
 
 /// Runs file and libgit2 work away from the runtime's threads.

@@ -21,6 +21,8 @@ const SETTINGS: &[(&str, &str)] = &[
     ("core.attributesFile", "/dev/null"),
     ("core.fsmonitor", "false"),
     ("core.symlinks", "false"),
+    ("core.splitIndex", "false"),
+    ("core.sparseCheckout", "false"),
     ("core.logAllRefUpdates", "false"),
     ("submodule.recurse", "false"),
     ("maintenance.auto", "false"),
@@ -69,6 +71,15 @@ impl Git {
     pub fn work_tree(mut self, folder: &Path) -> Self {
         self.command.env("GIT_WORK_TREE", folder).current_dir(folder);
         self
+    }
+
+    /// Works on an index of its own, from the root of the repository.
+    pub fn index(mut self, file: &Path) -> Self {
+        self.command.env("GIT_INDEX_FILE", file);
+        match file.parent() {
+            Some(folder) => self.work_tree(folder),
+            None => self,
+        }
     }
 
     /// Sends `token` to `url` alone. It travels in the environment, which other users cannot list.

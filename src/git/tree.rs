@@ -13,7 +13,7 @@ use super::limits::{self, Limit, MAX_FILE_BYTES, MAX_OBJECT_BYTES, MAX_PATH_BYTE
 use crate::change::{binary, encoding};
 use crate::domain::{FileMode, RepoPath};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tree(pub BTreeMap<RepoPath, Entry>);
 
 #[derive(Clone)]

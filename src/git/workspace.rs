@@ -80,6 +80,10 @@ impl Workspace {
         Self { contents, worktree }
     }
 
+    pub(super) fn contents(&self) -> Arc<Contents> {
+        self.contents.clone()
+    }
+
     /// Sorted.
     pub async fn files(&self) -> Result<Arc<[RepoPath]>, ReadError> {
         self.with_reader(|reader| {

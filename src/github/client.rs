@@ -38,7 +38,16 @@ impl Client {
 
     /// Where to fetch from, and a token that can read this repository's contents and nothing else.
     pub async fn git_remote(&self) -> Result<(String, SecretString), Error> {
-        let token = self.app.tokens.get(&self.mint(), Scope::Git).await?;
+        self.remote(Scope::Git).await
+    }
+
+    /// The same, with a token that can write them.
+    pub async fn push_remote(&self) -> Result<(String, SecretString), Error> {
+        self.remote(Scope::Push).await
+    }
+
+    async fn remote(&self, scope: Scope) -> Result<(String, SecretString), Error> {
+        let token = self.app.tokens.get(&self.mint(), scope).await?;
         Ok((format!("{}.git", self.web_url()), token))
     }
 

@@ -6,18 +6,24 @@ use serde::Deserialize;
 use super::user::{self, User};
 use super::{Client, Error, Remedy, references};
 use crate::domain::text::shorten;
-use crate::domain::{CiResult, Context, LinkedIssue, Pull, Remark, RepoPath};
+use crate::domain::{CiResult, Context, LinkedIssue, Pull, PullNumber, Remark, RepoPath};
 
 const MAX_REMARKS: usize = 100;
 const MAX_REMARK_BYTES: usize = 4000;
 const MAX_ISSUES: usize = 3;
 const MAX_ISSUE_BYTES: usize = 8000;
 const MAX_CI_RESULTS: usize = 100;
+/// Where CI is a gate, a job that is not seen could be the red one.
+const MAX_CI_GATES: usize = 3000;
+const MAX_THREAD_COMMENTS: usize = 3000;
 const MAX_CI_SUMMARY_BYTES: usize = 500;
 
 /// A comment on the conversation, a review, or a comment on code.
 #[derive(Deserialize)]
 struct Post {
+    #[serde(default)]
+    id: i64,
+    in_reply_to_id: Option<i64>,
     user: Option<User>,
     body: Option<String>,
     /// In UTC and of a fixed width, so that it sorts as text.
@@ -55,16 +61,59 @@ impl Client {
         let (discussion, linked_issues, checks, statuses) = tokio::try_join!(
             self.discussion(pull),
             self.linked_issues(pull),
-            optional(self.others_checks(pull)),
-            optional(self.statuses(pull)),
+            optional(self.others_checks(pull, MAX_CI_RESULTS)),
+            optional(self.statuses(pull, MAX_CI_RESULTS)),
         )?;
         Ok(Context {
             title: pull.title.clone(),
             description: pull.description.clone(),
             discussion,
-            linked_issues,
+            linked_issues: linked_issues
+                .into_iter()
+                .map(|issue| LinkedIssue { body: shorten(&issue.body, MAX_ISSUE_BYTES), ..issue })
+                .collect(),
             ci: checks.into_iter().chain(statuses).collect(),
         })
+    }
+
+    /// Only what the pull request sets out to do: its description, and its linked issues in full.
+    pub async fn promises(&self, pull: &Pull) -> Result<Context, Error> {
+        let (title, description) = (pull.title.clone(), pull.description.clone());
+        Ok(Context {
+            title,
+            description,
+            linked_issues: self.linked_issues(pull).await?,
+            ..Context::default()
+        })
+    }
+
+    /// Every check and status on the head but the App's own. A part that cannot be read is an error.
+    pub async fn ci(&self, pull: &Pull) -> Result<Vec<CiResult>, Error> {
+        let (checks, statuses) =
+            tokio::try_join!(self.others_checks(pull, MAX_CI_GATES), self.statuses(pull, MAX_CI_GATES))?;
+        Ok([checks, statuses].concat())
+    }
+
+    /// Each unresolved thread: the id of its first comment, and what others than the App have said in it.
+    pub async fn unresolved_threads(&self, pull: PullNumber) -> Result<Vec<(i64, Vec<Remark>)>, Error> {
+        let path = format!("/pulls/{pull}/comments");
+        let (login, threads, posts) = tokio::try_join!(
+            self.login(),
+            self.threads(pull),
+            self.newest::<Post>(&path, MAX_THREAD_COMMENTS)
+        )?;
+        let mut unresolved: Vec<_> = threads
+            .iter()
+            .filter(|thread| !thread.is_resolved)
+            .map(|thread| (thread.first_comment, Vec::new()))
+            .collect();
+        for post in posts.into_iter().filter(|post| !user::is(post.user.as_ref(), &login)) {
+            let first = post.in_reply_to_id.unwrap_or(post.id);
+            if let Some((_, remarks)) = unresolved.iter_mut().find(|(id, _)| *id == first) {
+                remarks.extend(post.into_remark());
+            }
+        }
+        Ok(unresolved)
     }
 
     async fn discussion(&self, pull: &Pull) -> Result<Vec<Remark>, Error> {
@@ -100,12 +149,12 @@ impl Client {
         Ok((is_here && issue.pull_request.is_none()).then(|| LinkedIssue {
             number: issue.number,
             title: issue.title,
-            body: shorten(&issue.body.unwrap_or_default(), MAX_ISSUE_BYTES),
+            body: issue.body.unwrap_or_default(),
         }))
     }
 
-    async fn others_checks(&self, pull: &Pull) -> Result<Vec<CiResult>, Error> {
-        let runs = self.check_runs(&pull.head, "filter=latest", MAX_CI_RESULTS).await?;
+    async fn others_checks(&self, pull: &Pull, limit: usize) -> Result<Vec<CiResult>, Error> {
+        let runs = self.check_runs(&pull.head, "filter=latest", limit).await?;
         let results = runs.into_iter().filter(|run| !run.is_by(self.app_id())).map(|run| CiResult {
             name: run.name,
             state: run.conclusion.unwrap_or(run.status),
@@ -114,9 +163,9 @@ impl Client {
         Ok(results.collect())
     }
 
-    async fn statuses(&self, pull: &Pull) -> Result<Vec<CiResult>, Error> {
+    async fn statuses(&self, pull: &Pull, limit: usize) -> Result<Vec<CiResult>, Error> {
         let path = format!("/commits/{}/status", pull.head);
-        let statuses = self.first(&path, MAX_CI_RESULTS, |page: CombinedStatus| page.statuses).await?;
+        let statuses = self.first(&path, limit, |page: CombinedStatus| page.statuses).await?;
         let results = statuses.into_iter().map(|status| CiResult {
             name: status.context,
             state: status.state,

@@ -11,6 +11,8 @@ pub enum Scope {
     Git,
     /// GitHub ties the resolving of threads to write access to contents, which only some installations grant.
     Threads,
+    /// For the one push of a fix. It is never minted before a repository has turned fixing on.
+    Push,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +32,7 @@ const API: &[Permission] = &[
 ];
 const GIT: &[Permission] = &[Permission { name: "contents", level: "read", optional: false }];
 
+const PUSH: &[Permission] = &[Permission { name: "contents", level: "write", optional: false }];
 const THREADS: &[Permission] = &[
     Permission { name: "contents", level: "write", optional: false },
     Permission { name: "pull_requests", level: "write", optional: false },
@@ -41,6 +44,7 @@ impl Scope {
             Self::Api => API,
             Self::Git => GIT,
             Self::Threads => THREADS,
+            Self::Push => PUSH,
         }
     }
 }

@@ -26,6 +26,8 @@ struct PullRequest {
 #[derive(Deserialize)]
 struct Head {
     sha: Sha,
+    #[serde(rename = "ref", default)]
+    branch: String,
     /// Absent once a fork is deleted.
     repo: Option<Fork>,
 }
@@ -85,6 +87,7 @@ impl Client {
             open: pull.state == "open",
             draft: pull.draft == Some(true),
             head: pull.head.sha,
+            head_branch: pull.head.branch,
             base_branch: pull.base.branch,
             default_branch: repo.default_branch,
             from_fork: pull.head.repo.is_none_or(|fork| fork.id != repo.id),

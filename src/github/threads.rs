@@ -1,4 +1,4 @@
-//! Resolving review threads, which only the GraphQL API can do.
+//! Listing and resolving review threads, which only the GraphQL API can do.
 
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
@@ -24,6 +24,12 @@ const RESOLVE: &str =
 const REOPEN: &str =
     "mutation($thread: ID!) { unresolveReviewThread(input: {threadId: $thread}) { thread { id } } }";
 
+pub(super) struct Thread {
+    id: Value,
+    pub first_comment: i64,
+    pub is_resolved: bool,
+}
+
 impl Client {
     /// Resolves or reopens threads, each named by its first comment. GitHub allows this only to an App that can
     /// write contents, and for any other this does nothing.
@@ -35,29 +41,38 @@ impl Client {
     }
 
     async fn try_to_mark(&self, pull: PullNumber, wanted: &[(i64, bool)]) -> Result<(), Error> {
-        let name = self.repository().name;
+        let threads = if wanted.is_empty() { Vec::new() } else { self.threads(pull).await? };
+        for thread in
+            threads.iter().filter(|thread| wanted.contains(&(thread.first_comment, !thread.is_resolved)))
+        {
+            let mutation = if thread.is_resolved { REOPEN } else { RESOLVE };
+            self.graphql(self.query(mutation, &json!({"thread": thread.id}))).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn threads(&self, pull: PullNumber) -> Result<Vec<Thread>, Error> {
+        let (name, mut threads) = (self.repository().name, Vec::new());
         let mut variables =
             json!({"owner": name.owner(), "name": name.name(), "number": pull, "after": null});
-        for _ in 0..if wanted.is_empty() { 0 } else { MAX_PAGES } {
+        for _ in 0..MAX_PAGES {
             let data = self.graphql(self.query(THREADS, &variables).harmless()).await?;
             let page = &data["repository"]["pullRequest"]["reviewThreads"];
-            for thread in page["nodes"].as_array().into_iter().flatten() {
+            threads.extend(page["nodes"].as_array().into_iter().flatten().filter_map(|thread| {
                 let first = &thread["comments"]["nodes"][0]["fullDatabaseId"];
-                let first = first.as_i64().or_else(|| first.as_str()?.parse().ok());
-                let change = wanted
-                    .iter()
-                    .find(|(id, resolved)| Some(*id) == first && thread["isResolved"] != *resolved);
-                if let Some((_, resolved)) = change {
-                    let mutation = if *resolved { RESOLVE } else { REOPEN };
-                    self.graphql(self.query(mutation, &json!({"thread": thread["id"]}))).await?;
-                }
-            }
+                let first_comment = first.as_i64().or_else(|| first.as_str()?.parse().ok())?;
+                Some(Thread {
+                    id: thread["id"].clone(),
+                    first_comment,
+                    is_resolved: thread["isResolved"] == true,
+                })
+            }));
             if page["pageInfo"]["hasNextPage"] != true {
                 break;
             }
             variables["after"] = page["pageInfo"]["endCursor"].clone();
         }
-        Ok(())
+        Ok(threads)
     }
 
     fn query(&self, query: &str, variables: &Value) -> Request {

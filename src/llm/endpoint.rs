@@ -4,13 +4,14 @@ use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use url::{Origin, Url};
 
-use crate::config::{ModelSettings, Provider};
+use super::spec;
+use crate::config::{Api, ModelSettings};
 
 /// A shorter key is a placeholder for a server that wants none, and would match ordinary words.
 const SHORTEST_SECRET: usize = 6;
 
-pub(super) struct Endpoint {
-    pub provider: Provider,
+pub struct Endpoint {
+    pub api: Api,
     /// As the operator gave it, with any credentials and query.
     url: Url,
     key: Option<SecretString>,
@@ -20,14 +21,14 @@ pub(super) struct Endpoint {
 impl Endpoint {
     /// The error starts with the name of the setting that is wrong.
     pub fn new(settings: &ModelSettings) -> Result<Self, &'static str> {
-        let provider = settings.provider;
+        let api = spec::api(settings);
         let key =
             settings.api_key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());
-        let home = match provider {
-            Provider::Anthropic => Url::parse("https://api.anthropic.com").ok(),
-            Provider::Openai => Url::parse("https://api.openai.com").ok(),
-            Provider::Gemini => Url::parse("https://generativelanguage.googleapis.com").ok(),
-            Provider::OpenaiCompatible => None,
+        let home = match api {
+            Api::Anthropic => Url::parse("https://api.anthropic.com").ok(),
+            Api::Openai => Url::parse("https://api.openai.com").ok(),
+            Api::Gemini => Url::parse("https://generativelanguage.googleapis.com").ok(),
+            Api::OpenaiCompatible => None,
         };
         let url =
             settings.base_url.clone().or(home).ok_or("base_url is missing: give the server's address")?;
@@ -39,41 +40,43 @@ impl Endpoint {
         }
         let mut credentials = HeaderMap::new();
         if let Some(key) = key {
-            let (name, value) = match provider {
-                Provider::Anthropic => (HeaderName::from_static("x-api-key"), key.to_owned()),
-                Provider::Gemini => (HeaderName::from_static("x-goog-api-key"), key.to_owned()),
-                Provider::Openai | Provider::OpenaiCompatible => (AUTHORIZATION, format!("Bearer {key}")),
+            let (name, value) = match api {
+                Api::Anthropic => (HeaderName::from_static("x-api-key"), key.to_owned()),
+                Api::Gemini => (HeaderName::from_static("x-goog-api-key"), key.to_owned()),
+                Api::Openai | Api::OpenaiCompatible => (AUTHORIZATION, format!("Bearer {key}")),
             };
             let mut value = HeaderValue::try_from(value)
                 .map_err(|_| "api_key holds a line break or a control character: copy it again")?;
             value.set_sensitive(true);
             credentials.insert(name, value);
         }
-        Ok(Self { provider, url, key: key.map(SecretString::from), credentials })
+        Ok(Self { api, url, key: key.map(SecretString::from), credentials })
     }
 
     pub fn origin(&self) -> Origin {
         self.url.origin()
     }
 
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_ref().map(ExposeSecret::expose_secret)
+    }
+
     pub fn credentials(&self) -> HeaderMap {
         self.credentials.clone()
     }
 
-    /// The address to which rig appends its route. It holds no secret.
+    /// The address to which a client appends its route. It holds no secret.
     pub fn base(&self) -> String {
         let given = self.url.path().trim_end_matches('/');
         let without = |ends: &[&str]| ends.iter().find_map(|end| given.strip_suffix(end));
-        let path = match self.provider {
-            Provider::Anthropic => without(&["/v1/messages", "/v1"]).unwrap_or(given).to_owned(),
-            Provider::Gemini => without(&["/v1beta", "/v1"]).unwrap_or(given).to_owned(),
-            Provider::Openai | Provider::OpenaiCompatible => {
-                match without(&["/chat/completions", "/responses"]) {
-                    Some(path) => path.to_owned(),
-                    None if given.split('/').any(is_version) => given.to_owned(),
-                    None => format!("{given}/v1"),
-                }
-            }
+        let path = match self.api {
+            Api::Anthropic => without(&["/v1/messages", "/v1"]).unwrap_or(given).to_owned(),
+            Api::Gemini => without(&["/v1beta", "/v1"]).unwrap_or(given).to_owned(),
+            Api::Openai | Api::OpenaiCompatible => match without(&["/chat/completions", "/responses"]) {
+                Some(path) => path.to_owned(),
+                None if given.split('/').any(is_version) => given.to_owned(),
+                None => format!("{given}/v1"),
+            },
         };
         format!("{}{path}", self.origin().ascii_serialization())
     }
@@ -87,12 +90,17 @@ impl Endpoint {
 
     /// Servers quote a key that they reject, and their errors end up in logs and on pull requests.
     pub fn scrub(&self, text: &str) -> String {
-        let key = self.key.as_ref().map(ExposeSecret::expose_secret);
-        [key, self.url.password(), self.url.query()]
+        [self.key(), self.url.password(), self.url.query()]
             .into_iter()
             .flatten()
             .filter(|secret| secret.len() >= SHORTEST_SECRET)
             .fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+
+    /// The same for a file, whose other bytes stay as they are.
+    pub fn scrub_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let pieces = bytes.utf8_chunks();
+        pieces.flat_map(|piece| [self.scrub(piece.valid()).as_bytes(), piece.invalid()].concat()).collect()
     }
 }
 

@@ -38,11 +38,15 @@ const TOO_LONG: &[&str] = &[
     "maximum prompt length",
     "maximum model length",
     "exceeds the context window",
+    "ran out of room in the model's context window",
     "exceeds the maximum number of tokens",
     "exceed_context_size_error",
     "exceeds the available context size",
     "context size has been exceeded",
 ];
+
+/// How coding CLIs say that their provider is down.
+const OUT_OF_REACH: &[&str] = &["connect", "high demand", "overloaded", "timed out", "error sending request"];
 
 /// Errors that would have had a status of 4xx, had the server not already sent 200.
 const OUR_FAULT: &[&str] = &["invalid_", "authentication_", "permission_", "billing_", "not_found"];
@@ -102,6 +106,28 @@ impl Error {
             format!("the connection to the model's provider broke: {cause}")
         };
         Self { remedy: Remedy::Retry { after: None }, maybe_billed: !error.is_connect(), reason }
+    }
+
+    /// What a coding CLI says of a failed request. Not all of them give the status apart from their words.
+    pub(super) fn of_program(endpoint: &Endpoint, status: Option<u64>, message: &str) -> Self {
+        let mut words = message.split([' ', '(', ')', ',']).take(12);
+        let status = status.or_else(|| words.find_map(|word| word.trim_end_matches(':').parse().ok()));
+        let status = status.filter(|code| (400..600).contains(code));
+        if let Some(status) = status.and_then(|code| StatusCode::from_u16(code as u16).ok()) {
+            return Self::of_response(endpoint, status, &HeaderMap::new(), message);
+        }
+        let lowered = message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
+        let remedy = match () {
+            () if says(TOO_LONG) => Remedy::Shorten,
+            () if says(OUT_OF_REACH) => Remedy::Retry { after: None },
+            () => Remedy::GiveUp,
+        };
+        Self {
+            remedy,
+            maybe_billed: true,
+            reason: format!("the coding CLI failed: {}", quote(endpoint, message)),
+        }
     }
 
     /// An error status, or an error in a body that came with 200.

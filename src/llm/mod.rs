@@ -7,13 +7,15 @@ mod endpoint;
 mod error;
 mod model;
 mod models;
+mod program;
 mod reply;
 mod spec;
 mod transport;
 
 pub use conversation::{Conversation, Tool, ToolCall};
 pub use error::{Error, Remedy};
-pub use model::Model;
+pub use model::{Access, Direct, Model};
 pub use models::Models;
+pub use program::{Program, Venue};
 pub use reply::{Reply, Stop};
 pub use spec::{BYTES_PER_TOKEN, Spec, estimate_tokens};

@@ -15,28 +15,60 @@ use tokio::sync::Semaphore;
 
 use super::endpoint::Endpoint;
 use super::transport::Http;
-use super::{Conversation, Error, Remedy, Reply, Spec};
-use crate::config::{ModelSettings, Provider};
+use super::{Conversation, Error, Program, Remedy, Reply, Spec};
+use crate::config::{Api, ModelSettings};
 
 pub struct Model {
     spec: Spec,
-    wire: DynModel<Completion>,
-    endpoint: Arc<Endpoint>,
+    access: Access,
     limiter: Arc<Semaphore>,
 }
 
+pub enum Access {
+    Direct(Direct),
+    Program(Program),
+}
+
+/// A model that Tribunal calls itself.
+pub struct Direct {
+    wire: DynModel<Completion>,
+    endpoint: Arc<Endpoint>,
+}
+
 impl Model {
-    pub(super) fn new(
-        settings: &ModelSettings,
-        endpoint: Endpoint,
-        client: reqwest::Client,
-        limiter: Arc<Semaphore>,
-    ) -> Self {
+    pub(super) fn new(settings: &ModelSettings, access: Access, limiter: Arc<Semaphore>) -> Self {
+        Self { spec: Spec::of(settings), access, limiter }
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    /// Says why the model cannot be used, as far as that shows without spending anything.
+    pub async fn check(&self) -> Result<(), String> {
+        match &self.access {
+            Access::Direct(_) => Ok(()),
+            Access::Program(program) => program.prepare().await.map(drop),
+        }
+    }
+
+    /// The limit on calls in flight, shared by all models of this provider. A caller holds a permit for each call.
+    pub fn limiter(&self) -> &Semaphore {
+        &self.limiter
+    }
+}
+
+impl Direct {
+    pub(super) fn new(settings: &ModelSettings, endpoint: Endpoint, client: reqwest::Client) -> Self {
         let (name, base, endpoint) = (settings.model.as_str(), endpoint.base(), Arc::new(endpoint));
         let timeout = Duration::from_secs(settings.timeout_seconds);
         let http = Http { client, endpoint: Arc::clone(&endpoint), timeout };
-        let wire = match settings.provider {
-            Provider::Anthropic => {
+        let wire = match endpoint.api {
+            Api::Anthropic => {
                 let messages = Messages {
                     provider: AnthropicConfig::new("").with_base_url(base),
                     model: name.to_owned(),
@@ -49,36 +81,27 @@ impl Model {
                 };
                 rig_core::Model::new(messages, http).erase()
             }
-            Provider::Openai => {
+            Api::Openai => {
                 let responses = Responses::new(OpenAIConfig::new("").with_base_url(base), name);
                 rig_core::Model::new(responses, http).erase()
             }
-            Provider::OpenaiCompatible => {
+            Api::OpenaiCompatible => {
                 rig_core::Model::new(OpenAIConfig::new("").with_base_url(base).chat(name), http).erase()
             }
-            Provider::Gemini => {
+            Api::Gemini => {
                 let config = GeminiConfig::new("").with_base_url(base);
                 rig_core::Model::new(GenerateContent::new(config, name.trim_start_matches("models/")), http)
                     .erase()
             }
         };
-        Self { spec: Spec::of(settings), wire, endpoint, limiter }
-    }
-
-    pub fn spec(&self) -> &Spec {
-        &self.spec
-    }
-
-    /// The limit on calls in flight, shared by all models of this provider. A caller holds a permit for each call.
-    pub fn limiter(&self) -> &Semaphore {
-        &self.limiter
+        Self { wire, endpoint }
     }
 
     /// Sends the conversation once.
     pub async fn call(&self, conversation: &Conversation, max_output: u64) -> Result<Reply, Error> {
         let endpoint = &*self.endpoint;
         let mut request = conversation.request(max_output);
-        if endpoint.provider == Provider::Openai {
+        if endpoint.api == Api::Openai {
             // With nothing stored, rig asks for the reasoning in encrypted form and sends it back.
             let stateless = json!({ "store": false, "prompt_cache_key": conversation.cache_key() });
             request = request.additional_params(stateless);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 use super::endpoint::Endpoint;
-use super::{Model, spec};
+use super::{Access, Direct, Model, Program, Venue, spec};
 use crate::config::Settings;
 use crate::domain::Stage;
 
@@ -32,10 +32,12 @@ pub enum SetupError {
 pub struct Models {
     default: Arc<Model>,
     stages: BTreeMap<Stage, Arc<Model>>,
+    /// In the order of their names.
+    all: Vec<Arc<Model>>,
 }
 
 impl Models {
-    pub fn new(settings: &Settings) -> Result<Self, SetupError> {
+    pub fn new(settings: &Settings, venue: Venue) -> Result<Self, SetupError> {
         let casting = Casting::of(settings)?;
         let client = reqwest::Client::builder()
             // A redirect would carry the key to an address that the operator never named.
@@ -44,15 +46,18 @@ impl Models {
             .user_agent(concat!("tribunal/", env!("CARGO_PKG_VERSION")))
             .build()?;
         let mut limiters = HashMap::new();
-        let mut models = HashMap::new();
+        let mut models = BTreeMap::new();
         for (name, model) in &settings.models {
             let endpoint = Endpoint::new(model)
                 .map_err(|problem| SetupError::Invalid { name: name.clone(), problem })?;
             let limiter = limiters.entry(endpoint.origin()).or_insert_with(|| {
                 Arc::new(Semaphore::new(settings.limits.concurrent_calls.clamp(1, Semaphore::MAX_PERMITS)))
             });
-            let model = Model::new(model, endpoint, client.clone(), Arc::clone(limiter));
-            models.insert(name.as_str(), Arc::new(model));
+            let access = match model.provider.coder() {
+                Some(coder) => Access::Program(Program::new(coder, model, endpoint, settings, venue)),
+                None => Access::Direct(Direct::new(model, endpoint, client.clone())),
+            };
+            models.insert(name.as_str(), Arc::new(Model::new(model, access, Arc::clone(limiter))));
         }
         let named = |stage, name: &str| {
             models.get(name).cloned().ok_or_else(|| SetupError::UnknownModel { stage, name: name.to_owned() })
@@ -61,11 +66,28 @@ impl Models {
         Ok(Self {
             stages: stages.collect::<Result<_, SetupError>>()?,
             default: named(Stage::Agents, casting.default)?,
+            all: models.into_values().collect(),
         })
     }
 
     pub fn for_stage(&self, stage: Stage) -> &Model {
         self.stages.get(&stage).unwrap_or(&self.default)
+    }
+
+    /// Each model in turn in the place of the stage's, that one first, and the default one next.
+    pub fn choices(&self, stage: Stage) -> Vec<Self> {
+        let mut order: Vec<&Arc<Model>> = Vec::new();
+        for model in self.stages.get(&stage).into_iter().chain([&self.default]).chain(&self.all) {
+            if !order.iter().any(|earlier| Arc::ptr_eq(earlier, model)) {
+                order.push(model);
+            }
+        }
+        let cast = |model: &Arc<Model>| {
+            let mut models = self.clone();
+            models.stages.insert(stage, model.clone());
+            models
+        };
+        order.into_iter().map(cast).collect()
     }
 }
 
@@ -123,7 +145,7 @@ mod tests {
     }
 
     fn refusal(settings: &str) -> String {
-        Models::new(&toml::from_str(settings).unwrap()).err().unwrap().to_string()
+        Models::new(&toml::from_str(settings).unwrap(), Venue::Local).err().unwrap().to_string()
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use super::error::quote;
 use super::{BYTES_PER_TOKEN, ToolCall, estimate_tokens};
-use crate::config::Provider;
+use crate::config::Api;
 use crate::domain::Tokens;
 
 pub struct Reply {
@@ -70,7 +70,7 @@ fn stop(endpoint: &Endpoint, response: &CompletionResponse, max_output: u64) -> 
             .flat_map(|item| list(&item["content"]))
             .any(|part| part["type"] == "refusal");
     // llama.cpp's Responses route says `completed` when it is cut off.
-    let ran_out = endpoint.provider == Provider::Openai
+    let ran_out = endpoint.api == Api::Openai
         && (response.usage.output_tokens.is_some_and(|tokens| tokens >= max_output)
             || items().any(|item| item["status"] == "incomplete"));
     let broken = |reason: &str| Stop::Broken(quote(endpoint, reason));

@@ -6,8 +6,9 @@ use rig_core::providers::{anthropic, gemini, openai};
 use url::Url;
 
 use super::models::Casting;
-use crate::config::{ModelSettings, Prices, Provider, Settings};
-use crate::domain::{Spend, Stage, Tokens};
+use crate::config::{Api, ModelSettings, Prices, Provider, Settings};
+use crate::domain::cross::Byline;
+use crate::domain::{Spend, Stage, Tokens, family};
 
 /// Fewer than source code averages with current tokenizers, so that estimates err high.
 pub const BYTES_PER_TOKEN: usize = 3;
@@ -20,21 +21,6 @@ const UNKNOWN_CONTEXT: u64 = 32_000;
 /// About what a model writes within the ten minutes that providers allow a call that is not streamed.
 const LONGEST_ANSWER: u64 = 20_000;
 const UNKNOWN_ANSWER: u64 = 8192;
-
-/// Starts of words in models' names. Makers who build on others' models come first, as their names hold both.
-const FAMILIES: &[(&str, &[&str])] = &[
-    ("deepseek", &["deepseek"]),
-    ("anthropic", &["claude"]),
-    ("openai", &["gpt", "chatgpt", "codex", "o1", "o3", "o4"]),
-    ("google", &["gemini", "gemma", "codegemma"]),
-    ("alibaba", &["qwen", "qwq"]),
-    ("mistral", &["mistral", "mixtral", "codestral", "devstral", "magistral", "ministral"]),
-    ("xai", &["grok"]),
-    ("moonshot", &["kimi"]),
-    ("zai", &["glm"]),
-    ("minimax", &["minimax"]),
-    ("meta", &["llama", "codellama"]),
-];
 
 pub fn estimate_tokens(text: &str) -> u64 {
     text.len().div_ceil(BYTES_PER_TOKEN) as u64
@@ -66,6 +52,9 @@ impl Spec {
                 max_output_tokens: None,
                 timeout_seconds: 0,
                 prices: None,
+                command: None,
+                budget_share: None,
+                api: None,
             }),
         }
     }
@@ -79,9 +68,9 @@ impl Spec {
                 .into_iter()
                 .find_map(|maker| listed(maker, &settings.model))
         });
-        let assumed = match settings.provider {
-            Provider::OpenaiCompatible => UNKNOWN_CONTEXT,
-            Provider::Anthropic | Provider::Openai | Provider::Gemini => HOSTED_CONTEXT,
+        let assumed = match api(settings) {
+            Api::OpenaiCompatible => UNKNOWN_CONTEXT,
+            Api::Anthropic | Api::Openai | Api::Gemini => HOSTED_CONTEXT,
         };
         let context_tokens = settings
             .context_tokens
@@ -99,6 +88,10 @@ impl Spec {
             max_output_tokens,
             prices: settings.prices.or_else(|| list_prices(sold?)),
         }
+    }
+
+    pub fn byline(&self) -> Byline {
+        Byline { model: self.model.clone(), family: self.family.clone() }
     }
 
     /// In US dollars; absent if the price is unknown.
@@ -132,20 +125,27 @@ impl Spec {
 
 pub(super) fn family(settings: &ModelSettings) -> Option<String> {
     if let Some(family) = &settings.family {
-        return Some(family.trim().to_lowercase());
+        return Some(family::named(family));
     }
-    let name = settings.model.to_lowercase();
-    let has = |start: &&str| name.split(|c: char| !c.is_alphanumeric()).any(|word| word.starts_with(start));
-    FAMILIES.iter().find(|(_, starts)| starts.iter().any(has)).map(|(family, _)| (*family).to_owned())
+    family::of_model(&settings.model).map(str::to_owned)
+}
+
+pub(super) fn api(settings: &ModelSettings) -> Api {
+    settings.api.unwrap_or(match (settings.provider, family::of_model(&settings.model)) {
+        (Provider::Anthropic | Provider::ClaudeCode, _) | (Provider::Pi, Some("anthropic")) => Api::Anthropic,
+        (Provider::Openai | Provider::Codex, _) | (Provider::Pi, Some("openai")) => Api::Openai,
+        (Provider::Gemini, _) | (Provider::Pi, Some("google")) => Api::Gemini,
+        (Provider::OpenaiCompatible | Provider::Pi, _) => Api::OpenaiCompatible,
+    })
 }
 
 /// The catalogue's name for whoever sends the bill.
 fn vendor(settings: &ModelSettings) -> Option<&'static str> {
-    match settings.provider {
-        Provider::Anthropic => Some(anthropic::ANTHROPIC.name),
-        Provider::Openai => Some(openai::PROVIDER_NAME),
-        Provider::Gemini => Some(gemini::PROVIDER_NAME),
-        Provider::OpenaiCompatible => {
+    match api(settings) {
+        Api::Anthropic => Some(anthropic::ANTHROPIC.name),
+        Api::Openai => Some(openai::PROVIDER_NAME),
+        Api::Gemini => Some(gemini::PROVIDER_NAME),
+        Api::OpenaiCompatible => {
             let ours = settings.base_url.as_ref().filter(|url| url.scheme() == "https")?.origin();
             openai::wire::all()
                 .find(|dialect| Url::parse(dialect.base_url).is_ok_and(|theirs| theirs.origin() == ours))

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::endpoint::Endpoint;
 use super::{Error, Remedy};
-use crate::config::Provider;
+use crate::config::Api;
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
@@ -38,7 +38,7 @@ impl Http {
         let (mut head, Body::Bytes(mut body)) = request.into_parts() else {
             return Err(Error::unsendable(endpoint, "it is not JSON"));
         };
-        if endpoint.provider == Provider::Anthropic {
+        if endpoint.api == Api::Anthropic {
             let mut json = serde_json::from_slice(&body)
                 .map_err(|error| Error::unsendable(endpoint, &error.to_string()))?;
             mark_breakpoints(&mut json);

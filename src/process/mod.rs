@@ -1,6 +1,11 @@
 //! Child processes that cannot outlive their use: each starts with a clean environment in a process group of
 //! its own, which ends on a timeout, when its future is dropped, and when this process dies.
 
+mod installation;
+mod memory;
+mod sandbox;
+mod stream;
+
 use std::ffi::OsStr;
 use std::io;
 use std::process::{ExitStatus, Stdio};
@@ -10,13 +15,15 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 
+pub use installation::Installation;
+pub use sandbox::{NoSandbox, Room, Sandbox};
+pub use stream::{Limits, Running};
+
 /// How much of a child's error output is kept. The end is, since that is where programs say why they stopped.
 const MAX_STDERR_BYTES: usize = 64 * 1024;
 
-/// What a child needs to find programs and to cross the operator's network.
-const INHERITED: &[&str] = &[
-    "PATH",
-    "TMPDIR",
+/// What a child needs to cross the operator's network.
+const NETWORK: &[&str] = &[
     "HTTPS_PROXY",
     "https_proxy",
     "HTTP_PROXY",
@@ -28,6 +35,7 @@ const INHERITED: &[&str] = &[
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
     "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
     "GIT_SSL_CAINFO",
     "GIT_SSL_CAPATH",
 ];
@@ -38,6 +46,10 @@ pub enum Error {
     Io { program: String, source: io::Error },
     #[error("`{program}` was stopped after {} seconds", limit.as_secs())]
     Timeout { program: String, limit: Duration },
+    #[error("`{program}` was stopped for printing more than {} MiB", limit >> 20)]
+    Output { program: String, limit: usize },
+    #[error("`{program}` was stopped for using more than {} MiB of memory (sandbox.memory_mib)", limit >> 20)]
+    Memory { program: String, limit: u64 },
 }
 
 #[derive(Debug)]
@@ -48,8 +60,14 @@ pub struct Exit {
 
 /// A command that sees none of this process's secrets.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
+    bare_command(program, true)
+}
+
+/// A proxy's address can hold a password, so only a child that has the network gets it.
+fn bare_command(program: impl AsRef<OsStr>, network: bool) -> Command {
+    let inherited = ["PATH", "TMPDIR"].iter().chain(NETWORK.iter().filter(|_| network));
     let mut command = Command::new(program);
-    command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.env_clear().envs(inherited.filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }
 

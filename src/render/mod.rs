@@ -1,5 +1,6 @@
 //! A report as people and other programs read it: Markdown, SARIF and terminal text.
 
+mod cross;
 mod document;
 mod finding;
 mod inert;
@@ -10,10 +11,11 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
+pub use cross::{Medium, cross_review, fix};
 pub use document::{Layout, document};
 pub use finding::inline_comment;
 pub use inert::{Links, code_block, code_span, inert, line};
 pub use replies::{HELP, settings_table, thread_reply};
 pub use sarif::sarif;
 pub use summary::{check_title, cost};
-pub use terminal::{printable, terminal};
+pub use terminal::{plain_text, printable, terminal};

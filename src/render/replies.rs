@@ -11,11 +11,13 @@ pub const HELP: &str = "\
 |---|---|
 | `/tribunal review` | Reviews what has not been reviewed yet |
 | `/tribunal review full` | Reviews the whole change again |
-| `/tribunal cancel` | Stops the running review |
+| `/tribunal cancel` | Stops the running review, fix or cross-review |
 | `/tribunal pause`, `/tribunal resume` | Turns automatic reviews of this pull request off and on |
 | `/tribunal dismiss ID reason` | Closes a finding until its code changes; in its own thread the id is not needed |
 | `/tribunal override reason` | Passes the check for this commit; for maintainers |
 | `/tribunal ask question` | Answers a question about the change or a finding |
+| `/tribunal fix [ids or a severity]` | Fixes open findings, and pushes the fix once it has passed tests and cross-review |
+| `/tribunal cross-review [family]` | Has another model family judge the change against its issue and description |
 | `/tribunal config` | Shows the settings in force |
 | `/tribunal help` | Shows this list |
 

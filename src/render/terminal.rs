@@ -1,5 +1,7 @@
 //! The review as plain text for a terminal or a CI log.
 
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+
 use super::inert::is_hidden;
 use super::summary::{self, SECTIONS};
 use crate::domain::{Finding, Report, Side, Standing};
@@ -7,6 +9,27 @@ use crate::domain::{Finding, Report, Side, Standing};
 /// `text` without the characters by which a model or a file's name could drive the terminal.
 pub fn printable(text: &str) -> String {
     text.replace('\r', "").replace(is_hidden, "\u{fffd}")
+}
+
+/// Markdown that was written here, without its markup.
+pub fn plain_text(markdown: &str) -> String {
+    let (mut text, mut in_code) = (String::new(), false);
+    for event in Parser::new(markdown) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_code = true,
+            Event::Text(code) if in_code => text += &(indent("  | ", &code) + "\n"),
+            Event::Text(words) | Event::Code(words) => text += &words,
+            Event::Start(Tag::Item) => text += "- ",
+            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Item | TagEnd::List(_)) => text += "\n",
+            Event::End(TagEnd::Paragraph | TagEnd::Heading(_)) => text += "\n\n",
+            Event::End(TagEnd::CodeBlock) => {
+                text += "\n";
+                in_code = false;
+            }
+            _ => {}
+        }
+    }
+    printable(&indent("", &text)).replace('\u{200b}', "")
 }
 
 pub fn terminal(report: &Report) -> String {

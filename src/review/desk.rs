@@ -65,7 +65,7 @@ impl Desk {
             Failure::Interrupted(Interrupted(why)) => return Err(Interrupted(why.clone())),
             Failure::Overflow => return Ok(Reply::Overflow),
             Failure::Unusable(_) => Cause::ModelFailed,
-            Failure::Budget(Exhausted::Review) => Cause::Budget,
+            Failure::Budget(Exhausted::Review | Exhausted::Share) => Cause::Budget,
             Failure::Budget(_) => Cause::DailyBudget,
             Failure::Deadline => Cause::Deadline,
             Failure::Unavailable { retry_after, .. } => {

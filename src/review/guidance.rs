@@ -74,11 +74,12 @@ fn folders(change: &Change) -> BTreeSet<&str> {
 
 /// The changed files that steer later reviews once they are merged.
 pub fn steering_files(change: &Change) -> Vec<RepoPath> {
-    let steers = |path: &&RepoPath| {
-        path.as_str() == SETTINGS_PATH
-            || path.file_name() == ".gitattributes"
-            || FILE_NAMES.contains(&path.file_name())
-    };
     let names = change.files().iter().flat_map(|file| [Some(&file.path), file.renamed_from.as_ref()]);
-    names.flatten().filter(steers).cloned().collect()
+    names.flatten().filter(|path| steers(path)).cloned().collect()
+}
+
+pub fn steers(path: &RepoPath) -> bool {
+    path.as_str() == SETTINGS_PATH
+        || path.file_name() == ".gitattributes"
+        || FILE_NAMES.contains(&path.file_name())
 }

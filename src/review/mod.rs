@@ -11,7 +11,6 @@ mod estimate;
 mod guidance;
 mod merge;
 mod prepare;
-mod prompts;
 mod recheck;
 mod record;
 mod session;
@@ -22,9 +21,10 @@ use std::time::Duration;
 
 pub use ask::ask;
 pub use estimate::{Estimate, estimate};
-pub use prepare::{Prepared, Refusal, prepare};
+pub use guidance::{Guidance, steers};
+pub use prepare::{Prepared, Refusal, change_of, prepare, trusted_settings};
 
-use crate::agent::{Interrupted, Journal};
+use crate::agent::{Interrupted, Journal, prompts};
 use crate::config::{RepoSettings, Settings};
 use crate::domain::{Context, Ledger, Progress, Report};
 use crate::git::{self, Checkout};

@@ -30,9 +30,8 @@ pub async fn prepare(
 ) -> Result<Result<Prepared, Refusal>, git::Error> {
     let path = RepoPath::new(SETTINGS_PATH);
     let parse = |bytes: &[u8]| RepoSettings::parse(bytes, &settings.defaults);
-    let trusted = checkout.trusted_file(&path).await?.map(|bytes| parse(&bytes)).transpose();
-    let (repository, broken) = match trusted {
-        Ok(repository) => (repository.unwrap_or_default(), None),
+    let (repository, broken) = match trusted_settings(checkout, settings).await? {
+        Ok(repository) => (repository, None),
         Err(problem) => (RepoSettings::default(), Some(problem)),
     };
     let policy = Policy::resolve(settings, &repository).with(overrides);
@@ -48,7 +47,7 @@ pub async fn prepare(
         Err(error @ git::Error::TooLarge { .. }) => return refuse(Cause::TooLarge, error.to_string()),
         diff => diff?,
     };
-    let change = tokio::task::spawn_blocking(move || Change::new(diff.files, diff.excluded)).await?;
+    let change = change_of(diff).await?;
 
     let mut notices = Vec::new();
     let proposed = proposed_settings(&change, &path, parse);
@@ -69,7 +68,20 @@ pub async fn prepare(
         cause: Cause::Settings,
         detail: format!("This change would break `{path}`, {problem}."),
     });
-    Ok(Ok(Prepared { policy, panel, change: Arc::new(change), gap, notices }))
+    Ok(Ok(Prepared { policy, panel, change, gap, notices }))
+}
+
+/// The repository's settings, from where the change has no say.
+pub async fn trusted_settings(
+    checkout: &Checkout,
+    settings: &Settings,
+) -> Result<Result<RepoSettings, Problem>, git::Error> {
+    let file = checkout.trusted_file(&RepoPath::new(SETTINGS_PATH)).await?;
+    Ok(RepoSettings::of_file(file, &settings.defaults))
+}
+
+pub async fn change_of(diff: git::Diff) -> Result<Arc<Change>, git::Error> {
+    Ok(tokio::task::spawn_blocking(move || Arc::new(Change::new(diff.files, diff.excluded))).await?)
 }
 
 /// Whether the change leaves the settings valid, if it touches them. The new version is checked, never obeyed.

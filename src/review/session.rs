@@ -41,6 +41,7 @@ impl Session {
         let Prepared { policy, change, .. } = &prepared;
         let workspace = job.checkout.workspace();
         let guidance = Guidance::load(job.checkout, policy, change).await?;
+        let repository = Repository::to_read(workspace.clone(), change.clone());
         let desk = |tenths: u32| {
             let Spend { tokens, micro_usd } = policy.ceilings.review;
             let part = |whole: u64| whole - whole / 10 * u64::from(10 - tenths);
@@ -51,7 +52,8 @@ impl Session {
                 ceilings: Ceilings { review, ..policy.ceilings },
                 deadline: started + policy.deadline * tenths / 10,
                 progress: job.progress.clone(),
-                repository: Some(Repository { workspace: workspace.clone(), change: change.clone() }),
+                repository: Some(repository.clone()),
+                scratch: job.checkout.scratch(),
                 system: prompts::SYSTEM.to_owned(),
                 answers: answers.clone(),
             }))

@@ -9,7 +9,7 @@ use super::pulls::Version;
 use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
-use crate::domain::command::Order;
+use crate::domain::command::{Commission, Order};
 use crate::domain::gate::Gate;
 use crate::domain::{Depth, Finding, Hold, PullStatus, Report, Review, Sighting, Subject, TaskKind};
 
@@ -23,6 +23,7 @@ pub enum Act<'a> {
     Override(&'a str),
     /// Hands a question to a task of its own, since it takes a model's time.
     Ask(&'a Order),
+    Commission(&'a Commission),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,7 +93,11 @@ impl Tx {
         };
         match deed.act {
             Act::Review(depth) => self.request(claim, deed, subject, depth).await,
-            Act::Cancel => self.stop(subject, blank(Some(Hold::Cancelled { by }))).await,
+            Act::Cancel => {
+                let had_work = self.cancel_commissions(subject, &format!("Cancelled by {by}.")).await?;
+                let effect = self.stop(subject, blank(Some(Hold::Cancelled { by }))).await?;
+                Ok(if had_work { Effect::Done } else { effect })
+            }
             Act::Pause => {
                 self.stop(subject, blank(Some(Hold::Paused { by }))).await?;
                 self.note_for_later(deed, subject).await
@@ -117,7 +122,13 @@ impl Tx {
                 }
                 Ok(Effect::Done)
             }
-            Act::Ask(_) if !self.pay(claim, deed).await? => Ok(Effect::TooCostly),
+            Act::Commission(request) if self.commissioned(request.kind(), subject).await?.is_some() => {
+                Ok(Effect::Nothing)
+            }
+            Act::Ask(_) | Act::Commission(_) if !self.pay(claim, deed).await? => Ok(Effect::TooCostly),
+            Act::Commission(request) => {
+                self.commission(request, subject, delivery).await.map(|_| Effect::Done)
+            }
             Act::Ask(order) => {
                 let task = self.add_task(TaskKind::Question, subject, delivery, Duration::ZERO).await?;
                 self.add_order(task, subject, &format!("question {task}"), order, 0)

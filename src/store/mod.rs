@@ -9,6 +9,7 @@ mod acts;
 mod catch_up;
 mod checks;
 mod claims;
+mod commissions;
 mod deliveries;
 mod dialect;
 mod error;

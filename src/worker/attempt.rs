@@ -9,7 +9,7 @@ use tracing::Instrument;
 
 use super::lease::Lease;
 use super::setback::{Next, Setback};
-use super::{Worker, command, group, review};
+use super::{Worker, command, cross_review, fix, group, review};
 use crate::domain::TaskKind;
 use crate::domain::text::count;
 use crate::store::{self, Claim};
@@ -108,10 +108,15 @@ async fn record(worker: &Worker, claim: &Claim, next: &Next) -> Result<(), store
             review::give_up(worker, claim, reason).await
         }
         Next::GiveUp(reason) => {
-            match claim.task.kind {
+            let told = match claim.task.kind {
                 TaskKind::Command | TaskKind::Question => command::give_up(worker, claim, reason).await,
                 TaskKind::Group => group::give_up(worker, claim, reason).await,
-                _ => {}
+                TaskKind::Fix => fix::give_up(worker, claim, reason).await,
+                TaskKind::CrossReview => cross_review::give_up(worker, claim, reason).await,
+                _ => Ok(()),
+            };
+            if let Err(setback) = told {
+                tracing::warn!("GitHub could not be told that the task was given up: {setback}");
             }
             worker.store.fail(claim, reason).await
         }

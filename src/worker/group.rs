@@ -46,11 +46,9 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 }
 
 /// Without a check, the whole queue would wait for its timeout.
-pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) {
+pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), Setback> {
     let (title, summary) = ("This group could not be checked", render::line(reason));
-    if let Err(setback) = conclude(worker, claim, Conclusion::ActionRequired, title, summary).await {
-        tracing::warn!("a merge group stays without its check: {setback}");
-    }
+    conclude(worker, claim, Conclusion::ActionRequired, title, summary).await
 }
 
 async fn conclude(

@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 
 use super::Setback;
 use crate::agent::{Interrupted, Journal, Reservation};
+use crate::domain::fix::Fix;
 use crate::domain::{Ceilings, Exhausted, Spend};
 use crate::store::{self, Claim, Store};
 
@@ -23,6 +24,11 @@ impl StoredJournal {
     /// Why it interrupted the review, if it did. The engine passes on only the words.
     pub fn setback(&self) -> Option<Setback> {
         self.first_setback.get().cloned()
+    }
+
+    /// Stores a fix as it stands.
+    pub async fn keep(&self, fix: Fix) -> Result<(), Interrupted> {
+        self.call(|store, claim| async move { store.keep(&claim, &fix, None).await }).await
     }
 
     /// Runs apart from its caller: an agent that is polled late must not keep a transaction, and the heartbeat

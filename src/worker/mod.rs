@@ -7,6 +7,9 @@ mod attempt;
 mod catch_up;
 mod check;
 mod command;
+mod cross_review;
+mod engines;
+mod fix;
 mod group;
 mod journal;
 mod lane;
@@ -61,12 +64,16 @@ impl Worker {
             TaskKind::Command => command::run(self, claim).await,
             TaskKind::Question => question::run(self, claim).await,
             TaskKind::Group => group::run(self, claim).await,
+            TaskKind::Fix => fix::run(self, claim).await,
+            TaskKind::CrossReview => cross_review::run(self, claim).await,
         }
     }
 
     fn width(&self, lane: TaskKind) -> usize {
         match lane {
-            TaskKind::Review | TaskKind::Question => self.settings.worker.concurrency,
+            TaskKind::Review | TaskKind::Question | TaskKind::Fix | TaskKind::CrossReview => {
+                self.settings.worker.concurrency
+            }
             TaskKind::Publish
             | TaskKind::Check
             | TaskKind::Reconcile

@@ -7,11 +7,12 @@ use chrono::{Timelike, Utc};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
+use super::engines::watched;
 use super::journal::StoredJournal;
 use super::triage::{self, Triage};
 use super::{Setback, Worker, reconcile};
-use crate::config::{RepoSettings, WorkerSettings};
-use crate::domain::{Cause, Context, Depth, Event, Ledger, Progress, Pull, Report, Review, Task};
+use crate::config::WorkerSettings;
+use crate::domain::{Cause, Context, Depth, Ledger, Pull, Report, Review, Task};
 use crate::store::{self, Claim, Ending};
 use crate::{git, publish, review};
 
@@ -118,65 +119,4 @@ fn retry_in(review: &Review, task: &Task, settings: &WorkerSettings) -> Option<D
         _ => None,
     });
     waits.max().filter(|_| task.retries < settings.max_retries).map(Duration::from_secs)
-}
-
-impl Worker {
-    pub(super) async fn gather(&self, pull: &Pull) -> Result<(git::Checkout, Context), Setback> {
-        let client = self.github.repository(&pull.repository);
-        let checkout = async {
-            let (url, token) = client.git_remote().await?;
-            let fetch = git::Fetch {
-                repo: pull.repository.id,
-                url,
-                token,
-                pull: pull.number,
-                head: pull.head.clone(),
-                base_branch: pull.base_branch.clone(),
-                default_branch: pull.default_branch.clone(),
-            };
-            Ok::<_, Setback>(self.mirrors.check_out(fetch).await?)
-        };
-        tokio::try_join!(checkout, async { Ok(client.context(pull).await?) })
-    }
-
-    pub(super) fn job_on<'a>(
-        &'a self,
-        checkout: &'a git::Checkout,
-        context: Context,
-        journal: Arc<StoredJournal>,
-    ) -> review::Job<'a> {
-        review::Job {
-            checkout,
-            context,
-            settings: &self.settings,
-            overrides: RepoSettings::default(),
-            models: &self.models,
-            journal,
-            progress: watched(Arc::default()),
-            ledger: Ledger::default(),
-            full: false,
-        }
-    }
-}
-
-/// Logs which stage is at work, but not on what or why it failed, either of which can quote the code.
-fn watched(has_work: Arc<Notify>) -> Progress {
-    let span = tracing::Span::current();
-    let role = |label: &str| label.split(' ').next().unwrap_or_default().to_owned();
-    Arc::new(move |event| match event {
-        Event::Planned { strategy, items } => {
-            tracing::debug!(parent: &span, %strategy, items, "planned");
-            if items > 0 {
-                has_work.notify_one();
-            }
-        }
-        Event::Started { label } => tracing::debug!(parent: &span, role = role(&label), "assignment started"),
-        Event::Finished { label } => {
-            tracing::debug!(parent: &span, role = role(&label), "assignment finished")
-        }
-        Event::Failed { label, .. } => {
-            tracing::debug!(parent: &span, role = role(&label), "assignment failed")
-        }
-        Event::Working { .. } => {}
-    })
 }

@@ -94,7 +94,7 @@ impl From<git::Error> for Setback {
         let reason = error.to_string();
         match error {
             git::Error::Busy => Self::Outage(Duration::ZERO, reason),
-            git::Error::Program { action: "fetch", ref message } if is_outage(message) => {
+            git::Error::Program { action: "fetch" | "push", ref message } if is_outage(message) => {
                 Self::Outage(Duration::ZERO, reason)
             }
             _ if error.is_transient() => Self::Failure(reason),

@@ -22,10 +22,7 @@ impl Worker {
                 self.mirrors.trusted_file(pull.repository.id, &remote, &pull.default_branch, path).await?
             }
         };
-        Ok(file.map_or_else(
-            || Ok(RepoSettings::default()),
-            |file| RepoSettings::parse(&file, &self.settings.defaults),
-        ))
+        Ok(RepoSettings::of_file(file, &self.settings.defaults))
     }
 
     /// Settings that are broken exempt nothing. It is for the review to report them.
@@ -34,6 +31,11 @@ impl Worker {
             &self.settings,
             &self.repository_settings(pull, checkout).await?.unwrap_or_default(),
         ))
+    }
+
+    /// For work that runs the repository's commands or waits as it says, and so cannot do without its settings.
+    pub(super) async fn strict_policy(&self, pull: &Pull) -> Result<Result<Policy, Problem>, Setback> {
+        Ok(self.repository_settings(pull, None).await?.map(|it| Policy::resolve(&self.settings, &it)))
     }
 
     /// Anyone can open a pull request on a public repository, and each would spend the operator's money.

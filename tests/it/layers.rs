@@ -8,7 +8,7 @@ const LAYERS: [&[&str]; 9] = [
     &["cli", "app", "lib", "main"],
     &["http", "worker"],
     &["service", "publish"],
-    &["review"],
+    &["review", "fix"],
     &["agent"],
     &["store", "github", "git", "llm"],
     &["change", "render", "config"],
@@ -17,8 +17,14 @@ const LAYERS: [&[&str]; 9] = [
 ];
 
 /// Pairs in which the first must not use the second, although it lies above it.
-const STRANGERS: [(&str, &str); 4] =
-    [("review", "github"), ("review", "store"), ("agent", "github"), ("agent", "store")];
+const STRANGERS: [(&str, &str); 6] = [
+    ("review", "github"),
+    ("review", "store"),
+    ("fix", "github"),
+    ("fix", "store"),
+    ("agent", "github"),
+    ("agent", "store"),
+];
 
 const ADAPTERS: [(&str, &str); 7] = [
     ("sqlx", "store"),

@@ -1,5 +1,6 @@
-//! The tools with which an agent reads the repository. None of them writes or runs anything.
+//! The tools with which an agent reads the repository, and an implementer edits its draft. None runs anything.
 
+mod edit;
 mod find;
 mod page;
 mod read;
@@ -7,18 +8,19 @@ mod read;
 use std::sync::Arc;
 
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::{Failure, schema};
 use crate::change::Change;
 use crate::domain::text::{digest, one_line, shorten};
-use crate::git::{ReadError, Workspace};
+use crate::git::{Draft, Export, ReadError, Workspace};
 use crate::llm::Tool;
+use edit::{DeleteFile, EditFile, WriteFile};
 use find::{FindSymbol, ListFiles, Search};
 use read::{ReadDiff, ReadFile};
 
 /// What the fence and the notes around a page take.
 const FRAME_BYTES: usize = 400;
-const ACTIVITY_BYTES: usize = 100;
 
 /// Declares each tool once: its name, which is also that of its description, and the type of its arguments.
 macro_rules! tools {
@@ -30,7 +32,7 @@ macro_rules! tools {
         impl Request {
             pub const NAMES: &[&str] = &[$($name),*];
 
-            /// Absent if no reading tool has that name.
+            /// Absent if no tool has that name.
             pub fn parse(name: &str, arguments: Option<Value>) -> Option<Result<Self, String>> {
                 match name {
                     $($name => Some(schema::read(arguments).map(Self::$arguments)),)*
@@ -39,12 +41,13 @@ macro_rules! tools {
             }
         }
 
-        pub fn definitions() -> Vec<Tool> {
-            vec![$(Tool {
+        pub fn definitions(may_edit: bool) -> Vec<Tool> {
+            let all = [$(Tool {
                 name: $name,
                 description: include_str!(concat!("../../../prompts/agent/", $name, ".md")).trim_end(),
                 schema: schema::of::<$arguments>(),
-            }),*]
+            }),*];
+            all.into_iter().filter(|tool| may_edit || !Request::EDITING.contains(&tool.name)).collect()
         }
     };
 }
@@ -55,27 +58,37 @@ tools! {
     "search" => Search,
     "list_files" => ListFiles,
     "find_symbol" => FindSymbol,
+    "edit_file" => EditFile,
+    "write_file" => WriteFile,
+    "delete_file" => DeleteFile,
 }
 
 impl Request {
-    /// For whoever watches, on a terminal perhaps, so the model's control characters are left out.
+    pub const EDITING: [&str; 3] = ["edit_file", "write_file", "delete_file"];
+
     pub fn activity(&self) -> String {
-        let activity = match self {
+        match self {
             Self::ReadFile(request) => format!("reading {}", request.path),
             Self::ReadDiff(request) => format!("reading the diff of {}", request.path),
             Self::Search(request) => format!("searching for {}", request.pattern),
             Self::ListFiles(_) => "listing files".to_owned(),
             Self::FindSymbol(request) => format!("looking up {}", request.name),
-        };
-        one_line(&shorten(&activity, ACTIVITY_BYTES).replace(char::is_control, " "))
+            Self::EditFile(EditFile { path, .. }) | Self::WriteFile(WriteFile { path, .. }) => {
+                format!("editing {path}")
+            }
+            Self::DeleteFile(request) => format!("deleting {}", request.path),
+        }
     }
 }
 
 /// What the tools work on.
 #[derive(Clone)]
 pub struct Repository {
-    pub workspace: Workspace,
-    pub change: Arc<Change>,
+    workspace: Workspace,
+    pub(super) change: Arc<Change>,
+    pub(super) draft: Option<Draft>,
+    /// The files on disk, once a coding CLI has needed them.
+    pub(super) export: Arc<OnceCell<Arc<Export>>>,
 }
 
 /// What a tool found in the repository, and what the tool itself has to say about it.
@@ -101,6 +114,21 @@ impl From<ReadError> for Problem {
 }
 
 impl Repository {
+    /// Where a coding CLI finds what `read_diff` would show.
+    pub(super) const DIFF_FILE: &str = ".tribunal-run/change.diff";
+
+    pub fn to_read(workspace: Workspace, change: Arc<Change>) -> Self {
+        Self { workspace, change, draft: None, export: Arc::default() }
+    }
+
+    pub fn to_edit(draft: Draft, change: Arc<Change>) -> Self {
+        Self { workspace: draft.workspace(), change, draft: Some(draft), export: Arc::default() }
+    }
+
+    pub(super) fn workspace(&self) -> Workspace {
+        self.draft.as_ref().map_or_else(|| self.workspace.clone(), Draft::workspace)
+    }
+
     /// The result for the model, within `max_bytes`. The inner error is the model's own mistake.
     pub(super) async fn run(
         &self,
@@ -108,12 +136,17 @@ impl Repository {
         max_bytes: usize,
     ) -> Result<Result<String, String>, Failure> {
         let room = max_bytes.saturating_sub(FRAME_BYTES);
-        let output = match request {
-            Request::ReadFile(request) => request.run(&self.workspace, room).await,
-            Request::ReadDiff(request) => request.run(&self.change, room),
-            Request::Search(request) => request.run(&self.workspace, room).await,
-            Request::ListFiles(request) => request.run(&self.workspace, room).await,
-            Request::FindSymbol(request) => request.run(&self.workspace, room).await,
+        let workspace = &self.workspace();
+        let output = match (request, &self.draft) {
+            (Request::ReadFile(request), _) => request.run(workspace, room).await,
+            (Request::ReadDiff(request), _) => request.run(&self.change, room),
+            (Request::Search(request), _) => request.run(workspace, room).await,
+            (Request::ListFiles(request), _) => request.run(workspace, room).await,
+            (Request::FindSymbol(request), _) => request.run(workspace, room).await,
+            (Request::EditFile(request), Some(draft)) => request.run(draft).await,
+            (Request::WriteFile(request), Some(draft)) => request.run(draft).await,
+            (Request::DeleteFile(request), Some(draft)) => request.run(draft).await,
+            (_, None) => Err(Problem::Mistake("You can only read.".to_owned())),
         };
         match output {
             Ok(output) => Ok(Ok(output.fenced())),

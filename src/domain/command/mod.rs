@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 pub use parse::parse;
 
-use super::Depth;
+use super::fix::Selection;
+use super::{Depth, TaskKind};
 
 /// The arguments are a closed set: free text is only ever a reason or a question.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +25,7 @@ pub enum Command {
     Dismiss(String),
     Override(String),
     Ask(String),
+    Start(Work),
     Config,
     Help,
     /// Meant for Tribunal, and not understood.
@@ -36,6 +38,32 @@ pub enum Command {
 impl Command {
     pub fn is_plain(&self) -> bool {
         matches!(self, Self::Review { plain: true, .. } | Self::Unknown { plain: true, .. })
+    }
+}
+
+/// Work that is done only when someone asks for it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Work {
+    Fix(Selection),
+    /// With the implementer's family, if it is stated.
+    CrossReview(Option<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commission {
+    pub by: String,
+    /// Where the answer goes.
+    pub source: Source,
+    pub work: Work,
+}
+
+impl Commission {
+    pub fn kind(&self) -> TaskKind {
+        match self.work {
+            Work::Fix(_) => TaskKind::Fix,
+            Work::CrossReview(_) => TaskKind::CrossReview,
+        }
     }
 }
 

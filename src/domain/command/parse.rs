@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::Command;
-use crate::domain::Depth;
+use super::{Command, Work};
+use crate::domain::fix::Selection;
 use crate::domain::text::{one_line, shorten};
+use crate::domain::{Depth, family};
 
 const MAX_COMMANDS: usize = 20;
 const MAX_REASON_BYTES: usize = 1000;
@@ -57,6 +58,13 @@ fn command(line: &str) -> Option<Command> {
         ("resume", "") => Command::Resume,
         ("config", "") => Command::Config,
         ("help" | "", _) => Command::Help,
+        ("fix", words) => {
+            Selection::parse(words).map_or_else(|_| unknown(), |it| Command::Start(Work::Fix(it)))
+        }
+        ("cross-review", "") => Command::Start(Work::CrossReview(None)),
+        ("cross-review", word) => {
+            family::stated(word).map_or_else(|_| unknown(), |it| Command::Start(Work::CrossReview(it)))
+        }
         ("dismiss", _) => Command::Dismiss(reason()),
         ("override", _) => Command::Override(reason()),
         ("ask", _) => Command::Ask(format!("{rest}\n")),

@@ -52,19 +52,14 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 }
 
 /// Someone who has given a command is told if nothing will come of it, as far as GitHub lets us.
-pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) {
+pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), Setback> {
     let (store, client) = (&worker.store, worker.client(claim));
-    let text = format!("This could not be done: {}.", render::line(reason));
-    let tell = async {
-        let order = store.order(claim).await?.order;
-        if client.role(&order.author).await? >= Role::Writer {
-            publish::answer(&client, order.source, &text, store, claim).await?;
-        }
-        Ok::<_, Setback>(())
-    };
-    if let Err(setback) = tell.await {
-        tracing::warn!("a command stays unanswered: {setback}");
+    let order = store.order(claim).await?.order;
+    if client.role(&order.author).await? >= Role::Writer {
+        let text = format!("This could not be done: {}.", render::line(reason));
+        publish::answer(&client, order.source, &text, store, claim).await?;
     }
+    Ok(())
 }
 
 async fn obey_all(scene: &Scene<'_>, order: &Order) -> Result<String, Setback> {

@@ -6,7 +6,7 @@ use tokio::sync::OnceCell;
 
 use super::Answer::{self, Done, Later, Refused};
 use crate::config::{self, Policy, Problem, RepoSettings, SETTINGS_PATH};
-use crate::domain::command::{Command, Order, Role, Source};
+use crate::domain::command::{Command, Commission, Order, Role, Source};
 use crate::domain::{Depth, Pull, Sighting};
 use crate::github::Client;
 use crate::render;
@@ -49,8 +49,13 @@ impl<'a> Scene<'a> {
             Command::Dismiss(words) => return self.dismiss(order, index, words).await,
             Command::Ask(_) => {
                 let question = Order { commands: vec![command.clone()], ..order.clone() };
-                let answer = self.act(order, index, Act::Ask(&question), "", "").await?;
-                return Ok(if matches!(answer, Done(_)) { Later } else { answer });
+                return self.act(order, index, Act::Ask(&question), "", "").await;
+            }
+            Command::Start(work) => {
+                let request =
+                    Commission { by: order.author.clone(), source: order.source, work: work.clone() };
+                let busy = format!("A {} of this pull request is under way already.", request.kind());
+                return self.act(order, index, Act::Commission(&request), "", &busy).await;
             }
             Command::Review { depth, .. } => {
                 let extent = if *depth == Depth::Full { " in full" } else { "" };
@@ -84,7 +89,7 @@ impl<'a> Scene<'a> {
                 "An override needs a reason, for the record: `/tribunal override reason`."
             }
             Command::Override(_) => return self.obstacle(order, true).await,
-            Command::Review { .. } => {
+            Command::Review { .. } | Command::Start(_) => {
                 let vouches = order.source == Source::Check || self.worker.is_outsiders(&self.pull).await?;
                 return self.obstacle(order, vouches).await;
             }
@@ -113,6 +118,7 @@ impl<'a> Scene<'a> {
         })
     }
 
+    /// With nothing to say when it is `done`, what comes of the act is its answer.
     pub(super) async fn act(
         &self,
         order: &Order,
@@ -132,11 +138,13 @@ impl<'a> Scene<'a> {
                 break;
             }
             match store.act(self.claim, &deed, version, &truth).await? {
+                Some(Effect::Done) if done.is_empty() => return Ok(Later),
                 Some(Effect::Done) => return Ok(Done(done.to_owned())),
                 Some(Effect::Nothing) => return Ok(Done(nothing.to_owned())),
                 Some(Effect::TooCostly) => {
-                    let limit =
-                        format!("One person can start {paid_per_hour} reviews and questions an hour here.");
+                    let limit = format!(
+                        "One person can start {paid_per_hour} reviews, fixes and questions an hour here."
+                    );
                     return Ok(Refused(format!("{limit} Try again later.")));
                 }
                 None => {}

@@ -34,6 +34,15 @@ impl Checkout {
         Self { git, model, program }
     }
 
+    /// [`samples::user_lookup`] under the repository's `settings`, with models of two families that find its injection.
+    pub async fn to_fix(settings: &str) -> Self {
+        let mut checkout = Self::with_base(samples::project().write(super::SETTINGS, settings)).await;
+        checkout.git.commit(&samples::user_lookup());
+        checkout.configure(&checkout.model.settings("second", Wire::Responses));
+        checkout.model.finds("code-reviewer", samples::sql_injection());
+        checkout
+    }
+
     /// Lays TOML over the operator's settings.
     pub fn configure(&mut self, toml: &str) {
         self.program.configure(toml);

@@ -15,6 +15,18 @@ impl World {
         self.push("main", Change::new("Set Tribunal up").write(SETTINGS, toml));
     }
 
+    /// Starts with models of two families, and all that lets `/tribunal fix` push under the repository's `[fix]` table.
+    pub async fn to_fix(operator: &str, repository: &str) -> Self {
+        let mut world =
+            Self::stopped(super::Setup { settings: "fix.enabled = true", ..Default::default() }).await;
+        world.service.program.configure(&world.model.settings("second", super::Wire::Responses));
+        world.service.program.configure(operator);
+        world.github.state().grant("contents", "write");
+        world.adopt_settings(&format!("{repository}\nenabled = true\n"));
+        world.restart().await;
+        world
+    }
+
     /// Opens a pull request, and waits for its check to end as expected.
     pub async fn settled_pull(&self, proposal: impl Into<Proposal>, expected: Conclusion) -> Pull<'_> {
         let pull = self.open_pull(proposal).await;

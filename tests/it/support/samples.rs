@@ -1,7 +1,7 @@
 //! A small web shop, and changes to it that many tests share.
 
 use super::git::Change;
-use super::model::Finding;
+use super::model::{Finding, ToolCall};
 
 const DB: &str = r#"import sqlite3
 
@@ -97,3 +97,23 @@ pub fn sql_injection() -> Finding {
              `?name=' OR '1'='1` returns every user's email. Pass it as a parameter, as `products` does.",
         )
 }
+
+/// The edit that mends [`sql_injection`].
+pub fn parameterise() -> ToolCall {
+    ToolCall::edit_file("shop/app.py", &sql_injection().quote, SAFE_QUERY)
+}
+
+pub fn add_test() -> ToolCall {
+    ToolCall::write_file(
+        "tests/test_users.py",
+        "def test_a_quote_in_a_name_finds_nobody():\n    assert lookup(\"'\") == []\n",
+    )
+}
+
+/// What a cross-reviewer should say about [`parameterise`] alone.
+pub fn untested() -> serde_json::Value {
+    super::model::issue("The fix has no test", None, "each changed behaviour has a test")
+}
+
+/// A gate that is red for as long as the injection is there.
+pub const INJECTION_GATE: &str = "[fix]\ntest = \"! grep -n 'query(f' shop/app.py\"\n";

@@ -131,6 +131,22 @@ impl State {
         );
     }
 
+    /// Moves the heads of pull requests whose branches the App has pushed to.
+    pub(super) fn follow_branches(&mut self, owner: &str, name: &str) {
+        let repo = self.repo_named(owner, name).unwrap();
+        let tips = repo.pulls.iter().filter_map(|pull| Some((pull, repo.tip(&pull.branch)?)));
+        let moved: Vec<_> =
+            tips.filter(|(pull, tip)| pull.head != *tip).map(|(pull, tip)| (pull.number, tip)).collect();
+        repo.clone.run(&[
+            "fetch",
+            "--quiet",
+            repo.bare.dir.to_str().unwrap(),
+            "+refs/heads/*:refs/remotes/origin/*",
+        ]);
+        let id = repo.id;
+        moved.into_iter().for_each(|(number, tip)| self.move_head(id, number, &tip));
+    }
+
     /// Edits a pull request, and raises a `pull_request` event that has the fields of `payload`.
     pub fn update_pull(
         &mut self,

@@ -46,6 +46,9 @@ pub async fn serve(github: &GitHub, target: Target, head: Parts, body: Bytes) ->
     let mut stdin = child.stdin.take().unwrap();
     // The backend may refuse a request without reading it, and says so in its answer.
     let (_, output) = tokio::join!(async move { stdin.write_all(&body).await }, child.wait_with_output());
+    if target.service == "git-receive-pack" {
+        github.act(|state| state.follow_branches(&target.owner, &target.name)).await;
+    }
     from_cgi(&output.unwrap().stdout)
 }
 

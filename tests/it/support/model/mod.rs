@@ -7,11 +7,13 @@ mod answer;
 mod anthropic;
 mod cache;
 mod chat;
+mod fixing;
 mod gemini;
 mod later;
 mod request;
 mod responses;
 mod script;
+mod stream;
 mod wire;
 
 use std::sync::{Arc, Mutex};
@@ -23,6 +25,7 @@ use axum::response::Response;
 use tokio::net::TcpListener;
 
 pub use self::answer::{Answer, Finding, ToolCall};
+pub use self::fixing::issue;
 pub use self::request::{Request, Usage};
 pub use self::script::ANY_ROLE;
 pub use self::wire::Wire;
@@ -110,7 +113,7 @@ async fn serve(Shared(model): Shared<Model>, uri: Uri, headers: HeaderMap, body:
     }
     pause.await;
 
-    let answer = model.answer(&request);
+    let answer = model.answer(&request).suited_to(&request);
     if let Some(output) = answer.output_tokens() {
         request.usage.output = output;
         let mut state = lock(&model.state);

@@ -19,6 +19,8 @@ pub struct Request {
     pub tools: Vec<String>,
     /// How many answers the conversation holds already.
     pub turn: usize,
+    /// How many it held when the latest round of a fix began.
+    pub turn_of_sequel: usize,
     /// All of the conversation's, oldest first.
     pub tool_results: Vec<String>,
     /// The text of the user's later messages.
@@ -73,7 +75,13 @@ impl Request {
             match part {
                 Part::System(text) => request.system.push_str(text),
                 Part::User(text) if request.turn == 0 => opening.push(text),
-                Part::User(text) => request.reminders.push(text.into()),
+                Part::User(text) => {
+                    let round = request.round();
+                    request.reminders.push(text.into());
+                    if request.round() > round {
+                        request.turn_of_sequel = request.turn;
+                    }
+                }
                 Part::Assistant => request.turn += usize::from(!was_answering),
                 Part::ToolResult(text) => request.tool_results.push(text),
             }

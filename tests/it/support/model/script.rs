@@ -127,6 +127,8 @@ impl Script {
         match request.role.as_str() {
             "" => Answer::Prose("Ready.".into()),
             "verifier" => self.verdict(request).into(),
+            "cross-reviewer" => ToolCall::submit_cross_review(&[]).into(),
+            "fixer" => ToolCall::submit_fix().into(),
             role => {
                 let omitted = self.omissions.of(role);
                 let items = request.items().into_iter();

@@ -90,6 +90,9 @@ impl Wire {
             (_, Self::Chat) => chat::document(request, answer),
             (_, Self::Gemini) => gemini::document(request, answer),
         };
+        if request.body["stream"] == true {
+            return super::stream::respond(self, &document);
+        }
         Json(document).into_response()
     }
 

@@ -28,6 +28,12 @@ templates! {
     VERIFIER = "verifier.md",
     RECHECK = "recheck.md",
     ANSWERER = "answerer.md",
+    CODER = "agent/coder.md",
+    CROSS_BRIEFING = "fix/cross-briefing.md",
+    CROSS_REVIEWER = "fix/cross-reviewer.md",
+    FIXER_BRIEFING = "fix/fixer-briefing.md",
+    FIXER = "fix/fixer.md",
+    FIXER_SEQUEL = "fix/fixer-sequel.md",
 }
 
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {

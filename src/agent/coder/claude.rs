@@ -1,0 +1,76 @@
+//! Claude Code.
+
+use std::io;
+
+use serde_json::Value;
+use tokio::process::Command;
+
+use super::run::{Cli, Heard, Reach, Run, activity, tokens};
+
+const USAGE: [&str; 4] =
+    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+
+pub struct ClaudeCode;
+
+impl Cli for ClaudeCode {
+    fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()> {
+        command.args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
+        // Without these, a checkout's hooks, servers and key helper run, and its settings choose where the key goes.
+        command.args(["--restricted", "--safe-mode", "--setting-sources", ""]);
+        command.args(["--strict-mcp-config", "--disable-slash-commands"]);
+        command.args(match run.reach {
+            Reach::Nothing => &["--tools", "", "--permission-mode", "dontAsk"][..],
+            Reach::Read => &["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"],
+            Reach::Edit => &[
+                "--tools",
+                "Read,Grep,Glob,Edit,Write",
+                "--permission-mode",
+                "acceptEdits",
+                "--permission-prompts",
+                "none",
+            ],
+        });
+        command.args(["--model", &run.spec.model, "--append-system-prompt", &run.system]);
+        command.args(["--json-schema", &run.schema.to_string()]);
+        command.args(run.resume.iter().flat_map(|id| ["--resume", id]));
+        command
+            .env("ANTHROPIC_API_KEY", run.key())
+            .env("ANTHROPIC_BASE_URL", run.program.endpoint.base())
+            .envs([
+                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+                ("CLAUDE_CODE_MAX_RETRIES", "2"),
+                ("DISABLE_AUTOUPDATER", "1"),
+            ]);
+        Ok(())
+    }
+
+    fn hear(&self, event: &Value, heard: &mut Heard) {
+        heard.id = event["session_id"].as_str().map(str::to_owned).or(heard.id.take());
+        let inner = &event["event"];
+        match (event["type"].as_str(), inner["type"].as_str()) {
+            (_, Some("message_start")) => heard.calls.push(tokens(&inner["message"]["usage"], USAGE)),
+            (_, Some("message_delta")) => {
+                if let Some(call) = heard.calls.last_mut() {
+                    // A delta's counts are the message's totals, where it has them.
+                    *call = *call + (tokens(&inner["usage"], USAGE) - *call);
+                }
+            }
+            (Some("assistant"), _) => {
+                let mut blocks = event["message"]["content"].as_array().into_iter().flatten();
+                heard.activity = blocks.find_map(|block| activity(&block["name"], &block["input"]));
+            }
+            (Some("result"), _) => {
+                let streamed = heard.calls.iter().fold(Default::default(), |sum, call| sum + *call);
+                let unstreamed = tokens(&event["usage"], USAGE) - streamed;
+                heard.calls.extend((unstreamed.total() > 0).then_some(unstreamed));
+                // After an API error the subtype is still `success`.
+                heard.finished = event["is_error"] == false && event["subtype"] == "success";
+                heard.answer = event.get("structured_output").map(Value::to_string);
+                let words = event["result"].as_str().or(event["subtype"].as_str()).unwrap_or_default();
+                heard.error =
+                    (!heard.finished).then(|| (event["api_error_status"].as_u64(), words.to_owned()));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! pi. It confines none of its tools, so the sandbox has to.
+
+use std::io;
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::run::{Cli, Heard, Reach, Run, activity, tokens};
+use crate::config::Api;
+
+const KEY: &str = "MODEL_API_KEY";
+
+pub struct Pi;
+
+impl Cli for Pi {
+    fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()> {
+        let (endpoint, spec) = (&run.program.endpoint, run.spec);
+        let (api, version) = match endpoint.api {
+            Api::Anthropic => ("anthropic-messages", ""),
+            Api::Openai => ("openai-responses", ""),
+            Api::OpenaiCompatible => ("openai-completions", ""),
+            Api::Gemini => ("google-generative-ai", "/v1beta"),
+        };
+        let model = json!({ "id": spec.model, "contextWindow": spec.context_tokens, "maxTokens": spec.max_output_tokens });
+        let provider = json!({ "baseUrl": endpoint.base() + version, "api": api, "apiKey": format!("${KEY}"), "models": [model] });
+        run.write(".pi/agent/models.json", &json!({ "providers": { "tribunal": provider } }).to_string())?;
+        let system = run.write("system.md", &run.system)?;
+        command.args(["--mode", "json", "--model", &format!("tribunal/{}", spec.model)]);
+        command.args(["-na", "-ne", "-ns", "-np", "-nc", "--no-themes", "--no-mcp", "--offline"]);
+        // Even with `-na`, a checkout's settings could choose this folder.
+        command.arg("--session-dir").arg(run.room.inner_home().join("sessions"));
+        command.arg("--append-system-prompt").arg(system);
+        command.args(match run.reach {
+            Reach::Nothing => &["--no-tools"][..],
+            Reach::Read => &["--tools", "read,grep,find,ls"],
+            Reach::Edit => &["--tools", "read,grep,find,ls,edit,write"],
+        });
+        command.args(run.resume.iter().flat_map(|id| ["--session-id", id]));
+        command.env(KEY, run.key()).envs([
+            ("PI_OFFLINE", "1"),
+            ("PI_TELEMETRY", "0"),
+            ("PI_SKIP_VERSION_CHECK", "1"),
+        ]);
+        Ok(())
+    }
+
+    fn hear(&self, event: &Value, heard: &mut Heard) {
+        let message = &event["message"];
+        match event["type"].as_str().unwrap_or_default() {
+            "session" => heard.id = event["id"].as_str().map(str::to_owned),
+            "tool_execution_start" => heard.activity = activity(&event["toolName"], &event["args"]),
+            "message_end" if message["role"] == "assistant" => {
+                heard.calls.push(tokens(&message["usage"], ["input", "cacheRead", "cacheWrite", "output"]));
+                let blocks = message["content"].as_array().into_iter().flatten();
+                heard.answer = Some(blocks.filter_map(|block| block["text"].as_str()).collect());
+                // It exits with 0 whatever its provider said.
+                heard.finished = message["stopReason"] == "stop";
+                let words = || message["errorMessage"].as_str().unwrap_or_default().to_owned();
+                heard.error = (message["stopReason"] == "error").then(|| (None, words()));
+            }
+            _ => {}
+        }
+    }
+}

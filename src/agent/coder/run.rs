@@ -1,0 +1,228 @@
+//! One run of a coding CLI: reserve its share, start it, follow its events, and stop it if it passes the share.
+
+use std::io;
+use std::path::Path;
+
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::agent::Failure;
+use crate::agent::caller::Caller;
+use crate::domain::text::one_line;
+use crate::domain::{Exhausted, Spend, Tokens, Usage};
+use crate::llm::{Program, Spec};
+use crate::process::{self, Exit, Installation, Room, Running};
+
+/// What differs between the CLIs.
+pub trait Cli: Sync {
+    /// Adds the arguments and the environment, and writes the settings. Flags are never remembered, so a resumed
+    /// run gets all of them again.
+    fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()>;
+
+    fn hear(&self, event: &Value, heard: &mut Heard);
+
+    /// The tokens and calls of the whole conversation, for a CLI that writes them down rather than tell them.
+    fn records(&self, _home: &Path) -> Option<(Tokens, u64)> {
+        None
+    }
+}
+
+/// What its tools may do with the files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Nothing,
+    Read,
+    Edit,
+}
+
+pub struct Run<'a> {
+    pub program: &'a Program,
+    pub spec: &'a Spec,
+    pub room: Room<'a>,
+    pub installation: &'a Installation,
+    pub reach: Reach,
+    pub system: String,
+    pub schema: Value,
+    pub resume: Option<String>,
+}
+
+/// What a run's events have told so far.
+#[derive(Default)]
+pub struct Heard {
+    pub id: Option<String>,
+    /// One entry for each call to the model.
+    pub calls: Vec<Tokens>,
+    pub activity: Option<String>,
+    /// The last thing that the model said.
+    pub answer: Option<String>,
+    /// Its last turn was whole. The exit code does not tell.
+    pub finished: bool,
+    /// A provider's status, and the CLI's words.
+    pub error: Option<(Option<u64>, String)>,
+}
+
+impl Run<'_> {
+    /// A server of the operator's own may want no key, but the CLIs insist on one.
+    pub fn key(&self) -> &str {
+        self.program.endpoint.key().unwrap_or("none")
+    }
+
+    /// Writes a file into the CLI's home, and returns the path under which the CLI finds it.
+    pub fn write(&self, name: &str, text: &str) -> io::Result<std::path::PathBuf> {
+        let file = self.room.home().join(name);
+        // An earlier run could write here, and may have left a link in the place of the file or of a folder.
+        for place in Path::new(name).ancestors().map(|place| self.room.home().join(place)) {
+            if std::fs::symlink_metadata(&place).is_ok_and(|it| !it.is_dir()) {
+                std::fs::remove_file(place)?;
+            }
+        }
+        file.parent().map(std::fs::create_dir_all).transpose()?;
+        std::fs::write(file, text).map(|()| self.room.inner_home().join(name))
+    }
+
+    /// Gives the conversation's id, and the answer if it is a JSON object.
+    pub async fn carry_out(
+        &self,
+        cli: &dyn Cli,
+        prompt: String,
+        caller: &mut Caller<'_>,
+        share: Spend,
+    ) -> Result<(String, Option<Value>), Failure> {
+        let endpoint = &self.program.endpoint;
+        let ticket = caller.admit(share).await?;
+        let (mut heard, before) = (Heard::default(), caller.meter.usage);
+        let mut spent = Spend::default();
+        let mut account = |heard: &mut Heard| {
+            let (tokens, calls) = match cli.records(&self.room.home()) {
+                Some((tokens, calls)) => (tokens - before.tokens, calls.saturating_sub(before.calls)),
+                None => (
+                    heard.calls.iter().fold(Tokens::default(), |sum, call| sum + *call),
+                    heard.calls.len() as u64,
+                ),
+            };
+            caller.meter.usage = before;
+            caller.meter.usage += Usage { calls, tokens, cost_usd: self.spec.cost(tokens) };
+            heard.activity.take().iter().for_each(|activity| caller.report(&endpoint.scrub(activity)));
+            spent = self.spec.spend(tokens);
+            spent.fits(share)
+        };
+        let ended = self.follow(cli, prompt, &mut heard, &mut account).await;
+        // A run that broke off may have spent more than it told, so then its whole share stays spent.
+        let is_told = match &ended {
+            Ok(Some(_)) => heard.error.is_some() || heard.finished && spent.tokens > 0 || heard.id.is_none(),
+            Ok(None) | Err(process::Error::Io { .. }) => true,
+            Err(_) => false,
+        };
+        if is_told {
+            ticket.settle(spent).await?;
+        }
+        let exit = match ended {
+            Ok(exit) => exit.ok_or(Exhausted::Share)?,
+            Err(error @ process::Error::Timeout { .. }) => {
+                return Err(Failure::Unusable(format!("{error} (timeout_seconds)")));
+            }
+            Err(error) => return Err(Failure::Unusable(error.to_string())),
+        };
+        match heard {
+            Heard { error: Some((status, message)), .. } => {
+                Err(self.program.failure(status, &message).into())
+            }
+            Heard { id: Some(id), finished: true, answer, .. } if exit.status.success() && is_id(&id) => {
+                // Once more after decoding, since JSON can spell a key in other ways.
+                let answer =
+                    answer.as_deref().and_then(object_in).map(|answer| endpoint.scrub(&answer.to_string()));
+                Ok((id, answer.and_then(|answer| serde_json::from_str(&answer).ok())))
+            }
+            _ => {
+                let last_words = one_line(exit.stderr.trim().lines().last().unwrap_or_default());
+                let message = format!("it ended without finishing its answer ({}) {last_words}", exit.status);
+                Err(self.program.failure(None, &message).into())
+            }
+        }
+    }
+
+    /// Nothing if the run was stopped because `account` found it over its share.
+    async fn follow(
+        &self,
+        cli: &dyn Cli,
+        prompt: String,
+        heard: &mut Heard,
+        account: &mut (dyn FnMut(&mut Heard) -> bool + Send),
+    ) -> Result<Option<Exit>, process::Error> {
+        let name = self.program.name();
+        let command = self.room.command(&self.installation.program).and_then(|mut command| {
+            command.env("PATH", &self.installation.search_path);
+            cli.prepare(self, &mut command).map(|()| command)
+        });
+        let command = command.map_err(|source| process::Error::Io { program: name.clone(), source })?;
+        let mut running = Running::start(&name, command, prompt, self.program.limits)?;
+        let (mut unread, mut goes_on) = (Vec::new(), true);
+        while goes_on {
+            let known = unread.len();
+            goes_on = running.read(&mut unread).await?;
+            let whole =
+                unread[known..].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| known + at + 1);
+            let lines: Vec<_> = unread.drain(..if goes_on { whole } else { unread.len() }).collect();
+            for event in
+                lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
+            {
+                cli.hear(&event, heard);
+            }
+            if !account(heard) {
+                return Ok(None);
+            }
+        }
+        running.finish().await.map(Some)
+    }
+}
+
+/// It becomes an argument of the next run.
+fn is_id(id: &str) -> bool {
+    id.len() <= 100
+        && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+/// Models put a fence or a sentence around their JSON however they are asked. Of two objects, neither is taken.
+fn object_in(text: &str) -> Option<Value> {
+    let fenced = || text.split_once("```json").and_then(|(_, rest)| Some(rest.rsplit_once("```")?.0));
+    let braced = || text.get(text.find('{')?..=text.rfind('}')?);
+    [braced(), fenced()].into_iter().flatten().find_map(|json| serde_json::from_str(json).ok())
+}
+
+/// A tool's name and what it is used on, for whoever watches.
+pub fn activity(tool: &Value, arguments: &Value) -> Option<String> {
+    let verb = match tool.as_str()?.to_lowercase().as_str() {
+        "read" => "reading",
+        "grep" | "glob" | "find" => "searching for",
+        "ls" => "listing",
+        "edit" | "write" => "editing",
+        _ => return None,
+    };
+    let object = ["pattern", "file_path", "path"].iter().find_map(|key| arguments[key].as_str());
+    Some(format!("{verb} {}", object.unwrap_or("files")))
+}
+
+/// Reads the four counts by a CLI's names for them: input, cache reads, cache writes and output.
+pub fn tokens(usage: &Value, names: [&str; 4]) -> Tokens {
+    let [input_tokens, cache_read_tokens, cache_write_tokens, output_tokens] =
+        names.map(|name| usage[name].as_u64().unwrap_or(0).min(u32::MAX.into()));
+    Tokens { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn one_object_is_found_in_prose_and_two_are_not() {
+        for text in [r#"{"a": 1}"#, "Here: {\"a\": 1}.", "See `f() {}`:\n```json\n{\"a\": 1}\n```"] {
+            assert_eq!(object_in(text), Some(json!({"a": 1})), "{text}");
+        }
+        for text in ["No findings.", r#"{"a": 1} {"a": 2}"#, r#"{"a": [{"b": 1}"#, "}{"] {
+            assert_eq!(object_in(text), None, "{text}");
+        }
+    }
+}

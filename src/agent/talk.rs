@@ -1,0 +1,73 @@
+//! One conversation with a model, whether Tribunal runs the tool loop or a coding CLI does.
+
+use tokio::time::timeout_at;
+
+use super::coder::Session;
+use super::dialogue::Dialogue;
+use super::{Answer, Failure};
+use crate::domain::{Event, Usage};
+
+pub enum Talk<'a> {
+    Direct(Dialogue<'a>),
+    Coder(Session<'a>),
+}
+
+/// What the model is told before it answers.
+#[derive(Clone, Copy)]
+pub(super) enum Cue<'a> {
+    /// Its assignment, which it has already.
+    Begin,
+    /// What is wrong with its last answer.
+    Objection(&'a str),
+    /// More work, now that its last answer has been acted on.
+    Sequel(&'a str),
+}
+
+impl Talk<'_> {
+    /// The answer to the assignment, or with a `sequel` to that. The model remembers all that went before.
+    pub async fn next<T: Answer>(&mut self, sequel: Option<&str>) -> Result<T, Failure> {
+        let (progress, label) = (self.caller().progress.clone(), self.caller().label.clone());
+        progress(Event::Started { label: label.clone() });
+        let result = self.answer(sequel.map_or(Cue::Begin, Cue::Sequel)).await;
+        progress(Event::ended(label, result.as_ref().err()));
+        result
+    }
+
+    /// The first answer, and a second if `check` objects to it and the model manages another.
+    pub(super) async fn conclude<T: Answer, F: Future<Output = Option<String>>>(
+        &mut self,
+        check: impl FnOnce(T) -> F,
+    ) -> Result<Vec<T>, Failure> {
+        let first: T = self.answer(Cue::Begin).await?;
+        let Some(objection) = check(first.clone()).await else {
+            return Ok(vec![first]);
+        };
+        match self.answer(Cue::Objection(&objection)).await {
+            Ok(second) => Ok(vec![first, second]),
+            Err(Failure::Overflow | Failure::Unusable(_)) => Ok(vec![first]),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        self.caller().meter.usage
+    }
+
+    async fn answer<T: Answer>(&mut self, cue: Cue<'_>) -> Result<T, Failure> {
+        let deadline = self.caller().deadline;
+        let answer = async {
+            match self {
+                Self::Direct(dialogue) => dialogue.answer(cue).await,
+                Self::Coder(session) => session.answer(cue).await,
+            }
+        };
+        timeout_at(deadline, answer).await.map_err(|_| Failure::Deadline)?
+    }
+
+    fn caller(&self) -> &super::caller::Caller<'_> {
+        match self {
+            Self::Direct(dialogue) => &dialogue.caller,
+            Self::Coder(session) => &session.caller,
+        }
+    }
+}

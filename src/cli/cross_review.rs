@@ -1,0 +1,44 @@
+//! `tribunal cross-review`: the repository's gates, then another family's judgement of a local change.
+
+use anyhow::{anyhow, bail};
+
+use super::args::CrossReviewArgs;
+use super::local::Local;
+use super::{Exit, print, target};
+use crate::config::Settings;
+use crate::domain::cross::CrossReview;
+use crate::domain::family;
+use crate::domain::gate::Outcome;
+use crate::fix::{self, Gates, Implementer};
+use crate::render::{self, Medium};
+
+pub async fn run(args: CrossReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
+    let stated = args.implementer.as_deref().map(family::stated).transpose();
+    let stated = stated.map_err(|problem| anyhow!("--implementer: {problem}"))?.flatten();
+    let local = Local::open(settings, args.range.check_out()).await?;
+    let contract = match &args.contract {
+        Some(file) => target::read_text(file, fix::MAX_CONTRACT_BYTES)?,
+        None => fix::of_pull(&local.context()),
+    };
+    if contract.trim().is_empty() {
+        bail!("the contract is empty; give --contract a file that says what the change must do");
+    }
+    let policy = local.policy().await?;
+    let judge = async {
+        let (bench, checkout) = (local.bench(&policy), &local.checkout);
+        let implementer = Implementer::of_change(stated, &checkout.credits().await?);
+        let gates = Gates::local(settings).run(&bench, &checkout.workspace()).await?;
+        fix::review_change(&bench, gates, &contract, &implementer).await
+    };
+    let mut review = match local.until_interrupted(judge).await? {
+        Some(review) => review?,
+        None => CrossReview::after(Vec::new(), local.checkout.head().cloned()).stopped("Interrupted."),
+    };
+    review.notices.extend(policy.fix.gates.is_empty().then(|| fix::NO_GATES.to_owned()));
+    print(&args.format.choose(&render::cross_review(&review, Medium::File), &review)?)?;
+    Ok(match review.outcome {
+        Outcome::Passed => Exit::Passed,
+        Outcome::Blocked => Exit::Blocked,
+        _ => Exit::Incomplete,
+    })
+}

@@ -1,0 +1,99 @@
+//! What the commands that call models on a local change have in common.
+
+use std::sync::Arc;
+
+use anyhow::{anyhow, bail};
+
+use super::progress::Display;
+use crate::agent::MemoryJournal;
+use crate::config::{Home, Policy, RepoSettings, SETTINGS_PATH, Settings};
+use crate::domain::{Context, Ledger};
+use crate::git::Checkout;
+use crate::llm::{Models, Venue};
+use crate::{app, fix, review};
+
+pub struct Local<'a> {
+    pub settings: &'a Settings,
+    pub models: Models,
+    pub checkout: Checkout,
+    /// One for the whole command, and so one budget.
+    journal: Arc<MemoryJournal>,
+    display: Display,
+}
+
+impl<'a> Local<'a> {
+    pub async fn open(
+        settings: &'a Settings,
+        checkout: impl Future<Output = anyhow::Result<Checkout>>,
+    ) -> anyhow::Result<Self> {
+        let models = models(settings)?;
+        Ok(Self {
+            settings,
+            models,
+            checkout: checkout.await?,
+            journal: Arc::default(),
+            display: Display::new(),
+        })
+    }
+
+    /// Nothing if Ctrl-C or SIGTERM came first.
+    pub async fn until_interrupted<T>(&self, work: impl Future<Output = T>) -> std::io::Result<Option<T>> {
+        let done = app::on_signal()?.run_until_cancelled(work).await;
+        self.display.clear();
+        Ok(done)
+    }
+
+    /// Commit messages stand in for a pull request's description.
+    pub fn context(&self) -> Context {
+        Context { description: self.checkout.messages().join("\n\n"), ..Context::default() }
+    }
+
+    pub fn review(&self) -> review::Job<'_> {
+        review::Job {
+            checkout: &self.checkout,
+            context: self.context(),
+            settings: self.settings,
+            overrides: RepoSettings::default(),
+            models: &self.models,
+            journal: self.journal.clone(),
+            progress: self.display.progress(),
+            ledger: Ledger::default(),
+            full: true,
+        }
+    }
+
+    pub fn bench<'b>(&'b self, policy: &'b Policy) -> fix::Bench<'b> {
+        let (journal, progress) = (self.journal.clone(), self.display.progress());
+        fix::Bench { checkout: &self.checkout, policy, models: &self.models, journal, progress }
+    }
+
+    /// From the base, where the change has no say.
+    pub async fn policy(&self) -> anyhow::Result<Policy> {
+        let repository = review::trusted_settings(&self.checkout, self.settings).await?;
+        let repository = repository.map_err(|problem| anyhow!("`{SETTINGS_PATH}` on the base, {problem}"))?;
+        Ok(Policy::resolve(self.settings, &repository))
+    }
+}
+
+pub fn models(settings: &Settings) -> anyhow::Result<Models> {
+    if settings.models.is_empty() {
+        bail!(no_model());
+    }
+    Ok(Models::new(settings, Venue::Local)?)
+}
+
+fn no_model() -> String {
+    let file = Home::UserFolder.file().map_or_else(|| "a file".to_owned(), |file| file.display().to_string());
+    format!(
+        "no model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a model in {file} \
+         (or in the file given to --config):
+
+    [models.default]
+    provider = \"openai-compatible\"    # or anthropic, openai, gemini, claude-code, codex, pi
+    model = \"the-model-id\"
+    base_url = \"http://127.0.0.1:8080/v1\"
+    api_key = \"...\"                   # if the server needs one
+
+`tribunal plan` works without a model."
+    )
+}

@@ -1,0 +1,181 @@
+//! What a fix is asked to do, and what came of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::cross::{Byline, CrossReview, Issue};
+use super::{Finding, Remark, SCHEMA_VERSION, Severity, Sha, StageUsage, Usage};
+
+/// Which findings to fix: those named, and those of a severity or worse. With neither, all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    pub ids: Vec<String>,
+    pub severity: Option<Severity>,
+}
+
+impl Selection {
+    /// The error is the word that is neither an id nor a severity.
+    pub fn parse(words: &str) -> Result<Self, String> {
+        let mut selection = Self::default();
+        for word in words.split([' ', ',']).map(|word| word.trim_matches(['`', '#', '.']).to_lowercase()) {
+            let severity = match word.as_str() {
+                "" | "all" => continue,
+                "critical" => Severity::Critical,
+                "important" => Severity::Important,
+                "suggestion" | "suggestions" => Severity::Suggestion,
+                id if id.len() == 6 && id.chars().all(|c| c.is_ascii_hexdigit()) => {
+                    selection.ids.push(word);
+                    continue;
+                }
+                _ => return Err(word),
+            };
+            selection.severity = Some(selection.severity.map_or(severity, |earlier| earlier.min(severity)));
+        }
+        Ok(selection)
+    }
+
+    pub fn is_all(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The error is an id that none of `open` has.
+    pub fn pick(&self, mut open: Vec<Finding>) -> Result<Vec<Finding>, String> {
+        if let Some(id) = self.ids.iter().find(|id| open.iter().all(|finding| finding.id.as_str() != *id)) {
+            return Err(id.clone());
+        }
+        open.retain(|finding| {
+            self.is_all()
+                || self.ids.iter().any(|id| id == finding.id.as_str())
+                || self.severity.is_some_and(|least| finding.severity >= least)
+        });
+        Ok(open)
+    }
+}
+
+/// What the implementer must bring about.
+#[derive(Clone, Debug, Default)]
+pub struct Demands {
+    pub findings: Vec<Finding>,
+    /// The blocking issues of an earlier cross-review.
+    pub issues: Vec<Issue>,
+    /// Unresolved threads, each with its comments in order.
+    pub threads: Vec<Vec<Remark>>,
+}
+
+impl Demands {
+    pub fn is_empty(&self) -> bool {
+        self.findings.is_empty() && self.issues.is_empty() && self.threads.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fix {
+    pub schema_version: u32,
+    pub outcome: FixOutcome,
+    /// Why it ended as it did, unless it is fixed.
+    pub reason: Option<String>,
+    /// The commit that the patch applies to. Absent with uncommitted work.
+    pub head: Option<Sha>,
+    pub implementer: Option<Byline>,
+    /// The findings that it set out to fix.
+    pub findings: Vec<Finding>,
+    /// How many unresolved threads it set out to settle.
+    pub threads: usize,
+    pub rounds: Vec<Round>,
+    pub fix_tasks: Vec<FixTask>,
+    /// All that the implementer changed, for `git apply`.
+    pub patch: String,
+    pub commit: Option<Sha>,
+    pub branch: Option<String>,
+    pub notices: Vec<String>,
+    pub usage: Usage,
+    pub stages: Vec<StageUsage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FixOutcome {
+    /// The gates are green, and nothing blocks.
+    Fixed,
+    NothingToFix,
+    /// The work was judged, and something is left.
+    Blocked,
+    /// Something was missing or failed, so there is no judgement.
+    Incomplete,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Round {
+    /// The implementer's own account.
+    pub summary: String,
+    /// The gates and the cross-review. Absent if the round ended before them.
+    pub judgement: Option<CrossReview>,
+}
+
+/// A blocking issue that went back to the implementer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FixTask {
+    /// Such as `T2`.
+    pub id: String,
+    /// The round that raised it; zero for a cross-review before the fix.
+    pub round: usize,
+    #[serde(flatten)]
+    pub issue: Issue,
+    /// A later cross-review did not raise it again.
+    pub done: bool,
+}
+
+impl Fix {
+    /// One that has not got anywhere yet.
+    pub fn of(head: Option<Sha>) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            outcome: FixOutcome::Incomplete,
+            reason: None,
+            head,
+            implementer: None,
+            findings: Vec::new(),
+            threads: 0,
+            rounds: Vec::new(),
+            fix_tasks: Vec::new(),
+            patch: String::new(),
+            commit: None,
+            branch: None,
+            notices: Vec::new(),
+            usage: Usage::default(),
+            stages: Vec::new(),
+        }
+    }
+
+    pub fn ended(self, outcome: FixOutcome, reason: impl Into<String>) -> Self {
+        Self { outcome, reason: Some(reason.into()), ..self }
+    }
+
+    pub fn last_judgement(&self) -> Option<&CrossReview> {
+        self.rounds.iter().rev().find_map(|round| round.judgement.as_ref())
+    }
+
+    /// Records a cross-review's blocking issues. It judged the whole patch, so what it does not raise is done.
+    pub fn assign(&mut self, blocking: &[Issue]) {
+        let round = self.rounds.len();
+        let is_same = |a: &Issue, b: &Issue| a.title == b.title;
+        for task in &mut self.fix_tasks {
+            task.done = !blocking.iter().any(|issue| is_same(issue, &task.issue));
+        }
+        for issue in blocking {
+            match self.fix_tasks.iter_mut().find(|task| is_same(issue, &task.issue)) {
+                Some(task) => task.issue = issue.clone(),
+                None => {
+                    let id = format!("T{}", self.fix_tasks.len() + 1);
+                    self.fix_tasks.push(FixTask { id, round, issue: issue.clone(), done: false });
+                }
+            }
+        }
+    }
+
+    pub fn open_tasks(&self) -> impl Iterator<Item = &FixTask> {
+        self.fix_tasks.iter().filter(|task| !task.done)
+    }
+}

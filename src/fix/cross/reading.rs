@@ -1,0 +1,139 @@
+//! One model's reading of a whole diff, in as many parts as its context needs.
+//!
+//! The first part raises every requirement that it does not meet, and each later part is asked about those that are
+//! still unmet. So one is unmet in the end only if no part meets it.
+
+use minijinja::context;
+
+use super::evidence::{Evidence, Judgement, Weight};
+use crate::agent::prompts::{self, excerpt, fence, margin};
+use crate::agent::{Assignment, Failure, Runner};
+use crate::change::{Change, Portion};
+use crate::domain::Stage;
+use crate::domain::cross::Issue;
+use crate::domain::text::digest;
+
+const MIN_PART_BYTES: usize = 1024;
+const OBJECTION: &str = "These quote neither the diff nor the contract. Give your whole answer again, with each of \
+                         their quotations copied exactly, or without them if they do not hold:";
+
+pub struct Reading<'a> {
+    pub runner: &'a Runner,
+    pub model: &'a str,
+    pub change: &'a Change,
+    pub contract: &'a str,
+    pub language: Option<&'a str>,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    pub issues: Vec<(Weight, Issue)>,
+    pub dropped: Vec<String>,
+    pub parts: usize,
+}
+
+impl Reading<'_> {
+    pub async fn whole(&self) -> Result<Notes, Failure> {
+        let room = self.runner.room(Stage::CrossReviewer);
+        let items: Vec<_> = self.change.manifest().items.iter().map(|item| item.id).collect();
+        let diff = self.change.portion(&items);
+        // An eighth is for the list of other files, and another for the unmet requirements.
+        let around = margin(self.contract).len()
+            + prompts::CROSS_BRIEFING.size()
+            + prompts::CROSS_REVIEWER.size()
+            + room / 4;
+        let mut part_bytes = room.saturating_sub(around);
+        while part_bytes >= MIN_PART_BYTES {
+            match self.in_parts(&diff.split(part_bytes), room / 8).await {
+                Err(Failure::Overflow) => part_bytes = part_bytes.min(diff.size()) / 2,
+                result => return result,
+            }
+        }
+        Err(Failure::Overflow)
+    }
+
+    async fn in_parts(&self, parts: &[Portion], list_bytes: usize) -> Result<Notes, Failure> {
+        let evidence = Evidence::new(self.change, self.contract);
+        let mut notes = Notes { parts: parts.len(), ..Notes::default() };
+        for (number, part) in (1..).zip(parts) {
+            let (unmet, mut kept): (Vec<_>, Vec<_>) =
+                notes.issues.into_iter().partition(|(_, it)| it.place.is_none());
+            let assignment = self.assignment(part, (number, parts.len()), &unmet, list_bytes);
+            let answers = self.runner.run(assignment, async |answer| objection(&evidence, &answer)).await?;
+            let (Some(first), Some(last)) = (answers.first(), answers.last()) else {
+                return Err(Failure::Overflow);
+            };
+            if answers.len() == 1 && objection(&evidence, first).is_some() {
+                return Err(Failure::Unusable(
+                    "the model gave no usable answer when it was asked to correct a quotation".to_owned(),
+                ));
+            }
+            let is_met = |nth| last.meets().iter().any(|met| met.requirement == nth && evidence.shows(met));
+            kept.extend((1..).zip(unmet).filter(|(nth, _)| !is_met(*nth)).map(|(_, issue)| issue));
+            for (weight, claim) in answers.iter().rev().flat_map(Judgement::claims) {
+                match evidence.issue(claim) {
+                    _ if kept.iter().any(|(_, it)| it.title == claim.title()) => {}
+                    // What an earlier part met is not missing.
+                    Some(issue) if issue.place.is_none() && number > 1 => {}
+                    Some(issue) => kept.push((weight, issue)),
+                    None if notes.dropped.contains(&claim.title()) => {}
+                    None => notes.dropped.push(claim.title()),
+                }
+            }
+            notes.issues = kept;
+        }
+        Ok(notes)
+    }
+
+    fn assignment(
+        &self,
+        part: &Portion,
+        (number, parts): (usize, usize),
+        unmet: &[(Weight, Issue)],
+        list_bytes: usize,
+    ) -> Assignment {
+        let (shown, manifest) = (part.paths(), self.change.manifest());
+        let others = self.change.files().iter().map(|file| &file.path).filter(|path| !shown.contains(path));
+        let others: String = others
+            .chain(manifest.excluded.iter().map(|it| &it.path))
+            .map(|path| format!("- {path}\n"))
+            .collect();
+        let unmet = (1..)
+            .zip(unmet)
+            .map(|(nth, (_, it))| format!("Requirement {nth}: {}\n{}", it.title, margin(&it.quote)));
+        let briefing = prompts::CROSS_BRIEFING.fill(context! {
+            contract => fence(&margin(self.contract)),
+            other_files => fence(&excerpt(&others, list_bytes)),
+            diff => fence(&part.diff()),
+        });
+        let text = prompts::CROSS_REVIEWER.fill(context! {
+            part => number,
+            parts,
+            unmet => fence(&unmet.collect::<String>()),
+            language => self.language,
+        });
+        Assignment {
+            stage: Stage::CrossReviewer,
+            label: if parts > 1 {
+                format!("cross-reviewer (part {number} of {parts})")
+            } else {
+                "cross-reviewer".to_owned()
+            },
+            key: format!("cross-reviewer/{}", digest([self.model, &briefing, &text])),
+            briefing: briefing.into(),
+            text,
+        }
+    }
+}
+
+fn objection(evidence: &Evidence<'_>, answer: &Judgement) -> Option<String> {
+    let issues =
+        answer.claims().filter(|(_, claim)| evidence.issue(claim).is_none()).map(|(_, claim)| claim.title());
+    let met = answer
+        .meets()
+        .iter()
+        .filter(|met| !evidence.shows(met))
+        .map(|met| format!("requirement {}", met.requirement));
+    let faults: String = issues.chain(met).map(|fault| format!("- {fault}\n")).collect();
+    (!faults.is_empty()).then(|| format!("{OBJECTION}\n\n{}", fence(&excerpt(&faults, 4000))))
+}

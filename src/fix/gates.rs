@@ -1,0 +1,144 @@
+//! The deterministic gates: a repository's own test, lint and type-check commands.
+//!
+//! They run on a fresh copy of the files, so nothing that they do can find its way into the patch.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::process::Command;
+use tokio::time::Instant;
+
+use super::Bench;
+use crate::config::{self, Settings};
+use crate::domain::Event;
+use crate::domain::cross::{GateResult, GateState};
+use crate::git::{self, Audience, Export, Workspace};
+use crate::process::{self, Limits, NoSandbox, Room, Running, Sandbox};
+
+const SHELL: &str = "/bin/sh";
+const MAX_OUTPUT_BYTES: usize = 32 << 20;
+/// The end is kept, since that is where test runners say what failed.
+const KEPT_BYTES: usize = 8000;
+
+pub struct Gates<'a> {
+    settings: &'a Settings,
+    sandbox: Option<Sandbox>,
+}
+
+impl<'a> Gates<'a> {
+    /// For the service, which runs a repository's code in no other way.
+    pub async fn sandboxed(settings: &'a Settings) -> Result<Self, NoSandbox> {
+        let sandbox = settings.sandbox();
+        sandbox.check().await.map(|()| Self { settings, sandbox: Some(sandbox) })
+    }
+
+    /// For a user's own machine, where the commands need that user's tools.
+    pub fn local(settings: &'a Settings) -> Self {
+        Self { settings, sandbox: None }
+    }
+
+    /// Empty if the repository has set none. After a setup that fails, nothing else runs.
+    pub async fn run(&self, bench: &Bench<'_>, files: &Workspace) -> Result<Vec<GateResult>, git::Error> {
+        let (policy, scratch) = (&bench.policy.fix, bench.checkout.scratch());
+        if policy.gates.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (export, private) =
+            (Export::of(files, scratch.folder()?, Audience::Commands).await?, scratch.folder()?);
+        let (deadline, mut results) = (Instant::now() + policy.timeout, Vec::new());
+        let gates = policy.gates.iter().map(|(name, script)| (*name, script));
+        for (name, script) in policy.setup.iter().map(|script| ("setup", script)).chain(gates) {
+            let label = format!("gate {name}");
+            (bench.progress)(Event::Started { label: label.clone() });
+            let mut printed = Vec::new();
+            let ended = async {
+                let shell = self.shell(export.path(), private.path());
+                let mut shell =
+                    shell.map_err(|source| process::Error::Io { program: SHELL.to_owned(), source })?;
+                shell.args(["-c", &format!("exec 2>&1\n{script}")]);
+                self.execute(name, shell, deadline.saturating_duration_since(Instant::now()), &mut printed)
+                    .await
+            };
+            let (fault, is_final) = match ended.await {
+                Ok(fault) => (fault, name == "setup"),
+                Err(error @ process::Error::Io { .. }) => return Err(error.into()),
+                Err(process::Error::Timeout { .. }) => (
+                    Some(format!(
+                        "stopped after {} seconds, by fix.timeout_seconds",
+                        policy.timeout.as_secs()
+                    )),
+                    true,
+                ),
+                Err(error) => (Some(error.to_string()), name == "setup"),
+            };
+            (bench.progress)(Event::ended(label, fault.as_ref()));
+            let is_final = is_final && fault.is_some();
+            results.push(result(name, fault, &printed));
+            if is_final {
+                break;
+            }
+        }
+        Ok(results)
+    }
+
+    fn shell(&self, work: &Path, private: &Path) -> io::Result<Command> {
+        let Some(sandbox) = &self.sandbox else {
+            let mut shell = Command::new(SHELL);
+            // Under a git hook, git's variables would lead a command back to the user's own checkout.
+            let is_withheld = |name: &str| {
+                config::is_ours(name) || ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"].contains(&name)
+            };
+            let withheld = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_withheld));
+            withheld.for_each(|(name, _)| _ = shell.env_remove(name));
+            shell.current_dir(work).env("CI", "true");
+            return Ok(shell);
+        };
+        let network = self.settings.sandbox.network;
+        let room = Room {
+            sandbox: Some(sandbox),
+            work,
+            work_is_writable: true,
+            private,
+            installation: &[],
+            network,
+        };
+        let mut shell = room.command(Path::new(SHELL))?;
+        shell.envs([("CI", "true"), ("LANG", "C.UTF-8")]).envs(self.settings.sandbox.variables());
+        Ok(shell)
+    }
+
+    /// Says how the command failed, if it did.
+    async fn execute(
+        &self,
+        name: &str,
+        shell: Command,
+        time: Duration,
+        printed: &mut Vec<u8>,
+    ) -> Result<Option<String>, process::Error> {
+        let memory_bytes = self.sandbox.as_ref().map(|_| self.settings.sandbox.memory_mib << 20);
+        let mut running = Running::start(
+            name,
+            shell,
+            String::new(),
+            Limits { time, output_bytes: MAX_OUTPUT_BYTES, memory_bytes },
+        )?;
+        while running.read(printed).await? {
+            printed.drain(..printed.len().saturating_sub(2 * KEPT_BYTES));
+        }
+        let exit = running.finish().await?;
+        printed.extend(exit.stderr.bytes());
+        Ok((!exit.status.success()).then(|| exit.status.to_string()))
+    }
+}
+
+fn result(name: &str, fault: Option<String>, printed: &[u8]) -> GateResult {
+    let (state, detail, output) = match fault {
+        None => (GateState::Green, "passed".to_owned(), String::new()),
+        Some(fault) => {
+            let end = String::from_utf8_lossy(&printed[printed.len().saturating_sub(KEPT_BYTES)..]);
+            (GateState::Red, fault, end.trim_end().to_owned())
+        }
+    };
+    GateResult { name: name.to_owned(), state, detail, output }
+}

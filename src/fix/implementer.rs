@@ -1,0 +1,86 @@
+//! The implementer's side of a fix: its assignment, its answer, and what it is told when its work comes back.
+
+use minijinja::context;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::{Bench, ROUNDS, contract};
+use crate::agent::prompts::{self, excerpt, fence, margin};
+use crate::agent::{Answer, AnswerTool, Assignment, Repository, Runner};
+use crate::domain::Stage;
+use crate::domain::cross::GateState;
+use crate::domain::fix::Fix;
+use crate::domain::text::shorten;
+use crate::git::{self, Draft};
+use crate::review::{self, Guidance};
+
+const SYSTEM: &str = include_str!("../../prompts/fix/fixer-system.md");
+const MAX_SUMMARY_BYTES: usize = 4000;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Account {
+    /// For the author: what you changed for each item, and what you left and why.
+    summary: String,
+}
+
+impl Answer for Account {
+    const TOOL: &str = "submit_fix";
+    const DESCRIPTION: &str = "Ends your work, and hands your edits over to be tested and reviewed.";
+}
+
+impl Account {
+    pub fn summary(&self) -> String {
+        shorten(self.summary.trim(), MAX_SUMMARY_BYTES)
+    }
+}
+
+pub async fn engage(
+    bench: &Bench<'_>,
+    draft: &Draft,
+    contract: &str,
+    deadline: Instant,
+) -> Result<(Runner, Assignment), git::Error> {
+    let (checkout, policy) = (bench.checkout, bench.policy);
+    let change = review::change_of(checkout.diff(&policy.ignore, &policy.generated).await?).await?;
+    let paths: Vec<_> = change.files().iter().map(|file| file.path.clone()).collect();
+    let guidance = Guidance::load(checkout, policy, &change).await?.for_paths(&paths).join("\n\n");
+    let repository = Repository::to_edit(draft.clone(), change);
+    let runner =
+        bench.runner(bench.models.clone(), Some(repository), SYSTEM, AnswerTool::of::<Account>(), deadline);
+    let room = runner.room(Stage::Fixer);
+    let files: String = paths.iter().map(|path| format!("- {path}\n")).collect();
+    let gates: String =
+        policy.fix.gates.iter().map(|(name, command)| format!("- {name}: {command}\n")).collect();
+    let briefing = prompts::FIXER_BRIEFING.fill(context! {
+        guidance => excerpt(&guidance, room / 4),
+        files => fence(&excerpt(&files, room / 16)),
+        contract => fence(&margin(contract)),
+    });
+    let assignment = Assignment {
+        stage: Stage::Fixer,
+        label: "fixer".to_owned(),
+        key: "fixer".to_owned(),
+        briefing: briefing.into(),
+        text: prompts::FIXER.fill(context! { gates => fence(&gates) }),
+    };
+    Ok((runner, assignment))
+}
+
+/// The red gates of the last round, or else the open fix-tasks.
+pub fn sequel(fix: &Fix) -> String {
+    let red =
+        fix.last_judgement().into_iter().flat_map(|it| &it.gates).filter(|gate| gate.state == GateState::Red);
+    let failures: String =
+        red.map(|gate| format!("{} ({}):\n{}", gate.name, gate.detail, margin(&gate.output))).collect();
+    let tasks: String = fix
+        .open_tasks()
+        .map(|task| format!("Task {}:\n{}", task.id, margin(&contract::issue(&task.issue))))
+        .collect();
+    prompts::FIXER_SEQUEL.fill(context! {
+        round => fix.rounds.len() + 1,
+        rounds => ROUNDS,
+        failures => fence(&failures),
+        tasks => fence(&tasks),
+    })
+}

@@ -1,0 +1,89 @@
+//! A model that is reached through a coding CLI: which program, with what credential, and within which walls.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Error;
+use super::endpoint::Endpoint;
+use crate::config::{Coder, ModelSettings, Settings};
+use crate::domain::Spend;
+use crate::process::{Installation, Limits, Sandbox};
+
+const DEFAULT_SHARE: f64 = 0.1;
+const MAX_OUTPUT_BYTES: usize = 128 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Venue {
+    Service,
+    /// A user's own machine, or a CI job.
+    Local,
+}
+
+pub struct Program {
+    pub coder: Coder,
+    pub endpoint: Endpoint,
+    pub limits: Limits,
+    command: PathBuf,
+    share: f64,
+    sandbox: Option<Sandbox>,
+    needs_sandbox: bool,
+}
+
+impl Program {
+    pub(super) fn new(
+        coder: Coder,
+        model: &ModelSettings,
+        endpoint: Endpoint,
+        settings: &Settings,
+        venue: Venue,
+    ) -> Self {
+        let name = match coder {
+            Coder::ClaudeCode => "claude",
+            Coder::Codex => "codex",
+            Coder::Pi => "pi",
+        };
+        Self {
+            coder,
+            endpoint,
+            limits: Limits {
+                time: Duration::from_secs(model.timeout_seconds),
+                output_bytes: MAX_OUTPUT_BYTES,
+                memory_bytes: Some(settings.sandbox.memory_mib << 20),
+            },
+            command: model.command.clone().unwrap_or_else(|| name.into()),
+            share: model.budget_share.unwrap_or(DEFAULT_SHARE),
+            // The other two keep their own tools within the working folder.
+            sandbox: (venue == Venue::Service || coder == Coder::Pi).then(|| settings.sandbox()),
+            needs_sandbox: venue == Venue::Service && settings.sandbox.required,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.command.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The program's files, and the sandbox if it is to run in one. The error says why it cannot run.
+    pub async fn prepare(&self) -> Result<(Installation, Option<&Sandbox>), String> {
+        let name = self.name();
+        let installation = Installation::of(&self.command)
+            .ok_or_else(|| format!("`{name}` was not found; install it, or set the model's `command`"))?;
+        let Some(sandbox) = &self.sandbox else { return Ok((installation, None)) };
+        match sandbox.check().await {
+            Ok(()) => Ok((installation, Some(sandbox))),
+            Err(_) if !self.needs_sandbox => Ok((installation, None)),
+            Err(missing) => {
+                Err(format!("`{name}` was not run, as {missing}, or set sandbox.required = false"))
+            }
+        }
+    }
+
+    /// What one run may spend.
+    pub fn share_of(&self, budget: Spend) -> Spend {
+        let part = |whole: u64| (whole as f64 * self.share) as u64;
+        Spend { tokens: part(budget.tokens), micro_usd: part(budget.micro_usd) }
+    }
+
+    pub fn failure(&self, status: Option<u64>, message: &str) -> Error {
+        Error::of_program(&self.endpoint, status, message)
+    }
+}

@@ -1,0 +1,127 @@
+//! A child whose output is read as it comes, within limits on time, output and memory.
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStdout, Command};
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Error, Exit, Group, memory, tail};
+
+const PULSE: Duration = Duration::from_millis(200);
+/// How long a pipe is still read once its writer is gone. Something that left the group may hold it open.
+const DRAIN: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub time: Duration,
+    pub output_bytes: usize,
+    pub memory_bytes: Option<u64>,
+}
+
+/// Dropping it ends the child and all that it started.
+pub struct Running {
+    name: String,
+    limits: Limits,
+    deadline: Instant,
+    pulse: Interval,
+    child: Child,
+    group: Option<Group>,
+    status: Option<ExitStatus>,
+    stdout: ChildStdout,
+    printed: usize,
+    stderr: AbortOnDropHandle<io::Result<String>>,
+    _stdin: AbortOnDropHandle<io::Result<()>>,
+}
+
+impl Running {
+    /// `name` stands for the program in errors.
+    pub fn start(name: &str, mut command: Command, input: String, limits: Limits) -> Result<Self, Error> {
+        let mut start = |input: String| {
+            let group = Group::start()?;
+            command.process_group(group.id.as_raw_pid());
+            let mut child =
+                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+            let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+            let ((mut stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+            let mut pulse = interval(PULSE);
+            pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            Ok(Self {
+                name: name.to_owned(),
+                limits,
+                deadline: Instant::now() + limits.time,
+                pulse,
+                child,
+                group: Some(group),
+                status: None,
+                stdout,
+                printed: 0,
+                stderr: AbortOnDropHandle::new(tokio::spawn(tail(stderr))),
+                _stdin: AbortOnDropHandle::new(tokio::spawn(async move {
+                    stdin.write_all(input.as_bytes()).await
+                })),
+            })
+        };
+        start(input).map_err(|source| Error::Io { program: name.to_owned(), source })
+    }
+
+    /// Appends what the child has printed, which after a short silence is nothing. False once its output has ended.
+    pub async fn read(&mut self, output: &mut Vec<u8>) -> Result<bool, Error> {
+        let program = self.name.clone();
+        output.reserve(8192);
+        tokio::select! {
+            read = self.stdout.read_buf(output) => {
+                let bytes = read.map_err(|source| Error::Io { program: program.clone(), source })?;
+                self.printed += bytes;
+                if self.printed > self.limits.output_bytes {
+                    return Err(Error::Output { program, limit: self.limits.output_bytes });
+                }
+                Ok(bytes > 0)
+            }
+            status = self.child.wait(), if self.status.is_none() => {
+                self.ended(status)?;
+                Ok(true)
+            }
+            () = sleep_until(self.deadline) => match self.status {
+                Some(_) => Ok(false),
+                None => Err(Error::Timeout { program, limit: self.limits.time }),
+            },
+            _ = self.pulse.tick() => self.check_memory().await.map(|()| true),
+        }
+    }
+
+    /// Waits for the end of a child whose output has ended.
+    pub async fn finish(mut self) -> Result<Exit, Error> {
+        let status = loop {
+            if let Some(status) = self.status {
+                break status;
+            }
+            tokio::select! {
+                status = self.child.wait() => self.ended(status)?,
+                () = sleep_until(self.deadline) => {
+                    return Err(Error::Timeout { program: self.name, limit: self.limits.time });
+                }
+                _ = self.pulse.tick() => self.check_memory().await?,
+            }
+        };
+        let stderr = tokio::time::timeout(DRAIN, self.stderr).await;
+        Ok(Exit { status, stderr: stderr.ok().and_then(Result::ok).and_then(Result::ok).unwrap_or_default() })
+    }
+
+    fn ended(&mut self, status: io::Result<ExitStatus>) -> Result<(), Error> {
+        self.status = Some(status.map_err(|source| Error::Io { program: self.name.clone(), source })?);
+        (self.group, self.deadline) = (None, Instant::now() + DRAIN);
+        Ok(())
+    }
+
+    async fn check_memory(&self) -> Result<(), Error> {
+        let Some((limit, id)) = self.limits.memory_bytes.zip(self.child.id()) else { return Ok(()) };
+        match tokio::task::spawn_blocking(move || memory::of_family(id)).await {
+            Ok(bytes) if bytes > limit => Err(Error::Memory { program: self.name.clone(), limit }),
+            _ => Ok(()),
+        }
+    }
+}

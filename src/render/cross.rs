@@ -1,0 +1,221 @@
+//! A cross-review and a fix in Markdown. The command line prints the same words without the markup.
+
+use super::inert::{code_block, code_span, fenced, inert, is_hidden, line};
+use super::summary::cost;
+use crate::domain::cross::{Byline, CrossReview, GateResult, GateState, Issue};
+use crate::domain::fix::{Fix, FixOutcome};
+use crate::domain::gate::Outcome;
+use crate::domain::text::{count, shorten};
+
+/// Within these, and with the patch, a report fits in a comment.
+const MAX_REPORT_BYTES: usize = 24_000;
+const MAX_PATCH_BYTES: usize = 32_000;
+/// Bytes of each explanation and entries of each list, tried in order until a report fits.
+const DETAILS: [(usize, usize); 4] = [(4000, 100), (600, 30), (0, 30), (0, 5)];
+
+/// Where a report is shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Medium {
+    Comment,
+    File,
+}
+
+pub fn cross_review(review: &CrossReview, medium: Medium) -> String {
+    fitted(medium, |page| {
+        let headline = match review.outcome {
+            Outcome::Passed => "passed".to_owned(),
+            Outcome::Blocked if review.blocking.is_empty() => {
+                "blocked by a red gate, so no reviewer was called".to_owned()
+            }
+            Outcome::Blocked => format!("blocked by {}", count(review.blocking.len(), "issue")),
+            _ => "incomplete".to_owned(),
+        };
+        let of = review.head.as_ref().map(|head| format!(" of {}", head.short())).unwrap_or_default();
+        let mut blocks = vec![format!("**Cross-review{of}: {headline}.**")];
+        blocks.extend(review.obstacle.as_deref().map(|obstacle| line(&shorten(obstacle, 3000))));
+        blocks.extend(page.issues("Blocking issues", review.blocking.iter().map(|issue| (None, issue))));
+        blocks.extend(page.judgement(review));
+        blocks.extend((review.usage.calls > 0).then(|| spent(&review.usage)));
+        blocks
+    })
+}
+
+/// `patch_place` says where the user can get a patch that has not become a commit.
+pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
+    let report = fitted(medium, |page| {
+        let mut blocks = vec![headline(fix, medium)];
+        blocks.extend(fix.reason.as_deref().map(|reason| line(&shorten(reason, 3000))));
+        blocks
+            .extend(fix.rounds.last().map(|round| inert(&shorten(&round.summary, page.text.max(600)), None)));
+        let findings = fix.findings.iter().map(super::finding::headline);
+        let threads = (fix.threads > 0).then(|| count(fix.threads, "unresolved thread"));
+        let heading = if fix.outcome == FixOutcome::Fixed { "Addressed" } else { "Still open" };
+        blocks.extend(page.list(heading, findings.chain(threads).collect()));
+        blocks.extend(
+            page.issues("Fix-tasks left", fix.open_tasks().map(|task| (Some(task.id.as_str()), &task.issue))),
+        );
+        let done = fix
+            .fix_tasks
+            .iter()
+            .filter(|task| task.done)
+            .map(|it| format!("{}: {}", it.id, line(&it.issue.title)));
+        blocks.extend(page.list("Fix-tasks done", done.collect()));
+        blocks.extend(fix.last_judgement().into_iter().flat_map(|review| page.judgement(review)));
+        blocks.extend(page.list("Notes", fix.notices.iter().map(|notice| line(notice)).collect()));
+        let work = fix.implementer.as_ref().filter(|_| fix.usage.calls > 0);
+        blocks.extend(work.map(|by| {
+            format!(
+                "Implemented by {}, in {}. {}",
+                byline(by),
+                count(fix.rounds.len(), "round"),
+                spent(&fix.usage)
+            )
+        }));
+        blocks
+    });
+    if fix.patch.is_empty() || fix.commit.is_some() {
+        return report;
+    }
+    let place = patch_place.map(|place| format!("The patch is kept at {}.", code_span(place)));
+    // It must stay as it is to be of use, so one that would need defusing is not shown.
+    let is_harmless = !fix.patch.contains(is_hidden) && !fix.patch.contains("<!-- tribunal");
+    let shown = (medium == Medium::Comment && is_harmless && fix.patch.len() <= MAX_PATCH_BYTES).then(|| {
+        let patch = fenced("diff", fix.patch.strip_suffix('\n').unwrap_or(&fix.patch));
+        format!(
+            "<details>\n<summary>The patch, for <code>git apply</code></summary>\n\n{patch}\n\n</details>"
+        )
+    });
+    [Some(report), place, shown].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+fn headline(fix: &Fix, medium: Medium) -> String {
+    let branch = fix.branch.as_deref().map(code_span).unwrap_or_default();
+    match (fix.outcome, &fix.commit, medium) {
+        (FixOutcome::Fixed, Some(commit), Medium::Comment) => format!(
+            "**Fixed in {}, on {branch}.** It is ready for a person to merge, once the checks on that commit have passed.",
+            commit.short()
+        ),
+        (FixOutcome::Fixed, Some(commit), Medium::File) => {
+            format!(
+                "**Fixed in {}, on the new branch {branch}.** It is ready for a person to merge.",
+                commit.short()
+            )
+        }
+        (FixOutcome::Fixed, None, _) => "**Fixed.** The patch is ready for a person to apply.".to_owned(),
+        (.., Medium::Comment) => "**Nothing was pushed.**".to_owned(),
+        (.., Medium::File) => "**No branch was made.**".to_owned(),
+    }
+}
+
+fn fitted(medium: Medium, write: impl Fn(Page) -> Vec<String>) -> String {
+    let all = (medium == Medium::File).then_some((usize::MAX, usize::MAX));
+    let mut report = String::new();
+    for (text, entries) in all.into_iter().chain(DETAILS) {
+        report = write(Page { text, entries })
+            .into_iter()
+            .filter(|block| !block.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n");
+        if medium == Medium::File || report.len() <= MAX_REPORT_BYTES {
+            break;
+        }
+    }
+    report
+}
+
+#[derive(Clone, Copy)]
+struct Page {
+    text: usize,
+    entries: usize,
+}
+
+impl Page {
+    /// All of a cross-review but its blocking issues.
+    fn judgement(self, review: &CrossReview) -> Vec<String> {
+        let mut blocks = self.gates(&review.gates);
+        blocks.extend(
+            self.issues("Follow-ups: non-blocking issues", review.non_blocking.iter().map(|it| (None, it))),
+        );
+        blocks.extend(self.issues("Follow-ups: suggestions", review.suggestions.iter().map(|it| (None, it))));
+        let dropped =
+            review.dropped.iter().map(|title| format!("Dropped for an invented quotation: {}", line(title)));
+        blocks.extend(
+            self.list(
+                "Notes",
+                review.notices.iter().map(|it| line(&shorten(it, 600))).chain(dropped).collect(),
+            ),
+        );
+        blocks.extend(review.reviewer.as_ref().map(|reviewer| {
+            let families = Vec::from_iter(review.implementer.iter().map(|family| line(family))).join(" or ");
+            let implementer = match families.as_str() {
+                "" => "Nothing tells which model wrote the change, if any did, so any model may review it."
+                    .to_owned(),
+                families => format!("The implementer's family is {families}."),
+            };
+            format!("Cross-reviewed by {}. {implementer}", byline(reviewer))
+        }));
+        blocks
+    }
+
+    fn gates(self, gates: &[GateResult]) -> Vec<String> {
+        let (green, others): (Vec<_>, Vec<_>) = gates.iter().partition(|gate| gate.state == GateState::Green);
+        let name = |gate: &GateResult| code_span(&shorten(&gate.name, 100));
+        let others = others.iter().take(self.entries).map(|gate| {
+            let state = if gate.state == GateState::Red { "Red" } else { "Not finished" };
+            let end = gate
+                .output
+                .get(gate.output.ceil_char_boundary(gate.output.len().saturating_sub(self.text))..);
+            let output =
+                end.filter(|end| !end.is_empty()).map(|end| format!("\n\n{}", code_block("text", end)));
+            format!("{state}: {} ({}){}", name(gate), line(&gate.detail), output.unwrap_or_default())
+        });
+        let names: Vec<_> = green.iter().take(self.entries).map(|gate| name(gate)).collect();
+        let green = (!names.is_empty()).then(|| format!("Green: {}.", names.join(", ")));
+        others.chain(green).collect()
+    }
+
+    fn issues<'a>(
+        self,
+        heading: &str,
+        issues: impl Iterator<Item = (Option<&'a str>, &'a Issue)>,
+    ) -> Option<String> {
+        let entry = |(id, issue): (Option<&str>, &Issue)| {
+            let place = issue
+                .place
+                .as_ref()
+                .map(|it| format!("at {}", code_span(&format!("{}:{}", it.path, it.lines))));
+            let id = id.map(|id| format!("{id}: ")).unwrap_or_default();
+            let head = format!(
+                "**{id}{}**, {}",
+                line(&issue.title),
+                place.as_deref().unwrap_or("from the contract")
+            );
+            let (quote, body) = (shorten(&issue.quote, self.text), shorten(&issue.body, self.text));
+            if self.text == 0 {
+                head
+            } else {
+                format!("{head}\n\n{}\n\n{}", code_block("", &quote), inert(&body, None))
+            }
+        };
+        self.section(heading, issues.map(entry).collect(), "\n\n")
+    }
+
+    fn list(self, heading: &str, entries: Vec<String>) -> Option<String> {
+        self.section(heading, entries.iter().map(|entry| format!("- {entry}")).collect(), "\n")
+    }
+
+    fn section(self, heading: &str, mut entries: Vec<String>, gap: &str) -> Option<String> {
+        let more = entries.len().saturating_sub(self.entries);
+        entries.truncate(self.entries);
+        entries.extend((more > 0).then(|| format!("And {more} more.")));
+        (!entries.is_empty()).then(|| format!("### {heading}\n\n{}", entries.join(gap)))
+    }
+}
+
+fn byline(by: &Byline) -> String {
+    format!("{} ({})", code_span(&by.model), line(by.family.as_deref().unwrap_or("family unknown")))
+}
+
+fn spent(usage: &crate::domain::Usage) -> String {
+    format!("Cost: {}.", cost(usage).replace('$', "\\$"))
+}

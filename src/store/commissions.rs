@@ -1,0 +1,125 @@
+//! Fixes and cross-reviews: work that someone asked for, of which a pull request has one of each kind at a time.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::Row;
+
+use super::tasks::End;
+use super::transaction::Tx;
+use super::{Claim, Error, Store};
+use crate::domain::command::Commission;
+use crate::domain::cross::CrossReview;
+use crate::domain::{Subject, TaskId, TaskKind};
+
+impl Store {
+    /// The claimed task's request, and its report as far as an earlier attempt got.
+    pub async fn commission<T: DeserializeOwned>(
+        &self,
+        claim: &Claim,
+    ) -> Result<(Commission, Option<T>), Error> {
+        let select = self
+            .sql("SELECT request, COALESCE(report, 'null') AS report FROM commissions WHERE task_id = $1");
+        let row = select.bind(claim.task.id.0).fetch_one(&self.0.readers).await?;
+        let request = serde_json::from_str(row.try_get("request")?).map_err(Error::unreadable)?;
+        Ok((request, serde_json::from_str(row.try_get("report")?).map_err(Error::unreadable)?))
+    }
+
+    /// Stores the report as it stands, and with it the `step` that the task has reached.
+    pub async fn keep(
+        &self,
+        claim: &Claim,
+        report: &impl Serialize,
+        step: Option<(&str, &str)>,
+    ) -> Result<(), Error> {
+        let json = serde_json::to_string(report).map_err(Error::unreadable)?;
+        let mut tx = self.begin().await?;
+        tx.fence(claim).await?;
+        tx.run(
+            tx.sql("UPDATE commissions SET report = $2 WHERE task_id = $1").bind(claim.task.id.0).bind(json),
+        )
+        .await?;
+        if let Some((key, value)) = step {
+            tx.save_step(claim, key, value).await?;
+        }
+        tx.commit().await
+    }
+
+    /// The last cross-review of the claim's head that came to a judgement.
+    pub async fn last_cross_review(&self, claim: &Claim) -> Result<Option<CrossReview>, Error> {
+        let select = self.sql(
+            "SELECT report FROM commissions JOIN tasks ON id = task_id
+             WHERE repo_id = $1 AND head = $2 AND pull_number = $3 AND kind = 'cross-review' AND report IS NOT NULL
+             ORDER BY id DESC LIMIT 20",
+        );
+        let of = &claim.task.subject;
+        let select = select.bind(of.repository.id.0).bind(of.head.as_str()).bind(of.pull.0);
+        for row in select.fetch_all(&self.0.readers).await? {
+            let review: CrossReview =
+                serde_json::from_str(row.try_get("report")?).map_err(Error::unreadable)?;
+            if review.reviewer.is_some() {
+                return Ok(Some(review));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether a review or a cross-review of the claim's pull request is queued or running.
+    pub async fn is_under_review(&self, claim: &Claim) -> Result<bool, Error> {
+        let select = self.sql(
+            "SELECT 1 FROM tasks WHERE repo_id = $1 AND head = $2 AND pull_number = $3
+               AND kind IN ('review', 'cross-review') AND state IN ('queued', 'running')",
+        );
+        let of = &claim.task.subject;
+        let select = select.bind(of.repository.id.0).bind(of.head.as_str()).bind(of.pull.0);
+        Ok(select.fetch_optional(&self.0.readers).await?.is_some())
+    }
+}
+
+impl Tx {
+    /// The task that does this work already. A cross-review of another head gives way; a fix runs on, to keep its patch.
+    pub async fn commissioned(&mut self, kind: TaskKind, on: &Subject) -> Result<Option<TaskId>, Error> {
+        let select = self.sql(
+            "SELECT id, head FROM tasks WHERE repo_id = $1 AND pull_number = $2 AND kind = $3
+               AND state IN ('queued', 'running') AND kind IN ('fix', 'cross-review')",
+        );
+        let select = select.bind(on.repository.id.0).bind(on.pull.0).bind(kind.as_str());
+        let Some(row) = self.row(select).await? else { return Ok(None) };
+        let task = TaskId(row.try_get("id")?);
+        if kind == TaskKind::Fix || row.try_get::<&str, _>("head")? == on.head.as_str() {
+            return Ok(Some(task));
+        }
+        self.stop_worker(task);
+        self.end_task(task, End::Superseded, Some("A newer commit is being cross-reviewed."))
+            .await
+            .map(|()| None)
+    }
+
+    pub async fn commission(
+        &mut self,
+        request: &Commission,
+        on: &Subject,
+        delivery: Option<&str>,
+    ) -> Result<TaskId, Error> {
+        let task = self.add_task(request.kind(), on, delivery, Duration::ZERO).await?;
+        let insert = self.sql("INSERT INTO commissions (task_id, request) VALUES ($1, $2)");
+        self.run(insert.bind(task.0).bind(serde_json::to_string(request).map_err(Error::unreadable)?))
+            .await?;
+        Ok(task)
+    }
+
+    /// False if there was none.
+    pub async fn cancel_commissions(&mut self, on: &Subject, reason: &str) -> Result<bool, Error> {
+        let cancel = self.sql(
+            "UPDATE tasks SET state = 'cancelled', reason = $3, finished_at = {now}
+             WHERE repo_id = $1 AND pull_number = $2 AND state IN ('queued', 'running')
+               AND kind IN ('fix', 'cross-review') RETURNING id",
+        );
+        let cancelled = self.rows(cancel.bind(on.repository.id.0).bind(on.pull.0).bind(reason)).await?;
+        for row in &cancelled {
+            self.stop_worker(TaskId(row.try_get("id")?));
+        }
+        Ok(!cancelled.is_empty())
+    }
+}
