@@ -13,6 +13,7 @@ mod git;
 mod github;
 mod http;
 mod llm;
+mod notion;
 mod process;
 mod publish;
 mod render;

@@ -2,6 +2,7 @@
 CREATE TABLE commissions (
     task_id BIGINT PRIMARY KEY REFERENCES tasks,
     request TEXT NOT NULL,
+    outcome TEXT,
     report  TEXT
 );
 

@@ -28,6 +28,7 @@ templates! {
     VERIFIER = "verifier.md",
     RECHECK = "recheck.md",
     ANSWERER = "answerer.md",
+    AMENDER = "amender.md",
     CODER = "agent/coder.md",
     CROSS_BRIEFING = "fix/cross-briefing.md",
     CROSS_REVIEWER = "fix/cross-reviewer.md",

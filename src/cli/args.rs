@@ -11,7 +11,7 @@ use crate::domain::Severity;
 #[command(name = "tribunal", version)]
 #[command(after_help = "Exit codes: 0 passed, 1 blocked, 2 bad usage, input or settings, 3 incomplete.")]
 pub struct Args {
-    /// The operator's settings [default: ./tribunal.toml for serve, ~/.config/tribunal/tribunal.toml in a checkout]
+    /// The operator's settings [default: ./tribunal.toml for serve and doctor, ~/.config/tribunal/tribunal.toml in a checkout]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(subcommand)]
@@ -30,6 +30,8 @@ pub enum Command {
     Fix(FixArgs),
     /// Have a model of another family than the implementer's judge the change against a contract
     CrossReview(CrossReviewArgs),
+    /// Try the settings, the database, git, the GitHub App, each model and the sandbox, and say what to mend
+    Doctor,
     /// Check settings, or print their schema
     #[command(subcommand)]
     Config(ConfigCommand),

@@ -29,7 +29,8 @@ fn check(repository_file: Option<PathBuf>, operator_file: Option<&Path>) -> anyh
         bail!("there is no {SETTINGS_PATH} and no tribunal.toml here; name the file to check");
     }
 
-    let settings = Settings::load(operator_file.as_deref(), Home::UserFolder)?;
+    let home = if operator_file.is_some() { Home::WorkingFolder } else { Home::UserFolder };
+    let settings = Settings::load(operator_file.as_deref(), home)?;
     if let Some(file) = operator_file {
         app::check(&settings).with_context(|| file.display().to_string())?;
         print(&format!("{}: valid", file.display()))?;

@@ -13,9 +13,9 @@ use crate::config::Settings;
 use crate::domain::cross::CrossReview;
 use crate::domain::fix::{Demands, Fix, FixOutcome, Selection};
 use crate::domain::text::{digest, prefix};
-use crate::domain::{Report, Usage};
+use crate::domain::{Report, Review, Sha, StageUsage, Usage};
 use crate::fix::{self, Gates};
-use crate::git::{Checkout, Stamp};
+use crate::git::{Checkout, Draft, Stamp};
 use crate::render::{self, Medium};
 use crate::review;
 
@@ -31,8 +31,10 @@ pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
         bail!("{} exists already; give --patch a new name", file.display());
     }
     let latest = Mutex::new(Fix::of(local.checkout.head().cloned()));
-    let worked = local.until_interrupted(work(&local, &args, &selection, &latest)).await?;
-    let latest = latest.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let draft = local.checkout.draft();
+    let worked = local.until_interrupted(work(&local, &args, &selection, &draft, &latest)).await?;
+    let latest =
+        Fix { patch: draft.patch().await?, ..latest.into_inner().unwrap_or_else(PoisonError::into_inner) };
     let mut fix = match worked {
         Some(Ok(fix)) => fix,
         Some(Err(error)) if latest.patch.is_empty() => return Err(error),
@@ -56,6 +58,7 @@ async fn work(
     local: &Local<'_>,
     args: &FixArgs,
     selection: &Selection,
+    draft: &Draft,
     latest: &Mutex<Fix>,
 ) -> anyhow::Result<Fix> {
     let (policy, blank) = (local.policy().await?, Fix::of(local.checkout.head().cloned()));
@@ -65,18 +68,12 @@ async fn work(
             blank.ended(FixOutcome::Incomplete, format!("The fix cannot start: {}.", missing.join("; and ")))
         );
     }
-    let (mut demands, mut review) = (Demands::default(), None);
-    match &args.report {
-        Some(file) => demands = read_report(file)?,
-        None => review = Some(review::run(local.review()).await?.report.review),
-    }
-    let found = review.as_ref().map_or(demands.findings, |review| review.findings.clone());
-    demands.findings = selection.pick(found).map_err(|id| anyhow!("there is no open finding {id}"))?;
-    let gaps = review
-        .iter()
-        .flat_map(|review| &review.gaps)
-        .map(|gap| format!("The review was incomplete: {}", gap.detail));
-    let gaps: Vec<_> = gaps.collect();
+    let Source { mut demands, gaps, usage, stages } = match &args.report {
+        Some(file) => Source::read(file, local.checkout.head())?,
+        None => Source::from(review::run(local.review()).await?.report.review),
+    };
+    demands.findings =
+        selection.pick(demands.findings).map_err(|id| anyhow!("there is no open finding {id}"))?;
     let keep = |fix| -> futures::future::BoxFuture<'_, _> {
         *latest.lock().unwrap_or_else(PoisonError::into_inner) = fix;
         Box::pin(async { Ok(()) })
@@ -87,6 +84,7 @@ async fn work(
         gates: &gates,
         context: &context,
         demands,
+        draft: draft.clone(),
         keep: &keep,
     })
     .await?;
@@ -94,20 +92,58 @@ async fn work(
         fix = fix.ended(FixOutcome::Incomplete, "Nothing was found to fix, but not everything was reviewed.");
     }
     fix.notices.extend(gaps);
-    fix.usage += review.as_ref().map_or_else(Usage::default, |review| review.usage);
-    fix.stages.splice(..0, review.into_iter().flat_map(|review| review.stages));
+    fix.usage += usage;
+    fix.stages.splice(..0, stages);
     Ok(fix)
 }
 
-/// Takes what `review` or `cross-review` printed as JSON.
-fn read_report(file: &Path) -> anyhow::Result<Demands> {
-    let text = target::read_text(file, MAX_REPORT_BYTES)?;
-    if let Ok(review) = serde_json::from_str::<CrossReview>(&text) {
-        return Ok(Demands { issues: review.blocking, ..Demands::default() });
+/// What a review or a cross-review leaves to be fixed.
+#[derive(Default)]
+struct Source {
+    demands: Demands,
+    /// Why that may not be all.
+    gaps: Vec<String>,
+    /// What this command spent on finding it.
+    usage: Usage,
+    stages: Vec<StageUsage>,
+}
+
+impl From<Review> for Source {
+    fn from(Review { findings, gaps, usage, stages, .. }: Review) -> Self {
+        let gaps = gaps.iter().map(|gap| format!("The review was incomplete: {}", gap.detail)).collect();
+        Self { demands: Demands { findings, ..Demands::default() }, gaps, usage, stages }
     }
-    let report: Report = serde_json::from_str(&text)
-        .with_context(|| format!("{} is not what `tribunal review --format json` prints", file.display()))?;
-    Ok(Demands { findings: report.review.findings, ..Demands::default() })
+}
+
+impl Source {
+    /// Takes what `review` or `cross-review` printed as JSON about `head`.
+    fn read(file: &Path, head: Option<&Sha>) -> anyhow::Result<Self> {
+        let (text, name) = (target::read_text(file, MAX_REPORT_BYTES)?, file.display());
+        let (of, source) = match serde_json::from_str::<CrossReview>(&text) {
+            Ok(review) => {
+                let gaps = Vec::from_iter(
+                    review.reviewer.is_none().then(|| "The cross-review came to no judgement.".to_owned()),
+                );
+                (
+                    review.head,
+                    Self {
+                        demands: Demands { issues: review.blocking, ..Demands::default() },
+                        gaps,
+                        ..Self::default()
+                    },
+                )
+            }
+            Err(_) => {
+                let Report { review, .. } = serde_json::from_str(&text)
+                    .with_context(|| format!("{name} is not what `tribunal review --format json` prints"))?;
+                (review.head.clone(), Self { usage: Usage::default(), stages: Vec::new(), ..review.into() })
+            }
+        };
+        if let Some((of, head)) = of.as_ref().zip(head).filter(|(of, head)| of != head) {
+            bail!("{name} is about {}, not {}; review again, or pass --head {of}", of.short(), head.short());
+        }
+        Ok(source)
+    }
 }
 
 /// Makes the branch, or else writes the patch and returns its file.
@@ -134,6 +170,12 @@ async fn hand_over(checkout: &Checkout, args: &FixArgs, fix: &mut Fix) -> anyhow
             Err(error) => fix.notices.push(format!("The branch could not be made: {error}.")),
         }
     }
+    let is_for_want_of_a_commit =
+        fix.outcome == FixOutcome::Fixed && args.patch.is_none() && checkout.head().is_none();
+    fix.notices.extend(
+        is_for_want_of_a_commit
+            .then(|| "No branch was made, since there is uncommitted or untracked work.".to_owned()),
+    );
     let name = format!("fix-{}.patch", prefix(&digest([&fix.patch]), 7));
     let own = checkout.git_dir().map(|folder| folder.join("tribunal").join(&name));
     for file in args.patch.clone().into_iter().chain(own).chain([std::env::temp_dir().join(&name)]) {

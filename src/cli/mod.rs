@@ -3,6 +3,7 @@
 mod args;
 mod config;
 mod cross_review;
+mod doctor;
 mod fix;
 mod local;
 mod plan;
@@ -46,7 +47,8 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     telemetry::init(if matches!(command, Command::Serve) { "info" } else { "error" });
     let settings = |home| Settings::load(file.as_deref(), home);
     match command {
-        Command::Serve => app::serve(settings(Home::WorkingFolder)?).await.map(|()| Exit::Passed),
+        Command::Serve => app::serve(|| Ok(settings(Home::WorkingFolder)?)).await.map(|()| Exit::Passed),
+        Command::Doctor => doctor::run(file.as_deref()).await,
         Command::Review(args) => review::run(args, &settings(Home::UserFolder)?).await,
         Command::Plan(args) => plan::run(args, &settings(Home::UserFolder)?).await,
         Command::Fix(args) => fix::run(args, &settings(Home::UserFolder)?).await,

@@ -28,6 +28,11 @@ pub fn of_process() -> Environment {
         .collect()
 }
 
+/// The model to use when a provider's key is all that is given.
+pub fn usual_model(provider: &str) -> Option<&'static str> {
+    CUSTOMARY.iter().find(|(name, ..)| *name == provider)?.2
+}
+
 /// Whether a variable may hold one of Tribunal's secrets.
 pub fn is_ours(name: &str) -> bool {
     name.starts_with(PREFIX) || CUSTOMARY.iter().any(|(_, prefix, _)| name == format!("{prefix}_API_KEY"))

@@ -10,7 +10,7 @@ use super::document::{self, Document};
 use super::environment::{self, Environment};
 use super::problem::Problem;
 use super::shape::{Shape, join, schema_of};
-use super::{Provider, Settings};
+use super::{Provider, Settings, registration};
 
 const FILE_NAME: &str = "tribunal.toml";
 
@@ -46,7 +46,7 @@ impl Home {
 impl Settings {
     pub fn load(named: Option<&Path>, home: Home) -> Result<Self, Error> {
         let file = named.map(Path::to_owned).or_else(|| home.file().filter(|file| file.exists()));
-        Self::from_layers(file.as_deref(), &environment::of_process())
+        Self::from_layers(file.as_deref(), &environment::of_process(), home)
     }
 
     pub fn schema() -> Value {
@@ -58,7 +58,11 @@ impl Settings {
         Document::parse(bytes, Shape(&Self::schema())).is_ok()
     }
 
-    pub(super) fn from_layers(file: Option<&Path>, environment: &Environment) -> Result<Self, Error> {
+    pub(super) fn from_layers(
+        file: Option<&Path>,
+        environment: &Environment,
+        home: Home,
+    ) -> Result<Self, Error> {
         let schema = Self::schema();
         let shape = Shape(&schema);
         let from = |origin: String| move |problem| Error { origin, problem };
@@ -78,6 +82,18 @@ impl Settings {
             }
         }
         environment::complete_models(&mut values, environment);
+        // A checkout can hold a data folder too, and nothing in it is obeyed.
+        let data_dir = values["data_dir"].as_str().map_or_else(|| Self::default().data_dir, PathBuf::from);
+        let stored = registration::file_in(&data_dir);
+        if matches!(home, Home::WorkingFolder) && stored.exists() {
+            let mut below =
+                read_file(&stored, shape, &mut sources).map_err(from(stored.display().to_string()))?;
+            if values["models"].as_object().is_some_and(|models| !models.is_empty()) {
+                below["models"] = json!({});
+            }
+            merge(&mut below, values);
+            values = below;
+        }
 
         let origin = match file {
             Some(file) if overridden => format!("{} or the environment", file.display()),
@@ -94,6 +110,7 @@ impl Settings {
             *url = url.trim().trim_end_matches('/').to_owned();
             check_url(&format!("github.{key}"), Url::parse(url).ok().as_ref())?;
         }
+        check_url("notion.api_url", Url::parse(&self.notion.api_url).ok().as_ref())?;
         for (name, model) in &self.models {
             if model.base_url.is_some() || model.provider == Provider::OpenaiCompatible {
                 check_url(&format!("models.{name}.base_url"), model.base_url.as_ref())?;
@@ -107,7 +124,7 @@ impl Settings {
                 "`stages.{stage}` names {name:?}, but there is no [models.{name}]"
             )));
         }
-        if let Some(problem) = self.sandbox.problem() {
+        if let Some(problem) = self.sandbox.problem().or(self.notion.problem()) {
             return Err(Problem::new(problem));
         }
         if self.defaults.fix.enabled.is_some() {

@@ -5,20 +5,23 @@ mod document;
 mod environment;
 mod load;
 mod models;
+mod notion;
 mod operator;
 mod origins;
 mod panel;
 mod policy;
 mod problem;
+mod registration;
 mod repository;
 mod sandbox;
 mod shape;
 #[cfg(test)]
 mod tests;
 
-pub use environment::is_ours;
+pub use environment::{is_ours, usual_model};
 pub use load::{Home, read_bounded};
 pub use models::{Api, Coder, ModelSettings, Prices, Provider};
+pub use notion::NotionSettings;
 pub use operator::{GithubSettings, Settings, WorkerSettings};
 pub use origins::{InForce, in_force};
 pub use policy::{Policy, SETTINGS_PATH};

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::sandbox::{FixSettings, SandboxSettings};
-use super::{ModelSettings, RepoSettings};
-use crate::domain::Stage;
+use super::{ModelSettings, NotionSettings, RepoSettings};
+use crate::domain::{Stage, TaskId};
 
 /// Tribunal's operator settings.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -21,7 +21,7 @@ pub struct Settings {
     #[serde(deserialize_with = "address")]
     #[schemars(with = "String")]
     pub listen: SocketAddr,
-    /// Where GitHub reaches the service. Reserved: it has no effect.
+    /// Where GitHub and people reach the service. Signing in with GitHub and links from checks need it.
     #[schemars(with = "Option<String>")]
     pub public_url: Option<Url>,
     /// Holds mirrors, worktrees and the SQLite database.
@@ -29,10 +29,13 @@ pub struct Settings {
     /// A PostgreSQL URL; also `database_url_file`. SQLite in `data_dir` if absent.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub database_url: Option<SecretString>,
-    /// The operator's bearer token; also `api_token_file`. Reserved: it has no effect.
+    /// The operator's bearer token; also `api_token_file`. It sees and may do everything.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub api_token: Option<SecretString>,
+    /// Lets `/metrics` answer without a token.
+    pub public_metrics: bool,
     pub github: GithubSettings,
+    pub notion: NotionSettings,
     pub worker: WorkerSettings,
     /// Models by names of your choice. The one named `default` serves every stage that names no other.
     pub models: BTreeMap<String, ModelSettings>,
@@ -61,7 +64,9 @@ impl Default for Settings {
             data_dir: "tribunal-data".into(),
             database_url: None,
             api_token: None,
+            public_metrics: false,
             github: GithubSettings::default(),
+            notion: NotionSettings::default(),
             worker: WorkerSettings::default(),
             models: BTreeMap::new(),
             stages: BTreeMap::new(),
@@ -75,6 +80,16 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Without a slash at its end.
+    pub fn public_address(&self) -> Option<&str> {
+        self.public_url.as_ref().map(|url| url.as_str().trim_end_matches('/'))
+    }
+
+    /// A task's page on the dashboard.
+    pub fn page_of(&self, task: TaskId) -> Option<String> {
+        self.public_address().map(|address| format!("{address}/runs/{task}"))
+    }
+
     /// What must still be set before the service can review anything, a phrase each.
     pub fn missing(&self) -> Vec<&'static str> {
         let github = &self.github;
@@ -101,6 +116,11 @@ pub struct GithubSettings {
     /// Also `webhook_secret_file`.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub webhook_secret: Option<SecretString>,
+    /// With `client_secret`, lets people sign in with GitHub.
+    pub client_id: Option<String>,
+    /// Also `client_secret_file`.
+    #[schemars(with = "Option<String>", extend("writeOnly" = true))]
+    pub client_secret: Option<SecretString>,
     /// `https://HOST/api/v3` on Enterprise Server.
     #[schemars(url)]
     pub api_url: String,
@@ -129,6 +149,8 @@ impl Default for GithubSettings {
             app_id: None,
             private_key: None,
             webhook_secret: None,
+            client_id: None,
+            client_secret: None,
             api_url: "https://api.github.com".to_owned(),
             web_url: "https://github.com".to_owned(),
             owners: Vec::new(),

@@ -18,6 +18,7 @@ pub struct Policy {
     skip_branches: Vec<String>,
     skip_authors: Vec<String>,
     pub plain_command: bool,
+    pub hold_drafts: bool,
     /// The names of the agents on the panel; the default panel if absent.
     pub panel: Option<Vec<String>>,
     /// Agents defined in settings, which replace built-in ones of the same name.
@@ -54,6 +55,7 @@ impl RepoSettings {
             review: ReviewTable {
                 triggers: Some(vec![Trigger::Opened, Trigger::Push]),
                 plain_command: Some(true),
+                hold_drafts: Some(false),
                 ..ReviewTable::default()
             },
             gate: GateTable {
@@ -102,6 +104,7 @@ impl Policy {
             skip_branches: pick!(review.skip_branches).unwrap_or_default(),
             skip_authors: pick!(review.skip_authors).unwrap_or_default(),
             plain_command: pick!(review.plain_command).unwrap_or_default(),
+            hold_drafts: pick!(review.hold_drafts).unwrap_or_default(),
             panel: pick!(review.agents),
             agents: defaults.agents.iter().chain(&repository.agents).cloned().collect(),
             ignore: pick!(review.ignore).unwrap_or_default(),

@@ -81,6 +81,8 @@ pub struct ReviewTable {
     pub skip_authors: Option<Vec<String>>,
     /// Whether `/review` alone is a command.
     pub plain_command: Option<bool>,
+    /// Holds every review as a draft, for a person to edit and post.
+    pub hold_drafts: Option<bool>,
     /// The panel, by name. If absent: the six default agents and all under `[[agents]]`.
     #[schemars(length(min = 1, max = 20))]
     pub agents: Option<Vec<String>>,

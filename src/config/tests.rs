@@ -10,7 +10,7 @@ fn load(file: &str, variables: &[(&str, &str)]) -> Result<Settings, String> {
     std::fs::write(&path, file).unwrap();
     std::fs::write(folder.path().join("secret.txt"), "from the file\r\n").unwrap();
     let environment = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    Settings::from_layers(Some(&path), &environment)
+    Settings::from_layers(Some(&path), &environment, Home::UserFolder)
         .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
 }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::gate::Outcome;
 use super::{CiResult, LineRange, RepoPath, SCHEMA_VERSION, Sha, Side, StageUsage, Usage};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CrossReview {
     pub schema_version: u32,
@@ -58,14 +59,14 @@ impl CrossReview {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Byline {
     pub model: String,
     pub family: Option<String>,
 }
 
 /// One of a repository's commands, or one job of its CI.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct GateResult {
     pub name: String,
     pub state: GateState,
@@ -88,7 +89,7 @@ impl From<CiResult> for GateResult {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum GateState {
     Green,
@@ -96,7 +97,7 @@ pub enum GateState {
     Pending,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Issue {
     pub title: String,
     pub body: String,
@@ -105,10 +106,20 @@ pub struct Issue {
     pub place: Option<Place>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Place {
     pub path: RepoPath,
     pub side: Side,
     #[serde(flatten)]
     pub lines: LineRange,
+}
+
+impl Issue {
+    /// Lines are set aside, since they move between the rounds of a fix.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let path = |issue: &Self| issue.place.as_ref().map(|place| place.path.clone());
+        self.title == other.title
+            && path(self) == path(other)
+            && super::text::same_code(&self.quote, &other.quote)
+    }
 }

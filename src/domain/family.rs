@@ -19,11 +19,14 @@ const FAMILIES: &[(&str, &[&str])] = &[
 /// Claude's sizes, which its CLI takes as whole names.
 const CLAUDES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
 /// These run any maker's model.
-const TOOLS: [&str; 6] = ["pi", "aider", "cline", "copilot", "cursor", "opencode"];
+const TOOLS: &str = "aider amp aws azure bedrock cline copilot cursor devin github groq litellm opencode openrouter ollama pi \
+                     vertex vllm windsurf";
 const PEOPLE: [&str; 3] = ["human", "person", "none"];
 
 pub fn of_model(name: &str) -> Option<&'static str> {
-    mentioned(name).next().or_else(|| CLAUDES.contains(&name.to_lowercase().as_str()).then_some("anthropic"))
+    let is_claude =
+        name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| CLAUDES.contains(&word));
+    mentioned(name).next().or(is_claude.then_some("anthropic"))
 }
 
 /// A family as someone wrote it, by its maker's name or by a model's.
@@ -44,8 +47,8 @@ pub fn stated(word: &str) -> Result<Option<String>, String> {
         _ if !is_plain || !(1..=40).contains(&family.len()) => {
             Err("a family is one word, such as anthropic, openai or google".to_owned())
         }
-        _ if TOOLS.contains(&family.as_str()) => {
-            Err(format!("{family} is a tool; name the model that it ran"))
+        _ if TOOLS.split(' ').any(|tool| tool == family) => {
+            Err(format!("{family} runs any maker's model; name the model"))
         }
         Some(near) => Err(format!("{family} is not a known family; the nearest is {}", named(near))),
         None => Ok(Some(family)),
@@ -79,6 +82,7 @@ mod tests {
     fn a_stated_family_may_be_a_models_name_but_not_a_slip() {
         for (word, family) in [
             ("Claude", Some("anthropic")),
+            ("opus-5-5", Some("anthropic")),
             ("gpt-6", Some("openai")),
             ("zai", Some("zai")),
             ("cohere", Some("cohere")),
@@ -86,7 +90,7 @@ mod tests {
         ] {
             assert_eq!(stated(word).unwrap().as_deref(), family);
         }
-        for word in ["antropic", "open-ai", "pi", "", "two words"] {
+        for word in ["antropic", "open-ai", "pi", "bedrock", "", "two words"] {
             assert!(stated(word).is_err(), "{word}");
         }
     }

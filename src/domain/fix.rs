@@ -1,6 +1,7 @@
 //! What a fix is asked to do, and what came of it.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::cross::{Byline, CrossReview, Issue};
 use super::{Finding, Remark, SCHEMA_VERSION, Severity, Sha, StageUsage, Usage};
@@ -67,7 +68,7 @@ impl Demands {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Fix {
     pub schema_version: u32,
@@ -92,7 +93,7 @@ pub struct Fix {
     pub stages: Vec<StageUsage>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum FixOutcome {
     /// The gates are green, and nothing blocks.
@@ -104,7 +105,7 @@ pub enum FixOutcome {
     Incomplete,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Round {
     /// The implementer's own account.
@@ -114,7 +115,7 @@ pub struct Round {
 }
 
 /// A blocking issue that went back to the implementer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FixTask {
     /// Such as `T2`.
@@ -157,15 +158,30 @@ impl Fix {
         self.rounds.iter().rev().find_map(|round| round.judgement.as_ref())
     }
 
+    /// The last judgement, with the follow-ups of all rounds.
+    pub fn standing(&self) -> Option<CrossReview> {
+        let mut last = self.last_judgement()?.clone();
+        for earlier in self.rounds.iter().filter_map(|round| round.judgement.as_ref()) {
+            for (all, more) in [
+                (&mut last.non_blocking, &earlier.non_blocking),
+                (&mut last.suggestions, &earlier.suggestions),
+            ] {
+                let new: Vec<_> =
+                    more.iter().filter(|issue| !all.iter().any(|it| it.is_same(issue))).cloned().collect();
+                all.extend(new);
+            }
+        }
+        Some(last)
+    }
+
     /// Records a cross-review's blocking issues. It judged the whole patch, so what it does not raise is done.
     pub fn assign(&mut self, blocking: &[Issue]) {
         let round = self.rounds.len();
-        let is_same = |a: &Issue, b: &Issue| a.title == b.title;
         for task in &mut self.fix_tasks {
-            task.done = !blocking.iter().any(|issue| is_same(issue, &task.issue));
+            task.done = !blocking.iter().any(|issue| issue.is_same(&task.issue));
         }
         for issue in blocking {
-            match self.fix_tasks.iter_mut().find(|task| is_same(issue, &task.issue)) {
+            match self.fix_tasks.iter_mut().find(|task| issue.is_same(&task.issue)) {
                 Some(task) => task.issue = issue.clone(),
                 None => {
                     let id = format!("T{}", self.fix_tasks.len() + 1);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::text::same_code;
 use super::{Finding, Location, Report, Severity};
@@ -42,7 +43,7 @@ pub enum State {
 }
 
 /// The evidence that a finding is fixed. At least one of `code_gone` and `by` is set.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Remedy {
     /// The quoted code left the change.
@@ -53,7 +54,7 @@ pub struct Remedy {
 }
 
 /// Who decided, when and why.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
     pub by: String,
@@ -72,14 +73,14 @@ pub struct Dismissal {
     pub decision: Decision,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Fixed {
     #[serde(flatten)]
     pub finding: Finding,
     pub remedy: Remedy,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Dismissed {
     #[serde(flatten)]
     pub finding: Finding,

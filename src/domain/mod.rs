@@ -3,6 +3,7 @@
 pub mod command;
 pub mod cross;
 mod diff;
+pub mod document;
 pub mod family;
 mod finding;
 pub mod fix;
@@ -14,6 +15,7 @@ mod news;
 mod progress;
 mod pull;
 mod report;
+pub mod run;
 mod task;
 pub mod text;
 mod usage;
@@ -24,7 +26,7 @@ pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, R
 pub use ledger::Ledger;
 pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy};
 pub use news::{Access, News};
-pub use progress::{Event, Progress};
+pub use progress::{Event, Logged, Progress};
 pub use pull::{CiResult, Context, LinkedIssue, Pull, Remark, Repository};
 pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
 pub use task::{Depth, PullStatus, Sighting, Subject, Task, TaskKind};

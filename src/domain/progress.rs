@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Strategy;
 
 /// `label` names one assignment, and is unique among those that run at once.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
 pub enum Event {
     Planned {
         strategy: Strategy,
@@ -26,6 +29,14 @@ pub enum Event {
         label: String,
         reason: String,
     },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Logged {
+    /// Milliseconds since the epoch, by the worker's clock.
+    pub at: i64,
+    #[serde(flatten)]
+    pub event: Event,
 }
 
 impl Event {

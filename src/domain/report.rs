@@ -1,6 +1,7 @@
 //! The whole result of a review. Its JSON form is what is stored, and what `--format json` prints.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::gate::{self, Gate, Outcome, Recommendation};
 use super::ledger::{Decision, Dismissed, Fixed};
@@ -9,7 +10,7 @@ use super::{Excluded, Finding, FindingId, Item, Rejected, RepoPath, Sha, StageUs
 pub const SCHEMA_VERSION: u32 = 1;
 
 /// What the engine found, before any policy is applied to it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Review {
     /// The merge base. Absent for a bare patch.
@@ -27,6 +28,8 @@ pub struct Review {
     /// A maintainer's waiver of this head.
     pub overridden: Option<Decision>,
     pub coverage: Coverage,
+    /// Every item of the checklist. Those in `coverage.missed` were not reviewed.
+    pub manifest: Vec<Item>,
     pub excluded: Vec<Excluded>,
     /// Changed files that steer the reviewer itself: its settings and the agents' guidance.
     pub steering_files: Vec<RepoPath>,
@@ -37,6 +40,9 @@ pub struct Review {
     pub rejected: Vec<Rejected>,
     pub suspicions: Vec<Suspicion>,
     pub strengths: Vec<String>,
+    /// What a person had follow the recommended action.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closing_words: Option<String>,
     /// Everything that keeps the review from being complete.
     pub gaps: Vec<Gap>,
     /// What a reader should know although it does not bear on the outcome.
@@ -59,7 +65,7 @@ impl Review {
 }
 
 /// A review together with the gate's judgement of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub schema_version: u32,
@@ -73,6 +79,14 @@ pub struct Report {
 }
 
 impl Report {
+    /// What GitHub is shown while this is a draft.
+    pub fn withheld(&self) -> Self {
+        Self::new(
+            Review { head: self.review.head.clone(), waiting: Some(Hold::Draft), ..Review::default() },
+            self.gate,
+        )
+    }
+
     pub fn new(review: Review, gate: Gate) -> Self {
         let outcome = gate.outcome(&review);
         Self {
@@ -86,7 +100,7 @@ impl Report {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Coverage {
     pub total: usize,
@@ -96,7 +110,7 @@ pub struct Coverage {
     pub missed: Vec<Item>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 pub enum Hold {
     Paused {
@@ -110,10 +124,12 @@ pub enum Hold {
     BeforeInstall,
     /// `review.triggers` leaves this event out.
     OnRequest,
+    /// What the check shows in the place of a review that is held for a person to post.
+    Draft,
 }
 
 /// A defect that the pre-audit suspected, and what became of it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Suspicion {
     pub path: RepoPath,
     pub title: String,
@@ -123,14 +139,14 @@ pub struct Suspicion {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Gap {
     pub cause: Cause,
     /// A sentence for the reader: what went wrong, and where.
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
     /// The model answered, but not usably, or the provider rejected the request.

@@ -24,10 +24,16 @@ pub enum TaskKind {
     Group,
     Fix,
     CrossReview,
+    /// Has a model reword a review.
+    Amend,
+    /// Takes a review's new wording to GitHub.
+    Reword,
+    /// Takes it to Notion.
+    Notion,
 }
 
 impl TaskKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 12] = [
         Self::Review,
         Self::Publish,
         Self::Check,
@@ -37,6 +43,9 @@ impl TaskKind {
         Self::Group,
         Self::Fix,
         Self::CrossReview,
+        Self::Amend,
+        Self::Reword,
+        Self::Notion,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -50,6 +59,9 @@ impl TaskKind {
             Self::Group => "group",
             Self::Fix => "fix",
             Self::CrossReview => "cross-review",
+            Self::Amend => "amend",
+            Self::Reword => "reword",
+            Self::Notion => "notion",
         }
     }
 }
@@ -122,6 +134,7 @@ pub struct Sighting {
     pub status: PullStatus,
     /// The pull request's `updated_at`, in milliseconds by GitHub's clock.
     pub updated_at: Option<i64>,
+    pub title: Option<String>,
 }
 
 impl From<&Pull> for Sighting {
@@ -132,7 +145,12 @@ impl From<&Pull> for Sighting {
             head: pull.head.clone(),
             base_branch: pull.base_branch.clone(),
         };
-        Self { subject, status: PullStatus::of(pull.open, pull.draft), updated_at: pull.updated_at }
+        Self {
+            subject,
+            status: PullStatus::of(pull.open, pull.draft),
+            updated_at: pull.updated_at,
+            title: Some(pull.title.clone()),
+        }
     }
 }
 
@@ -141,7 +159,7 @@ pub struct Task {
     pub id: TaskId,
     pub kind: TaskKind,
     pub subject: Subject,
-    /// The review that it serves; its own id unless it is a publish or check task.
+    /// The review that it serves; its own id if it serves none.
     pub review: TaskId,
     /// The webhook delivery that it goes back to.
     pub delivery: Option<String>,

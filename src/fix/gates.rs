@@ -20,6 +20,7 @@ const SHELL: &str = "/bin/sh";
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
 /// The end is kept, since that is where test runners say what failed.
 const KEPT_BYTES: usize = 8000;
+const MIN_SECRET_BYTES: usize = 8;
 
 pub struct Gates<'a> {
     settings: &'a Settings,
@@ -56,7 +57,7 @@ impl<'a> Gates<'a> {
                 let shell = self.shell(export.path(), private.path());
                 let mut shell =
                     shell.map_err(|source| process::Error::Io { program: SHELL.to_owned(), source })?;
-                shell.args(["-c", &format!("exec 2>&1\n{script}")]);
+                shell.args(["-ec", &format!("exec 2>&1\n{script}")]);
                 self.execute(name, shell, deadline.saturating_duration_since(Instant::now()), &mut printed)
                     .await
             };
@@ -74,7 +75,7 @@ impl<'a> Gates<'a> {
             };
             (bench.progress)(Event::ended(label, fault.as_ref()));
             let is_final = is_final && fault.is_some();
-            results.push(result(name, fault, &printed));
+            results.push(result(name, fault, &without_secrets(&printed)));
             if is_final {
                 break;
             }
@@ -132,13 +133,28 @@ impl<'a> Gates<'a> {
     }
 }
 
-fn result(name: &str, fault: Option<String>, printed: &[u8]) -> GateResult {
+fn result(name: &str, fault: Option<String>, printed: &str) -> GateResult {
     let (state, detail, output) = match fault {
         None => (GateState::Green, "passed".to_owned(), String::new()),
         Some(fault) => {
-            let end = String::from_utf8_lossy(&printed[printed.len().saturating_sub(KEPT_BYTES)..]);
+            let end = printed
+                .get(printed.ceil_char_boundary(printed.len().saturating_sub(KEPT_BYTES))..)
+                .unwrap_or_default();
             (GateState::Red, fault, end.trim_end().to_owned())
         }
     };
     GateResult { name: name.to_owned(), state, detail, output }
+}
+
+/// A local command has the user's variables, and what it prints goes to a model.
+fn without_secrets(printed: &[u8]) -> String {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let is_secret = |name: &str| {
+        ["TOKEN", "KEY", "SECRET", "PASSWORD", "CREDENTIAL"].iter().any(|it| name.to_uppercase().contains(it))
+    };
+    let secrets = variables.filter(|(name, value)| is_secret(name) && value.len() >= MIN_SECRET_BYTES);
+    secrets.fold(String::from_utf8_lossy(printed).into_owned(), |text, (_, secret)| {
+        text.replace(&secret, "[redacted]")
+    })
 }

@@ -16,8 +16,8 @@ use crate::domain::cross::{CrossReview, GateState};
 use crate::domain::fix::{Demands, Fix, FixOutcome, Round};
 use crate::domain::gate::Outcome;
 use crate::domain::text::count;
-use crate::domain::{Context, Progress, RepoPath, Stage};
-use crate::git::{Checkout, Draft};
+use crate::domain::{Context, Excluded, Progress, RepoPath, Stage};
+use crate::git::{self, Checkout, Draft};
 use crate::llm::Models;
 use crate::review::{self, Error};
 pub use contract::{MAX_CONTRACT_BYTES, commit_message, of_pull};
@@ -65,6 +65,8 @@ pub struct Job<'a> {
     pub gates: &'a Gates<'a>,
     pub context: &'a Context,
     pub demands: Demands,
+    /// The checkout's. Whoever holds a clone can take the edits at any moment.
+    pub draft: Draft,
     /// Is given the fix as it stands whenever it has got further, so that an interruption loses no finished round.
     pub keep: &'a (dyn Fn(Fix) -> BoxFuture<'a, Result<(), Interrupted>> + Sync),
 }
@@ -77,8 +79,8 @@ pub async fn missing(models: &Models) -> Vec<String> {
 }
 
 pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
-    let Job { bench, gates, context, demands, keep } = job;
-    let (spec, draft) = (bench.models.for_stage(Stage::Fixer).spec(), bench.checkout.draft());
+    let Job { bench, gates, context, demands, draft, keep } = job;
+    let spec = bench.models.for_stage(Stage::Fixer).spec();
     let mut fix = Fix::of(bench.checkout.head().cloned());
     if demands.is_empty() {
         return Ok(fix.ended(FixOutcome::NothingToFix, "There is nothing to fix."));
@@ -100,14 +102,21 @@ pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
         if let Some(ending) = obstacle(worked.err(), &draft, fix.patch == before, fix.patch.is_empty())? {
             break ending;
         }
-        let gated = CrossReview::after(gates.run(&bench, &draft.workspace()).await?, None);
         let diff = review::change_of(draft.diff().await?).await?;
+        if let Some(Excluded { path, reason }) = diff.manifest().excluded.first() {
+            break (
+                FixOutcome::Blocked,
+                Some(format!("The fix edits `{path}`, which no reviewer reads ({reason}).")),
+            );
+        }
+        let gated = CrossReview::after(gates.run(&bench, &draft.workspace()).await?, None);
         let judgement =
             cross::judge(&bench, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
         match record(&mut fix, judgement) {
             Some(ending) => break ending,
             None => sequel = Some(implementer::sequel(&fix)),
         }
+        keep(fix.clone()).await?;
     };
     drop(talk);
     let judgements = fix.rounds.iter().filter_map(|round| round.judgement.as_ref());
@@ -151,6 +160,7 @@ fn obstacle(
 fn is_protected(path: &RepoPath) -> bool {
     let lowered = RepoPath::new(path.as_str().to_lowercase());
     review::steers(path)
+        || git::is_kept_from_models(path)
         || ONLY_FOR_PEOPLE.iter().any(|folder| lowered.is_under(folder) || lowered.as_str() == *folder)
         || [".github", SETTINGS_PATH].contains(&lowered.as_str())
 }

@@ -112,7 +112,7 @@ impl Draft {
         Ok(())
     }
 
-    /// The edits alone. No setting of the repository leaves any of them out.
+    /// The edits alone.
     pub async fn diff(&self) -> Result<Diff, Error> {
         let contents = self.contents();
         blocking(move || diff::compute(&contents, &[], &[])).await

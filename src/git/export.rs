@@ -80,7 +80,8 @@ impl Export {
     }
 }
 
-fn is_kept_from_models(path: &RepoPath) -> bool {
+/// Whether a coding CLI would take orders from the file.
+pub fn is_kept_from_models(path: &RepoPath) -> bool {
     let name = path.file_name().to_ascii_uppercase();
     path.as_str().split('/').any(|part| STEERING_NAMES.iter().any(|it| it.eq_ignore_ascii_case(part)))
         || (name.starts_with("AGENTS") || name.starts_with("CLAUDE")) && name.ends_with(".MD")

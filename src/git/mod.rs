@@ -32,7 +32,7 @@ pub use commit::Stamp;
 pub use diff::Diff;
 pub use draft::{Draft, Edit};
 pub use error::Error;
-pub use export::{Audience, Export};
+pub use export::{Audience, Export, is_kept_from_models};
 pub use local::Local;
 pub use mirror::{Fetch, Mirrors};
 pub use scratch::{Folder, Scratch};

@@ -63,6 +63,11 @@ impl App {
         installations.entry(id).or_insert_with(fresh).clone()
     }
 
+    /// A way to the API with a pace of its own, so that a person's rate limit holds back nobody else.
+    pub(super) fn apart(&self) -> Installation {
+        Installation::new(super::survey::APP_ITSELF, self.0.transport.clone(), self.0.fresh_pace.clone())
+    }
+
     pub(super) fn signer(&self) -> &Signer {
         &self.0.signer
     }
@@ -88,7 +93,7 @@ impl Shared {
 
 /// The addresses of the API and of the site. With only the API's set to an enterprise's, the site's follows
 /// from it, or that enterprise's tokens would be offered to github.com.
-fn addresses(settings: &GithubSettings) -> Result<(Url, String), Error> {
+pub(super) fn addresses(settings: &GithubSettings) -> Result<(Url, String), Error> {
     let api = address("github.api_url", &settings.api_url)?;
     let mut web = address("github.web_url", &settings.web_url)?.as_str().trim_end_matches('/').to_owned();
     if web == GithubSettings::default().web_url {

@@ -103,6 +103,9 @@ impl Client {
         }
 
         let mut run = fields(state, output);
+        if let Some(url) = &self.details_url {
+            run["details_url"] = url.as_str().into();
+        }
         run["name"] = NAME.into();
         run["head_sha"] = head.as_str().into();
         run["external_id"] = external_id.into();

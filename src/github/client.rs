@@ -24,11 +24,23 @@ pub struct Client {
     id: RepoId,
     /// Follows a rename as soon as GitHub reveals one.
     name: Arc<RwLock<RepoName>>,
+    /// The page to which the check runs that it makes link.
+    pub(super) details_url: Option<String>,
 }
 
 impl Client {
     pub(super) fn new(app: Arc<Shared>, installation: Arc<Installation>, repository: &Repository) -> Self {
-        Self { app, installation, id: repository.id, name: Arc::new(RwLock::new(repository.name.clone())) }
+        Self {
+            app,
+            installation,
+            id: repository.id,
+            name: Arc::new(RwLock::new(repository.name.clone())),
+            details_url: None,
+        }
+    }
+
+    pub fn linking_to(self, details_url: Option<String>) -> Self {
+        Self { details_url, ..self }
     }
 
     /// The repository's page.

@@ -86,6 +86,10 @@ impl Client {
         self.write(Method::POST, &path, json!({"body": body})).await.map(drop)
     }
 
+    pub async fn edit_thread_comment(&self, id: i64, body: &str) -> Result<(), Error> {
+        self.write(Method::PATCH, &format!("/pulls/comments/{id}"), json!({"body": body})).await.map(drop)
+    }
+
     /// Reacting twice is harmless, and a click on the check has nothing to react to.
     pub async fn react(&self, source: Source, reaction: Reaction) -> Result<(), Error> {
         let path = match source {

@@ -117,6 +117,13 @@ impl Client {
         self.write(Method::POST, &path, json!({"event": event, "body": body})).await.map(drop)
     }
 
+    /// Only a review's body can be edited, and not its event.
+    pub async fn edit_review(&self, pull: PullNumber, id: ReviewId, body: &str) -> Result<(), Error> {
+        self.write(Method::PUT, &format!("/pulls/{pull}/reviews/{}", id.0), json!({"body": body}))
+            .await
+            .map(drop)
+    }
+
     /// One that is gone already is no error.
     pub async fn delete_pending_review(&self, pull: PullNumber, id: ReviewId) -> Result<(), Error> {
         let url = self.url(&format!("/pulls/{pull}/reviews/{}", id.0));

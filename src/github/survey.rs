@@ -1,5 +1,6 @@
 //! What the App can find out without being told: its installations, their repositories, and failed deliveries.
 
+use std::collections::BTreeMap;
 use std::convert::identity;
 
 use chrono::{DateTime, Utc};
@@ -11,17 +12,21 @@ use serde_json::json;
 
 use super::installation::Installation;
 use super::transport::Request;
+use super::user::User;
 use super::{App, Error, paging};
 use crate::domain::{InstallationId, RepoId, RepoName, Repository};
 
 /// Requests that concern no installation are paced under this id, which GitHub never gives out.
-const APP_ITSELF: InstallationId = InstallationId(0);
-const MAX_PAGES: usize = 200;
+pub(super) const APP_ITSELF: InstallationId = InstallationId(0);
+pub(super) const MAX_PAGES: usize = 200;
 const MAX_DELIVERY_PAGES: usize = 20;
 
 #[derive(Debug, Deserialize)]
 pub struct Installed {
     pub id: InstallationId,
+    pub account: Option<User>,
+    #[serde(default)]
+    pub permissions: BTreeMap<String, String>,
     suspended_at: Option<String>,
     created_at: Option<DateTime<Utc>>,
     updated_at: Option<DateTime<Utc>>,
@@ -50,7 +55,24 @@ pub struct Attempt {
     pub action: Option<String>,
 }
 
+/// The App as it is registered.
+#[derive(Deserialize)]
+pub struct Profile {
+    pub slug: String,
+    pub html_url: String,
+    #[serde(default)]
+    pub permissions: BTreeMap<String, String>,
+    #[serde(default)]
+    pub events: Vec<String>,
+}
+
 impl App {
+    pub async fn profile(&self) -> Result<Profile, Error> {
+        let installation = self.installation(APP_ITSELF);
+        let request = Request::new(Method::GET, installation.transport.url("/app"));
+        self.signer().send(&installation, &request).await?.success()?.json()
+    }
+
     pub async fn installations(&self) -> Result<Vec<Installed>, Error> {
         self.list(&self.installation(APP_ITSELF), "/app/installations", None, MAX_PAGES, identity).await
     }
@@ -97,7 +119,7 @@ impl App {
     }
 
     /// Without a token, the App asks as itself.
-    async fn list<P: DeserializeOwned, T>(
+    pub(super) async fn list<P: DeserializeOwned, T>(
         &self,
         installation: &Installation,
         path: &str,

@@ -127,10 +127,15 @@ impl Transport {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(url.as_str())
-            .header(header::AUTHORIZATION, authorization)
-            .header(header::ACCEPT, "application/vnd.github+json")
             .header(header::USER_AGENT, USER_AGENT)
             .header("x-github-api-version", API_VERSION);
+        // The routes that take no token are those of registering and signing in, and the site knows only plain JSON.
+        builder = match token.expose_secret() {
+            "" => builder.header(header::ACCEPT, "application/json"),
+            _ => builder
+                .header(header::ACCEPT, "application/vnd.github+json")
+                .header(header::AUTHORIZATION, authorization),
+        };
         if request.body.is_some() {
             builder = builder.header(header::CONTENT_TYPE, "application/json");
         }

@@ -4,6 +4,8 @@ use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
 pub struct User {
+    /// An enterprise has none.
+    #[serde(default)]
     pub login: String,
 }
 

@@ -29,14 +29,20 @@ pub async fn ready(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Ref
     Err(Refusal::unavailable("the database is unavailable; the service's log has the cause"))
 }
 
-pub async fn home(State(shared): State<Arc<Shared>>) -> String {
+/// What `/` says to anyone who is not signed in, and is no browser that could be.
+pub fn in_words(shared: &Shared) -> String {
     let missing = shared.settings.missing();
     if missing.is_empty() {
         return "Tribunal is running. It takes GitHub's webhooks at /webhook.\n".to_owned();
     }
     let list: String = missing.iter().map(|setting| format!("  - {setting}\n")).collect();
+    let link = if shared.setup.is_some() {
+        "To register an App, open the link that `tribunal serve` printed.\n"
+    } else {
+        ""
+    };
     format!(
         "Tribunal is running, but is not configured yet. It is missing:\n\n{list}\n\
-         Set these in tribunal.toml, or as TRIBUNAL_<TABLE>__<KEY> in the environment, and start it again.\n"
+         Set these in tribunal.toml, or as TRIBUNAL_<TABLE>__<KEY> in the environment, and start it again.\n{link}"
     )
 }

@@ -1,7 +1,11 @@
-//! The service's HTTP face: the webhook and the health checks.
+//! The service's HTTP face: the webhook, health and metrics, the API, the dashboard and setup.
 
+mod api;
 mod body;
+mod credentials;
+mod dashboard;
 mod health;
+mod metrics;
 mod refusal;
 mod server;
 mod webhook;
@@ -9,30 +13,63 @@ mod webhook;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 use self::body::BodyReader;
+pub use self::dashboard::Setup;
 use self::refusal::Refusal;
 pub use self::server::serve;
 use crate::config::Settings;
-use crate::service::Intake;
+use crate::github;
+use crate::service::{Intake, Steering};
 use crate::store::Store;
+
+/// For every route but the webhook.
+const MAX_BODY_BYTES: usize = 2 << 20;
+/// A quarter of the connections, so that those who watch cannot crowd the webhook out.
+const MAX_STREAMS: usize = 256;
 
 struct Shared {
     settings: Arc<Settings>,
     store: Store,
+    steering: Steering,
     intake: Intake,
     bodies: BodyReader,
+    streams: Arc<Semaphore>,
+    /// Open only while there is no App.
+    setup: Option<Setup>,
+    /// Ends these routes' time: for good, or to have them built again on new settings.
+    closing: CancellationToken,
 }
 
-pub fn router(settings: Arc<Settings>, store: Store) -> Router {
-    let intake = Intake::start(settings.clone(), store.clone());
+pub fn router(
+    settings: Arc<Settings>,
+    store: Store,
+    github: Option<github::App>,
+    setup: Option<Setup>,
+    closing: CancellationToken,
+) -> Router {
+    let shared = Shared {
+        steering: Steering::new(settings.clone(), store.clone(), github),
+        intake: Intake::start(settings.clone(), store.clone()),
+        bodies: BodyReader::default(),
+        streams: Semaphore::new(MAX_STREAMS).into(),
+        settings,
+        store,
+        setup,
+        closing,
+    };
     Router::new()
-        .route("/", get(health::home))
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
+        .route("/metrics", get(metrics::show))
         .route("/webhook", post(webhook::receive))
+        .merge(api::router())
+        .merge(dashboard::router())
         .fallback(async || {
             Refusal::new(StatusCode::NOT_FOUND, "there is no such page; webhooks go to /webhook")
         })
@@ -42,5 +79,6 @@ pub fn router(settings: Arc<Settings>, store: Store) -> Router {
                 "this page takes another method; webhooks are POST /webhook",
             )
         })
-        .with_state(Arc::new(Shared { settings, store, intake, bodies: BodyReader::default() }))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .with_state(Arc::new(shared))
 }

@@ -1,19 +1,28 @@
 //! The one shape of an answer that is not a success.
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde::Serialize;
+use utoipa::ToSchema;
 
-#[derive(Debug)]
+use crate::service::{Denial, Ground};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = Error)]
 pub struct Refusal {
+    #[serde(skip)]
     pub status: StatusCode,
+    /// What went wrong, for a person to read.
+    #[serde(rename = "error")]
     pub reason: String,
+    /// The field of the request that is at fault, if one is.
+    pub field: Option<String>,
 }
 
 impl Refusal {
     pub fn new(status: StatusCode, reason: impl ToString) -> Self {
-        Self { status, reason: reason.to_string() }
+        Self { status, reason: reason.to_string(), field: None }
     }
 
     pub fn bad_request(reason: impl ToString) -> Self {
@@ -29,8 +38,24 @@ impl Refusal {
     }
 }
 
+impl From<Denial> for Refusal {
+    fn from(Denial { ground, field, message }: Denial) -> Self {
+        let status = match ground {
+            Ground::Invalid => StatusCode::BAD_REQUEST,
+            Ground::SignedOut => StatusCode::UNAUTHORIZED,
+            Ground::Forbidden => StatusCode::FORBIDDEN,
+            Ground::NotFound => StatusCode::NOT_FOUND,
+            Ground::Conflict => StatusCode::CONFLICT,
+            Ground::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self { status, reason: message, field }
+    }
+}
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(json!({"error": self.reason}))).into_response()
+        let challenge =
+            (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, challenge, Json(self)).into_response()
     }
 }

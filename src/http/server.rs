@@ -21,12 +21,12 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 /// Serves until `shutdown`, and then lets the requests under way finish.
-pub async fn serve(mut listener: TcpListener, router: Router, shutdown: CancellationToken) {
+pub async fn serve(listener: &mut TcpListener, router: Router, shutdown: CancellationToken) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
     let accepting = async {
         while let Ok(slot) = slots.clone().acquire_owned().await {
             // axum's `accept` waits out errors such as a lack of file descriptors.
-            let (stream, _) = Listener::accept(&mut listener).await;
+            let (stream, _) = Listener::accept(listener).await;
             let connection = converse(stream, router.clone(), shutdown.clone());
             tokio::spawn(async move {
                 connection.await;
@@ -35,7 +35,6 @@ pub async fn serve(mut listener: TcpListener, router: Router, shutdown: Cancella
         }
     };
     shutdown.run_until_cancelled(accepting).await;
-    drop(listener);
     if tokio::time::timeout(SHUTDOWN_GRACE, slots.acquire_many(MAX_CONNECTIONS)).await.is_err() {
         tracing::warn!("stopping with requests unanswered");
     }

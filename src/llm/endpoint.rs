@@ -9,6 +9,7 @@ use crate::config::{Api, ModelSettings};
 
 /// A shorter key is a placeholder for a server that wants none, and would match ordinary words.
 const SHORTEST_SECRET: usize = 6;
+const SHORTEST_REAL_KEY: usize = 20;
 
 pub struct Endpoint {
     pub api: Api,
@@ -97,10 +98,13 @@ impl Endpoint {
             .fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
     }
 
-    /// The same for a file, whose other bytes stay as they are.
+    /// The same for a file, whose other bytes stay as they are. A short key is a placeholder such as `ollama`, which
+    /// the file may well mean to hold.
     pub fn scrub_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let key = self.key().filter(|key| key.len() >= SHORTEST_REAL_KEY);
+        let scrub = |text: &str| key.map_or_else(|| text.to_owned(), |key| text.replace(key, "[redacted]"));
         let pieces = bytes.utf8_chunks();
-        pieces.flat_map(|piece| [self.scrub(piece.valid()).as_bytes(), piece.invalid()].concat()).collect()
+        pieces.flat_map(|piece| [scrub(piece.valid()).as_bytes(), piece.invalid()].concat()).collect()
     }
 }
 

@@ -19,6 +19,7 @@ use super::{Conversation, Error, Program, Remedy, Reply, Spec};
 use crate::config::{Api, ModelSettings};
 
 pub struct Model {
+    name: String,
     spec: Spec,
     access: Access,
     limiter: Arc<Semaphore>,
@@ -36,8 +37,13 @@ pub struct Direct {
 }
 
 impl Model {
-    pub(super) fn new(settings: &ModelSettings, access: Access, limiter: Arc<Semaphore>) -> Self {
-        Self { spec: Spec::of(settings), access, limiter }
+    pub(super) fn new(name: &str, settings: &ModelSettings, access: Access, limiter: Arc<Semaphore>) -> Self {
+        Self { name: name.to_owned(), spec: Spec::of(settings), access, limiter }
+    }
+
+    /// The operator's name for it.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     pub fn spec(&self) -> &Spec {

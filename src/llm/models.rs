@@ -57,7 +57,7 @@ impl Models {
                 Some(coder) => Access::Program(Program::new(coder, model, endpoint, settings, venue)),
                 None => Access::Direct(Direct::new(model, endpoint, client.clone())),
             };
-            models.insert(name.as_str(), Arc::new(Model::new(model, access, Arc::clone(limiter))));
+            models.insert(name.as_str(), Arc::new(Model::new(name, model, access, Arc::clone(limiter))));
         }
         let named = |stage, name: &str| {
             models.get(name).cloned().ok_or_else(|| SetupError::UnknownModel { stage, name: name.to_owned() })

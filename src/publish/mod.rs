@@ -8,6 +8,7 @@ mod marker;
 mod patience;
 mod plan;
 mod posting;
+mod reword;
 mod said;
 mod threads;
 
@@ -15,6 +16,7 @@ pub use answer::answer;
 pub use apply::{Applied, Target, apply, withdraw_approval};
 pub use check::{Pending, cancel, conclude, pending};
 pub use plan::Plan;
+pub use reword::reword;
 pub use threads::thread_of;
 
 use crate::{github, store};

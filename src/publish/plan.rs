@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use super::marker::Marker;
 use super::said::{self, Said};
 use crate::domain::command::Button;
+use crate::domain::document::Document;
 use crate::domain::gate::{Conclusion, Mode, Outcome, ReviewEvent};
-use crate::domain::text::shorten;
+use crate::domain::text::{count, shorten};
 use crate::domain::{Finding, FindingId, Hold, LineRange, PullNumber, Report, Severity, Side};
 use crate::github::{CheckOutput, InlineComment};
 use crate::render::{self, Layout, Links};
@@ -29,6 +30,11 @@ pub struct Plan {
     pub(super) report: Report,
     pub(super) links: Links,
     pub(super) marker: Marker,
+    /// What the person who posted the draft chose.
+    chosen: Option<ReviewEvent>,
+    /// Findings that are shown only in the check.
+    omitted: Vec<FindingId>,
+    pub(super) reworded: Vec<FindingId>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,32 +50,69 @@ pub(super) struct PlannedReview {
 impl Plan {
     /// `marker` stands for this review and no other, and is the same on every attempt to publish it.
     pub fn new(report: Report, links: Links, marker: &str) -> Self {
-        Self { report, links, marker: Marker::review(marker) }
+        let (omitted, reworded) = Default::default();
+        Self { report, links, marker: Marker::review(marker), chosen: None, omitted, reworded }
+    }
+
+    /// Of a draft, GitHub learns only that there is one.
+    pub fn of(document: &Document, links: Links) -> Self {
+        if document.is_draft {
+            return Self::new(document.report.withheld(), links, &document.marker);
+        }
+        let (findings, edits) = (&document.report.review.findings, document.edits());
+        let ids = |test: &dyn Fn(&Finding) -> bool| {
+            findings.iter().filter(|it| test(it)).map(|it| it.id.clone()).collect()
+        };
+        Self {
+            chosen: document.posted.as_ref().map(|(_, event)| *event),
+            omitted: ids(&|finding| document.omits(finding)),
+            reworded: ids(&|finding| edits.findings.contains_key(finding.id.as_str())),
+            ..Self::new(document.worded(), links, &document.marker)
+        }
+    }
+
+    pub fn is_of_draft(&self) -> bool {
+        self.report.review.waiting == Some(Hold::Draft)
     }
 
     /// The review to post, if the report has news. GitHub lets nobody pass a verdict on their `own` pull request.
     pub(super) fn review(&self, said: &Said, own: bool) -> Option<PlannedReview> {
-        let event = self.report.event().map(|event| if own { ReviewEvent::Comment } else { event })?;
-        let (old, new): (Vec<_>, Vec<_>) =
-            self.report.review.findings.iter().partition(|finding| said.covers(finding));
-        if new.is_empty() && !said.lacks(event) {
+        let event = self.event().map(|event| if own { ReviewEvent::Comment } else { event })?;
+        let new: Vec<_> =
+            self.report.review.findings.iter().filter(|finding| !said.covers(finding)).collect();
+        if new.is_empty() && !said.lacks(event) && self.chosen.is_none() {
             return None;
         }
-        let tokens: Vec<_> = new.iter().take(MAX_RECORDED).map(|finding| said::token(finding)).collect();
-        let body = |only_named: Vec<&Finding>| {
-            let ids: Vec<_> = only_named.into_iter().map(|finding| finding.id.clone()).collect();
-            self.marker.saying(&tokens).post(MAX_BODY_BYTES, |room| self.document(&ids, room))
-        };
-        let (inline, comments): (Vec<_>, _) =
-            inline_findings(new.into_iter().filter(|finding| !said.has_thread_for(finding)))
-                .map(|(finding, anchor)| (finding, comment(finding, anchor, &self.links)))
-                .unzip();
+        let unthreaded =
+            new.into_iter().filter(|it| !said.has_thread_for(it) && !self.omitted.contains(&it.id));
+        let (inline, comments): (Vec<_>, _) = inline_findings(unthreaded)
+            .map(|(finding, anchor)| (finding, comment(finding, anchor, &self.links)))
+            .unzip();
         Some(PlannedReview {
             event,
             comments,
-            body: body([old.clone(), inline].concat()),
-            whole_body: body(old),
+            body: self.body(said, inline),
+            whole_body: self.body(said, Vec::new()),
         })
+    }
+
+    /// Findings that were `said` before, or that are `in_threads`, are only named. One that a person left out counts
+    /// as said, so that no later review brings it up.
+    pub(super) fn body(&self, said: &Said, in_threads: Vec<&Finding>) -> String {
+        let (old, new): (Vec<_>, Vec<_>) =
+            self.report.review.findings.iter().partition(|finding| said.covers(finding));
+        let tokens: Vec<_> = new.iter().take(MAX_RECORDED).map(|finding| said::token(finding)).collect();
+        let named: Vec<_> = old.into_iter().chain(in_threads).map(|finding| finding.id.clone()).collect();
+        let mut report = self.report.clone();
+        report.review.findings.retain(|finding| !self.omitted.contains(&finding.id));
+        let left_out =
+            format!("Left out here, and shown in the check: {}.", count(self.omitted.len(), "finding"));
+        report.review.notices.extend((!self.omitted.is_empty()).then_some(left_out));
+        self.marker.saying(&tokens).post(MAX_BODY_BYTES, |room| self.document(&report, &named, room))
+    }
+
+    fn event(&self) -> Option<ReviewEvent> {
+        self.chosen.or(self.report.event())
     }
 
     /// Whether the App's earlier requests for changes no longer hold. A report that never got as far as the
@@ -77,6 +120,7 @@ impl Plan {
     pub(super) fn lifts_block(&self) -> bool {
         let report = &self.report;
         match report.outcome {
+            _ if self.chosen == Some(ReviewEvent::RequestChanges) => false,
             _ if report.gate.mode == Mode::Advisory => true,
             Outcome::Passed | Outcome::Skipped | Outcome::Overridden => true,
             Outcome::Incomplete => report.review.strategy.is_some(),
@@ -85,7 +129,7 @@ impl Plan {
     }
 
     pub(super) fn approves(&self) -> bool {
-        self.report.event() == Some(ReviewEvent::Approve)
+        self.event() == Some(ReviewEvent::Approve)
     }
 
     /// The check, with the whole report led by `notes` on what could not be done.
@@ -116,7 +160,7 @@ impl Plan {
             title = format!("Held back by #{pull}, which has the same head");
             parts.push(format!("A check belongs to a commit, so the result of #{pull} stands. This pull request's own follows."));
         }
-        parts.push(self.document(&[], MAX_BODY_BYTES - MAX_NOTES_BYTES));
+        parts.push(self.document(&self.report, &[], MAX_BODY_BYTES - MAX_NOTES_BYTES));
         let paused = matches!(self.report.review.waiting, Some(Hold::Paused { .. }));
         let buttons =
             [Button::Review, Button::Full].into_iter().chain(paused.then_some(Button::Resume)).collect();
@@ -126,8 +170,8 @@ impl Plan {
         ))
     }
 
-    fn document(&self, only_named: &[FindingId], max_bytes: usize) -> String {
-        render::document(&self.report, Layout { links: Some(&self.links), inline: only_named, max_bytes })
+    fn document(&self, report: &Report, only_named: &[FindingId], max_bytes: usize) -> String {
+        render::document(report, Layout { links: Some(&self.links), inline: only_named, max_bytes })
     }
 }
 
@@ -142,7 +186,7 @@ fn inline_findings<'a>(
     anchored.into_iter().take(MAX_INLINE_COMMENTS)
 }
 
-fn comment(finding: &Finding, anchor: LineRange, links: &Links) -> InlineComment {
+pub(super) fn comment(finding: &Finding, anchor: LineRange, links: &Links) -> InlineComment {
     let location = &finding.location;
     // GitHub puts a suggestion in the place of the commented lines, so they must be the lines that it is for.
     let applies = location.side == Side::New && anchor == location.lines;

@@ -60,7 +60,7 @@ pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
             .filter(|task| task.done)
             .map(|it| format!("{}: {}", it.id, line(&it.issue.title)));
         blocks.extend(page.list("Fix-tasks done", done.collect()));
-        blocks.extend(fix.last_judgement().into_iter().flat_map(|review| page.judgement(review)));
+        blocks.extend(fix.standing().iter().flat_map(|review| page.judgement(review)));
         blocks.extend(page.list("Notes", fix.notices.iter().map(|notice| line(notice)).collect()));
         let work = fix.implementer.as_ref().filter(|_| fix.usage.calls > 0);
         blocks.extend(work.map(|by| {
@@ -76,7 +76,9 @@ pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
     if fix.patch.is_empty() || fix.commit.is_some() {
         return report;
     }
-    let place = patch_place.map(|place| format!("The patch is kept at {}.", code_span(place)));
+    let place = patch_place.map(|place| {
+        format!("The patch is kept at {}, for `git apply` from the repository's root.", code_span(place))
+    });
     // It must stay as it is to be of use, so one that would need defusing is not shown.
     let is_harmless = !fix.patch.contains(is_hidden) && !fix.patch.contains("<!-- tribunal");
     let shown = (medium == Medium::Comment && is_harmless && fix.patch.len() <= MAX_PATCH_BYTES).then(|| {

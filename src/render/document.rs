@@ -3,7 +3,7 @@
 use chrono::DateTime;
 
 use super::finding::{details, headline};
-use super::inert::{Links, code_span, line};
+use super::inert::{Links, code_span, inert, line};
 use super::summary::{self, SECTIONS};
 use crate::domain::gate::Mode;
 use crate::domain::ledger::Decision;
@@ -62,6 +62,12 @@ impl Page<'_> {
             let open = if review.fixed.is_empty() && review.dismissed.is_empty() { "" } else { "open " };
             blocks.push(format!("No {open}findings. Recommended action: **approve**."));
         }
+        blocks.extend(
+            review
+                .closing_words
+                .iter()
+                .map(|words| inert(&shorten(words, self.detail.text.max(200)), self.layout.links)),
+        );
         if self.detail.text < usize::MAX {
             blocks.push("*Shortened to fit GitHub's size limit.*".to_owned());
         }

@@ -18,6 +18,7 @@ pub const HELP: &str = "\
 | `/tribunal ask question` | Answers a question about the change or a finding |
 | `/tribunal fix [ids or a severity]` | Fixes open findings, and pushes the fix once it has passed tests and cross-review |
 | `/tribunal cross-review [family]` | Has another model family judge the change against its issue and description |
+| `/tribunal amend [parts:] instruction` | Has a model reword the last review, or the named parts of it |
 | `/tribunal config` | Shows the settings in force |
 | `/tribunal help` | Shows this list |
 

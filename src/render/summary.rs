@@ -18,6 +18,9 @@ pub fn check_title(report: &Report) -> String {
         }
         Outcome::Blocked => format!("Blocked: {}", tally(report).unwrap_or_default()),
         Outcome::Incomplete => format!("Incomplete: {}", obstacle(report)),
+        Outcome::Waiting if report.review.waiting == Some(Hold::Draft) => {
+            "Waiting for someone to post the draft".to_owned()
+        }
         Outcome::Waiting => "Waiting for someone to ask for a review".to_owned(),
         Outcome::Overridden => {
             let Decision { by, reason, .. } = report.review.overridden.clone().unwrap_or_default();
@@ -68,6 +71,11 @@ fn obstacle(report: &Report) -> &'static str {
 /// Why the review waits, and how to go on.
 pub fn hold(hold: &Hold) -> String {
     let why = match hold {
+        Hold::Draft => {
+            return "The review is held as a draft. Someone with write access has to post it, from the page \
+                    that this check links to."
+                .to_owned();
+        }
         Hold::Paused { by } => {
             format!("Reviews of this pull request were paused by {by}; `/tribunal resume` ends the pause.")
         }

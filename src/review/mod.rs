@@ -1,5 +1,6 @@
 //! The review engine: from a checkout to a report. It knows neither GitHub nor the database.
 
+mod amend;
 mod answers;
 mod ask;
 mod briefing;
@@ -19,6 +20,7 @@ mod verify;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use amend::{Amending, amend};
 pub use ask::ask;
 pub use estimate::{Estimate, estimate};
 pub use guidance::{Guidance, steers};

@@ -45,6 +45,7 @@ pub fn finished(
     let mut review = Review {
         strategy: Some(work.plan.strategy),
         reason: work.plan.reason.clone(),
+        manifest: change.manifest().items.clone(),
         excluded: change.manifest().excluded.clone(),
         steering_files: guidance::steering_files(change),
         strengths: strengths(&harvest),

@@ -162,7 +162,6 @@ impl Tx {
         Ok(if changed == 0 { Effect::Nothing } else { Effect::Done })
     }
 
-    /// A request admits this head, and no later one.
     async fn request(
         &mut self,
         claim: &Claim,
@@ -171,28 +170,15 @@ impl Tx {
         depth: Depth,
     ) -> Result<Effect, Error> {
         let active = self.active(TaskKind::Review, subject).await?;
-        let under_way = active.as_ref().and_then(|active| active.depth);
-        if under_way >= Some(depth) {
-            return Ok(Effect::Nothing);
+        if let Some(under_way) = active.filter(|active| active.depth >= Some(depth)) {
+            return self.release_hold(under_way.id).await.map(|()| Effect::Nothing);
         }
         if !self.pay(claim, deed).await? {
             return Ok(Effect::TooCostly);
         }
-        self.lift_unasked(subject).await?;
-        let review = match active {
-            Some(active) if under_way.is_none() => active.id,
-            _ => {
-                if let Some(shallower) = &active {
-                    self.revoke(shallower, End::Superseded, "A full review was asked for.").await?;
-                }
-                self.add_review(subject, claim.task.delivery.as_deref(), Duration::ZERO).await?
-            }
-        };
-        let update = self.sql(
-            "UPDATE tasks SET depth = $2, due_at = CASE state WHEN 'queued' THEN {now} ELSE due_at END WHERE id = $1",
-        );
-        self.wake_workers();
-        self.run(update.bind(review.0).bind(depth.as_str())).await.map(|_| Effect::Done)
+        self.ask_for_review(subject, depth, deed.by, claim.task.delivery.as_deref())
+            .await
+            .map(|_| Effect::Done)
     }
 
     async fn resume(&mut self, claim: &Claim, deed: &Deed<'_>, subject: &Subject) -> Result<Effect, Error> {

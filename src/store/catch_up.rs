@@ -75,6 +75,9 @@ impl Store {
                 let inherit = tx.sql(
                     "UPDATE tasks SET retries = $2 + 1, depth = CASE WHEN $3 = 1 THEN 'changes' END WHERE id = $1",
                 );
+                let held =
+                    tx.sql("UPDATE tasks SET held = (SELECT held FROM tasks WHERE id = $2) WHERE id = $1");
+                tx.run(held.bind(review.0).bind(stopped)).await?;
                 let admitted = row.try_get::<Option<String>, _>("depth")?.is_some();
                 tx.run(
                     inherit.bind(review.0).bind(row.try_get::<i64, _>("retries")?).bind(i64::from(admitted)),

@@ -1,10 +1,12 @@
 //! Leases: taking a task, keeping it, and giving it back.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::Row;
 
 use super::dialect::{duration, millis, text};
+use super::events::Outbox;
 use super::tasks::{self, End};
 use super::{Error, Store};
 use crate::domain::{Task, TaskId, TaskKind};
@@ -16,12 +18,14 @@ pub struct Claim {
     pub(super) epoch: i64,
     /// What its steps are filed under.
     pub(super) work: String,
+    pub(super) outbox: Arc<Outbox>,
 }
 
 /// The active tasks of kind `$1` whose turn it is.
 ///
 /// Tasks that write to one commit's check runs go one at a time, oldest first. So no two of them can both create
-/// a review's run, and an old run is ended before a newer one shows anything. A pull request's commands also go in order.
+/// a review's run, and an old run is ended before a newer one shows anything. A pull request's commands also go in order, and so do
+/// the copies of its document.
 macro_rules! in_turn {
     () => {
         "FROM tasks task
@@ -30,9 +34,9 @@ macro_rules! in_turn {
                SELECT 1 FROM tasks earlier
                WHERE earlier.repo_id = task.repo_id AND earlier.head = task.head AND earlier.id < task.id
                  AND earlier.review_id IS NOT NULL AND earlier.finished_at IS NULL))
-           AND (kind <> 'command' OR NOT EXISTS (
+           AND (kind NOT IN ('command', 'reword', 'notion') OR NOT EXISTS (
                SELECT 1 FROM tasks earlier
-               WHERE earlier.kind = 'command' AND earlier.state IN ('queued', 'running') AND earlier.id < task.id
+               WHERE earlier.kind = task.kind AND earlier.state IN ('queued', 'running') AND earlier.id < task.id
                  AND earlier.repo_id = task.repo_id AND earlier.pull_number = task.pull_number))"
     };
 }
@@ -56,7 +60,7 @@ impl Store {
              WHERE id = (SELECT id ",
             in_turn!(),
             " AND due_at <= {now} ORDER BY due_at, id LIMIT 1 {skip_locked})
-             RETURNING id, COALESCE(review_id, id) AS review, repo_id, pull_number, head, base_branch, delivery_id,
+             RETURNING id, COALESCE(review_id, about_id, id) AS review, repo_id, pull_number, head, base_branch, delivery_id,
                  epoch, attempts, retries, {now} - created_at AS age,
                  (SELECT installation_id FROM repositories WHERE repositories.id = repo_id) AS installation_id,
                  (SELECT name FROM repositories WHERE repositories.id = repo_id) AS name"
@@ -75,7 +79,7 @@ impl Store {
             age: duration(row.try_get("age")?),
         };
         let work = super::steps::work(&task);
-        Ok(Some(Claim { task, epoch: row.try_get("epoch")?, work }))
+        Ok(Some(Claim { task, epoch: row.try_get("epoch")?, work, outbox: Arc::default() }))
     }
 
     pub async fn renew(&self, claim: &Claim, lease: Duration) -> Result<(), Error> {

@@ -1,4 +1,5 @@
-//! Fixes and cross-reviews: work that someone asked for, of which a pull request has one of each kind at a time.
+//! Fixes, cross-reviews and amendments: work that someone asked for. A pull request has one fix and one cross-review
+//! at a time.
 
 use std::time::Duration;
 
@@ -9,19 +10,19 @@ use sqlx::Row;
 use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
-use crate::domain::command::Commission;
+use crate::domain::command::{Commission, Work};
 use crate::domain::cross::CrossReview;
 use crate::domain::{Subject, TaskId, TaskKind};
 
 impl Store {
-    /// The claimed task's request, and its report as far as an earlier attempt got.
+    /// A task's request, and its report as far as it has got.
     pub async fn commission<T: DeserializeOwned>(
         &self,
-        claim: &Claim,
+        task: TaskId,
     ) -> Result<(Commission, Option<T>), Error> {
         let select = self
             .sql("SELECT request, COALESCE(report, 'null') AS report FROM commissions WHERE task_id = $1");
-        let row = select.bind(claim.task.id.0).fetch_one(&self.0.readers).await?;
+        let row = select.bind(task.0).fetch_one(&self.0.readers).await?;
         let request = serde_json::from_str(row.try_get("request")?).map_err(Error::unreadable)?;
         Ok((request, serde_json::from_str(row.try_get("report")?).map_err(Error::unreadable)?))
     }
@@ -33,11 +34,15 @@ impl Store {
         report: &impl Serialize,
         step: Option<(&str, &str)>,
     ) -> Result<(), Error> {
-        let json = serde_json::to_string(report).map_err(Error::unreadable)?;
+        let json = serde_json::to_value(report).map_err(Error::unreadable)?;
         let mut tx = self.begin().await?;
         tx.fence(claim).await?;
+        let update = tx.sql("UPDATE commissions SET report = $2, outcome = $3 WHERE task_id = $1");
         tx.run(
-            tx.sql("UPDATE commissions SET report = $2 WHERE task_id = $1").bind(claim.task.id.0).bind(json),
+            update
+                .bind(claim.task.id.0)
+                .bind(json.to_string())
+                .bind(json["outcome"].as_str().map(str::to_owned)),
         )
         .await?;
         if let Some((key, value)) = step {
@@ -46,14 +51,13 @@ impl Store {
         tx.commit().await
     }
 
-    /// The last cross-review of the claim's head that came to a judgement.
-    pub async fn last_cross_review(&self, claim: &Claim) -> Result<Option<CrossReview>, Error> {
+    /// The last cross-review of this head that came to a judgement.
+    pub async fn last_cross_review(&self, of: &Subject) -> Result<Option<CrossReview>, Error> {
         let select = self.sql(
             "SELECT report FROM commissions JOIN tasks ON id = task_id
              WHERE repo_id = $1 AND head = $2 AND pull_number = $3 AND kind = 'cross-review' AND report IS NOT NULL
              ORDER BY id DESC LIMIT 20",
         );
-        let of = &claim.task.subject;
         let select = select.bind(of.repository.id.0).bind(of.head.as_str()).bind(of.pull.0);
         for row in select.fetch_all(&self.0.readers).await? {
             let review: CrossReview =
@@ -106,6 +110,11 @@ impl Tx {
         let insert = self.sql("INSERT INTO commissions (task_id, request) VALUES ($1, $2)");
         self.run(insert.bind(task.0).bind(serde_json::to_string(request).map_err(Error::unreadable)?))
             .await?;
+        self.run(self.sql("UPDATE tasks SET requested_by = $2 WHERE id = $1").bind(task.0).bind(&request.by))
+            .await?;
+        if let Work::Amend { review, .. } = request.work {
+            self.relate(task, review).await?;
+        }
         Ok(task)
     }
 

@@ -101,6 +101,9 @@ impl Tx {
             Incoming::Pull(delivery) => self.act_on(delivery).await?,
             Incoming::Other { news, command_burst, .. } => self.take_in(news, id, *command_burst).await?,
         };
+        if let Admission::Existing(review) = admission {
+            self.release_hold(review).await?;
+        }
         let insert = self.sql(
             "INSERT INTO deliveries (id, task_id, received_at) VALUES ($1, $2, {now}) ON CONFLICT DO NOTHING",
         );

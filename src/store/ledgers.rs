@@ -7,7 +7,7 @@ use super::dialect::text;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
 use crate::domain::gate::Outcome;
-use crate::domain::ledger::{Decision, Dismissal};
+use crate::domain::ledger::{Decision, Dismissal, State};
 use crate::domain::{Finding, Ledger, Report, Review, Subject};
 
 impl Store {
@@ -32,11 +32,13 @@ impl Tx {
 
     pub async fn save_ledger(&mut self, of: &Subject, ledger: &Ledger) -> Result<(), Error> {
         let upsert = self.sql(
-            "INSERT INTO ledgers (repo_id, pull_number, json) VALUES ($1, $2, $3)
-             ON CONFLICT (repo_id, pull_number) DO UPDATE SET json = excluded.json",
+            "INSERT INTO ledgers (repo_id, pull_number, json, findings, fixed, updated_at) VALUES ($1, $2, $3, $4, $5, {now})
+             ON CONFLICT (repo_id, pull_number) DO UPDATE SET json = $3, findings = $4, fixed = $5, updated_at = {now}",
         );
         let json = serde_json::to_string(ledger).map_err(Error::unreadable)?;
-        self.run(upsert.bind(of.repository.id.0).bind(of.pull.0).bind(json)).await.map(drop)
+        let fixed = ledger.entries.iter().filter(|entry| matches!(entry.state, State::Fixed(_))).count();
+        let upsert = upsert.bind(of.repository.id.0).bind(of.pull.0).bind(json);
+        self.run(upsert.bind(ledger.entries.len() as i64).bind(fixed as i64)).await.map(drop)
     }
 
     /// Records the dismissal of `finding`, or without one an override of the subject's head.
@@ -104,6 +106,6 @@ impl Tx {
     }
 }
 
-fn decision(row: &AnyRow) -> Result<Decision, Error> {
+pub fn decision(row: &AnyRow) -> Result<Decision, Error> {
     Ok(Decision { by: row.try_get("author")?, at: row.try_get("made_at")?, reason: row.try_get("reason")? })
 }

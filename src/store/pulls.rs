@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use sqlx::Row;
 
-use super::dialect::millis;
+use super::dialect::{millis, text};
 use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Delivery, Error, Store};
+use crate::domain::text::shorten;
 use crate::domain::{PullStatus, Sha, Sighting, Subject, TaskId, TaskKind};
+
+const MAX_TITLE_BYTES: usize = 1024;
 
 /// What news of a pull request led to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +63,7 @@ pub enum Followed {
 
 /// How much news of a pull request there had been at some moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Version(i64);
+pub struct Version(pub(super) i64);
 
 /// What the events of a pull request have said, the latest included.
 pub struct History {
@@ -168,18 +171,19 @@ impl Tx {
 
     /// Returns the head at which the pull request is no longer ready for review, if there is one.
     pub async fn note_standing(&mut self, sighting: &Sighting) -> Result<Option<Sha>, Error> {
-        let Sighting { subject, status, updated_at } = sighting;
+        let Sighting { subject, status, updated_at, title } = sighting;
         let select =
             self.sql("SELECT head, base_branch FROM pulls WHERE repo_id = $1 AND number = $2 AND ready = 1");
         let was = self.row(select.bind(subject.repository.id.0).bind(subject.pull.0)).await?;
         let update = self.sql(
             "UPDATE pulls SET moved_at = CASE WHEN head = $3 AND base_branch = $4 THEN moved_at ELSE $6 END,
-                              head = $3, base_branch = $4, ready = $5
+                              head = $3, base_branch = $4, ready = $5, title = COALESCE($7, title)
              WHERE repo_id = $1 AND number = $2",
         );
         let ready = *status == PullStatus::Ready;
         let update = update.bind(subject.repository.id.0).bind(subject.pull.0).bind(subject.head.as_str());
-        self.run(update.bind(&subject.base_branch).bind(i64::from(ready)).bind(*updated_at)).await?;
+        let update = update.bind(&subject.base_branch).bind(i64::from(ready)).bind(*updated_at);
+        self.run(update.bind(title.as_ref().map(|title| text(&shorten(title, MAX_TITLE_BYTES))))).await?;
 
         let Some(was) = was else { return Ok(None) };
         let (head, base_branch): (String, String) = (was.try_get("head")?, was.try_get("base_branch")?);

@@ -11,13 +11,6 @@ use super::{Claim, Error, Store};
 use crate::domain::gate::Outcome;
 use crate::domain::{Cause, Ledger, Report, Subject, TaskId, TaskKind};
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct StoredReport {
-    pub report: Report,
-    /// Names the review that is posted from it.
-    pub marker: String,
-}
-
 /// How a review task came to its end.
 #[derive(Clone, Debug)]
 pub struct Ending {
@@ -28,12 +21,14 @@ pub struct Ending {
     pub retry_in: Option<Duration>,
     /// Why the task was given up, if it was.
     pub failure: Option<String>,
+    /// The repository holds every review as a draft.
+    pub hold: bool,
 }
 
 impl Store {
     /// Stores the report and the ledger, queues the publishing and ends the review task, all or nothing.
     pub async fn finish_review(&self, claim: &Claim, ending: Ending) -> Result<(), Error> {
-        let Ending { report, ledger, retry_in, failure } = ending;
+        let Ending { report, ledger, retry_in, failure, hold } = ending;
         let (review, subject) = (claim.task.id, &claim.task.subject);
         let mut tx = self.begin_for(claim).await?;
         // Another try pays only for what is missing, except that answers which left items out would do so again.
@@ -42,6 +37,9 @@ impl Store {
         }
         if let Some(ledger) = &ledger {
             tx.save_ledger(subject, ledger).await?;
+        }
+        if hold {
+            tx.run(tx.sql("UPDATE tasks SET held = 1 WHERE id = $1").bind(review.0)).await?;
         }
         let end = if failure.is_some() { End::Failed } else { End::Succeeded };
         tx.conclude(review, subject, report, end, failure.as_deref()).await?;
@@ -61,22 +59,20 @@ impl Store {
             return Ok(false);
         }
         let Some(report) = tx.last_report(subject).await?.filter(is_whole) else { return Ok(false) };
+        tx.inherit_document(review, subject).await?;
         tx.conclude(review, subject, report, End::Succeeded, Some("This change was reviewed before."))
             .await?;
         tx.commit().await.map(|()| true)
     }
 
-    /// The report of the review that the claimed task serves.
-    pub async fn report(&self, claim: &Claim) -> Result<StoredReport, Error> {
-        let select = self.sql("SELECT marker, json FROM reports WHERE review_id = $1");
-        let row = select.bind(claim.task.review.0).fetch_one(&self.0.readers).await?;
-        let report = serde_json::from_str(row.try_get("json")?).map_err(Error::unreadable)?;
-        Ok(StoredReport { report, marker: row.try_get("marker")? })
-    }
-
     /// Ends a publish task that has posted the review. `concluded` is the id of its check run, unless that waits
     /// for another pull request on the same commit.
-    pub async fn published(&self, claim: &Claim, concluded: Option<i64>) -> Result<(), Error> {
+    pub async fn published(
+        &self,
+        claim: &Claim,
+        concluded: Option<i64>,
+        as_draft: bool,
+    ) -> Result<(), Error> {
         let task = &claim.task;
         let mut tx = self.begin_for(claim).await?;
         if let Some(run) = concluded {
@@ -84,6 +80,10 @@ impl Store {
         }
         tx.forget_steps(claim).await?;
         tx.end_task(task.id, End::Succeeded, None).await?;
+        let posted = tx.sql("SELECT 1 FROM reports WHERE review_id = $1 AND draft = 0").bind(task.review.0);
+        if as_draft && tx.row(posted).await?.is_some() {
+            tx.publish_again(task.review).await?;
+        }
         tx.align(&task.subject, Some(task.review)).await?;
         tx.commit().await
     }
@@ -113,12 +113,19 @@ impl Tx {
     ) -> Result<(), Error> {
         let report = self.judge(subject, report).await?;
         let stands = is_whole(&report) || matches!(report.outcome, Outcome::Waiting | Outcome::Overridden);
+        let held = self.sql("SELECT 1 FROM tasks WHERE id = $1 AND held = 1").bind(review.0);
+        let is_judged = matches!(report.outcome, Outcome::Passed | Outcome::Blocked | Outcome::Incomplete);
+        // A review that could not even begin has nothing to hold back, unless it names earlier findings.
+        let has_news = report.review.strategy.is_some() || !report.review.findings.is_empty();
+        let is_draft = is_judged && has_news && self.row(held).await?.is_some();
+        let conclusion = if is_draft { report.withheld().conclusion() } else { report.conclusion() };
         let insert = self.sql(
-            "INSERT INTO reports (review_id, marker, stands, outcome, conclusion, json)
-             SELECT review_id, external_id, $2, $3, $4, $5 FROM checks WHERE review_id = $1",
+            "INSERT INTO reports (review_id, marker, stands, outcome, conclusion, draft, json)
+             SELECT review_id, external_id, $2, $3, $4, $5, $6 FROM checks WHERE review_id = $1",
         );
         let insert = insert.bind(review.0).bind(i64::from(stands));
-        let insert = insert.bind(report.outcome.to_string()).bind(report.conclusion().to_string());
+        let insert =
+            insert.bind(report.outcome.to_string()).bind(conclusion.to_string()).bind(i64::from(is_draft));
         self.run(insert.bind(serde_json::to_string(&report).map_err(Error::unreadable)?)).await?;
 
         self.end_task(review, end, reason).await?;
@@ -131,6 +138,7 @@ impl Tx {
     /// Publishes a report on a new check run, without a review. The pull request must have no active one.
     pub async fn reissue(&mut self, subject: &Subject, report: Report, reason: &str) -> Result<(), Error> {
         let review = self.add_review(subject, None, Duration::ZERO).await?;
+        self.inherit_document(review, subject).await?;
         self.conclude(review, subject, report, End::Succeeded, Some(reason)).await
     }
 

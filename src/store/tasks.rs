@@ -35,6 +35,7 @@ pub struct Active {
     pub review: TaskId,
     pub subject: Subject,
     pub depth: Option<Depth>,
+    pub held: bool,
 }
 
 impl Tx {
@@ -77,7 +78,7 @@ impl Tx {
     /// which a pull request has one at most.
     pub async fn active(&mut self, kind: TaskKind, of: &Subject) -> Result<Option<Active>, Error> {
         let select = self.sql(
-            "SELECT id, COALESCE(review_id, id) AS review, head, base_branch, depth FROM tasks
+            "SELECT id, COALESCE(review_id, id) AS review, head, base_branch, depth, held FROM tasks
              WHERE repo_id = $1 AND pull_number = $2 AND kind = $3
                AND state IN ('queued', 'running') AND kind IN ('review', 'publish', 'reconcile')",
         );
@@ -93,6 +94,7 @@ impl Tx {
             review: TaskId(row.try_get("review")?),
             subject,
             depth,
+            held: row.try_get::<i64, _>("held")? == 1,
         }))
     }
 
@@ -129,6 +131,6 @@ pub fn repository(row: &AnyRow) -> Result<Repository, Error> {
     })
 }
 
-fn parsed<T: std::str::FromStr<Err: ToString>>(row: &AnyRow, column: &str) -> Result<T, Error> {
+pub fn parsed<T: std::str::FromStr<Err: ToString>>(row: &AnyRow, column: &str) -> Result<T, Error> {
     row.try_get::<String, _>(column)?.parse().map_err(Error::unreadable)
 }

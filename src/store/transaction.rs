@@ -1,9 +1,12 @@
 //! A write transaction, which tells the process's workers what it did once it has committed.
 
+use std::sync::Arc;
+
 use sqlx::any::AnyRow;
 use sqlx::{Any, Transaction};
 
 use super::dialect::Statement;
+use super::events::Outbox;
 use super::{Claim, Error, Store};
 use crate::domain::{Subject, TaskId};
 
@@ -14,6 +17,8 @@ pub struct Tx {
     queue_changed: bool,
     estate_changed: bool,
     revoked: Vec<TaskId>,
+    /// The fenced task, and its events that wait to be stored.
+    events: Option<(TaskId, Arc<Outbox>)>,
 }
 
 impl Store {
@@ -28,6 +33,7 @@ impl Store {
             queue_changed: false,
             estate_changed: false,
             revoked: Vec::new(),
+            events: None,
         })
     }
 
@@ -71,10 +77,11 @@ impl Tx {
     pub async fn fence(&mut self, claim: &Claim) -> Result<(), Error> {
         let lock =
             self.sql("UPDATE tasks SET epoch = epoch WHERE id = $1 AND epoch = $2 AND state = 'running'");
-        match self.run(lock.bind(claim.task.id.0).bind(claim.epoch)).await? {
-            0 => Err(Error::Fenced),
-            _ => Ok(()),
+        if self.run(lock.bind(claim.task.id.0).bind(claim.epoch)).await? == 0 {
+            return Err(Error::Fenced);
         }
+        self.events = Some((claim.task.id, claim.outbox.clone()));
+        Ok(())
     }
 
     pub fn wake_workers(&mut self) {
@@ -89,7 +96,10 @@ impl Tx {
         self.revoked.push(task);
     }
 
-    pub async fn commit(self) -> Result<(), Error> {
+    pub async fn commit(mut self) -> Result<(), Error> {
+        if let Some((task, outbox)) = self.events.take() {
+            self.add_events(task, outbox).await?;
+        }
         self.inner.commit().await?;
         for task in self.revoked {
             // It fails only when no task is running here, and then there is none to stop.

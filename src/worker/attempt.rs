@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::lease::Lease;
 use super::setback::{Next, Setback};
-use super::{Worker, command, cross_review, fix, group, review};
+use super::{Worker, amend, command, cross_review, fix, group, review};
 use crate::domain::TaskKind;
 use crate::domain::text::count;
 use crate::store::{self, Claim};
+
+const EVENT_DELAY: Duration = Duration::from_millis(200);
 
 enum Ending {
     Done,
@@ -40,6 +43,7 @@ pub async fn run(worker: Arc<Worker>, mut lease: Lease, shutdown: CancellationTo
                 "the worker stopped before it had finished, after {attempts}; it may have run out of memory"
             )))
         } else {
+            let _relay = AbortOnDropHandle::new(tokio::spawn(relay_events(worker.clone(), claim.clone())));
             let (worker, claim) = (worker.clone(), claim.clone());
             supervise(async move { worker.job(&claim).await }, lease.keep(), &shutdown).await
         };
@@ -88,6 +92,16 @@ async fn supervise(
     ending
 }
 
+/// Most events ride along with the job's own writes. This takes those that have waited too long for one.
+async fn relay_events(worker: Arc<Worker>, claim: Claim) {
+    loop {
+        claim.has_logged().await;
+        tokio::time::sleep(EVENT_DELAY).await;
+        // The heartbeat deals with a database that is down, and with a claim that is lost.
+        worker.store.flush_events(&claim).await.ok();
+    }
+}
+
 fn announce(next: &Next) {
     match next {
         Next::Leave => tracing::info!("stopped: the task has ended, or another worker has it"),
@@ -113,6 +127,7 @@ async fn record(worker: &Worker, claim: &Claim, next: &Next) -> Result<(), store
                 TaskKind::Group => group::give_up(worker, claim, reason).await,
                 TaskKind::Fix => fix::give_up(worker, claim, reason).await,
                 TaskKind::CrossReview => cross_review::give_up(worker, claim, reason).await,
+                TaskKind::Amend => amend::give_up(worker, claim, reason).await,
                 _ => Ok(()),
             };
             if let Err(setback) = told {

@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let store = &worker.store;
-    let (request, stored) = store.commission(claim).await?;
+    let (request, stored) = store.commission(claim.task.id).await?;
     let review = match stored {
         Some(review) => review,
         None => match judge(worker, claim, &request).await? {
@@ -30,17 +30,17 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         },
     };
     let text = render::cross_review(&review, Medium::Comment);
-    publish::answer(&worker.client(claim), request.source, &text, store, claim).await?;
+    publish::answer(&worker.client(claim), request.place_of_answer(), &text, store, claim).await?;
     Ok(store.done(claim).await?)
 }
 
 pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), Setback> {
-    let (request, stored) = worker.store.commission(claim).await?;
+    let (request, stored) = worker.store.commission(claim.task.id).await?;
     let blank = CrossReview::after(Vec::new(), Some(claim.task.subject.head.clone()));
     let review = stored.unwrap_or_else(|| blank.stopped(format!("It was given up: {reason}.")));
     worker.store.keep(claim, &review, None).await?;
     let text = render::cross_review(&review, Medium::Comment);
-    Ok(publish::answer(&worker.client(claim), request.source, &text, &worker.store, claim).await?)
+    Ok(publish::answer(&worker.client(claim), request.place_of_answer(), &text, &worker.store, claim).await?)
 }
 
 /// Nothing while CI is still awaited.

@@ -8,6 +8,7 @@ use super::journal::StoredJournal;
 use super::{Setback, Worker};
 use crate::config::{Policy, RepoSettings};
 use crate::domain::{Context, Event, Ledger, Progress, Pull};
+use crate::store::Claim;
 use crate::{fix, git, review};
 
 impl Worker {
@@ -36,7 +37,13 @@ impl Worker {
         policy: &'a Policy,
         journal: Arc<StoredJournal>,
     ) -> fix::Bench<'a> {
-        fix::Bench { checkout, policy, models: &self.models, journal, progress: watched(Arc::default()) }
+        fix::Bench {
+            checkout,
+            policy,
+            models: &self.models,
+            progress: watched(journal.claim(), Arc::default()),
+            journal,
+        }
     }
 
     pub(super) fn job_on<'a>(
@@ -51,32 +58,37 @@ impl Worker {
             settings: &self.settings,
             overrides: RepoSettings::default(),
             models: &self.models,
+            progress: watched(journal.claim(), Arc::default()),
             journal,
-            progress: watched(Arc::default()),
             ledger: Ledger::default(),
             full: false,
         }
     }
 }
 
-/// Logs which stage is at work, but not on what or why it failed, either of which can quote the code.
-pub fn watched(has_work: Arc<Notify>) -> Progress {
-    let span = tracing::Span::current();
+/// Stores every event. The log gets only which stage is at work, since the rest can quote the code.
+pub fn watched(claim: &Claim, has_work: Arc<Notify>) -> Progress {
+    let (span, claim) = (tracing::Span::current(), claim.clone());
     let role = |label: &str| label.split(' ').next().unwrap_or_default().to_owned();
-    Arc::new(move |event| match event {
-        Event::Planned { strategy, items } => {
-            tracing::debug!(parent: &span, %strategy, items, "planned");
-            if items > 0 {
-                has_work.notify_one();
+    Arc::new(move |event| {
+        match &event {
+            Event::Planned { strategy, items } => {
+                tracing::debug!(parent: &span, %strategy, items, "planned");
+                if *items > 0 {
+                    has_work.notify_one();
+                }
             }
+            Event::Started { label } => {
+                tracing::debug!(parent: &span, role = role(label), "assignment started")
+            }
+            Event::Finished { label } => {
+                tracing::debug!(parent: &span, role = role(label), "assignment finished")
+            }
+            Event::Failed { label, .. } => {
+                tracing::debug!(parent: &span, role = role(label), "assignment failed")
+            }
+            Event::Working { .. } => {}
         }
-        Event::Started { label } => tracing::debug!(parent: &span, role = role(&label), "assignment started"),
-        Event::Finished { label } => {
-            tracing::debug!(parent: &span, role = role(&label), "assignment finished")
-        }
-        Event::Failed { label, .. } => {
-            tracing::debug!(parent: &span, role = role(&label), "assignment failed")
-        }
-        Event::Working { .. } => {}
+        claim.log(event);
     })
 }

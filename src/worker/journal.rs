@@ -21,6 +21,10 @@ impl StoredJournal {
         Self { store, claim: Arc::new(claim), first_setback: OnceLock::new() }
     }
 
+    pub fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
     /// Why it interrupted the review, if it did. The engine passes on only the words.
     pub fn setback(&self) -> Option<Setback> {
         self.first_setback.get().cloned()

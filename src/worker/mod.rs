@@ -3,10 +3,12 @@
 //! Each kind of task has a lane of its own, so a queue of reviews holds up neither a check run nor a finished
 //! report. A lane claims, `attempt` keeps the lease and deals with failure, and a job does the work.
 
+mod amend;
 mod attempt;
 mod catch_up;
 mod check;
 mod command;
+mod copies;
 mod cross_review;
 mod engines;
 mod fix;
@@ -32,7 +34,7 @@ use self::setback::Setback;
 use crate::config::Settings;
 use crate::domain::TaskKind;
 use crate::store::{Claim, Store};
-use crate::{git, github, llm};
+use crate::{git, github, llm, notion};
 
 /// Tasks that only talk to GitHub are short, and its rate limits bound them further.
 const ERRANDS_AT_ONCE: usize = 16;
@@ -43,6 +45,7 @@ pub struct Worker {
     pub github: github::App,
     pub mirrors: git::Mirrors,
     pub models: llm::Models,
+    pub notion: Option<notion::Notion>,
 }
 
 impl Worker {
@@ -66,19 +69,26 @@ impl Worker {
             TaskKind::Group => group::run(self, claim).await,
             TaskKind::Fix => fix::run(self, claim).await,
             TaskKind::CrossReview => cross_review::run(self, claim).await,
+            TaskKind::Amend => amend::run(self, claim).await,
+            TaskKind::Reword => copies::reword(self, claim).await,
+            TaskKind::Notion => copies::notion(self, claim).await,
         }
     }
 
     fn width(&self, lane: TaskKind) -> usize {
         match lane {
-            TaskKind::Review | TaskKind::Question | TaskKind::Fix | TaskKind::CrossReview => {
-                self.settings.worker.concurrency
-            }
+            TaskKind::Review
+            | TaskKind::Question
+            | TaskKind::Fix
+            | TaskKind::CrossReview
+            | TaskKind::Amend => self.settings.worker.concurrency,
             TaskKind::Publish
             | TaskKind::Check
             | TaskKind::Reconcile
             | TaskKind::Command
+            | TaskKind::Reword
             | TaskKind::Group => ERRANDS_AT_ONCE,
+            TaskKind::Notion => 1,
         }
     }
 
@@ -87,6 +97,8 @@ impl Worker {
     }
 
     fn client(&self, claim: &Claim) -> github::Client {
-        self.github.repository(&claim.task.subject.repository)
+        let task = &claim.task;
+        let page = self.settings.page_of(task.review).filter(|_| task.kind != TaskKind::Group);
+        self.github.repository(&task.subject.repository).linking_to(page)
     }
 }

@@ -14,7 +14,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     match publish::apply(&client, target, &plan, store, claim).await? {
         Applied::Published { notes } => {
             let run = conclude(worker, claim, &client, &plan, &notes).await?;
-            store.published(claim, run).await?;
+            store.published(claim, run, plan.is_of_draft()).await?;
             tracing::info!("published");
         }
         Applied::Stale => {
@@ -26,8 +26,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 }
 
 pub async fn plan(worker: &Worker, claim: &Claim, client: &Client) -> Result<Plan, Setback> {
-    let stored = worker.store.report(claim).await?;
-    Ok(Plan::new(stored.report, Links { repository: client.web_url() }, &stored.marker))
+    Ok(Plan::of(&worker.store.document_for(claim).await?, Links { repository: client.web_url() }))
 }
 
 /// Ends the review's check run and returns its id, unless it must wait for another pull request on its commit.

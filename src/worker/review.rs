@@ -25,7 +25,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         tracing::info!("this change was reviewed before, and its report is used again");
         return Ok(());
     }
-    let Some((checkout, context)) = admit(worker, claim, &pull).await? else { return Ok(()) };
+    let Some((checkout, context, hold)) = admit(worker, claim, &pull).await? else { return Ok(()) };
     let (depth, ledger) = worker.store.go_ahead(claim).await?;
     tracing::info!(attempt = claim.task.attempt, "reviewing");
 
@@ -34,7 +34,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let job = review::Job {
         ledger,
         full: depth == Depth::Full,
-        progress: watched(has_work.clone()),
+        progress: watched(claim, has_work.clone()),
         ..worker.job_on(&checkout, context, journal.clone())
     };
     let withdrawal = async {
@@ -59,7 +59,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let gaps: Vec<Cause> = report.review.gaps.iter().map(|gap| gap.cause).collect();
     let (outcome, findings, calls) =
         (report.outcome, report.review.findings.len(), report.review.usage.calls);
-    worker.store.finish_review(claim, Ending { ledger, ..ending(worker, claim, report) }).await?;
+    worker.store.finish_review(claim, Ending { ledger, hold, ..ending(worker, claim, report) }).await?;
     tracing::info!(%outcome, findings, calls, ?gaps, "reviewed");
     Ok(())
 }
@@ -68,33 +68,31 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), store::Error> {
     let stopped = Review::stopped(Cause::Service, format!("The review was given up: {reason}."));
     let review = Review { head: Some(claim.task.subject.head.clone()), ..stopped };
-    let gate = async {
-        Ok::<_, Setback>(
-            worker.policy(&worker.client(claim).pull(claim.task.subject.pull).await?, None).await?.gate,
-        )
-    };
+    let policy =
+        async { worker.policy(&worker.client(claim).pull(claim.task.subject.pull).await?, None).await };
     // The operator's default may be more lenient than settings that cannot be read.
-    let gate = timeout(SETTINGS_PATIENCE, gate).await.ok().and_then(Result::ok).unwrap_or_default();
-    let report = Report::new(review, gate);
-    worker
-        .store
-        .finish_review(claim, Ending { failure: Some(reason.to_owned()), ..ending(worker, claim, report) })
-        .await
+    let policy = timeout(SETTINGS_PATIENCE, policy).await.ok().and_then(Result::ok);
+    let (gate, hold) = policy.map(|policy| (policy.gate, policy.hold_drafts)).unwrap_or_default();
+    let ending =
+        Ending { failure: Some(reason.to_owned()), hold, ..ending(worker, claim, Report::new(review, gate)) };
+    worker.store.finish_review(claim, ending).await
 }
 
-/// Fetches the change if it is to be reviewed. Otherwise the task has ended.
+/// Fetches the change if it is to be reviewed, and says whether its review is to be held. Otherwise the task has ended.
 async fn admit(
     worker: &Worker,
     claim: &Claim,
     pull: &Pull,
-) -> Result<Option<(git::Checkout, Context)>, Setback> {
+) -> Result<Option<(git::Checkout, Context, bool)>, Setback> {
     loop {
         let standing = worker.store.standing(claim).await?;
         let hold = triage::hold(worker, pull, &standing).await?;
         let gathered = if hold.is_none() { Some(worker.gather(pull).await?) } else { None };
         let policy = worker.policy(pull, gathered.as_ref().map(|(checkout, _)| checkout)).await?;
         match triage::decide(worker, claim, pull, &standing, hold, &policy).await? {
-            Triage::GoAhead => return Ok(gathered),
+            Triage::GoAhead => {
+                return Ok(gathered.map(|(checkout, context)| (checkout, context, policy.hold_drafts)));
+            }
             Triage::Settled => return Ok(None),
             Triage::Overtaken => {}
         }
@@ -107,7 +105,7 @@ fn ending(worker: &Worker, claim: &Claim, mut report: Report) -> Ending {
         .review
         .notices
         .extend(retry_in.map(|_| "What is missing will be tried again without being asked.".to_owned()));
-    Ending { report, ledger: None, retry_in, failure: None }
+    Ending { report, ledger: None, retry_in, failure: None, hold: false }
 }
 
 /// Only what time can mend is tried again.

@@ -194,7 +194,10 @@ async fn a_requirement_is_unmet_only_if_no_part_meets_it() {
     assert!(requests.len() >= 2);
     for line in (lines("a") + &lines("b")).lines() {
         assert_eq!(
-            requests.iter().filter(|request| request.shows(&format!("+{line}\n"))).count(),
+            requests
+                .iter()
+                .filter(|request| request.turn == 0 && request.shows(&format!("+{line}\n")))
+                .count(),
             1,
             "{line}"
         );
@@ -277,4 +280,27 @@ async fn a_persons_work_may_go_to_any_model_and_a_reader_cannot_ask() {
     assert_says(&answer, &["passed", "Nothing tells which model wrote", "No CI has reported"]);
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
     assert_eq!(world.model.requests_by(ROLE).len(), 1);
+}
+
+#[tokio::test]
+async fn a_blocker_is_lost_neither_to_a_namesake_nor_for_want_of_a_quotation() {
+    let checkout = Checkout::to_fix("").await;
+    let (milder, same) =
+        (issue("The name is injectable", Some("shop/app.py"), "return jsonify(rows)"), injectable());
+    let answer = json!({ "blocking": [injectable()], "non_blocking": [milder], "suggestions": [same] });
+    checkout.model.answers(ROLE, ToolCall::new("submit_cross_review", answer));
+    let report = cross_review(&checkout, &[]).await.exits(1).json();
+    assert_eq!(
+        ["blocking", "nonBlocking", "suggestions"].map(|list| report[list].as_array().unwrap().len()),
+        [1, 1, 0]
+    );
+
+    checkout
+        .model
+        .answers(ROLE, ToolCall::submit_cross_review(&[issue("It leaks", None, "Emails stay private")]));
+
+    assert_says(
+        cross_review(&checkout, &[]).await.exits(3).json()["obstacle"].as_str().unwrap(),
+        &["did not correct"],
+    );
 }

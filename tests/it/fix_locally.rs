@@ -119,9 +119,13 @@ async fn a_reviewer_or_an_implementer_that_fails_keeps_the_patch() {
 async fn an_edit_to_workflows_or_settings_stops_before_any_gate() {
     let delete = ToolCall::new("delete_file", json!({ "path": SETTINGS }));
     let write = |path| ToolCall::write_file(path, "x\n");
-    for edit in
-        [write(".github/workflows/ci.yml"), write(".GitHub/Workflows/ci.yml"), write("REVIEW.md"), delete]
-    {
+    for edit in [
+        write(".github/workflows/ci.yml"),
+        write(".GitHub/Workflows/ci.yml"),
+        write("REVIEW.md"),
+        write(".claude/settings.json"),
+        delete,
+    ] {
         let (checkout, path) = (Checkout::to_fix(INJECTION_GATE).await, edit.arguments["path"].clone());
         checkout.model.fixes(vec![vec![parameterise(), edit]]);
 
@@ -275,4 +279,46 @@ async fn edits_that_come_with_the_answer_are_made_and_a_reviewer_cannot_edit() {
     for role in ["cross-reviewer", "code-reviewer"] {
         assert!(checkout.model.requests_by(role).pop().unwrap().shows("There is no tool \"write_file\""));
     }
+}
+
+#[tokio::test]
+async fn an_edit_that_no_reviewer_would_read_is_not_committed() {
+    let checkout = Checkout::to_fix("").await;
+    checkout.model.fixes(vec![vec![parameterise(), ToolCall::write_file("package-lock.json", "{}\n")]]);
+
+    let report = fix(&checkout, &[]).await.exits(1).json();
+
+    assert_says(report["reason"].as_str().unwrap(), &["`package-lock.json`, which no reviewer reads"]);
+    assert_only_kept(&checkout, &report);
+}
+
+#[tokio::test]
+async fn a_gate_fails_at_its_first_failing_line_and_tells_no_secret() {
+    let mut checkout = Checkout::to_fix("[fix]\ntest = '''echo $GITHUB_TOKEN\nfalse\necho done'''").await;
+    checkout.program.set_env("GITHUB_TOKEN", "token-of-the-user");
+    checkout.model.fixes(vec![vec![parameterise()]]);
+
+    fix(&checkout, &[]).await.exits(1);
+
+    assert!(
+        checkout
+            .model
+            .requests_by("fixer")
+            .pop()
+            .unwrap()
+            .shows("test (exit status: 1):\n| [redacted]\n</data")
+    );
+}
+
+#[tokio::test]
+async fn a_saved_report_must_be_whole_and_of_this_commit() {
+    let checkout = Checkout::to_fix("").await;
+    checkout.model.answers("code-reviewer", Answer::Refusal);
+    let review = checkout.review(&[]).await.exits(3).stdout;
+    let fix = async || checkout.pipe(&["fix", "--report", "-"], review.as_bytes()).await;
+
+    assert_says(&fix().await.exits(3).stdout, &["not everything was reviewed"]);
+    checkout.git.commit(&notes("later"));
+
+    assert_says(&fix().await.exits(2).stderr, &["review again"]);
 }

@@ -238,3 +238,19 @@ async fn it_waits_for_the_review_and_can_be_cancelled() {
     assert_eq!((pull.head(), pull.settled_check().await), (head, Conclusion::Failure));
     assert_eq!(world.database.count("commissions WHERE report LIKE '%diff --git%'").await, 1);
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_restart_in_mid_fix_keeps_the_patch_even_if_the_next_attempt_fails() {
+    let world = World::to_fix("", "[fix]").await;
+    let pull = fixable(&world).await;
+    let (head, judgement) = (pull.head(), world.model.hold("cross-reviewer"));
+    pull.comment("author", "/tribunal fix").await;
+    judgement.reached().await;
+    world.model.answers("fixer", Answer::Refusal);
+
+    world.restart().await;
+    world.idle().await;
+
+    assert_only_kept(&pull, &head, &only(pull.comments()));
+}

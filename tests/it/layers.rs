@@ -10,7 +10,7 @@ const LAYERS: [&[&str]; 9] = [
     &["service", "publish"],
     &["review", "fix"],
     &["agent"],
-    &["store", "github", "git", "llm"],
+    &["store", "github", "git", "llm", "notion"],
     &["change", "render", "config"],
     &["process", "telemetry"],
     &["domain"],

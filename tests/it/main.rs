@@ -1,8 +1,11 @@
 //! Tests of the real program, a file per feature. They build as one binary, with the fakes in `support`.
 #![cfg(test)]
 
+mod access;
+mod api;
 mod approvals;
 mod briefing;
+mod browser;
 mod budget;
 mod catch_up;
 mod check_runs;
@@ -11,6 +14,8 @@ mod command_line;
 mod commands;
 mod conformance;
 mod cross_review;
+mod doctor;
+mod documents;
 mod fakes;
 mod findings;
 mod first_run;
@@ -31,11 +36,13 @@ mod recovery;
 mod repository_settings;
 mod sandbox;
 mod secrets;
+mod setup;
 mod shared_heads;
 mod strategies;
 mod support;
 mod tasks;
 mod tools;
+mod upgrade;
 mod waiting;
 mod waivers;
 mod webhook;

@@ -6,7 +6,7 @@ use crate::support::{Pull, World, assert_says};
 
 /// Has the service run `script` as the gate of a fix, and returns its answer. The gate is red whatever happens.
 async fn gate(world: &World, pull: &Pull<'_>, more: &str, script: &str) -> String {
-    world.adopt_settings(&format!("[fix]\nenabled = true\n{more}\ntest = '''{script}\nfalse'''"));
+    world.adopt_settings(&format!("[fix]\nenabled = true\n{more}\ntest = '''set +e; {script}\nfalse'''"));
     world.model.fixes(vec![vec![parameterise()]]);
     pull.command("author", "/tribunal fix").await
 }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 pub use parse::parse;
 
 use super::fix::Selection;
-use super::{Depth, TaskKind};
+use super::{Depth, TaskId, TaskKind};
 
-/// The arguments are a closed set: free text is only ever a reason or a question.
+/// The arguments are a closed set: free text is only ever a reason, a question or an instruction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Command {
@@ -26,6 +26,10 @@ pub enum Command {
     Override(String),
     Ask(String),
     Start(Work),
+    Amend {
+        parts: Vec<String>,
+        instruction: String,
+    },
     Config,
     Help,
     /// Meant for Tribunal, and not understood.
@@ -48,21 +52,33 @@ pub enum Work {
     Fix(Selection),
     /// With the implementer's family, if it is stated.
     CrossReview(Option<String>),
+    /// With no `parts`, the whole document may change.
+    Amend {
+        review: TaskId,
+        parts: Vec<String>,
+        instruction: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commission {
     pub by: String,
-    /// Where the answer goes.
-    pub source: Source,
+    /// Where it was asked for, unless through the API or the dashboard.
+    pub source: Option<Source>,
     pub work: Work,
 }
 
 impl Commission {
+    /// A fix or a cross-review concerns everyone on the pull request, however it was asked for.
+    pub fn place_of_answer(&self) -> Source {
+        self.source.unwrap_or(Source::Check)
+    }
+
     pub fn kind(&self) -> TaskKind {
         match self.work {
             Work::Fix(_) => TaskKind::Fix,
             Work::CrossReview(_) => TaskKind::CrossReview,
+            Work::Amend { .. } => TaskKind::Amend,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Parser, Tag};
 
 use super::{Command, Work};
+use crate::domain::document::is_section;
 use crate::domain::fix::Selection;
 use crate::domain::text::{one_line, shorten};
 use crate::domain::{Depth, family};
@@ -13,7 +14,7 @@ const MAX_COMMANDS: usize = 20;
 const MAX_REASON_BYTES: usize = 1000;
 const MAX_QUESTION_BYTES: usize = 4000;
 
-/// A command is a line that starts with `/tribunal` or `/review`. A question runs on to the next command.
+/// A command is a line that starts with `/tribunal` or `/review`. A question or an instruction runs on to the next command.
 pub fn parse(comment: &str) -> Vec<Command> {
     let comment = comment.replace("\r\n", "\n");
     let quoted = quoted(&comment);
@@ -26,13 +27,15 @@ pub fn parse(comment: &str) -> Vec<Command> {
         match (command, commands.last_mut()) {
             (Some(_), _) if is_full => break,
             (Some(command), _) => commands.push(command),
-            (None, Some(Command::Ask(question))) => question.push_str(line),
+            (None, Some(Command::Ask(text) | Command::Amend { instruction: text, .. })) => {
+                text.push_str(line)
+            }
             (None, _) => {}
         }
     }
     for command in &mut commands {
-        if let Command::Ask(question) = command {
-            *question = shorten(question.trim(), MAX_QUESTION_BYTES);
+        if let Command::Ask(text) | Command::Amend { instruction: text, .. } = command {
+            *text = shorten(text.trim(), MAX_QUESTION_BYTES);
         }
     }
     commands.dedup();
@@ -65,11 +68,24 @@ fn command(line: &str) -> Option<Command> {
         ("cross-review", word) => {
             family::stated(word).map_or_else(|_| unknown(), |it| Command::Start(Work::CrossReview(it)))
         }
+        ("amend", _) => amendment(rest),
         ("dismiss", _) => Command::Dismiss(reason()),
         ("override", _) => Command::Override(reason()),
         ("ask", _) => Command::Ask(format!("{rest}\n")),
         _ => unknown(),
     })
+}
+
+/// What stands before a colon names parts only if every word of it could be one.
+fn amendment(words: &str) -> Command {
+    let is_part =
+        |name: &String| is_section(name) || name.len() == 6 && name.chars().all(|c| c.is_ascii_hexdigit());
+    let (names, rest) = words.split_once(':').unwrap_or(("", words));
+    let names = names.split([' ', ',', '`']).filter(|name| !name.is_empty());
+    match names.map(str::to_lowercase).collect::<Vec<_>>() {
+        parts if parts.iter().all(is_part) => Command::Amend { parts, instruction: format!("{rest}\n") },
+        _ => Command::Amend { parts: Vec::new(), instruction: format!("{words}\n") },
+    }
 }
 
 fn first_word(text: &str) -> (String, &str) {

@@ -50,11 +50,11 @@ pub struct Met {
     quote: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {
-    Blocking,
-    NonBlocking,
     Suggestion,
+    NonBlocking,
+    Blocking,
 }
 
 impl Judgement {

@@ -3,6 +3,8 @@
 //! The first part raises every requirement that it does not meet, and each later part is asked about those that are
 //! still unmet. So one is unmet in the end only if no part meets it.
 
+use std::collections::BTreeSet;
+
 use minijinja::context;
 
 use super::evidence::{Evidence, Judgement, Weight};
@@ -14,8 +16,9 @@ use crate::domain::cross::Issue;
 use crate::domain::text::digest;
 
 const MIN_PART_BYTES: usize = 1024;
-const OBJECTION: &str = "These quote neither the diff nor the contract. Give your whole answer again, with each of \
-                         their quotations copied exactly, or without them if they do not hold:";
+const OBJECTION: &str = "These lack a quotation that is really there. After the first part, only the diff may be quoted. \
+                         Give your whole answer again, with each quotation copied exactly, or without them if they do \
+                         not hold:";
 
 pub struct Reading<'a> {
     pub runner: &'a Runner,
@@ -30,6 +33,7 @@ pub struct Notes {
     pub issues: Vec<(Weight, Issue)>,
     pub dropped: Vec<String>,
     pub parts: usize,
+    has_unfounded_blocker: bool,
 }
 
 impl Reading<'_> {
@@ -55,34 +59,43 @@ impl Reading<'_> {
     async fn in_parts(&self, parts: &[Portion], list_bytes: usize) -> Result<Notes, Failure> {
         let evidence = Evidence::new(self.change, self.contract);
         let mut notes = Notes { parts: parts.len(), ..Notes::default() };
+        let (mut raised, mut strays) = (BTreeSet::new(), Vec::new());
         for (number, part) in (1..).zip(parts) {
             let (unmet, mut kept): (Vec<_>, Vec<_>) =
                 notes.issues.into_iter().partition(|(_, it)| it.place.is_none());
             let assignment = self.assignment(part, (number, parts.len()), &unmet, list_bytes);
-            let answers = self.runner.run(assignment, async |answer| objection(&evidence, &answer)).await?;
+            let objection = |answer: &Judgement| objection(&evidence, answer, number > 1);
+            let answers = self.runner.run(assignment, async |answer| objection(&answer)).await?;
             let (Some(first), Some(last)) = (answers.first(), answers.last()) else {
                 return Err(Failure::Overflow);
             };
-            if answers.len() == 1 && objection(&evidence, first).is_some() {
-                return Err(Failure::Unusable(
-                    "the model gave no usable answer when it was asked to correct a quotation".to_owned(),
-                ));
+            if answers.len() == 1 && objection(first).is_some() {
+                return Err(unquoted());
             }
+            notes.has_unfounded_blocker |= last
+                .claims()
+                .any(|(weight, claim)| weight == Weight::Blocking && evidence.issue(claim).is_none());
             let is_met = |nth| last.meets().iter().any(|met| met.requirement == nth && evidence.shows(met));
             kept.extend((1..).zip(unmet).filter(|(nth, _)| !is_met(*nth)).map(|(_, issue)| issue));
             for (weight, claim) in answers.iter().rev().flat_map(Judgement::claims) {
                 match evidence.issue(claim) {
-                    _ if kept.iter().any(|(_, it)| it.title == claim.title()) => {}
-                    // What an earlier part met is not missing.
-                    Some(issue) if issue.place.is_none() && number > 1 => {}
-                    Some(issue) => kept.push((weight, issue)),
+                    // The first part would have raised a requirement that it did not meet.
+                    Some(issue) if issue.place.is_none() && number > 1 => strays.push(issue),
+                    Some(issue) => add(&mut kept, weight, issue),
                     None if notes.dropped.contains(&claim.title()) => {}
                     None => notes.dropped.push(claim.title()),
                 }
             }
+            raised.extend(kept.iter().map(|(_, issue)| issue.title.clone()));
             notes.issues = kept;
         }
-        Ok(notes)
+        for issue in strays.into_iter().filter(|issue| !raised.contains(&issue.title)) {
+            add(&mut notes.issues, Weight::NonBlocking, issue);
+        }
+        notes.dropped.retain(|title| !raised.contains(title));
+        // A reviewer that would block, and cannot say on what, has not signed off.
+        let blocks = notes.issues.iter().any(|(weight, _)| *weight == Weight::Blocking);
+        if notes.has_unfounded_blocker && !blocks { Err(unquoted()) } else { Ok(notes) }
     }
 
     fn assignment(
@@ -126,9 +139,23 @@ impl Reading<'_> {
     }
 }
 
-fn objection(evidence: &Evidence<'_>, answer: &Judgement) -> Option<String> {
-    let issues =
-        answer.claims().filter(|(_, claim)| evidence.issue(claim).is_none()).map(|(_, claim)| claim.title());
+/// The same issue is kept once, at the greater weight.
+fn add(issues: &mut Vec<(Weight, Issue)>, weight: Weight, issue: Issue) {
+    match issues.iter_mut().find(|(_, earlier)| earlier.is_same(&issue)) {
+        Some((earlier, _)) => *earlier = weight.max(*earlier),
+        None => issues.push((weight, issue)),
+    }
+}
+
+fn unquoted() -> Failure {
+    Failure::Unusable(
+        "the model did not correct a quotation that is in neither the diff nor the contract".to_owned(),
+    )
+}
+
+fn objection(evidence: &Evidence<'_>, answer: &Judgement, is_later_part: bool) -> Option<String> {
+    let is_faulty = |claim| evidence.issue(claim).is_none_or(|issue| is_later_part && issue.place.is_none());
+    let issues = answer.claims().filter(|(_, claim)| is_faulty(claim)).map(|(_, claim)| claim.title());
     let met = answer
         .meets()
         .iter()

@@ -80,6 +80,8 @@ struct PullRequest {
     draft: Option<bool>,
     #[serde(default)]
     updated_at: Value,
+    #[serde(default)]
+    title: Value,
     head: Head,
     base: Base,
 }
@@ -195,7 +197,12 @@ fn pull_event(action: &str, payload: Payload) -> Result<Event, Malformed> {
         left_head: before.as_str().and_then(|sha| sha.parse().ok()).filter(|sha| *sha != subject.head),
         asks: matches!(action, "opened" | "reopened" | "ready_for_review"),
         default_branch,
-        sighting: Sighting { subject, status, updated_at: millis(&pull.updated_at) },
+        sighting: Sighting {
+            subject,
+            status,
+            updated_at: millis(&pull.updated_at),
+            title: pull.title.as_str().map(str::to_owned),
+        },
     }))
 }
 

@@ -64,7 +64,7 @@ async fn a_lost_claim_can_write_nothing() {
             store.finish_review(&lost, ending(&passed())).await,
             store.next_move(&lost).await.map(drop),
             store.moved(&lost, &Move::Queue, None).await,
-            store.published(&lost, Some(1)).await,
+            store.published(&lost, Some(1), false).await,
             store.withhold(&lost).await,
         ];
 

@@ -73,7 +73,7 @@ impl Fixture {
         let review = self.reviewing(delivery).await;
         self.store.finish_review(&review, ending(report)).await.unwrap();
         self.move_checks().await;
-        self.store.published(&self.claim(TaskKind::Publish).await, Some(1)).await.unwrap();
+        self.store.published(&self.claim(TaskKind::Publish).await, Some(1), false).await.unwrap();
         review.task.id
     }
 
@@ -150,7 +150,7 @@ pub fn ready(digit: char) -> Delivery {
         Subject { repository, pull: PullNumber(1), head: sha(digit), base_branch: "main".to_owned() };
     Delivery {
         id: format!("{:032x}", rand::random::<u128>()),
-        sighting: Sighting { subject, status: PullStatus::Ready, updated_at: None },
+        sighting: Sighting { subject, status: PullStatus::Ready, updated_at: None, title: None },
         asks: false,
         default_branch: None,
         left_head: None,
@@ -186,7 +186,7 @@ impl Delivery {
 }
 
 fn ending(report: &Report) -> Ending {
-    Ending { report: report.clone(), ledger: None, retry_in: None, failure: None }
+    Ending { report: report.clone(), ledger: None, retry_in: None, failure: None, hold: false }
 }
 
 fn passed() -> Report {

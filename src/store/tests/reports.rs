@@ -20,7 +20,7 @@ async fn a_report_whose_run_is_no_longer_the_newest_is_published_again_on_a_new_
     db.store.finish_review(&db.reviewing(ready('a')).await, ending(&passed())).await.unwrap();
     db.move_checks().await;
     let first = db.claim(TaskKind::Publish).await;
-    db.store.published(&first, Some(1)).await.unwrap();
+    db.store.published(&first, Some(1), false).await.unwrap();
 
     let retargeted = db.reviewing(ready('a').onto("release")).await;
     assert!(!db.store.reuse_report(&retargeted).await.unwrap());
@@ -28,7 +28,7 @@ async fn a_report_whose_run_is_no_longer_the_newest_is_published_again_on_a_new_
 
     db.move_checks().await;
     let second = db.claim(TaskKind::Publish).await;
-    assert_eq!(db.store.report(&second).await.unwrap().report, passed());
+    assert_eq!(db.store.document_for(&second).await.unwrap().report, passed());
     assert_ne!(db.store.check(&second).await.unwrap(), db.store.check(&first).await.unwrap());
 }
 
@@ -69,7 +69,7 @@ async fn a_review_that_is_given_up_is_published_too() {
         .unwrap();
     db.move_checks().await;
 
-    assert_eq!(db.store.report(&db.claim(TaskKind::Publish).await).await.unwrap().report, report);
+    assert_eq!(db.store.document_for(&db.claim(TaskKind::Publish).await).await.unwrap().report, report);
     assert_eq!(db.reviews().await, ["a failed"]);
 }
 

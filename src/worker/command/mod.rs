@@ -1,5 +1,6 @@
 //! The command job: find out who is speaking, react, carry out each command, and answer once.
 
+mod amend;
 mod dismiss;
 mod obey;
 

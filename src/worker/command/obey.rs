@@ -47,13 +47,16 @@ impl<'a> Scene<'a> {
             }
             Command::Config => return self.config().await,
             Command::Dismiss(words) => return self.dismiss(order, index, words).await,
+            Command::Amend { parts, instruction } => {
+                return self.amend(order, index, parts, instruction).await;
+            }
             Command::Ask(_) => {
                 let question = Order { commands: vec![command.clone()], ..order.clone() };
                 return self.act(order, index, Act::Ask(&question), "", "").await;
             }
             Command::Start(work) => {
                 let request =
-                    Commission { by: order.author.clone(), source: order.source, work: work.clone() };
+                    Commission { by: order.author.clone(), source: Some(order.source), work: work.clone() };
                 let busy = format!("A {} of this pull request is under way already.", request.kind());
                 return self.act(order, index, Act::Commission(&request), "", &busy).await;
             }
@@ -89,6 +92,7 @@ impl<'a> Scene<'a> {
                 "An override needs a reason, for the record: `/tribunal override reason`."
             }
             Command::Override(_) => return self.obstacle(order, true).await,
+            Command::Amend { .. } => return self.obstacle(order, false).await,
             Command::Review { .. } | Command::Start(_) => {
                 let vouches = order.source == Source::Check || self.worker.is_outsiders(&self.pull).await?;
                 return self.obstacle(order, vouches).await;

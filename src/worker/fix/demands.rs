@@ -24,7 +24,7 @@ pub async fn gather(
     let mut selection =
         if let Work::Fix(selection) = &request.work { selection.clone() } else { Selection::default() };
     if selection.is_all() {
-        let own = finding_of_thread(&client, pull, request.source, &ledger).await?;
+        let own = finding_of_thread(&client, pull, request.place_of_answer(), &ledger).await?;
         selection.ids.extend(own.map(|entry| entry.finding.id.to_string()));
     }
     let findings = match selection.pick(ledger.open_findings()) {
@@ -43,7 +43,7 @@ pub async fn gather(
             Some(of_writers(&client, remarks, &mut roles).await?).filter(|remarks| !remarks.is_empty()),
         );
     }
-    let cross_review = store.last_cross_review(claim).await?.filter(|_| selection.is_all());
+    let cross_review = store.last_cross_review(&claim.task.subject).await?.filter(|_| selection.is_all());
     Ok(Ok(Demands {
         findings,
         issues: cross_review.map(|review| review.blocking).unwrap_or_default(),

@@ -25,11 +25,12 @@ const WORKED: &str = "fix/worked";
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let store = &worker.store;
-    let (request, stored) = store.commission(claim).await?;
-    let mut fix: Fix = match store.step(claim, WORKED).await?.and(stored) {
+    let (request, stored) = store.commission::<Fix>(claim.task.id).await?;
+    let mut fix: Fix = match store.step(claim, WORKED).await?.and(stored.clone()) {
         Some(fix) => fix,
         None => {
-            let fix = work(worker, claim, &request).await?;
+            let earlier = stored.map(|fix| fix.patch).unwrap_or_default();
+            let fix = or_earlier(work(worker, claim, &request, &earlier).await?, &earlier);
             store.keep(claim, &fix, Some((WORKED, ""))).await.map(|()| fix)?
         }
     };
@@ -43,7 +44,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 }
 
 pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), Setback> {
-    let (request, stored) = worker.store.commission::<Fix>(claim).await?;
+    let (request, stored) = worker.store.commission::<Fix>(claim.task.id).await?;
     let mut fix = stored.unwrap_or_else(|| Fix::of(Some(claim.task.subject.head.clone())));
     if fix.commit.is_none() && fix.reason.is_none() {
         fix = fix.ended(FixOutcome::Incomplete, format!("The fix was given up: {reason}."));
@@ -54,22 +55,26 @@ pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(),
 }
 
 async fn tell(worker: &Worker, claim: &Claim, request: &Commission, fix: &Fix) -> Result<(), Setback> {
-    let text = render::fix(fix, Medium::Comment, None);
-    Ok(publish::answer(&worker.client(claim), request.source, &text, &worker.store, claim).await?)
+    let place = worker.settings.page_of(claim.task.id).unwrap_or_else(|| format!("/runs/{}", claim.task.id));
+    let text = render::fix(fix, Medium::Comment, Some(&place));
+    Ok(publish::answer(&worker.client(claim), request.place_of_answer(), &text, &worker.store, claim).await?)
 }
 
-async fn work(worker: &Worker, claim: &Claim, request: &Commission) -> Result<Fix, Setback> {
+/// An attempt that has no patch of its own keeps the one that an interrupted attempt left.
+fn or_earlier(mut fix: Fix, patch: &str) -> Fix {
+    if fix.patch.is_empty() && !patch.is_empty() {
+        fix.patch = patch.to_owned();
+        fix.notices.push("The patch is that of an attempt which was interrupted.".to_owned());
+    }
+    fix
+}
+
+async fn work(worker: &Worker, claim: &Claim, request: &Commission, earlier: &str) -> Result<Fix, Setback> {
     let (subject, client) = (&claim.task.subject, worker.client(claim));
     let stopped = |why: String| Ok(Fix::of(Some(subject.head.clone())).ended(FixOutcome::Incomplete, why));
     let pull = client.pull(subject.pull).await?;
     if !pull.open || !subject.same_change(&Sighting::from(&pull).subject) {
-        let kept = worker
-            .store
-            .commission::<Fix>(claim)
-            .await?
-            .1
-            .unwrap_or_else(|| Fix::of(Some(subject.head.clone())));
-        return Ok(kept.ended(FixOutcome::Incomplete, push::MOVED));
+        return stopped(push::MOVED.to_owned());
     }
     let policy = match worker.strict_policy(&pull).await? {
         Ok(policy) => policy,
@@ -103,9 +108,17 @@ async fn work(worker: &Worker, claim: &Claim, request: &Commission) -> Result<Fi
     let (checkout, context) =
         tokio::try_join!(worker.check_out(&pull), async { Ok(client.promises(&pull).await?) })?;
     let journal = Arc::new(StoredJournal::new(worker.store.clone(), claim.clone()));
-    let keep = |fix| journal.keep(fix).boxed();
+    let keep = |fix| journal.keep(or_earlier(fix, earlier)).boxed();
     let bench = worker.bench(&checkout, &policy, journal.clone());
-    let worked = fix::run(fix::Job { bench, gates: &gates, context: &context, demands, keep: &keep }).await;
+    let worked = fix::run(fix::Job {
+        bench,
+        gates: &gates,
+        context: &context,
+        demands,
+        draft: checkout.draft(),
+        keep: &keep,
+    })
+    .await;
     checkout.close().await;
     worked.map_err(|error| journal.setback().unwrap_or(error.into()))
 }

@@ -3,11 +3,13 @@
 //! [`World`] runs the service and [`Checkout`] the local commands. `samples` has changes to review.
 
 mod checkout;
+mod client;
 mod conversation;
 mod database;
 pub mod git;
 pub mod github;
 pub mod model;
+mod notion;
 pub mod program;
 mod pull;
 pub mod samples;
@@ -17,10 +19,12 @@ pub mod wait;
 mod world;
 
 pub use self::checkout::Checkout;
+pub use self::client::{Client, PUBLIC_URL};
 pub use self::conversation::{SETTINGS, assert_says, only};
 pub use self::git::Change;
 pub use self::github::{Conclusion, Fault, Proposal, ReviewState};
 pub use self::model::{ANY_ROLE, Answer, Finding, ToolCall, Wire};
+pub use self::notion::Notion;
 pub use self::pull::Pull;
 pub use self::service::Service;
 pub use self::transcript::Transcript;
@@ -28,7 +32,11 @@ pub use self::world::{API_TOKEN, Setup, World};
 
 /// A client that ignores the machine's proxy settings, and keeps no connection to a service that may be killed.
 pub fn http_client() -> reqwest::Client {
+    http_builder().build().unwrap()
+}
+
+fn http_builder() -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(wait::PATIENCE);
     // All traffic is plain HTTP, so loading the machine's certificates would only cost time.
-    builder.tls_certs_only([]).build().unwrap()
+    builder.tls_certs_only([])
 }

@@ -44,6 +44,14 @@ impl Service {
         self.addresses().pop().expect("the service has never listened")
     }
 
+    /// The link that an unconfigured service prints.
+    pub async fn setup_link(&self) -> String {
+        let link = || {
+            self.log().lines().rfind(|line| line.contains("/setup?token=")).map(|line| line.trim().to_owned())
+        };
+        until_some("the link to the setup page is printed", async || link()).await
+    }
+
     fn addresses(&self) -> Vec<String> {
         let address = |line: &str| {
             let (_, rest) = line.split_once("listening on http://")?;

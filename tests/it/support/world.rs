@@ -52,6 +52,8 @@ pub struct Setup<'a> {
     pub layout: Layout,
     /// Leaves out `[models.default]`, for `settings` or `env` to name a model.
     pub without_model: bool,
+    /// Leaves out the App and its addresses, for `/setup` to register one.
+    pub without_app: bool,
 }
 
 impl World {
@@ -82,16 +84,17 @@ impl World {
         fs::write(&key_file, github::private_key()).unwrap();
         program.configure(IMPATIENT);
         program.configure(&database.settings());
-        program.configure(&format!(
-            "api_token = '{API_TOKEN}'
-             [github]
+        program.configure(&format!("api_token = '{API_TOKEN}'"));
+        let app = format!(
+            "[github]
              app_id = {APP_ID}
              private_key_file = {key_file:?}
              webhook_secret = '{WEBHOOK_SECRET}'
              api_url = '{}'
              web_url = '{}'",
             github.api_url, github.web_url,
-        ));
+        );
+        program.configure(if setup.without_app { "" } else { &app });
         if !setup.without_model {
             program.configure(&model.settings("default", setup.wire));
         }

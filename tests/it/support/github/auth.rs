@@ -16,7 +16,8 @@ use super::state::{State, now, timestamp, user};
 
 pub const APP_ID: u64 = 1234;
 pub const BOT: &str = "tribunal[bot]";
-const CLIENT_ID: &str = "Iv23liTribunal";
+pub const CLIENT_ID: &str = "Iv23liTribunal";
+pub const CLIENT_SECRET: &str = "client-secret-of-the-app";
 
 static KEY: LazyLock<KeyPair> = LazyLock::new(|| KeyPair::generate(KeySize::Rsa2048).unwrap());
 
@@ -45,6 +46,9 @@ pub struct Token {
 /// What an operation asks of its caller. Any one of the listed permissions is enough.
 #[derive(Clone, Copy)]
 pub enum Access {
+    Anyone,
+    /// Someone who has signed in through the App.
+    Person,
     App,
     Installation,
     Read(&'static [&'static str]),
@@ -122,10 +126,12 @@ pub fn authorize(
     access: Access,
     repo: Option<u64>,
 ) -> Result<Option<Token>, Reply> {
-    let (scheme, secret) = header
-        .and_then(|header| header.split_once(' '))
-        .ok_or_else(|| Reply::error(401, "Requires authentication"))?;
+    let (scheme, secret) = header.and_then(|header| header.split_once(' ')).unwrap_or_default();
     let (names, level) = match access {
+        Access::Anyone if header.is_none() => return Ok(None),
+        Access::Person if state.site.people.contains_key(secret) => return Ok(None),
+        _ if header.is_none() => return Err(Reply::error(401, "Requires authentication")),
+        Access::Anyone | Access::Person => return Err(Reply::error(401, "Bad credentials")),
         Access::App => {
             return verify_jwt(scheme, secret).map(|()| None).map_err(|reason| Reply::error(401, reason));
         }

@@ -18,6 +18,8 @@ pub struct Call {
     pub query: BTreeMap<String, String>,
     pub body: Value,
     pub token: Option<Token>,
+    /// The login of whoever the token belongs to, if it is a person's.
+    pub person: Option<String>,
     /// The repository that the path names; zero if it names none.
     pub repo: u64,
 }

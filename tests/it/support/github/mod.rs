@@ -20,6 +20,7 @@ mod review_comments;
 mod reviews;
 mod routes;
 mod server;
+mod site;
 mod smart_http;
 mod state;
 mod webhooks;
@@ -28,7 +29,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::net::TcpListener;
 
-pub use self::auth::{APP_ID, BOT, private_key};
+pub use self::auth::{APP_ID, BOT, CLIENT_ID, CLIENT_SECRET, private_key};
 pub use self::checks::{CheckRun, Conclusion};
 pub use self::faults::Fault;
 pub use self::merge_queue::{MergeGroup, MergeMethod};

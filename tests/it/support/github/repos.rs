@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::http::{Call, Outcome, Reply};
@@ -114,4 +115,12 @@ pub fn permission(state: &mut State, call: &Call) -> Outcome {
         other => other,
     };
     Ok(Reply::new(200, json!({ "permission": permission, "role_name": role, "user": user(login) })))
+}
+
+pub fn content(state: &mut State, call: &Call) -> Outcome {
+    let repo = state.repo(call.repo);
+    let file = format!("{}:.github/{}", repo.default_branch, call.params["file"]);
+    let text = repo.bare.try_run(&["show", &file]).unwrap_or_default();
+    let file = json!({ "type": "file", "encoding": "base64", "content": BASE64_STANDARD.encode(&text) });
+    if text.is_empty() { Err(Reply::not_found()) } else { Ok(Reply::new(200, file)) }
 }

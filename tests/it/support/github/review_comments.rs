@@ -121,6 +121,15 @@ pub fn get(state: &mut State, call: &Call) -> Outcome {
     Ok(Reply::new(200, state.review_comment_json(call.repo, find(state, call.repo, call.number("id")?)?)))
 }
 
+pub fn update(state: &mut State, call: &Call) -> Outcome {
+    let (id, body) = (find(state, call.repo, call.number("id")?)?.id, call.required("body")?);
+    check_length(body).map_err(|reason| Reply::invalid(RESOURCE, "body", reason))?;
+    let ours =
+        state.repo_mut(call.repo).review_comments.iter_mut().find(|it| it.id == id && it.author == BOT);
+    ours.ok_or_else(Reply::not_found)?.body = body.into();
+    get(state, call)
+}
+
 pub fn list(state: &mut State, call: &Call) -> Outcome {
     let pull = pulls::named(state, call)?.number;
     let comments = state.repo(call.repo).published_comments().filter(|comment| comment.pull == pull);

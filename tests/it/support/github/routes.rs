@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::auth::Access::{self, App, Installation, Read, Write};
+use super::auth::Access::{self, Anyone, App, Installation, Person, Read, Write};
 use super::http::{Call, Outcome};
 use super::state::State;
 use super::{
-    auth, checks, deliveries, graphql, issues, merge_queue, pulls, repos, review_comments, reviews,
+    auth, checks, deliveries, graphql, issues, merge_queue, pulls, repos, review_comments, reviews, site,
     smart_http,
 };
 
@@ -42,6 +42,12 @@ const ROUTES: &[Route] = &[
     route("apps/list-webhook-deliveries", "GET /app/hook/deliveries", App, deliveries::list),
     route("apps/redeliver-webhook-delivery", "POST /app/hook/deliveries/{id}/attempts", App, deliveries::redeliver),
 
+    route("apps/create-from-manifest", "POST /app-manifests/{code}/conversions", Anyone, site::convert_manifest),
+    route("users/get-authenticated", "GET /user", Person, site::get_user),
+    route("apps/list-installations-for-authenticated-user", "GET /user/installations", Person, site::list_installations),
+    route("apps/list-installation-repos-for-authenticated-user", "GET /user/installations/{installation}/repositories", Person, site::list_repositories),
+
+    route("repos/get-content", "GET ~/contents/.github/{file}", Read(CONTENTS), repos::content),
     route("repos/get", "GET ~", Read(METADATA), repos::get),
     route("repos/get-by-id", "GET /repositories/{repository_id}", Read(METADATA), repos::get),
     route("repos/get-collaborator-permission-level", "GET ~/collaborators/{login}/permission", Read(METADATA), repos::permission),
@@ -62,6 +68,7 @@ const ROUTES: &[Route] = &[
     route("pulls/list-review-comments", "GET ~/pulls/{number}/comments", Read(PULLS), review_comments::list),
     route("pulls/list-comments-for-review", "GET ~/pulls/{number}/reviews/{id}/comments", Read(PULLS), review_comments::list_for_review),
     route("pulls/get-review-comment", "GET ~/pulls/comments/{id}", Read(PULLS), review_comments::get),
+    route("pulls/update-review-comment", "PATCH ~/pulls/comments/{id}", Write(PULLS), review_comments::update),
     route("pulls/create-review-comment", "POST ~/pulls/{number}/comments", Write(PULLS), review_comments::create),
     route("pulls/create-reply-for-review-comment", "POST ~/pulls/{number}/comments/{id}/replies", Write(PULLS), review_comments::reply),
     route("reactions/create-for-pull-request-review-comment", "POST ~/pulls/comments/{id}/reactions", Write(PULLS), review_comments::react),

@@ -13,7 +13,7 @@ use super::faults::Fault;
 use super::http::{Call, Outcome, Reply};
 use super::routes::{self, Route};
 use super::state::State;
-use super::{GitHub, auth, smart_http};
+use super::{GitHub, auth, site, smart_http};
 
 /// One request of the App and the status that it got.
 #[derive(Clone, Debug)]
@@ -40,6 +40,9 @@ pub async fn serve(Shared(github): Shared<GitHub>, request: Request) -> Response
     let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
         return Reply::error(400, "The request was cut short").into_response();
     };
+    if let Some(page) = site::serve(&mut github.state(), &head, &body) {
+        return page.into_response();
+    }
     let url = format!("{}{}", github.web_url, head.uri.path());
     let rest_path = url.strip_prefix(&github.api_url).filter(|path| *path != "/graphql");
     let api_path = if url == github.graphql_url { Some("/graphql") } else { rest_path };
@@ -111,7 +114,8 @@ fn handle(
     let authorization = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
     let token = auth::authorize(state, authorization, route.access, repo)?;
     let url = format!("{}{path}", state.api_url);
-    (route.handler)(state, &Call { url, params, query, body, token, repo: repo.unwrap_or_default() })
+    let person = authorization.and_then(|header| state.site.people.get(header.split_once(' ')?.1)).cloned();
+    (route.handler)(state, &Call { url, params, query, body, token, person, repo: repo.unwrap_or_default() })
 }
 
 /// Real GitHub redirects to the repository's id, where this one gives its new name.

@@ -14,6 +14,7 @@ use super::pulls::PullRequest;
 use super::review_comments::ReviewComment;
 use super::reviews::Review;
 use super::server::Exchange;
+use super::site::Site;
 use super::webhooks::Webhooks;
 use crate::support::git::Git;
 
@@ -24,6 +25,7 @@ pub struct State {
     pub tokens: Vec<Token>,
     pub repositories: Vec<Repository>,
     pub webhooks: Webhooks,
+    pub site: Site,
     pub(super) faults: Vec<Injection>,
     pub(super) log: Vec<Exchange>,
     pub(super) unknown_requests: Vec<String>,
@@ -69,6 +71,7 @@ impl State {
             tokens: Vec::new(),
             repositories: Vec::new(),
             webhooks: Webhooks::default(),
+            site: Site::default(),
             faults: Vec::new(),
             log: Vec::new(),
             unknown_requests: Vec::new(),

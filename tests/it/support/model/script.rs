@@ -128,6 +128,7 @@ impl Script {
             "" => Answer::Prose("Ready.".into()),
             "verifier" => self.verdict(request).into(),
             "cross-reviewer" => ToolCall::submit_cross_review(&[]).into(),
+            "probe" => ToolCall::new("submit_ready", serde_json::json!({ "ready": true })).into(),
             "fixer" => ToolCall::submit_fix().into(),
             role => {
                 let omitted = self.omissions.of(role);

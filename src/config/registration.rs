@@ -1,0 +1,32 @@
+//! The settings that `/setup` stores in the data folder. They lie below the operator's own file and the environment.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::Settings;
+
+const FILE_NAME: &str = "github-app.toml";
+
+pub(super) fn file_in(data_dir: &Path) -> PathBuf {
+    data_dir.join(FILE_NAME)
+}
+
+impl Settings {
+    /// No part of an App is configured, so registering one can displace nothing.
+    pub fn lacks_an_app(&self) -> bool {
+        self.github.app_id.is_none()
+            && self.github.private_key.is_none()
+            && self.github.webhook_secret.is_none()
+    }
+
+    /// Writes the file whole or not at all, readable by its owner alone, and never over another.
+    pub fn store_registration(&self, values: &Value) -> io::Result<PathBuf> {
+        let (mut file, path) = (tempfile::NamedTempFile::new_in(&self.data_dir)?, file_in(&self.data_dir));
+        file.write_all(toml::to_string(values).map_err(io::Error::other)?.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist_noclobber(&path)?;
+        std::fs::File::open(&self.data_dir)?.sync_all().map(|()| path)
+    }
+}

@@ -1,0 +1,122 @@
+//! Tasks and repositories as people and other programs see them.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{PullNumber, RepoId, Repository, Sha, Subject, TaskId, TaskKind};
+
+/// The kinds of task that someone can ask for. The others only carry their results to where they belong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TaskType {
+    Review,
+    /// The fix loop.
+    Resolve,
+    CrossReview,
+    Amend,
+}
+
+impl TaskType {
+    pub const ALL: [Self; 4] = [Self::Review, Self::Resolve, Self::CrossReview, Self::Amend];
+
+    pub fn kind(self) -> TaskKind {
+        match self {
+            Self::Review => TaskKind::Review,
+            Self::Resolve => TaskKind::Fix,
+            Self::CrossReview => TaskKind::CrossReview,
+            Self::Amend => TaskKind::Amend,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskState {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Superseded,
+}
+
+impl TaskState {
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+impl std::fmt::Display for TaskState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Times are milliseconds since the epoch.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Task)]
+pub struct Run {
+    pub id: TaskId,
+    pub task_type: TaskType,
+    pub state: TaskState,
+    pub repo_id: RepoId,
+    /// `owner/name`.
+    pub repo: String,
+    pub item_number: PullNumber,
+    pub title: Option<String>,
+    pub head: Sha,
+    pub base_branch: String,
+    /// The review is held as a draft, or will be.
+    pub draft: bool,
+    /// That of its report, once it has ended with one.
+    pub outcome: Option<String>,
+    /// Why it waits, or why it ended as it did.
+    pub reason: Option<String>,
+    pub requested_by: Option<String>,
+    /// For an amendment, the review that it amends.
+    pub review_id: Option<TaskId>,
+    pub attempts: i64,
+    /// Open reservations included.
+    pub spent_tokens: i64,
+    /// Calls at an unknown price count as nothing.
+    pub spent_usd: f64,
+    pub created_at: i64,
+    pub started_at: Option<i64>,
+    pub finished_at: Option<i64>,
+    #[serde(skip)]
+    pub repository: Repository,
+}
+
+impl Run {
+    pub fn subject(&self) -> Subject {
+        let (head, base_branch) = (self.head.clone(), self.base_branch.clone());
+        Subject { repository: self.repository.clone(), pull: self.item_number, head, base_branch }
+    }
+}
+
+/// The repositories that someone may see.
+#[derive(Clone, Debug)]
+pub enum Sight {
+    All,
+    Only(Vec<RepoId>),
+}
+
+impl Sight {
+    pub fn has(&self, repository: RepoId) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(repositories) => repositories.contains(&repository),
+        }
+    }
+}
+
+/// A dismissal or an override.
+#[derive(Clone, Debug)]
+pub struct Waiver {
+    pub pull: PullNumber,
+    pub head: Sha,
+    /// For a dismissal, the finding's id and severity.
+    pub finding: Option<(String, String)>,
+    pub decision: super::ledger::Decision,
+}

@@ -1,0 +1,225 @@
+//! Reports, and what can be done with a review once it is written.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::input::{Body, Id};
+use super::tasks::{selection, started};
+use super::{Answer, Versioned, answer};
+use crate::domain::cross::{CrossReview, Issue};
+use crate::domain::document::{Edits, FindingEdit, Revision};
+use crate::domain::fix::Fix;
+use crate::domain::gate::ReviewEvent;
+use crate::domain::run::{Run, TaskType};
+use crate::domain::{Report, TaskId, TaskKind};
+use crate::http::credentials::Caller;
+use crate::http::{Refusal, Shared};
+use crate::render::{self, Layout};
+use crate::service::{Denial, Viewer, no_report};
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReviewReport {
+    #[serde(flatten)]
+    report: Report,
+    /// What the pull request's cross-reviews raised without blocking.
+    follow_ups: Vec<Issue>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum AnyReport {
+    Review(Box<ReviewReport>),
+    Fix(Box<Fix>),
+    CrossReview(Box<CrossReview>),
+}
+
+/// Read a task's report, as it was written
+#[utoipa::path(get, path = "/api/tasks/{id}/report", operation_id = "readReport", params(("id" = i64, Path)), responses(
+    (status = 200, description = "What the command of the same name prints as JSON.", body = AnyReport),
+))]
+pub async fn report(
+    State(shared): State<Arc<Shared>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+) -> Result<Json<AnyReport>, Refusal> {
+    let steering = &shared.steering;
+    let run = steering.run(&viewer, id).await?;
+    let report = match run.task_type {
+        TaskType::Review => {
+            let (report, follow_ups) =
+                (steering.document(&run).await?.report, steering.follow_ups(&run).await?);
+            Some(AnyReport::Review(ReviewReport { report, follow_ups }.into()))
+        }
+        TaskType::Resolve => steering.fix(&run).await?.map(|fix| AnyReport::Fix(fix.into())),
+        TaskType::CrossReview => {
+            steering.cross_review(&run).await?.map(|review| AnyReport::CrossReview(review.into()))
+        }
+        TaskType::Amend => None,
+    };
+    Ok(Json(report.ok_or_else(|| no_report(&run))?))
+}
+
+/// Download a fix's patch, as far as it got
+#[utoipa::path(get, path = "/api/tasks/{id}/patch", operation_id = "readPatch", params(("id" = i64, Path)), responses(
+    (status = 200, description = "For `git apply`.", body = String, content_type = "text/plain"),
+))]
+pub async fn patch(
+    State(shared): State<Arc<Shared>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+) -> Result<Response, Refusal> {
+    let name = (header::CONTENT_DISPOSITION, format!("attachment; filename=\"fix-{id}.patch\""));
+    Ok(([name], shared.steering.patch(&viewer, id).await?).into_response())
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Document {
+    /// Give it as `baseRevision` when you save.
+    revision: i64,
+    draft: bool,
+    posted_by: Option<String>,
+    posted_as: Option<ReviewEvent>,
+    /// The present wording of all that can be edited.
+    parts: Edits,
+    markdown: String,
+    revisions: Vec<Revision>,
+    /// The last copy to Notion, if there was one.
+    notion: Option<Copying>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Copying {
+    state: String,
+    reason: Option<String>,
+}
+
+async fn document(shared: &Shared, viewer: &Viewer, id: TaskId) -> Answer<Document> {
+    let document = shared.steering.document(&shared.steering.run(viewer, id).await?).await?;
+    let notion = shared.store.last_errand(id, TaskKind::Notion).await.map_err(Denial::from)?;
+    let (posted_by, posted_as) = document.posted.clone().unzip();
+    answer(Document {
+        revision: document.revision(),
+        draft: document.is_draft,
+        posted_by,
+        posted_as,
+        parts: document.parts(&[]).unwrap_or_default(),
+        markdown: render::document(
+            &document.worded(),
+            Layout { links: None, inline: &[], max_bytes: usize::MAX },
+        ),
+        revisions: document.revisions,
+        notion: notion.map(|(state, reason)| Copying { state, reason }),
+    })
+}
+
+/// Read a review's document in its latest wording, with its revisions
+#[utoipa::path(get, path = "/api/tasks/{id}/document", operation_id = "readDocument", params(("id" = i64, Path)), responses(
+    (status = 200, description = "The document.", body = Versioned<Document>),
+))]
+pub async fn read(State(shared): State<Arc<Shared>>, Caller(viewer): Caller, Id(id): Id) -> Answer<Document> {
+    document(&shared, &viewer, id).await
+}
+
+/// What is left out stays as it was.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Saving {
+    /// The revision that these edits were made to.
+    base_revision: i64,
+    /// By the findings' ids.
+    findings: Option<BTreeMap<String, FindingEdit>>,
+    strengths: Option<Vec<String>>,
+    /// Words that follow the recommended action.
+    recommendation: Option<String>,
+}
+
+/// Save edits as a new revision
+#[utoipa::path(put, path = "/api/tasks/{id}/document", operation_id = "saveDocument", params(("id" = i64, Path)), request_body = Saving, responses(
+    (status = 200, description = "The document as it is now.", body = Versioned<Document>),
+))]
+pub async fn save(
+    State(shared): State<Arc<Shared>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+    Body(saving): Body<Saving>,
+) -> Answer<Document> {
+    let Saving { base_revision, findings, strengths, recommendation } = saving;
+    let edits = Edits { findings: findings.unwrap_or_default(), strengths, recommendation };
+    shared.steering.save(&viewer, id, base_revision, edits).await?;
+    document(&shared, &viewer, id).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Amending {
+    instruction: String,
+    /// Ids of findings, or `critical`, `important`, `suggestions`, `strengths` and `recommendation`. All if absent.
+    parts: Option<Vec<String>>,
+}
+
+/// Have a model reword parts of a review
+#[utoipa::path(post, path = "/api/tasks/{id}/amend", operation_id = "amendDocument", params(("id" = i64, Path)), request_body = Amending, responses(
+    (status = 201, description = "The task that does it. It ends by saving a revision.", body = Versioned<Run>),
+))]
+pub async fn amend(
+    State(shared): State<Arc<Shared>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+    Body(amending): Body<Amending>,
+) -> Result<Response, Refusal> {
+    let run =
+        shared.steering.amend(&viewer, id, amending.parts.unwrap_or_default(), &amending.instruction).await?;
+    Ok((StatusCode::CREATED, answer(run)).into_response())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Posting {
+    event: ReviewEvent,
+    /// Refuses the request unless this is still the latest revision.
+    revision: Option<i64>,
+}
+
+/// Publish a draft, once
+#[utoipa::path(post, path = "/api/tasks/{id}/post", operation_id = "postDraft", params(("id" = i64, Path)), request_body = Posting, responses(
+    (status = 200, description = "The document, which is on its way to GitHub.", body = Versioned<Document>),
+))]
+pub async fn post(
+    State(shared): State<Arc<Shared>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+    Body(posting): Body<Posting>,
+) -> Answer<Document> {
+    shared.steering.post(&viewer, id, posting.event, posting.revision).await?;
+    document(&shared, &viewer, id).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resolving {
+    /// Ids of findings, or the lowest severity to fix. All if absent.
+    findings: Option<Vec<String>>,
+}
+
+/// Hand a review's findings to the fix loop
+#[utoipa::path(post, path = "/api/tasks/{id}/resolve", operation_id = "resolveFindings", params(("id" = i64, Path)), request_body = Resolving, responses(
+    (status = 201, description = "The new task.", body = Versioned<Run>),
+    (status = 200, description = "The fix that is queued or running already.", body = Versioned<Run>),
+))]
+pub async fn resolve(
+    State(shared): State<Arc<Shared>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+    Body(resolving): Body<Resolving>,
+) -> Result<Response, Refusal> {
+    Ok(started(shared.steering.resolve(&viewer, id, selection(resolving.findings.as_deref())?).await?))
+}

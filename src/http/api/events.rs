@@ -1,0 +1,96 @@
+//! A task's progress as server-sent events. They are read from the database, so any process can run the task.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
+use serde_json::json;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::input::Id;
+use crate::domain::TaskId;
+use crate::domain::run::TaskState;
+use crate::http::credentials::Caller;
+use crate::http::{Refusal, Shared};
+use crate::service::Denial;
+
+const POLL: Duration = Duration::from_millis(250);
+const BATCH: u32 = 500;
+
+/// Follow a task until it ends
+///
+/// Each event's data is JSON with a `type`. `planned`, `started`, `working`, `finished` and `failed` tell of the agents,
+/// and are replayed from the start or from after `Last-Event-ID`. `state` tells that the task is queued or running.
+/// `end` is the last, and holds the `task`.
+#[utoipa::path(get, path = "/api/tasks/{id}/events", operation_id = "followTask",
+    params(("id" = i64, Path), ("Last-Event-ID" = Option<i64>, Header, nullable = false)),
+    responses(
+        (status = 200, description = "The stream.", body = String, content_type = "text/event-stream"),
+        (status = 204, description = "`Last-Event-ID` is that of the end."),
+    ),
+)]
+pub async fn stream(
+    State(shared): State<Arc<Shared>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let run = shared.steering.run(&viewer, id).await?;
+    let seen =
+        headers.get("last-event-id").map_or(Some(0), |id| id.to_str().ok()?.trim().parse::<u32>().ok());
+    let seen = seen.ok_or_else(|| Denial::invalid("Last-Event-ID", "must be the id of an event"))?.into();
+    // This is what tells a browser not to connect again.
+    if !run.state.is_active() && seen > shared.store.last_event(id).await.map_err(Denial::from)? {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    let busy = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many streams are open; try again later");
+    let place = shared.streams.clone().try_acquire_owned().map_err(busy)?;
+    let closing = shared.closing.clone().cancelled_owned();
+    let follower = Follower { shared, task: id, seen, state: None, _place: place };
+    let batches = stream::unfold(Some(follower), async |follower| follower?.next().await);
+    let events = batches.flat_map(stream::iter).map(Ok::<_, Infallible>).take_until(closing);
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
+}
+
+struct Follower {
+    shared: Arc<Shared>,
+    task: TaskId,
+    seen: i64,
+    state: Option<TaskState>,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Follower {
+    /// Some events, and itself unless they are the last. Nothing if the database fails: the client then resumes.
+    async fn next(mut self) -> Option<(Vec<Event>, Option<Self>)> {
+        let event = |data: serde_json::Value| Event::default().data(data.to_string());
+        loop {
+            // The state is read first, so that no event can come between the last one read and the end.
+            let run = self.shared.store.run(self.task).await.ok()??;
+            let logged = self.shared.store.events(self.task, self.seen, BATCH).await.ok()?;
+            let mut events = Vec::new();
+            if run.state.is_active() && self.state.replace(run.state) != Some(run.state) {
+                events.push(event(json!({ "type": "state", "state": run.state })));
+            }
+            for (number, logged) in logged {
+                events.push(event(json!(logged)).id(number.to_string()));
+                self.seen = number;
+            }
+            if !events.is_empty() {
+                return Some((events, Some(self)));
+            }
+            if !run.state.is_active() {
+                return Some((
+                    vec![event(json!({ "type": "end", "task": run })).id((self.seen + 1).to_string())],
+                    None,
+                ));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The JSON API. Its OpenAPI document is generated from the handlers, so the two cannot drift apart.
+
+mod documents;
+mod events;
+mod input;
+mod tasks;
+
+use std::sync::Arc;
+
+use axum::routing::get;
+use axum::{Json, Router};
+use serde::Serialize;
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub use self::input::Id;
+use super::Shared;
+use super::credentials::Caller;
+use super::refusal::Refusal;
+use crate::domain::SCHEMA_VERSION;
+use crate::domain::run::{TaskState, TaskType};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Tribunal", description = "Start, watch and steer reviews."),
+    components(schemas(Refusal, TaskState, TaskType))
+)]
+struct Description;
+
+/// Every answer says which version of the JSON it is in.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Versioned<T> {
+    schema_version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+type Answer<T> = Result<Json<Versioned<T>>, Refusal>;
+
+fn answer<T>(content: T) -> Answer<T> {
+    Ok(Json(Versioned { schema_version: SCHEMA_VERSION, content }))
+}
+
+pub fn router() -> Router<Arc<Shared>> {
+    let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+        .routes(routes!(tasks::create, tasks::list))
+        .routes(routes!(tasks::read))
+        .routes(routes!(tasks::cancel))
+        .routes(routes!(tasks::retry))
+        .routes(routes!(tasks::repositories))
+        .routes(routes!(events::stream))
+        .routes(routes!(documents::report))
+        .routes(routes!(documents::patch))
+        .routes(routes!(documents::read, documents::save))
+        .routes(routes!(documents::amend))
+        .routes(routes!(documents::post))
+        .routes(routes!(documents::resolve))
+        .split_for_parts();
+    let bearer = SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).build());
+    description.components.get_or_insert_default().add_security_scheme("token", bearer);
+    description.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
+    description.info.license = None;
+    let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Error"))).build();
+    let refusal =
+        ResponseBuilder::new().description("It was not done.").content("application/json", content).build();
+    for path in description.paths.paths.values_mut() {
+        for operation in [&mut path.get, &mut path.post, &mut path.put].into_iter().flatten() {
+            operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
+        }
+    }
+    router.route("/api/openapi.json", get(async move |_: Caller| Json(description.clone())))
+}

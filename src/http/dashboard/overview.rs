@@ -1,0 +1,69 @@
+//! The first page: what is running, what has run, and how it has gone.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::State;
+use axum::http::{HeaderMap, Uri, header};
+use axum::response::IntoResponse;
+
+use super::charts::{self, Chart};
+use super::frame::{Frame, Page, Problem};
+use super::visit::{Fields, Visit};
+use super::words;
+use crate::domain::run::{Run, Sight};
+use crate::domain::{Repository, TaskId};
+use crate::http::{Shared, health};
+use crate::store::Filter;
+
+const RUNS_PER_PAGE: u32 = 30;
+const MAX_RUNNING: u32 = 100;
+
+/// The part that a repository's page has too.
+pub struct Activity {
+    pub charts: Vec<Chart>,
+    pub running: Vec<Run>,
+    pub recent: Vec<Run>,
+    pub older: Option<TaskId>,
+}
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct Overview<'a> {
+    frame: &'a Frame,
+    activity: Activity,
+    repositories: Vec<Repository>,
+    missing: Vec<&'static str>,
+}
+
+impl Activity {
+    pub(super) async fn of(shared: &Shared, sight: &Sight, uri: &Uri) -> Result<Self, Problem> {
+        let (store, before) = (&shared.store, Fields::of_query(uri).number("before").ok().map(TaskId));
+        let running =
+            store.runs(sight, &Filter { only_active: true, ..Filter::default() }, MAX_RUNNING).await?;
+        let mut recent = store.runs(sight, &Filter { before, ..Filter::default() }, RUNS_PER_PAGE).await?;
+        let older = recent.last().map(|run| run.id).filter(|_| recent.len() == RUNS_PER_PAGE as usize);
+        recent.retain(|run| !run.state.is_active());
+        Ok(Self { charts: charts::all(store, sight).await?, running, recent, older })
+    }
+}
+
+pub async fn show(
+    State(shared): State<Arc<Shared>>,
+    headers: HeaderMap,
+    uri: Uri,
+    visit: Result<Visit, Problem>,
+) -> Page {
+    let is_browser =
+        headers.get(header::ACCEPT).is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("text/html")));
+    let visit = match visit {
+        Err(Problem::SignIn(_)) if !is_browser || shared.setup.is_some() => {
+            return Ok(health::in_words(&shared).into_response());
+        }
+        visit => visit?,
+    };
+    let (frame, sight) = (visit.frame("Overview"), visit.viewer.sight());
+    let (activity, repositories) =
+        (Activity::of(&shared, &sight, &uri).await?, shared.store.repositories(&sight).await?);
+    frame.respond(&Overview { frame: &frame, activity, repositories, missing: shared.settings.missing() })
+}

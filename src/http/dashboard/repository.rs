@@ -1,0 +1,56 @@
+//! A repository's page: its runs, the settings in force, and the record of dismissals and overrides.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::State;
+use axum::http::Uri;
+
+use super::frame::{Frame, Page};
+use super::overview::Activity;
+use super::visit::Visit;
+use super::words;
+use crate::config::{self, InForce, SETTINGS_PATH};
+use crate::domain::run::{Sight, Waiver};
+use crate::domain::{RepoId, Repository};
+use crate::http::Shared;
+use crate::http::api::Id;
+use crate::service::RepoRef;
+
+const MAX_WAIVERS: u32 = 200;
+
+#[derive(Template)]
+#[template(path = "repository.html")]
+struct RepositoryPage<'a> {
+    frame: &'a Frame,
+    repository: &'a Repository,
+    address: String,
+    may_write: bool,
+    activity: Activity,
+    settings: Vec<InForce>,
+    warning: Option<String>,
+    waivers: Vec<Waiver>,
+}
+
+pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id, uri: Uri) -> Page {
+    let steering = &shared.steering;
+    let repository = &steering.repository(&visit.viewer, RepoRef::Id(RepoId(id.0))).await?;
+    let (settings, warning) = match steering.repository_settings(repository).await {
+        Ok(Ok(written)) => (config::in_force(&shared.settings, &written), None),
+        Ok(Err(problem)) => {
+            (Vec::new(), Some(format!("{SETTINGS_PATH} is broken, so no review can pass: {problem}.")))
+        }
+        Err(denial) => (Vec::new(), Some(format!("The settings could not be read: {denial}."))),
+    };
+    let frame = visit.frame(repository.name.to_string());
+    frame.respond(&RepositoryPage {
+        frame: &frame,
+        repository,
+        address: steering.app()?.repository(repository).web_url(),
+        may_write: visit.viewer.may_write(repository.id),
+        activity: Activity::of(&shared, &Sight::Only(vec![repository.id]), &uri).await?,
+        settings,
+        warning,
+        waivers: shared.store.waivers(repository.id, MAX_WAIVERS).await?,
+    })
+}

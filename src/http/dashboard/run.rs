@@ -1,0 +1,172 @@
+//! A run's page: its agents, and then its report with what can be done about it.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::State;
+
+use super::frame::{Frame, Page};
+use super::timeline::Timeline;
+use super::visit::Visit;
+use super::words;
+use crate::domain::cross::{CrossReview, GateState, Issue};
+use crate::domain::document::{Document, Edits, FindingEdit};
+use crate::domain::fix::Fix;
+use crate::domain::gate::ReviewEvent;
+use crate::domain::run::{Run, TaskType};
+use crate::domain::{Finding, Item, Report, StageUsage, TaskId, TaskKind, Usage};
+use crate::http::Shared;
+use crate::http::api::Id;
+use crate::render;
+use crate::service::objection;
+use crate::store::Filter;
+
+const MAX_RELATED: u32 = 20;
+
+#[derive(Template)]
+#[template(path = "run.html")]
+struct RunPage<'a> {
+    frame: &'a Frame,
+    run: &'a Run,
+    address: String,
+    may_write: bool,
+    /// The task whose events the page follows.
+    follows: Option<TaskId>,
+    alert: Option<String>,
+    timeline: Timeline,
+    review: Option<Reading>,
+    fix: Option<Fix>,
+    cross_review: Option<CrossReview>,
+    /// The pull request's other runs.
+    related: Vec<Run>,
+}
+
+/// A review as its page shows it.
+struct Reading {
+    document: Document,
+    report: Report,
+    /// What the editor's fields hold.
+    form: Edits,
+    is_editing: bool,
+    newer: Option<TaskId>,
+    follow_ups: Vec<Issue>,
+    /// For GitHub and for Notion: how the last copy stands, unless it is made.
+    copies: Vec<String>,
+}
+
+/// What was wrong with a form, and the edits that it held, so that they are not lost.
+#[derive(Default)]
+pub struct Rejection {
+    pub alert: Option<String>,
+    pub unsaved: Option<Edits>,
+}
+
+pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id) -> Page {
+    page(&shared, &visit, id, Rejection::default()).await
+}
+
+pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: Rejection) -> Page {
+    let (steering, store) = (&shared.steering, &shared.store);
+    let run = &steering.run(&visit.viewer, id).await?;
+    let of_pull = Filter { repository: Some(run.repo_id), pull: Some(run.item_number), ..Filter::default() };
+    let mut related = store.runs(&visit.viewer.sight(), &of_pull, MAX_RELATED).await?;
+    related.retain(|other| other.id != id);
+    let amendment = related.iter().find(|other| other.review_id == Some(id));
+    let failed = amendment
+        .filter(|it| it.outcome.is_none() && !it.state.is_active())
+        .and_then(|it| it.reason.as_ref());
+    let follows =
+        [Some(run), amendment].into_iter().flatten().find(|it| it.state.is_active()).map(|it| it.id);
+    let mut review = None;
+    if let Some(document) = store.document(id).await? {
+        let mut copies =
+            Vec::from_iter(failed.map(|reason| format!("The last amendment was not made: {reason}")));
+        for (kind, place) in [(TaskKind::Reword, "GitHub"), (TaskKind::Notion, "Notion")] {
+            copies.extend(match store.last_errand(id, kind).await? {
+                Some((state, Some(reason))) if state == "failed" => {
+                    Some(format!("{place} does not have the latest revision: {reason}"))
+                }
+                Some((state, Some(reason))) if state == "queued" => {
+                    Some(format!("{place} will get the latest revision later: {reason}"))
+                }
+                _ => None,
+            });
+        }
+        review = Some(Reading {
+            report: document.worded(),
+            is_editing: rejection.unsaved.is_some(),
+            form: document.parts(&[]).unwrap_or_default().under(rejection.unsaved.unwrap_or_default()),
+            newer: store.latest_review(&run.subject()).await?.filter(|latest| *latest != id),
+            follow_ups: steering.follow_ups(run).await?,
+            copies,
+            document,
+        });
+    }
+    let frame = visit.frame(format!("{} · {} #{}", run.noun(), run.repo, run.item_number));
+    frame.respond(&RunPage {
+        frame: &frame,
+        run,
+        address: format!(
+            "{}/pull/{}",
+            steering.app()?.repository(&run.repository).web_url(),
+            run.item_number
+        ),
+        may_write: visit.viewer.may_write(run.repo_id),
+        follows,
+        alert: rejection.alert,
+        timeline: Timeline::of(shared, run).await?,
+        review,
+        fix: steering.fix(run).await?.filter(|fix| !run.state.is_active() || !fix.rounds.is_empty()),
+        cross_review: steering.cross_review(run).await?,
+        related,
+    })
+}
+
+impl RunPage<'_> {
+    fn costs(&self) -> Option<(&[StageUsage], &Usage)> {
+        let review = self.review.as_ref().map(|it| (&it.report.review.stages, &it.report.review.usage));
+        let fix = self.fix.as_ref().map(|it| (&it.stages, &it.usage));
+        let (stages, usage) =
+            review.or(fix).or(self.cross_review.as_ref().map(|it| (&it.stages, &it.usage)))?;
+        (!stages.is_empty()).then_some((stages, usage))
+    }
+}
+
+impl Reading {
+    /// Each heading that has findings, with them.
+    fn sections(&self) -> Vec<(&'static str, Vec<&Finding>)> {
+        let of = |severity| {
+            self.report.review.findings.iter().filter(|it| it.severity == severity).collect::<Vec<_>>()
+        };
+        render::SECTIONS
+            .into_iter()
+            .map(|(severity, heading)| (heading, of(severity)))
+            .filter(|it| !it.1.is_empty())
+            .collect()
+    }
+
+    /// Each event's value and name, and why it cannot be chosen. Whether the poster is the author is asked later.
+    fn events(&self) -> [(&'static str, &'static str, bool, Option<&'static str>); 3] {
+        let suggested = self.report.event().unwrap_or(ReviewEvent::Comment);
+        [
+            (ReviewEvent::Comment, "COMMENT", "Comment"),
+            (ReviewEvent::RequestChanges, "REQUEST_CHANGES", "Request changes"),
+            (ReviewEvent::Approve, "APPROVE", "Approve"),
+        ]
+        .map(|(event, value, name)| {
+            (value, name, event == suggested, objection(&self.document, event, false))
+        })
+    }
+
+    fn checklist(&self) -> Vec<(&Item, bool)> {
+        let review = &self.report.review;
+        let missed: std::collections::BTreeSet<_> =
+            review.coverage.missed.iter().map(|item| item.id).collect();
+        let items = if review.manifest.is_empty() { &review.coverage.missed } else { &review.manifest };
+        items.iter().map(|item| (item, !missed.contains(&item.id))).collect()
+    }
+
+    fn field(&self, finding: &Finding) -> FindingEdit {
+        self.form.findings.get(finding.id.as_str()).cloned().unwrap_or_default()
+    }
+}

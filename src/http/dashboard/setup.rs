@@ -1,0 +1,249 @@
+//! `/setup`: registers the App from its manifest, stores its credentials, and has the service start on them.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use askama::Template;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Redirect};
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+use url::{Host, Url};
+
+use super::frame::{Frame, Page};
+use super::visit::Fields;
+use super::words::sentence;
+use crate::config::{self, GithubSettings, Settings};
+use crate::github::{self, Manifest};
+use crate::http::credentials::cookie;
+use crate::http::{Refusal, Shared};
+use crate::service::{is_same_secret, random_secret};
+
+const COOKIE: &str = "tribunal-setup";
+const LIFE: Duration = Duration::from_secs(24 * 3600);
+
+/// Whoever opens the link first is the operator, and their browser is the only one that can go on.
+pub struct Setup {
+    link_token: Mutex<Option<String>>,
+    cookie: String,
+    chosen: Mutex<Option<Choices>>,
+}
+
+/// What the form said, kept while the browser is at GitHub.
+#[derive(Clone)]
+struct Choices {
+    state: String,
+    github: GithubSettings,
+    /// What is stored along with the credentials.
+    settings: Value,
+}
+
+#[derive(Template)]
+#[template(path = "setup.html")]
+struct Form<'a> {
+    frame: &'a Frame,
+    form: &'a Fields,
+    settings: &'a Settings,
+    alert: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "setup-leave.html")]
+struct Leaving<'a> {
+    frame: &'a Frame,
+    action: String,
+    manifest: String,
+}
+
+#[derive(Template)]
+#[template(path = "setup-done.html")]
+struct Done<'a> {
+    frame: &'a Frame,
+    app_url: &'a str,
+    public_url: &'a str,
+    file: String,
+    lacks_secret: bool,
+    lacks_model: bool,
+}
+
+impl Setup {
+    /// Prints the link, at any level of logging.
+    pub fn announce(address: SocketAddr) -> Self {
+        let token = random_secret();
+        let host = if address.ip().is_unspecified() {
+            format!("localhost:{}", address.port())
+        } else {
+            address.to_string()
+        };
+        eprintln!(
+            "To register the GitHub App, open this link. It works once:\n\n    http://{host}/setup?token={token}\n"
+        );
+        Self { link_token: Mutex::new(Some(token)), cookie: random_secret(), chosen: Mutex::default() }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn open(shared: &Shared) -> Result<&Setup, Refusal> {
+    let setup = shared.setup.as_ref().filter(|_| !shared.closing.is_cancelled());
+    setup.ok_or_else(|| {
+        Refusal::new(StatusCode::NOT_FOUND, "setup is closed, since a GitHub App is configured")
+    })
+}
+
+fn admitted<'a>(shared: &'a Shared, headers: &HeaderMap) -> Result<&'a Setup, Refusal> {
+    let setup = Some(open(shared)?)
+        .filter(|it| cookie(headers, COOKIE).is_some_and(|sent| is_same_secret(&sent, &it.cookie)));
+    let advice =
+        "open the link that `tribunal serve` printed; it works once, and each start prints a new one";
+    setup.ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, advice))
+}
+
+pub async fn show(State(shared): State<Arc<Shared>>, headers: HeaderMap, uri: Uri) -> Page {
+    let (setup, query) = (open(&shared)?, Fields::of_query(&uri));
+    if lock(&setup.link_token).take_if(|token| is_same_secret(token, query.get("token"))).is_some() {
+        let cookie = shared.set_cookie(&headers, COOKIE, &setup.cookie, LIFE);
+        return Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/setup")).into_response());
+    }
+    admitted(&shared, &headers)?;
+    let frame = Frame::bare("Set up");
+    frame.respond(&Form {
+        frame: &frame,
+        form: &Fields::of_query(&Uri::default()),
+        settings: &shared.settings,
+        alert: None,
+    })
+}
+
+pub async fn leave(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Page {
+    let (setup, form, frame) =
+        (admitted(&shared, &headers)?, Fields::of_form(&headers, &body)?, Frame::bare("Set up"));
+    let choices = match choose(&form, &shared.settings) {
+        Ok(choices) => choices,
+        Err(fault) => {
+            let page =
+                Form { frame: &frame, form: &form, settings: &shared.settings, alert: Some(sentence(fault)) };
+            return Ok((StatusCode::BAD_REQUEST, frame.respond(&page)?).into_response());
+        }
+    };
+    let public_url = choices.settings["public_url"].as_str().unwrap_or_default();
+    // GitHub sends the browser back to where it is now, which need not be the public address.
+    let here = headers
+        .get(header::ORIGIN)
+        .and_then(|origin| origin.to_str().ok())
+        .filter(|it| it.starts_with("http"));
+    let back = format!("{}/setup/callback", here.unwrap_or(public_url));
+    let manifest =
+        Manifest::built_in()?.filled(form.get("name"), public_url, &back, form.find("may_push").is_some());
+    let owner = Some(form.get("organisation"))
+        .filter(|name| !name.is_empty())
+        .map(|name| format!("/organizations/{name}"));
+    let action = format!(
+        "{}{}/settings/apps/new?state={}",
+        choices.github.web_url,
+        owner.unwrap_or_default(),
+        choices.state
+    );
+    *lock(&setup.chosen) = Some(choices);
+    frame.respond(&Leaving { frame: &frame, action, manifest: manifest.to_string() })
+}
+
+pub async fn come_back(State(shared): State<Arc<Shared>>, headers: HeaderMap, uri: Uri) -> Page {
+    let (setup, query) = (admitted(&shared, &headers)?, Fields::of_query(&uri));
+    let chosen =
+        lock(&setup.chosen).clone().filter(|chosen| is_same_secret(&chosen.state, query.get("state")));
+    let Choices { github, mut settings, .. } = chosen.ok_or_else(|| {
+        Refusal::new(StatusCode::FORBIDDEN, "this registration did not begin here; open /setup again")
+    })?;
+    let app = github::register(&github, query.get("code")).await?;
+    settings["github"] = json!({
+        "app_id": app.id, "private_key": app.pem.expose_secret(), "api_url": github.api_url, "web_url": github.web_url,
+        "client_id": app.client_id, "client_secret": app.client_secret.expose_secret(),
+    });
+    if let Some(secret) = &app.webhook_secret {
+        settings["github"]["webhook_secret"] = secret.expose_secret().into();
+    }
+    let file = shared.settings.store_registration(&settings).map_err(|error| {
+        let mend = format!("make a new key and secrets at {}, and set them by hand", app.html_url);
+        Refusal::unavailable(format!(
+            "the App was made, but its credentials could not be stored ({error}); {mend}"
+        ))
+    })?;
+    tracing::info!("registered the App; its credentials are in {}", file.display());
+    shared.closing.cancel();
+    let frame = Frame::bare("Set up");
+    frame.respond(&Done {
+        frame: &frame,
+        app_url: if app.html_url.starts_with("http") { &app.html_url } else { &github.web_url },
+        public_url: settings["public_url"].as_str().unwrap_or_default(),
+        file: file.display().to_string(),
+        lacks_secret: app.webhook_secret.is_none(),
+        lacks_model: shared.settings.models.is_empty() && settings["models"].is_null(),
+    })
+}
+
+fn choose(form: &Fields, settings: &Settings) -> Result<Choices, &'static str> {
+    let site = |field| {
+        let url = Url::parse(form.get(field)).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        url.filter(|url| {
+            url.path() == "/"
+                && url.username().is_empty()
+                && url.password().is_none()
+                && url.query().is_none()
+        })
+    };
+    let public = site("public_url")
+        .ok_or("the public address must be like https://review.example.com, with no path")?;
+    let web = site("web_url").ok_or("GitHub's address must be like https://github.com, with no path")?;
+    let (public_url, web_url) = (public.origin().ascii_serialization(), web.origin().ascii_serialization());
+    let is_local = |url: &Url| match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        _ => url.host_str() == Some("localhost"),
+    };
+    let organisation = form.get("organisation");
+    if is_local(&public) && !is_local(&web) {
+        return Err(
+            "GitHub cannot send events to this machine's own address; put a proxy or a tunnel in front of it",
+        );
+    } else if settings.public_address().is_some_and(|set| set != public_url) {
+        return Err("the settings have another public_url, which would outrank this one");
+    } else if !(1..=34).contains(&form.get("name").chars().count()) {
+        return Err("the App's name must be 1 to 34 characters long");
+    } else if organisation.len() > 100
+        || !organisation.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
+        return Err("give the organisation's login, as it stands in its address on GitHub");
+    }
+    let api_url = match web_url
+        .strip_prefix("https://")
+        .filter(|host| *host == "github.com" || host.ends_with(".ghe.com"))
+    {
+        _ if web_url == settings.github.web_url => settings.github.api_url.clone(),
+        Some(host) => format!("https://api.{host}"),
+        None => format!("{web_url}/api/v3"),
+    };
+    let mut stored = json!({ "public_url": public_url });
+    if let Some(key) = Some(form.get("api_key")).filter(|key| !key.is_empty()) {
+        let model =
+            config::usual_model(form.get("provider")).ok_or("choose the provider whose key this is")?;
+        if key.len() > 1000 || !key.chars().all(|c| c.is_ascii_graphic()) {
+            return Err("the key holds a space or another character that no key has; copy it again");
+        }
+        stored["models"] =
+            json!({ "default": { "provider": form.get("provider"), "model": model, "api_key": key } });
+    }
+    if form.find("may_push").is_some() {
+        stored["fix"] = json!({ "enabled": true });
+    }
+    Ok(Choices {
+        state: random_secret(),
+        github: GithubSettings { api_url, web_url, ..settings.github.clone() },
+        settings: stored,
+    })
+}

@@ -1,0 +1,70 @@
+//! `GET /metrics`, for Prometheus. The figures come from the database, so any process gives those of all.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::IntoResponse;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use super::credentials::bearer;
+use super::{Refusal, Shared};
+use crate::domain::TaskKind;
+use crate::domain::run::Sight;
+use crate::service::Denial;
+
+const DAY_MILLIS: i64 = 86_400_000;
+
+type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
+
+pub async fn show(
+    State(shared): State<Arc<Shared>>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Refusal> {
+    if !shared.settings.public_metrics
+        && !bearer(&headers).is_some_and(|token| shared.steering.is_operators(token))
+    {
+        return Err(Refusal::new(
+            StatusCode::UNAUTHORIZED,
+            "send the operator's `api_token`, or set `public_metrics`",
+        ));
+    }
+    let mut registry = Registry::with_prefix("tribunal");
+    let mut gauges = |name: &str, help: &str| {
+        let family = Gauges::default();
+        registry.register(name, help, family.clone());
+        family
+    };
+    let tasks = gauges("tasks", "Tasks that are queued or running");
+    let age = gauges("queue_age_seconds", "How long the queued task that is longest due has waited");
+    let reviews = gauges("reviews_today", "Reviews of this UTC day, by outcome");
+    let tokens = gauges("tokens_today", "Tokens of this UTC day");
+    let dollars = gauges("dollars_today", "Spend of this UTC day, at known prices");
+    let backlog = shared.store.backlog().await.map_err(Denial::from)?;
+    for (kind, state) in
+        TaskKind::ALL.iter().flat_map(|kind| [(kind.as_str(), "queued"), (kind.as_str(), "running")])
+    {
+        let found = backlog.iter().find(|it| it.kind == kind && it.state == state);
+        let labels = vec![("kind", kind.to_owned()), ("state", state.to_owned())];
+        tasks.get_or_create(&labels).set(found.map_or(0, |it| it.tasks) as f64);
+        if state == "queued" {
+            age.get_or_create(&labels[..1].to_vec())
+                .set(found.map_or(0, |it| it.overdue_millis) as f64 / 1e3);
+        }
+    }
+    let today = chrono::Utc::now().timestamp_millis() / DAY_MILLIS * DAY_MILLIS;
+    let totals = shared.store.day_totals(&Sight::All, today).await.map_err(Denial::from)?;
+    for (outcome, total) in totals.iter().filter_map(|total| Some((total.outcome.clone()?, total))) {
+        reviews.get_or_create(&vec![("outcome", outcome)]).inc_by(total.tasks as f64);
+    }
+    tokens.get_or_create(&Vec::new()).set(totals.iter().map(|total| total.tokens).sum::<i64>() as f64);
+    dollars
+        .get_or_create(&Vec::new())
+        .set(totals.iter().map(|total| total.micro_usd).sum::<i64>() as f64 / 1e6);
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Refusal::unavailable)?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}

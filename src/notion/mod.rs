@@ -1,0 +1,134 @@
+//! The Notion adapter: one page below a parent page, written as Markdown and replaced in place.
+
+use std::time::Duration;
+
+use reqwest::{Method, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+
+use crate::config::NotionSettings;
+use crate::domain::text::{one_line, shorten};
+
+const VERSION: &str = "2026-03-11";
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ANSWER_BYTES: usize = 8 << 20;
+const MAX_LIST_PAGES: usize = 100;
+
+pub struct Notion {
+    client: reqwest::Client,
+    api_url: String,
+    token: SecretString,
+    parent: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// With the wait that Notion asked for.
+    #[error("Notion is unavailable: {1}")]
+    Unavailable(Duration, String),
+    #[error("Notion does not show that page ({0}); share notion.parent_page with the integration")]
+    Gone(String),
+    #[error("Notion refused the request: {0}")]
+    Refused(String),
+}
+
+impl Notion {
+    /// Nothing unless it is configured.
+    pub fn new(settings: &NotionSettings) -> Result<Option<Self>, reqwest::Error> {
+        let Some((token, parent)) = settings.token.clone().zip(settings.parent()) else { return Ok(None) };
+        let client = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(TIMEOUT)
+            .build()?;
+        Ok(Some(Self { client, api_url: settings.api_url.trim_end_matches('/').to_owned(), token, parent }))
+    }
+
+    /// Gives the page with this title its content, and returns its id. `known` saves looking for it.
+    pub async fn write(&self, known: Option<String>, title: &str, markdown: &str) -> Result<String, Error> {
+        if let Some(page) = known {
+            match self.replace(&page, markdown).await {
+                Err(Error::Gone(_)) => {}
+                replaced => return replaced.map(|()| page),
+            }
+        }
+        // Creating cannot be made safe to repeat, so a page whose answer was lost is found by its title.
+        if let Some(page) = self.find(title).await? {
+            return self.replace(&page, markdown).await.map(|()| page);
+        }
+        let title = json!({ "title": { "title": [{ "text": { "content": title } }] } });
+        let page = json!({ "parent": { "page_id": self.parent }, "properties": title, "markdown": markdown });
+        id(&self.send(Method::POST, "pages", Some(page)).await?["id"])
+    }
+
+    pub async fn check(&self) -> Result<(), Error> {
+        self.send(Method::GET, &format!("blocks/{}/children?page_size=1", self.parent), None).await.map(drop)
+    }
+
+    async fn replace(&self, page: &str, markdown: &str) -> Result<(), Error> {
+        let body = json!({ "type": "replace_content", "replace_content": { "new_str": markdown } });
+        self.send(Method::PATCH, &format!("pages/{page}/markdown"), Some(body)).await.map(drop)
+    }
+
+    async fn find(&self, title: &str) -> Result<Option<String>, Error> {
+        let mut cursor = String::new();
+        for _ in 0..MAX_LIST_PAGES {
+            let list = self
+                .send(Method::GET, &format!("blocks/{}/children?page_size=100{cursor}", self.parent), None)
+                .await?;
+            if let Some(page) =
+                list["results"].as_array().into_iter().flatten().find(|it| it["child_page"]["title"] == title)
+            {
+                return id(&page["id"]).map(Some);
+            }
+            let Some(next) = list["next_cursor"].as_str() else { break };
+            cursor = format!(
+                "&start_cursor={}",
+                form_urlencoded::byte_serialize(next.as_bytes()).collect::<String>()
+            );
+        }
+        Ok(None)
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value, Error> {
+        let broken =
+            |error: reqwest::Error| Error::Unavailable(Duration::ZERO, error.without_url().to_string());
+        let request = self.client.request(method, format!("{}/v1/{path}", self.api_url));
+        let request = request.bearer_auth(self.token.expose_secret()).header("notion-version", VERSION);
+        let mut response =
+            body.iter().fold(request, reqwest::RequestBuilder::json).send().await.map_err(broken)?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) =
+            response.chunk().await.map_err(broken)?.filter(|_| bytes.len() < MAX_ANSWER_BYTES)
+        {
+            bytes.extend(chunk);
+        }
+        let (status, answer) =
+            (response.status(), serde_json::from_slice::<Value>(&bytes).unwrap_or_default());
+        let words =
+            answer["message"].as_str().unwrap_or_default().replace(self.token.expose_secret(), "[token]");
+        let message = shorten(&one_line(&format!("{} {words}", status.as_u16())), 300);
+        match status {
+            _ if status.is_success() => Ok(answer),
+            StatusCode::NOT_FOUND => Err(Error::Gone(message)),
+            StatusCode::BAD_REQUEST if words.contains("archived") || words.contains("trash") => {
+                Err(Error::Gone(message))
+            }
+            _ if status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429) => {
+                let seconds = response
+                    .headers()
+                    .get("retry-after")
+                    .and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
+                Err(Error::Unavailable(Duration::from_secs(seconds.unwrap_or(0).min(3600)), message))
+            }
+            _ => Err(Error::Refused(message)),
+        }
+    }
+}
+
+/// It becomes part of a path.
+fn id(value: &Value) -> Result<String, Error> {
+    let id =
+        value.as_str().filter(|id| id.len() <= 64 && id.chars().all(|c| c.is_ascii_hexdigit() || c == '-'));
+    id.map(str::to_owned)
+        .ok_or_else(|| Error::Refused("its answer names no page; check notion.api_url".to_owned()))
+}

@@ -1,0 +1,95 @@
+//! Sums over many tasks, for charts and metrics.
+
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use super::runs::in_sight;
+use super::{Error, Store};
+use crate::domain::run::Sight;
+
+/// What the tasks of one UTC day with one outcome came to. Only reviews have an outcome here.
+pub struct DayTotal {
+    /// Days since the epoch.
+    pub day: i64,
+    pub outcome: Option<String>,
+    pub tasks: i64,
+    /// From each task's creation to its end.
+    pub millis: i64,
+    pub tokens: i64,
+    pub micro_usd: i64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Fates {
+    pub fixed: i64,
+    pub dismissed: i64,
+    pub open: i64,
+}
+
+/// The tasks of one kind in one state.
+pub struct Backlog {
+    pub kind: String,
+    pub state: String,
+    pub tasks: i64,
+    /// How long the one that has been due longest has waited.
+    pub overdue_millis: i64,
+}
+
+impl Store {
+    /// A report that was only published again never started, and is not counted again.
+    pub async fn day_totals(&self, sight: &Sight, since: i64) -> Result<Vec<DayTotal>, Error> {
+        let select = self.sql(
+            "SELECT created_at / 86400000 AS day, outcome, COUNT(*) AS tasks,
+                    CAST(COALESCE(SUM(finished_at - created_at), 0) AS BIGINT) AS millis,
+                    CAST(SUM(spent_tokens) AS BIGINT) AS tokens, CAST(SUM(spent_micro_usd) AS BIGINT) AS micro_usd
+             FROM tasks LEFT JOIN reports ON reports.review_id = id
+             WHERE kind IN ('review', 'fix', 'cross-review', 'amend', 'question') AND created_at >= $2
+               AND started_at IS NOT NULL AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
+             GROUP BY 1, 2",
+        );
+        let total = |row: &AnyRow| {
+            Ok(DayTotal {
+                day: row.try_get("day")?,
+                outcome: row.try_get("outcome")?,
+                tasks: row.try_get("tasks")?,
+                millis: row.try_get("millis")?,
+                tokens: row.try_get("tokens")?,
+                micro_usd: row.try_get("micro_usd")?,
+            })
+        };
+        select.bind(in_sight(sight)).bind(since).fetch_all(&self.0.readers).await?.iter().map(total).collect()
+    }
+
+    /// What became of the findings of the pull requests that were reviewed since then.
+    pub async fn fates(&self, sight: &Sight, since: i64) -> Result<Fates, Error> {
+        let select = self.sql(
+            "SELECT CAST(COALESCE(SUM(findings), 0) AS BIGINT) AS findings, CAST(COALESCE(SUM(fixed), 0) AS BIGINT) AS fixed,
+                    CAST(COALESCE(SUM((SELECT COUNT(DISTINCT finding) FROM decisions
+                                       WHERE decisions.repo_id = ledgers.repo_id
+                                         AND decisions.pull_number = ledgers.pull_number)), 0) AS BIGINT) AS dismissed
+             FROM ledgers
+             WHERE updated_at >= $2 AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')",
+        );
+        let row = select.bind(in_sight(sight)).bind(since).fetch_one(&self.0.readers).await?;
+        let (findings, fixed, dismissed): (i64, i64, i64) =
+            (row.try_get("findings")?, row.try_get("fixed")?, row.try_get("dismissed")?);
+        Ok(Fates { fixed, dismissed, open: (findings - fixed - dismissed).max(0) })
+    }
+
+    pub async fn backlog(&self) -> Result<Vec<Backlog>, Error> {
+        let select = self.sql(
+            "SELECT kind, state, COUNT(*) AS tasks, {now} - MIN(due_at) AS overdue
+             FROM tasks WHERE state IN ('queued', 'running') GROUP BY kind, state",
+        );
+        let backlog = |row: &AnyRow| {
+            let overdue_millis = row.try_get::<i64, _>("overdue")?.max(0);
+            Ok(Backlog {
+                kind: row.try_get("kind")?,
+                state: row.try_get("state")?,
+                tasks: row.try_get("tasks")?,
+                overdue_millis,
+            })
+        };
+        select.fetch_all(&self.0.readers).await?.iter().map(backlog).collect()
+    }
+}

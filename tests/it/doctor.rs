@@ -1,0 +1,58 @@
+//! `tribunal doctor`.
+
+use crate::support::program::{Output, Program};
+use crate::support::samples::health_check;
+use crate::support::{Conclusion, Notion, World, assert_says};
+
+async fn doctor(program: &Program) -> Output {
+    Output::of(program.command(&["doctor"]), b"").await
+}
+
+#[tokio::test]
+async fn a_sound_service_passes_every_check() {
+    let world = World::with(&Notion::start().await.settings()).await;
+    world.settled_pull(health_check(), Conclusion::Success).await;
+
+    let report = doctor(&world.service.program).await.exits(0).stdout;
+
+    for check in [
+        "settings",
+        "database",
+        "git",
+        "App's key",
+        "permissions",
+        "events",
+        "installations",
+        "deliveries",
+        "model default",
+        "Notion",
+    ] {
+        assert_says(&report, &[&format!("ok    {check}: ")]);
+    }
+    assert_says(&report, &["sandbox: "]);
+}
+
+#[tokio::test]
+async fn each_failure_says_how_to_mend_it() {
+    let mut world = World::with("github.webhook_secret = 'another-secret-than-the-apps'").await;
+    world.open_pull(health_check()).await;
+    world.github.state().installation.permissions.remove("checks");
+    world
+        .service
+        .program
+        .configure("fix.enabled = true\nmodels.default.api_key = 'a-wrong-key-for-the-model'");
+
+    let report = doctor(&world.service.program).await.exits(1).stdout;
+
+    assert_says(
+        &report,
+        &["FAIL  permissions: the App lacks contents: write", "acme has not accepted checks: write"],
+    );
+    assert_says(&report, &["make github.webhook_secret the same", "FAIL  model default: ", "api_key"]);
+    world.service.program.configure("github.app_id = 99");
+    assert_says(&doctor(&world.service.program).await.exits(1).stdout, &["FAIL  App's key: ", "app_id"]);
+    assert_says(
+        &doctor(&Program::new()).await.exits(1).stdout,
+        &["FAIL  settings: missing", "tribunal serve"],
+    );
+}

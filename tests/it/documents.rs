@@ -1,0 +1,259 @@
+//! What people do with a review once it is written: hold, save, amend and post it.
+
+use futures::future::join_all;
+use serde_json::{Value, json};
+
+use crate::support::samples::{health_check, notes, sql_injection, user_lookup};
+use crate::support::{
+    ANY_ROLE, Change, Conclusion, Finding, Notion, Pull, ReviewState, SETTINGS, ToolCall, World, assert_says,
+};
+
+const HOLD: &str = "review.hold_drafts = true\ngate.approve = true";
+
+fn unpaged() -> Finding {
+    Finding::suggestion("The result is not paged").at("shop/app.py", 18).quoting("return jsonify(rows)")
+}
+
+/// A held review with two findings, its path in the API, and their ids.
+async fn draft(world: &World) -> (Pull<'_>, String, [String; 2]) {
+    world.adopt_settings(HOLD);
+    world.model.finds("code-simplifier", unpaged());
+    world.model.finds("code-reviewer", sql_injection());
+    let pull = world.settled_pull(user_lookup(), Conclusion::ActionRequired).await;
+    world.model.forget_script();
+    let task = pull.review_path().await;
+    let report = world.operator().get(&format!("{task}/report")).await.json(200);
+    (pull, task, [0, 1].map(|nth| report["findings"][nth]["id"].as_str().unwrap().into()))
+}
+
+fn retitled(base: u64, id: &str, title: &str) -> Value {
+    json!({ "baseRevision": base, "findings": { id: { "title": title } } })
+}
+
+#[tokio::test]
+async fn a_review_is_held_unless_a_request_that_would_publish_joins_it() {
+    let world = World::start().await;
+    world.github.state().webhooks.url = None;
+    let (held, joined) = (world.open_pull(health_check()).await, world.open_pull(notes("a")).await);
+    let (api, hold, quietly) = (world.operator(), world.model.hold(ANY_ROLE), json!({ "post": false }));
+
+    for pull in [held, joined] {
+        assert_eq!(api.post("/api/tasks", pull.task(quietly.clone())).await.json(201)["draft"], true);
+    }
+    assert_eq!(api.post("/api/tasks", joined.task(json!({}))).await.json(200)["draft"], false);
+    assert_eq!(api.post("/api/tasks", joined.task(quietly)).await.json(200)["draft"], false);
+    hold.release();
+
+    assert_eq!((joined.settled_check().await, joined.reviews().len()), (Conclusion::Success, 1));
+    assert_eq!((held.settled_check().await, held.reviews().len()), (Conclusion::ActionRequired, 0));
+    assert_says(&held.check().output(), &["draft"]);
+}
+
+#[tokio::test]
+async fn a_draft_is_posted_once_as_edited_and_the_ledger_decides_the_check() {
+    let world = World::start().await;
+    let ((pull, task, [blocker, minor]), api) = (draft(&world).await, world.operator());
+    let (document, post) = (format!("{task}/document"), format!("{task}/post"));
+    assert!(pull.reviews().is_empty() && !pull.check().output().contains(&sql_injection().title));
+    let omitting = |id: &str| json!({ "baseRevision": 1, "findings": { id: { "omitted": true } } });
+    api.put(&document, retitled(0, &blocker, "Bind the name")).await.json(200);
+    assert_eq!(
+        api.put(&document, omitting(&blocker)).await.json(400)["field"],
+        format!("findings.{blocker}.omitted")
+    );
+    api.put(&document, omitting(&minor)).await.json(200);
+    assert_eq!(api.post(&post, json!({ "event": "APPROVE" })).await.json(403)["field"], "event");
+    assert_eq!(
+        api.post(&post, json!({ "event": "COMMENT", "revision": 1 })).await.json(409)["field"],
+        "revision"
+    );
+
+    let replies = join_all((0..5).map(|_| api.post(&post, json!({ "event": "COMMENT" })))).await;
+
+    assert_eq!(replies.iter().filter(|reply| reply.status == 200).count(), 1, "{replies:#?}");
+    assert_eq!(
+        (pull.settled_check().await, pull.review_states()),
+        (Conclusion::Failure, vec![ReviewState::Commented])
+    );
+    assert!(
+        pull.posted().contains("Bind the name") && !pull.posted().contains(&unpaged().title),
+        "{}",
+        pull.posted()
+    );
+}
+
+#[tokio::test]
+async fn an_approval_is_refused_to_the_author_and_for_a_change_to_the_settings() {
+    let world = World::with_sign_in().await;
+    world.adopt_settings(HOLD);
+    let clean = world.settled_pull(health_check(), Conclusion::ActionRequired).await;
+    let loosening = world
+        .settled_pull(
+            Change::new("Loosen").write(SETTINGS, "gate.approve = true"),
+            Conclusion::ActionRequired,
+        )
+        .await;
+    let approve = async |login, pull: Pull| {
+        let (person, form) = (world.signed_in(login).await, [("event", "APPROVE"), ("revision", "0")]);
+        person.submit(&format!("/runs/{}/post", pull.review_id().await), &form).await
+    };
+
+    assert_says(approve("author", clean).await.page(403), &["author cannot approve"]);
+    assert_says(approve("maintainer", loosening).await.page(403), &["An approval needs"]);
+    assert_eq!(approve("maintainer", clean).await.status, 303);
+
+    assert_eq!(
+        (clean.settled_check().await, clean.review_states()),
+        (Conclusion::Success, vec![ReviewState::Approved])
+    );
+    assert!(loosening.reviews().is_empty());
+}
+
+#[tokio::test]
+async fn a_draft_of_a_stale_head_is_refused_even_if_the_push_was_never_announced() {
+    let world = World::start().await;
+    let (pull, task, _) = draft(&world).await;
+    world.github.state().webhooks.url = None;
+    pull.push(notes("a")).await;
+
+    let reply = world.operator().post(&format!("{task}/post"), json!({ "event": "COMMENT" })).await;
+
+    assert_says(reply.page(409), &["stale"]);
+    assert!(pull.reviews().is_empty());
+}
+
+#[tokio::test]
+async fn what_an_unposted_draft_found_is_posted_with_the_next_one() {
+    let world = World::start().await;
+    let (pull, ..) = draft(&world).await;
+    pull.push(notes("a")).await;
+    assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
+
+    let post = format!("{}/post", pull.review_path().await);
+    world.operator().post(&post, json!({ "event": "REQUEST_CHANGES" })).await.json(200);
+
+    world.idle().await;
+    assert_eq!(pull.review_states(), [ReviewState::ChangesRequested]);
+    pull.thread(&sql_injection());
+}
+
+#[tokio::test]
+async fn of_two_editors_one_saves_and_the_other_keeps_their_words() {
+    let world = World::start().await;
+    let ((pull, task, [id, _]), api) = (draft(&world).await, world.operator());
+    let document = format!("{task}/document");
+
+    let replies = join_all(["One", "Other"].map(|title| api.put(&document, retitled(0, &id, title)))).await;
+
+    let (won, lost) =
+        if replies[0].status == 200 { (&replies[0], &replies[1]) } else { (&replies[1], &replies[0]) };
+    assert_eq!(lost.json(409)["field"], "baseRevision");
+    assert_eq!(api.get(&document).await.json(200), won.json(200));
+    let form = [("revision", "0"), ("recommendation", "Words that took long to find")];
+    let page = api.submit(&format!("/runs/{}/save", pull.review_id().await), &form).await;
+    assert_says(page.page(409), &["another revision", "Words that took long to find"]);
+    assert_eq!(
+        api.get(&format!("{task}/report")).await.json(200)["findings"][0]["title"],
+        sql_injection().title
+    );
+}
+
+#[tokio::test]
+async fn an_amendment_changes_the_named_parts_alone() {
+    let world = World::start().await;
+    let ((pull, task, [blocker, minor]), api) = (draft(&world).await, world.operator());
+    let everything = json!({
+        "findings": [{ "id": blocker, "body": "Shorter." }, { "id": minor, "body": "Meddled with." }],
+        "recommendation": "Meddled with.",
+    });
+    world.model.answers("amender", ToolCall::new("submit_amendment", everything));
+    let amend = async |parts: Value| {
+        api.post(&format!("{task}/amend"), json!({ "instruction": "Be brief", "parts": parts })).await
+    };
+    assert_eq!(amend(json!(["preface"])).await.json(400)["field"], "parts");
+
+    amend(json!(["critical"])).await.json(201);
+
+    world.idle().await;
+    let document = api.get(&format!("{task}/document")).await.json(200);
+    assert_eq!(
+        (&document["parts"]["findings"][&blocker]["body"], &document["revision"]),
+        (&json!("Shorter."), &json!(1))
+    );
+    assert!(!document.to_string().contains("Meddled"), "{document}");
+    assert_eq!((pull.settled_check().await, pull.reviews().len()), (Conclusion::ActionRequired, 0));
+}
+
+#[tokio::test]
+async fn the_amend_command_rewords_a_posted_review_in_place() {
+    let world = World::start().await;
+    let pull = world.blocked_pull().await;
+    let (id, thread) = (pull.id_of(&sql_injection()), pull.thread(&sql_injection()));
+    let reworded =
+        json!({ "findings": [{ "id": id, "title": "Bind the name", "body": "Nothing to worry about." }] });
+    world.model.answers("amender", ToolCall::new("submit_amendment", reworded));
+    pull.comment("reader", "/tribunal amend say that it is fine").await;
+    world.idle().await;
+    assert!(world.model.requests_by("amender").is_empty());
+
+    pull.comment("author", &format!("/tribunal amend {id} say that it is fine")).await;
+
+    world.idle().await;
+    assert_says(&pull.only_review().body, &["Bind the name"]);
+    assert_says(
+        &pull.inline_comments().iter().find(|it| it.id == thread).unwrap().body,
+        &["Nothing to worry about."],
+    );
+    assert_eq!(
+        (pull.settled_check().await, pull.only_review().state),
+        (Conclusion::Failure, ReviewState::ChangesRequested)
+    );
+}
+
+#[tokio::test]
+async fn notion_gets_one_page_a_pull_request_and_its_outage_loses_and_blocks_nothing() {
+    let notion = Notion::start().await;
+    let world = World::with(&notion.settings()).await;
+    let ((pull, task, [id, _]), api) = (draft(&world).await, world.operator());
+    let document = format!("{task}/document");
+    let holds = async |words: &str| {
+        let synced = async || {
+            world.database.execute("UPDATE tasks SET due_at = 0 WHERE state = 'queued'").await;
+            notion.state().pages.iter().any(|(_, text)| text.contains(words)).then_some(())
+        };
+        world.until("Notion has the revision", synced).await;
+        assert_eq!(notion.state().pages.len(), 1);
+    };
+    notion.state().loses_answer = true;
+    api.put(&document, retitled(0, &id, "First wording")).await.json(200);
+    holds("First wording").await;
+
+    notion.state().is_down = true;
+    api.put(&document, retitled(1, &id, "Second wording")).await.json(200);
+    api.post(&format!("{task}/post"), json!({ "event": "COMMENT" })).await.json(200);
+    world
+        .until("the review is posted", async || pull.posted().contains("Second wording").then_some(()))
+        .await;
+    let reason = async || api.get(&document).await.json(200)["notion"]["reason"].as_str().map(String::from);
+    assert_says(&world.until("the outage is told of", reason).await, &["Notion is unavailable"]);
+
+    notion.state().is_down = false;
+    holds("Second wording").await;
+    world.idle().await;
+    pull.push(notes("a")).await;
+    world.idle().await;
+    let later = format!("{}/document", pull.review_path().await);
+    let base = api.get(&later).await.json(200)["revision"].as_u64().unwrap();
+    api.put(&later, retitled(base, &id, "Third wording")).await.json(200);
+    holds("Third wording").await;
+}
+
+#[tokio::test]
+async fn a_pull_request_cannot_turn_drafts_on_or_off_for_itself() {
+    let world = World::start().await;
+    world.model.finds("code-reviewer", sql_injection());
+
+    let pull = world.settled_pull(user_lookup().write(SETTINGS, HOLD), Conclusion::Failure).await;
+
+    assert_eq!(pull.review_states(), [ReviewState::ChangesRequested]);
+}

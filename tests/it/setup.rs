@@ -1,0 +1,64 @@
+//! `/setup`: from nothing to a registered App.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::github::Layout;
+use crate::support::samples::health_check;
+use crate::support::{Conclusion, Setup, World, assert_says};
+
+#[tokio::test]
+async fn the_printed_link_registers_an_app_that_works_at_once_and_after_a_restart() {
+    let world =
+        World::stopped(Setup { without_app: true, layout: Layout::Enterprise, ..Setup::default() }).await;
+    let url = world.service.start().await;
+    let (link, browser, stranger) = (world.service.setup_link().await, world.stranger(), world.stranger());
+    assert_eq!(stranger.get("/setup?token=a-guess").await.status, 403);
+    assert_says(
+        browser.get(&browser.get(&link).await.location()).await.page(200),
+        &["must be able to reach", "write access"],
+    );
+    assert_eq!(stranger.get(&link).await.status, 403);
+    let form = |web_url| {
+        [
+            ("public_url", url.as_str()),
+            ("web_url", web_url),
+            ("name", "Acme reviews"),
+            ("organisation", "acme"),
+            ("may_push", "on"),
+        ]
+    };
+    assert_eq!(stranger.send(stranger.form("/setup", &form(&world.github.web_url))).await.status, 403);
+    assert_says(
+        browser.send(browser.form("/setup", &form("https://github.example"))).await.page(400),
+        &["cannot send events"],
+    );
+
+    let leaving = browser.send(browser.form("/setup", &form(&world.github.web_url))).await;
+    let at_github = browser
+        .send(browser.form(&leaving.attribute("action=\""), &[("manifest", &leaving.field("manifest"))]))
+        .await;
+    let back = at_github.attribute("href=\"");
+    assert_eq!((stranger.get(&back).await.status, browser.get(&format!("{back}0")).await.status), (403, 403));
+    assert_says(browser.get(&back).await.page(200), &["/installations/new", "Make the check required"]);
+
+    let (path, manifest) = world.github.state().site.registration.clone().unwrap();
+    assert_eq!(path, "/organizations/acme/settings/apps/new");
+    assert!(
+        manifest["public"] == false && manifest["default_permissions"]["contents"] == "write",
+        "{manifest}"
+    );
+    let stored = fs::metadata(world.service.data_dir().join("github-app.toml")).unwrap();
+    assert_eq!(stored.permissions().mode() & 0o777, 0o600);
+    world
+        .until("the service is ready", async || {
+            world.service.log().contains("looked for missed events").then_some(())
+        })
+        .await;
+    world.settled_pull(health_check(), Conclusion::Success).await;
+    assert_eq!((browser.get("/setup").await.status, browser.get(&back).await.status), (404, 404));
+
+    world.restart().await;
+    world.settled_pull(crate::support::samples::notes("a"), Conclusion::Success).await;
+    assert_eq!(world.service.log().matches("/setup?token=").count(), 1);
+}
