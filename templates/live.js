@@ -1,5 +1,4 @@
 // Keeps a page current. Every page works without it.
-"use strict";
 let isEditing = false;
 addEventListener("input", () => (isEditing = true));
 document.querySelector("form[data-send]")?.requestSubmit();

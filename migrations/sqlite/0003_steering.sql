@@ -9,17 +9,20 @@ ALTER TABLE tasks ADD COLUMN requested_by TEXT;
 -- The review whose document this task amends or copies.
 ALTER TABLE tasks ADD COLUMN about_id BIGINT REFERENCES tasks;
 CREATE INDEX tasks_about ON tasks (about_id, id) WHERE about_id IS NOT NULL;
+CREATE INDEX runs_of_pull ON tasks (repo_id, pull_number, id) WHERE kind IN ('review', 'fix', 'cross-review', 'amend');
 CREATE INDEX tasks_by_age ON tasks (created_at) WHERE kind IN ('review', 'fix', 'cross-review', 'amend', 'question');
 
 -- 1 until a person posts it. `event` and `posted_by` are that person's choice and name.
 ALTER TABLE reports ADD COLUMN draft BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE reports ADD COLUMN event TEXT;
 ALTER TABLE reports ADD COLUMN posted_by TEXT;
+CREATE INDEX reports_by_outcome ON reports (outcome, review_id);
 
 -- How many findings a ledger has, and how many of them are fixed.
 ALTER TABLE ledgers ADD COLUMN findings BIGINT;
 ALTER TABLE ledgers ADD COLUMN fixed BIGINT;
 ALTER TABLE ledgers ADD COLUMN updated_at BIGINT;
+CREATE INDEX ledgers_by_age ON ledgers (updated_at, repo_id, pull_number, findings, fixed);
 
 -- People's edits to a review's wording. Each holds all of them so far, and rows are only ever added.
 CREATE TABLE revisions (

@@ -155,14 +155,15 @@ impl Store {
         Ok(select.bind(claim.task.review.0).fetch_optional(&self.0.readers).await?.is_some())
     }
 
-    /// The state of the last task of this kind about a review, and its reason.
+    /// The state and reason of the last task of this kind about a review, or of the postponed one that holds it up.
     pub async fn last_errand(
         &self,
         review: TaskId,
         kind: TaskKind,
     ) -> Result<Option<(String, Option<String>)>, Error> {
         let select = self.sql(
-            "SELECT state, reason FROM tasks WHERE about_id = $1 AND kind = $2 ORDER BY id DESC LIMIT 1",
+            "SELECT state, reason FROM tasks WHERE about_id = $1 AND kind = $2
+             ORDER BY (state = 'queued' AND reason IS NOT NULL) DESC, id DESC LIMIT 1",
         );
         let row = select.bind(review.0).bind(kind.as_str()).fetch_optional(&self.0.readers).await?;
         row.map(|row| Ok((row.try_get("state")?, row.try_get("reason")?))).transpose()

@@ -36,6 +36,7 @@ pub struct Backlog {
 }
 
 impl Store {
+    /// A running task's spend includes what it has only reserved, so it is left out.
     /// A report that was only published again never started, and is not counted again.
     pub async fn day_totals(&self, sight: &Sight, since: i64) -> Result<Vec<DayTotal>, Error> {
         let select = self.sql(
@@ -44,7 +45,8 @@ impl Store {
                     CAST(SUM(spent_tokens) AS BIGINT) AS tokens, CAST(SUM(spent_micro_usd) AS BIGINT) AS micro_usd
              FROM tasks LEFT JOIN reports ON reports.review_id = id
              WHERE kind IN ('review', 'fix', 'cross-review', 'amend', 'question') AND created_at >= $2
-               AND started_at IS NOT NULL AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
+               AND started_at IS NOT NULL AND finished_at IS NOT NULL
+               AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
              GROUP BY 1, 2",
         );
         let total = |row: &AnyRow| {

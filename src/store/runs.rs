@@ -16,21 +16,38 @@ pub struct Filter {
     pub task_type: Option<TaskType>,
     pub state: Option<TaskState>,
     pub outcome: Option<String>,
+    /// Not together with `outcome`, which only a task that has ended has.
     pub only_active: bool,
     pub before: Option<TaskId>,
 }
 
 macro_rules! runs {
-    ($rest:literal) => {
+    ($($rest:literal),+) => {
         concat!(
             "SELECT tasks.*, installation_id, name, title, COALESCE(draft, held) AS is_draft,
                     COALESCE(reports.outcome, commissions.outcome) AS outcome
-             FROM tasks JOIN repositories ON repositories.id = tasks.repo_id
-                  JOIN pulls ON pulls.repo_id = tasks.repo_id AND number = pull_number
+             FROM tasks LEFT JOIN repositories ON repositories.id = tasks.repo_id
+                  LEFT JOIN pulls ON pulls.repo_id = tasks.repo_id AND number = pull_number
                   LEFT JOIN reports ON reports.review_id = tasks.id
-                  LEFT JOIN commissions ON task_id = tasks.id
-             WHERE kind IN ('review', 'fix', 'cross-review', 'amend') AND ",
-            $rest
+                  LEFT JOIN commissions ON commissions.task_id = tasks.id
+             WHERE ",
+            $($rest),+
+        )
+    };
+}
+
+/// Picks the ids first, so that only the rows of one page are joined. `$narrow` repeats some filters in a form that
+/// an index can serve.
+macro_rules! listed {
+    ($narrow:literal) => {
+        runs!(
+            "tasks.id IN (SELECT id FROM tasks WHERE kind IN ('review', 'fix', 'cross-review', 'amend') AND ",
+            $narrow,
+            " AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
+              AND (CAST($2 AS BIGINT) IS NULL OR repo_id = $2) AND (CAST($3 AS BIGINT) IS NULL OR pull_number = $3)
+              AND (CAST($4 AS TEXT) IS NULL OR kind = $4) AND (CAST($5 AS TEXT) IS NULL OR state = $5)
+              AND (CAST($6 AS TEXT) IS NULL OR finished_at IS NOT NULL) AND id < $7
+              ORDER BY id DESC LIMIT $8) ORDER BY tasks.id DESC"
         )
     };
 }
@@ -47,7 +64,7 @@ pub(super) fn in_sight(sight: &Sight) -> Option<String> {
 
 impl Store {
     pub async fn run(&self, id: TaskId) -> Result<Option<Run>, Error> {
-        self.sql(runs!("tasks.id = $1"))
+        self.sql(runs!("kind IN ('review', 'fix', 'cross-review', 'amend') AND tasks.id = $1"))
             .bind(id.0)
             .fetch_optional(&self.0.readers)
             .await?
@@ -58,15 +75,14 @@ impl Store {
 
     /// Newest first.
     pub async fn runs(&self, sight: &Sight, filter: &Filter, limit: u32) -> Result<Vec<Run>, Error> {
-        let select = self.sql(runs!(
-            "(CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(tasks.repo_id AS TEXT) || ',%')
-             AND (CAST($2 AS BIGINT) IS NULL OR tasks.repo_id = $2) AND (CAST($3 AS BIGINT) IS NULL OR pull_number = $3)
-             AND (CAST($4 AS TEXT) IS NULL OR kind = $4) AND (CAST($5 AS TEXT) IS NULL OR state = $5)
-             AND (CAST($6 AS TEXT) IS NULL
-                  OR finished_at IS NOT NULL AND COALESCE(reports.outcome, commissions.outcome) = $6)
-             AND ($7 = 0 OR state IN ('queued', 'running')) AND tasks.id < $8
-             ORDER BY tasks.id DESC LIMIT $9"
-        ));
+        let select = self.sql(match filter {
+            Filter { outcome: Some(_), .. } => listed!(
+                "id IN (SELECT review_id FROM reports WHERE outcome = $6 UNION ALL SELECT task_id FROM commissions WHERE outcome = $6)"
+            ),
+            Filter { only_active: true, .. } => listed!("id IN (SELECT id FROM tasks WHERE state IN ('queued', 'running'))"),
+            Filter { repository: Some(_), pull: Some(_), .. } => listed!("repo_id = $2 AND pull_number = $3"),
+            _ => listed!("TRUE"),
+        });
         let select = select
             .bind(in_sight(sight))
             .bind(filter.repository.map(|it| it.0))
@@ -74,7 +90,6 @@ impl Store {
             .bind(filter.task_type.map(|it| it.kind().as_str()))
             .bind(filter.state.map(|it| it.to_string()))
             .bind(filter.outcome.as_deref().map(super::dialect::text))
-            .bind(i64::from(filter.only_active))
             .bind(filter.before.map_or(i64::MAX, |it| it.0))
             .bind(i64::from(limit));
         select.fetch_all(&self.0.readers).await?.iter().map(run).collect()

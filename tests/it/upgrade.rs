@@ -1,1 +1,35 @@
-//! x
+//! A database that an earlier release wrote opens whole. `formats/N.sql` holds the rows that its binary left.
+
+use serde_json::json;
+
+use crate::support::samples::{sql_injection, user_lookup};
+use crate::support::{Conclusion, Setup, World, assert_says};
+
+#[tokio::test]
+async fn format_1_keeps_its_tasks_reports_decisions_and_ledgers() {
+    let world = World::stopped(Setup::default()).await;
+    let pull = world.open_pull(user_lookup()).await;
+    world.database.restore(1, include_str!("formats/1.sql")).await;
+
+    world.restart().await;
+
+    world.idle().await;
+    let api = world.operator();
+    let tasks = api.get("/api/tasks").await.json(200);
+    let outcomes: Vec<_> = tasks["tasks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|task| json!([task["itemNumber"], task["outcome"]]))
+        .collect();
+    assert_eq!(outcomes, [json!([2, "overridden"]), json!([2, "passed"]), json!([1, "blocked"])]);
+    assert_eq!(api.get("/api/tasks/1/report").await.json(200)["findings"][0]["body"], sql_injection().body);
+    assert_says(api.get("/runs/1").await.page(200), &[&sql_injection().title, "2 of 2"]);
+    assert_says(
+        api.get(&format!("/repositories/{}", world.repo)).await.page(200),
+        &["Wanted for the release"],
+    );
+
+    pull.push_empty_commit().await;
+    assert_eq!((pull.settled_check().await, world.model.calls()), (Conclusion::Failure, 0));
+}

@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::sync::OwnedSemaphorePermit;
+use utoipa::ToSchema;
 
 use super::input::Id;
 use crate::domain::TaskId;
@@ -22,6 +23,24 @@ use crate::service::Denial;
 const POLL: Duration = Duration::from_millis(250);
 const BATCH: u32 = 500;
 
+/// One server-sent event.
+#[derive(ToSchema)]
+pub struct Message {
+    id: Option<String>,
+    /// JSON.
+    data: String,
+}
+
+impl Message {
+    fn new(id: Option<i64>, data: serde_json::Value) -> Self {
+        Self { id: id.map(|id| id.to_string()), data: data.to_string() }
+    }
+
+    fn into_event(self) -> Result<Event, Infallible> {
+        Ok(self.id.into_iter().fold(Event::default().data(self.data), Event::id))
+    }
+}
+
 /// Follow a task until it ends
 ///
 /// Each event's data is JSON with a `type`. `planned`, `started`, `working`, `finished` and `failed` tell of the agents,
@@ -30,7 +49,7 @@ const BATCH: u32 = 500;
 #[utoipa::path(get, path = "/api/tasks/{id}/events", operation_id = "followTask",
     params(("id" = i64, Path), ("Last-Event-ID" = Option<i64>, Header, nullable = false)),
     responses(
-        (status = 200, description = "The stream.", body = String, content_type = "text/event-stream"),
+        (status = 200, description = "The stream.", body = Message, content_type = "text/event-stream"),
         (status = 204, description = "`Last-Event-ID` is that of the end."),
     ),
 )]
@@ -53,7 +72,7 @@ pub async fn stream(
     let closing = shared.closing.clone().cancelled_owned();
     let follower = Follower { shared, task: id, seen, state: None, _place: place };
     let batches = stream::unfold(Some(follower), async |follower| follower?.next().await);
-    let events = batches.flat_map(stream::iter).map(Ok::<_, Infallible>).take_until(closing);
+    let events = batches.flat_map(stream::iter).map(Message::into_event).take_until(closing);
     Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
 }
 
@@ -67,18 +86,17 @@ struct Follower {
 
 impl Follower {
     /// Some events, and itself unless they are the last. Nothing if the database fails: the client then resumes.
-    async fn next(mut self) -> Option<(Vec<Event>, Option<Self>)> {
-        let event = |data: serde_json::Value| Event::default().data(data.to_string());
+    async fn next(mut self) -> Option<(Vec<Message>, Option<Self>)> {
         loop {
             // The state is read first, so that no event can come between the last one read and the end.
             let run = self.shared.store.run(self.task).await.ok()??;
             let logged = self.shared.store.events(self.task, self.seen, BATCH).await.ok()?;
             let mut events = Vec::new();
             if run.state.is_active() && self.state.replace(run.state) != Some(run.state) {
-                events.push(event(json!({ "type": "state", "state": run.state })));
+                events.push(Message::new(None, json!({ "type": "state", "state": run.state })));
             }
             for (number, logged) in logged {
-                events.push(event(json!(logged)).id(number.to_string()));
+                events.push(Message::new(Some(number), json!(logged)));
                 self.seen = number;
             }
             if !events.is_empty() {
@@ -86,7 +104,7 @@ impl Follower {
             }
             if !run.state.is_active() {
                 return Some((
-                    vec![event(json!({ "type": "end", "task": run })).id((self.seen + 1).to_string())],
+                    vec![Message::new(Some(self.seen + 1), json!({ "type": "end", "task": run }))],
                     None,
                 ));
             }

@@ -81,7 +81,7 @@ impl Days {
         Chart {
             title: "Time to review",
             figure: if mean(None) > 0.0 { span(mean(None)) } else { "–".to_owned() },
-            caption: "on average, from event to report".to_owned(),
+            caption: "on average".to_owned(),
             bars: self.bars(|day| vec![("plain", mean(day), span(mean(day)))]),
             legend: Vec::new(),
             is_daily: true,

@@ -1,7 +1,7 @@
 //! The service's database: its own SQLite file, or a new PostgreSQL database if `TEST_POSTGRES_URL` is set.
 //!
 //! Tests look into it only for what GitHub cannot show: that nothing was stored, or that no work is left.
-//! They write to it only to stand in for the passing of time.
+//! They write to it only to stand in for the passing of time, or for an earlier release.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -54,6 +54,30 @@ impl Database {
         let (pool, query) = (self.pool.clone(), AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}")));
         let counting = async move { sqlx::query_scalar(query).fetch_one(&pool).await };
         CONNECTIONS.spawn(counting).await.unwrap().unwrap()
+    }
+
+    /// Makes the schema of an earlier format, and fills it.
+    pub async fn restore(&self, format: i64, rows: &str) {
+        let (url, mut script) = (self.url.replace("?mode=ro", "?mode=rwc"), rows.to_owned());
+        let migrator = if self.postgres.is_some() {
+            script = script.replace(") VALUES", ") OVERRIDING SYSTEM VALUE VALUES");
+            for table in ["tasks", "decisions"] {
+                script +=
+                    &format!("SELECT setval(pg_get_serial_sequence('{table}', 'id'), MAX(id)) FROM {table};");
+            }
+            sqlx::migrate!("migrations/postgres")
+        } else {
+            let file = Path::new(Url::parse(&url).unwrap().path()).to_owned();
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            sqlx::migrate!("migrations/sqlite")
+        };
+        let restoring = async move {
+            let mut connection = AnyConnection::connect(&url).await.unwrap();
+            migrator.run_direct(Some(format), &mut connection, false).await.unwrap();
+            sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut connection).await.unwrap();
+            connection.close().await.unwrap();
+        };
+        CONNECTIONS.spawn(restoring).await.unwrap();
     }
 
     pub async fn execute(&self, statement: &str) {
