@@ -70,7 +70,7 @@ async fn main() -> Result<()> {
         ("operator", &operator, "/api/tasks?limit=100"),
         ("operator", &operator, "/api/tasks?repoId=7&itemNumber=7"),
         ("operator", &operator, "/api/tasks?state=failed"),
-        ("operator", &operator, "/api/tasks?outcome=overridden"),
+        ("operator", &operator, "/api/tasks?outcome=blocked"),
         ("person", &person, "/"),
         ("person", &person, "/api/tasks"),
     ] {

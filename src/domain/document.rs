@@ -105,7 +105,8 @@ impl Document {
     pub fn omits(&self, finding: &Finding) -> bool {
         let edit =
             self.revisions.last().and_then(|revision| revision.edits.findings.get(finding.id.as_str()));
-        edit.is_some_and(|edit| edit.omitted == Some(true))
+        // An edit can be older than the settings that make its finding a blocker.
+        edit.is_some_and(|edit| edit.omitted == Some(true)) && !self.report.gate.blocks(finding)
     }
 
     /// All edits so far with `new` on top.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{PullNumber, RepoId, Repository, Sha, Subject, TaskId, TaskKind};
+use super::{Depth, PullNumber, RepoId, Repository, Sha, Subject, TaskId, TaskKind};
 
 /// The kinds of task that someone can ask for. The others only carry their results to where they belong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -86,6 +86,11 @@ pub struct Run {
     pub finished_at: Option<i64>,
     #[serde(skip)]
     pub repository: Repository,
+    /// It was not to be published, whether or not it got as far as a draft.
+    #[serde(skip)]
+    pub is_held: bool,
+    #[serde(skip)]
+    pub depth: Depth,
 }
 
 impl Run {

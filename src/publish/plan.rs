@@ -35,6 +35,8 @@ pub struct Plan {
     /// Findings that are shown only in the check.
     omitted: Vec<FindingId>,
     pub(super) reworded: Vec<FindingId>,
+    /// The strengths or the closing words were edited.
+    pub(super) has_general_edits: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -50,8 +52,16 @@ pub(super) struct PlannedReview {
 impl Plan {
     /// `marker` stands for this review and no other, and is the same on every attempt to publish it.
     pub fn new(report: Report, links: Links, marker: &str) -> Self {
-        let (omitted, reworded) = Default::default();
-        Self { report, links, marker: Marker::review(marker), chosen: None, omitted, reworded }
+        let (omitted, reworded, has_general_edits) = Default::default();
+        Self {
+            report,
+            links,
+            marker: Marker::review(marker),
+            chosen: None,
+            omitted,
+            reworded,
+            has_general_edits,
+        }
     }
 
     /// Of a draft, GitHub learns only that there is one.
@@ -67,6 +77,7 @@ impl Plan {
             chosen: document.posted.as_ref().map(|(_, event)| *event),
             omitted: ids(&|finding| document.omits(finding)),
             reworded: ids(&|finding| edits.findings.contains_key(finding.id.as_str())),
+            has_general_edits: edits.strengths.is_some() || edits.recommendation.is_some(),
             ..Self::new(document.worded(), links, &document.marker)
         }
     }

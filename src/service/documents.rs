@@ -120,7 +120,8 @@ impl Steering {
         revision: Option<i64>,
     ) -> Result<(), Denial> {
         let (run, document) = self.editable(viewer, id).await?;
-        let posted = || Denial::conflict("this review is no draft; it has been posted already");
+        let posted =
+            || Denial::conflict("this review is no draft: it has been posted already, or was never held");
         let revised =
             || Denial::conflict("someone has saved another revision since; read it first").of("revision");
         if !document.is_draft {

@@ -42,7 +42,7 @@ impl Steering {
             return Err(Denial::conflict(format!("the task is still {}", run.state)));
         }
         let wish = match run.task_type {
-            TaskType::Review => Wish::Review { depth: Depth::Changes, hold: run.draft },
+            TaskType::Review => Wish::Review { depth: run.depth, hold: run.is_held },
             _ => Wish::Work(self.store.commission::<serde_json::Value>(id).await?.0.work),
         };
         self.again(viewer, &run, wish).await

@@ -7,12 +7,13 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::dialect::text;
+use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
 use crate::domain::command::Commission;
 use crate::domain::document::{Document, Edits, Revision};
 use crate::domain::gate::ReviewEvent;
-use crate::domain::{Subject, TaskId, TaskKind};
+use crate::domain::{Report, Subject, TaskId, TaskKind};
 
 /// A new revision, and the one that its author started from.
 pub struct Saving<'a> {
@@ -70,10 +71,14 @@ impl Store {
         tx.commit().await.map(|()| latest)
     }
 
-    /// False if another revision has come since `base`. `claim` is that of an amendment, whose `step` this records.
+    /// False if another revision has come since `base`, or a newer review. `claim` is that of an amendment, whose
+    /// `step` this records.
     pub async fn save(&self, saving: &Saving<'_>, claim: Option<(&Claim, &str)>) -> Result<bool, Error> {
         let mut tx = self.begin().await?;
         tx.lock_pull(saving.subject).await?;
+        if tx.latest_review(saving.subject).await? != Some(saving.review) {
+            return Ok(false);
+        }
         if let Some((claim, step)) = claim {
             tx.fence(claim).await?;
             tx.save_step(claim, step, &(saving.base + 1).to_string()).await?;
@@ -162,7 +167,11 @@ impl Store {
         kind: TaskKind,
     ) -> Result<Option<(String, Option<String>)>, Error> {
         let select = self.sql(
-            "SELECT state, reason FROM tasks WHERE about_id = $1 AND kind = $2
+            "SELECT state, reason FROM tasks
+             WHERE kind = $2 AND id IN (SELECT id FROM tasks WHERE about_id = $1
+                                        UNION ALL
+                                        SELECT other.id FROM tasks AS review JOIN tasks AS other USING (repo_id, head)
+                                        WHERE review.id = $1 AND other.review_id = $1)
              ORDER BY (state = 'queued' AND reason IS NOT NULL) DESC, id DESC LIMIT 1",
         );
         let row = select.bind(review.0).bind(kind.as_str()).fetch_optional(&self.0.readers).await?;
@@ -202,18 +211,51 @@ impl Tx {
             .map(drop)
     }
 
-    /// A report that is issued again under the new `review` keeps its edits, and a draft stays a draft.
-    pub async fn inherit_document(&mut self, review: TaskId, of: &Subject) -> Result<(), Error> {
+    /// Edits outlive the report that they were made to. On another head only those to findings do, since the rest
+    /// speaks of the change as it was.
+    pub async fn carry_edits(&mut self, review: TaskId, of: &Subject) -> Result<(), Error> {
         let Some(earlier) = self.latest_review(of).await? else { return Ok(()) };
-        let statements = [
-            "UPDATE tasks SET held = (SELECT draft FROM reports WHERE review_id = $2) WHERE id = $1",
-            "INSERT INTO revisions (review_id, number, author, amendment, edits, made_at)
-             SELECT $1, number, author, amendment, edits, made_at FROM revisions WHERE review_id = $2",
-        ];
-        for statement in statements {
-            self.run(self.sql(statement).bind(review.0).bind(earlier.0)).await?;
-        }
-        Ok(())
+        let last = self.sql("SELECT revisions.*, head FROM revisions JOIN tasks ON id = $1 WHERE revisions.review_id = $1 ORDER BY number DESC LIMIT 1");
+        let Some(row) = self.row(last.bind(earlier.0)).await? else { return Ok(()) };
+        let findings = revision(&row)?.edits.findings;
+        let copy = if row.try_get::<String, _>("head")? == of.head.as_str() {
+            self.sql(
+                "INSERT INTO revisions (review_id, number, author, amendment, edits, made_at)
+                 SELECT $1, number, author, amendment, edits, made_at FROM revisions WHERE review_id = $2",
+            )
+            .bind(review.0)
+            .bind(earlier.0)
+        } else if findings.is_empty() {
+            return Ok(());
+        } else {
+            self.sql(
+                "INSERT INTO revisions (review_id, number, author, amendment, edits, made_at)
+                 SELECT $1, 1, author, amendment, $3, made_at FROM revisions WHERE review_id = $2 ORDER BY number DESC LIMIT 1",
+            ).bind(review.0).bind(earlier.0).bind(json!(Edits { findings, ..Edits::default() }).to_string())
+        };
+        self.run(copy).await.map(drop)
+    }
+
+    /// Ends `review` with the pull request's last report. A draft stays a draft. One that a person has posted keeps its
+    /// marker, so that no verdict is posted over theirs, and their choice holds until the outcome changes.
+    pub async fn repeat(
+        &mut self,
+        review: TaskId,
+        of: &Subject,
+        report: Report,
+        reason: &str,
+    ) -> Result<(), Error> {
+        let earlier = self.latest_review(of).await?.map(|earlier| earlier.0);
+        let hold = self.sql("UPDATE tasks SET held = COALESCE((SELECT draft FROM reports WHERE review_id = $2), held) WHERE id = $1");
+        self.run(hold.bind(review.0).bind(earlier)).await?;
+        self.conclude(review, of, report, End::Succeeded, Some(reason)).await?;
+        let choice = self.sql(
+            "UPDATE reports SET marker = posted.marker, posted_by = posted.posted_by,
+                    event = CASE WHEN posted.outcome = reports.outcome THEN posted.event ELSE 'COMMENT' END
+             FROM reports AS posted
+             WHERE reports.review_id = $1 AND posted.review_id = $2 AND posted.posted_by IS NOT NULL",
+        );
+        self.run(choice.bind(review.0).bind(earlier)).await.map(drop)
     }
 
     /// A publish task that is under way sees that the draft is gone, and calls this again as it ends.

@@ -59,9 +59,7 @@ impl Store {
             return Ok(false);
         }
         let Some(report) = tx.last_report(subject).await?.filter(is_whole) else { return Ok(false) };
-        tx.inherit_document(review, subject).await?;
-        tx.conclude(review, subject, report, End::Succeeded, Some("This change was reviewed before."))
-            .await?;
+        tx.repeat(review, subject, report, "This change was reviewed before.").await?;
         tx.commit().await.map(|()| true)
     }
 
@@ -112,6 +110,7 @@ impl Tx {
         reason: Option<&str>,
     ) -> Result<(), Error> {
         let report = self.judge(subject, report).await?;
+        self.carry_edits(review, subject).await?;
         let stands = is_whole(&report) || matches!(report.outcome, Outcome::Waiting | Outcome::Overridden);
         let held = self.sql("SELECT 1 FROM tasks WHERE id = $1 AND held = 1").bind(review.0);
         let is_judged = matches!(report.outcome, Outcome::Passed | Outcome::Blocked | Outcome::Incomplete);
@@ -138,8 +137,7 @@ impl Tx {
     /// Publishes a report on a new check run, without a review. The pull request must have no active one.
     pub async fn reissue(&mut self, subject: &Subject, report: Report, reason: &str) -> Result<(), Error> {
         let review = self.add_review(subject, None, Duration::ZERO).await?;
-        self.inherit_document(review, subject).await?;
-        self.conclude(review, subject, report, End::Succeeded, Some(reason)).await
+        self.repeat(review, subject, report, reason).await
     }
 
     /// The pull request's last report, if it is of the subject's head and base branch.

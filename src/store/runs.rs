@@ -6,7 +6,7 @@ use sqlx::any::AnyRow;
 
 use super::{Error, Store, ledgers, tasks};
 use crate::domain::run::{Run, Sight, TaskState, TaskType, Waiver};
-use crate::domain::{PullNumber, RepoId, Repository, TaskId};
+use crate::domain::{Depth, PullNumber, RepoId, Repository, TaskId};
 
 /// Every field that is set narrows the list.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +24,7 @@ pub struct Filter {
 macro_rules! runs {
     ($($rest:literal),+) => {
         concat!(
-            "SELECT tasks.*, installation_id, name, title, COALESCE(draft, held) AS is_draft,
+            "SELECT tasks.*, installation_id, name, title, COALESCE(draft, held) AS is_draft, posted_by,
                     COALESCE(reports.outcome, commissions.outcome) AS outcome
              FROM tasks LEFT JOIN repositories ON repositories.id = tasks.repo_id
                   LEFT JOIN pulls ON pulls.repo_id = tasks.repo_id AND number = pull_number
@@ -161,5 +161,12 @@ fn run(row: &AnyRow) -> Result<Run, Error> {
         started_at: row.try_get("started_at")?,
         finished_at: row.try_get("finished_at")?,
         repository: subject.repository,
+        is_held: row.try_get::<i64, _>("held")? == 1
+            && row.try_get::<Option<String>, _>("posted_by")?.is_none(),
+        depth: if row.try_get::<Option<String>, _>("depth")?.as_deref() == Some(Depth::Full.as_str()) {
+            Depth::Full
+        } else {
+            Depth::Changes
+        },
     })
 }

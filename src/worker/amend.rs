@@ -10,6 +10,7 @@ use super::{Setback, Worker};
 use crate::agent::Failure;
 use crate::domain::SCHEMA_VERSION;
 use crate::domain::command::{Commission, Work};
+use crate::domain::document::Document;
 use crate::review::{self, Amending};
 use crate::store::{Claim, Saving};
 use crate::{publish, render};
@@ -35,7 +36,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         worker,
         claim,
         &request,
-        &format!("Amended the {place}, as revision {revision}. The check is as it was."),
+        &format!("Amended the {place}, as revision {revision} on its run's page. The check is as it was."),
     )
     .await?;
     Ok(store.done(claim).await?)
@@ -51,13 +52,20 @@ async fn tell(worker: &Worker, claim: &Claim, request: &Commission, text: &str) 
     Ok(publish::answer(&worker.client(claim), source, text, &worker.store, claim).await?)
 }
 
+async fn current_document(worker: &Worker, claim: &Claim) -> Result<Document, Setback> {
+    if worker.store.latest_review(&claim.task.subject).await? != Some(claim.task.review) {
+        return Err(Setback::Fatal("the pull request has a newer review by now".to_owned()));
+    }
+    Ok(worker.store.document_for(claim).await?)
+}
+
 /// Returns the new revision's number.
 async fn revise(worker: &Worker, claim: &Claim, request: &Commission) -> Result<i64, Setback> {
     let (store, subject) = (&worker.store, &claim.task.subject);
     let Work::Amend { parts: names, instruction, .. } = &request.work else {
         return Err(Setback::Fatal("the task holds no instruction".to_owned()));
     };
-    let document = store.document_for(claim).await?;
+    let document = current_document(worker, claim).await?;
     let parts =
         document.parts(names).map_err(|name| Setback::Fatal(format!("the review has no part `{name}`")))?;
     let policy = worker.policy(&worker.client(claim).pull(subject.pull).await?, None).await?;
@@ -78,7 +86,7 @@ async fn revise(worker: &Worker, claim: &Claim, request: &Commission) -> Result<
     })?;
     loop {
         // Someone may have saved meanwhile, which does no harm unless it was to these very parts.
-        let now = store.document_for(claim).await?;
+        let now = current_document(worker, claim).await?;
         if now.parts(names).as_ref() != Ok(&parts) {
             return Err(Setback::Fatal(
                 "someone edited the same parts while the model was at work".to_owned(),

@@ -19,8 +19,11 @@ pub async fn reword(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
             .await?);
     }
     let client = worker.client(claim);
-    publish::reword(&client, claim.task.subject.pull, &super::publish::plan(worker, claim, &client).await?)
-        .await?;
+    let plan = super::publish::plan(worker, claim, &client).await?;
+    if !publish::reword(&client, claim.task.subject.pull, &plan).await? {
+        let reason = "this round posted no review of its own, so only the findings' threads were reworded";
+        return Ok(worker.store.fail(claim, reason).await?);
+    }
     Ok(worker.store.done(claim).await?)
 }
 

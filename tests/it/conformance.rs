@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::github::{BOT, Delivery, Exchange, MergeMethod};
 use crate::support::samples::{SAFE_QUERY, health_check, sql_injection, user_lookup};
-use crate::support::{ANY_ROLE, Answer, Checkout, Conclusion, Fault, Finding, Proposal, World};
+use crate::support::{ANY_ROLE, Answer, Checkout, Conclusion, Fault, Finding, Proposal, ToolCall, World};
 
 fn published(file: &str) -> Value {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/conformance/node_modules").join(file);
@@ -71,7 +71,7 @@ async fn sarif_satisfies_its_schema() {
 
 /// Makes the service use as much of the API as it can.
 async fn traffic() -> Vec<Exchange> {
-    let world = World::with("defaults.gate.approve = true").await;
+    let world = World::with(&format!("defaults.gate.approve = true\n{}", World::sign_in_settings())).await;
     let issue = world.github.state().open_issue(world.repo, "Find users", "Support cannot find anyone.");
     let two_lines = "name = request.args[\"name\"]\n".to_owned() + &sql_injection().quote;
     world.model.finds("code-reviewer", sql_injection().quoting(&two_lines));
@@ -92,6 +92,10 @@ async fn traffic() -> Vec<Exchange> {
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
 
     pull.command("maintainer", "/tribunal config").await;
+    let reworded = json!({ "findings": [{ "id": pull.id_of(&sql_injection()), "body": "Shorter." }] });
+    world.model.answers("amender", ToolCall::new("submit_amendment", reworded));
+    pull.command("maintainer", "/tribunal amend Be brief").await;
+    world.signed_in("reader").await.get("/").await.page(200);
     pull.command_in(pull.thread(&sql_injection()), "maintainer", "/tribunal dismiss It is internal").await;
     world.model.forget_script();
     pull.force_push(health_check()).await;

@@ -138,6 +138,104 @@ async fn what_an_unposted_draft_found_is_posted_with_the_next_one() {
 }
 
 #[tokio::test]
+async fn a_dismissal_posts_no_verdict_over_the_one_that_a_person_chose() {
+    for (event, chosen, at_last) in [
+        ("COMMENT", ReviewState::Commented, ReviewState::Commented),
+        ("REQUEST_CHANGES", ReviewState::ChangesRequested, ReviewState::Dismissed),
+    ] {
+        let world = World::start().await;
+        let (pull, task, [blocker, minor]) = draft(&world).await;
+        world.operator().post(&format!("{task}/post"), json!({ "event": event })).await.json(200);
+        world.idle().await;
+
+        pull.command("admin", &format!("/tribunal dismiss {minor} Few users")).await;
+        assert_eq!((pull.settled_check().await, pull.review_states()), (Conclusion::Failure, vec![chosen]));
+        pull.command("admin", &format!("/tribunal dismiss {blocker} Internal")).await;
+        assert_eq!((pull.settled_check().await, pull.review_states()), (Conclusion::Success, vec![at_last]));
+    }
+}
+
+#[tokio::test]
+async fn a_draft_stays_held_and_edited_through_a_cancel_a_retry_and_a_push() {
+    let world = World::start().await;
+    world.github.state().webhooks.url = None;
+    world.model.finds("code-reviewer", sql_injection());
+    let (pull, api) = (world.open_pull(user_lookup()).await, world.operator());
+    let latest = async |part: &str| format!("{}/{part}", pull.review_path().await);
+    let ask = async |full: bool| {
+        api.post("/api/tasks", pull.task(json!({ "post": false, "full": full }))).await.json(201)
+    };
+    ask(false).await;
+    world.idle().await;
+    let id = api.get(&latest("report").await).await.json(200)["findings"][0]["id"].clone();
+    let mut edits = retitled(0, id.as_str().unwrap(), "Bind the name");
+    edits["recommendation"] = "Nearly there".into();
+    api.put(&latest("document").await, edits).await.json(200);
+
+    let hold = world.model.hold("code-reviewer");
+    ask(true).await;
+    hold.reached().await;
+    api.post(&latest("cancel").await, json!({})).await.json(200);
+    hold.release();
+    api.post(&latest("retry").await, json!({})).await.json(201);
+    world.idle().await;
+    assert_says(
+        api.get(&latest("document").await).await.page(200),
+        &["Bind the name", "Nearly there", "\"draft\":true"],
+    );
+
+    pull.push(notes("a")).await;
+    ask(false).await;
+    world.idle().await;
+    let document = api.get(&latest("document").await).await;
+    assert!(
+        document.text.contains("Bind the name") && !document.text.contains("Nearly there"),
+        "{document:?}"
+    );
+    assert!(pull.reviews().is_empty());
+}
+
+#[tokio::test]
+async fn an_edit_that_has_no_review_to_go_to_is_said_not_to_be_on_github() {
+    let world = World::start().await;
+    let (pull, api) = (world.blocked_pull().await, world.operator());
+    pull.push_empty_commit().await;
+    world.idle().await;
+
+    let edit = json!({ "baseRevision": 0, "recommendation": "Nearly there" });
+    api.put(&format!("{}/document", pull.review_path().await), edit).await.json(200);
+
+    world.idle().await;
+    assert_says(
+        api.get(&format!("/runs/{}", pull.review_id().await)).await.page(200),
+        &["posted no review of its own"],
+    );
+}
+
+#[tokio::test]
+async fn an_amendment_that_a_newer_review_overtakes_saves_nothing() {
+    let world = World::start().await;
+    let ((pull, task, _), api) = (draft(&world).await, world.operator());
+    world
+        .model
+        .answers("amender", ToolCall::new("submit_amendment", json!({ "recommendation": "Too late" })));
+    let hold = world.model.hold("amender");
+    let amendment = api.post(&format!("{task}/amend"), json!({ "instruction": "Be kind" })).await.json(201);
+    hold.reached().await;
+
+    let again = api.post(&format!("{task}/retry"), json!({})).await.json(201);
+    api.get(&format!("/api/tasks/{}/events", again["id"])).await.page(200);
+    hold.release();
+
+    pull.worked_off().await;
+    assert_says(
+        api.get(&format!("/api/tasks/{}", amendment["id"])).await.page(200),
+        &["failed", "newer review"],
+    );
+    assert_eq!(world.database.count("revisions").await, 0);
+}
+
+#[tokio::test]
 async fn of_two_editors_one_saves_and_the_other_keeps_their_words() {
     let world = World::start().await;
     let ((pull, task, [id, _]), api) = (draft(&world).await, world.operator());

@@ -34,6 +34,9 @@ async fn the_printed_link_registers_an_app_that_works_at_once_and_after_a_restar
         &["cannot send events"],
     );
 
+    let in_the_clear = [("public_url", "http://review.example"), ("web_url", "https://github.example")];
+    assert_says(browser.send(browser.form("/setup", &in_the_clear)).await.page(400), &["must use HTTPS"]);
+
     let leaving = browser.send(browser.form("/setup", &form(&world.github.web_url))).await;
     let at_github = browser
         .send(browser.form(&leaving.attribute("action=\""), &[("manifest", &leaving.field("manifest"))]))

@@ -81,7 +81,9 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
     if let Some(document) = store.document(id).await? {
         let mut copies =
             Vec::from_iter(failed.map(|reason| format!("The last amendment was not made: {reason}")));
-        for (kind, place) in [(TaskKind::Reword, "GitHub"), (TaskKind::Notion, "Notion")] {
+        for (kind, place) in
+            [(TaskKind::Publish, "GitHub"), (TaskKind::Reword, "GitHub"), (TaskKind::Notion, "Notion")]
+        {
             copies.extend(match store.last_errand(id, kind).await? {
                 Some((state, Some(reason))) if state == "failed" => {
                     Some(format!("{place} does not have the latest revision: {reason}"))

@@ -213,6 +213,10 @@ fn choose(form: &Fields, settings: &Settings) -> Result<Choices, &'static str> {
         );
     } else if settings.public_address().is_some_and(|set| set != public_url) {
         return Err("the settings have another public_url, which would outrank this one");
+    } else if ![&web_url, &GithubSettings::default().web_url].contains(&&settings.github.web_url) {
+        return Err("the settings have another github.web_url, which would outrank this one");
+    } else if public.scheme() == "http" && web.scheme() == "https" {
+        return Err("the public address must use HTTPS, since people's sessions and your code go through it");
     } else if !(1..=34).contains(&form.get("name").chars().count()) {
         return Err("the App's name must be 1 to 34 characters long");
     } else if organisation.len() > 100
