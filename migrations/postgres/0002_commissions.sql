@@ -2,7 +2,6 @@
 CREATE TABLE commissions (
     task_id BIGINT PRIMARY KEY REFERENCES tasks,
     request TEXT NOT NULL,
-    outcome TEXT,
     report  TEXT
 );
 

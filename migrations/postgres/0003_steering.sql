@@ -6,6 +6,9 @@ ALTER TABLE pulls ADD COLUMN notion_digest TEXT;
 -- 1 while everyone who asked for this review wants it held as a draft.
 ALTER TABLE tasks ADD COLUMN held BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN requested_by TEXT;
+-- That of its report, kept here so that lists and charts need not read the reports.
+ALTER TABLE tasks ADD COLUMN outcome TEXT;
+UPDATE tasks SET outcome = reports.outcome FROM reports WHERE reports.review_id = tasks.id;
 -- The review whose document this task amends or copies.
 ALTER TABLE tasks ADD COLUMN about_id BIGINT REFERENCES tasks;
 CREATE INDEX tasks_about ON tasks (about_id, id) WHERE about_id IS NOT NULL;
@@ -16,7 +19,6 @@ CREATE INDEX tasks_by_age ON tasks (created_at) WHERE kind IN ('review', 'fix', 
 ALTER TABLE reports ADD COLUMN draft BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE reports ADD COLUMN event TEXT;
 ALTER TABLE reports ADD COLUMN posted_by TEXT;
-CREATE INDEX reports_by_outcome ON reports (outcome, review_id);
 
 -- How many findings a ledger has, and how many of them are fixed.
 ALTER TABLE ledgers ADD COLUMN findings BIGINT;

@@ -27,7 +27,7 @@ pub struct Model {
 
 pub enum Access {
     Direct(Direct),
-    Program(Program),
+    Program(Box<Program>),
 }
 
 /// A model that Tribunal calls itself.

@@ -54,7 +54,7 @@ impl Models {
                 Arc::new(Semaphore::new(settings.limits.concurrent_calls.clamp(1, Semaphore::MAX_PERMITS)))
             });
             let access = match model.provider.coder() {
-                Some(coder) => Access::Program(Program::new(coder, model, endpoint, settings, venue)),
+                Some(coder) => Access::Program(Program::new(coder, model, endpoint, settings, venue).into()),
                 None => Access::Direct(Direct::new(model, endpoint, client.clone())),
             };
             models.insert(name.as_str(), Arc::new(Model::new(name, model, access, Arc::clone(limiter))));

@@ -37,14 +37,9 @@ impl Store {
         let json = serde_json::to_value(report).map_err(Error::unreadable)?;
         let mut tx = self.begin().await?;
         tx.fence(claim).await?;
-        let update = tx.sql("UPDATE commissions SET report = $2, outcome = $3 WHERE task_id = $1");
-        tx.run(
-            update
-                .bind(claim.task.id.0)
-                .bind(json.to_string())
-                .bind(json["outcome"].as_str().map(str::to_owned)),
-        )
-        .await?;
+        let update = tx.sql("UPDATE commissions SET report = $2 WHERE task_id = $1");
+        tx.run(update.bind(claim.task.id.0).bind(json.to_string())).await?;
+        tx.note_outcome(claim.task.id, json["outcome"].as_str().map(str::to_owned)).await?;
         if let Some((key, value)) = step {
             tx.save_step(claim, key, value).await?;
         }

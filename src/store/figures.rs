@@ -40,10 +40,10 @@ impl Store {
     /// A report that was only published again never started, and is not counted again.
     pub async fn day_totals(&self, sight: &Sight, since: i64) -> Result<Vec<DayTotal>, Error> {
         let select = self.sql(
-            "SELECT created_at / 86400000 AS day, outcome, COUNT(*) AS tasks,
+            "SELECT created_at / 86400000 AS day, CASE kind WHEN 'review' THEN outcome END AS outcome, COUNT(*) AS tasks,
                     CAST(COALESCE(SUM(finished_at - created_at), 0) AS BIGINT) AS millis,
                     CAST(SUM(spent_tokens) AS BIGINT) AS tokens, CAST(SUM(spent_micro_usd) AS BIGINT) AS micro_usd
-             FROM tasks LEFT JOIN reports ON reports.review_id = id
+             FROM tasks
              WHERE kind IN ('review', 'fix', 'cross-review', 'amend', 'question') AND created_at >= $2
                AND started_at IS NOT NULL AND finished_at IS NOT NULL
                AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
@@ -65,12 +65,14 @@ impl Store {
     /// What became of the findings of the pull requests that were reviewed since then.
     pub async fn fates(&self, sight: &Sight, since: i64) -> Result<Fates, Error> {
         let select = self.sql(
-            "SELECT CAST(COALESCE(SUM(findings), 0) AS BIGINT) AS findings, CAST(COALESCE(SUM(fixed), 0) AS BIGINT) AS fixed,
-                    CAST(COALESCE(SUM((SELECT COUNT(DISTINCT finding) FROM decisions
-                                       WHERE decisions.repo_id = ledgers.repo_id
-                                         AND decisions.pull_number = ledgers.pull_number)), 0) AS BIGINT) AS dismissed
-             FROM ledgers
-             WHERE updated_at >= $2 AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')",
+            "WITH recent AS (
+                 SELECT repo_id, pull_number, findings, fixed FROM ledgers
+                 WHERE updated_at >= $2 AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%'))
+             SELECT CAST(COALESCE(SUM(findings), 0) AS BIGINT) AS findings, CAST(COALESCE(SUM(fixed), 0) AS BIGINT) AS fixed,
+                    (SELECT COUNT(*) FROM (SELECT DISTINCT repo_id, pull_number, finding
+                                           FROM recent JOIN decisions USING (repo_id, pull_number)
+                                           WHERE finding IS NOT NULL) AS once) AS dismissed
+             FROM recent",
         );
         let row = select.bind(in_sight(sight)).bind(since).fetch_one(&self.0.readers).await?;
         let (findings, fixed, dismissed): (i64, i64, i64) =

@@ -127,11 +127,18 @@ impl Tx {
             insert.bind(report.outcome.to_string()).bind(conclusion.to_string()).bind(i64::from(is_draft));
         self.run(insert.bind(serde_json::to_string(&report).map_err(Error::unreadable)?)).await?;
 
+        self.note_outcome(review, Some(report.outcome.to_string())).await?;
         self.end_task(review, end, reason).await?;
         if let Some(older) = self.active(TaskKind::Publish, subject).await? {
             self.revoke(&older, End::Superseded, "A newer review of the pull request took over.").await?;
         }
         self.hand_check_over(review).await
+    }
+
+    pub async fn note_outcome(&mut self, task: TaskId, outcome: Option<String>) -> Result<(), Error> {
+        self.run(self.sql("UPDATE tasks SET outcome = $2 WHERE id = $1").bind(task.0).bind(outcome))
+            .await
+            .map(drop)
     }
 
     /// Publishes a report on a new check run, without a review. The pull request must have no active one.

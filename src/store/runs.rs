@@ -16,7 +16,6 @@ pub struct Filter {
     pub task_type: Option<TaskType>,
     pub state: Option<TaskState>,
     pub outcome: Option<String>,
-    /// Not together with `outcome`, which only a task that has ended has.
     pub only_active: bool,
     pub before: Option<TaskId>,
 }
@@ -24,12 +23,10 @@ pub struct Filter {
 macro_rules! runs {
     ($($rest:literal),+) => {
         concat!(
-            "SELECT tasks.*, installation_id, name, title, COALESCE(draft, held) AS is_draft, posted_by,
-                    COALESCE(reports.outcome, commissions.outcome) AS outcome
+            "SELECT tasks.*, installation_id, name, title, COALESCE(draft, held) AS is_draft, posted_by
              FROM tasks LEFT JOIN repositories ON repositories.id = tasks.repo_id
                   LEFT JOIN pulls ON pulls.repo_id = tasks.repo_id AND number = pull_number
                   LEFT JOIN reports ON reports.review_id = tasks.id
-                  LEFT JOIN commissions ON commissions.task_id = tasks.id
              WHERE ",
             $($rest),+
         )
@@ -46,7 +43,7 @@ macro_rules! listed {
             " AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
               AND (CAST($2 AS BIGINT) IS NULL OR repo_id = $2) AND (CAST($3 AS BIGINT) IS NULL OR pull_number = $3)
               AND (CAST($4 AS TEXT) IS NULL OR kind = $4) AND (CAST($5 AS TEXT) IS NULL OR state = $5)
-              AND (CAST($6 AS TEXT) IS NULL OR finished_at IS NOT NULL) AND id < $7
+              AND (CAST($6 AS TEXT) IS NULL OR outcome = $6 AND finished_at IS NOT NULL) AND id < $7
               ORDER BY id DESC LIMIT $8) ORDER BY tasks.id DESC"
         )
     };
@@ -76,10 +73,9 @@ impl Store {
     /// Newest first.
     pub async fn runs(&self, sight: &Sight, filter: &Filter, limit: u32) -> Result<Vec<Run>, Error> {
         let select = self.sql(match filter {
-            Filter { outcome: Some(_), .. } => listed!(
-                "id IN (SELECT review_id FROM reports WHERE outcome = $6 UNION ALL SELECT task_id FROM commissions WHERE outcome = $6)"
-            ),
-            Filter { only_active: true, .. } => listed!("id IN (SELECT id FROM tasks WHERE state IN ('queued', 'running'))"),
+            Filter { only_active: true, .. } => {
+                listed!("id IN (SELECT id FROM tasks WHERE state IN ('queued', 'running'))")
+            }
             Filter { repository: Some(_), pull: Some(_), .. } => listed!("repo_id = $2 AND pull_number = $3"),
             _ => listed!("TRUE"),
         });

@@ -199,6 +199,31 @@ async fn findings_are_handed_to_the_fix_loop_and_a_change_to_a_cross_review() {
 }
 
 #[tokio::test]
+async fn the_overview_sums_outcomes_and_what_became_of_findings() {
+    let world = World::start().await;
+    let (mended, waived) = (world.blocked_pull().await, world.open_pull(notes("a")).await);
+    world.idle().await;
+    world
+        .model
+        .finds("code-reviewer", Finding::critical("A secret").at("shop/notes.py", 1).quoting("NOTE = 'b'"));
+    waived.push(notes("b")).await;
+    world.idle().await;
+    let thread = waived.inline_comments()[0].id;
+    waived.command_in(thread, "admin", "/tribunal dismiss It is none").await;
+    world.model.forget_script();
+    world.model.sees_fix(&sql_injection(), SAFE_QUERY);
+    mended.push(crate::support::samples::safe_user_lookup()).await;
+    world.idle().await;
+
+    let overview = world.operator().get("/").await;
+
+    assert_says(
+        overview.page(200),
+        &["</i>2 passed", "</i>2 blocked", "50%", "</i>1 fixed", "</i>1 dismissed", "</i>0 open"],
+    );
+}
+
+#[tokio::test]
 async fn metrics_count_the_queue_and_the_outcomes_and_can_be_opened() {
     let world = World::with("public_metrics = true").await;
     world.blocked_pull().await;

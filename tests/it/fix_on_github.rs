@@ -88,7 +88,9 @@ async fn the_push_is_reviewed_like_any_other_and_starts_no_other_fix() {
     assert_eq!(log, format!("{head} {BOT}\n"));
     assert!(pull.is_resolved(pull.thread(&sql_injection())));
     assert_eq!(world.database.count("tasks WHERE kind = 'fix'").await, 1);
-    insta::assert_snapshot!(answer.replace(&pull.head()[..7], "COMMIT").split(" Cost:").next().unwrap());
+    insta::assert_snapshot!(
+        answer.replace(pull.head().get(..7).unwrap(), "COMMIT").split(" Cost:").next().unwrap()
+    );
     let again = pull.command("author", "/tribunal cross-review").await;
     assert_says(&again, &["`gpt-6.1-sol` (openai). The implementer's family is anthropic."]);
     assert_says(&pull.command("author", "/tribunal fix").await, &["There is nothing to fix."]);
@@ -207,7 +209,7 @@ async fn a_crash_around_the_push_neither_repeats_the_work_nor_doubles_the_commit
         world.restart().await;
         world.idle().await;
 
-        assert_says(&only(pull.comments()), &["ready for a person to merge", &pull.head()[..7]]);
+        assert_says(&only(pull.comments()), &["ready for a person to merge", pull.head().get(..7).unwrap()]);
         assert_eq!(
             pull.read(|repo| repo.bare.resolve(&format!("{}^", repo.pull(pull.number).head))),
             Some(head)

@@ -39,12 +39,16 @@ struct Overview<'a> {
 impl Activity {
     pub(super) async fn of(shared: &Shared, sight: &Sight, uri: &Uri) -> Result<Self, Problem> {
         let (store, before) = (&shared.store, Fields::of_query(uri).number("before").ok().map(TaskId));
-        let running =
-            store.runs(sight, &Filter { only_active: true, ..Filter::default() }, MAX_RUNNING).await?;
-        let mut recent = store.runs(sight, &Filter { before, ..Filter::default() }, RUNS_PER_PAGE).await?;
+        let (active, past) =
+            (Filter { only_active: true, ..Filter::default() }, Filter { before, ..Filter::default() });
+        let (running, mut recent, charts) = tokio::try_join!(
+            store.runs(sight, &active, MAX_RUNNING),
+            store.runs(sight, &past, RUNS_PER_PAGE),
+            charts::all(store, sight)
+        )?;
         let older = recent.last().map(|run| run.id).filter(|_| recent.len() == RUNS_PER_PAGE as usize);
         recent.retain(|run| !run.state.is_active());
-        Ok(Self { charts: charts::all(store, sight).await?, running, recent, older })
+        Ok(Self { charts, running, recent, older })
     }
 }
 
