@@ -56,7 +56,7 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn app(settings: &Settings) -> Result<Option<github::App>, github::Error> {
+pub fn app(settings: &Settings) -> Result<Option<github::App>, github::Error> {
     let has_one = settings.github.app_id.is_some() && settings.github.private_key.is_some();
     has_one.then(|| github::App::new(&settings.github)).transpose()
 }

@@ -8,6 +8,8 @@ mod change;
 mod cli;
 mod config;
 mod domain;
+mod eval;
+mod evolve;
 mod fix;
 mod git;
 mod github;

@@ -12,7 +12,7 @@ use super::coder::Session;
 use super::dialogue::Dialogue;
 use super::tally::Tally;
 use super::{Answer, AnswerTool, Failure, Interrupted, Journal, Repository, Talk, window};
-use crate::domain::{Ceilings, Event, Progress, Stage, StageUsage, Usage};
+use crate::domain::{Ceilings, Event, Progress, RoleUsage, Stage, StageUsage, Usage};
 use crate::git::Scratch;
 use crate::llm::{Access, Conversation, Models, Tool};
 
@@ -41,6 +41,12 @@ pub struct Assignment {
     pub briefing: Arc<str>,
     /// Opens with `Role: NAME`.
     pub text: String,
+}
+
+impl Assignment {
+    fn role(&self) -> &str {
+        self.text.lines().next().and_then(|line| line.strip_prefix("Role: ")).unwrap_or(&self.label)
+    }
 }
 
 pub struct Runner {
@@ -78,6 +84,10 @@ impl Runner {
         self.tally.stages()
     }
 
+    pub fn roles(&self) -> Vec<RoleUsage> {
+        self.tally.roles()
+    }
+
     /// Returns every valid answer in order, so that nothing said in the first is lost.
     ///
     /// `check` may object to the first one. The model then gets the objection and gives a second, which is
@@ -104,7 +114,7 @@ impl Runner {
             deadline: *deadline,
             progress,
             label: assignment.label.clone(),
-            meter: self.tally.open(assignment.stage, &model.spec().model),
+            meter: self.tally.open(assignment.stage, assignment.role(), &model.spec().model),
         };
         match model.access() {
             Access::Program(program) => Talk::Coder(Session::new(caller, program, &self.setup, assignment)),
@@ -125,8 +135,8 @@ impl Runner {
         // A step that another version recorded in another shape is simply done again.
         let recalled = journal.recall(&assignment.key).await?;
         if let Some(step) = recalled.and_then(|json| serde_json::from_str::<Step<T>>(&json).ok()) {
-            self.tally.open(assignment.stage, &models.for_stage(assignment.stage).spec().model).usage =
-                step.usage;
+            let model = &models.for_stage(assignment.stage).spec().model;
+            self.tally.open(assignment.stage, assignment.role(), model).usage = step.usage;
             return Ok(step.answers);
         }
         let mut talk = self.open(assignment);

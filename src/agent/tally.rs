@@ -1,10 +1,10 @@
-//! Counts what each stage used, for the report.
+//! Counts what each stage and role used, for the report.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::domain::{Stage, StageUsage, Usage};
+use crate::domain::{RoleUsage, Stage, StageUsage, Usage};
 
 #[derive(Default)]
 pub struct Tally(Mutex<BTreeMap<Stage, Account>>);
@@ -12,6 +12,7 @@ pub struct Tally(Mutex<BTreeMap<Stage, Account>>);
 struct Account {
     model: String,
     usage: Usage,
+    roles: BTreeMap<String, Usage>,
     running: usize,
     /// When `running` last rose from zero.
     since: Instant,
@@ -22,15 +23,17 @@ struct Account {
 pub struct Meter<'a> {
     tally: &'a Tally,
     stage: Stage,
+    role: String,
     pub usage: Usage,
 }
 
 impl Tally {
-    pub fn open(&self, stage: Stage, model: &str) -> Meter<'_> {
+    pub fn open(&self, stage: Stage, role: &str, model: &str) -> Meter<'_> {
         let mut accounts = self.accounts();
         let account = accounts.entry(stage).or_insert_with(|| Account {
             model: model.to_owned(),
             usage: Usage::default(),
+            roles: BTreeMap::new(),
             running: 0,
             since: Instant::now(),
             busy: Duration::ZERO,
@@ -39,7 +42,7 @@ impl Tally {
             account.since = Instant::now();
         }
         account.running += 1;
-        Meter { tally: self, stage, usage: Usage::default() }
+        Meter { tally: self, stage, role: role.to_owned(), usage: Usage::default() }
     }
 
     pub fn stages(&self) -> Vec<StageUsage> {
@@ -52,6 +55,11 @@ impl Tally {
         self.accounts().iter().map(line).collect()
     }
 
+    pub fn roles(&self) -> Vec<RoleUsage> {
+        let line = |(role, usage): (&String, &Usage)| RoleUsage { role: role.clone(), usage: *usage };
+        self.accounts().values().flat_map(|account| account.roles.iter().map(line)).collect()
+    }
+
     fn accounts(&self) -> MutexGuard<'_, BTreeMap<Stage, Account>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -61,6 +69,7 @@ impl Drop for Meter<'_> {
     fn drop(&mut self) {
         if let Some(account) = self.tally.accounts().get_mut(&self.stage) {
             account.usage += self.usage;
+            *account.roles.entry(std::mem::take(&mut self.role)).or_default() += self.usage;
             account.running -= 1;
             if account.running == 0 {
                 account.busy += account.since.elapsed();

@@ -4,12 +4,17 @@ mod args;
 mod config;
 mod cross_review;
 mod doctor;
+mod eval;
+mod evolve;
 mod fix;
 mod local;
+mod past;
 mod plan;
 mod progress;
 mod review;
+mod reviewbench;
 mod target;
+mod trials;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -53,6 +58,16 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         Command::Plan(args) => plan::run(args, &settings(Home::UserFolder)?).await,
         Command::Fix(args) => fix::run(args, &settings(Home::UserFolder)?).await,
         Command::CrossReview(args) => cross_review::run(args, &settings(Home::UserFolder)?).await,
+        Command::Eval(args) => eval::run(args, &settings(Home::UserFolder)?).await,
+        Command::Evolve(args) => {
+            // The service's own settings may have an App and a model stored beside them.
+            let is_the_services = file.is_some() && past::are_stored(&args);
+            evolve::run(
+                args,
+                &settings(if is_the_services { Home::WorkingFolder } else { Home::UserFolder })?,
+            )
+            .await
+        }
         Command::Config(command) => config::run(command, file.as_deref()),
     }
 }

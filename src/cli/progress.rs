@@ -29,6 +29,19 @@ impl Display {
         Arc::new(move |event| lines.show(event))
     }
 
+    /// The same without the line for each result, which over many reviews would bury all else.
+    pub fn passing(&self) -> Progress {
+        let lines = self.0.clone();
+        Arc::new(move |event| match event {
+            Event::Planned { .. } => {}
+            Event::Finished { label } | Event::Failed { label, .. } => {
+                let line = lines.running.lock().unwrap_or_else(PoisonError::into_inner).remove(&label);
+                line.iter().for_each(ProgressBar::finish_and_clear);
+            }
+            event => lines.show(event),
+        })
+    }
+
     /// Takes away the lines of whatever is still running.
     pub fn clear(&self) {
         self.0

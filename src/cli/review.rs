@@ -4,6 +4,7 @@ use anyhow::bail;
 
 use super::args::{ReviewArgs, ReviewFormat};
 use super::local::Local;
+use super::reviewbench::Bench;
 use super::{Exit, print, say};
 use crate::config::Settings;
 use crate::domain::gate::{Mode, Outcome};
@@ -12,6 +13,7 @@ use crate::render::{self, Layout};
 use crate::review::{self, Job};
 
 pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
+    let bench = matches!(args.format, ReviewFormat::Reviewbench).then(Bench::of_environment).transpose()?;
     let local = Local::open(settings, args.target.check_out()).await?;
     let mut overrides = args.target.overrides();
     overrides.gate.block_on = args.fail_on.map(Into::into);
@@ -20,28 +22,29 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
         overrides.gate.mode = Some(Mode::Blocking);
     }
 
-    let finished = local.until_interrupted(review::run(Job { overrides, ..local.review() })).await?;
+    let context = bench.as_ref().and_then(|bench| bench.context.clone()).unwrap_or_else(|| local.context());
+    let finished = local.until_interrupted(review::run(Job { overrides, context, ..local.review() })).await?;
     let Some(finished) = finished else {
         say("Interrupted: the review is incomplete.");
         return Ok(Exit::Incomplete);
     };
     let report = finished?.report;
-    match report.review.gaps.as_slice() {
-        [gap] if gap.cause == Cause::Settings && report.review.strategy.is_none() => bail!("{}", gap.detail),
-        _ => print(&written(&report, args.format)?)?,
+    if let [gap] = report.review.gaps.as_slice()
+        && gap.cause == Cause::Settings
+        && report.review.strategy.is_none()
+    {
+        bail!("{}", gap.detail);
     }
-    Ok(exit(&report))
-}
-
-fn written(report: &Report, format: ReviewFormat) -> serde_json::Result<String> {
-    match format {
-        ReviewFormat::Text => Ok(render::terminal(report)),
-        ReviewFormat::Markdown => {
-            Ok(render::document(report, Layout { links: None, inline: &[], max_bytes: usize::MAX }))
+    print(&match (args.format, bench) {
+        (_, Some(bench)) => return bench.hand_in(&local.checkout, &report).await,
+        (ReviewFormat::Markdown, _) => {
+            render::document(&report, Layout { links: None, inline: &[], max_bytes: usize::MAX })
         }
-        ReviewFormat::Json => serde_json::to_string_pretty(report),
-        ReviewFormat::Sarif => serde_json::to_string_pretty(&render::sarif(report)),
-    }
+        (ReviewFormat::Json, _) => serde_json::to_string_pretty(&report)?,
+        (ReviewFormat::Sarif, _) => serde_json::to_string_pretty(&render::sarif(&report))?,
+        _ => render::terminal(&report),
+    })?;
+    Ok(exit(&report))
 }
 
 fn exit(report: &Report) -> Exit {

@@ -8,7 +8,7 @@ use anyhow::{anyhow, bail};
 
 use super::args::{Range, Target};
 use crate::change::{encoding, patch};
-use crate::config::RepoSettings;
+use crate::config::{self, RepoSettings, Settings};
 use crate::git::{Checkout, Local};
 
 impl Range {
@@ -30,12 +30,24 @@ impl Target {
     }
 
     pub fn overrides(&self) -> RepoSettings {
-        let mut overrides = RepoSettings::default();
-        let names = self.agents.clone();
-        overrides.review.agents =
-            names.map(|names| names.into_iter().filter(|it| !it.trim().is_empty()).collect());
-        overrides
+        with_panel(self.agents.clone())
     }
+}
+
+pub fn with_panel(names: Option<Vec<String>>) -> RepoSettings {
+    let mut overrides = RepoSettings::default();
+    overrides.review.agents =
+        names.map(|names| names.into_iter().filter(|it| !it.trim().is_empty()).collect());
+    overrides
+}
+
+/// A repository's settings file, which must be valid.
+pub fn read_settings(file: &Path, settings: &Settings) -> anyhow::Result<(Vec<u8>, RepoSettings)> {
+    let name = file.display();
+    let bytes = config::read_bounded(file).map_err(|error| anyhow!("cannot read {name}: {error}"))?;
+    let parsed =
+        RepoSettings::parse(&bytes, &settings.defaults).map_err(|problem| anyhow!("{name}: {problem}"))?;
+    Ok((bytes, parsed))
 }
 
 /// A text file, or standard input for `-`.

@@ -40,7 +40,7 @@ pub fn typed<T: DeserializeOwned>(values: &Value) -> Result<T, Problem> {
 }
 
 /// Takes UTF-8, and the UTF-16 that PowerShell writes.
-fn decode(bytes: &[u8]) -> Result<String, Problem> {
+pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MAX_BYTES {
         return Err(Problem::new(format!("the file is larger than {} KiB", MAX_BYTES / 1024)));
     }

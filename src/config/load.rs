@@ -132,6 +132,11 @@ impl Settings {
                 "`defaults.fix.enabled` is each repository's own to set; the operator's switch is `fix.enabled`",
             ));
         }
+        if !self.defaults.cases.is_empty() {
+            return Err(Problem::new(
+                "`defaults.cases`: a case names commits, so it belongs in their repository",
+            ));
+        }
         self.defaults
             .validate(&self.defaults)
             .map_err(|(key, problem)| Problem::new(format!("`defaults.{key}`: {problem}")))?;

@@ -24,6 +24,10 @@ const LIGHT_PANEL: [(&str, &str); 4] = briefs!["bugs", "perf", "tests", "securit
 const RESERVED: [&str; 8] =
     ["pre-audit", "module", "integration", "consolidator", "verifier", "cross-reviewer", "fixer", "evolve"];
 
+pub fn is_built_in(agent: &str) -> bool {
+    DEFAULT_PANEL.iter().chain(&LIGHT_PANEL).any(|(name, _)| name.eq_ignore_ascii_case(agent))
+}
+
 impl Policy {
     pub fn panel(&self) -> Result<Vec<AgentSpec>, Problem> {
         choose(self.panel.as_deref(), &self.agents)

@@ -29,6 +29,9 @@ pub struct Policy {
     pub generated: Vec<String>,
     pub paths: Vec<PathGuidance>,
     pub language: Option<String>,
+    pub suppress: Vec<String>,
+    pub verifier_guidance: Vec<String>,
+    pub suggest_fixes: bool,
     pub gate: Gate,
     pub author_may_dismiss: bool,
     pub ceilings: Ceilings,
@@ -56,6 +59,7 @@ impl RepoSettings {
                 triggers: Some(vec![Trigger::Opened, Trigger::Push]),
                 plain_command: Some(true),
                 hold_drafts: Some(false),
+                suggest_fixes: Some(true),
                 ..ReviewTable::default()
             },
             gate: GateTable {
@@ -111,6 +115,9 @@ impl Policy {
             generated: pick!(review.generated).unwrap_or_default(),
             paths: defaults.paths.iter().chain(&repository.paths).cloned().collect(),
             language: pick!(review.language),
+            suppress: pick!(review.suppress).unwrap_or_default(),
+            verifier_guidance: pick!(review.verifier_guidance).unwrap_or_default(),
+            suggest_fixes: pick!(review.suggest_fixes).unwrap_or_default(),
             gate: Gate {
                 mode: pick!(gate.mode).unwrap_or(gate.mode),
                 block_on: pick!(gate.block_on).unwrap_or(gate.block_on),

@@ -26,6 +26,9 @@ pub struct RepoSettings {
     /// Agents of your own.
     #[schemars(length(max = 20))]
     pub agents: Vec<AgentSpec>,
+    /// Changes of this repository with what a review should find, for `tribunal eval`.
+    #[schemars(length(max = 200))]
+    pub cases: Vec<CaseSpec>,
 }
 
 impl RepoSettings {
@@ -93,6 +96,14 @@ pub struct ReviewTable {
     /// The language that findings are written in.
     #[schemars(length(min = 1, max = 40))]
     pub language: Option<String>,
+    /// Kinds of finding that the team does not want, a sentence each. Critical findings are reported regardless.
+    #[schemars(length(max = 50), inner(length(min = 1, max = 500)))]
+    pub suppress: Option<Vec<String>>,
+    /// What verifiers should know when they judge a finding.
+    #[schemars(length(max = 20), inner(length(min = 1, max = 2000)))]
+    pub verifier_guidance: Option<Vec<String>>,
+    /// Whether a finding may come with code that replaces the faulty lines.
+    pub suggest_fixes: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -183,4 +194,30 @@ pub struct AgentSpec {
     /// What the agent looks for, and what it leaves to others.
     #[schemars(length(min = 1, max = 8000))]
     pub brief: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CaseSpec {
+    pub name: Option<String>,
+    /// The commit or branch that the change was meant for.
+    pub base: String,
+    /// The commit to review.
+    pub head: String,
+    /// Empty for a change with nothing to find.
+    pub expected: Vec<ExpectedSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectedSpec {
+    pub path: String,
+    #[schemars(range(min = 1, max = 100_000_000))]
+    pub start_line: u32,
+    #[schemars(range(min = 1, max = 100_000_000))]
+    pub end_line: u32,
+    pub title: String,
+    pub severity: Option<Severity>,
+    /// Whether the lines are ones that the change removes, numbered as before it.
+    pub removed: Option<bool>,
 }

@@ -125,7 +125,7 @@ fn a_repositorys_mistakes_are_named_by_line() {
     line 2: there is no agent named "secruity"; the nearest is `security`
     line 4: this entry of `agents` needs `brief`
     line 1: the agent name "verifier" is the name of a stage of the review
-    line 1: unknown key `models`; the nearest valid key is `agents`
+    line 1: unknown key `models`; the nearest valid key is `cases`
     line 2: the text is not UTF-8; save the file as UTF-8
     "#);
 }

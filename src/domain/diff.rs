@@ -26,6 +26,18 @@ impl FileDiff {
     pub fn lines(&self) -> impl Iterator<Item = &Line> {
         self.hunks.iter().flat_map(|hunk| &hunk.lines)
     }
+
+    /// The line that an old one became, or that follows the place where it was removed, within the new file.
+    pub fn line_after(&self, old: u32) -> u32 {
+        // How far the lines so far have moved.
+        let mut shift = 0_i64;
+        for line in self.lines().take_while(|line| line.old.is_none_or(|number| number < old)) {
+            shift += i64::from(line.kind == LineKind::Added) - i64::from(line.kind == LineKind::Removed);
+        }
+        let last = self.new_text.as_ref().map(|text| text.lines().count() as i64);
+        let last = if self.status == FileStatus::Deleted { 1 } else { last.unwrap_or(u32::MAX.into()) };
+        (i64::from(old) + shift).min(last).max(1) as u32
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

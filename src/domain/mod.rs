@@ -1,5 +1,6 @@
 //! Plain data and the rules over it. Nothing here does I/O.
 
+pub mod case;
 pub mod command;
 pub mod cross;
 mod diff;
@@ -13,6 +14,7 @@ pub mod ledger;
 mod manifest;
 mod news;
 mod progress;
+pub mod proposal;
 mod pull;
 mod report;
 pub mod run;
@@ -30,4 +32,4 @@ pub use progress::{Event, Logged, Progress};
 pub use pull::{CiResult, Context, LinkedIssue, Pull, Remark, Repository};
 pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
 pub use task::{Depth, PullStatus, Sighting, Subject, Task, TaskKind};
-pub use usage::{Ceilings, Exhausted, Spend, Stage, StageUsage, Tokens, Usage};
+pub use usage::{Ceilings, Exhausted, RoleUsage, Spend, Stage, StageUsage, Tokens, Usage};

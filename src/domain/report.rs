@@ -5,7 +5,9 @@ use utoipa::ToSchema;
 
 use super::gate::{self, Gate, Outcome, Recommendation};
 use super::ledger::{Decision, Dismissed, Fixed};
-use super::{Excluded, Finding, FindingId, Item, Rejected, RepoPath, Sha, StageUsage, Strategy, Usage};
+use super::{
+    Excluded, Finding, FindingId, Item, Rejected, RepoPath, RoleUsage, Sha, StageUsage, Strategy, Usage,
+};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -49,6 +51,8 @@ pub struct Review {
     pub notices: Vec<String>,
     pub usage: Usage,
     pub stages: Vec<StageUsage>,
+    /// The same usage, by who spent it.
+    pub roles: Vec<RoleUsage>,
     pub seconds: f64,
 }
 

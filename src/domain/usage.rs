@@ -23,6 +23,11 @@ pub enum Stage {
     Fixer,
 }
 
+impl Stage {
+    pub const OF_A_REVIEW: [Self; 6] =
+        [Self::PreAudit, Self::Agents, Self::Module, Self::Integration, Self::Consolidator, Self::Verifier];
+}
+
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -118,6 +123,14 @@ pub struct StageUsage {
     pub seconds: f64,
 }
 
+/// What one role used, such as an agent of the panel or the verifier.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RoleUsage {
+    pub role: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
 /// An amount held against the ceilings. A call at an unknown price holds tokens only.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spend {
@@ -167,4 +180,6 @@ pub enum Exhausted {
         "the service's budget for today is used up (limits.service_daily_tokens, limits.service_daily_usd)"
     )]
     ServiceDay,
+    #[error("the evaluation's budget is used up (--max-usd, --max-tokens)")]
+    Evaluation,
 }

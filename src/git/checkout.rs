@@ -13,7 +13,7 @@ use super::patched::Excerpt;
 use super::program::Git;
 use super::tree::{Delta, Objects, Tree};
 use super::{Error, Scratch, Workspace, blocking, history};
-use crate::domain::{RepoPath, Sha};
+use crate::domain::{Finding, LineRange, RepoPath, Sha, Side};
 
 pub struct Checkout {
     base: Option<Sha>,
@@ -25,6 +25,8 @@ pub struct Checkout {
     /// Shared with the task that fills the worktree, so that the worktree is removed only once git has stopped.
     lease: Option<Arc<Lease>>,
     filling: OnceLock<Filling>,
+    /// Stands in for the trusted file of that name.
+    assumed: Option<(RepoPath, Vec<u8>)>,
 }
 
 #[derive(Default)]
@@ -57,6 +59,7 @@ impl Checkout {
             contents: contents.into(),
             lease: None,
             filling: OnceLock::new(),
+            assumed: None,
         }
     }
 
@@ -66,6 +69,11 @@ impl Checkout {
 
     pub(super) fn described(self, messages: Vec<String>, tip: Option<Oid>) -> Self {
         Self { messages, tip, ..self }
+    }
+
+    /// The same change, as if the default branch had this file.
+    pub fn assuming(self, path: RepoPath, bytes: Vec<u8>) -> Self {
+        Self { assumed: Some((path, bytes)), ..self }
     }
 
     pub(super) fn contents(&self) -> Arc<Contents> {
@@ -109,6 +117,9 @@ impl Checkout {
 
     /// A file as it is on the default branch, or locally at the base's tip, where the change has no say.
     pub async fn trusted_file(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, Error> {
+        if let Some((_, bytes)) = self.assumed.as_ref().filter(|(assumed, _)| assumed == path) {
+            return Ok(Some(bytes.clone()));
+        }
         let (contents, path) = (self.contents.clone(), path.clone());
         blocking(move || match (contents.objects()?.0, contents.trusted) {
             (Some(repo), Some(commit)) => history::file(&repo, commit, &path),
@@ -120,6 +131,21 @@ impl Checkout {
     pub async fn diff(&self, ignore: &[String], generated: &[String]) -> Result<Diff, Error> {
         let (contents, ignore, generated) = (self.contents.clone(), ignore.to_vec(), generated.to_vec());
         blocking(move || diff::compute(&contents, &ignore, &generated)).await
+    }
+
+    /// The lines of each finding at the head. Removed code is placed where it was taken out.
+    pub async fn lines_at_head(&self, findings: &[&Finding]) -> Result<Vec<LineRange>, Error> {
+        let has_removed = findings.iter().any(|it| it.location.side == Side::Old);
+        let files = if has_removed { self.diff(&[], &[]).await?.files } else { Vec::new() };
+        let place =
+            |Finding { location, .. }: &Finding| match files.iter().find(|it| it.path == location.path) {
+                Some(file) if location.side == Side::Old => LineRange {
+                    start: file.line_after(location.lines.start),
+                    end: file.line_after(location.lines.end),
+                },
+                _ => location.lines,
+            };
+        Ok(findings.iter().copied().map(place).collect())
     }
 
     /// The files after the change. The first call starts to fill the worktree, if there is one.

@@ -7,6 +7,7 @@ use git2::{ErrorCode, Oid, Repository};
 use super::checkout::{Checkout, Contents};
 use super::tree::Tree;
 use super::{Error, blocking, history, patched, working_copy};
+use crate::change::encoding;
 use crate::change::patch::Patch;
 
 const DEFAULT_BASES: [&str; 5] = [
@@ -78,7 +79,38 @@ impl Checkout {
     }
 }
 
+/// A commit that landed on a branch.
+pub struct Landed {
+    /// The branch as it was before.
+    pub parent: String,
+    pub commit: String,
+    pub subject: String,
+}
+
 impl Local {
+    /// The last `count` commits on the base's line of first parents, newest first.
+    pub async fn landed(self, count: usize) -> Result<Vec<Landed>, Error> {
+        blocking(move || {
+            let repo = discover(&self.repo)?;
+            let tip = self.base(&repo)?.map(|(_, tip)| tip).or(self.head(&repo)?).ok_or(Error::NoBase)?;
+            let line = std::iter::successors(Some(repo.find_commit(tip)?), |commit| commit.parent(0).ok());
+            let landed = line.map_while(|commit| {
+                Some(Landed {
+                    parent: commit.parent(0).ok()?.id().to_string(),
+                    commit: commit.id().to_string(),
+                    subject: encoding::decode(commit.summary_bytes().unwrap_or_default()).to_string(),
+                })
+            });
+            Ok(landed.take(count).collect())
+        })
+        .await
+    }
+
+    /// The top of the working tree. A bare repository has none.
+    pub fn root(&self) -> Result<Option<PathBuf>, Error> {
+        Ok(discover(&self.repo)?.workdir().map(Path::to_owned))
+    }
+
     /// The base's name and tip.
     fn base(&self, repo: &Repository) -> Result<Option<(String, Oid)>, Error> {
         if let Some(name) = &self.base {

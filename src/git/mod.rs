@@ -16,6 +16,7 @@ mod lease;
 mod limits;
 mod local;
 mod mirror;
+mod obtain;
 mod patched;
 mod program;
 mod renames;
@@ -35,6 +36,7 @@ pub use error::Error;
 pub use export::{Audience, Export, is_kept_from_models};
 pub use local::Local;
 pub use mirror::{Fetch, Mirrors};
+pub use obtain::{fetch_public, from_series};
 pub use scratch::{Folder, Scratch};
 pub use workspace::{Match, ReadError, Search, Workspace};
 

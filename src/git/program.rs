@@ -43,6 +43,11 @@ pub struct Git {
 impl Git {
     /// `git_dir` is named outright, so that git never takes a repository above a damaged one for it.
     pub fn new(git_dir: &Path, action: &'static str) -> Self {
+        Self::with(git_dir, action, &[])
+    }
+
+    /// `settings` outrank the usual ones.
+    pub fn with(git_dir: &Path, action: &'static str, settings: &[(&str, &str)]) -> Self {
         let mut command = process::command("git");
         command.env("GIT_DIR", git_dir).envs([
             ("GIT_CONFIG_GLOBAL", "/dev/null"),
@@ -56,7 +61,7 @@ impl Git {
         if let (None, Some(roots)) = (std::env::var_os("GIT_SSL_CAINFO"), std::env::var_os("SSL_CERT_FILE")) {
             command.env("GIT_SSL_CAINFO", roots);
         }
-        for (key, value) in SETTINGS {
+        for (key, value) in SETTINGS.iter().chain(settings) {
             command.arg("-c").arg(format!("{key}={value}"));
         }
         command.arg(action);
@@ -103,6 +108,8 @@ impl Git {
         let said = one_line(&secrets.fold(exit.stderr, |said, secret| said.replace(secret, "[token]")));
         let message = if said.is_empty() {
             exit.status.to_string()
+        } else if said.contains("could not read Username") && self.secrets.is_empty() {
+            "the repository is private or does not exist; clone it yourself, and name the folder".to_owned()
         } else if said.contains("could not read Username") {
             "the server refused the token; check that the App may read the repository's contents".to_owned()
         } else {

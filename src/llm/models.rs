@@ -82,12 +82,18 @@ impl Models {
                 order.push(model);
             }
         }
-        let cast = |model: &Arc<Model>| {
-            let mut models = self.clone();
-            models.stages.insert(stage, model.clone());
-            models
-        };
-        order.into_iter().map(cast).collect()
+        order.into_iter().map(|model| self.with(stage, model)).collect()
+    }
+
+    /// These models, with the one that the operator calls `name` in the place of the stage's.
+    pub fn cast(&self, stage: Stage, name: &str) -> Option<Self> {
+        self.all.iter().find(|model| model.name() == name).map(|model| self.with(stage, model))
+    }
+
+    fn with(&self, stage: Stage, model: &Arc<Model>) -> Self {
+        let mut models = self.clone();
+        models.stages.insert(stage, model.clone());
+        models
     }
 }
 

@@ -1,9 +1,10 @@
 //! The review as plain text for a terminal or a CI log.
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::inert::is_hidden;
 use super::summary::{self, SECTIONS};
+use super::table::aligned;
 use crate::domain::{Finding, Report, Side, Standing};
 
 /// `text` without the characters by which a model or a file's name could drive the terminal.
@@ -14,8 +15,23 @@ pub fn printable(text: &str) -> String {
 /// Markdown that was written here, without its markup.
 pub fn plain_text(markdown: &str) -> String {
     let (mut text, mut in_code) = (String::new(), false);
-    for event in Parser::new(markdown) {
+    let (mut rows, mut cell_start) = (Vec::<Vec<String>>::new(), 0);
+    for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         match event {
+            Event::Start(Tag::TableHead | Tag::TableRow) => rows.push(Vec::new()),
+            Event::Start(Tag::TableCell) => cell_start = text.len(),
+            Event::End(TagEnd::TableCell) => {
+                let cell = text.split_off(cell_start).replace('\u{200b}', "");
+                rows.last_mut().into_iter().for_each(|row| row.push(cell.clone()));
+            }
+            Event::End(TagEnd::Table) => {
+                text.extend(
+                    aligned(&std::mem::take(&mut rows), "  ")
+                        .iter()
+                        .map(|line| format!("{}\n", line.trim_end())),
+                );
+                text += "\n";
+            }
             Event::Start(Tag::CodeBlock(_)) => in_code = true,
             Event::Text(code) if in_code => text += &(indent("  | ", &code) + "\n"),
             Event::Text(words) | Event::Code(words) => text += &words,

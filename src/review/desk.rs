@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Outage;
 use crate::agent::{Answer, Assignment, Failure, Interrupted, Runner};
-use crate::domain::{Cause, Exhausted, Gap, Stage, StageUsage};
+use crate::domain::{Cause, Exhausted, Gap, RoleUsage, Stage, StageUsage};
 
 pub enum Reply<T> {
     /// One answer, or two if the first met an objection.
@@ -65,7 +65,7 @@ impl Desk {
             Failure::Interrupted(Interrupted(why)) => return Err(Interrupted(why.clone())),
             Failure::Overflow => return Ok(Reply::Overflow),
             Failure::Unusable(_) => Cause::ModelFailed,
-            Failure::Budget(Exhausted::Review | Exhausted::Share) => Cause::Budget,
+            Failure::Budget(Exhausted::Review | Exhausted::Share | Exhausted::Evaluation) => Cause::Budget,
             Failure::Budget(_) => Cause::DailyBudget,
             Failure::Deadline => Cause::Deadline,
             Failure::Unavailable { retry_after, .. } => {
@@ -135,6 +135,10 @@ impl Desk {
 
     pub fn usage(&self) -> Vec<StageUsage> {
         self.runner.usage()
+    }
+
+    pub fn roles(&self) -> Vec<RoleUsage> {
+        self.runner.roles()
     }
 
     fn record(&self, cause: Cause, reason: String, label: String) {

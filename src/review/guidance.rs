@@ -2,9 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use minijinja::context;
+
+use super::prompts;
 use crate::change::{Change, Patterns};
 use crate::config::{Policy, SETTINGS_PATH};
 use crate::domain::RepoPath;
+use crate::domain::text::one_line;
 use crate::git::{self, Checkout};
 
 /// The one written for reviewers comes first, in case there is no room for all.
@@ -25,6 +29,11 @@ enum Reach {
 impl Guidance {
     pub async fn load(checkout: &Checkout, policy: &Policy, change: &Change) -> Result<Self, git::Error> {
         let mut notes = Vec::new();
+        if !policy.suppress.is_empty() {
+            let kinds: Vec<_> = policy.suppress.iter().map(|kind| one_line(kind)).collect();
+            let text = prompts::UNWANTED.fill(context! { kinds });
+            notes.push(Note { reach: Reach::Folder(String::new()), text });
+        }
         for path in &policy.paths {
             // Patterns were checked when the settings were read.
             if let Ok(patterns) = Patterns::new(std::slice::from_ref(&path.pattern)) {

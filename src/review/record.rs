@@ -52,6 +52,7 @@ pub fn finished(
         gaps: gap.iter().cloned().chain(discovery.gaps()).chain(judgement.gaps()).collect(),
         notices: notices.iter().cloned().chain(session.briefer.notice()).collect(),
         stages: [discovery.usage(), judgement.usage()].concat(),
+        roles: [discovery.roles(), judgement.roles()].concat(),
         seconds: session.started.elapsed().as_secs_f64(),
         ..blank(checkout)
     };

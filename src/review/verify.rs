@@ -7,7 +7,7 @@ use super::answers::{Verdict, VerdictAnswer};
 use super::candidate::{Candidate, MAX_BODY, Statement, overlap};
 use super::carry::Memory;
 use super::merge::{self, Group};
-use super::prompts;
+use super::prompts::{self, excerpt};
 use super::session::Session;
 use crate::agent::{Assignment, Interrupted};
 use crate::domain::ledger::State;
@@ -66,14 +66,20 @@ async fn rule_on(session: &Session, group: Group, memory: &Memory) -> Result<Vec
 
 async fn verify(session: &Session, candidate: &Candidate) -> Result<Ruled, Interrupted> {
     let Candidate { location, severity, title, body, fix, origin, .. } = candidate.clone();
-    let fix = fix.and_then(|fix| session.change().checked_fix(&location, &fix));
+    let policy = &session.prepared.policy;
+    let guidance =
+        excerpt(&policy.verifier_guidance.join("\n\n"), session.judgement.room(Stage::Verifier) / 8);
+    let fix =
+        fix.filter(|_| policy.suggest_fixes).and_then(|fix| session.change().checked_fix(&location, &fix));
     let claim = Statement::from(candidate).in_full(fix.as_deref());
     let assignment = |briefing| Assignment {
         stage: Stage::Verifier,
         label: format!("verifier {}:{} {}", location.path, location.lines, shorten(&title, 40)),
-        key: format!("verifier/{}", digest([&claim])),
+        key: format!("verifier/{}", digest([&claim, &guidance])),
         briefing,
-        text: prompts::VERIFIER.fill(context! { claim => claim.as_str(), has_fix => fix.is_some() }),
+        text: prompts::VERIFIER.fill(
+            context! { claim => claim.as_str(), guidance => guidance.as_str(), has_fix => fix.is_some() },
+        ),
     };
     let briefings: Vec<_> = [origin.briefing].into_iter().chain(session.overviews(Stage::Verifier)).collect();
     let answer = session.judgement.ask_under(&briefings, assignment, async |_: VerdictAnswer| None).await?;

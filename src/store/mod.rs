@@ -21,6 +21,7 @@ mod groups;
 mod ledgers;
 mod open;
 mod orders;
+mod proposals;
 mod pulls;
 mod reports;
 mod requests;

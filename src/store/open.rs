@@ -18,6 +18,7 @@ use super::{Dialect, Error, Shared, Store};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Short enough for a webhook to be refused before GitHub stops listening.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const SQLITE_FILE: &str = "tribunal.db";
 const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 /// A process that freezes inside a transaction must not keep its row locks from the others.
 const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '15s'";
@@ -31,6 +32,10 @@ impl Store {
             Some(url) => Self::postgres(postgres_options(url)?).await,
             None => Self::sqlite(data_dir).await,
         }
+    }
+
+    pub fn exists(data_dir: &Path, url: Option<&SecretString>) -> bool {
+        url.is_some() || data_dir.join(SQLITE_FILE).exists()
     }
 
     /// Checks the form of a `database_url`, without connecting.
@@ -60,7 +65,7 @@ impl Store {
             presence.lock_shared().map_err(unusable(&lock_path))?;
         }
 
-        let path = data_dir.join("tribunal.db");
+        let path = data_dir.join(SQLITE_FILE);
         // SQLite gives its side files the mode of this one. It is not opened if it exists, since closing a
         // file drops every lock that the process holds on it.
         if !path.exists() {

@@ -8,7 +8,7 @@ const LAYERS: [&[&str]; 9] = [
     &["cli", "app", "lib", "main"],
     &["http", "worker"],
     &["service", "publish"],
-    &["review", "fix"],
+    &["review", "fix", "eval", "evolve"],
     &["agent"],
     &["store", "github", "git", "llm", "notion"],
     &["change", "render", "config"],
@@ -17,7 +17,11 @@ const LAYERS: [&[&str]; 9] = [
 ];
 
 /// Pairs in which the first must not use the second, although it lies above it.
-const STRANGERS: [(&str, &str); 6] = [
+const STRANGERS: [(&str, &str); 10] = [
+    ("eval", "github"),
+    ("eval", "store"),
+    ("evolve", "github"),
+    ("evolve", "store"),
     ("review", "github"),
     ("review", "store"),
     ("fix", "github"),

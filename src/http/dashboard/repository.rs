@@ -1,4 +1,4 @@
-//! A repository's page: its runs, the settings in force, and the record of dismissals and overrides.
+//! A repository's page: its runs, the latest proposals, the settings in force, and the record of dismissals and overrides.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use super::overview::Activity;
 use super::visit::Visit;
 use super::words;
 use crate::config::{self, InForce, SETTINGS_PATH};
+use crate::domain::proposal::Proposal;
 use crate::domain::run::{Sight, Waiver};
 use crate::domain::{RepoId, Repository};
 use crate::http::Shared;
@@ -30,6 +31,8 @@ struct RepositoryPage<'a> {
     settings: Vec<InForce>,
     warning: Option<String>,
     waivers: Vec<Waiver>,
+    /// With the time at which they were made.
+    proposals: Option<(Vec<Proposal>, i64)>,
 }
 
 pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id, uri: Uri) -> Page {
@@ -52,5 +55,6 @@ pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id, u
         settings,
         warning,
         waivers: shared.store.waivers(repository.id, MAX_WAIVERS).await?,
+        proposals: shared.store.proposals(repository.id).await?,
     })
 }

@@ -49,6 +49,16 @@ impl Model {
         lock(&self.state).script.findings.0.push((role.into(), finding));
     }
 
+    /// The role reports these findings, in the reviews whose briefing has the file of the first.
+    pub fn finds_where_changed(&self, role: &str, findings: Vec<Finding>) {
+        let role = role.to_owned();
+        self.script(move |request| {
+            let is_changed = request.items().iter().any(|(_, label)| label.starts_with(&findings[0].path));
+            (request.role == role && is_changed)
+                .then(|| ToolCall::submit_review(&findings, &request.item_ids()).into())
+        });
+    }
+
     /// The verifier gives the finding with this title a verdict, and perhaps another severity.
     pub fn judges(&self, title: &str, verdict: &str, severity: Option<&str>) {
         lock(&self.state).script.verdicts.insert(title.into(), (verdict.into(), severity.map(String::from)));

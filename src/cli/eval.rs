@@ -1,0 +1,102 @@
+//! `tribunal eval`: reviews labelled cases or a branch's history, and reports how that went.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{anyhow, bail};
+
+use super::args::EvalArgs;
+use super::{Exit, local, print, say, target};
+use crate::config::{Home, Policy, RepoSettings, SETTINGS_PATH, Settings};
+use crate::domain::RepoPath;
+use crate::domain::case::{Case, Source};
+use crate::domain::text::{count, one_line, prefix, shorten};
+use crate::eval::Variant;
+use crate::git::{Checkout, Local};
+
+pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
+    let repo = args.repo.clone().unwrap_or_else(|| ".".into());
+    let (cases, usual_file, usual_name) = match &args.cases {
+        Some(file) => (args.trials.read(file, settings)?, None, "each repository's own"),
+        None => {
+            let (cases, file) = history(&repo, args.base.clone(), args.history.unwrap_or(1).into()).await?;
+            (cases, Some(file), "the branch's own")
+        }
+    };
+    let other_settings = args
+        .compare_config
+        .as_deref()
+        .map(|file| Settings::load(Some(file), Home::UserFolder))
+        .transpose()?;
+
+    let variant = |file: Option<&PathBuf>, config: Option<&PathBuf>, settings| {
+        let names: Vec<_> = file.into_iter().chain(config).map(|file| file.display().to_string()).collect();
+        let name = if names.is_empty() { usual_name.to_owned() } else { names.join(" with ") };
+        let file =
+            file.map(|file| target::read_settings(file, settings)).transpose()?.map(|(bytes, _)| bytes);
+        checked(Variant {
+            name: args
+                .agents
+                .as_ref()
+                .map_or(name.clone(), |agents| format!("{name}, as {}", agents.join(","))),
+            settings,
+            models: local::models(settings)?,
+            file: file.or(usual_file.clone()),
+            overrides: target::with_panel(args.agents.clone()),
+        })
+    };
+    let mut variants = vec![variant(args.settings.as_ref(), None, settings)?];
+    if args.compare.is_some() || other_settings.is_some() {
+        let file = args.compare.as_ref().or(args.settings.as_ref());
+        variants.push(variant(
+            file,
+            args.compare_config.as_ref(),
+            other_settings.as_ref().unwrap_or(settings),
+        )?);
+    }
+
+    let name = ("eval", args.cases.as_deref().unwrap_or(&repo));
+    let sitting =
+        args.trials.sit(name, cases, settings, &variants.iter().map(|it| &it.models).collect::<Vec<_>>())?;
+    let Some(evaluation) = sitting.run(&variants).await? else { return Ok(Exit::Incomplete) };
+    print(&args.format.choose(&evaluation.markdown(), &evaluation)?)?;
+    if !evaluation.is_whole() {
+        return Ok(Exit::Incomplete);
+    }
+    sitting.close()?;
+    Ok(Exit::Passed)
+}
+
+/// A mistake that every case would meet is one of usage.
+fn checked(variant: Variant<'_>) -> anyhow::Result<Variant<'_>> {
+    if let Some(file) = &variant.file {
+        let parsed = RepoSettings::parse(file, &variant.settings.defaults)
+            .map_err(|problem| anyhow!("`{SETTINGS_PATH}` on the branch, {problem}"))?;
+        Policy::resolve(variant.settings, &parsed).with(&variant.overrides).panel()?;
+    }
+    Ok(variant)
+}
+
+/// The last changes that landed on the branch, and the settings that it has today.
+async fn history(repo: &Path, branch: Option<String>, wanted: usize) -> anyhow::Result<(Vec<Case>, Vec<u8>)> {
+    let local = |base, head| Local { repo: repo.to_owned(), base, head };
+    let landed = local(branch, None).landed(wanted).await?;
+    let Some(tip) = landed.first().map(|it| Some(it.commit.clone())) else {
+        bail!(
+            "the branch has no commit with a parent; if this is a shallow clone, run `git fetch --unshallow`"
+        );
+    };
+    if landed.len() < wanted {
+        say(&format!("note: the branch's history here has only {}.", count(landed.len(), "change")));
+    }
+    let file =
+        Checkout::local(local(tip.clone(), tip)).await?.trusted_file(&RepoPath::new(SETTINGS_PATH)).await?;
+    let cases = landed.into_iter().map(|it| Case {
+        name: format!("{} {}", prefix(&it.commit, 7), shorten(&one_line(&it.subject), 100)),
+        source: Source::Path(repo.to_owned()),
+        base: it.parent,
+        head: it.commit,
+        description: None,
+        expected: None,
+    });
+    Ok((cases.collect(), file.unwrap_or_default()))
+}

@@ -1,0 +1,77 @@
+//! What `review --format reviewbench` takes from the variables that ReviewBench sets, and gives back.
+
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use serde::Deserialize;
+
+use super::{Exit, print, say, target};
+use crate::domain::gate::Outcome;
+use crate::domain::{Context, Report};
+use crate::git::Checkout;
+use crate::render::{self, BenchEntry};
+
+const MAX_DESCRIPTION_BYTES: usize = 1024 * 1024;
+
+pub struct Bench {
+    number: Option<u64>,
+    pub context: Option<Context>,
+}
+
+#[derive(Deserialize)]
+struct Pull {
+    title: Option<String>,
+    body: Option<String>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Bench {
+    /// Reads all that can be wrong, before anything is spent.
+    pub fn of_environment() -> anyhow::Result<Self> {
+        let number = variable("RB_PR_NUMBER")
+            .map(|it| it.parse())
+            .transpose()
+            .context("RB_PR_NUMBER is not a number")?;
+        let context = variable("RB_PR_JSON").map(|file| {
+            let Pull { title, body } =
+                serde_json::from_str(&target::read_text(&PathBuf::from(file), MAX_DESCRIPTION_BYTES)?)?;
+            anyhow::Ok(Context {
+                title: title.unwrap_or_default(),
+                description: body.unwrap_or_default(),
+                ..Context::default()
+            })
+        });
+        Ok(Self { number, context: context.transpose().context("RB_PR_JSON")? })
+    }
+
+    /// The benchmark takes any exit code but 0 for a failure, and an empty list for a clean review.
+    pub async fn hand_in(&self, checkout: &Checkout, report: &Report) -> anyhow::Result<Exit> {
+        let review = &report.review;
+        if !review.is_complete() && report.outcome != Outcome::Skipped {
+            review.gaps.iter().for_each(|gap| say(&gap.detail));
+            say("The review is incomplete, so no findings file was written.");
+            return Ok(Exit::Incomplete);
+        }
+        let entry = BenchEntry {
+            repository: variable("RB_NWO"),
+            number: self.number,
+            base: variable("RB_BASE").or(review.base.as_ref().map(ToString::to_string)),
+            head: variable("RB_HEAD").or(review.head.as_ref().map(ToString::to_string)),
+            agent: variable("RB_AGENT").unwrap_or_else(|| "tribunal".to_owned()),
+        };
+        let findings: Vec<_> = review.findings.iter().filter(|finding| finding.counts()).collect();
+        let lines = checkout.lines_at_head(&findings).await?;
+        let json = format!("{:#}\n", render::reviewbench(&entry, findings.into_iter().zip(lines)));
+        print(&json)?;
+        if let Some(file) = variable("RB_OUT") {
+            std::fs::write(&file, &json).with_context(|| format!("cannot write {file} (RB_OUT)"))?;
+        }
+        if entry.repository.is_none() || entry.number.is_none() {
+            say("note: RB_NWO and RB_PR_NUMBER name the pull request; without them `pr` is not whole.");
+        }
+        Ok(Exit::Passed)
+    }
+}

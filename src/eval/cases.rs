@@ -1,0 +1,226 @@
+//! Reads cases: our own JSON Lines, AACR-Bench's file, and the `[[cases]]` of a repository's settings.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use crate::config::{CaseSpec, ExpectedSpec};
+use crate::domain::case::{Case, Expected, Source};
+use crate::domain::text::{one_line, prefix, shorten};
+use crate::domain::{LineRange, RepoName, RepoPath, Side};
+
+pub const MAX_BYTES: usize = 32 * 1024 * 1024;
+pub const MAX_CASES: usize = 10_000;
+const MAX_EXPECTED: usize = 500;
+
+/// Where the repositories that cases name are found.
+pub struct Places<'a> {
+    /// The folder that relative paths start from.
+    pub folder: &'a Path,
+    /// GitHub's address, for AACR-Bench.
+    pub web_url: &'a str,
+    /// Holds clones as `owner/name` or `name`, to be used instead of fetching.
+    pub clones: Option<&'a Path>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    name: Option<String>,
+    repo: String,
+    base: String,
+    head: String,
+    description: Option<String>,
+    expected: Vec<Label>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Label {
+    path: String,
+    start_line: u32,
+    end_line: Option<u32>,
+    title: Option<String>,
+    body: Option<String>,
+    severity: Option<String>,
+    removed: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct AacrPull {
+    #[serde(rename = "githubPrUrl")]
+    url: String,
+    source_commit: String,
+    target_commit: String,
+    comments: Vec<AacrComment>,
+}
+
+#[derive(Deserialize)]
+struct AacrComment {
+    note: String,
+    path: String,
+    side: Option<String>,
+    from_line: Option<u32>,
+    to_line: Option<u32>,
+}
+
+/// Takes JSON values one after another, each a case or a list of cases. An error names the line or the entry.
+pub fn parse(text: &str, places: &Places) -> Result<Vec<Case>, String> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let (mut cases, mut line, mut offset) = (Vec::new(), 1, 0);
+    while let Some(value) = values.next() {
+        let value = value.map_err(|error| format!("not valid JSON: {error}"))?;
+        let read = text.get(offset..values.byte_offset()).unwrap_or_default();
+        let start = line + read.strip_suffix(read.trim_start()).unwrap_or_default().matches('\n').count();
+        (line, offset) = (line + read.matches('\n').count(), values.byte_offset());
+        let entries = match value {
+            Value::Array(list) => (1..).map(|number| format!("entry {number}")).zip(list).collect(),
+            value => vec![(format!("line {start}"), value)],
+        };
+        for (place, value) in entries {
+            let case = match value.get("githubPrUrl") {
+                Some(_) => typed(value).and_then(|pull| from_aacr(pull, places)),
+                None => typed(value).and_then(|line| from_line(line, places)),
+            };
+            cases.push(case.map_err(|fault| format!("{place}: {}", shorten(&fault, 400)))?);
+        }
+    }
+    match cases.len() {
+        0 => Err("there is no case in it".to_owned()),
+        1..=MAX_CASES => Ok(cases),
+        _ => Err(format!("it has more than {MAX_CASES} cases; split it")),
+    }
+}
+
+/// The cases of the repository in `folder`.
+pub fn from_settings(specs: Vec<CaseSpec>, folder: &Path) -> Result<Vec<Case>, String> {
+    if specs.is_empty() {
+        return Err("it has no [[cases]]".to_owned());
+    }
+    let case = |(index, CaseSpec { name, base, head, expected }): (usize, CaseSpec)| {
+        let label = |ExpectedSpec { path, start_line, end_line, title, severity, removed }| {
+            let (end_line, title, severity) =
+                (Some(end_line), Some(title), severity.map(|it| it.to_string()));
+            Label { path, start_line, end_line, title, body: None, severity, removed }
+        };
+        let expected = expected.into_iter().map(label).collect();
+        let line = Line { name, repo: ".".to_owned(), base, head, description: None, expected };
+        from_line(line, &Places { folder, web_url: "", clones: None })
+            .map_err(|fault| format!("case {}: {fault}", index + 1))
+    };
+    specs.into_iter().enumerate().map(case).collect()
+}
+
+fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+    if !value.is_object() {
+        return Err("a case is an object with `repo`, `base`, `head` and `expected`".to_owned());
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| match error.path().iter().next() {
+        Some(_) => format!("`{}`: {}", error.path(), error.inner()),
+        None => error.inner().to_string(),
+    })
+}
+
+fn from_line(line: Line, places: &Places) -> Result<Case, String> {
+    let [repo, base, head] = [&line.repo, &line.base, &line.head].map(|text| text.trim().to_owned());
+    if let Some((key, _)) =
+        [("repo", &repo), ("base", &base), ("head", &head)].iter().find(|it| it.1.is_empty())
+    {
+        return Err(format!("`{key}` is empty"));
+    }
+    let source = match Url::parse(&repo).ok().filter(|_| repo.contains("://")) {
+        None => Source::Path(places.folder.join(&repo)),
+        Some(url)
+            if url.password().is_some()
+                || !url.username().is_empty()
+                || !matches!(url.scheme(), "https" | "http" | "file") =>
+        {
+            return Err("`repo` must be a path, or a public https:// address with no credentials".to_owned());
+        }
+        Some(url) => places.source(url.as_str(), url.path(), None),
+    };
+    let label = |(index, label)| expected(label).map_err(|fault| format!("`expected[{index}]`: {fault}"));
+    let name = line
+        .name
+        .unwrap_or_else(|| format!("{repo} at {}", prefix(&head, if head.len() == 40 { 7 } else { 60 })));
+    Ok(Case {
+        name: shorten(&one_line(&name), 120),
+        expected: Some(bounded(line.expected)?.into_iter().enumerate().map(label).collect::<Result<_, _>>()?),
+        description: line.description,
+        source,
+        base,
+        head,
+    })
+}
+
+fn expected(label: Label) -> Result<Expected, String> {
+    let lines = LineRange { start: label.start_line, end: label.end_line.unwrap_or(label.start_line) };
+    if lines.start == 0 || lines.end < lines.start {
+        return Err("lines count from 1, and the last must not come before the first".to_owned());
+    }
+    let severity = label.severity.map(|word| serde_json::from_value(word.trim().to_lowercase().into()));
+    Ok(Expected {
+        path: RepoPath::new(label.path.trim_start_matches("./")),
+        side: if label.removed == Some(true) { Side::Old } else { Side::New },
+        severity: severity.transpose().map_err(|_| "`severity` is critical, important or suggestion")?,
+        title: shorten(&one_line(&label.title.unwrap_or_default()), 240),
+        body: label.body.unwrap_or_default(),
+        lines,
+    })
+}
+
+fn from_aacr(pull: AacrPull, places: &Places) -> Result<Case, String> {
+    let parts = Url::parse(&pull.url).ok().and_then(|url| {
+        let (name, number) = url.path().trim_matches('/').split_once("/pull/")?;
+        Some((name.parse::<RepoName>().ok()?, number.parse::<u64>().ok()?))
+    });
+    let (name, number) = parts.ok_or("`githubPrUrl` is not the address of a pull request")?;
+    let label = |comment: AacrComment| {
+        // A comment with no line is about the whole file.
+        let (from, to) = (comment.from_line.or(comment.to_line), comment.to_line.or(comment.from_line));
+        Expected {
+            path: RepoPath::new(comment.path),
+            side: if comment.side.is_some_and(|side| side.eq_ignore_ascii_case("left")) {
+                Side::Old
+            } else {
+                Side::New
+            },
+            lines: LineRange { start: from.min(to).unwrap_or(1), end: from.max(to).unwrap_or(u32::MAX) },
+            severity: None,
+            title: shorten(&one_line(&comment.note), 120),
+            body: comment.note,
+        }
+    };
+    Ok(Case {
+        name: format!("{name}#{number}"),
+        source: places.source(&format!("{}/{name}.git", places.web_url), &name.to_string(), Some(number)),
+        base: pull.source_commit,
+        head: pull.target_commit,
+        description: None,
+        expected: Some(bounded(pull.comments)?.into_iter().map(label).collect()),
+    })
+}
+
+fn bounded<T>(labels: Vec<T>) -> Result<Vec<T>, String> {
+    if labels.len() > MAX_EXPECTED {
+        Err(format!("it expects more than {MAX_EXPECTED} findings"))
+    } else {
+        Ok(labels)
+    }
+}
+
+impl Places<'_> {
+    fn source(&self, url: &str, path: &str, pull: Option<u64>) -> Source {
+        let clone = self.clones.and_then(|clones| {
+            let name = path.trim_matches('/').trim_end_matches(".git").parse::<RepoName>().ok()?;
+            let spellings =
+                [name.to_string(), name.name().to_owned()].map(|name| [format!("{name}.git"), name]);
+            let is_repository =
+                |folder: &Path| [".git", "HEAD"].iter().any(|part| folder.join(part).exists());
+            spellings.as_flattened().iter().map(|name| clones.join(name)).find(|folder| is_repository(folder))
+        });
+        clone.map_or_else(|| Source::Url { url: url.to_owned(), pull }, Source::Path)
+    }
+}

@@ -1,0 +1,101 @@
+//! Has a model say whether a finding and an expected one at the same place are about the same defect.
+
+use std::sync::Arc;
+
+use minijinja::context;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::matching::Pair;
+use crate::agent::prompts::{self, excerpt, fence, margin};
+use crate::agent::{Answer, AnswerTool, Assignment, Failure, Journal, Runner, Setup};
+use crate::config::Policy;
+use crate::domain::case::Expected;
+use crate::domain::text::{digest, one_line};
+use crate::domain::{Finding, Progress, Stage, Usage};
+use crate::git::Scratch;
+use crate::llm::{Models, Spec};
+
+const SYSTEM: &str = include_str!("../../prompts/judge-system.md");
+const ASSIGNMENT: &str = "Role: judge\n\nCompare the two remarks, and call `submit_match`.";
+/// The stage whose place the judge's model is put in.
+const STAGE: Stage = Stage::Verifier;
+
+pub struct Judge {
+    models: Models,
+    policy: Policy,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+struct Comparison {
+    reason: String,
+    /// Whether both remarks are about the same problem.
+    same: bool,
+}
+
+impl Answer for Comparison {
+    const TOOL: &str = "submit_match";
+    const DESCRIPTION: &str = "Ends the assignment.";
+}
+
+impl Judge {
+    /// Nothing if the operator has no model of that name.
+    pub fn named(name: &str, models: &Models, policy: Policy) -> Option<Self> {
+        Some(Self { models: models.cast(STAGE, name)?, policy })
+    }
+
+    pub fn spec(&self) -> &Spec {
+        self.models.for_stage(STAGE).spec()
+    }
+
+    /// Keeps the pairs that mean the same. Each is judged alone, so that no verdict leans on another.
+    pub(super) async fn sift(
+        &self,
+        near: &[(Pair, &Finding, &Expected)],
+        journal: Arc<dyn Journal>,
+        progress: Progress,
+    ) -> (Result<Vec<Pair>, Failure>, Usage) {
+        let runner = Runner::new(Setup {
+            models: self.models.clone(),
+            journal,
+            ceilings: self.policy.ceilings,
+            deadline: Instant::now() + self.policy.deadline,
+            progress,
+            repository: None,
+            scratch: Scratch::default(),
+            system: SYSTEM.to_owned(),
+            answers: vec![AnswerTool::of::<Comparison>()],
+        });
+        let verdicts = near.iter().enumerate().map(async |(index, &(pair, finding, expected))| {
+            let briefing = briefing(finding, expected, runner.room(STAGE));
+            let assignment = Assignment {
+                stage: STAGE,
+                label: format!("judge {}", index + 1),
+                key: digest([&self.spec().model, &briefing]),
+                briefing: briefing.into(),
+                text: ASSIGNMENT.to_owned(),
+            };
+            let answers = runner.run(assignment, async |_: Comparison| None).await?;
+            Ok(answers.last().is_some_and(|answer| answer.same).then_some(pair))
+        });
+        let verdicts = futures::future::join_all(verdicts).await;
+        let mut usage = Usage::default();
+        runner.usage().iter().for_each(|stage| usage += stage.usage);
+        (verdicts.into_iter().filter_map(Result::transpose).collect(), usage)
+    }
+}
+
+fn briefing(finding: &Finding, expected: &Expected, room: usize) -> String {
+    let shown = |text: &str| fence(&margin(&excerpt(text, (room / 5).min(4000))));
+    let remark = |title: &str, body: &str| {
+        // A label's title may be only the start of its body.
+        let is_repeat = one_line(body).starts_with(title.trim_end_matches('…'));
+        shown(&if is_repeat { body.to_owned() } else { format!("{title}\n\n{body}") })
+    };
+    prompts::JUDGE_BRIEFING.fill(context! {
+        code => shown(&format!("{}:{}\n{}", finding.location.path, finding.location.lines, finding.location.quote)),
+        expected => remark(&expected.title, &expected.body),
+        found => remark(&finding.title, &finding.body),
+    })
+}

@@ -1,0 +1,137 @@
+//! Adds up the trials of one variant.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::rate::{Counts, Score};
+use super::trial::{Status, Trial};
+use crate::domain::gate::Outcome;
+use crate::domain::proposal::Summary;
+use crate::domain::{Severity, Usage};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Scorecard {
+    pub(super) settings: String,
+    /// Absent for changes with no labels.
+    #[serde(flatten)]
+    pub(super) score: Option<Score>,
+    pub(super) by_severity: Vec<Stratum>,
+    pub(super) duplicates: usize,
+    pub(super) reviewed: usize,
+    pub(super) failed: usize,
+    pub(super) not_run: usize,
+    pub(super) blocked: usize,
+    pub(super) false_blocks: usize,
+    pub(super) usage: Usage,
+    pub(super) judge_usage: Usage,
+    pub(super) seconds: f64,
+    pub(super) agents: Vec<Agent>,
+    pub(super) cases: Vec<Trial>,
+}
+
+/// Precision is of the findings that the review gave this severity, and recall of those labelled with it.
+#[derive(Serialize)]
+pub struct Stratum {
+    /// Absent for the labels that name none.
+    pub severity: Option<Severity>,
+    #[serde(flatten)]
+    pub score: Score,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Agent {
+    pub name: String,
+    pub findings: usize,
+    /// Findings that no other role raised.
+    pub unique: usize,
+    /// Those of them that match an expected one.
+    pub unique_right: usize,
+    pub usage: Usage,
+}
+
+impl Scorecard {
+    pub(super) fn of(settings: &str, cases: Vec<Trial>, is_labelled: bool) -> Self {
+        let number = |test: &dyn Fn(&Trial) -> bool| cases.iter().filter(|trial| test(trial)).count();
+        let sum = |part: fn(&Trial) -> Usage| {
+            let mut usage = Usage::default();
+            cases.iter().for_each(|trial| usage += part(trial));
+            usage
+        };
+        let severities =
+            [Some(Severity::Critical), Some(Severity::Important), Some(Severity::Suggestion), None];
+        let strata =
+            severities.map(|severity| Stratum { severity, score: score(&cases, |it| it == severity) });
+        Self {
+            settings: settings.to_owned(),
+            score: is_labelled.then(|| score(&cases, |_| true)),
+            by_severity: strata
+                .into_iter()
+                .filter(|it| is_labelled && (it.severity.is_some() || it.score.0.expected > 0))
+                .collect(),
+            duplicates: cases.iter().flat_map(|trial| &trial.findings).filter(|it| it.duplicate).count(),
+            reviewed: number(&|it| it.status == Status::Reviewed),
+            failed: number(&|it| it.status == Status::Failed),
+            not_run: number(&|it| it.status == Status::NotRun),
+            blocked: number(&|it| it.outcome == Some(Outcome::Blocked)),
+            false_blocks: number(&|it| it.false_block),
+            usage: sum(|it| it.usage),
+            judge_usage: sum(|it| it.judge_usage),
+            seconds: cases.iter().map(|trial| trial.seconds).sum(),
+            agents: agents(&cases),
+            cases,
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        let [precision, recall, f1] =
+            self.score.map_or([None; 3], |score| score.rates().map(|rate| rate.value));
+        Summary {
+            cases: self.reviewed + self.failed,
+            failed: self.failed,
+            precision,
+            recall,
+            f1,
+            false_blocks: self.false_blocks,
+            tokens: self.usage.tokens.total(),
+            cost_usd: self.usage.cost_usd,
+        }
+    }
+}
+
+/// A failed case has found nothing of what was expected, so failing never raises recall.
+fn score(cases: &[Trial], is_wanted: impl Fn(Option<Severity>) -> bool) -> Score {
+    let mut counts = Counts::default();
+    for trial in cases.iter().filter(|trial| trial.status != Status::NotRun) {
+        for found in trial.findings.iter().filter(|it| is_wanted(Some(it.finding.severity))) {
+            counts.findings += 1;
+            counts.right += usize::from(found.matches.is_some());
+        }
+        for sought in trial.expected.iter().filter(|it| is_wanted(it.expected.severity)) {
+            counts.expected += 1;
+            counts.found += usize::from(sought.found);
+        }
+    }
+    Score(counts)
+}
+
+fn agents(cases: &[Trial]) -> Vec<Agent> {
+    let mut agents = BTreeMap::<&str, Agent>::new();
+    for trial in cases {
+        trial.roles.iter().for_each(|it| agents.entry(&it.role).or_default().usage += it.usage);
+        for found in &trial.findings {
+            let is_unique = found.finding.found_by.len() == 1;
+            for role in &found.finding.found_by {
+                let agent = agents.entry(role).or_default();
+                agent.findings += 1;
+                agent.unique += usize::from(is_unique);
+                agent.unique_right += usize::from(is_unique && found.matches.is_some());
+            }
+        }
+    }
+    // These two never raise a finding.
+    agents.retain(|name, _| !matches!(*name, "verifier" | "consolidator"));
+    agents.into_iter().map(|(name, agent)| Agent { name: name.to_owned(), ..agent }).collect()
+}

@@ -1,0 +1,151 @@
+//! Every change that a proposal can make to `.github/tribunal.toml`. None can reach the gate, a skip or an
+//! ignored path, because none is written here.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::layout::Layout;
+use crate::config::{
+    self, AgentSpec, CaseSpec, PathGuidance, Policy, Problem, RepoSettings, SETTINGS_PATH, Settings,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Edit {
+    /// Without a brief, an agent that is built in or already defined.
+    AddAgent {
+        name: String,
+        brief: Option<String>,
+    },
+    DropAgent {
+        name: String,
+    },
+    PathGuidance {
+        pattern: String,
+        guidance: String,
+    },
+    VerifierGuidance {
+        text: String,
+    },
+    Suppress {
+        text: String,
+    },
+    SuggestFixes,
+    AddCase {
+        case: CaseSpec,
+    },
+}
+
+/// A repository's settings file as it is now.
+pub struct File<'a> {
+    settings: &'a Settings,
+    exists: bool,
+    has_mark: bool,
+    has_crlf: bool,
+    /// With neither of the two.
+    pub(super) text: String,
+    written: RepoSettings,
+    pub(super) policy: Policy,
+    pub(super) panel: Vec<AgentSpec>,
+}
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+impl<'a> File<'a> {
+    pub fn read(bytes: Option<&[u8]>, settings: &'a Settings) -> Result<Self, Problem> {
+        let (exists, bytes) = (bytes.is_some(), bytes.unwrap_or_default());
+        let written = RepoSettings::parse(bytes, &settings.defaults)?;
+        let policy = Policy::resolve(settings, &written);
+        Ok(Self {
+            has_mark: bytes.starts_with(BYTE_ORDER_MARK.as_bytes()),
+            has_crlf: bytes.contains(&b'\r'),
+            text: config::decode(bytes)?,
+            panel: policy.panel()?,
+            settings,
+            exists,
+            written,
+            policy,
+        })
+    }
+
+    /// The whole file with the edit made, and with its comments and line ends. The error says why it cannot be.
+    pub fn edited(&self, edit: &Edit) -> Result<String, String> {
+        let mut document = Layout::of(&self.text)?;
+        self.make(edit, &mut document)?;
+        let after = self.restored(&document.into_text());
+        let parsed = RepoSettings::parse(after.as_bytes(), &self.settings.defaults);
+        let parsed =
+            parsed.map_err(|problem| format!("the settings would not be valid: {}", problem.message))?;
+        if json!(parsed) == json!(self.written) {
+            return Err("the settings have it already".to_owned());
+        }
+        Ok(after)
+    }
+
+    /// For `git apply`, from the root of the repository.
+    pub fn diff(&self, after: &str) -> String {
+        let before = self.restored(&self.text);
+        let old_name = if self.exists { format!("a/{SETTINGS_PATH}") } else { "/dev/null".to_owned() };
+        similar::TextDiff::from_lines(before.as_str(), after)
+            .unified_diff()
+            .header(&old_name, &format!("b/{SETTINGS_PATH}"))
+            .to_string()
+    }
+
+    fn restored(&self, text: &str) -> String {
+        let mark = if self.has_mark { BYTE_ORDER_MARK } else { "" };
+        mark.to_owned() + &text.replace('\n', if self.has_crlf { "\r\n" } else { "\n" })
+    }
+
+    fn make(&self, edit: &Edit, document: &mut Layout) -> Result<(), String> {
+        let policy = &self.policy;
+        let panel: Vec<_> = self.panel.iter().map(|agent| agent.name.clone()).collect();
+        let is_on_panel = |name: &str| panel.iter().any(|it| it.eq_ignore_ascii_case(name));
+        match edit {
+            Edit::AddAgent { name, .. } if is_on_panel(name) => {
+                return Err(format!("{name} is on the panel already"));
+            }
+            Edit::AddAgent { name, brief } => {
+                let is_defined = policy.agents.iter().any(|it| it.name.eq_ignore_ascii_case(name));
+                if brief.is_none() && !is_defined && !config::is_built_in(name) {
+                    return Err(format!("there is no agent named {name}, and it gives no brief"));
+                }
+                if brief.is_none() || policy.panel.is_some() {
+                    document.list("agents", &panel)?.add(name);
+                }
+                if let Some(brief) = brief {
+                    document.append("agents", &AgentSpec { name: name.clone(), brief: brief.clone() })?;
+                }
+            }
+            Edit::DropAgent { name } if !is_on_panel(name) => {
+                return Err(format!("{name} is not on the panel"));
+            }
+            Edit::DropAgent { name } => document.list("agents", &panel)?.remove(name),
+            Edit::PathGuidance { pattern, guidance } => {
+                if !policy.paths.iter().any(|it| it.pattern == *pattern && it.guidance.trim() == guidance) {
+                    document.append(
+                        "paths",
+                        &PathGuidance { pattern: pattern.clone(), guidance: guidance.clone() },
+                    )?;
+                }
+            }
+            Edit::VerifierGuidance { text } if !policy.verifier_guidance.contains(text) => {
+                document.list("verifier_guidance", &policy.verifier_guidance)?.add(text);
+            }
+            Edit::Suppress { text } if !policy.suppress.contains(text) => {
+                document.list("suppress", &policy.suppress)?.add(text)
+            }
+            Edit::SuggestFixes if !policy.suggest_fixes => {
+                document.turn_on("suggest_fixes")?;
+            }
+            Edit::AddCase { case } if self.written.cases.iter().all(|it| it.head != case.head) => {
+                document.append("cases", case)?;
+            }
+            Edit::VerifierGuidance { .. }
+            | Edit::Suppress { .. }
+            | Edit::SuggestFixes
+            | Edit::AddCase { .. } => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,208 @@
+//! Turns past reviews into numbered facts. A proposal can cite these and nothing else.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::domain::ledger::{Decision, Entry, State};
+use crate::domain::text::{count, one_line, shorten};
+use crate::domain::{Finding, PullNumber, Report, Usage};
+
+/// A review, and what is known of its findings since.
+pub struct Past {
+    /// A file's name, or a task's id.
+    pub name: String,
+    pub pull: Option<PullNumber>,
+    pub report: Report,
+    /// The pull request's ledger as it is now.
+    pub ledger: Vec<Entry>,
+    pub overridden: Option<Decision>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fate {
+    Open,
+    Fixed,
+    Dismissed(String),
+}
+
+pub struct Evidence<'a> {
+    pub runs: Vec<&'a Past>,
+    /// What people did comes before what they left alone, since it is the end that is cut.
+    pub facts: Vec<Fact<'a>>,
+    findings: Vec<Sighted<'a>>,
+}
+
+pub struct Fact<'a> {
+    pub about: About<'a>,
+    /// For people.
+    pub text: String,
+    /// For the model, on one line.
+    pub in_full: String,
+}
+
+pub enum About<'a> {
+    Agent { name: &'a str, runs: usize, kept: usize },
+    Run(&'a Past),
+    Finding(Fate),
+    Rejected,
+}
+
+struct Sighted<'a> {
+    run: &'a Past,
+    finding: &'a Finding,
+    fate: Fate,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn of(all: &'a [Past]) -> Self {
+        let findings = findings(all);
+        // A dismissal or a repeated event publishes a review again, with the usage that it had.
+        let mut seen = BTreeSet::new();
+        let is_new = |run: &&Past| {
+            let review = &run.report.review;
+            seen.insert((
+                review.head.clone().map(|it| it.to_string()),
+                review.usage.tokens.total(),
+                review.seconds.to_bits(),
+            ))
+        };
+        let runs: Vec<_> = all.iter().filter(is_new).collect();
+
+        let (open, decided): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.fate == Fate::Open);
+        let (overridden, others): (Vec<&Past>, Vec<_>) =
+            runs.iter().partition(|run| run.overridden.is_some());
+        let mut facts = agents(&runs, &findings);
+        facts.extend(overridden.into_iter().map(run));
+        facts.extend(decided.into_iter().map(finding));
+        facts.extend(others.into_iter().map(run));
+        facts.extend(open.into_iter().map(finding));
+        facts.extend(runs.iter().copied().flat_map(rejected));
+        Self { runs, facts, findings }
+    }
+
+    pub fn fact(&self, id: &str) -> Option<&Fact<'a>> {
+        let number = id.trim().trim_matches(['[', ']']).strip_prefix(['E', 'e'])?.parse::<usize>().ok()?;
+        self.facts.get(number.checked_sub(1)?)
+    }
+
+    pub fn fate(&self, run: &Past, finding: &Finding) -> Fate {
+        let known = self.findings.iter().find(|it| it.run.pull == run.pull && it.finding.id == finding.id);
+        known.map_or(Fate::Open, |it| it.fate.clone())
+    }
+}
+
+/// Each finding once, with the last word on it.
+fn findings(runs: &[Past]) -> Vec<Sighted<'_>> {
+    let mut sighted: Vec<Sighted> = Vec::new();
+    let mut places = BTreeMap::new();
+    for run in runs {
+        let review = &run.report.review;
+        let now = run.ledger.iter().map(|entry| match &entry.state {
+            State::Open => (&entry.finding, Fate::Open),
+            State::Fixed(_) => (&entry.finding, Fate::Fixed),
+            State::Dismissed(decision) => (&entry.finding, Fate::Dismissed(decision.reason.clone())),
+        });
+        let dismissed =
+            review.dismissed.iter().map(|it| (&it.finding, Fate::Dismissed(it.decision.reason.clone())));
+        let fixed = review.fixed.iter().map(|it| (&it.finding, Fate::Fixed));
+        for (finding, fate) in
+            now.chain(dismissed).chain(fixed).chain(review.findings.iter().map(|it| (it, Fate::Open)))
+        {
+            let index = *places.entry((run.pull.map(|it| it.0), &finding.id)).or_insert(sighted.len());
+            match sighted.get_mut(index) {
+                None => sighted.push(Sighted { run, finding, fate }),
+                // Saved reports come in any order, and have no ledger to tell which is right.
+                Some(known) if known.fate == Fate::Open && run.ledger.is_empty() => known.fate = fate,
+                Some(_) => {}
+            }
+        }
+    }
+    sighted
+}
+
+fn agents<'a>(runs: &[&'a Past], findings: &[Sighted]) -> Vec<Fact<'a>> {
+    let mut spent = BTreeMap::<&str, (usize, Usage)>::new();
+    for role in runs.iter().flat_map(|run| &run.report.review.roles) {
+        let (runs, usage) = spent.entry(&role.role).or_default();
+        *runs += 1;
+        *usage += role.usage;
+    }
+    spent.retain(|name, _| !matches!(*name, "verifier" | "consolidator"));
+    let fact = |(name, (runs, usage)): (&'a str, (usize, Usage))| {
+        let own: Vec<_> =
+            findings.iter().filter(|it| it.finding.found_by.iter().any(|role| role == name)).collect();
+        let number = |test: fn(&Sighted) -> bool| own.iter().filter(|it| test(it)).count();
+        let dismissed = number(|it| matches!(it.fate, Fate::Dismissed(_)));
+        let text = one_line(&format!(
+            "The role {name} ran in {} and cost {}. It raised {}: {} alone, {} fixed, {dismissed} dismissed.",
+            count(runs, "review"),
+            usage.cost_usd.map_or(format!("{} tokens", usage.tokens.total()), |usd| format!("${usd:.2}")),
+            count(own.len(), "finding"),
+            number(|it| it.finding.found_by.len() == 1),
+            number(|it| it.fate == Fate::Fixed),
+        ));
+        Fact { about: About::Agent { name, runs, kept: own.len() - dismissed }, in_full: text.clone(), text }
+    };
+    spent.into_iter().map(fact).collect()
+}
+
+fn run(run: &Past) -> Fact<'_> {
+    let review = &run.report.review;
+    let overridden = run
+        .overridden
+        .as_ref()
+        .map(|it| format!(" A maintainer overrode it: \"{}\"", brief(&it.reason, 400)));
+    let text = format!(
+        "The review in {} ended as {} with {}.{}",
+        brief(&run.name, 200),
+        run.report.outcome,
+        count(review.findings.len(), "open finding"),
+        overridden.unwrap_or_default(),
+    );
+    let paths: BTreeSet<_> = review.manifest.iter().map(|item| item.path.to_string()).collect();
+    let in_full = format!("{text} It read: {}", brief(&Vec::from_iter(paths).join(", "), 400));
+    Fact { about: About::Run(run), text, in_full }
+}
+
+fn finding<'a>(Sighted { run, finding, fate }: &Sighted) -> Fact<'a> {
+    let outcome = match fate {
+        Fate::Open if finding.counts() => "Left open".to_owned(),
+        Fate::Open => "Left open, as a question or an older defect".to_owned(),
+        Fate::Fixed => "Fixed".to_owned(),
+        Fate::Dismissed(reason) => format!("Dismissed (\"{}\")", brief(reason, 400)),
+    };
+    let text = format!(
+        "{outcome}: \"{}\", {}, in {} ({}).",
+        brief(&finding.title, 240),
+        finding.severity,
+        finding.location.path,
+        brief(&run.name, 200)
+    );
+    let fix = if finding.fix.is_some() { " It came with a suggested fix." } else { "" };
+    let in_full = format!(
+        "{text} Raised by {}.{fix} It said: {}",
+        brief(&finding.found_by.join(", "), 200),
+        brief(&finding.body, 400)
+    );
+    Fact { about: About::Finding(fate.clone()), text, in_full }
+}
+
+fn rejected(run: &Past) -> impl Iterator<Item = Fact<'_>> {
+    run.report.review.rejected.iter().map(|it| {
+        let text = format!(
+            "Rejected before anyone saw it: \"{}\", in {} ({}).",
+            brief(&it.title, 240),
+            it.path,
+            brief(&run.name, 200)
+        );
+        let in_full = format!(
+            "{text} Raised by {}. The reason: {}",
+            brief(&it.found_by.join(", "), 200),
+            brief(&it.reason, 300)
+        );
+        Fact { about: About::Rejected, text, in_full }
+    })
+}
+
+fn brief(text: &str, max_bytes: usize) -> String {
+    shorten(&one_line(text), max_bytes)
+}

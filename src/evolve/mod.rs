@@ -1,0 +1,176 @@
+//! The engine that proposes changes to a repository's settings, from past reviews and what people did with them.
+//!
+//! A model suggests. Code states the evidence, writes each diff, and decides what may be proposed.
+
+mod edit;
+mod evidence;
+mod layout;
+pub mod page;
+mod rules;
+mod suggestion;
+
+use std::sync::Arc;
+
+use minijinja::context;
+use serde::Serialize;
+use tokio::time::Instant;
+
+pub use edit::{Edit, File};
+pub use evidence::Past;
+
+use crate::agent::prompts::{self, excerpt, fence, margin};
+use crate::agent::{AnswerTool, Assignment, Failure, Journal, Runner, Setup};
+use crate::domain::proposal::Proposal;
+use crate::domain::text::{digest, one_line, shorten};
+use crate::domain::{Progress, SCHEMA_VERSION, Stage, Usage};
+use crate::git::Scratch;
+use crate::llm::Models;
+use evidence::Evidence;
+use suggestion::{Suggestion, Suggestions};
+
+const SYSTEM: &str = include_str!("../../prompts/evolve-system.md");
+const ASSIGNMENT: &str = "Role: evolve\n\nWeigh the evidence, and call `submit_proposals`.";
+const MAX_PROPOSALS: usize = 5;
+/// Suggestions beyond these are not even listed as dropped.
+const MAX_SUGGESTIONS: usize = 50;
+
+pub struct Job<'a> {
+    /// Newest first.
+    pub runs: &'a [Past],
+    pub file: &'a File<'a>,
+    pub models: &'a Models,
+    pub journal: Arc<dyn Journal>,
+    pub progress: Progress,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evolution {
+    schema_version: u32,
+    /// How many reviews the evidence is from.
+    runs: usize,
+    pub proposals: Vec<Offer>,
+    pub dropped: Vec<Dropped>,
+    pub notices: Vec<String>,
+    usage: Usage,
+}
+
+#[derive(Serialize)]
+pub struct Offer {
+    #[serde(flatten)]
+    pub proposal: Proposal,
+    #[serde(skip)]
+    pub edit: Edit,
+    /// The settings file with the edit made.
+    #[serde(skip)]
+    pub after: String,
+}
+
+#[derive(Serialize)]
+pub struct Dropped {
+    pub title: String,
+    pub reason: String,
+}
+
+pub async fn run(Job { runs, file, models, journal, progress }: Job<'_>) -> Result<Evolution, Failure> {
+    let runner = Runner::new(Setup {
+        models: models.clone(),
+        journal,
+        ceilings: file.policy.ceilings,
+        deadline: Instant::now() + file.policy.deadline,
+        progress,
+        repository: None,
+        scratch: Scratch::default(),
+        system: SYSTEM.to_owned(),
+        answers: vec![AnswerTool::of::<Suggestions>()],
+    });
+    let evidence = Evidence::of(runs);
+    let (briefing, left_out) = briefing(&evidence, file, runner.room(Stage::Agents));
+    let assignment = Assignment {
+        stage: Stage::Agents,
+        label: "evolve".to_owned(),
+        key: digest([&briefing, &models.for_stage(Stage::Agents).spec().model]),
+        briefing: briefing.into(),
+        text: ASSIGNMENT.to_owned(),
+    };
+    let answer = runner.run(assignment, async |_: Suggestions| None).await?.pop();
+
+    let mut evolution = Evolution {
+        schema_version: SCHEMA_VERSION,
+        runs: evidence.runs.len(),
+        proposals: Vec::new(),
+        dropped: Vec::new(),
+        notices: Vec::from_iter(
+            (left_out > 0).then(|| format!("The model's context had no room for {left_out} of the facts.")),
+        ),
+        usage: Usage::default(),
+    };
+    runner.usage().iter().for_each(|stage| evolution.usage += stage.usage);
+    let mut suggestions: Vec<_> =
+        answer.into_iter().flat_map(|it| it.proposals).take(MAX_SUGGESTIONS).collect();
+    suggestions.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+    suggestions.iter().for_each(|suggestion| evolution.consider(suggestion, &evidence, file));
+    Ok(evolution)
+}
+
+impl Evolution {
+    fn consider(&mut self, suggestion: &Suggestion, evidence: &Evidence, file: &File) {
+        let title = shorten(&one_line(&suggestion.title), 200);
+        match self.offer(suggestion, &title, evidence, file) {
+            Ok(offer) => self.proposals.push(offer),
+            Err(reason) => self.dropped.push(Dropped { title, reason: shorten(&one_line(&reason), 600) }),
+        }
+    }
+
+    fn offer(
+        &self,
+        suggestion: &Suggestion,
+        title: &str,
+        evidence: &Evidence,
+        file: &File,
+    ) -> Result<Offer, String> {
+        let rules::Admitted { edit, facts, narrows } = rules::admit(suggestion, evidence)?;
+        let after = file.edited(&edit)?;
+        if let Some(same) = self.proposals.iter().find(|offer| offer.after == after) {
+            return Err(format!("it makes the same change as proposal {}", same.proposal.number));
+        }
+        if self.proposals.len() == MAX_PROPOSALS {
+            return Err(format!("only the {MAX_PROPOSALS} with the highest confidence are kept"));
+        }
+        let proposal = Proposal {
+            number: self.proposals.len() + 1,
+            kind: suggestion.kind(),
+            title: title.to_owned(),
+            reason: shorten(suggestion.reason.trim(), 2000),
+            evidence: facts,
+            confidence: suggestion.confidence,
+            narrows,
+            diff: file.diff(&after),
+            figures: None,
+        };
+        Ok(Offer { proposal, edit, after })
+    }
+}
+
+/// The briefing, and how many facts did not fit.
+fn briefing(evidence: &Evidence, file: &File, room: usize) -> (String, usize) {
+    let panel = file
+        .panel
+        .iter()
+        .map(|agent| format!("{}:\n{}", agent.name, margin(&shorten(&one_line(&agent.brief), 500))));
+    let (mut facts, mut shown) = (String::new(), 0);
+    for (index, fact) in evidence.facts.iter().enumerate() {
+        let line = format!("[E{}] {}\n", index + 1, fact.in_full);
+        if facts.len() + line.len() > (room / 2).min(200_000) {
+            break;
+        }
+        (facts, shown) = (facts + &line, index + 1);
+    }
+    let text = prompts::EVOLVE_BRIEFING.fill(context! {
+        panel => fence(&excerpt(&panel.collect::<String>(), room / 6)),
+        settings => fence(&margin(&excerpt(&file.text, (room / 6).min(30_000)))),
+        suggests_fixes => file.policy.suggest_fixes,
+        facts => fence(&facts),
+    });
+    (text, evidence.facts.len() - shown)
+}

@@ -1,0 +1,70 @@
+//! Proposals as a Markdown file, from which one can later be applied.
+
+use super::{Edit, Evolution, Offer};
+use crate::config::SETTINGS_PATH;
+use crate::domain::text::count;
+use crate::render::{cost, fenced, inert, line, table};
+
+/// Opens every file of proposals, so that no other file is ever overwritten for one.
+pub const HEADING: &str = "# Tribunal's proposals";
+
+/// Opens the line that holds a proposal's edit. No line of a model's or of a diff can open with it.
+fn marker(number: usize) -> String {
+    format!("<!-- tribunal:proposal {number} ")
+}
+
+impl Evolution {
+    pub fn markdown(&self) -> String {
+        let opening = match self.proposals.len() {
+            0 => format!(
+                "The evidence of {} supports no change to `{SETTINGS_PATH}`.",
+                count(self.runs, "review")
+            ),
+            _ => format!(
+                "These changes to `{SETTINGS_PATH}` rest on {}. None has been made: `tribunal evolve --apply N` makes one. A confidence is the model's own estimate.",
+                count(self.runs, "review")
+            ),
+        };
+        let mut blocks = vec![HEADING.to_owned(), opening];
+        blocks.extend(self.proposals.iter().map(section));
+        if !self.dropped.is_empty() {
+            let entries: Vec<_> = self
+                .dropped
+                .iter()
+                .map(|it| format!("- {}: {}.", line(&it.title), line(&it.reason)))
+                .collect();
+            blocks.push(format!("## Dropped\n\n{}", entries.join("\n")));
+        }
+        blocks.extend(self.notices.iter().map(|notice| line(notice)));
+        blocks.push(format!("Proposing cost {}.\n", cost(&self.usage)));
+        blocks.join("\n\n")
+    }
+}
+
+fn section(Offer { proposal, edit, .. }: &Offer) -> String {
+    let narrows = if proposal.narrows { " **This narrows the review.**" } else { "" };
+    let evidence: Vec<_> = proposal.evidence.iter().map(|fact| format!("- {}", line(fact))).collect();
+    let mut blocks = vec![
+        format!("## {}. {}", proposal.number, line(&proposal.title)),
+        format!("Kind: {}. Confidence: {:.2}.{narrows}", proposal.kind, proposal.confidence),
+        inert(&proposal.reason, None),
+        format!("Evidence:\n\n{}", evidence.join("\n")),
+        fenced("diff", proposal.diff.trim_end_matches('\n')),
+    ];
+    blocks.extend(proposal.figures.iter().map(|figures| {
+        let heading = ["On the cases", "Before", "After"].map(str::to_owned);
+        table(&[heading].into_iter().chain(figures.rows()).map(Vec::from).collect::<Vec<_>>())
+    }));
+    let edit = serde_json::json!(edit).to_string().replace('>', "\\u003e");
+    blocks.push(format!("{}{edit} -->", marker(proposal.number)));
+    blocks.join("\n\n")
+}
+
+/// The edit of the proposal with this number.
+pub fn edit_in(markdown: &str, number: usize) -> Result<Edit, String> {
+    let json =
+        markdown.lines().find_map(|line| line.strip_prefix(&marker(number))?.trim_end().strip_suffix("-->"));
+    let json = json.ok_or_else(|| format!("there is no proposal {number}"))?;
+    serde_json::from_str(json)
+        .map_err(|error| format!("proposal {number} is not a change that can be proposed: {error}"))
+}
