@@ -29,7 +29,8 @@ pub fn merge_base(repo: &Repository, base: Oid, base_name: &str, head: Oid) -> R
     }
 }
 
-/// The messages of the latest commits that `head` has and `base` has not, oldest first.
+/// The messages of the latest commits that `head` has and `base` has not, oldest first. Repeats, sign-offs and the
+/// messages that git writes for a merge say nothing of the change, and are left out.
 pub fn messages(repo: &Repository, base: Oid, head: Oid) -> Result<Vec<String>, Error> {
     let mut walk = repo.revwalk()?;
     walk.set_sorting(Sort::TOPOLOGICAL)?;
@@ -38,7 +39,14 @@ pub fn messages(repo: &Repository, base: Oid, head: Oid) -> Result<Vec<String>, 
     let mut messages = Vec::new();
     for id in walk.take(MAX_MESSAGES) {
         let commit = repo.find_commit(id?)?;
-        messages.push(shorten(encoding::decode(commit.message_bytes()).trim(), MAX_MESSAGE_BYTES));
+        let message = encoding::decode(commit.message_bytes());
+        let lines: Vec<_> = message.lines().filter(|line| !line.starts_with("Signed-off-by: ")).collect();
+        let is_routine = commit.parent_count() > 1
+            && ["Merge branch '", "Merge remote-tracking branch '"].iter().any(|it| message.starts_with(it));
+        let message = shorten(lines.join("\n").trim(), MAX_MESSAGE_BYTES);
+        if !is_routine && !messages.contains(&message) {
+            messages.push(message);
+        }
     }
     messages.reverse();
     Ok(messages)

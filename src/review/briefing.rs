@@ -133,6 +133,8 @@ impl Briefer {
         let paths: Vec<RepoPath> = portion.map_or_else(all_paths, Portion::paths);
         let notes = self.guidance.for_paths(&paths);
         let others = self.other_files(portion);
+        let excluded = self.change.manifest().excluded.iter();
+        let excluded: String = excluded.map(|it| format!("- {} ({})\n", it.path, it.reason)).collect();
         let [description, issues, discussion, ci] = &self.words;
 
         let sizes = [
@@ -142,7 +144,8 @@ impl Briefer {
             discussion.len(),
             ci.len(),
         ];
-        let shares = share(&[&sizes[..], &[others.len()]].concat(), (room / 4).min(MAX_SURROUNDINGS));
+        let shares =
+            share(&[&sizes[..], &[others.len(), excluded.len()]].concat(), (room / 4).min(MAX_SURROUNDINGS));
         let fit = |name, text: &str, share: usize| {
             if text.len() > share && portion.is_some() {
                 self.shortened.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
@@ -161,21 +164,20 @@ impl Briefer {
             discussion => fence(&fit("the discussion", discussion, shares[3])),
             ci => fence(&fit("CI's results", ci, shares[4])),
             other_files => fence(&excerpt(&others, shares[5])),
+            excluded => fence(&excerpt(&excluded, shares[6])),
             manifest => fence(manifest),
             diff => fence(diff),
         });
         text.into()
     }
 
-    /// The changed files that have an item outside `portion`, and those that nobody reads.
+    /// The changed files that have an item outside `portion`.
     fn other_files(&self, portion: Option<&Portion>) -> String {
         let manifest = self.change.manifest();
         let shown = portion.iter().flat_map(|portion| portion.items()).filter_map(|&id| manifest.item(id));
         let shown = count_by_path(shown);
         let others = self.files.iter().filter(|(path, items, _)| shown.get(path) != Some(items));
-        let excluded =
-            manifest.excluded.iter().map(|it| format!("- {} (not reviewed: {})\n", it.path, it.reason));
-        others.map(|(_, _, line)| line.as_str()).collect::<String>() + &excluded.collect::<String>()
+        others.map(|(_, _, line)| line.as_str()).collect()
     }
 }
 

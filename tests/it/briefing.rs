@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::samples::{self, PANEL, user_lookup};
+use crate::support::samples::{self, PANEL, notes, user_lookup};
 use crate::support::{Change, Checkout};
 
 const SETTINGS: &str = ".github/tribunal.toml";
@@ -137,4 +137,28 @@ async fn a_change_with_only_excluded_files_is_skipped_naming_the_rule() {
     assert_eq!(report["outcome"], "skipped");
     assert_eq!(report["skipped"], "every changed file is excluded (lock file).");
     assert_eq!(checkout.model.calls(), 0);
+}
+
+#[tokio::test]
+async fn what_says_nothing_of_the_change_is_left_out_and_an_excluded_file_is_not_called_reviewed() {
+    let table = |changed| {
+        (1..=5000).map(|line| format!("ROW_{line} = {}\n", u8::from(line == changed))).collect::<String>()
+    };
+    let checkout = Checkout::with_base(samples::project().write("shop/rows.py", table(0))).await;
+    checkout.git.run(&["checkout", "--quiet", "main"]);
+    checkout.git.commit(&notes("later"));
+    checkout.git.run(&["checkout", "--quiet", "topic"]);
+    let mend = Change::new("Mend a row\n\nSigned-off-by: author <author@example.com>");
+    checkout.git.commit(&mend.clone().write("shop/rows.py", table(2500)));
+    checkout.git.run(&["merge", "--quiet", "--no-edit", "main"]);
+    checkout.git.commit(&mend.write("Cargo.lock", "version = 4\n"));
+
+    checkout.review(&[]).await.exits(0);
+
+    let audit = &checkout.model.requests_by("pre-audit")[0];
+    let shown =
+        ["Mend a row", "Merge branch", "Signed-off-by", "reviewed separately", "- Cargo.lock (lock file)"];
+    assert_eq!(shown.map(|words| audit.briefing.matches(words).count()), [1, 0, 0, 0, 1]);
+    let rows = ["ROW_2300 ", "ROW_2400 ", "ROW_2600 ", "ROW_2700 ", "far from any change"];
+    assert_eq!(rows.map(|words| audit.assignment.matches(words).count()), [0, 1, 1, 0, 2]);
 }
