@@ -1,10 +1,11 @@
 //! Puts the service together, and takes it down in order.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Settings;
@@ -13,76 +14,179 @@ use crate::store::Store;
 use crate::worker::Worker;
 use crate::{git, github, http, llm};
 
-/// Serves until SIGTERM or Ctrl-C. With settings missing it serves all the same, and says which.
+/// What a process of the service does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Duty {
+    Everything,
+    Web,
+    Work,
+}
+
+/// Runs until SIGTERM or Ctrl-C. With settings missing the web is served all the same, and says which.
 ///
-/// When `/setup` has stored an App, everything but the listener and the database is built again from `load`.
-pub async fn serve(load: impl Fn() -> anyhow::Result<Settings>) -> anyhow::Result<()> {
-    let mut settings = Arc::new(load()?);
-    let shutdown = on_signal().context("cannot listen for signals")?;
-    let mut listener = TcpListener::bind(settings.listen)
-        .await
-        .with_context(|| format!("cannot listen on {}; set `listen` to a free address", settings.listen))?;
+/// On SIGHUP, and when `/setup` has stored an App, all but the listener and the database is built again from `load`.
+/// Connections that arrive meanwhile wait at the listener.
+pub async fn run(
+    duty: Duty,
+    settings: Settings,
+    load: impl Fn() -> anyhow::Result<Settings>,
+) -> anyhow::Result<()> {
+    let mut settings = Arc::new(settings);
+    let (shutdown, mut hangups) = (on_signal()?, signal(SignalKind::hangup())?);
+    has_enough(duty, &settings)?;
+    let mut listener = listen(duty, &settings).await?;
     let store = Store::open(&settings.data_dir, settings.database_url.as_ref()).await?;
-    loop {
-        let (closing, address) = (shutdown.child_token(), listener.local_addr()?);
-        let github = app(&settings)?;
-        let worker = worker(&settings, &store, github.clone())?;
-        let setup = settings.lacks_an_app().then(|| http::Setup::announce(address));
-        tracing::info!("listening on http://{address}");
-        let router = http::router(settings, store.clone(), github, setup, closing.clone());
-        let working = async {
-            if let Some(worker) = worker {
-                worker.run(closing.clone()).await;
-            }
+    while !shutdown.is_cancelled() {
+        let closing = shutdown.child_token();
+        let reloaded = async {
+            let next = closing.run_until_cancelled(reload(&mut hangups, &settings, &load)).await;
+            closing.cancel();
+            next
         };
-        tokio::join!(http::serve(&mut listener, router, closing.clone()), working);
-        if shutdown.is_cancelled() {
-            break;
+        let ((), next) =
+            tokio::try_join!(shift(duty, &settings, &store, listener.as_mut(), &closing), async {
+                Ok(reloaded.await)
+            })?;
+        if !shutdown.is_cancelled() {
+            settings = Arc::new(next.map_or_else(&load, Ok)?);
         }
-        settings = Arc::new(load()?);
     }
     store.close().await;
     tracing::info!("stopped");
     Ok(())
 }
 
-/// Fails on whatever in the settings would keep [`serve`] from starting, as far as that shows without connecting.
+async fn listen(duty: Duty, settings: &Settings) -> anyhow::Result<Option<TcpListener>> {
+    let (key, address) = match (duty, settings.worker.listen) {
+        (Duty::Work, None) => return Ok(None),
+        (Duty::Work, Some(address)) => ("worker.listen", address),
+        _ => ("listen", settings.listen),
+    };
+    let listener = TcpListener::bind(address).await;
+    Ok(Some(listener.with_context(|| format!("cannot listen on {address}; set `{key}` to a free address"))?))
+}
+
+/// Serves and works under one set of settings, until `closing`.
+async fn shift(
+    duty: Duty,
+    settings: &Arc<Settings>,
+    store: &Store,
+    listener: Option<&mut TcpListener>,
+    closing: &CancellationToken,
+) -> anyhow::Result<()> {
+    let (github, missing) = (github_app(settings, Some(store))?, settings.missing());
+    if !missing.is_empty() {
+        tracing::warn!("not configured, so nothing will be reviewed. {}", advice(&missing));
+    }
+    let worker = github.clone().filter(|_| duty != Duty::Web && missing.is_empty());
+    let worker = worker.map(|github| self::worker(settings, store, github)).transpose()?;
+    let mirrors = worker.as_ref().filter(|_| duty == Duty::Work).map(|worker| worker.mirrors.clone());
+    let serving = async {
+        let Some(listener) = listener else { return anyhow::Ok(()) };
+        let address = listener.local_addr()?;
+        let router = match mirrors {
+            Some(mirrors) => http::worker_router(settings.clone(), store.clone(), mirrors),
+            None => {
+                let setup = settings.lacks_an_app().then(|| http::Setup::announce(address));
+                http::router(settings.clone(), store.clone(), github, setup, closing.clone())
+            }
+        };
+        tracing::info!("listening on http://{address}");
+        http::serve(listener, router, closing.clone()).await;
+        Ok(())
+    };
+    let working = async {
+        if let Some(worker) = worker {
+            tracing::info!(concurrency = settings.worker.concurrency, "taking tasks");
+            worker.run(closing.clone()).await;
+        }
+        Ok(())
+    };
+    tokio::try_join!(serving, working).map(drop)
+}
+
+/// Waits for a SIGHUP that brings usable settings.
+async fn reload(
+    hangups: &mut Signal,
+    old: &Settings,
+    load: impl Fn() -> anyhow::Result<Settings>,
+) -> Settings {
+    let usable = |new: Settings| {
+        check(&new)?;
+        ensure!(new.missing().len() <= old.missing().len(), advice(&new.missing()));
+        ensure!(
+            new.starts_like(old),
+            "`listen`, `worker.listen`, `data_dir`, `database_url` and `log_format` change only with a restart"
+        );
+        Ok(new)
+    };
+    loop {
+        hangups.recv().await;
+        match load().and_then(usable) {
+            Ok(new) => {
+                tracing::info!("reloading the settings, and handing running tasks back");
+                return new;
+            }
+            Err(error) => tracing::error!("the settings stay as they were: {error:#}"),
+        }
+    }
+}
+
+fn has_enough(duty: Duty, settings: &Settings) -> anyhow::Result<()> {
+    let missing = settings.missing();
+    ensure!(
+        duty != Duty::Work || missing.is_empty(),
+        "a worker has nothing to work with. {}",
+        advice(&missing)
+    );
+    Ok(())
+}
+
+fn advice(missing: &[&str]) -> String {
+    format!(
+        "Missing: {}. Set these in tribunal.toml, or as TRIBUNAL_<TABLE>__<KEY> in the environment, and start again",
+        missing.join("; ")
+    )
+}
+
+/// Fails on whatever in the settings would keep the service from starting, as far as that shows without connecting.
 pub fn check(settings: &Settings) -> anyhow::Result<()> {
     settings.database_url.as_ref().map(Store::check_url).transpose()?;
-    app(settings)?;
+    github_app(settings, None)?;
     if !settings.models.is_empty() {
         llm::Models::new(settings, llm::Venue::Service)?;
     }
     Ok(())
 }
 
-pub fn app(settings: &Settings) -> Result<Option<github::App>, github::Error> {
+/// With a `store`, its writes draw on the allowance that all processes share.
+pub fn github_app(settings: &Settings, store: Option<&Store>) -> Result<Option<github::App>, github::Error> {
+    let limits = settings.github.write_limits();
+    let bookings = store.cloned().map(|store| -> github::Bookings {
+        Arc::new(move |installation, creates| {
+            let store = store.clone();
+            // Apart from its caller, which if polled late would keep every other writer waiting.
+            let booking = tokio::spawn(async move { store.book_write(installation, limits, creates).await });
+            Box::pin(async { booking.await.ok().and_then(Result::ok).unwrap_or(Err(Duration::from_secs(1))) })
+        })
+    });
     let has_one = settings.github.app_id.is_some() && settings.github.private_key.is_some();
-    has_one.then(|| github::App::new(&settings.github)).transpose()
+    has_one.then(|| github::App::new(&settings.github, bookings)).transpose()
 }
 
-fn worker(
-    settings: &Arc<Settings>,
-    store: &Store,
-    github: Option<github::App>,
-) -> anyhow::Result<Option<Worker>> {
-    let missing = settings.missing();
-    let Some(github) = github.filter(|_| missing.is_empty()) else {
-        tracing::warn!(
-            "not configured, so nothing will be reviewed. Missing: {}. Set these in tribunal.toml, or as \
-             TRIBUNAL_<TABLE>__<KEY> in the environment, and start again",
-            missing.join("; ")
-        );
-        return Ok(None);
+fn worker(settings: &Arc<Settings>, store: &Store, github: github::App) -> anyhow::Result<Worker> {
+    let quota = git::Quota {
+        mirrors: settings.worker.mirror_quota_mib << 20,
+        min_free: settings.worker.min_free_mib << 20,
     };
-    Ok(Some(Worker {
+    Ok(Worker {
         settings: settings.clone(),
         store: store.clone(),
         github,
-        mirrors: git::Mirrors::new(&settings.data_dir)?,
+        mirrors: git::Mirrors::new(&settings.data_dir, quota)?,
         models: llm::Models::new(settings, llm::Venue::Service)?,
         notion: Notion::new(&settings.notion)?,
-    }))
+    })
 }
 
 pub fn on_signal() -> std::io::Result<CancellationToken> {

@@ -136,7 +136,7 @@ impl Runner {
         let recalled = journal.recall(&assignment.key).await?;
         if let Some(step) = recalled.and_then(|json| serde_json::from_str::<Step<T>>(&json).ok()) {
             let model = &models.for_stage(assignment.stage).spec().model;
-            self.tally.open(assignment.stage, assignment.role(), model).usage = step.usage;
+            self.tally.open(assignment.stage, assignment.role(), model).recall(step.usage);
             return Ok(step.answers);
         }
         let mut talk = self.open(assignment);

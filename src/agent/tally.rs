@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::domain::{RoleUsage, Stage, StageUsage, Usage};
+use crate::telemetry::METRICS;
 
 #[derive(Default)]
 pub struct Tally(Mutex<BTreeMap<Stage, Account>>);
@@ -24,6 +25,9 @@ pub struct Meter<'a> {
     tally: &'a Tally,
     stage: Stage,
     role: String,
+    started: Instant,
+    /// Its usage is that of an earlier attempt, which the metrics have had.
+    is_recalled: bool,
     pub usage: Usage,
 }
 
@@ -42,7 +46,14 @@ impl Tally {
             account.since = Instant::now();
         }
         account.running += 1;
-        Meter { tally: self, stage, role: role.to_owned(), usage: Usage::default() }
+        Meter {
+            tally: self,
+            stage,
+            role: role.to_owned(),
+            started: Instant::now(),
+            is_recalled: false,
+            usage: Usage::default(),
+        }
     }
 
     pub fn stages(&self) -> Vec<StageUsage> {
@@ -65,8 +76,17 @@ impl Tally {
     }
 }
 
+impl Meter<'_> {
+    pub fn recall(mut self, usage: Usage) {
+        (self.usage, self.is_recalled) = (usage, true);
+    }
+}
+
 impl Drop for Meter<'_> {
     fn drop(&mut self) {
+        if !self.is_recalled {
+            METRICS.assignment(self.stage, self.usage, self.started.elapsed());
+        }
         if let Some(account) = self.tally.accounts().get_mut(&self.stage) {
             account.usage += self.usage;
             *account.roles.entry(std::mem::take(&mut self.role)).or_default() += self.usage;

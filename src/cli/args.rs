@@ -11,7 +11,7 @@ use crate::domain::Severity;
 #[command(name = "tribunal", version)]
 #[command(after_help = "Exit codes: 0 passed, 1 blocked, 2 bad usage, input or settings, 3 incomplete.")]
 pub struct Args {
-    /// The operator's settings [default: ./tribunal.toml for serve and doctor, ~/.config/tribunal/tribunal.toml in a checkout]
+    /// The operator's settings [default: ./tribunal.toml for serve, worker, doctor and backup, ~/.config/tribunal/tribunal.toml in a checkout]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(subcommand)]
@@ -21,7 +21,13 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the GitHub App: receive webhooks, review pull requests, and post the results
-    Serve,
+    Serve {
+        /// Take webhooks and serve the dashboard, and leave the tasks to `tribunal worker`
+        #[arg(long)]
+        no_worker: bool,
+    },
+    /// Carry out the service's tasks, beside `serve --no-worker` and any number of other workers
+    Worker,
     /// Review the current branch, uncommitted work included
     Review(ReviewArgs),
     /// Show the manifest, the strategy and the estimated cost of a review, without calling a model
@@ -36,6 +42,11 @@ pub enum Command {
     Evolve(EvolveArgs),
     /// Try the settings, the database, git, the GitHub App, each model and the sandbox, and say what to mend
     Doctor,
+    /// Copy the service's SQLite database, also while the service runs
+    Backup {
+        /// The new file
+        file: PathBuf,
+    },
     /// Check settings, or print their schema
     #[command(subcommand)]
     Config(ConfigCommand),

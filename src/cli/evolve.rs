@@ -6,17 +6,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::args::EvolveArgs;
+use super::args::{EvolveArgs, Trials};
 use super::progress::Display;
 use super::trials::Sitting;
 use super::{Exit, local, past, print, say, target};
 use crate::agent::{Journal, MemoryJournal};
+use crate::change::encoding;
 use crate::config::{self, RepoSettings, SETTINGS_PATH, Settings};
 use crate::domain::Repository;
 use crate::domain::proposal::Figures;
 use crate::domain::text::count;
 use crate::eval::Variant;
-use crate::evolve::{self, Evolution, File, page};
+use crate::evolve::{self, Edit, Evolution, File, Offer, page};
 use crate::git::Local;
 use crate::llm::Models;
 use crate::{app, render};
@@ -27,6 +28,13 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
     if let Some(number) = args.apply {
         return apply(&args, number, settings);
     }
+    let Trials { judge, max_usd, max_tokens, clones, fresh } = &args.trials;
+    let is_for_cases =
+        judge.is_some() || max_usd.is_some() || max_tokens.is_some() || clones.is_some() || *fresh;
+    ensure!(
+        args.cases.is_some() || !is_for_cases,
+        "--judge, --max-usd, --max-tokens, --clones and --fresh need --cases; proposing alone is bounded by budget.max_usd"
+    );
     let models = local::models(settings)?;
     let past::Gathered { runs, origin } = past::gather(&args, settings).await?;
     let before = present_file(&args, settings, origin.as_ref().map(|(_, repository)| repository)).await?;
@@ -87,16 +95,21 @@ async fn measure(
         file: Some(file),
         overrides: RepoSettings::default(),
     };
+    // A new case changes no review, so it needs no run of its own.
+    let bears = |offer: &Offer| !matches!(offer.edit, Edit::AddCase { .. });
     let proposed = evolution
         .proposals
         .iter()
+        .filter(|it| bears(it))
         .map(|it| variant(format!("proposal {}", it.proposal.number), it.after.clone().into()));
     let variants: Vec<_> = [variant("as it is".to_owned(), before)].into_iter().chain(proposed).collect();
     let Some(evaluation) = sitting.run(&variants).await? else {
         evolution.notices.push("There are no figures, as the evaluation was interrupted.".to_owned());
         return Ok(false);
     };
-    for (offer, after) in evolution.proposals.iter_mut().zip(&evaluation.compared) {
+    let mut compared = evaluation.compared.iter();
+    for offer in &mut evolution.proposals {
+        let after = bears(offer).then(|| compared.next()).flatten().unwrap_or(&evaluation.first);
         offer.proposal.figures = Some(Figures { before: evaluation.first.summary(), after: after.summary() });
     }
     let caution = "Each figure is from one run, and a small difference may be chance; `tribunal eval --compare` gives intervals.";
@@ -130,7 +143,7 @@ async fn present_file(
     settings: &Settings,
     of: Option<&Repository>,
 ) -> anyhow::Result<Option<Vec<u8>>> {
-    match of.filter(|_| args.repo.is_none()).zip(app::app(settings).ok().flatten()) {
+    match of.filter(|_| args.repo.is_none()).zip(app::github_app(settings, None).ok().flatten()) {
         Some((repository, github)) => {
             let file = github.repository(repository).default_file(SETTINGS_PATH).await;
             file.with_context(|| {
@@ -167,7 +180,10 @@ fn read_if_there(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
 fn check_output(path: &Path) -> anyhow::Result<()> {
     ensure!(folder_of(path).is_dir(), "there is no folder {} for --output", folder_of(path).display());
     match read_if_there(path)? {
-        Some(old) if !old.is_empty() && !old.starts_with(page::HEADING.as_bytes()) => {
+        Some(old)
+            if !old.is_empty()
+                && !encoding::decode(&old).trim_start_matches('\u{feff}').starts_with(page::HEADING) =>
+        {
             bail!("{} holds something other than proposals; name another file with --output", path.display())
         }
         _ => Ok(()),

@@ -1,6 +1,7 @@
 //! The command line. Results go to stdout, and progress and errors to stderr.
 
 mod args;
+mod backup;
 mod config;
 mod cross_review;
 mod doctor;
@@ -21,7 +22,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::config::{Home, Settings};
+use crate::app::Duty;
+use crate::config::{Home, LogFormat, Settings};
 use crate::{app, render, telemetry};
 use args::{Args, Command};
 
@@ -49,10 +51,19 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
-    telemetry::init(if matches!(command, Command::Serve) { "info" } else { "error" });
     let settings = |home| Settings::load(file.as_deref(), home);
+    let service = async |duty| {
+        let first = settings(Home::WorkingFolder)?;
+        telemetry::init("info", first.log_format == LogFormat::Json);
+        app::run(duty, first, || Ok(settings(Home::WorkingFolder)?)).await.map(|()| Exit::Passed)
+    };
+    if !matches!(command, Command::Serve { .. } | Command::Worker) {
+        telemetry::init("error", false);
+    }
     match command {
-        Command::Serve => app::serve(|| Ok(settings(Home::WorkingFolder)?)).await.map(|()| Exit::Passed),
+        Command::Serve { no_worker } => service(if no_worker { Duty::Web } else { Duty::Everything }).await,
+        Command::Worker => service(Duty::Work).await,
+        Command::Backup { file } => backup::run(&file, &settings(Home::WorkingFolder)?).await,
         Command::Doctor => doctor::run(file.as_deref()).await,
         Command::Review(args) => review::run(args, &settings(Home::UserFolder)?).await,
         Command::Plan(args) => plan::run(args, &settings(Home::UserFolder)?).await,

@@ -82,7 +82,8 @@ impl Trials {
         if spent != Spend::default() {
             let usd = spent.micro_usd as f64 / 1e6;
             say(&format!(
-                "Resuming a run that has spent {} tokens and ${usd:.2}; --fresh starts over.",
+                "Resuming a run with {} tokens and ${usd:.2} against its budget, where a call that was cut off \
+                 counts with the most that it could have cost. --fresh starts over.",
                 spent.tokens
             ));
         }

@@ -17,15 +17,17 @@ mod sandbox;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod worker;
 
 pub use document::decode;
 pub use environment::{is_ours, usual_model};
 pub use load::{Home, read_bounded};
 pub use models::{Api, Coder, ModelSettings, Prices, Provider};
 pub use notion::NotionSettings;
-pub use operator::{GithubSettings, Settings, WorkerSettings};
+pub use operator::{GithubSettings, LogFormat, Settings};
 pub use origins::{InForce, in_force};
 pub use panel::is_built_in;
 pub use policy::{Policy, SETTINGS_PATH};
 pub use problem::Problem;
 pub use repository::{AgentSpec, CaseSpec, ExpectedSpec, PathGuidance, RepoSettings, Trigger};
+pub use worker::{Retention, WorkerSettings};

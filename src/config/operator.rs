@@ -5,12 +5,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::sandbox::{FixSettings, SandboxSettings};
-use super::{ModelSettings, NotionSettings, RepoSettings};
+use super::{ModelSettings, NotionSettings, RepoSettings, Retention, WorkerSettings};
+use crate::domain::allowance::WriteLimits;
 use crate::domain::{Stage, TaskId};
 
 /// Tribunal's operator settings.
@@ -34,9 +35,12 @@ pub struct Settings {
     pub api_token: Option<SecretString>,
     /// Lets `/metrics` answer without a token.
     pub public_metrics: bool,
+    /// `json` writes each line of the log as an object.
+    pub log_format: LogFormat,
     pub github: GithubSettings,
     pub notion: NotionSettings,
     pub worker: WorkerSettings,
+    pub retention: Retention,
     /// Models by names of your choice. The one named `default` serves every stage that names no other.
     pub models: BTreeMap<String, ModelSettings>,
     /// The name of the model for each stage.
@@ -51,7 +55,15 @@ pub struct Settings {
     pub sources: Vec<PathBuf>,
 }
 
-fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+pub(super) fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
     let advice = "give an IP address and a port, such as 127.0.0.1:3000";
     String::deserialize(deserializer)?.parse().map_err(|_| serde::de::Error::custom(advice))
 }
@@ -65,9 +77,11 @@ impl Default for Settings {
             database_url: None,
             api_token: None,
             public_metrics: false,
+            log_format: LogFormat::default(),
             github: GithubSettings::default(),
             notion: NotionSettings::default(),
             worker: WorkerSettings::default(),
+            retention: Retention::default(),
             models: BTreeMap::new(),
             stages: BTreeMap::new(),
             defaults: RepoSettings::default(),
@@ -88,6 +102,13 @@ impl Settings {
     /// A task's page on the dashboard.
     pub fn page_of(&self, task: TaskId) -> Option<String> {
         self.public_address().map(|address| format!("{address}/runs/{task}"))
+    }
+
+    /// Whether the two agree in all that a running process cannot change.
+    pub fn starts_like(&self, other: &Self) -> bool {
+        let url = |it: &Self| it.database_url.as_ref().map(|url| url.expose_secret().to_owned());
+        let fixed = |it: &Self| (it.listen, it.worker.listen, it.data_dir.clone(), it.log_format, url(it));
+        fixed(self) == fixed(other)
     }
 
     /// What must still be set before the service can review anything, a phrase each.
@@ -116,6 +137,9 @@ pub struct GithubSettings {
     /// Also `webhook_secret_file`.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub webhook_secret: Option<SecretString>,
+    /// Is taken too, while the secret is being changed; also `previous_webhook_secret_file`.
+    #[schemars(with = "Option<String>", extend("writeOnly" = true))]
+    pub previous_webhook_secret: Option<SecretString>,
     /// With `client_secret`, lets people sign in with GitHub.
     pub client_id: Option<String>,
     /// Also `client_secret_file`.
@@ -149,6 +173,7 @@ impl Default for GithubSettings {
             app_id: None,
             private_key: None,
             webhook_secret: None,
+            previous_webhook_secret: None,
             client_id: None,
             client_secret: None,
             api_url: "https://api.github.com".to_owned(),
@@ -163,60 +188,16 @@ impl Default for GithubSettings {
 }
 
 impl GithubSettings {
+    pub fn write_limits(&self) -> WriteLimits {
+        WriteLimits {
+            burst: self.write_burst,
+            per_minute: self.writes_per_minute,
+            per_hour: self.writes_per_hour,
+        }
+    }
+
     pub fn serves(&self, owner: &str) -> bool {
         self.owners.is_empty() || self.owners.iter().any(|allowed| allowed.eq_ignore_ascii_case(owner))
-    }
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct WorkerSettings {
-    /// How many reviews run at once.
-    #[schemars(range(min = 1, max = 1000))]
-    pub concurrency: usize,
-    /// How long a silent worker keeps its task.
-    #[schemars(range(min = 1, max = 86_400))]
-    pub lease_seconds: u64,
-    /// How long a push waits for the next one.
-    #[schemars(range(max = 86_400))]
-    pub debounce_seconds: u64,
-    /// How often a task may fail, or lose its worker, before it is given up.
-    #[schemars(range(min = 1, max = 100))]
-    pub max_attempts: u32,
-    /// How long after its creation a task may still be put off by a rate limit or a GitHub outage.
-    #[schemars(range(max = 604_800))]
-    pub postpone_limit_seconds: u64,
-    /// How long after its creation a task waits for a provider that is down before it reports so.
-    #[schemars(range(max = 604_800))]
-    pub model_outage_seconds: u64,
-    /// The time between rounds of upkeep.
-    #[schemars(range(min = 1, max = 86_400))]
-    pub upkeep_seconds: u64,
-    /// The time between searches for events that were missed.
-    #[schemars(range(min = 1, max = 604_800))]
-    pub catch_up_seconds: u64,
-    /// How long after an outage stopped a review it is tried again. Each further try waits four times as long.
-    #[schemars(range(max = 86_400))]
-    pub retry_seconds: u64,
-    /// How often a review that an outage or the day's budget stopped is tried again.
-    #[schemars(range(max = 10))]
-    pub max_retries: u32,
-}
-
-impl Default for WorkerSettings {
-    fn default() -> Self {
-        Self {
-            concurrency: 4,
-            lease_seconds: 60,
-            debounce_seconds: 10,
-            max_attempts: 5,
-            postpone_limit_seconds: 7200,
-            model_outage_seconds: 20,
-            upkeep_seconds: 30,
-            catch_up_seconds: 900,
-            retry_seconds: 300,
-            max_retries: 3,
-        }
     }
 }
 

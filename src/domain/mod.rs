@@ -1,5 +1,6 @@
 //! Plain data and the rules over it. Nothing here does I/O.
 
+pub mod allowance;
 pub mod case;
 pub mod command;
 pub mod cross;

@@ -42,13 +42,9 @@ impl Site {
     }
 }
 
-pub async fn run(
-    job: &Job<'_>,
-    variant: &Variant<'_>,
-    case: &Case,
-    site: &Site,
-) -> Result<Trial, Interrupted> {
-    let reason = match attempt(job, variant, case, site).await {
+/// `column` is the variant's index. Two never share a review, even if they are alike.
+pub async fn run(job: &Job<'_>, column: usize, case: &Case, site: &Site) -> Result<Trial, Interrupted> {
+    let reason = match attempt(job, column, case, site).await {
         Ok(trial) => return Ok(trial),
         Err(review::Error::Interrupted(interrupted)) => return Err(interrupted),
         // These two would speak of flags that a case does not have.
@@ -63,12 +59,8 @@ pub async fn run(
     Ok(Trial::failed(case, reason))
 }
 
-async fn attempt(
-    job: &Job<'_>,
-    variant: &Variant<'_>,
-    case: &Case,
-    site: &Site,
-) -> Result<Trial, review::Error> {
+async fn attempt(job: &Job<'_>, column: usize, case: &Case, site: &Site) -> Result<Trial, review::Error> {
+    let variant = &job.variants[column];
     let range =
         Local { repo: site.path.clone(), base: Some(case.base.clone()), head: Some(case.head.clone()) };
     let mut checkout = Checkout::local(range).await?;
@@ -76,7 +68,7 @@ async fn attempt(
         checkout = checkout.assuming(RepoPath::new(SETTINGS_PATH), file.clone());
     }
     let description = case.description.clone().unwrap_or_else(|| checkout.messages().join("\n\n"));
-    let chapter = job.logbook.chapter(&work(variant, &checkout, &description).await?);
+    let chapter = job.logbook.chapter(&format!("{column}/{}", work(variant, &checkout, &description).await?));
     let recalled = chapter.recall(REPORT).await?.and_then(|json| serde_json::from_str(&json).ok());
     let is_recalled = recalled.is_some();
     let report = match recalled {

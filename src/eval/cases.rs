@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use url::Url;
 
 use crate::config::{CaseSpec, ExpectedSpec};
@@ -46,6 +46,8 @@ struct Label {
     body: Option<String>,
     severity: Option<String>,
     removed: Option<bool>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -103,7 +105,7 @@ pub fn from_settings(specs: Vec<CaseSpec>, folder: &Path) -> Result<Vec<Case>, S
         let label = |ExpectedSpec { path, start_line, end_line, title, severity, removed }| {
             let (end_line, title, severity) =
                 (Some(end_line), Some(title), severity.map(|it| it.to_string()));
-            Label { path, start_line, end_line, title, body: None, severity, removed }
+            Label { path, start_line, end_line, title, body: None, severity, removed, others: Map::new() }
         };
         let expected = expected.into_iter().map(label).collect();
         let line = Line { name, repo: ".".to_owned(), base, head, description: None, expected };
@@ -156,6 +158,17 @@ fn from_line(line: Line, places: &Places) -> Result<Case, String> {
 }
 
 fn expected(label: Label) -> Result<Expected, String> {
+    // Keys of the user's own are welcome, but a misspelt one of ours would change the score unnoticed.
+    for key in label.others.keys() {
+        let is_meant =
+            |ours: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), &ours.to_lowercase()) <= 1;
+        if let Some(ours) = ["endLine", "title", "body", "severity", "removed"].into_iter().find(is_meant) {
+            return Err(format!("write `{ours}` for {key:?}"));
+        }
+    }
+    if label.path.trim().is_empty() || label.path.starts_with('/') || label.path.starts_with(".\\") {
+        return Err("`path` starts at the repository's root, and has forward slashes".to_owned());
+    }
     let lines = LineRange { start: label.start_line, end: label.end_line.unwrap_or(label.start_line) };
     if lines.start == 0 || lines.end < lines.start {
         return Err("lines count from 1, and the last must not come before the first".to_owned());

@@ -68,6 +68,10 @@ impl Judge {
             answers: vec![AnswerTool::of::<Comparison>()],
         });
         let verdicts = near.iter().enumerate().map(async |(index, &(pair, finding, expected))| {
+            // A label with no words has no meaning to compare.
+            if expected.title.is_empty() && expected.body.trim().is_empty() {
+                return Ok(Some(pair));
+            }
             let briefing = briefing(finding, expected, runner.room(STAGE));
             let assignment = Assignment {
                 stage: STAGE,

@@ -57,6 +57,9 @@ pub struct Evaluation {
     matching: Matching,
     /// The id of the model that compared meanings.
     judge: Option<String>,
+    /// What has been held against the budget, which includes cases and calls that were cut off.
+    charged_tokens: u64,
+    charged_usd: f64,
     #[serde(flatten)]
     pub first: Scorecard,
     pub compared: Vec<Scorecard>,
@@ -111,6 +114,8 @@ pub async fn run(job: Job<'_>) -> Result<Evaluation, Interrupted> {
             None => Matching::Location,
         },
         judge: job.judge.map(|judge| judge.spec().model.clone()),
+        charged_tokens: job.logbook.spent().tokens,
+        charged_usd: job.logbook.spent().micro_usd as f64 / 1e6,
         first: cards.next().unwrap_or_else(|| Scorecard::of("", Vec::new(), is_labelled)),
         compared: cards.collect(),
     })
@@ -120,9 +125,9 @@ async fn under_each_variant(job: &Job<'_>, case: &Case, heading: &str) -> Result
     (job.tell)(heading);
     let site = Site::of(case, job.cache).await;
     let mut trials = Vec::new();
-    for variant in job.variants {
+    for (column, variant) in job.variants.iter().enumerate() {
         let trial = match &site {
-            Ok(site) => attempt::run(job, variant, case, site).await?,
+            Ok(site) => attempt::run(job, column, case, site).await?,
             Err(error) => Trial::failed(case, error.to_string()),
         };
         let under = if job.variants.len() > 1 { format!(", {}", variant.name) } else { String::new() };

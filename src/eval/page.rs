@@ -55,6 +55,17 @@ impl Evaluation {
         words.extend((card.not_run > 0).then(|| {
             format!("The budget did not reach {}, which no figure counts.", count(card.not_run, "case"))
         }));
+        let recalled = card.cases.iter().filter(|trial| trial.is_recalled).count();
+        words.extend((recalled > 0).then(|| {
+            format!(
+                "The results of {} are from an earlier run; `--fresh` starts over.",
+                count(recalled, "case")
+            )
+        }));
+        words.push(format!(
+            "In all, {} tokens and ${:.2} count against the budget.",
+            self.charged_tokens, self.charged_usd
+        ));
         words.join(" ")
     }
 

@@ -29,7 +29,7 @@ pub struct Trial {
     pub seconds: f64,
     #[serde(skip)]
     pub roles: Vec<RoleUsage>,
-    #[serde(skip)]
+    #[serde(rename = "recalled")]
     pub is_recalled: bool,
 }
 

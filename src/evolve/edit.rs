@@ -40,9 +40,9 @@ pub enum Edit {
 pub struct File<'a> {
     settings: &'a Settings,
     exists: bool,
-    has_mark: bool,
-    has_crlf: bool,
-    /// With neither of the two.
+    /// With its own line ends and byte-order mark, unless it is UTF-16.
+    raw: String,
+    /// With plain line ends and no mark.
     pub(super) text: String,
     written: RepoSettings,
     pub(super) policy: Policy,
@@ -56,10 +56,10 @@ impl<'a> File<'a> {
         let (exists, bytes) = (bytes.is_some(), bytes.unwrap_or_default());
         let written = RepoSettings::parse(bytes, &settings.defaults)?;
         let policy = Policy::resolve(settings, &written);
+        let text = config::decode(bytes)?;
         Ok(Self {
-            has_mark: bytes.starts_with(BYTE_ORDER_MARK.as_bytes()),
-            has_crlf: bytes.contains(&b'\r'),
-            text: config::decode(bytes)?,
+            raw: String::from_utf8(bytes.to_vec()).unwrap_or_else(|_| text.clone()),
+            text,
             panel: policy.panel()?,
             settings,
             exists,
@@ -84,17 +84,24 @@ impl<'a> File<'a> {
 
     /// For `git apply`, from the root of the repository.
     pub fn diff(&self, after: &str) -> String {
-        let before = self.restored(&self.text);
         let old_name = if self.exists { format!("a/{SETTINGS_PATH}") } else { "/dev/null".to_owned() };
-        similar::TextDiff::from_lines(before.as_str(), after)
+        similar::TextDiff::from_lines(self.raw.as_str(), after)
             .unified_diff()
             .header(&old_name, &format!("b/{SETTINGS_PATH}"))
             .to_string()
     }
 
+    /// Lines that stay keep their own ends, and new ones get those of the first.
     fn restored(&self, text: &str) -> String {
-        let mark = if self.has_mark { BYTE_ORDER_MARK } else { "" };
-        mark.to_owned() + &text.replace('\n', if self.has_crlf { "\r\n" } else { "\n" })
+        let body = self.raw.trim_start_matches(BYTE_ORDER_MARK);
+        let old: Vec<_> = body.split_inclusive('\n').collect();
+        let end = if old.first().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" };
+        let diff = similar::TextDiff::from_lines(self.text.as_str(), text);
+        let lines = diff.iter_all_changes().filter(|line| line.new_index().is_some()).map(|line| {
+            let kept = line.old_index().and_then(|index| old.get(index));
+            kept.map_or_else(|| line.value().replace('\n', end), ToString::to_string)
+        });
+        self.raw.strip_suffix(body).unwrap_or_default().to_owned() + &lines.collect::<String>()
     }
 
     fn make(&self, edit: &Edit, document: &mut Layout) -> Result<(), String> {
@@ -121,6 +128,9 @@ impl<'a> File<'a> {
                 return Err(format!("{name} is not on the panel"));
             }
             Edit::DropAgent { name } => document.list("agents", &panel)?.remove(name),
+            Edit::PathGuidance { pattern, .. } if pattern.starts_with(['#', '!']) => {
+                return Err(format!("the pattern {pattern:?} matches no file"));
+            }
             Edit::PathGuidance { pattern, guidance } => {
                 if !policy.paths.iter().any(|it| it.pattern == *pattern && it.guidance.trim() == guidance) {
                     document.append(

@@ -121,7 +121,9 @@ fn findings(runs: &[Past]) -> Vec<Sighted<'_>> {
 
 fn agents<'a>(runs: &[&'a Past], findings: &[Sighted]) -> Vec<Fact<'a>> {
     let mut spent = BTreeMap::<&str, (usize, Usage)>::new();
-    for role in runs.iter().flat_map(|run| &run.report.review.roles) {
+    // In an incomplete review an agent may have failed, which is not the same as finding nothing.
+    let whole = runs.iter().map(|run| &run.report.review).filter(|review| review.is_complete());
+    for role in whole.flat_map(|review| &review.roles) {
         let (runs, usage) = spent.entry(&role.role).or_default();
         *runs += 1;
         *usage += role.usage;

@@ -42,7 +42,7 @@ impl Evolution {
 }
 
 fn section(Offer { proposal, edit, .. }: &Offer) -> String {
-    let narrows = if proposal.narrows { " **This narrows the review.**" } else { "" };
+    let narrows = if proposal.narrows { " **This narrows the review: it may report less.**" } else { "" };
     let evidence: Vec<_> = proposal.evidence.iter().map(|fact| format!("- {}", line(fact))).collect();
     let mut blocks = vec![
         format!("## {}. {}", proposal.number, line(&proposal.title)),

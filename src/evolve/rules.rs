@@ -53,8 +53,6 @@ pub fn admit(suggestion: &Suggestion, evidence: &Evidence) -> Result<Admitted, S
     let mut facts = facts?;
     let dismissals =
         facts.iter().filter(|fact| matches!(fact.about, About::Finding(Fate::Dismissed(_)))).count();
-    let has_override =
-        facts.iter().any(|fact| matches!(fact.about, About::Run(run) if run.overridden.is_some()));
 
     let narrows = match &edit {
         Edit::Suppress { .. } if dismissals < MIN_DISMISSALS => {
@@ -69,10 +67,8 @@ pub fn admit(suggestion: &Suggestion, evidence: &Evidence) -> Result<Admitted, S
             facts.insert(0, record);
             true
         }
-        // A verifier can only take findings away.
-        Edit::Suppress { .. } | Edit::VerifierGuidance { .. } => true,
-        // Code cannot read what guidance says, but what answers a dismissal is meant to prevent a finding.
-        Edit::PathGuidance { .. } => dismissals > 0 || has_override,
+        // Code cannot read what guidance says, and any guidance can talk a reviewer out of a finding.
+        Edit::Suppress { .. } | Edit::VerifierGuidance { .. } | Edit::PathGuidance { .. } => true,
         Edit::AddAgent { .. } | Edit::SuggestFixes | Edit::AddCase { .. } => false,
     };
     let facts = facts.iter().take(MAX_FACTS).map(|fact| fact.text.clone()).collect();

@@ -74,6 +74,8 @@ pub enum Error {
     Process(#[from] process::Error),
     #[error("another review has kept the repository's mirror locked for too long")]
     Busy,
+    #[error("the disk is full: data_dir has less free space than worker.min_free_mib")]
+    DiskFull,
     #[error("could not use {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("could not read the repository: {}", .0.message())]
@@ -95,6 +97,22 @@ impl Error {
                 | Self::Library(_)
                 | Self::Interrupted(_)
         )
+    }
+
+    /// Git and libgit2 pass on only the system's words.
+    pub fn is_disk_full(&self) -> bool {
+        let says_so = |message: &str| {
+            ["No space left on device", "Disk quota exceeded"].iter().any(|it| message.contains(it))
+        };
+        match self {
+            Self::DiskFull => true,
+            Self::Io { source, .. } => {
+                matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            }
+            Self::Program { message, .. } => says_so(message),
+            Self::Library(error) => says_so(error.message()),
+            _ => false,
+        }
     }
 
     pub(super) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {

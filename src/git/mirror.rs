@@ -9,6 +9,7 @@ use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
 use super::checkout::{Checkout, Contents};
+use super::disk::{self, Quota};
 use super::lease::{Lease, MirrorLock, Site, remove};
 use super::program::Git;
 use super::tree::Tree;
@@ -24,6 +25,7 @@ const DAMAGE: &[&str] =
 #[derive(Clone, Debug)]
 pub struct Mirrors {
     data_dir: Arc<Path>,
+    quota: Quota,
     /// Repacking is heavy, so one mirror has its turn at a time.
     repacking: Arc<Semaphore>,
 }
@@ -47,19 +49,24 @@ struct Tips {
 }
 
 impl Mirrors {
-    pub fn new(data_dir: &Path) -> Result<Self, Error> {
+    pub fn new(data_dir: &Path, quota: Quota) -> Result<Self, Error> {
         for folder in [Site::MIRRORS, Site::WORKTREES, Site::LOCKS].map(|name| data_dir.join(name)) {
             fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
         }
         let data_dir = data_dir.canonicalize().map_err(Error::io(data_dir))?.into();
-        Ok(Self { data_dir, repacking: Semaphore::new(1).into() })
+        Ok(Self { data_dir, quota, repacking: Semaphore::new(1).into() })
     }
 
     /// Fetches a pull request. Its commits stay readable until the checkout ends, whatever is pushed meanwhile.
     pub async fn check_out(&self, fetch: Fetch) -> Result<Checkout, Error> {
+        if self.has_room().is_err() {
+            self.make_room().await?;
+            self.has_room()?;
+        }
         let lock = self.site(fetch.repo).lock().await?;
+        disk::note_use(&lock.site);
         let (lease, tips) = match attempt(&lock, &fetch).await {
-            Err(error) if may_be_local(&error) => {
+            Err(error) if may_be_local(&error) && !error.is_disk_full() => {
                 tracing::warn!(repo = %fetch.repo, %error, "pruning the mirror and fetching again");
                 let damaged = DAMAGE.iter().any(|sign| error.to_string().contains(sign));
                 locked(&lock, move |lock| {
@@ -99,6 +106,22 @@ impl Mirrors {
                 tracing::warn!(%repo, %error, "could not tidy the mirror");
             }
         }
+        if let Err(error) = self.make_room().await {
+            tracing::warn!(%error, "could not hold the mirrors to their quota");
+        }
+    }
+
+    pub fn has_room(&self) -> Result<(), Error> {
+        self.quota.check(&self.data_dir)
+    }
+
+    async fn make_room(&self) -> Result<(), Error> {
+        let Self { data_dir, quota, .. } = self.clone();
+        blocking(move || {
+            quota.enforce(&data_dir);
+            Ok(())
+        })
+        .await
     }
 
     /// Deletes the copy of a repository.

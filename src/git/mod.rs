@@ -7,6 +7,7 @@ mod checkout;
 mod commit;
 mod default_branch;
 mod diff;
+mod disk;
 mod draft;
 mod error;
 mod export;
@@ -31,6 +32,7 @@ mod workspace;
 pub use checkout::Checkout;
 pub use commit::Stamp;
 pub use diff::Diff;
+pub use disk::Quota;
 pub use draft::{Draft, Edit};
 pub use error::Error;
 pub use export::{Audience, Export, is_kept_from_models};
@@ -44,5 +46,6 @@ pub use workspace::{Match, ReadError, Search, Workspace};
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await?
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }

@@ -33,6 +33,10 @@ pub async fn fetch_public(
         let refs = refs.chain(pull.map(|number| format!("pull/{number}/head")));
         fetch(refs.map(|name| format!("+refs/{name}:refs/{name}")).collect()).await?;
     }
+    if revisions.iter().any(|name| name.starts_with("HEAD")) {
+        fetch(vec!["+HEAD:refs/kept/HEAD".to_owned()]).await?;
+        Repository::open_bare(&copy)?.set_head("refs/kept/HEAD")?;
+    }
     // A commit that a force-push left behind is on no ref, and is still served.
     for name in revisions.into_iter().filter(|name| id(name).is_some() && !is_here(name)) {
         fetch(vec![format!("{name}:refs/kept/{name}")]).await?;

@@ -8,9 +8,8 @@ use http::Method;
 use serde::Deserialize;
 use url::Url;
 
-use super::installation::Installation;
+use super::installation::{Bookings, Installation};
 use super::jwt::Signer;
-use super::pace::Pace;
 use super::tokens::Tokens;
 use super::transport::{Request, Transport};
 use super::{Client, Error};
@@ -29,14 +28,16 @@ pub(super) struct Shared {
     /// Without a final slash.
     pub web_url: String,
     transport: Arc<Transport>,
-    fresh_pace: Pace,
+    bookings: Option<Bookings>,
     installations: Mutex<HashMap<InstallationId, Arc<Installation>>>,
     login: tokio::sync::Mutex<Option<(String, Instant)>>,
 }
 
 impl App {
     /// Checks the settings without using the network. Must be called inside the runtime.
-    pub fn new(settings: &GithubSettings) -> Result<Self, Error> {
+    ///
+    /// A command that only reads needs no `bookings`.
+    pub fn new(settings: &GithubSettings, bookings: Option<Bookings>) -> Result<Self, Error> {
         let unset = |key| Error::Settings(format!("{key} is not set; it is on the App's settings page"));
         let app_id = settings.app_id.ok_or_else(|| unset("github.app_id"))?;
         let key = settings.private_key.as_ref().ok_or_else(|| unset("github.private_key_file"))?;
@@ -46,7 +47,7 @@ impl App {
             tokens: Tokens::default(),
             web_url,
             transport: Arc::new(Transport::new(api_url, Duration::from_secs(settings.timeout_seconds))?),
-            fresh_pace: Pace::new(settings),
+            bookings,
             installations: Mutex::default(),
             login: tokio::sync::Mutex::default(),
         })))
@@ -59,13 +60,13 @@ impl App {
     pub(super) fn installation(&self, id: InstallationId) -> Arc<Installation> {
         let app = &self.0;
         let mut installations = app.installations.lock().unwrap_or_else(PoisonError::into_inner);
-        let fresh = || Arc::new(Installation::new(id, app.transport.clone(), app.fresh_pace.clone()));
+        let fresh = || Arc::new(Installation::new(id, app.transport.clone(), app.bookings.clone()));
         installations.entry(id).or_insert_with(fresh).clone()
     }
 
     /// A way to the API with a pace of its own, so that a person's rate limit holds back nobody else.
     pub(super) fn apart(&self) -> Installation {
-        Installation::new(super::survey::APP_ITSELF, self.0.transport.clone(), self.0.fresh_pace.clone())
+        Installation::new(super::survey::APP_ITSELF, self.0.transport.clone(), None)
     }
 
     pub(super) fn signer(&self) -> &Signer {

@@ -3,26 +3,35 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use secrecy::SecretString;
 
 use super::Error;
-use super::pace::{Pace, SHORT_WAIT};
+use super::pace::Pace;
 use super::response::Response;
 use super::transport::{Effect, Failure, Request, Transport};
 use crate::domain::InstallationId;
+use crate::domain::allowance::SHORT_WAIT;
+use crate::telemetry::METRICS;
 
 const TRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+
+/// Books an installation's turn for a write, which may create content, and says how far off the turn is. The error is
+/// how long to stay away instead.
+pub type Bookings =
+    Arc<dyn Fn(InstallationId, bool) -> BoxFuture<'static, Result<Duration, Duration>> + Send + Sync>;
 
 pub struct Installation {
     pub id: InstallationId,
     pub transport: Arc<Transport>,
     pace: Mutex<Pace>,
+    bookings: Option<Bookings>,
 }
 
 impl Installation {
-    pub fn new(id: InstallationId, transport: Arc<Transport>, pace: Pace) -> Self {
-        Self { id, transport, pace: Mutex::new(pace) }
+    pub fn new(id: InstallationId, transport: Arc<Transport>, bookings: Option<Bookings>) -> Self {
+        Self { id, transport, pace: Mutex::default(), bookings }
     }
 
     /// Gives any answer that is neither a throttle nor an outage. A write is sent again only after a throttle,
@@ -39,7 +48,12 @@ impl Installation {
                     (format!("{} {}", response.status.as_u16(), response.message()), response.retry_after())
                 }
                 Ok(response) => {
+                    // Without bookings the requests are a person's, and so is the limit.
+                    if let Some((resource, left)) = response.remaining().filter(|_| self.bookings.is_some()) {
+                        METRICS.github_has_left(self.id, resource, left);
+                    }
                     let Some(throttle) = response.throttle() else { return Ok(response) };
+                    METRICS.held_back("github");
                     let wait = self.pace().throttled(throttle, Instant::now());
                     tracing::warn!(installation = %self.id, ?wait, "GitHub throttles {}", response.request);
                     if tries == TRIES {
@@ -59,7 +73,11 @@ impl Installation {
 
     async fn await_turn(&self, request: &Request) -> Result<(), Error> {
         self.sit_out_throttle(request).await?;
-        let wait = self.pace().book(request.effect, Instant::now()).map_err(|wait| Error::Paced { wait })?;
+        let Some(book) = self.bookings.as_ref().filter(|_| request.effect != Effect::None) else {
+            return Ok(());
+        };
+        let turn = book(self.id, request.effect == Effect::Creates).await;
+        let wait = turn.inspect_err(|_| METRICS.held_back("writes")).map_err(|wait| Error::Paced { wait })?;
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
             self.sit_out_throttle(request).await?;

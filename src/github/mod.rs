@@ -32,6 +32,7 @@ pub use checks::{CheckId, CheckOutput, CheckState};
 pub use client::Client;
 pub use comments::{OwnComment, Reaction};
 pub use error::{Error, Remedy};
+pub use installation::Bookings;
 pub use people::{Manifest, SignIn, register};
 pub use reviews::{InlineComment, OwnReview, ReviewId, ReviewState};
 pub use survey::{Installed, Profile};

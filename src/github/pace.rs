@@ -1,73 +1,22 @@
-//! When an installation may send its next request. Pure: the caller brings the time and does the waiting.
+//! How long an installation stays away after GitHub has throttled or failed it. The caller brings the time and does the waiting.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::response::Throttle;
-use super::transport::Effect;
-use crate::config::GithubSettings;
-
-/// The longest wait that is taken in place. For a longer one the task gives its worker back.
-pub const SHORT_WAIT: Duration = Duration::from_secs(10);
 
 const MINUTE: Duration = Duration::from_secs(60);
-const HOUR: Duration = Duration::from_secs(3600);
 
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Pace {
-    /// The time in which the bucket regains one write.
-    interval: Duration,
-    burst: u32,
-    per_hour: usize,
-    /// When the bucket will be full again.
-    full_at: Option<Instant>,
-    /// When each of the last hour's content-creating requests was due.
-    created: VecDeque<Instant>,
     held_until: Option<Instant>,
     throttles: Spell,
     outages: Spell,
 }
 
 impl Pace {
-    pub fn new(settings: &GithubSettings) -> Self {
-        Self {
-            interval: MINUTE / settings.writes_per_minute.max(1),
-            burst: settings.write_burst.max(1),
-            per_hour: settings.writes_per_hour.max(1) as usize,
-            full_at: None,
-            created: VecDeque::new(),
-            held_until: None,
-            throttles: Spell::default(),
-            outages: Spell::default(),
-        }
-    }
-
     /// What is left of the pause that GitHub asked for.
     pub fn hold(&self, now: Instant) -> Duration {
         self.held_until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now))
-    }
-
-    /// Books a request's turn and says how far off it is. One that is more than a short wait off is not booked.
-    pub fn book(&mut self, effect: Effect, now: Instant) -> Result<Duration, Duration> {
-        if effect == Effect::None {
-            return Ok(Duration::ZERO);
-        }
-        while self.created.pop_front_if(|sent| *sent + HOUR <= now).is_some() {}
-        let full_at = self.full_at.map_or(now, |at| at.max(now));
-        let mut wait = (full_at - now).saturating_sub(self.interval * (self.burst - 1));
-        if effect == Effect::Creates
-            && let Some(oldest) = self.created.iter().nth_back(self.per_hour - 1)
-        {
-            wait = wait.max(*oldest + HOUR - now);
-        }
-        if wait > SHORT_WAIT {
-            return Err(wait);
-        }
-        self.full_at = Some(full_at.max(now + wait) + self.interval);
-        if effect == Effect::Creates {
-            self.created.push_back(now + wait);
-        }
-        Ok(wait)
     }
 
     /// Holds back all the installation's requests, and says for how long.
@@ -89,7 +38,7 @@ impl Pace {
 
 /// A run of trouble. Waiting as long as it has lasted doubles the wait each time, without punishing requests
 /// for failing side by side.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Spell(Option<std::ops::Range<Instant>>);
 
 impl Spell {
@@ -109,40 +58,7 @@ mod tests {
     const SECOND: Duration = Duration::from_secs(1);
 
     fn pace() -> (Pace, Instant) {
-        (Pace::new(&GithubSettings::default()), Instant::now())
-    }
-
-    #[test]
-    fn a_burst_goes_at_once_and_the_rest_in_turn() {
-        let (mut pace, now) = pace();
-        let turns: Vec<_> = (0..32).map(|_| pace.book(Effect::Changes, now)).collect();
-        assert_eq!(turns[..20], [Ok(Duration::ZERO); 20]);
-        assert_eq!(turns[20..22], [Ok(SECOND), Ok(2 * SECOND)]);
-        assert_eq!(turns[29..], [Ok(10 * SECOND), Err(11 * SECOND), Err(11 * SECOND)]);
-        assert_eq!(pace.book(Effect::None, now), Ok(Duration::ZERO));
-    }
-
-    #[test]
-    fn a_greedy_writer_stays_under_githubs_published_limits() {
-        let (mut pace, start) = pace();
-        let (mut now, mut sent) = (start, Vec::new());
-        while now < start + 3 * HOUR {
-            let turn = pace.book(Effect::Creates, now);
-            now += turn.unwrap_or_else(|wait| wait);
-            sent.extend(turn.map(|_| now));
-        }
-        assert!(sent.len() >= 1500);
-        assert!(sent.windows(81).all(|run| run[80] - run[0] >= MINUTE));
-        assert!(sent.windows(501).all(|run| run[500] - run[0] >= HOUR));
-    }
-
-    #[test]
-    fn a_check_can_still_be_finished_when_the_hours_allowance_is_gone() {
-        let mut pace = Pace::new(&GithubSettings { writes_per_hour: 1, ..GithubSettings::default() });
-        let now = Instant::now();
-        assert_eq!(pace.book(Effect::Creates, now), Ok(Duration::ZERO));
-        assert_eq!(pace.book(Effect::Creates, now), Err(HOUR));
-        assert_eq!(pace.book(Effect::Changes, now), Ok(Duration::ZERO));
+        (Pace::default(), Instant::now())
     }
 
     #[test]
@@ -155,7 +71,7 @@ mod tests {
             now += wait;
         }
         assert_eq!(minutes, [1, 1, 2, 4, 8, 15]);
-        assert_eq!(pace.throttled(Throttle::Unspecified, now + HOUR), MINUTE);
+        assert_eq!(pace.throttled(Throttle::Unspecified, now + 60 * MINUTE), MINUTE);
     }
 
     #[test]

@@ -10,7 +10,6 @@ use url::Url;
 
 use super::app::addresses;
 use super::installation::Installation;
-use super::pace::Pace;
 use super::survey::{APP_ITSELF, MAX_PAGES};
 use super::transport::{Request, Transport};
 use super::user::User;
@@ -72,7 +71,7 @@ pub async fn register(settings: &GithubSettings, code: &str) -> Result<Registere
 /// For a request that carries no token of the App's.
 fn line(base: Url, settings: &GithubSettings) -> Result<Installation, Error> {
     let transport = Transport::new(base, std::time::Duration::from_secs(settings.timeout_seconds))?;
-    Ok(Installation::new(APP_ITSELF, transport.into(), Pace::new(settings)))
+    Ok(Installation::new(APP_ITSELF, transport.into(), None))
 }
 
 /// GitHub's OAuth flow for the App.

@@ -63,6 +63,13 @@ impl Response {
         self.header(header)?.trim().parse().ok()
     }
 
+    /// Which hourly limit the request counted against, and how much of it is left.
+    pub fn remaining(&self) -> Option<(&'static str, i64)> {
+        let resource =
+            if self.header("x-ratelimit-resource") == Some("graphql") { "graphql" } else { "core" };
+        Some((resource, self.number("x-ratelimit-remaining")?))
+    }
+
     pub fn is_outage(&self) -> bool {
         self.status.is_server_error() || self.status == StatusCode::REQUEST_TIMEOUT
     }

@@ -1,31 +1,37 @@
-//! `GET /metrics`, for Prometheus. The figures come from the database, so any process gives those of all.
+//! `GET /metrics`, for Prometheus. The gauges here come from the database, so any process gives those of all.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
+use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use tokio::time::timeout;
 
 use super::credentials::bearer;
-use super::{Refusal, Shared};
+use super::{Refusal, Vitals};
 use crate::domain::TaskKind;
 use crate::domain::run::Sight;
-use crate::service::Denial;
+use crate::service::is_operators;
+use crate::store::{self, Store};
+use crate::telemetry::METRICS;
 
+const PATIENCE: Duration = Duration::from_secs(4);
 const DAY_MILLIS: i64 = 86_400_000;
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
 
 pub async fn show(
-    State(shared): State<Arc<Shared>>,
+    State(vitals): State<Arc<Vitals>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    if !shared.settings.public_metrics
-        && !bearer(&headers).is_some_and(|token| shared.steering.is_operators(token))
+    if !vitals.settings.public_metrics
+        && !bearer(&headers).is_some_and(|token| is_operators(&vitals.settings, token))
     {
         return Err(Refusal::new(
             StatusCode::UNAUTHORIZED,
@@ -33,6 +39,22 @@ pub async fn show(
         ));
     }
     let mut registry = Registry::with_prefix("tribunal");
+    METRICS.register(&mut registry);
+    // The process's own figures matter most while the database is down.
+    let (up, mut stored) = (Gauge::<i64>::default(), Registry::with_prefix("tribunal"));
+    let is_up = matches!(timeout(PATIENCE, read_gauges(&vitals.store, &mut stored)).await, Ok(Ok(())));
+    up.set(is_up.into());
+    registry.register("database_up", "Whether the database gave the figures that come from it", up);
+    let mut text = String::new();
+    let encoded = [Some(&registry), is_up.then_some(&stored)]
+        .into_iter()
+        .flatten()
+        .try_for_each(|it| encode_registry(&mut text, it));
+    encoded.and_then(|()| encode_eof(&mut text)).map_err(Refusal::unavailable)?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}
+
+async fn read_gauges(store: &Store, registry: &mut Registry) -> Result<(), store::Error> {
     let mut gauges = |name: &str, help: &str| {
         let family = Gauges::default();
         registry.register(name, help, family.clone());
@@ -43,7 +65,7 @@ pub async fn show(
     let reviews = gauges("reviews_today", "Reviews of this UTC day, by outcome");
     let tokens = gauges("tokens_today", "Tokens of this UTC day");
     let dollars = gauges("dollars_today", "Spend of this UTC day, at known prices");
-    let backlog = shared.store.backlog().await.map_err(Denial::from)?;
+    let backlog = store.backlog().await?;
     for (kind, state) in
         TaskKind::ALL.iter().flat_map(|kind| [(kind.as_str(), "queued"), (kind.as_str(), "running")])
     {
@@ -56,7 +78,7 @@ pub async fn show(
         }
     }
     let today = chrono::Utc::now().timestamp_millis() / DAY_MILLIS * DAY_MILLIS;
-    let totals = shared.store.day_totals(&Sight::All, today).await.map_err(Denial::from)?;
+    let totals = store.day_totals(&Sight::All, today).await?;
     for (outcome, total) in totals.iter().filter_map(|total| Some((total.outcome.clone()?, total))) {
         reviews.get_or_create(&vec![("outcome", outcome)]).inc_by(total.tasks as f64);
     }
@@ -64,7 +86,5 @@ pub async fn show(
     dollars
         .get_or_create(&Vec::new())
         .set(totals.iter().map(|total| total.micro_usd).sum::<i64>() as f64 / 1e6);
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Refusal::unavailable)?;
-    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+    Ok(())
 }

@@ -21,12 +21,13 @@ use tokio_util::sync::CancellationToken;
 
 use self::body::BodyReader;
 pub use self::dashboard::Setup;
+use self::health::Vitals;
 use self::refusal::Refusal;
 pub use self::server::serve;
 use crate::config::Settings;
-use crate::github;
 use crate::service::{Intake, Steering};
 use crate::store::Store;
+use crate::{git, github};
 
 /// For every route but the webhook.
 const MAX_BODY_BYTES: usize = 2 << 20;
@@ -64,9 +65,7 @@ pub fn router(
         closing,
     };
     Router::new()
-        .route("/healthz", get(health::alive))
-        .route("/readyz", get(health::ready))
-        .route("/metrics", get(metrics::show))
+        .merge(vital_signs(Vitals::new(shared.settings.clone(), shared.store.clone(), None)))
         .route("/webhook", post(webhook::receive))
         .merge(api::router())
         .merge(dashboard::router())
@@ -81,4 +80,17 @@ pub fn router(
         })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(Arc::new(shared))
+}
+
+/// All that `tribunal worker` serves.
+pub fn worker_router(settings: Arc<Settings>, store: Store, mirrors: git::Mirrors) -> Router {
+    vital_signs(Vitals::new(settings, store, Some(mirrors)))
+}
+
+fn vital_signs<S>(vitals: Vitals) -> Router<S> {
+    Router::new()
+        .route("/healthz", get(health::alive))
+        .route("/readyz", get(health::ready))
+        .route("/metrics", get(metrics::show))
+        .with_state(Arc::new(vitals))
 }

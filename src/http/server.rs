@@ -18,6 +18,8 @@ const MAX_CONNECTIONS: u32 = 1024;
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+/// A connection that was just accepted looks idle, and closing it would lose the request that is on its way.
+const FIRST_BYTES: Duration = Duration::from_millis(500);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 /// Serves until `shutdown`, and then lets the requests under way finish.
@@ -50,10 +52,13 @@ async fn converse(stream: TcpStream, router: Router, shutdown: CancellationToken
     );
     let ended = match shutdown.run_until_cancelled(connection.as_mut()).await {
         Some(ended) => ended,
-        None => {
-            connection.as_mut().graceful_shutdown();
-            connection.await
-        }
+        None => match tokio::time::timeout(FIRST_BYTES, connection.as_mut()).await {
+            Ok(ended) => ended,
+            Err(_) => {
+                connection.as_mut().graceful_shutdown();
+                connection.await
+            }
+        },
     };
     if let Err(error) = ended {
         tracing::debug!("a connection ended early: {error}");

@@ -7,14 +7,15 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use secrecy::SecretString;
 use serde::Serialize;
 
 use super::{Refusal, Shared};
+use crate::config::Settings;
 use crate::domain::TaskId;
 use crate::github::webhook::{self, Event};
 use crate::service::Receipt;
 use crate::store::Admission;
+use crate::telemetry::METRICS;
 
 const MAX_HEADER_BYTES: usize = 200;
 
@@ -34,8 +35,10 @@ pub async fn receive(
 ) -> Result<(StatusCode, Json<Answer>), Refusal> {
     let answer = accept(&shared, &headers, body).await.inspect_err(|refusal| {
         let delivery = header(&headers, "X-GitHub-Delivery").ok();
+        METRICS.webhook(refusal.status.as_u16());
         tracing::warn!(delivery, status = refusal.status.as_u16(), "refused a webhook: {}", refusal.reason);
     })?;
+    METRICS.webhook(StatusCode::ACCEPTED.as_u16());
     Ok((StatusCode::ACCEPTED, Json(answer)))
 }
 
@@ -51,7 +54,9 @@ async fn accept(shared: &Shared, headers: &HeaderMap, body: Body) -> Result<Answ
 
     let receipt = shared.intake.receive(delivery, event).await.map_err(|error| {
         tracing::error!(delivery, repository, pull, "cannot store a delivery: {error}");
-        Refusal::unavailable("the database is unavailable, so the event was not taken; deliver it again")
+        Refusal::unavailable(
+            "the database is unavailable or full, so the event was not taken; deliver it again",
+        )
     })?;
     let answer = Answer::from(receipt);
     let task = answer.task_id.map(|task| task.0);
@@ -65,22 +70,25 @@ async fn accept(shared: &Shared, headers: &HeaderMap, body: Body) -> Result<Answ
 
 async fn read(shared: &Shared, headers: &HeaderMap, body: Body) -> Result<Event, Refusal> {
     let body = shared.bodies.read(body).await?;
-    let missing = shared.settings.missing();
-    let secret = shared.settings.github.webhook_secret.as_ref().filter(|_| missing.is_empty());
-    let secret = secret.ok_or_else(|| Refusal::unconfigured(&missing))?;
     if !body.is_large() {
-        return open(secret, headers, &body.bytes);
+        return open(&shared.settings, headers, &body.bytes);
     }
     // Hashing and parsing megabytes would hold up every other request on this thread.
-    let (secret, headers, bytes) = (secret.clone(), headers.clone(), body.bytes.clone());
-    tokio::task::spawn_blocking(move || open(&secret, &headers, &bytes))
+    let (settings, headers, bytes) = (shared.settings.clone(), headers.clone(), body.bytes.clone());
+    tokio::task::spawn_blocking(move || open(&settings, &headers, &bytes))
         .await
         .map_err(Refusal::unavailable)?
 }
 
-fn open(secret: &SecretString, headers: &HeaderMap, body: &[u8]) -> Result<Event, Refusal> {
+fn open(settings: &Settings, headers: &HeaderMap, body: &[u8]) -> Result<Event, Refusal> {
+    let (github, missing) = (&settings.github, settings.missing());
+    let secret = github.webhook_secret.as_ref().filter(|_| missing.is_empty());
+    let secret = secret.ok_or_else(|| Refusal::unconfigured(&missing))?;
     let signature = headers.get("X-Hub-Signature-256").map(|value| value.as_bytes());
     webhook::verify(secret, body, signature)
+        .or_else(|error| {
+            webhook::verify(github.previous_webhook_secret.as_ref().ok_or(error)?, body, signature)
+        })
         .map_err(|error| Refusal::new(StatusCode::UNAUTHORIZED, error))?;
     webhook::parse(header(headers, "X-GitHub-Event")?, &payload(body)?).map_err(Refusal::bad_request)
 }

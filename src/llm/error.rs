@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::endpoint::Endpoint;
 use crate::domain::text::{one_line, shorten};
+use crate::telemetry::METRICS;
 
 const RETRIES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -149,6 +150,9 @@ impl Error {
             _ if status.is_success() => 500,
             _ => status.as_u16().into(),
         };
+        if code == 429 {
+            METRICS.held_back("model");
+        }
         let transient = match header(headers, "x-should-retry") {
             Some("true") => true,
             Some("false") => false,

@@ -10,6 +10,6 @@ mod tasks;
 pub use denial::{Denial, Ground};
 pub use documents::{no_report, objection};
 pub use intake::{Intake, Receipt};
-pub use sessions::{SESSION_LIFE, Viewer, is_same_secret, random_secret};
+pub use sessions::{SESSION_LIFE, Viewer, is_operators, is_same_secret, random_secret};
 pub use steering::{RepoRef, Steering};
 pub use tasks::{Started, Wish};

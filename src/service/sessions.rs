@@ -13,6 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::{Denial, Ground, Steering};
+use crate::config::Settings;
 use crate::domain::RepoId;
 use crate::domain::run::Sight;
 use crate::domain::text::digest;
@@ -81,14 +82,18 @@ pub fn is_same_secret(a: &str, b: &str) -> bool {
     verify_slices_are_equal(digest([a]).as_bytes(), digest([b]).as_bytes()).is_ok()
 }
 
-impl Steering {
-    pub fn is_operators(&self, token: &str) -> bool {
-        self.operators_token().is_some_and(|ours| is_same_secret(ours, token))
-    }
+pub fn is_operators(settings: &Settings, token: &str) -> bool {
+    operators_token(settings).is_some_and(|ours| is_same_secret(ours, token))
+}
 
+fn operators_token(settings: &Settings) -> Option<&str> {
+    settings.api_token.as_ref().map(|token| token.expose_secret().trim())
+}
+
+impl Steering {
     /// Returns the cookie.
     pub async fn sign_in_operator(&self, token: &str) -> Result<String, Denial> {
-        if !self.is_operators(token) {
+        if !is_operators(&self.settings, token) {
             return Err(Denial::new(Ground::Forbidden, "that is not the operator's token").of("token"));
         }
         self.open_session(&Sealed::Operator(digest([token]))).await
@@ -110,7 +115,7 @@ impl Steering {
         let (login, token) = match self.store.session(&id).await?.and_then(|sealed| unseal(cookie, &sealed)) {
             Some(Sealed::Person { login, token }) => (login, token),
             Some(Sealed::Operator(token))
-                if self.operators_token().map(|ours| digest([ours])) == Some(token.clone()) =>
+                if operators_token(&self.settings).map(|ours| digest([ours])) == Some(token.clone()) =>
             {
                 return Ok(Viewer::Operator);
             }
@@ -133,10 +138,6 @@ impl Steering {
             (!repositories.is_empty(), Viewer::Person { login, repositories: repositories.into() });
         known().extend(is_worth_keeping.then(|| (id, (Instant::now(), viewer.clone()))));
         Ok(viewer)
-    }
-
-    fn operators_token(&self) -> Option<&str> {
-        self.settings.api_token.as_ref().map(|token| token.expose_secret().trim())
     }
 
     async fn open_session(&self, who: &Sealed) -> Result<String, Denial> {

@@ -50,22 +50,52 @@ impl Store {
         Ok(row.map(|row| row.try_get("wait")).transpose()?.map(duration))
     }
 
-    /// Takes the task that has been due longest, which may be one whose lease ran out. That uses up an attempt,
-    /// so that a task which kills its worker is counted too.
+    /// The repository to serve next, of those with a task that is due: first by installation and then within it, the
+    /// one with the fewest tasks running, and then the one whose last turn is longest ago. It takes no lock.
+    async fn whose_turn(&self, kind: TaskKind) -> Result<Option<i64>, Error> {
+        let select = self.sql(concat!(
+            "WITH waiting AS (SELECT repo_id, MIN(due_at) AS due_at ",
+            in_turn!(),
+            " AND due_at <= {now} GROUP BY repo_id),
+                  busy AS (SELECT repo_id, installation_id FROM tasks JOIN repositories ON repositories.id = repo_id
+                           WHERE kind = $1 AND state IN ('queued', 'running') AND state = 'running' AND due_at > {now})
+             SELECT repo_id FROM waiting JOIN repositories repository ON repository.id = repo_id
+             ORDER BY (SELECT COUNT(*) FROM busy WHERE busy.installation_id = repository.installation_id),
+                      (SELECT COALESCE(MAX(taken_at), 0) FROM turns WHERE kind = $1 AND turns.installation_id = repository.installation_id),
+                      (SELECT COUNT(*) FROM busy WHERE busy.repo_id = repository.id),
+                      (SELECT COALESCE(MAX(taken_at), 0) FROM turns WHERE kind = $1 AND turns.repo_id = repository.id),
+                      due_at, repo_id
+             LIMIT 1"
+        ));
+        let row = select.bind(kind.as_str()).fetch_optional(&self.0.readers).await?;
+        Ok(row.map(|row| row.try_get("repo_id")).transpose()?)
+    }
+
+    /// Takes the task that has been due longest in the repository whose turn it is. It may be one whose lease ran
+    /// out. That uses up an attempt, so that a task which kills its worker is counted too.
     pub async fn claim(&self, kind: TaskKind, lease: Duration) -> Result<Option<Claim>, Error> {
+        let Some(repository) = self.whose_turn(kind).await? else { return Ok(None) };
         let mut tx = self.begin().await?;
         let take = tx.sql(concat!(
             "UPDATE tasks SET state = 'running', epoch = epoch + 1, attempts = attempts + 1, due_at = {now} + $2,
                               started_at = COALESCE(started_at, {now})
              WHERE id = (SELECT id ",
             in_turn!(),
-            " AND due_at <= {now} ORDER BY due_at, id LIMIT 1 {skip_locked})
+            " AND due_at <= {now} AND repo_id = $3 ORDER BY due_at, id LIMIT 1 {skip_locked})
              RETURNING id, COALESCE(review_id, about_id, id) AS review, repo_id, pull_number, head, base_branch, delivery_id,
                  epoch, attempts, retries, {now} - created_at AS age,
                  (SELECT installation_id FROM repositories WHERE repositories.id = repo_id) AS installation_id,
                  (SELECT name FROM repositories WHERE repositories.id = repo_id) AS name"
         ));
-        let Some(row) = tx.row(take.bind(kind.as_str()).bind(millis(lease))).await? else { return Ok(None) };
+        let Some(row) = tx.row(take.bind(kind.as_str()).bind(millis(lease)).bind(repository)).await? else {
+            return Ok(None);
+        };
+        let turn = tx.sql(
+            "INSERT INTO turns (kind, repo_id, installation_id, taken_at) VALUES ($1, $2, $3, {now})
+             ON CONFLICT (kind, repo_id) DO UPDATE SET installation_id = $3, taken_at = {now}",
+        );
+        tx.run(turn.bind(kind.as_str()).bind(repository).bind(row.try_get::<i64, _>("installation_id")?))
+            .await?;
         tx.commit().await?;
 
         let task = Task {

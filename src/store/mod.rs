@@ -6,6 +6,8 @@
 //! Rows are locked in one order: repository, pull request, task, then spend.
 
 mod acts;
+mod allowances;
+mod backup;
 mod catch_up;
 mod checks;
 mod claims;
@@ -22,6 +24,7 @@ mod ledgers;
 mod open;
 mod orders;
 mod proposals;
+mod pruning;
 mod pulls;
 mod reports;
 mod requests;
@@ -91,8 +94,9 @@ impl Store {
         self.0.revoked.subscribe()
     }
 
+    /// Writes, since a full disk and a standby both still answer a read.
     pub async fn ping(&self) -> Result<(), Error> {
-        self.sql("SELECT 1 FROM tasks LIMIT 1").execute(&self.0.readers).await?;
+        self.sql("UPDATE probe SET written_at = {now}").execute(&self.0.writers).await?;
         Ok(())
     }
 

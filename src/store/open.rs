@@ -18,7 +18,7 @@ use super::{Dialect, Error, Shared, Store};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Short enough for a webhook to be refused before GitHub stops listening.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
-const SQLITE_FILE: &str = "tribunal.db";
+pub(super) const SQLITE_FILE: &str = "tribunal.db";
 const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 /// A process that freezes inside a transaction must not keep its row locks from the others.
 const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '15s'";
@@ -71,9 +71,7 @@ impl Store {
         if !path.exists() {
             private_file(&path)?;
         }
-        let path = std::path::absolute(&path).map_err(unusable(&path))?;
-        let encoded: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
-        let options: AnyConnectOptions = format!("sqlite:{encoded}").parse()?;
+        let options = sqlite_options(&path)?;
         let connect =
             |size| pool(size, SQLITE_SETUP).test_before_acquire(false).connect_lazy_with(options.clone());
 
@@ -102,6 +100,12 @@ impl Store {
             _presence: presence,
         }))
     }
+}
+
+pub(super) fn sqlite_options(path: &Path) -> Result<AnyConnectOptions, Error> {
+    let path = std::path::absolute(path).map_err(unusable(path))?;
+    let encoded: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
+    Ok(format!("sqlite:{encoded}").parse()?)
 }
 
 fn postgres_options(url: &SecretString) -> Result<AnyConnectOptions, Error> {

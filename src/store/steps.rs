@@ -44,8 +44,8 @@ impl Store {
 impl Tx {
     pub async fn save_step(&mut self, claim: &Claim, key: &str, value: &str) -> Result<(), Error> {
         let upsert = self.sql(
-            "INSERT INTO steps (work, key, value) VALUES ($1, $2, $3)
-             ON CONFLICT (work, key) DO UPDATE SET value = excluded.value",
+            "INSERT INTO steps (work, key, value, saved_at) VALUES ($1, $2, $3, {now})
+             ON CONFLICT (work, key) DO UPDATE SET value = $3, saved_at = {now}",
         );
         self.run(upsert.bind(&claim.work).bind(text(key)).bind(text(value))).await.map(drop)
     }

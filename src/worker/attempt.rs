@@ -14,6 +14,7 @@ use super::{Worker, amend, command, cross_review, fix, group, review};
 use crate::domain::TaskKind;
 use crate::domain::text::count;
 use crate::store::{self, Claim};
+use crate::telemetry::METRICS;
 
 const EVENT_DELAY: Duration = Duration::from_millis(200);
 
@@ -48,11 +49,11 @@ pub async fn run(worker: Arc<Worker>, mut lease: Lease, shutdown: CancellationTo
             supervise(async move { worker.job(&claim).await }, lease.keep(), &shutdown).await
         };
         let next = match ending {
-            Ending::Done => return,
+            Ending::Done => return METRICS.attempt(task.kind, "done"),
             Ending::Shutdown => Next::Postpone(Duration::ZERO, "the service was stopped".to_owned()),
             Ending::Setback(setback) => setback.next(task, &worker.settings.worker),
         };
-        announce(&next);
+        METRICS.attempt(task.kind, announce(&next));
         // Outlasting a short outage of the database saves the task an attempt, and the wait for its lease to end.
         let patience = ConstantBuilder::new().with_max_times(worker.lease().as_secs() as usize);
         let recording = (|| record(&worker, &claim, &next))
@@ -102,14 +103,25 @@ async fn relay_events(worker: Arc<Worker>, claim: Claim) {
     }
 }
 
-fn announce(next: &Next) {
+/// Logs it, and returns its name in the metrics.
+fn announce(next: &Next) -> &'static str {
     match next {
-        Next::Leave => tracing::info!("stopped: the task has ended, or another worker has it"),
-        Next::Postpone(wait, reason) => tracing::warn!("postponed for {} s: {reason}", wait.as_secs()),
-        Next::Retry(wait, reason) => {
-            tracing::warn!("failed, and is tried again in {} s: {reason}", wait.as_secs())
+        Next::Leave => {
+            tracing::info!("stopped: the task has ended, or another worker has it");
+            "left"
         }
-        Next::GiveUp(reason) => tracing::error!("given up: {reason}"),
+        Next::Postpone(wait, reason) => {
+            tracing::warn!("postponed for {} s: {reason}", wait.as_secs());
+            "postponed"
+        }
+        Next::Retry(wait, reason) => {
+            tracing::warn!("failed, and is tried again in {} s: {reason}", wait.as_secs());
+            "failed"
+        }
+        Next::GiveUp(reason) => {
+            tracing::error!("given up: {reason}");
+            "given_up"
+        }
     }
 }
 

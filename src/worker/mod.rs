@@ -53,7 +53,8 @@ impl Worker {
     pub async fn run(self, shutdown: CancellationToken) {
         let worker = Arc::new(self);
         let lanes = TaskKind::ALL.map(|kind| lane::run(&worker, kind, &shutdown));
-        let chores = async { tokio::join!(upkeep::run(&worker), catch_up::run(&worker)) };
+        let chores =
+            async { tokio::join!(upkeep::run(&worker), upkeep::prune(&worker), catch_up::run(&worker)) };
         tokio::join!(join_all(lanes), shutdown.run_until_cancelled(chores));
     }
 

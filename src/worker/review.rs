@@ -14,6 +14,7 @@ use super::{Setback, Worker, reconcile};
 use crate::config::WorkerSettings;
 use crate::domain::{Cause, Context, Depth, Ledger, Pull, Report, Review, Task};
 use crate::store::{self, Claim, Ending};
+use crate::telemetry::METRICS;
 use crate::{git, publish, review};
 
 const SETTINGS_PATIENCE: Duration = Duration::from_secs(2);
@@ -60,6 +61,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let (outcome, findings, calls) =
         (report.outcome, report.review.findings.len(), report.review.usage.calls);
     worker.store.finish_review(claim, Ending { ledger, hold, ..ending(worker, claim, report) }).await?;
+    METRICS.review(outcome, age);
     tracing::info!(%outcome, findings, calls, ?gaps, "reviewed");
     Ok(())
 }

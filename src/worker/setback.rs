@@ -93,6 +93,7 @@ impl From<git::Error> for Setback {
     fn from(error: git::Error) -> Self {
         let reason = error.to_string();
         match error {
+            _ if error.is_disk_full() => Self::Outage(Duration::ZERO, reason),
             git::Error::Busy => Self::Outage(Duration::ZERO, reason),
             git::Error::Program { action: "fetch" | "push", ref message } if is_outage(message) => {
                 Self::Outage(Duration::ZERO, reason)

@@ -5,6 +5,8 @@ use std::time::Duration;
 use super::{Setback, Worker};
 use crate::domain::text::count;
 
+const PRUNING_INTERVAL: Duration = Duration::from_secs(3600);
+
 pub async fn run(worker: &Worker) {
     let mut changes = worker.store.estate_changes();
     loop {
@@ -14,6 +16,18 @@ pub async fn run(worker: &Worker) {
         }
         let interval = Duration::from_secs(worker.settings.worker.upkeep_seconds);
         tokio::time::timeout(interval, changes.changed()).await.ok();
+    }
+}
+
+/// Apart from the rest, since a first pruning may take long.
+pub async fn prune(worker: &Worker) {
+    loop {
+        match worker.store.prune(&worker.settings.retention).await {
+            Ok(0) => {}
+            Ok(rows) => tracing::info!(rows, "pruned what is past its retention"),
+            Err(error) => tracing::warn!("cannot prune: {error}"),
+        }
+        tokio::time::sleep(PRUNING_INTERVAL).await;
     }
 }
 

@@ -40,7 +40,7 @@ async fn the_pre_audit_reads_whole_files_and_then_six_agents_start_from_the_same
 
     ## Manifest
 
-    The checklist for this diff. A line with only a path stands for that file's changes outside any listed definition.
+    The checklist for this diff, in the diff's order. A line with only a path stands for that file's changes outside any listed definition.
 
     <data 97c93a8d278d1348>
     [M1] shop/app.py
@@ -142,7 +142,9 @@ async fn a_change_with_only_excluded_files_is_skipped_naming_the_rule() {
 #[tokio::test]
 async fn what_says_nothing_of_the_change_is_left_out_and_an_excluded_file_is_not_called_reviewed() {
     let table = |changed| {
-        (1..=5000).map(|line| format!("ROW_{line} = {}\n", u8::from(line == changed))).collect::<String>()
+        (1..=5000)
+            .map(|line| format!("ROW_{line} = {}  # a row\n", u8::from(line == changed)))
+            .collect::<String>()
     };
     let checkout = Checkout::with_base(samples::project().write("shop/rows.py", table(0))).await;
     checkout.git.run(&["checkout", "--quiet", "main"]);

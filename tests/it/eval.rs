@@ -208,6 +208,9 @@ async fn two_settings_or_two_models_stand_side_by_side() {
     let card = eval(&checkout, &["--compare", "../light.toml"]).await.exits(0).json();
     assert_eq!([&card["recall"], &card["compared"][0]["recall"]], [1.0, 0.0]);
     assert_eq!(checkout.model.requests_by("perf").len(), 2);
+    fs::write(home.join("poor.toml"), "budget.max_tokens = 100").unwrap();
+    let card = eval(&checkout, &["--compare", "../poor.toml"]).await.exits(3).json();
+    assert_eq!([&card["failed"], &card["compared"][0]["failed"]], [0, 2]);
 
     let page = checkout
         .run(&["eval", CASES, "--settings", "../light.toml", "--compare-config", "../opus.toml"])
@@ -272,7 +275,7 @@ async fn aacr_benchs_pull_requests_are_fetched_or_taken_from_clones() {
     write(
         &checkout,
         &[
-            json!({ "repo": address, "base": "main", "head": head, "expected": label("shop/app.py", 17, "critical") }),
+            json!({ "repo": address, "base": "HEAD", "head": head, "expected": label("shop/app.py", 17, "critical") }),
         ],
     );
     assert_eq!(eval(&checkout, &[]).await.exits(0).json()["f1"], 1.0);
@@ -290,6 +293,7 @@ async fn a_mistake_in_the_cases_names_its_line_before_anything_is_spent() {
             "line 3: `expected[0]`: lines count",
         ),
         (good.replace("shop", "https://me:secret@example.com/a/b"), "line 3: `repo` must be"),
+        (good.replace("[]", r#"[{"path": "a", "startLine": 1, "end_line": 4}]"#), "write `endLine`"),
         (good.replace(',', ""), "at line 3"),
     ];
     for (line, complaint) in mistakes {

@@ -82,7 +82,7 @@ async fn run_evolve_apply_and_the_next_run_has_the_new_agent() {
 
     let evolution = evolve(&checkout, &["../reports"]).await.exits(0).json();
 
-    assert_eq!(each(&evolution["proposals"], "narrows"), [false, true, true, false]);
+    assert_eq!(each(&evolution["proposals"], "narrows"), [false, true, true, true]);
     assert_eq!(settings(&checkout), COMMENTED);
     let page = fs::read_to_string(checkout.git.dir.join("../proposals.md")).unwrap();
     assert_says(
@@ -194,7 +194,7 @@ async fn a_failure_or_a_slip_overwrites_nothing() {
 
 #[tokio::test]
 async fn fix_suggestions_can_be_off_and_are_turned_on_with_the_files_line_ends_kept() {
-    let off = "\u{feff}[review]\r\nsuggest_fixes = false # for now\r\n";
+    let off = "\u{feff}[review]\r\n# From another editor.\nsuggest_fixes = false # for now\r\n";
     let checkout = reviewed(off).await;
     let fixed = sql_injection().with("fix", format!("    {}", SAFE_QUERY));
     checkout.model.finds_where_changed("code-reviewer", vec![fixed]);
@@ -306,4 +306,20 @@ async fn what_people_did_on_github_becomes_proposals_on_the_dashboard() {
 
     assert_eq!(run(&["evolve", "1", "--format", "json"]).await.exits(0).json()["runs"], 1);
     assert_says(&run(&["evolve", "9999"]).await.exits(2).stderr, &["no task 9999"]);
+}
+
+#[tokio::test]
+async fn an_agent_that_failed_is_not_one_that_found_nothing() {
+    let checkout = reviewed(COMMENTED).await;
+    checkout.model.answers("perf", Answer::Error(400));
+    fs::write(checkout.git.dir.join("../reports/0.json"), checkout.review(&[]).await.stdout).unwrap();
+    proposes(&checkout.model, vec![proposal("drop-agent", "role perf", json!({ "name": "perf" }))]);
+
+    let evolution = evolve(&checkout, &["../reports"]).await.exits(0).json();
+
+    assert_says(evolution["dropped"][0]["reason"].as_str().unwrap(), &["fewer than 3"]);
+    assert_says(
+        &evolve(&checkout, &["../reports", "--max-usd", "1"]).await.exits(2).stderr,
+        &["need --cases"],
+    );
 }

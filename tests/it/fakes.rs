@@ -31,7 +31,7 @@ async fn post(github: &GitHub, bearer: &str, path: &str, body: Value) -> (u16, V
 async fn mint(github: &GitHub, lifetime: i64, scope: Value) -> (u16, Value) {
     let now = chrono::Utc::now().timestamp();
     let claims = json!({ "iss": APP_ID, "iat": now - 60, "exp": now + lifetime });
-    let key = EncodingKey::from_rsa_pem(private_key().as_bytes()).unwrap();
+    let key = EncodingKey::from_rsa_pem(private_key(0).as_bytes()).unwrap();
     let jwt = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key).unwrap();
     post(github, &jwt, "/app/installations/4321/access_tokens", scope).await
 }

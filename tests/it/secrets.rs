@@ -16,7 +16,7 @@ async fn talkative(wire: Wire, settings: &str) -> World {
 /// Every secret that the service has held, in each form in which it travels.
 fn secrets(world: &World) -> Vec<String> {
     let mut secrets = [WEBHOOK_SECRET, API_KEY, API_TOKEN].map(String::from).to_vec();
-    secrets.extend(private_key().lines().nth(10).map(String::from));
+    secrets.extend(private_key(0).lines().nth(10).map(String::from));
     let tokens = world.github.state().tokens.clone();
     assert!(!tokens.is_empty());
     for token in tokens {

@@ -33,3 +33,19 @@ async fn format_1_keeps_its_tasks_reports_decisions_and_ledgers() {
     pull.push_empty_commit().await;
     assert_eq!((pull.settled_check().await, world.model.calls()), (Conclusion::Failure, 0));
 }
+
+#[tokio::test]
+async fn a_database_of_a_later_release_is_refused_and_left_alone() {
+    let world = World::start().await;
+    world.blocked_pull().await;
+    world.kill();
+    let later = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
+                 SELECT 9999, description, success, checksum, 0 FROM _sqlx_migrations WHERE version = 1";
+    world.database.execute(later).await;
+
+    assert_eq!(world.service.try_start().await, None);
+    world.kill();
+
+    assert_says(&world.service.log(), &["newer Tribunal", "restore a backup"]);
+    assert_eq!(world.database.count("reports").await, 1);
+}

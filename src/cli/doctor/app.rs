@@ -14,7 +14,7 @@ pub async fn examine(settings: &Settings) -> Vec<Line> {
         return Vec::new();
     }
     let known = async {
-        let app = App::new(&settings.github)?;
+        let app = App::new(&settings.github, None)?;
         Ok::<_, crate::github::Error>((app.profile().await?, Manifest::built_in()?, app))
     };
     let (profile, mut manifest, app) = match known.await {

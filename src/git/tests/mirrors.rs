@@ -5,6 +5,8 @@ use crate::domain::{PullNumber, RepoId};
 
 const TOKEN: &str = "ghs_the-installation-token";
 
+const AMPLE: crate::git::Quota = crate::git::Quota { mirrors: u64::MAX, min_free: 0 };
+
 struct Host {
     origin: Repo,
     data: TempDir,
@@ -14,7 +16,11 @@ struct Host {
 impl Host {
     fn new() -> Self {
         let data = TempDir::new().unwrap();
-        Self { origin: Repo::with(&[("a", b"a\n")]), mirrors: Mirrors::new(data.path()).unwrap(), data }
+        Self {
+            origin: Repo::with(&[("a", b"a\n")]),
+            mirrors: Mirrors::new(data.path(), AMPLE).unwrap(),
+            data,
+        }
     }
 
     /// Commits the origin's files as the head of a pull request.
@@ -129,7 +135,7 @@ async fn a_running_review_survives_a_force_push_a_sweep_and_garbage_collection()
     host.origin.write("a", "second\n");
     let second = host.check_out(&host.propose(1)).await;
 
-    Mirrors::new(host.data.path()).unwrap().sweep().await;
+    Mirrors::new(host.data.path(), AMPLE).unwrap().sweep().await;
     host.git("gc -q --prune=now");
 
     assert_eq!(outline(&first.diff(&[], &[]).await.unwrap()), ["Modified a -a +first"]);

@@ -11,6 +11,7 @@ use super::frame::{Frame, Problem};
 use crate::domain::text::digest;
 use crate::http::credentials::{SESSION, bearer, cookie};
 use crate::http::{Refusal, Shared};
+use crate::service::is_operators;
 use crate::service::{Denial, Ground, Viewer, is_same_secret};
 
 pub struct Visit {
@@ -43,7 +44,7 @@ impl FromRequestParts<Arc<Shared>> for Visit {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Problem> {
-        if bearer(&parts.headers).is_some_and(|token| shared.steering.is_operators(token)) {
+        if bearer(&parts.headers).is_some_and(|token| is_operators(&shared.settings, token)) {
             return Ok(Self { viewer: Viewer::Operator, cookie: None });
         }
         let cookie = cookie(&parts.headers, SESSION);

@@ -100,3 +100,24 @@ async fn workers_are_woken_by_a_commit() {
     assert!(changes.has_changed().unwrap());
     assert_eq!(db.store.next_due(TaskKind::Review).await.unwrap(), Some(Duration::ZERO));
 }
+
+#[tokio::test]
+async fn installations_take_turns_however_many_repositories_each_has() {
+    let db = Fixture::new().await;
+    for (repository, installation) in [(1, 1), (2, 1), (3, 1), (4, 2)] {
+        for pull in 1..=2 {
+            let mut delivery = ready('a');
+            let subject = &mut delivery.sighting.subject;
+            (subject.repository.id.0, subject.repository.installation.0, subject.pull.0) =
+                (repository, installation, pull);
+            db.admit(delivery).await;
+        }
+    }
+
+    let mut order = Vec::new();
+    for _ in 0..5 {
+        order.push(db.claim(TaskKind::Review).await.task.subject.repository.id.0);
+    }
+
+    assert_eq!(order, [1, 4, 2, 4, 3]);
+}

@@ -27,9 +27,9 @@ struct Postgres {
 }
 
 impl Database {
-    pub async fn create(data_dir: &Path) -> Self {
+    pub async fn create(data_dir: &Path, on_sqlite: bool) -> Self {
         sqlx::any::install_default_drivers();
-        let Ok(server) = std::env::var("TEST_POSTGRES_URL") else {
+        let Some(server) = std::env::var("TEST_POSTGRES_URL").ok().filter(|_| !on_sqlite) else {
             return Self::at(format!("sqlite://{}?mode=ro", data_dir.join("tribunal.db").display()), None);
         };
         let name = format!("tribunal_test_{:016x}", rand::random::<u64>());
@@ -47,6 +47,20 @@ impl Database {
     /// The TOML that points the service here.
     pub fn settings(&self) -> String {
         self.postgres.as_ref().map(|_| format!("database_url = '{}'", self.url)).unwrap_or_default()
+    }
+
+    pub fn postgres_url(&self) -> Option<&str> {
+        self.postgres.as_ref().map(|_| self.url.as_str())
+    }
+
+    /// Has PostgreSQL refuse connections to this database and end those that it has, or take them again.
+    pub async fn set_reachable(&self, reachable: bool) {
+        let Postgres { server, name } = self.postgres.as_ref().expect("this needs TEST_POSTGRES_URL");
+        execute(server, format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {reachable}")).await.unwrap();
+        let end = format!(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}' AND NOT {reachable}"
+        );
+        execute(server, end).await.unwrap();
     }
 
     /// Counts the rows of `SELECT … FROM {rows}`.

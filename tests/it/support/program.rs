@@ -16,6 +16,8 @@ pub struct Program {
     home: TempDir,
     settings: Table,
     env: Vec<(String, String)>,
+    /// A program and its arguments, through which this one is started.
+    pub wrapper: Vec<String>,
 }
 
 /// How a command ended.
@@ -28,7 +30,14 @@ pub struct Output {
 
 impl Program {
     pub fn new() -> Self {
-        Self { home: TempDir::new().unwrap(), settings: Table::new(), env: Vec::new() }
+        Self { home: TempDir::new().unwrap(), settings: Table::new(), env: Vec::new(), wrapper: Vec::new() }
+    }
+
+    /// The same settings and environment on another machine.
+    pub fn elsewhere(&self) -> Self {
+        let mut program = Self { settings: self.settings.clone(), env: self.env.clone(), ..Self::new() };
+        program.configure("");
+        program
     }
 
     pub fn home(&self) -> &Path {
@@ -54,8 +63,9 @@ impl Program {
         // Cargo builds no binary for an example, so the demo stands in for it.
         let program =
             option_env!("CARGO_BIN_EXE_tribunal").map_or_else(|| env::current_exe().unwrap(), PathBuf::from);
-        let mut command = Command::new(program);
-        command.args(args).current_dir(self.home()).stdin(Stdio::null());
+        let mut words = self.wrapper.iter().map(PathBuf::from).chain([program]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).args(args).current_dir(self.home()).stdin(Stdio::null());
         command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", self.home());
         command.envs(self.env.iter().cloned());
         command

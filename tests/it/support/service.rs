@@ -1,4 +1,4 @@
-//! `tribunal serve` as a child process, with its log kept across restarts.
+//! `tribunal serve` or `tribunal worker` as a child process, with its log kept across restarts.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -12,12 +12,13 @@ use super::wait::{lock, until, until_some};
 
 pub struct Service {
     pub program: Program,
+    pub command: &'static [&'static str],
     running: Mutex<Option<Child>>,
 }
 
 impl Service {
     pub fn new(program: Program) -> Self {
-        Self { program, running: Mutex::default() }
+        Self { program, command: &["serve"], running: Mutex::default() }
     }
 
     /// Starts the service in its home folder, and returns its address once it listens.
@@ -27,16 +28,41 @@ impl Service {
 
     /// None if the service exits instead of listening. Its log says why.
     pub async fn try_start(&self) -> Option<String> {
-        let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
         let earlier = self.addresses().len();
-        let child =
-            self.program.command(&["serve"]).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        assert!(lock(&self.running).replace(child).is_none(), "the service was running already");
+        self.spawn();
         until_some("the service listens or exits", async || {
             let address = self.addresses().into_iter().nth(earlier);
             (address.is_some() || self.exit_status().is_some()).then_some(address)
         })
         .await
+    }
+
+    /// Starts the process and waits for nothing.
+    pub fn spawn(&self) {
+        let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
+        let child =
+            self.program.command(self.command).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        assert!(lock(&self.running).replace(child).is_none(), "the service was running already");
+    }
+
+    pub fn pid(&self) -> u32 {
+        lock(&self.running).as_ref().expect("the service is not running").id()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_raw(self.pid() as i32).unwrap(), signal).unwrap();
+    }
+
+    /// Lays TOML over the settings, sends SIGHUP, and waits until they are in force.
+    pub async fn reload(&mut self, toml: &str) {
+        let earlier = self.addresses().len();
+        self.program.configure(toml);
+        self.signal(Signal::HUP);
+        until("the service has reloaded", || self.addresses().len() > earlier).await;
+    }
+
+    pub async fn logs(&self, words: &str) {
+        until(&format!("the log says {words:?}"), || self.log().contains(words)).await;
     }
 
     /// Where the service last listened, as `http://ADDRESS`.
@@ -71,8 +97,7 @@ impl Service {
 
     /// Asks the service to stop, as an init system does, and waits until it has.
     pub async fn terminate(&self) -> ExitStatus {
-        let pid = Pid::from_child(lock(&self.running).as_ref().expect("the service is not running"));
-        kill_process(pid, Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         let status = until_some("the service exits", async || self.exit_status()).await;
         lock(&self.running).take();
         status
@@ -83,7 +108,7 @@ impl Service {
         assert_eq!(self.exit_status(), None, "the service has exited");
     }
 
-    fn exit_status(&self) -> Option<ExitStatus> {
+    pub fn exit_status(&self) -> Option<ExitStatus> {
         lock(&self.running).as_mut()?.try_wait().unwrap()
     }
 
@@ -141,7 +166,13 @@ impl Drop for Service {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            eprintln!("--- the service's log\n{}", self.log());
+            let log = self.log();
+            let last = log.lines().skip(log.lines().count().saturating_sub(300));
+            eprintln!(
+                "--- the end of the log of {:?}\n{}",
+                self.command,
+                last.collect::<Vec<_>>().join("\n")
+            );
         }
     }
 }

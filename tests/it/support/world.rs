@@ -54,6 +54,10 @@ pub struct Setup<'a> {
     pub without_model: bool,
     /// Leaves out the App and its addresses, for `/setup` to register one.
     pub without_app: bool,
+    /// The service runs with `--no-worker`, for [`World::worker`] to add some.
+    pub without_worker: bool,
+    /// Uses SQLite even if there is a PostgreSQL server.
+    pub on_sqlite: bool,
 }
 
 impl World {
@@ -77,11 +81,14 @@ impl World {
         let (github, model) = (GitHub::start(setup.layout).await, Model::start().await);
         let repo = github.state().create_repository("shop", &samples::project());
         let mut service = Service::new(Program::new());
-        let database = Database::create(&service.data_dir()).await;
+        if setup.without_worker {
+            service.command = &["serve", "--no-worker"];
+        }
+        let database = Database::create(&service.data_dir(), setup.on_sqlite).await;
 
         let program = &mut service.program;
         let key_file = program.home().join("app.pem");
-        fs::write(&key_file, github::private_key()).unwrap();
+        fs::write(&key_file, github::private_key(0)).unwrap();
         program.configure(IMPATIENT);
         program.configure(&database.settings());
         program.configure(&format!("api_token = '{API_TOKEN}'"));
@@ -119,7 +126,22 @@ impl World {
         let url = self.service.start().await;
         self.github.state().webhooks.url = Some(format!("{url}/webhook"));
         // Its first look for missed events would otherwise race with the test's own events.
-        self.until("the service has caught up", async || (rounds() > earlier).then_some(())).await;
+        if self.service.command == ["serve"] {
+            self.until("the service has caught up", async || (rounds() > earlier).then_some(())).await;
+        }
+    }
+
+    /// Starts a `tribunal worker`, with TOML laid over the service's settings. With PostgreSQL it has a disk of its own.
+    pub async fn worker(&self, settings: &str) -> Service {
+        let mut worker = Service::new(self.service.program.elsewhere());
+        worker.command = &["worker"];
+        if self.database.postgres_url().is_none() {
+            worker.program.configure(&format!("data_dir = {:?}", self.service.data_dir()));
+        }
+        worker.program.configure(settings);
+        worker.spawn();
+        worker.logs("looked for missed events").await;
+        worker
     }
 
     /// Opens a pull request in `acme/shop`, and returns once the event is acknowledged.
@@ -165,10 +187,10 @@ impl Drop for World {
             return self.assert_sound();
         }
         eprintln!("--- requests to GitHub");
-        for request in self.github.requests() {
+        for request in self.github.requests().iter().rev().take(300).rev() {
             eprintln!("{} {} -> {:?}", request.method, request.path, request.status);
         }
-        let roles: Vec<_> = self.model.requests().into_iter().map(|request| request.role).collect();
+        let roles: Vec<_> = self.model.requests().into_iter().take(300).map(|request| request.role).collect();
         eprintln!("--- requests to the model\n{}", roles.join(", "));
     }
 }

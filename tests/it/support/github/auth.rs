@@ -19,7 +19,9 @@ pub const BOT: &str = "tribunal[bot]";
 pub const CLIENT_ID: &str = "Iv23liTribunal";
 pub const CLIENT_SECRET: &str = "client-secret-of-the-app";
 
-static KEY: LazyLock<KeyPair> = LazyLock::new(|| KeyPair::generate(KeySize::Rsa2048).unwrap());
+/// The App starts with the first. [`State::keys`] says which of them GitHub takes.
+static KEYS: [LazyLock<KeyPair>; 2] =
+    [const { LazyLock::new(|| KeyPair::generate(KeySize::Rsa2048).unwrap()) }; 2];
 
 /// Levels (`read`, `write`) by permission.
 pub type Permissions = BTreeMap<String, String>;
@@ -56,10 +58,10 @@ pub enum Access {
 }
 
 /// The App's key as GitHub hands it out: PKCS#1 in PEM.
-pub fn private_key() -> String {
+pub fn private_key(index: usize) -> String {
     // PKCS#8 wraps the PKCS#1 structure in a header whose size is fixed for keys of this length.
     const PKCS8_HEADER: usize = 26;
-    let der = KEY.as_der().unwrap();
+    let der = KEYS[index].as_der().unwrap();
     let lines: Vec<_> =
         der.as_ref()[PKCS8_HEADER..].chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
     let label = "RSA PRIVATE KEY";
@@ -133,7 +135,9 @@ pub fn authorize(
         _ if header.is_none() => return Err(Reply::error(401, "Requires authentication")),
         Access::Anyone | Access::Person => return Err(Reply::error(401, "Bad credentials")),
         Access::App => {
-            return verify_jwt(scheme, secret).map(|()| None).map_err(|reason| Reply::error(401, reason));
+            return verify_jwt(&state.keys, scheme, secret)
+                .map(|()| None)
+                .map_err(|reason| Reply::error(401, reason));
         }
         Access::Installation => (&["metadata"][..], "read"),
         Access::Read(names) => (names, "read"),
@@ -155,8 +159,10 @@ pub fn authorize(
     Ok(Some(token.clone()))
 }
 
-fn verify_jwt(scheme: &str, jwt: &str) -> Result<(), &'static str> {
-    let claims = signed_claims(jwt)
+fn verify_jwt(keys: &[usize], scheme: &str, jwt: &str) -> Result<(), &'static str> {
+    let claims = keys
+        .iter()
+        .find_map(|&key| signed_claims(key, jwt))
         .filter(|_| scheme.eq_ignore_ascii_case("bearer"))
         .filter(|claims| {
             [json!(APP_ID), json!(APP_ID.to_string()), json!(CLIENT_ID)].contains(&claims["iss"])
@@ -175,11 +181,11 @@ fn verify_jwt(scheme: &str, jwt: &str) -> Result<(), &'static str> {
     }
 }
 
-fn signed_claims(jwt: &str) -> Option<Value> {
+fn signed_claims(key: usize, jwt: &str) -> Option<Value> {
     let decode = |part| BASE64_URL_SAFE_NO_PAD.decode(part).ok();
     let (signed, signature) = jwt.rsplit_once('.')?;
     let (header, claims) = signed.split_once('.')?;
-    let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, KEY.public_key().as_ref());
+    let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, KEYS[key].public_key().as_ref());
     key.verify(signed.as_bytes(), &decode(signature)?).ok()?;
     serde_json::from_slice::<Value>(&decode(header)?).ok().filter(|header| header["alg"] == "RS256")?;
     serde_json::from_slice(&decode(claims)?).ok()

@@ -82,7 +82,7 @@ pub fn convert_manifest(state: &mut State, call: &Call) -> Outcome {
     state.webhooks.url = manifest["hook_attributes"]["url"].as_str().map(String::from);
     state.installation.permissions = serde_json::from_value(manifest["default_permissions"].clone()).unwrap();
     let mut app = app_json();
-    (app["pem"], app["client_secret"]) = (private_key().into(), CLIENT_SECRET.into());
+    (app["pem"], app["client_secret"]) = (private_key(0).into(), CLIENT_SECRET.into());
     app["webhook_secret"] = WEBHOOK_SECRET.into();
     Ok(Reply::new(201, app))
 }

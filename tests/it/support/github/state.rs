@@ -22,6 +22,8 @@ pub struct State {
     pub api_url: String,
     pub web_url: String,
     pub installation: Installation,
+    /// The App's keys that have not been deleted, by index.
+    pub keys: Vec<usize>,
     pub tokens: Vec<Token>,
     pub repositories: Vec<Repository>,
     pub webhooks: Webhooks,
@@ -68,6 +70,7 @@ impl State {
             api_url: api_url.into(),
             web_url: web_url.into(),
             installation: Installation::default(),
+            keys: vec![0],
             tokens: Vec::new(),
             repositories: Vec::new(),
             webhooks: Webhooks::default(),

@@ -23,6 +23,8 @@ pub struct Delivery {
 pub struct Webhooks {
     /// None while the service is down, since its old port may by now be another test's.
     pub url: Option<String>,
+    /// Signs in the place of [`WEBHOOK_SECRET`].
+    pub new_secret: Option<&'static str>,
     pub attempts: Vec<Attempt>,
     pub(super) outbox: Vec<Delivery>,
     withheld: bool,
@@ -90,6 +92,7 @@ impl GitHub {
 
     async fn post(&self, url: &str, delivery: &Delivery) -> Option<u16> {
         let body = delivery.payload.to_string();
+        let secret = self.state().webhooks.new_secret.unwrap_or(WEBHOOK_SECRET);
         let request = self
             .client
             .post(url)
@@ -99,7 +102,7 @@ impl GitHub {
             .header("x-github-delivery", &delivery.guid)
             .header("x-github-hook-installation-target-type", "integration")
             .header("x-github-hook-installation-target-id", APP_ID)
-            .header("x-hub-signature-256", sign(WEBHOOK_SECRET, body.as_bytes()));
+            .header("x-hub-signature-256", sign(secret, body.as_bytes()));
         Some(request.body(body).send().await.ok()?.status().as_u16())
     }
 }

@@ -25,6 +25,7 @@ pub struct Script {
     holds: ByRole<Hold>,
     verdicts: BTreeMap<String, (String, Option<String>)>,
     latency: Duration,
+    hangs: usize,
 }
 
 impl<T> Default for ByRole<T> {
@@ -110,6 +111,11 @@ impl Model {
         lock(&self.state).script.latency = latency;
     }
 
+    /// Keeps the next requests, of whatever role, unanswered until their senders give up.
+    pub fn hangs(&self, times: usize) {
+        lock(&self.state).script.hangs += times;
+    }
+
     /// Returns to the default answers.
     pub fn forget_script(&self) {
         lock(&self.state).script = Script::default();
@@ -123,13 +129,18 @@ impl Model {
 }
 
 impl Script {
-    pub(super) fn pause_for(&self, role: &str) -> impl Future<Output = ()> + use<> {
-        let (holds, latency) = (self.holds.of(role), self.latency);
+    pub(super) fn pause_for(&mut self, role: &str) -> impl Future<Output = ()> + use<> {
+        let (mut holds, latency) = (self.holds.of(role), self.latency);
+        holds.extend((self.hangs > 0).then(Hold::default));
+        self.hangs = self.hangs.saturating_sub(1);
         async move {
             for hold in holds {
                 hold.pass().await;
             }
-            tokio::time::sleep(latency).await;
+            // Even a sleep of no length lasts until the timer's next tick.
+            if !latency.is_zero() {
+                tokio::time::sleep(latency).await;
+            }
         }
     }
 

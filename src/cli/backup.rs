@@ -1,0 +1,34 @@
+//! `tribunal backup`: a whole copy of the SQLite database, made while the service runs.
+
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+
+use super::{Exit, say};
+use crate::config::Settings;
+use crate::store::Store;
+
+pub async fn run(file: &Path, settings: &Settings) -> anyhow::Result<Exit> {
+    ensure!(settings.database_url.is_none(), "the database is PostgreSQL's, so back it up with pg_dump");
+    let folder = &settings.data_dir;
+    ensure!(
+        Store::exists(folder, None),
+        "there is no database in {}; name the service's settings with --config",
+        folder.display()
+    );
+    ensure!(!file.exists(), "{} exists already; name a new file", file.display());
+    let write = async {
+        // Under its name only once it is whole, and readable by its owner alone.
+        let copy = tempfile::NamedTempFile::new_in(
+            std::path::absolute(file)?.parent().context("it is no file's name")?,
+        )?;
+        Store::back_up(folder, copy.path().to_str().context("its folder's name is not UTF-8")?).await?;
+        anyhow::Ok(copy.persist_noclobber(file)?.sync_all()?)
+    };
+    write.await.with_context(|| format!("cannot write {}", file.display()))?;
+    say(&format!(
+        "Wrote {}. To restore it, stop the service and make it the only tribunal.db* in the data folder.",
+        file.display()
+    ));
+    Ok(Exit::Passed)
+}

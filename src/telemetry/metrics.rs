@@ -1,0 +1,117 @@
+//! What this process has done since it started, for Prometheus.
+
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::domain::gate::Outcome;
+use crate::domain::{InstallationId, Stage, TaskKind, Usage};
+
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+type Labels = Vec<(&'static str, String)>;
+type Counters = Family<Labels, Counter<f64, AtomicU64>>;
+type Times = Family<Labels, Histogram, fn() -> Histogram>;
+
+pub struct Metrics {
+    webhooks: Counters,
+    attempts: Counters,
+    reviews: Counters,
+    review_seconds: Times,
+    stage_seconds: Times,
+    tokens: Counters,
+    dollars: Counters,
+    rate_limited: Counters,
+    github_remaining: Family<Labels, Gauge>,
+}
+
+impl Metrics {
+    fn new() -> Self {
+        let times = || Times::new_with_constructor(|| Histogram::new(exponential_buckets(0.5, 2.0, 14)));
+        Self {
+            webhooks: Family::default(),
+            attempts: Family::default(),
+            reviews: Family::default(),
+            review_seconds: times(),
+            stage_seconds: times(),
+            tokens: Family::default(),
+            dollars: Family::default(),
+            rate_limited: Family::default(),
+            github_remaining: Family::default(),
+        }
+    }
+
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register("webhooks", "Webhooks, by the status of the answer", self.webhooks.clone());
+        registry.register("attempts", "Attempts at tasks, by how they ended", self.attempts.clone());
+        registry.register("reviews", "Reviews that ran to a report, by outcome", self.reviews.clone());
+        registry.register(
+            "review_seconds",
+            "From a review's creation to its report",
+            self.review_seconds.clone(),
+        );
+        registry.register(
+            "stage_seconds",
+            "How long one assignment of a stage took",
+            self.stage_seconds.clone(),
+        );
+        registry.register("tokens", "Tokens, by stage and type", self.tokens.clone());
+        registry.register("dollars", "Spend at known prices, by stage", self.dollars.clone());
+        registry.register(
+            "rate_limited",
+            "Requests that a rate limit put off, by whose it was",
+            self.rate_limited.clone(),
+        );
+        registry.register(
+            "github_requests_remaining",
+            "What GitHub last said was left of an hourly limit",
+            self.github_remaining.clone(),
+        );
+    }
+
+    pub fn webhook(&self, status: u16) {
+        self.webhooks.get_or_create(&vec![("status", status.to_string())]).inc();
+    }
+
+    pub fn attempt(&self, kind: TaskKind, ending: &str) {
+        self.attempts.get_or_create(&vec![("kind", kind.to_string()), ("ending", ending.to_owned())]).inc();
+    }
+
+    pub fn review(&self, outcome: Outcome, age: Duration) {
+        self.reviews.get_or_create(&vec![("outcome", outcome.to_string())]).inc();
+        self.review_seconds.get_or_create(&Vec::new()).observe(age.as_secs_f64());
+    }
+
+    pub fn assignment(&self, stage: Stage, Usage { tokens, cost_usd, .. }: Usage, took: Duration) {
+        let stage = vec![("stage", stage.to_string())];
+        self.stage_seconds.get_or_create(&stage).observe(took.as_secs_f64());
+        self.dollars.get_or_create(&stage).inc_by(cost_usd.unwrap_or(0.0));
+        let counts = [
+            ("input", tokens.input_tokens),
+            ("cache_read", tokens.cache_read_tokens),
+            ("cache_write", tokens.cache_write_tokens),
+            ("output", tokens.output_tokens),
+        ];
+        for (kind, count) in counts {
+            self.tokens
+                .get_or_create(&[&stage[..], &[("type", kind.to_owned())]].concat())
+                .inc_by(count as f64);
+        }
+    }
+
+    /// `limit` is `github`, `model`, or `writes` for our own allowance.
+    pub fn held_back(&self, limit: &str) {
+        self.rate_limited.get_or_create(&vec![("limit", limit.to_owned())]).inc();
+    }
+
+    pub fn github_has_left(&self, installation: InstallationId, resource: &str, requests: i64) {
+        let labels = vec![("installation", installation.to_string()), ("resource", resource.to_owned())];
+        self.github_remaining.get_or_create(&labels).set(requests);
+    }
+}

@@ -1,0 +1,8 @@
+//! What the program tells its operator about itself: logs and metrics.
+
+mod json;
+mod logs;
+mod metrics;
+
+pub use logs::init;
+pub use metrics::METRICS;
