@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::config::Settings;
 use crate::notion::Notion;
@@ -25,7 +26,7 @@ pub enum Duty {
 /// Runs until SIGTERM or Ctrl-C. With settings missing the web is served all the same, and says which.
 ///
 /// On SIGHUP, and when `/setup` has stored an App, all but the listener and the database is built again from `load`.
-/// Connections that arrive meanwhile wait at the listener.
+/// The new begins while the old is still ending, so no webhook waits for a task to be handed back.
 pub async fn run(
     duty: Duty,
     settings: Settings,
@@ -35,6 +36,12 @@ pub async fn run(
     let (shutdown, mut hangups) = (on_signal()?, signal(SignalKind::hangup())?);
     has_enough(duty, &settings)?;
     let mut listener = listen(duty, &settings).await?;
+    if duty == Duty::Work && !Store::exists(&settings.data_dir, settings.database_url.as_ref()) {
+        tracing::warn!(
+            "making a new SQLite database; to share the queue of another machine, set database_url"
+        );
+    }
+    let ending = TaskTracker::new();
     let store = Store::open(&settings.data_dir, settings.database_url.as_ref()).await?;
     while !shutdown.is_cancelled() {
         let closing = shutdown.child_token();
@@ -44,13 +51,15 @@ pub async fn run(
             next
         };
         let ((), next) =
-            tokio::try_join!(shift(duty, &settings, &store, listener.as_mut(), &closing), async {
+            tokio::try_join!(shift(duty, &settings, &store, listener.as_mut(), &closing, &ending), async {
                 Ok(reloaded.await)
             })?;
         if !shutdown.is_cancelled() {
             settings = Arc::new(next.map_or_else(&load, Ok)?);
         }
     }
+    ending.close();
+    ending.wait().await;
     store.close().await;
     tracing::info!("stopped");
     Ok(())
@@ -73,6 +82,7 @@ async fn shift(
     store: &Store,
     listener: Option<&mut TcpListener>,
     closing: &CancellationToken,
+    ending: &TaskTracker,
 ) -> anyhow::Result<()> {
     let (github, missing) = (github_app(settings, Some(store))?, settings.missing());
     if !missing.is_empty() {
@@ -81,28 +91,25 @@ async fn shift(
     let worker = github.clone().filter(|_| duty != Duty::Web && missing.is_empty());
     let worker = worker.map(|github| self::worker(settings, store, github)).transpose()?;
     let mirrors = worker.as_ref().filter(|_| duty == Duty::Work).map(|worker| worker.mirrors.clone());
-    let serving = async {
-        let Some(listener) = listener else { return anyhow::Ok(()) };
-        let address = listener.local_addr()?;
-        let router = match mirrors {
-            Some(mirrors) => http::worker_router(settings.clone(), store.clone(), mirrors),
-            None => {
-                let setup = settings.lacks_an_app().then(|| http::Setup::announce(address));
-                http::router(settings.clone(), store.clone(), github, setup, closing.clone())
-            }
-        };
-        tracing::info!("listening on http://{address}");
-        http::serve(listener, router, closing.clone()).await;
-        Ok(())
+    if let Some(worker) = worker {
+        tracing::info!(concurrency = settings.worker.concurrency, "taking tasks");
+        ending.spawn(worker.run(closing.clone()));
+    }
+    let Some(listener) = listener else {
+        closing.cancelled().await;
+        return Ok(());
     };
-    let working = async {
-        if let Some(worker) = worker {
-            tracing::info!(concurrency = settings.worker.concurrency, "taking tasks");
-            worker.run(closing.clone()).await;
+    let address = listener.local_addr()?;
+    let router = match mirrors {
+        Some(mirrors) => http::worker_router(settings.clone(), store.clone(), mirrors),
+        None => {
+            let setup = settings.lacks_an_app().then(|| http::Setup::announce(address));
+            http::router(settings.clone(), store.clone(), github, setup, closing.clone())
         }
-        Ok(())
     };
-    tokio::try_join!(serving, working).map(drop)
+    tracing::info!("listening on http://{address}");
+    http::serve(listener, router, closing.clone(), ending).await;
+    Ok(())
 }
 
 /// Waits for a SIGHUP that brings usable settings.
@@ -113,7 +120,7 @@ async fn reload(
 ) -> Settings {
     let usable = |new: Settings| {
         check(&new)?;
-        ensure!(new.missing().len() <= old.missing().len(), advice(&new.missing()));
+        ensure!(new.missing().len() <= old.missing().len(), "they lack {}", new.missing().join("; "));
         ensure!(
             new.starts_like(old),
             "`listen`, `worker.listen`, `data_dir`, `database_url` and `log_format` change only with a restart"
@@ -186,6 +193,7 @@ fn worker(settings: &Arc<Settings>, store: &Store, github: github::App) -> anyho
         mirrors: git::Mirrors::new(&settings.data_dir, quota)?,
         models: llm::Models::new(settings, llm::Venue::Service)?,
         notion: Notion::new(&settings.notion)?,
+        database_healed: Default::default(),
     })
 }
 

@@ -33,7 +33,12 @@ impl<'a> Caller<'a> {
             else {
                 return Err(error.into());
             };
-            tracing::info!(agent = self.label.split(' ').next(), ?pause, "retrying, as {error}");
+            // A provider's error can quote the model, and so the code.
+            tracing::info!(
+                agent = self.label.split(' ').next(),
+                ?pause,
+                "retrying a call that the provider failed"
+            );
             self.report("waiting to try again");
             sleep(pause).await;
             retries += 1;

@@ -12,6 +12,7 @@ use super::coder::Session;
 use super::dialogue::Dialogue;
 use super::tally::Tally;
 use super::{Answer, AnswerTool, Failure, Interrupted, Journal, Repository, Talk, window};
+use crate::config::Policy;
 use crate::domain::{Ceilings, Event, Progress, RoleUsage, Stage, StageUsage, Usage};
 use crate::git::Scratch;
 use crate::llm::{Access, Conversation, Models, Tool};
@@ -28,6 +29,29 @@ pub struct Setup {
     pub system: String,
     /// The answer tools of all roles.
     pub answers: Vec<AnswerTool>,
+}
+
+impl Setup {
+    /// For a role that gets all it needs in its briefing, and no tool but that for its answer.
+    pub fn plain<T: Answer>(
+        system: &str,
+        policy: &Policy,
+        models: Models,
+        journal: Arc<dyn Journal>,
+        progress: Progress,
+    ) -> Self {
+        Self {
+            models,
+            journal,
+            ceilings: policy.ceilings,
+            deadline: Instant::now() + policy.deadline,
+            progress,
+            repository: None,
+            scratch: Scratch::default(),
+            system: system.to_owned(),
+            answers: vec![AnswerTool::of::<T>()],
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

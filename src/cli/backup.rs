@@ -17,6 +17,7 @@ pub async fn run(file: &Path, settings: &Settings) -> anyhow::Result<Exit> {
         folder.display()
     );
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
+    ensure!(!file.to_string_lossy().ends_with('/'), "{} is a folder's name; name a file", file.display());
     let write = async {
         // Under its name only once it is whole, and readable by its owner alone.
         let copy = tempfile::NamedTempFile::new_in(

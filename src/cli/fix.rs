@@ -19,8 +19,6 @@ use crate::git::{Checkout, Draft, Stamp};
 use crate::render::{self, Medium};
 use crate::review;
 
-const MAX_REPORT_BYTES: usize = 64 << 20;
-
 pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let selection = Selection::parse(&args.findings.join(" ")).map_err(|word| {
         anyhow!("{word:?} is neither a finding's id nor a severity (critical, important, suggestion)")
@@ -118,7 +116,7 @@ impl From<Review> for Source {
 impl Source {
     /// Takes what `review` or `cross-review` printed as JSON about `head`.
     fn read(file: &Path, head: Option<&Sha>) -> anyhow::Result<Self> {
-        let (text, name) = (target::read_text(file, MAX_REPORT_BYTES)?, file.display());
+        let (text, name) = (target::read_text(file, target::MAX_REPORT_BYTES)?, file.display());
         let (of, source) = match serde_json::from_str::<CrossReview>(&text) {
             Ok(review) => {
                 let gaps = Vec::from_iter(

@@ -12,7 +12,6 @@ use crate::domain::{Report, Repository, SCHEMA_VERSION, TaskId};
 use crate::evolve::Past;
 use crate::store::{Filter, Store};
 
-const MAX_REPORT_BYTES: usize = 64 * 1024 * 1024;
 const MAX_FILES: usize = 1000;
 
 pub struct Gathered {
@@ -60,7 +59,7 @@ fn files(source: &Path) -> anyhow::Result<Vec<PathBuf>> {
 
 fn saved(file: &Path) -> anyhow::Result<Past> {
     let name = file.display().to_string();
-    let report: Report = serde_json::from_str(&target::read_text(file, MAX_REPORT_BYTES)?)
+    let report: Report = serde_json::from_str(&target::read_text(file, target::MAX_REPORT_BYTES)?)
         .with_context(|| format!("{name} is not what `tribunal review --format json` prints"))?;
     ensure!(report.schema_version <= SCHEMA_VERSION, "{name} was written by a newer Tribunal");
     Ok(Past { name, pull: None, overridden: report.review.overridden.clone(), report, ledger: Vec::new() })

@@ -11,6 +11,8 @@ use crate::change::{encoding, patch};
 use crate::config::{self, RepoSettings, Settings};
 use crate::git::{Checkout, Local};
 
+pub const MAX_REPORT_BYTES: usize = 64 << 20;
+
 impl Range {
     pub async fn check_out(&self) -> anyhow::Result<Checkout> {
         Ok(Checkout::local(self.local()).await?)

@@ -110,6 +110,7 @@ impl Settings {
             *url = url.trim().trim_end_matches('/').to_owned();
             check_url(&format!("github.{key}"), Url::parse(url).ok().as_ref())?;
         }
+        self.github.follow_the_api();
         check_url("notion.api_url", Url::parse(&self.notion.api_url).ok().as_ref())?;
         for (name, model) in &self.models {
             if model.base_url.is_some() || model.provider == Provider::OpenaiCompatible {

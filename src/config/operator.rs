@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::sandbox::{FixSettings, SandboxSettings};
+use super::sandbox::SandboxSettings;
 use super::{ModelSettings, NotionSettings, RepoSettings, Retention, WorkerSettings};
 use crate::domain::allowance::WriteLimits;
 use crate::domain::{Stage, TaskId};
@@ -188,6 +188,21 @@ impl Default for GithubSettings {
 }
 
 impl GithubSettings {
+    /// With only the API's address set to an enterprise's, the site's follows from it, or that enterprise's tokens
+    /// would be offered to github.com.
+    pub(super) fn follow_the_api(&mut self) {
+        if self.web_url != Self::default().web_url {
+            return;
+        }
+        if let Some(server) = self.api_url.strip_suffix("/api/v3") {
+            self.web_url = server.to_owned();
+        } else if let Some(host) =
+            self.api_url.strip_prefix("https://api.").filter(|host| host.ends_with(".ghe.com"))
+        {
+            self.web_url = format!("https://{host}");
+        }
+    }
+
     pub fn write_limits(&self) -> WriteLimits {
         WriteLimits {
             burst: self.write_burst,
@@ -199,6 +214,13 @@ impl GithubSettings {
     pub fn serves(&self, owner: &str) -> bool {
         self.owners.is_empty() || self.owners.iter().any(|allowed| allowed.eq_ignore_ascii_case(owner))
     }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FixSettings {
+    /// Lets repositories turn `/tribunal fix` on.
+    pub enabled: bool,
 }
 
 /// Ceilings that no repository can raise.
@@ -215,7 +237,7 @@ pub struct Limits {
     /// The most that `budget.daily_usd` can be.
     #[schemars(range(min = 0))]
     pub daily_usd: f64,
-    /// The most that `budget.deadline_seconds` can be.
+    /// The most that `budget.deadline_seconds` or `fix.timeout_seconds` can be.
     #[schemars(range(min = 1, max = 604_800))]
     pub deadline_seconds: u64,
     /// Tokens a day over all repositories.
@@ -229,7 +251,7 @@ pub struct Limits {
     /// Comments and clicks that one person may give commands in, per pull request and ten minutes.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub command_burst: u32,
-    /// Reviews and questions that one person may start, per pull request and hour.
+    /// Reviews, fixes, cross-reviews, amendments and questions that one person may start, per pull request and hour.
     #[schemars(range(max = 1_000_000))]
     pub paid_commands_per_hour: u32,
 }

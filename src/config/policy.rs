@@ -5,7 +5,7 @@ use std::time::Duration;
 use globset::GlobBuilder;
 
 use super::repository::{BudgetTable, FixTable, GateTable, ReviewTable};
-use super::{AgentSpec, PathGuidance, RepoSettings, Settings, Trigger};
+use super::{AgentSpec, PathGuidance, Problem, RepoSettings, Settings, Trigger};
 use crate::domain::gate::Gate;
 use crate::domain::{Ceilings, Pull, Spend};
 
@@ -147,6 +147,21 @@ impl Policy {
                     pick!(fix.timeout_seconds).unwrap_or_default().min(limits.deadline_seconds),
                 ),
                 ci_wait: Duration::from_secs(pick!(fix.ci_wait_seconds).unwrap_or_default()),
+            },
+        }
+    }
+
+    /// A broken file may have been meant to be stricter than the operator's defaults, so with one nothing is exempt
+    /// and the gate is the built-in one. It is for the review to report the mistake.
+    pub fn of_written(settings: &Settings, written: &Result<RepoSettings, Problem>) -> Self {
+        match written {
+            Ok(repository) => Self::resolve(settings, repository),
+            Err(_) => Self {
+                skip_branches: Vec::new(),
+                skip_authors: Vec::new(),
+                gate: Gate::default(),
+                author_may_dismiss: false,
+                ..Self::resolve(settings, &RepoSettings::default())
             },
         }
     }

@@ -59,13 +59,6 @@ impl SandboxSettings {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct FixSettings {
-    /// Lets repositories turn `/tribunal fix` on.
-    pub enabled: bool,
-}
-
 impl Settings {
     pub fn sandbox(&self) -> Sandbox {
         let hidden = self.sources.iter().chain([&self.data_dir]).cloned().collect();

@@ -164,3 +164,14 @@ fn a_defined_agent_joins_the_default_panel_or_replaces_its_namesake() {
     assert_eq!(panel.len(), 7);
     assert_eq!((panel[0].brief.as_str(), panel[6].name.as_str()), ("Ours.", "i18n"));
 }
+
+#[test]
+fn an_enterprises_site_follows_from_its_api() {
+    let site = |api: &str| {
+        let environment = [("TRIBUNAL_GITHUB__API_URL".to_owned(), api.to_owned())].into();
+        Settings::from_layers(None, &environment, Home::UserFolder).unwrap().github.web_url
+    };
+    assert_eq!(site("https://api.github.com"), "https://github.com");
+    assert_eq!(site("https://git.example.com/api/v3/"), "https://git.example.com");
+    assert_eq!(site("https://api.acme.ghe.com"), "https://acme.ghe.com");
+}

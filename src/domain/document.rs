@@ -9,8 +9,8 @@ use super::gate::ReviewEvent;
 use super::text::{one_line, shorten};
 use super::{Finding, Report, Severity};
 
-const MAX_TITLE_BYTES: usize = 240;
-const MAX_TEXT_BYTES: usize = 8000;
+pub const MAX_TITLE_BYTES: usize = 240;
+pub const MAX_TEXT_BYTES: usize = 8000;
 const MAX_STRENGTHS: usize = 10;
 pub const MAX_INSTRUCTION_BYTES: usize = 4000;
 

@@ -23,7 +23,7 @@ impl Selection {
                 "critical" => Severity::Critical,
                 "important" => Severity::Important,
                 "suggestion" | "suggestions" => Severity::Suggestion,
-                id if id.len() == 6 && id.chars().all(|c| c.is_ascii_hexdigit()) => {
+                id if super::FindingId::is_shaped(id) => {
                     selection.ids.push(word);
                     continue;
                 }

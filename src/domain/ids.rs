@@ -222,6 +222,11 @@ impl fmt::Display for ItemId {
 pub struct FindingId(String);
 
 impl FindingId {
+    /// Whether a word could be one.
+    pub fn is_shaped(word: &str) -> bool {
+        word.len() == 6 && word.chars().all(|c| c.is_ascii_hexdigit())
+    }
+
     /// Derived from the code rather than from wording or line numbers, which change between pushes.
     /// `nth` tells apart different findings about the same code.
     pub fn of(path: &RepoPath, symbol: Option<&str>, quote: &str, nth: usize) -> Self {

@@ -105,6 +105,11 @@ pub struct Subject {
 
 impl Subject {
     /// Whether both, being of one pull request, ask for the same review.
+    /// Whether the pull request is open, and still this change.
+    pub fn is_at(&self, pull: &Pull) -> bool {
+        pull.open && pull.head == self.head && pull.base_branch == self.base_branch
+    }
+
     pub fn same_change(&self, other: &Self) -> bool {
         self.head == other.head && self.base_branch == other.base_branch
     }

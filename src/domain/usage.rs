@@ -104,6 +104,21 @@ impl Default for Usage {
     }
 }
 
+impl Usage {
+    /// The cost, or the tokens where a price is unknown.
+    pub fn brief(self) -> String {
+        self.cost_usd.map_or_else(|| format!("{} tokens", self.tokens.total()), |usd| format!("${usd:.2}"))
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut total = Self::default();
+        parts.for_each(|part| total += part);
+        total
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.calls += other.calls;

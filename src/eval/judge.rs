@@ -5,16 +5,14 @@ use std::sync::Arc;
 use minijinja::context;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::matching::Pair;
 use crate::agent::prompts::{self, excerpt, fence, margin};
-use crate::agent::{Answer, AnswerTool, Assignment, Failure, Journal, Runner, Setup};
+use crate::agent::{Answer, Assignment, Failure, Journal, Runner, Setup};
 use crate::config::Policy;
 use crate::domain::case::Expected;
 use crate::domain::text::{digest, one_line};
 use crate::domain::{Finding, Progress, Stage, Usage};
-use crate::git::Scratch;
 use crate::llm::{Models, Spec};
 
 const SYSTEM: &str = include_str!("../../prompts/judge-system.md");
@@ -56,17 +54,13 @@ impl Judge {
         journal: Arc<dyn Journal>,
         progress: Progress,
     ) -> (Result<Vec<Pair>, Failure>, Usage) {
-        let runner = Runner::new(Setup {
-            models: self.models.clone(),
+        let runner = Runner::new(Setup::plain::<Comparison>(
+            SYSTEM,
+            &self.policy,
+            self.models.clone(),
             journal,
-            ceilings: self.policy.ceilings,
-            deadline: Instant::now() + self.policy.deadline,
             progress,
-            repository: None,
-            scratch: Scratch::default(),
-            system: SYSTEM.to_owned(),
-            answers: vec![AnswerTool::of::<Comparison>()],
-        });
+        ));
         let verdicts = near.iter().enumerate().map(async |(index, &(pair, finding, expected))| {
             // A label with no words has no meaning to compare.
             if expected.title.is_empty() && expected.body.trim().is_empty() {
@@ -84,8 +78,7 @@ impl Judge {
             Ok(answers.last().is_some_and(|answer| answer.same).then_some(pair))
         });
         let verdicts = futures::future::join_all(verdicts).await;
-        let mut usage = Usage::default();
-        runner.usage().iter().for_each(|stage| usage += stage.usage);
+        let usage = runner.usage().iter().map(|stage| stage.usage).sum();
         (verdicts.into_iter().filter_map(Result::transpose).collect(), usage)
     }
 }

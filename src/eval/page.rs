@@ -3,7 +3,6 @@
 use super::rate::Score;
 use super::trial::{Found, Status, Trial};
 use super::{Evaluation, Matching, Scorecard};
-use crate::domain::Usage;
 use crate::domain::gate::Outcome;
 use crate::domain::text::{count, one_line, shorten};
 use crate::render::{self, code_span, table};
@@ -95,7 +94,7 @@ impl Evaluation {
             row("Blocked", &|it| format!("{} of {} reviewed", it.blocked, it.reviewed)),
             row("Failed", &|it| it.failed.to_string()),
             row("Cost", &|it| {
-                spend(it.usage)
+                it.usage.brief()
                     + &it
                         .usage
                         .cost_usd
@@ -104,7 +103,7 @@ impl Evaluation {
             }),
             row("Time", &|it| format!("{:.0} s, {:.0} s a case", it.seconds, each(it, it.seconds))),
         ]);
-        rows.extend(self.judge.is_some().then(|| row("The judge's cost", &|it| spend(it.judge_usage))));
+        rows.extend(self.judge.is_some().then(|| row("The judge's cost", &|it| it.judge_usage.brief())));
         rows
     }
 
@@ -118,7 +117,7 @@ impl Evaluation {
                 let found = (!trial.expected.is_empty())
                     .then(|| format!(", found {found} of {}", trial.expected.len()));
                 let falsely = if trial.false_block { "falsely " } else { "" };
-                format!("{falsely}{}{}, {}", trial.result(), found.unwrap_or_default(), spend(trial.usage))
+                format!("{falsely}{}{}, {}", trial.result(), found.unwrap_or_default(), trial.usage.brief())
             }
         };
         let row = |(index, trial): (usize, &Trial)| {
@@ -145,7 +144,7 @@ fn agents(card: &Scorecard) -> Rows {
             line(&agent.name),
             agent.findings.to_string(),
             format!("{}{right}", agent.unique),
-            spend(agent.usage),
+            agent.usage.brief(),
         ]
     });
     headed(&["Agent", "Findings", "Its alone", "Cost"], rows)
@@ -190,11 +189,4 @@ fn list(entries: impl Iterator<Item = String>) -> String {
 
 fn line(text: &str) -> String {
     render::line(&one_line(text))
-}
-
-fn spend(usage: Usage) -> String {
-    match usage.cost_usd {
-        Some(usd) => format!("${usd:.2}"),
-        None => format!("{} tokens", usage.tokens.total()),
-    }
 }

@@ -55,11 +55,7 @@ pub struct Agent {
 impl Scorecard {
     pub(super) fn of(settings: &str, cases: Vec<Trial>, is_labelled: bool) -> Self {
         let number = |test: &dyn Fn(&Trial) -> bool| cases.iter().filter(|trial| test(trial)).count();
-        let sum = |part: fn(&Trial) -> Usage| {
-            let mut usage = Usage::default();
-            cases.iter().for_each(|trial| usage += part(trial));
-            usage
-        };
+        let sum = |part: fn(&Trial) -> Usage| cases.iter().map(part).sum();
         let severities =
             [Some(Severity::Critical), Some(Severity::Important), Some(Severity::Suggestion), None];
         let strata =

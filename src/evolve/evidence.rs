@@ -137,7 +137,7 @@ fn agents<'a>(runs: &[&'a Past], findings: &[Sighted]) -> Vec<Fact<'a>> {
         let text = one_line(&format!(
             "The role {name} ran in {} and cost {}. It raised {}: {} alone, {} fixed, {dismissed} dismissed.",
             count(runs, "review"),
-            usage.cost_usd.map_or(format!("{} tokens", usage.tokens.total()), |usd| format!("${usd:.2}")),
+            usage.brief(),
             count(own.len(), "finding"),
             number(|it| it.finding.found_by.len() == 1),
             number(|it| it.fate == Fate::Fixed),

@@ -13,17 +13,15 @@ use std::sync::Arc;
 
 use minijinja::context;
 use serde::Serialize;
-use tokio::time::Instant;
 
 pub use edit::{Edit, File};
 pub use evidence::Past;
 
 use crate::agent::prompts::{self, excerpt, fence, margin};
-use crate::agent::{AnswerTool, Assignment, Failure, Journal, Runner, Setup};
+use crate::agent::{Assignment, Failure, Journal, Runner, Setup};
 use crate::domain::proposal::Proposal;
 use crate::domain::text::{digest, one_line, shorten};
 use crate::domain::{Progress, SCHEMA_VERSION, Stage, Usage};
-use crate::git::Scratch;
 use crate::llm::Models;
 use evidence::Evidence;
 use suggestion::{Suggestion, Suggestions};
@@ -73,17 +71,8 @@ pub struct Dropped {
 }
 
 pub async fn run(Job { runs, file, models, journal, progress }: Job<'_>) -> Result<Evolution, Failure> {
-    let runner = Runner::new(Setup {
-        models: models.clone(),
-        journal,
-        ceilings: file.policy.ceilings,
-        deadline: Instant::now() + file.policy.deadline,
-        progress,
-        repository: None,
-        scratch: Scratch::default(),
-        system: SYSTEM.to_owned(),
-        answers: vec![AnswerTool::of::<Suggestions>()],
-    });
+    let runner =
+        Runner::new(Setup::plain::<Suggestions>(SYSTEM, &file.policy, models.clone(), journal, progress));
     let evidence = Evidence::of(runs);
     let (briefing, left_out) = briefing(&evidence, file, runner.room(Stage::Agents));
     let assignment = Assignment {
@@ -103,9 +92,8 @@ pub async fn run(Job { runs, file, models, journal, progress }: Job<'_>) -> Resu
         notices: Vec::from_iter(
             (left_out > 0).then(|| format!("The model's context had no room for {left_out} of the facts.")),
         ),
-        usage: Usage::default(),
+        usage: runner.usage().iter().map(|stage| stage.usage).sum(),
     };
-    runner.usage().iter().for_each(|stage| evolution.usage += stage.usage);
     let mut suggestions: Vec<_> =
         answer.into_iter().flat_map(|it| it.proposals).take(MAX_SUGGESTIONS).collect();
     suggestions.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));

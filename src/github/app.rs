@@ -92,20 +92,10 @@ impl Shared {
     }
 }
 
-/// The addresses of the API and of the site. With only the API's set to an enterprise's, the site's follows
-/// from it, or that enterprise's tokens would be offered to github.com.
+/// The addresses of the API and of the site.
 pub(super) fn addresses(settings: &GithubSettings) -> Result<(Url, String), Error> {
     let api = address("github.api_url", &settings.api_url)?;
-    let mut web = address("github.web_url", &settings.web_url)?.as_str().trim_end_matches('/').to_owned();
-    if web == GithubSettings::default().web_url {
-        let api = api.as_str().trim_end_matches('/');
-        if let Some(server) = api.strip_suffix("/api/v3") {
-            web = server.to_owned();
-        } else if let Some(host) = api.strip_prefix("https://api.").filter(|host| host.ends_with(".ghe.com"))
-        {
-            web = format!("https://{host}");
-        }
-    }
+    let web = address("github.web_url", &settings.web_url)?.as_str().trim_end_matches('/').to_owned();
     Ok((api, web))
 }
 
@@ -127,13 +117,6 @@ mod tests {
     fn web_url(api_url: &str) -> Result<String, Error> {
         let settings = GithubSettings { api_url: api_url.to_owned(), ..GithubSettings::default() };
         addresses(&settings).map(|(_, web)| web)
-    }
-
-    #[test]
-    fn an_enterprises_site_follows_from_its_api() {
-        assert_eq!(web_url("https://api.github.com").unwrap(), "https://github.com");
-        assert_eq!(web_url("https://git.example.com/api/v3/").unwrap(), "https://git.example.com");
-        assert_eq!(web_url("https://api.acme.ghe.com").unwrap(), "https://acme.ghe.com");
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The permissions that tokens are narrowed to. `app-manifest.yml` asks for exactly these.
+//! The permissions that tokens are narrowed to.
 
 use std::collections::BTreeMap;
 use std::fmt;

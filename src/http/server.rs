@@ -12,6 +12,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 /// Further connections wait in the kernel's queue.
 const MAX_CONNECTIONS: u32 = 1024;
@@ -22,8 +23,13 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_BYTES: Duration = Duration::from_millis(500);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
-/// Serves until `shutdown`, and then lets the requests under way finish.
-pub async fn serve(listener: &mut TcpListener, router: Router, shutdown: CancellationToken) {
+/// Serves until `shutdown`, and leaves it to `ending` to wait for the requests under way.
+pub async fn serve(
+    listener: &mut TcpListener,
+    router: Router,
+    shutdown: CancellationToken,
+    ending: &TaskTracker,
+) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
     let accepting = async {
         while let Ok(slot) = slots.clone().acquire_owned().await {
@@ -37,9 +43,11 @@ pub async fn serve(listener: &mut TcpListener, router: Router, shutdown: Cancell
         }
     };
     shutdown.run_until_cancelled(accepting).await;
-    if tokio::time::timeout(SHUTDOWN_GRACE, slots.acquire_many(MAX_CONNECTIONS)).await.is_err() {
-        tracing::warn!("stopping with requests unanswered");
-    }
+    ending.spawn(async move {
+        if tokio::time::timeout(SHUTDOWN_GRACE, slots.acquire_many(MAX_CONNECTIONS)).await.is_err() {
+            tracing::warn!("some requests are still unanswered");
+        }
+    });
 }
 
 async fn converse(stream: TcpStream, router: Router, shutdown: CancellationToken) {

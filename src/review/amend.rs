@@ -6,15 +6,13 @@ use minijinja::context;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::time::Instant;
 
 use super::prompts::{self, excerpt, fence, margin};
-use crate::agent::{Answer, AnswerTool, Assignment, Failure, Journal, Runner, Setup};
+use crate::agent::{Answer, Assignment, Failure, Journal, Runner, Setup};
 use crate::config::Policy;
 use crate::domain::document::{Document, Edits, FindingEdit};
 use crate::domain::text::digest;
 use crate::domain::{Progress, Stage};
-use crate::git::Scratch;
 use crate::llm::Models;
 
 const SYSTEM: &str = include_str!("../../prompts/amender-system.md");
@@ -83,17 +81,7 @@ pub async fn amend(job: Amending<'_>) -> Result<Edits, Failure> {
     let briefing = format!("# The parts that you may change\n\n{}", fence(&format!("{shown:#}")));
     let text = prompts::AMENDER
         .fill(context! { outcome => report.outcome.to_string(), instruction => margin(instruction) });
-    let runner = Runner::new(Setup {
-        models: models.clone(),
-        journal,
-        ceilings: policy.ceilings,
-        deadline: Instant::now() + policy.deadline,
-        progress,
-        repository: None,
-        scratch: Scratch::default(),
-        system: SYSTEM.to_owned(),
-        answers: vec![AnswerTool::of::<Amendment>()],
-    });
+    let runner = Runner::new(Setup::plain::<Amendment>(SYSTEM, policy, models.clone(), journal, progress));
     let key = format!("amender/{}", digest([&briefing, &text]));
     let assignment = Assignment {
         stage: Stage::Agents,

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use super::answers::Claim;
 use super::prompts::{excerpt, fence, margin};
+use crate::domain::document::{MAX_TEXT_BYTES, MAX_TITLE_BYTES};
 use crate::domain::text::{one_line, shorten};
 use crate::domain::{Finding, ItemId, LineRange, Location, Rejected, RepoPath, Severity, Side};
 
 /// The role whose candidates are the review's suspicions.
 pub const PRE_AUDIT: &str = "pre-audit";
 
-const MAX_TITLE: usize = 240;
-pub const MAX_BODY: usize = 8000;
 /// How much of a quotation or a fix a verifier is shown; it can read the rest.
 const MAX_CODE_SHOWN: usize = 3000;
 
@@ -41,7 +40,7 @@ impl Candidate {
             location,
             severity: claim.severity,
             title: title(claim),
-            body: shorten(claim.body.trim(), MAX_BODY),
+            body: shorten(claim.body.trim(), MAX_TEXT_BYTES),
             fix: claim.fix.clone(),
             role: role.to_owned(),
             origin,
@@ -67,14 +66,14 @@ pub fn dropped(claim: &Claim, role: &str, reason: &str) -> Rejected {
         lines: LineRange { start: claim.start_line, end: claim.end_line },
         severity: claim.severity,
         title: title(claim),
-        body: shorten(&claim.body, MAX_BODY),
+        body: shorten(&claim.body, MAX_TEXT_BYTES),
         reason: reason.to_owned(),
         found_by: vec![role.to_owned()],
     }
 }
 
 fn title(claim: &Claim) -> String {
-    shorten(&one_line(&claim.title), MAX_TITLE)
+    shorten(&one_line(&claim.title), MAX_TITLE_BYTES)
 }
 
 pub fn overlap(a: &Location, b: &Location) -> bool {

@@ -6,12 +6,13 @@ use futures::future::try_join_all;
 use minijinja::context;
 
 use super::answers::{Verdict, VerdictAnswer};
-use super::candidate::{MAX_BODY, Statement};
+use super::candidate::Statement;
 use super::carry::Memory;
 use super::prompts;
 use super::session::Session;
 use crate::agent::{Assignment, Interrupted};
 use crate::change::Change;
+use crate::domain::document::MAX_TEXT_BYTES;
 use crate::domain::ledger::{Entry, Remedy, State};
 use crate::domain::text::{digest, one_line, prefix, shorten};
 use crate::domain::{FileDiff, Line, LineKind, Location, Side, Stage};
@@ -73,8 +74,11 @@ async fn recheck(
 
     let (by, now) = (fix(&answer).await, evidence(&answer).await);
     if answer.verdict == Verdict::Rejected && (withdrawn || by.is_some()) {
-        entry.state =
-            State::Fixed(Remedy { code_gone: gone, by, reason: shorten(answer.reason.trim(), MAX_BODY) });
+        entry.state = State::Fixed(Remedy {
+            code_gone: gone,
+            by,
+            reason: shorten(answer.reason.trim(), MAX_TEXT_BYTES),
+        });
         return Ok(());
     }
     let moved_to = now.filter(|_| gone && answer.verdict == Verdict::Confirmed);

@@ -56,7 +56,7 @@ pub fn finished(
         seconds: session.started.elapsed().as_secs_f64(),
         ..blank(checkout)
     };
-    review.stages.iter().for_each(|stage| review.usage += stage.usage);
+    review.usage = review.stages.iter().map(|stage| stage.usage).sum();
 
     for dropped in std::mem::take(&mut harvest.dropped) {
         if dropped.found_by.iter().any(|role| role == PRE_AUDIT) {

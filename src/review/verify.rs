@@ -4,12 +4,13 @@ use futures::future::try_join_all;
 use minijinja::context;
 
 use super::answers::{Verdict, VerdictAnswer};
-use super::candidate::{Candidate, MAX_BODY, Statement, overlap};
+use super::candidate::{Candidate, Statement, overlap};
 use super::carry::Memory;
 use super::merge::{self, Group};
 use super::prompts::{self, excerpt};
 use super::session::Session;
 use crate::agent::{Assignment, Interrupted};
+use crate::domain::document::MAX_TEXT_BYTES;
 use crate::domain::ledger::State;
 use crate::domain::text::{digest, shorten};
 use crate::domain::{Finding, FindingId, Stage, Standing};
@@ -85,7 +86,7 @@ async fn verify(session: &Session, candidate: &Candidate) -> Result<Ruled, Inter
     let answer = session.judgement.ask_under(&briefings, assignment, async |_: VerdictAnswer| None).await?;
 
     let verification =
-        answer.as_ref().map(|answer| shorten(answer.reason.trim(), MAX_BODY)).unwrap_or_default();
+        answer.as_ref().map(|answer| shorten(answer.reason.trim(), MAX_TEXT_BYTES)).unwrap_or_default();
     let standing = match answer.as_ref().map(|answer| answer.verdict) {
         Some(Verdict::Rejected) => return Ok(Ruled::Refuted(verification)),
         Some(Verdict::Confirmed) => Standing::Confirmed,

@@ -37,7 +37,7 @@ impl Steering {
         patch.ok_or_else(|| Denial::new(Ground::NotFound, format!("task {id} has no patch")))
     }
 
-    /// What the pull request's cross-reviews raised without blocking, newest first.
+    /// What the pull request's cross-reviews raised without blocking.
     pub async fn follow_ups(&self, of: &Run) -> Result<Vec<Issue>, Denial> {
         let mut follow_ups: Vec<Issue> = Vec::new();
         for task_type in [TaskType::CrossReview, TaskType::Resolve] {

@@ -50,9 +50,9 @@ impl Store {
         Ok(row.map(|row| row.try_get("wait")).transpose()?.map(duration))
     }
 
-    /// The repository to serve next, of those with a task that is due: first by installation and then within it, the
+    /// The repositories to serve next, of those with a task that is due: first by installation and then within it, the
     /// one with the fewest tasks running, and then the one whose last turn is longest ago. It takes no lock.
-    async fn whose_turn(&self, kind: TaskKind) -> Result<Option<i64>, Error> {
+    async fn whose_turn(&self, kind: TaskKind) -> Result<Vec<i64>, Error> {
         let select = self.sql(concat!(
             "WITH waiting AS (SELECT repo_id, MIN(due_at) AS due_at ",
             in_turn!(),
@@ -65,16 +65,30 @@ impl Store {
                       (SELECT COUNT(*) FROM busy WHERE busy.repo_id = repository.id),
                       (SELECT COALESCE(MAX(taken_at), 0) FROM turns WHERE kind = $1 AND turns.repo_id = repository.id),
                       due_at, repo_id
-             LIMIT 1"
+             LIMIT 8"
         ));
-        let row = select.bind(kind.as_str()).fetch_optional(&self.0.readers).await?;
-        Ok(row.map(|row| row.try_get("repo_id")).transpose()?)
+        let rows = select.bind(kind.as_str()).fetch_all(&self.0.readers).await?;
+        Ok(rows.iter().map(|row| row.try_get("repo_id")).collect::<Result<_, _>>()?)
     }
 
     /// Takes the task that has been due longest in the repository whose turn it is. It may be one whose lease ran
     /// out. That uses up an attempt, so that a task which kills its worker is counted too.
     pub async fn claim(&self, kind: TaskKind, lease: Duration) -> Result<Option<Claim>, Error> {
-        let Some(repository) = self.whose_turn(kind).await? else { return Ok(None) };
+        // Another process may have the first one's task locked, and may be frozen.
+        for repository in self.whose_turn(kind).await? {
+            if let Some(claim) = self.claim_in(repository, kind, lease).await? {
+                return Ok(Some(claim));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn claim_in(
+        &self,
+        repository: i64,
+        kind: TaskKind,
+        lease: Duration,
+    ) -> Result<Option<Claim>, Error> {
         let mut tx = self.begin().await?;
         let take = tx.sql(concat!(
             "UPDATE tasks SET state = 'running', epoch = epoch + 1, attempts = attempts + 1, due_at = {now} + $2,
@@ -139,6 +153,14 @@ impl Store {
         );
         tx.run(update.bind(claim.task.id.0).bind(millis(wait)).bind(text(reason)).bind(refund)).await?;
         tx.wake_workers();
+        tx.commit().await
+    }
+
+    /// Ends a task that leaves nothing else to do.
+    pub async fn done(&self, claim: &Claim) -> Result<(), Error> {
+        let mut tx = self.begin_for(claim).await?;
+        tx.forget_steps(claim).await?;
+        tx.end_task(claim.task.id, End::Succeeded, None).await?;
         tx.commit().await
     }
 

@@ -52,7 +52,10 @@ impl Store {
             Err(Error::Database(_)) if deliveries.len() > 1 => {
                 let mut results = Vec::new();
                 for delivery in deliveries {
-                    results.push(self.admit_alone(delivery).await);
+                    match self.admit_together(std::slice::from_ref(delivery)).await {
+                        Ok(admission) => results.extend(admission.into_iter().map(Ok)),
+                        Err(error) => results.push(Err(error)),
+                    }
                 }
                 Ok(results)
             }
@@ -76,16 +79,6 @@ impl Store {
         }
         tx.commit().await?;
         Ok(admissions)
-    }
-
-    async fn admit_alone(&self, delivery: &Incoming) -> Result<Admission, Error> {
-        let mut tx = self.begin().await?;
-        if let Some(repository) = delivery.repository() {
-            tx.note_repository(repository).await?;
-        }
-        let admission = tx.admit(delivery).await?;
-        tx.commit().await?;
-        Ok(admission)
     }
 }
 

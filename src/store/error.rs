@@ -55,8 +55,9 @@ impl From<sqlx::Error> for Error {
 
 /// Whether an error's code blames the state of the database rather than the statement.
 fn is_outage(code: &str) -> bool {
-    // A lost connection, a lack of resources, a shutdown, a standby after a failover, a closed database.
-    const POSTGRES: [&str; 5] = ["08", "53", "57", "25006", "55000"];
+    // A lost connection, a lack of resources, a shutdown, a standby after a failover, a closed database,
+    // and the end of a transaction that a frozen process left idle.
+    const POSTGRES: [&str; 6] = ["08", "53", "57", "25006", "25P03", "55000"];
     // Busy, and full.
     const SQLITE: [&str; 2] = ["5", "13"];
     SQLITE.contains(&code) || (code.len() == 5 && POSTGRES.iter().any(|class| code.starts_with(class)))

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use sqlx::Row;
 
-use super::tasks::End;
 use super::transaction::Tx;
 use super::{Admission, Claim, Error, Store};
 use crate::domain::command::{Order, Source};
@@ -25,14 +24,6 @@ impl Store {
         let row = select.bind(claim.task.id.0).fetch_one(&self.0.readers).await?;
         let order = serde_json::from_str(row.try_get("json")?).map_err(Error::unreadable)?;
         Ok(StoredOrder { order, nth: row.try_get::<i64, _>("nth")?.try_into().map_err(Error::unreadable)? })
-    }
-
-    /// Ends a task that leaves nothing else to do.
-    pub async fn done(&self, claim: &Claim) -> Result<(), Error> {
-        let mut tx = self.begin_for(claim).await?;
-        tx.forget_steps(claim).await?;
-        tx.end_task(claim.task.id, End::Succeeded, None).await?;
-        tx.commit().await
     }
 }
 

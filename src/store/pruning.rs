@@ -12,7 +12,7 @@ const STEP_DAYS: u32 = 30;
 
 /// The ids of tasks that ended before `$1`, in pull requests that are closed or drafts and have nothing under way.
 macro_rules! settled {
-    ($table:literal, $key:literal) => {
+    ($table:literal, $key:literal $(, $more:literal)?) => {
         concat!(
             "(SELECT old.id FROM ",
             $table,
@@ -21,8 +21,8 @@ macro_rules! settled {
             ".",
             $key,
             " JOIN pulls ON pulls.repo_id = old.repo_id AND pulls.number = old.pull_number
-              WHERE old.finished_at < $1 AND ready = 0
-                AND NOT EXISTS (SELECT 1 FROM checks WHERE checks.review_id = old.id AND shown <> 'ended')
+              WHERE old.finished_at < $1 AND ready = 0 ", $($more,)?
+            "   AND NOT EXISTS (SELECT 1 FROM checks WHERE checks.review_id = old.id AND shown <> 'ended')
                 AND NOT EXISTS (SELECT 1 FROM tasks live WHERE live.state IN ('queued', 'running')
                                 AND live.repo_id = old.repo_id AND live.pull_number = old.pull_number)
               LIMIT 500)"
@@ -43,7 +43,7 @@ impl Store {
             ),
             (reports_days, concat!("DELETE FROM revisions WHERE review_id IN ", settled!("revisions", "review_id"))),
             (reports_days, concat!("DELETE FROM reports WHERE review_id IN ", settled!("reports", "review_id"))),
-            (reports_days, concat!("DELETE FROM commissions WHERE task_id IN ", settled!("commissions", "task_id"))),
+            (reports_days, concat!("UPDATE commissions SET report = NULL WHERE task_id IN ", settled!("commissions", "task_id", "AND report IS NOT NULL"))),
             // What superseded reviews and dead workers left behind.
             (Some(STEP_DAYS), "DELETE FROM steps WHERE (work, key) IN (SELECT work, key FROM steps WHERE saved_at < $1 LIMIT 500)"),
             (Some(STEP_DAYS), "DELETE FROM reservations WHERE day < $1 / 86400000"),

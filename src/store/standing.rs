@@ -75,9 +75,9 @@ impl Tx {
     async fn standing(&mut self, claim: &Claim) -> Result<Standing, Error> {
         let select = self.sql(
             "SELECT depth, paused_by, unasked,
-                 (SELECT COUNT(*) FROM tasks earlier JOIN reports ON reports.review_id = earlier.id
+                 (SELECT COUNT(*) FROM tasks earlier
                   WHERE earlier.repo_id = task.repo_id AND earlier.pull_number = task.pull_number
-                    AND earlier.kind = 'review' AND earlier.head <> task.head) AS earlier
+                    AND earlier.kind = 'review' AND earlier.outcome IS NOT NULL AND earlier.head <> task.head) AS earlier
              FROM tasks task JOIN pulls ON pulls.repo_id = task.repo_id AND number = pull_number
              WHERE id = $1",
         );

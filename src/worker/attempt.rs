@@ -46,7 +46,8 @@ pub async fn run(worker: Arc<Worker>, mut lease: Lease, shutdown: CancellationTo
         } else {
             let _relay = AbortOnDropHandle::new(tokio::spawn(relay_events(worker.clone(), claim.clone())));
             let (worker, claim) = (worker.clone(), claim.clone());
-            supervise(async move { worker.job(&claim).await }, lease.keep(), &shutdown).await
+            supervise(lease.guard(Box::pin(async move { worker.job(&claim).await })), lease.keep(), &shutdown)
+                .await
         };
         let next = match ending {
             Ending::Done => return METRICS.attempt(task.kind, "done"),

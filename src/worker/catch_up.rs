@@ -30,8 +30,11 @@ pub async fn run(worker: &Worker) {
         let next = Instant::now()
             + if may_mend(&listed) || may_mend(&redelivered) { interval.min(RETRY) } else { interval };
         while Instant::now() < next {
-            timeout_at(next.min(Instant::now() + RETRY), changes.changed()).await.ok();
-            survey_due(worker).await;
+            tokio::select! {
+                // Webhooks were refused for as long as the database was away.
+                () = worker.database_healed.notified() => break,
+                _ = timeout_at(next.min(Instant::now() + RETRY), changes.changed()) => survey_due(worker).await,
+            }
         }
     }
 }
@@ -68,7 +71,7 @@ async fn list_repositories(worker: &Worker) -> Result<(), Setback> {
 async fn survey_due(worker: &Worker) {
     while let Ok(Some((repository, backlog_before))) = worker.store.next_survey(RETRY).await {
         if let Err(setback) = survey(worker, &repository, backlog_before).await {
-            tracing::warn!("cannot list the pull requests of {}: {setback}", repository.name);
+            tracing::warn!(repository = %repository.name, "cannot list the pull requests: {setback}");
         }
     }
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::journal::StoredJournal;
 use super::{Setback, Worker};
 use crate::config::SETTINGS_PATH;
-use crate::domain::Sighting;
 use crate::domain::command::{Commission, Work};
 use crate::domain::cross::{CrossReview, GateResult, GateState};
 use crate::fix::{self, Implementer};
@@ -49,7 +48,7 @@ async fn judge(worker: &Worker, claim: &Claim, request: &Commission) -> Result<O
     let stopped =
         |gates, why: &str| Ok(Some(CrossReview::after(gates, Some(task.subject.head.clone())).stopped(why)));
     let pull = client.pull(task.subject.pull).await?;
-    if !pull.open || !task.subject.same_change(&Sighting::from(&pull).subject) {
+    if !task.subject.is_at(&pull) {
         return stopped(
             Vec::new(),
             "The pull request changed before the reviewer was called. Ask again for its new head.",

@@ -6,8 +6,8 @@ use tokio::sync::Notify;
 
 use super::journal::StoredJournal;
 use super::{Setback, Worker};
-use crate::config::{Policy, RepoSettings};
-use crate::domain::{Context, Event, Ledger, Progress, Pull};
+use crate::config::{Policy, Problem, RepoSettings, SETTINGS_PATH};
+use crate::domain::{Context, Event, Ledger, Progress, Pull, RepoPath};
 use crate::store::Claim;
 use crate::{fix, git, review};
 
@@ -29,6 +29,36 @@ impl Worker {
             default_branch: pull.default_branch.clone(),
         };
         Ok(self.mirrors.check_out(fetch).await?)
+    }
+
+    /// The repository's settings, from the default branch. `checkout` saves a fetch if there is one.
+    pub(super) async fn repository_settings(
+        &self,
+        pull: &Pull,
+        checkout: Option<&git::Checkout>,
+    ) -> Result<Result<RepoSettings, Problem>, Setback> {
+        let path = RepoPath::new(SETTINGS_PATH);
+        let file = match checkout {
+            Some(checkout) => checkout.trusted_file(&path).await?,
+            None => {
+                let remote = self.github.repository(&pull.repository).git_remote().await?;
+                self.mirrors.trusted_file(pull.repository.id, &remote, &pull.default_branch, path).await?
+            }
+        };
+        Ok(RepoSettings::of_file(file, &self.settings.defaults))
+    }
+
+    pub(super) async fn policy(
+        &self,
+        pull: &Pull,
+        checkout: Option<&git::Checkout>,
+    ) -> Result<Policy, Setback> {
+        Ok(Policy::of_written(&self.settings, &self.repository_settings(pull, checkout).await?))
+    }
+
+    /// For work that runs the repository's commands or waits as it says, and so cannot do without its settings.
+    pub(super) async fn strict_policy(&self, pull: &Pull) -> Result<Result<Policy, Problem>, Setback> {
+        Ok(self.repository_settings(pull, None).await?.map(|it| Policy::resolve(&self.settings, &it)))
     }
 
     pub(super) fn bench<'a>(

@@ -53,12 +53,13 @@ async fn next(worker: &Worker, kind: TaskKind, shutdown: &CancellationToken) -> 
         // A connection that hangs must not hold the lane for ever. Whatever it claimed has run out by then.
         let looked = timeout(worker.lease().max(HAND_BACK_LIMIT), look(worker, kind)).await;
         let silent = |_| Err(store::Error::Unavailable("it does not answer".to_owned()));
-        let wait = match looked.unwrap_or_else(silent) {
+        let looked = looked.unwrap_or_else(silent);
+        if looked.is_ok() && std::mem::take(&mut failing) {
+            worker.database_healed.notify_one();
+        }
+        let wait = match looked {
             Ok(Ok(lease)) => return Some(lease),
-            Ok(Err(wait)) => {
-                failing = false;
-                wait
-            }
+            Ok(Err(wait)) => wait,
             Err(error) => {
                 if !std::mem::replace(&mut failing, true) {
                     tracing::error!("cannot look for {kind} tasks, and will keep trying: {error}");

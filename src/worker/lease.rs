@@ -1,9 +1,13 @@
 //! Keeps a claim alive while its job runs, and tells when it is lost.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Setback;
@@ -18,15 +22,34 @@ pub struct Lease {
     store: Store,
     length: Duration,
     /// Counted from before the database was asked, so it passes no later than the lease in the database.
-    expires: Instant,
+    expires: watch::Sender<Instant>,
     revocations: Receiver<TaskId>,
 }
 
 impl Lease {
     pub async fn take(store: &Store, kind: TaskKind, length: Duration) -> Result<Option<Self>, store::Error> {
-        let (revocations, expires) = (store.revocations(), Instant::now() + length);
+        let (revocations, expires) = (store.revocations(), watch::Sender::new(Instant::now() + length));
         let claim = store.claim(kind, length).await?;
         Ok(claim.map(|claim| Self { claim, store: store.clone(), length, expires, revocations }))
+    }
+
+    /// Lets `job` take no step once the lease has run out. A process that thaws would otherwise race its own
+    /// heartbeat, and could send GitHub a write that no epoch can stop.
+    pub fn guard<F: Future<Output = Result<(), Setback>>>(
+        &self,
+        job: F,
+    ) -> impl Future<Output = F::Output> + use<F> {
+        let expires = self.expires.subscribe();
+        async move {
+            let mut job = pin!(job);
+            let has_run_out = || *expires.borrow() <= Instant::now();
+            poll_fn(
+                |context| {
+                    if has_run_out() { Poll::Ready(Err(ran_out())) } else { job.as_mut().poll(context) }
+                },
+            )
+            .await
+        }
     }
 
     /// Renews the lease for as long as it can, and then says why it cannot.
@@ -35,22 +58,21 @@ impl Lease {
         loop {
             // A revocation only brings the heartbeat forward: the database has the last word.
             timeout(heartbeat, revoked(&mut self.revocations, self.claim.task.id)).await.ok();
-            let asked = Instant::now();
-            match timeout_at(self.expires, self.store.renew(&self.claim, self.length)).await {
-                Ok(Ok(())) => self.expires = asked + self.length,
+            let (asked, expires) = (Instant::now(), *self.expires.borrow());
+            match timeout_at(expires, self.store.renew(&self.claim, self.length)).await {
+                Ok(Ok(())) => _ = self.expires.send_replace(asked + self.length),
                 Ok(Err(store::Error::Fenced)) => return Setback::Fenced,
-                Ok(Err(error)) if Instant::now() + heartbeat < self.expires => {
+                Ok(Err(error)) if Instant::now() + heartbeat < expires => {
                     tracing::warn!("cannot renew the lease: {error}");
                 }
-                Ok(Err(_)) | Err(_) => {
-                    return Setback::Outage(
-                        Duration::ZERO,
-                        "the lease could not be renewed in time".to_owned(),
-                    );
-                }
+                Ok(Err(_)) | Err(_) => return ran_out(),
             }
         }
     }
+}
+
+fn ran_out() -> Setback {
+    Setback::Outage(Duration::ZERO, "the lease could not be renewed in time".to_owned())
 }
 
 /// Returns when the task is revoked, or may have been among revocations that were missed.
@@ -77,6 +99,15 @@ mod tests {
         db.admit(ready('b')).await;
 
         assert_eq!(lease.keep().await, Setback::Fenced);
+    }
+
+    #[tokio::test]
+    async fn a_job_takes_no_step_past_its_lease() {
+        let db = Fixture::new().await;
+        db.admit(ready('a')).await;
+        let lease = Lease::take(&db.store, TaskKind::Review, Duration::ZERO).await.unwrap().unwrap();
+
+        assert_eq!(lease.guard(async { Ok(()) }).await, Err(ran_out()));
     }
 
     #[tokio::test]

@@ -28,6 +28,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use self::setback::Setback;
@@ -46,6 +47,7 @@ pub struct Worker {
     pub mirrors: git::Mirrors,
     pub models: llm::Models,
     pub notion: Option<notion::Notion>,
+    pub database_healed: Notify,
 }
 
 impl Worker {

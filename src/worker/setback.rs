@@ -18,6 +18,9 @@ pub enum Setback {
     /// Something that we depend on is down or throttling, and asks for this long a wait.
     #[error("{1}")]
     Outage(Duration, String),
+    /// Our own allowance of writes is used up. It always comes back, so waiting for it has no limit.
+    #[error("{1}")]
+    Paced(Duration, String),
     /// Another attempt may do better.
     #[error("{0}")]
     Failure(String),
@@ -39,6 +42,7 @@ impl Setback {
         let (wait, reason) = match self {
             Self::Fenced => return Next::Leave,
             Self::Fatal(reason) => return Next::GiveUp(reason),
+            Self::Paced(wait, reason) => return Next::Postpone(wait, reason),
             Self::Outage(wait, reason) if task.age.as_secs() < settings.postpone_limit_seconds => {
                 // The longer an outage has lasted, the less often it is probed.
                 return Next::Postpone(wait.max((task.age / 8).clamp(MIN_WAIT, MAX_BACKOFF)), reason);
@@ -80,6 +84,9 @@ impl From<store::Error> for Setback {
 impl From<github::Error> for Setback {
     fn from(error: github::Error) -> Self {
         match error.remedy() {
+            Remedy::Postpone(wait) if matches!(error, github::Error::Paced { .. }) => {
+                Self::Paced(wait, error.to_string())
+            }
             Remedy::Postpone(wait) => Self::Outage(wait, error.to_string()),
             // GitHub takes no reply from us in the moment for which a review of ours is pending.
             Remedy::GiveUp if error.is_pending_review() => Self::Failure(error.to_string()),
@@ -180,6 +187,12 @@ mod tests {
         assert_eq!(next(outage(0), 1, 80), Next::Postpone(seconds(10), "down".into()));
         assert_eq!(next(outage(90), 1, 7200), Next::Retry(seconds(90), "down".into()));
         assert_eq!(next(outage(90), 5, 7200), Next::GiveUp("down (after 5 attempts)".into()));
+    }
+
+    #[test]
+    fn waiting_for_our_own_allowance_never_costs_an_attempt() {
+        let paced = Setback::from(github::Error::Paced { wait: seconds(11) });
+        assert!(matches!(next(paced, 5, 1_000_000), Next::Postpone(wait, _) if wait == seconds(11)));
     }
 
     #[test]

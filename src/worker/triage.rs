@@ -1,43 +1,12 @@
 //! Decides, before anything is spent, whether a pull request is reviewed, skipped, held or left alone.
 
 use super::{Setback, Worker};
-use crate::config::{Policy, Problem, RepoSettings, SETTINGS_PATH, Trigger};
+use crate::config::{Policy, Trigger};
 use crate::domain::command::Role;
-use crate::domain::{Hold, Pull, RepoPath, Report, Review};
-use crate::git::Checkout;
+use crate::domain::{Hold, Pull, Report, Review};
 use crate::store::{Claim, Standing};
 
 impl Worker {
-    /// The repository's settings, from the default branch. `checkout` saves a fetch if there is one.
-    pub(super) async fn repository_settings(
-        &self,
-        pull: &Pull,
-        checkout: Option<&Checkout>,
-    ) -> Result<Result<RepoSettings, Problem>, Setback> {
-        let path = RepoPath::new(SETTINGS_PATH);
-        let file = match checkout {
-            Some(checkout) => checkout.trusted_file(&path).await?,
-            None => {
-                let remote = self.github.repository(&pull.repository).git_remote().await?;
-                self.mirrors.trusted_file(pull.repository.id, &remote, &pull.default_branch, path).await?
-            }
-        };
-        Ok(RepoSettings::of_file(file, &self.settings.defaults))
-    }
-
-    /// Settings that are broken exempt nothing. It is for the review to report them.
-    pub(super) async fn policy(&self, pull: &Pull, checkout: Option<&Checkout>) -> Result<Policy, Setback> {
-        Ok(Policy::resolve(
-            &self.settings,
-            &self.repository_settings(pull, checkout).await?.unwrap_or_default(),
-        ))
-    }
-
-    /// For work that runs the repository's commands or waits as it says, and so cannot do without its settings.
-    pub(super) async fn strict_policy(&self, pull: &Pull) -> Result<Result<Policy, Problem>, Setback> {
-        Ok(self.repository_settings(pull, None).await?.map(|it| Policy::resolve(&self.settings, &it)))
-    }
-
     /// Anyone can open a pull request on a public repository, and each would spend the operator's money.
     pub(super) async fn is_outsiders(&self, pull: &Pull) -> Result<bool, Setback> {
         let Some(author) = pull.author.as_ref().filter(|_| pull.public && pull.from_fork) else {

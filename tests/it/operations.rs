@@ -116,7 +116,7 @@ async fn a_reload_of_unusable_settings_changes_nothing() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn on_postgres_an_outage_gives_503_and_heals_by_itself() {
-    let world = World::with("worker.catch_up_seconds = 1").await;
+    let world = World::start().await;
     let hold = world.model.hold("code-reviewer");
     let running = world.open_pull(health_check()).await;
     hold.reached().await;
@@ -132,6 +132,7 @@ async fn on_postgres_an_outage_gives_503_and_heals_by_itself() {
         &["tribunal_database_up 0", r#"status="503""#],
     );
 
+    world.service.logs("cannot look for").await;
     world.database.set_reachable(true).await;
 
     assert_eq!([running.settled_check().await, refused.settled_check().await], [Conclusion::Success; 2]);

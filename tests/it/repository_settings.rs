@@ -215,3 +215,18 @@ async fn a_broken_file_does_not_fall_back_to_a_lenient_default() {
 
     world.settled_pull(user_lookup(), Conclusion::ActionRequired).await;
 }
+
+#[tokio::test]
+async fn with_a_broken_file_no_lenient_default_of_the_operators_lets_an_unreviewed_head_pass() {
+    let world = World::with(
+        "[defaults]\ngate.mode = 'advisory'\nreview = { triggers = [], skip_authors = ['maintainer'] }",
+    )
+    .await;
+    world.adopt_settings("[gate]\nmode = 'blockng'");
+
+    world.settled_pull(user_lookup(), Conclusion::ActionRequired).await;
+    let other = user_lookup().write("more.txt", "x");
+    world
+        .settled_pull(crate::support::Proposal::from(other).by("maintainer"), Conclusion::ActionRequired)
+        .await;
+}

@@ -4,6 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::support::program::Output;
 use crate::support::samples::{notes, project, sql_injection, user_lookup};
 use crate::support::{Change, Conclusion, Pull, Setup, World, assert_says, only};
@@ -102,6 +104,13 @@ async fn pruning_takes_what_is_old_and_leaves_every_block_standing() {
     let open = world.blocked_pull().await;
     let closed = blocked_too(&world).await;
     let (kept, pruned) = (open.review_id().await, closed.review_id().await);
+    let judged = world
+        .operator()
+        .post("/api/tasks", closed.task(json!({ "taskType": "cross-review" })))
+        .await
+        .json(201);
+    world.idle().await;
+    assert_eq!(world.database.count("commissions WHERE report IS NOT NULL").await, 1);
     closed.close().await;
     world.idle().await;
     let age = async |days: i64| {
@@ -129,6 +138,12 @@ async fn pruning_takes_what_is_old_and_leaves_every_block_standing() {
     api.get(&format!("/api/tasks/{kept}/report")).await.json(200);
     api.get(&format!("/api/tasks/{pruned}/report")).await.json(409);
     assert_says(api.get(&format!("/runs/{pruned}")).await.page(200), &["blocked"]);
+    world
+        .until("the cross-review is pruned", async || {
+            (world.database.count("commissions WHERE report IS NULL").await == 1).then_some(())
+        })
+        .await;
+    api.get(&format!("/runs/{}", judged["id"])).await.page(200);
     let calls = world.model.calls();
     closed.reopen().await;
     world.idle().await;
@@ -136,6 +151,7 @@ async fn pruning_takes_what_is_old_and_leaves_every_block_standing() {
         (closed.settled_check().await, closed.reviews().len(), world.model.calls()),
         (Conclusion::Failure, 1, calls)
     );
+    api.get(&format!("/runs/{}", closed.review_id().await)).await.page(200);
 }
 
 /// Backs up after one review, has another, and restores onto an empty disk.
@@ -192,5 +208,11 @@ async fn on_postgres_a_dump_restores_too() {
         assert!(Command::new(words[0]).args(&words[1..]).current_dir(home).status().unwrap().success())
     };
     let back_up = async || run(&["pg_dump", "--format=custom", "--file=copy.dump", url]);
-    restored(&world, back_up, async || run(&["pg_restore", "--clean", "--dbname", url, "copy.dump"])).await;
+    let (server, name) = (std::env::var("TEST_POSTGRES_URL").unwrap(), url.rsplit('/').next().unwrap());
+    let restore = async || {
+        run(&["dropdb", "--force", "--maintenance-db", &server, name]);
+        run(&["createdb", "--maintenance-db", &server, name]);
+        run(&["pg_restore", "--single-transaction", "--dbname", url, "copy.dump"]);
+    };
+    restored(&world, back_up, restore).await;
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Parser, Tag};
 
 use super::{Command, Work};
+use crate::domain::FindingId;
 use crate::domain::document::is_section;
 use crate::domain::fix::Selection;
 use crate::domain::text::{one_line, shorten};
@@ -78,8 +79,7 @@ fn command(line: &str) -> Option<Command> {
 
 /// What stands before a colon names parts only if every word of it could be one.
 fn amendment(words: &str) -> Command {
-    let is_part =
-        |name: &String| is_section(name) || name.len() == 6 && name.chars().all(|c| c.is_ascii_hexdigit());
+    let is_part = |name: &String| is_section(name) || FindingId::is_shaped(name);
     let (names, rest) = words.split_once(':').unwrap_or(("", words));
     let names = names.split([' ', ',', '`']).filter(|name| !name.is_empty());
     match names.map(str::to_lowercase).collect::<Vec<_>>() {

@@ -43,13 +43,17 @@ pub struct NewTask {
     implementer: Option<String>,
 }
 
+fn both_named() -> Denial {
+    Denial::invalid("repo", "cannot be given together with `repoId`")
+}
+
 impl NewTask {
     fn repository(&self) -> Result<RepoRef<'_>, Denial> {
         match (self.repo_id, &self.repo) {
             (Some(id), None) => Ok(RepoRef::Id(id)),
             (None, Some(name)) => Ok(RepoRef::Name(name)),
             (None, None) => Err(Denial::invalid("repoId", "is missing; give it, or `repo`")),
-            (Some(_), Some(_)) => Err(Denial::invalid("repo", "cannot be given together with `repoId`")),
+            (Some(_), Some(_)) => Err(both_named()),
         }
     }
 
@@ -151,6 +155,7 @@ pub async fn list(
     let limit = Some(search.limit.unwrap_or(DEFAULT_PAGE)).filter(|limit| (1..=MAX_PAGE).contains(limit));
     let limit = limit.ok_or_else(|| Denial::invalid("limit", &format!("must be from 1 to {MAX_PAGE}")))?;
     let repository = match &search.repo {
+        Some(_) if search.repo_id.is_some() => return Err(both_named().into()),
         Some(name) => Some(shared.steering.repository(&viewer, RepoRef::Name(name)).await?.id),
         None => search.repo_id.map(RepoId),
     };

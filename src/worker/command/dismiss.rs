@@ -2,6 +2,7 @@
 
 use super::Answer::{self, Done, Refused};
 use super::obey::Scene;
+use crate::domain::FindingId;
 use crate::domain::command::{Order, Source};
 use crate::domain::ledger::{Entry, State};
 use crate::domain::{Finding, Ledger, PullNumber};
@@ -18,9 +19,7 @@ impl Scene<'_> {
         let (number, ledger) = (self.pull.number, self.worker.store.ledger(self.claim).await?);
         let (first, rest) = words.split_once(' ').unwrap_or((words, ""));
         let id = first.trim_matches(['`', '#', ':', ',']).to_ascii_lowercase();
-        let is_id = id.len() == 6
-            && id.chars().all(|c| c.is_ascii_hexdigit())
-            && id.contains(|c: char| c.is_ascii_digit());
+        let is_id = FindingId::is_shaped(&id) && id.contains(|c: char| c.is_ascii_digit());
         let (entry, reason) = match ledger.entries.iter().find(|entry| entry.finding.id.as_str() == id) {
             Some(entry) => (Some(entry), rest),
             None if is_id => return Ok(Refused(format!("This pull request has no finding `{id}`."))),

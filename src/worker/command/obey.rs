@@ -147,7 +147,7 @@ impl<'a> Scene<'a> {
                 Some(Effect::Nothing) => return Ok(Done(nothing.to_owned())),
                 Some(Effect::TooCostly) => {
                     let limit = format!(
-                        "One person can start {paid_per_hour} reviews, fixes and questions an hour here."
+                        "One person can give {paid_per_hour} commands that call a model in an hour here."
                     );
                     return Ok(Refused(format!("{limit} Try again later.")));
                 }
@@ -173,7 +173,7 @@ impl<'a> Scene<'a> {
     }
 
     pub(super) async fn policy(&self) -> Result<Policy, Setback> {
-        Ok(Policy::resolve(&self.worker.settings, &self.settings().await?.clone().unwrap_or_default()))
+        Ok(Policy::of_written(&self.worker.settings, self.settings().await?))
     }
 
     async fn settings(&self) -> Result<&Result<RepoSettings, Problem>, Setback> {

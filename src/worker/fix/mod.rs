@@ -11,9 +11,9 @@ use futures::FutureExt;
 use super::journal::StoredJournal;
 use super::{Setback, Worker};
 use crate::config::SETTINGS_PATH;
+use crate::domain::Pull;
 use crate::domain::command::Commission;
 use crate::domain::fix::{Fix, FixOutcome};
-use crate::domain::{Pull, Sighting};
 use crate::fix::{self, Gates};
 use crate::github;
 use crate::publish;
@@ -73,7 +73,7 @@ async fn work(worker: &Worker, claim: &Claim, request: &Commission, earlier: &st
     let (subject, client) = (&claim.task.subject, worker.client(claim));
     let stopped = |why: String| Ok(Fix::of(Some(subject.head.clone())).ended(FixOutcome::Incomplete, why));
     let pull = client.pull(subject.pull).await?;
-    if !pull.open || !subject.same_change(&Sighting::from(&pull).subject) {
+    if !subject.is_at(&pull) {
         return stopped(push::MOVED.to_owned());
     }
     let policy = match worker.strict_policy(&pull).await? {

@@ -25,7 +25,7 @@ pub async fn deliver(worker: &Worker, claim: &Claim, fix: Fix) -> Result<Fix, Se
     let (pull, earlier) = (client.pull(subject.pull).await?, intent(worker, claim).await?);
     let pushed =
         |fix, Intent { commit, branch, .. }| Fix { commit: Some(commit), branch: Some(branch), ..fix };
-    if !pull.open || pull.head != subject.head || pull.base_branch != subject.base_branch {
+    if !subject.is_at(&pull) {
         if let Some(intent) = earlier {
             let commits = client.commits_ahead(subject.head.as_str(), &pull.head).await?;
             if commits.iter().any(|commit| commit.sha == intent.commit) {

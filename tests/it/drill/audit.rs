@@ -44,6 +44,10 @@ fn unsettled(pull: &Pull, people: &People) -> Vec<String> {
     );
     if is_open(pull) {
         faults.extend((shown != Some(right)).then(|| format!("shows {shown:?} at {head}, not {right:?}")));
+        faults.extend(
+            (is_flawed && pull.inline_comments().is_empty())
+                .then(|| "has no thread for its finding".to_owned()),
+        );
         let blocks = pull.reviews().iter().any(|review| review.state == ReviewState::ChangesRequested);
         faults.extend((blocks != is_flawed).then(|| format!("has changes requested: {blocks}, at {head}")));
     }
@@ -58,7 +62,7 @@ fn unsettled(pull: &Pull, people: &People) -> Vec<String> {
     faults.into_iter().map(|fault| format!("{} {fault}", name(pull))).collect()
 }
 
-/// No report is posted twice, no head gets one verdict twice, and no finding gets a second thread.
+/// No report is posted twice, no review has two check runs, no head gets one verdict twice, and no finding gets a second thread.
 fn doubled(pull: &Pull) -> Vec<String> {
     let reviews: Vec<_> =
         pull.reviews().into_iter().filter(|review| review.state != ReviewState::Pending).collect();
@@ -68,8 +72,9 @@ fn doubled(pull: &Pull) -> Vec<String> {
     let verdicts = verdicts.map(|review| format!("a verdict on {}", review.commit));
     let threads = pull.inline_comments().into_iter().filter(|it| it.in_reply_to.is_none());
     let threads = threads.map(|thread| thread.body.trim_end().lines().last().unwrap_or_default().to_owned());
+    let runs = pull.checks_on(&pull.head()).into_iter().map(|run| format!("the run {}", run.external_id));
     let mut seen = BTreeSet::new();
-    let repeats = markers.chain(verdicts).chain(threads).filter(|it| !seen.insert(it.clone()));
+    let repeats = markers.chain(verdicts).chain(threads).chain(runs).filter(|it| !seen.insert(it.clone()));
     repeats.map(|repeat| format!("{} has twice: {repeat}", name(pull))).collect()
 }
 

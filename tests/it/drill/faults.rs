@@ -7,6 +7,7 @@ use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rustix::process::Signal;
+use tokio::process::{Child, Command};
 
 use crate::support::wait::Hold;
 use crate::support::{ANY_ROLE, Answer, Fault, Service, World};
@@ -31,13 +32,22 @@ pub struct Faults<'a> {
     /// When each frozen process is to go on, by its index.
     frozen: BTreeMap<usize, Instant>,
     hanging: Vec<(Hold, Instant)>,
+    /// The command that is restarting the database, while events go on arriving.
+    restart: Option<Child>,
     pub tally: BTreeMap<&'static str, usize>,
 }
 
 impl<'a> Faults<'a> {
     pub fn new(world: &'a World, workers: Vec<Service>) -> Self {
         world.model.thinks_for(Duration::from_millis(100));
-        Self { world, workers, frozen: BTreeMap::new(), hanging: Vec::new(), tally: BTreeMap::new() }
+        Self {
+            world,
+            workers,
+            frozen: BTreeMap::new(),
+            hanging: Vec::new(),
+            restart: None,
+            tally: BTreeMap::new(),
+        }
     }
 
     /// The web process comes first.
@@ -71,7 +81,7 @@ impl<'a> Faults<'a> {
             14 => ("model hangs", model.hangs(times)),
             15..=16 => ("kills", self.kill(victim).await),
             17..=18 => ("freezes", self.freeze(worker.min(self.workers.len())).await),
-            19 if !self.workers.is_empty() => ("database restarts", restart_postgres().await),
+            19 if !self.workers.is_empty() => ("database restarts", self.restart_postgres().await),
             _ => return,
         };
         *self.tally.entry(fault).or_default() += 1;
@@ -80,7 +90,10 @@ impl<'a> Faults<'a> {
     /// Ends every fault. What the model was told to do wrong runs out by itself.
     pub async fn relent(&mut self) {
         self.world.github.recover();
+        self.await_database().await;
         self.recover(Instant::now() + FREEZE).await;
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        self.recover(Instant::now()).await;
     }
 
     async fn recover(&mut self, now: Instant) {
@@ -99,14 +112,14 @@ impl<'a> Faults<'a> {
 
     async fn kill(&mut self, index: usize) {
         self.frozen.remove(&index);
-        let process = self.processes()[index];
         if index == 0 {
             self.world.kill();
-            let url = process.start().await;
+            self.await_database().await;
+            let url = self.world.service.start().await;
             self.world.github.state().webhooks.url = Some(url + "/webhook");
         } else {
-            process.kill();
-            process.spawn();
+            self.processes()[index].kill();
+            self.processes()[index].spawn();
         }
     }
 
@@ -119,9 +132,16 @@ impl<'a> Faults<'a> {
             self.recover(until).await;
         }
     }
-}
 
-async fn restart_postgres() {
-    let command = std::env::var("TEST_POSTGRES_RESTART").unwrap();
-    assert!(tokio::process::Command::new("sh").args(["-c", &command]).status().await.unwrap().success());
+    async fn restart_postgres(&mut self) {
+        self.await_database().await;
+        let command = std::env::var("TEST_POSTGRES_RESTART").unwrap();
+        self.restart = Some(Command::new("sh").args(["-c", &command]).spawn().unwrap());
+    }
+
+    async fn await_database(&mut self) {
+        if let Some(mut restart) = self.restart.take() {
+            assert!(restart.wait().await.unwrap().success());
+        }
+    }
 }
