@@ -105,6 +105,7 @@ pub async fn while_reviewing(sheet: &mut Sheet) -> Result<()> {
     // A draft is stored like any other, and leaves GitHub's stand-in out of it.
     payload["pull_request"]["draft"] = json!(true);
     let requests = load::requests(&payload, "/webhook", 1..2001);
+    reviews::script(&world);
     world.model.thinks_for(Duration::from_secs(2));
     let events = reviews::unsent(&world, 0..250).await;
     world.github.deliver_all(&events).await;

@@ -16,7 +16,7 @@ fn change(number: usize) -> Change {
 }
 
 /// Two agents that word one defect differently, so that all four stages have work.
-fn script(world: &World) {
+pub fn script(world: &World) {
     let other = Finding::critical("Request data reaches a query unescaped")
         .at("shop/app.py", 17)
         .quoting(&sql_injection().quote);
@@ -81,6 +81,7 @@ pub async fn start_up(sheet: &mut Sheet) -> Result<()> {
     tokio::time::sleep(Duration::from_secs(5)).await;
     sheet.at_most("From the start to a ready answer, in ms", quantile(times, 0.5), 200.0);
     sheet.at_most("Idle memory, in MiB", mib(&world.service, "VmRSS")?, 30.0);
+    sheet.note("Of that, not mapped from files", mib(&world.service, "RssAnon")?);
     Ok(())
 }
 

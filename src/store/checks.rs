@@ -33,6 +33,10 @@ pub enum Move {
     Conclude,
 }
 
+pub fn external_id(review: TaskId) -> String {
+    format!("{review}-{:016x}", rand::random::<u64>())
+}
+
 impl Store {
     pub async fn check(&self, claim: &Claim) -> Result<Check, Error> {
         let select = self.sql("SELECT external_id, run_id FROM checks WHERE review_id = $1");
@@ -122,9 +126,8 @@ impl Store {
 
 impl Tx {
     pub async fn add_check(&mut self, review: TaskId) -> Result<(), Error> {
-        let external_id = format!("{review}-{:016x}", rand::random::<u64>());
         let insert = self.sql("INSERT INTO checks (review_id, external_id) VALUES ($1, $2)");
-        self.run(insert.bind(review.0).bind(external_id)).await?;
+        self.run(insert.bind(review.0).bind(external_id(review))).await?;
         self.add_task_for(review, TaskKind::Check).await
     }
 

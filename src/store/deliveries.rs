@@ -35,6 +35,13 @@ pub enum Incoming {
 }
 
 impl Incoming {
+    fn as_ready(&self) -> Option<&Delivery> {
+        match self {
+            Self::Pull(delivery) if delivery.sighting.status == PullStatus::Ready => Some(delivery),
+            _ => None,
+        }
+    }
+
     pub fn repository(&self) -> Option<&Repository> {
         match self {
             Self::Pull(delivery) => Some(&delivery.sighting.subject.repository),
@@ -74,8 +81,15 @@ impl Store {
             tx.note_repository(repository).await?;
         }
         let mut admissions = Vec::with_capacity(deliveries.len());
-        for delivery in deliveries {
-            admissions.push(tx.admit(delivery).await?);
+        for run in deliveries.chunk_by(|a, b| a.as_ready().is_some() && b.as_ready().is_some()) {
+            let ready: Vec<_> = run.iter().filter_map(Incoming::as_ready).collect();
+            let mut newcomers = tx.admit_newcomers(&ready).await?;
+            for incoming in run {
+                admissions.push(match incoming.as_ready().and_then(|it| newcomers.remove(&it.id)) {
+                    Some(review) => Admission::Queued(review),
+                    None => tx.admit(incoming).await?,
+                });
+            }
         }
         tx.commit().await?;
         Ok(admissions)
@@ -136,10 +150,6 @@ impl Tx {
         let Delivery { sighting, debounce, .. } = delivery;
         let (subject, id) = (&sighting.subject, Some(delivery.id.as_str()));
         let history = self.note_pull(delivery).await?;
-        if history.first && sighting.status == PullStatus::Ready {
-            self.note_standing(sighting).await?;
-            return self.add_review(subject, id, *debounce).await.map(Admission::Queued);
-        }
         if !history.first && looks_late(delivery, &history) {
             return Ok(match self.active(TaskKind::Review, subject).await? {
                 Some(review)

@@ -29,16 +29,20 @@ impl Dialect {
         }
     }
 
-    /// Fills in `{now}` and `{skip_locked}`. The text is static, so nothing from outside can be part of it.
+    /// Fills in `{now}`, `{skip_locked}` and `{entries}`, a table with a `value` for each entry of the JSON list in `$1`.
+    /// The text is static, so nothing from outside can be part of it.
     pub fn statement(self, text: &'static str) -> Statement {
-        let (now, skip_locked) = match self {
-            Self::Sqlite => ("CAST(unixepoch('subsec') * 1000 AS BIGINT)", ""),
+        let (now, skip_locked, entries) = match self {
+            Self::Sqlite => ("CAST(unixepoch('subsec') * 1000 AS BIGINT)", "", "json_each($1)"),
             Self::Postgres => (
                 "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)",
                 "FOR NO KEY UPDATE SKIP LOCKED",
+                "jsonb_array_elements(CAST($1 AS JSONB))",
             ),
         };
-        sqlx::query(AssertSqlSafe(text.replace("{now}", now).replace("{skip_locked}", skip_locked)))
+        sqlx::query(AssertSqlSafe(
+            text.replace("{now}", now).replace("{skip_locked}", skip_locked).replace("{entries}", entries),
+        ))
     }
 }
 

@@ -21,6 +21,7 @@ mod events;
 mod figures;
 mod groups;
 mod ledgers;
+mod newcomers;
 mod open;
 mod orders;
 mod proposals;

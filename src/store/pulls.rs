@@ -72,6 +72,10 @@ pub struct History {
     pub left_head: Option<String>,
 }
 
+pub fn stored_title(title: &str) -> String {
+    text(&shorten(title, MAX_TITLE_BYTES))
+}
+
 impl Store {
     /// To be read before GitHub is asked, and passed to [`Store::follow`] with the answer.
     pub async fn version(&self, subject: &Subject) -> Result<Version, Error> {
@@ -183,7 +187,7 @@ impl Tx {
         let ready = *status == PullStatus::Ready;
         let update = update.bind(subject.repository.id.0).bind(subject.pull.0).bind(subject.head.as_str());
         let update = update.bind(&subject.base_branch).bind(i64::from(ready)).bind(*updated_at);
-        self.run(update.bind(title.as_ref().map(|title| text(&shorten(title, MAX_TITLE_BYTES))))).await?;
+        self.run(update.bind(title.as_deref().map(stored_title))).await?;
 
         let Some(was) = was else { return Ok(None) };
         let (head, base_branch): (String, String) = (was.try_get("head")?, was.try_get("base_branch")?);

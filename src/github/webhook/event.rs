@@ -4,6 +4,7 @@ use chrono::DateTime;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{estate, order};
 use crate::domain::text::shorten;
@@ -50,7 +51,8 @@ pub(super) struct Envelope {
     action: Value,
     changes: Value,
     installation: Value,
-    repository: Value,
+    /// Large, and read only for the rarer events.
+    repository: Option<Box<RawValue>>,
 }
 
 impl Envelope {
@@ -59,7 +61,7 @@ impl Envelope {
     }
 
     pub fn repository(&self) -> Option<Repository> {
-        let Repo { id, full_name: name, .. } = Repo::deserialize(&self.repository).ok()?;
+        let Repo { id, full_name: name, .. } = serde_json::from_str(self.repository.as_ref()?.get()).ok()?;
         Some(Repository { id, installation: self.installation()?, name })
     }
 }
