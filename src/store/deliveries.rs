@@ -76,7 +76,7 @@ impl Store {
         repositories.sort_by_key(|repository| repository.id);
         repositories.dedup();
 
-        let mut tx = self.begin().await?;
+        let mut tx = self.begin_ahead().await?;
         for repository in repositories {
             tx.note_repository(repository).await?;
         }

@@ -45,7 +45,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::AnyPool;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{Semaphore, broadcast, watch};
 
 pub use acts::{Act, Deed, Effect};
 pub use checks::Move;
@@ -71,6 +71,8 @@ struct Shared {
     dialect: Dialect,
     /// On SQLite a single connection, so that writers queue in order instead of polling for the file's lock.
     writers: AnyPool,
+    /// For the transactions that let a webhook go first.
+    places: Arc<Semaphore>,
     readers: AnyPool,
     queue_changed: watch::Sender<()>,
     estate_changed: watch::Sender<()>,

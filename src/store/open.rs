@@ -11,7 +11,7 @@ use std::time::Duration;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyPool, ConnectOptions, Connection, Executor};
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{Semaphore, broadcast, watch};
 
 use super::{Dialect, Error, Shared, Store};
 
@@ -92,6 +92,7 @@ impl Store {
     fn new(dialect: Dialect, writers: AnyPool, readers: AnyPool, presence: Option<File>) -> Self {
         Self(Arc::new(Shared {
             dialect,
+            places: Semaphore::new(writers.options().get_max_connections() as usize).into(),
             writers,
             readers,
             queue_changed: watch::Sender::new(()),

@@ -1,14 +1,18 @@
 //! A write transaction, which tells the process's workers what it did once it has committed.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sqlx::any::AnyRow;
 use sqlx::{Any, Transaction};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::dialect::Statement;
 use super::events::Outbox;
 use super::{Claim, Error, Store};
 use crate::domain::{Subject, TaskId};
+
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Rolls back when dropped.
 pub struct Tx {
@@ -19,10 +23,20 @@ pub struct Tx {
     revoked: Vec<TaskId>,
     /// The fenced task, and its events that wait to be stored.
     events: Option<(TaskId, Arc<Outbox>)>,
+    _place: Option<OwnedSemaphorePermit>,
 }
 
 impl Store {
+    /// On SQLite these queue outside the pool, so that a webhook waits for one of them and not for all.
     pub(super) async fn begin(&self) -> Result<Tx, Error> {
+        let place = self.0.places.clone().acquire_owned();
+        let place = tokio::time::timeout(QUEUE_TIMEOUT, place).await.ok().and_then(Result::ok);
+        let place = place.ok_or_else(|| Error::Unavailable("too many writes are waiting".to_owned()))?;
+        Ok(Tx { _place: Some(place), ..self.begin_ahead().await? })
+    }
+
+    /// For webhooks, whose sender is waiting.
+    pub(super) async fn begin_ahead(&self) -> Result<Tx, Error> {
         let (pool, begin) = (self.0.writers.clone(), self.0.dialect.begin());
         // Dropped half-way, `BEGIN` could return its connection to the pool with the transaction open.
         let begun = tokio::spawn(async move { pool.begin_with(begin).await }).await;
@@ -34,6 +48,7 @@ impl Store {
             estate_changed: false,
             revoked: Vec::new(),
             events: None,
+            _place: None,
         })
     }
 

@@ -35,6 +35,31 @@ async fn format_1_keeps_its_tasks_reports_decisions_and_ledgers() {
 }
 
 #[tokio::test]
+async fn format_5_keeps_every_row_and_its_edits_timelines_cross_reviews_and_proposals() {
+    // The rows keep their dates, and would one day be pruned.
+    let settings = "retention = { deliveries_days = 36_500, events_days = 36_500 }";
+    let world = World::stopped(Setup { settings, ..Setup::default() }).await;
+    world.open_pull(user_lookup()).await;
+    let rows = include_str!("formats/5.sql");
+    world.database.restore(5, rows).await;
+
+    world.restart().await;
+
+    world.idle().await;
+    let inserts: Vec<_> = rows.split("\nINSERT INTO ").skip(1).collect();
+    assert_eq!(inserts.len(), 16);
+    for insert in inserts {
+        let (table, stored) = (insert.split(' ').next().unwrap(), insert.matches("\n    (").count());
+        assert!(world.database.count(table).await >= stored as i64, "{table}");
+    }
+    let api = world.operator();
+    assert_says(api.get("/runs/1").await.page(200), &["Bind the name", "silent-failure-hunter"]);
+    assert_eq!(api.get("/api/tasks/7/report").await.json(200)["outcome"], "passed");
+    let page = api.get(&format!("/repositories/{}", world.repo)).await;
+    assert_says(page.page(200), &["Add a security dimension", "Wanted for the release"]);
+}
+
+#[tokio::test]
 async fn a_database_of_a_later_release_is_refused_and_left_alone() {
     let world = World::start().await;
     world.blocked_pull().await;
