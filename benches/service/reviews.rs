@@ -118,12 +118,12 @@ pub async fn scaling(sheet: &mut Sheet) -> Result<()> {
             "several workers need PostgreSQL; run this through .ci/with-postgres"
         );
         script(&world);
-        world.model.thinks_for(Duration::from_secs(5));
+        world.model.thinks_for(Duration::from_secs(2));
         let mut workers = Vec::new();
         for _ in 0..count {
             workers.push(world.worker("").await);
         }
-        let events = unsent(&world, 0..12 * count).await;
+        let events = unsent(&world, 0..24 * count).await;
         rates.push(events.len() as f64 * 60.0 / review(&world, &events).await?);
     }
     sheet.note("Reviews a minute with 1 worker", rates[0]);
