@@ -1,7 +1,6 @@
 //! Puts the service together, and takes it down in order.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
@@ -174,11 +173,21 @@ pub fn github_app(settings: &Settings, store: Option<&Store>) -> Result<Option<g
             let store = store.clone();
             // Apart from its caller, which if polled late would keep every other writer waiting.
             let booking = tokio::spawn(async move { store.book_write(installation, limits, creates).await });
-            Box::pin(async { booking.await.ok().and_then(Result::ok).unwrap_or(Err(Duration::from_secs(1))) })
+            Box::pin(async {
+                booking
+                    .await
+                    .map_err(unbooked)?
+                    .map_err(unbooked)?
+                    .map_err(|wait| github::Error::Paced { wait })
+            })
         })
     });
     let has_one = settings.github.app_id.is_some() && settings.github.private_key.is_some();
     has_one.then(|| github::App::new(&settings.github, bookings)).transpose()
+}
+
+fn unbooked(cause: impl ToString) -> github::Error {
+    github::Error::Unbooked { reason: cause.to_string() }
 }
 
 fn worker(settings: &Arc<Settings>, store: &Store, github: github::App) -> anyhow::Result<Worker> {

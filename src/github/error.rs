@@ -37,6 +37,8 @@ pub enum Error {
         wait.as_secs().max(1)
     )]
     Paced { wait: Duration },
+    #[error("a write to GitHub could not be counted against its allowance, and was not sent: {reason}")]
+    Unbooked { reason: String },
     #[error("GitHub is unavailable for {request}: {reason}")]
     Unavailable { request: String, reason: String, wait: Duration },
     #[error("GitHub's answer to {request} cannot be read: {reason}; check that github.api_url is its API")]
@@ -65,6 +67,7 @@ impl Error {
             Self::Throttled { wait, .. } | Self::Paced { wait } | Self::Unavailable { wait, .. } => {
                 Remedy::Postpone(*wait)
             }
+            Self::Unbooked { .. } => Remedy::Postpone(Duration::from_secs(1)),
             Self::Key { .. } | Self::Clock { .. } | Self::Unreadable { .. } => Remedy::Retry,
             Self::Refused { status: StatusCode::UNAUTHORIZED | StatusCode::CONFLICT, .. } => Remedy::Retry,
             Self::Settings(_)

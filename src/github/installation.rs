@@ -17,10 +17,9 @@ use crate::telemetry::METRICS;
 const TRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
-/// Books an installation's turn for a write, which may create content, and says how far off the turn is. The error is
-/// how long to stay away instead.
+/// Books an installation's turn for a write, which may create content, and says how far off the turn is.
 pub type Bookings =
-    Arc<dyn Fn(InstallationId, bool) -> BoxFuture<'static, Result<Duration, Duration>> + Send + Sync>;
+    Arc<dyn Fn(InstallationId, bool) -> BoxFuture<'static, Result<Duration, Error>> + Send + Sync>;
 
 pub struct Installation {
     pub id: InstallationId,
@@ -77,7 +76,10 @@ impl Installation {
             return Ok(());
         };
         let turn = book(self.id, request.effect == Effect::Creates).await;
-        let wait = turn.inspect_err(|_| METRICS.held_back("writes")).map_err(|wait| Error::Paced { wait })?;
+        if let Err(Error::Paced { .. }) = turn {
+            METRICS.held_back("writes");
+        }
+        let wait = turn?;
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
             self.sit_out_throttle(request).await?;

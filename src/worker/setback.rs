@@ -196,6 +196,12 @@ mod tests {
     }
 
     #[test]
+    fn waiting_for_the_database_to_count_a_write_has_a_limit() {
+        let unbooked = Setback::from(github::Error::Unbooked { reason: "down".into() });
+        assert!(matches!(next(unbooked, 5, 1_000_000), Next::GiveUp(reason) if reason.contains("down")));
+    }
+
+    #[test]
     fn a_git_host_that_is_down_is_waited_for_and_one_that_refuses_is_not() {
         let fetch =
             |message: &str| Setback::from(git::Error::Program { action: "fetch", message: message.into() });

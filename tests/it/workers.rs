@@ -64,6 +64,20 @@ async fn workers_share_one_allowance_of_writes_and_a_new_worker_gets_no_fresh_on
 }
 
 #[tokio::test]
+async fn a_write_that_cannot_be_counted_is_not_sent_and_the_database_is_blamed() {
+    let world = web("").await;
+    world.database.execute("ALTER TABLE allowances RENAME TO mislaid").await;
+    let pull = world.open_pull(notes("a")).await;
+    let worker = world.worker("").await;
+
+    worker.logs("could not be counted against its allowance, and was not sent: the database failed").await;
+
+    assert!(world.github.requests_to("checks/create").is_empty() && !worker.log().contains("used up"));
+    world.database.execute("ALTER TABLE mislaid RENAME TO allowances").await;
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+}
+
+#[tokio::test]
 async fn a_worker_serves_only_its_vital_signs_and_is_not_ready_on_a_full_disk() {
     let world = web("").await;
     let mut worker = world.worker("worker.listen = '127.0.0.1:0'").await;
