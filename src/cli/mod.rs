@@ -54,8 +54,15 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     let settings = |home| Settings::load(file.as_deref(), home);
     let service = async |duty| {
         let first = settings(Home::WorkingFolder)?;
-        telemetry::init("info", first.log_format == LogFormat::Json);
-        app::run(duty, first, || Ok(settings(Home::WorkingFolder)?)).await.map(|()| Exit::Passed)
+        let as_json = first.log_format == LogFormat::Json;
+        telemetry::init("info", as_json);
+        match app::run(duty, first, || Ok(settings(Home::WorkingFolder)?)).await {
+            Err(error) if as_json && tracing::enabled!(tracing::Level::ERROR) => {
+                tracing::error!("{error:#}");
+                Ok(Exit::BadInput)
+            }
+            ended => ended.map(|()| Exit::Passed),
+        }
     };
     if !matches!(command, Command::Serve { .. } | Command::Worker) {
         telemetry::init("error", false);

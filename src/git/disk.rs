@@ -41,7 +41,7 @@ impl Quota {
             {
                 remove(&site.mirror());
                 total -= size;
-                tracing::info!(repo = %site.repo, mib = size >> 20, "deleted an idle mirror to make room");
+                tracing::info!(mirror = %site.repo, mib = size >> 20, "deleted an idle mirror to make room");
             }
         }
     }

@@ -67,7 +67,7 @@ impl Mirrors {
         disk::note_use(&lock.site);
         let (lease, tips) = match attempt(&lock, &fetch).await {
             Err(error) if may_be_local(&error) && !error.is_disk_full() => {
-                tracing::warn!(repo = %fetch.repo, %error, "pruning the mirror and fetching again");
+                tracing::warn!(%error, "pruning the mirror and fetching again");
                 let damaged = DAMAGE.iter().any(|sign| error.to_string().contains(sign));
                 locked(&lock, move |lock| {
                     if upkeep::prune(lock) == 0 && damaged {
@@ -103,7 +103,7 @@ impl Mirrors {
     pub async fn sweep(&self) {
         for repo in upkeep::repositories(&self.data_dir) {
             if let Err(error) = self.tidy(repo).await {
-                tracing::warn!(%repo, %error, "could not tidy the mirror");
+                tracing::warn!(mirror = %repo, %error, "could not tidy the mirror");
             }
         }
         if let Err(error) = self.make_room().await {
@@ -153,7 +153,7 @@ impl Mirrors {
             // It can take minutes, for which the rest of the service's upkeep must not wait.
             tokio::spawn(async move {
                 if let Err(error) = Git::new(&lock.site.mirror(), "gc").args(["--quiet"]).run().await {
-                    tracing::warn!(%repo, %error, "could not repack the mirror");
+                    tracing::warn!(mirror = %repo, %error, "could not repack the mirror");
                 }
                 drop((lock, turn));
             });

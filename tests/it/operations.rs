@@ -4,8 +4,9 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::github::{WEBHOOK_SECRET, private_key};
+use crate::support::program::Output;
 use crate::support::samples::{health_check, notes, sql_injection};
-use crate::support::{Answer, Conclusion, Fault, World, assert_says};
+use crate::support::{Answer, Conclusion, Fault, Setup, World, assert_says};
 
 fn last_delivery(world: &World) -> Option<u16> {
     world
@@ -37,6 +38,18 @@ async fn each_line_about_a_task_names_its_delivery_task_and_repository_and_none_
         );
     }
     assert!(!log.contains("SELECT id") && !log.contains(&sql_injection().title));
+}
+
+#[tokio::test]
+async fn the_error_that_ends_the_service_is_json_too() {
+    let world =
+        World::stopped(Setup { settings: "log_format = 'json'", without_app: true, ..Setup::default() })
+            .await;
+
+    let output = Output::of(world.service.program.command(&["worker"]), b"").await.exits(2);
+
+    let line: Value = serde_json::from_str(&output.stderr).unwrap();
+    assert_says(line["message"].as_str().unwrap(), &["github.app_id"]);
 }
 
 #[tokio::test]
