@@ -18,14 +18,10 @@ mod load;
 mod reviews;
 
 use anyhow::{Context, Result, ensure};
-use support::{Service, Setup, World};
+use support::{NO_DAILY_BUDGET, Service, Setup, World};
 
-/// Nothing here may be stopped by a budget, or slowed by the tests' short leases.
-const SETTINGS: &str = "
-    worker = { lease_seconds = 60, upkeep_seconds = 30 }
-    defaults.budget = { daily_usd = 1e6, daily_tokens = 1_000_000_000_000 }
-    limits = { daily_usd = 1e6, daily_tokens = 1_000_000_000_000, service_daily_usd = 1e6, service_daily_tokens = 1_000_000_000_000 }
-";
+/// The defaults, in place of the tests' short times.
+const SETTINGS: &str = "worker = { lease_seconds = 60, upkeep_seconds = 30 }";
 
 #[derive(Default)]
 struct Sheet {
@@ -52,7 +48,7 @@ impl Sheet {
 }
 
 async fn world(settings: &str, setup: Setup<'_>) -> World {
-    let mut world = World::stopped(Setup { settings: SETTINGS, ..setup }).await;
+    let mut world = World::stopped(Setup { settings: &[NO_DAILY_BUDGET, SETTINGS].concat(), ..setup }).await;
     world.service.program.configure(settings);
     world.restart().await;
     world

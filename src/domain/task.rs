@@ -104,12 +104,17 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Whether both, being of one pull request, ask for the same review.
     /// Whether the pull request is open, and still this change.
     pub fn is_at(&self, pull: &Pull) -> bool {
         pull.open && pull.head == self.head && pull.base_branch == self.base_branch
     }
 
+    /// Whether it is no draft either. GitHub itself takes a review of any commit that the pull request ever had.
+    pub fn is_ready_at(&self, pull: &Pull) -> bool {
+        self.is_at(pull) && !pull.draft
+    }
+
+    /// Whether both, being of one pull request, ask for the same review.
     pub fn same_change(&self, other: &Self) -> bool {
         self.head == other.head && self.base_branch == other.base_branch
     }

@@ -18,11 +18,10 @@ use super::{Refusal, Vitals};
 use crate::domain::TaskKind;
 use crate::domain::run::Sight;
 use crate::service::is_operators;
-use crate::store::{self, Store};
+use crate::store::{self, DAY_MILLIS, Store};
 use crate::telemetry::METRICS;
 
 const PATIENCE: Duration = Duration::from_secs(4);
-const DAY_MILLIS: i64 = 86_400_000;
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
 

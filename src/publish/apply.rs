@@ -3,24 +3,9 @@
 use super::posting::Posting;
 use super::said::Said;
 use super::{Error, Plan, threads};
-use crate::domain::{Depth, Pull, PullNumber, Sha};
+use crate::domain::{Depth, Pull, Subject};
 use crate::github::{self, Client, OwnReview, Remedy, ReviewState};
 use crate::store::{Claim, Store};
-
-/// What was reviewed.
-#[derive(Clone, Debug)]
-pub struct Target {
-    pub pull: PullNumber,
-    pub head: Sha,
-    pub base_branch: String,
-}
-
-impl Target {
-    /// GitHub itself takes a review of any commit that the pull request ever had.
-    pub(super) fn is_current(&self, pull: &Pull) -> bool {
-        pull.open && !pull.draft && pull.head == self.head && pull.base_branch == self.base_branch
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Applied {
@@ -31,18 +16,13 @@ pub enum Applied {
 }
 
 /// Safe to repeat, whichever step an earlier attempt stopped at.
-pub async fn apply(
-    client: &Client,
-    target: Target,
-    plan: &Plan,
-    store: &Store,
-    claim: &Claim,
-) -> Result<Applied, Error> {
-    let mut posting = Posting::resume(client, &target, plan, store, claim).await?;
+pub async fn apply(client: &Client, plan: &Plan, store: &Store, claim: &Claim) -> Result<Applied, Error> {
+    let subject = &claim.task.subject;
+    let mut posting = Posting::resume(client, plan, store, claim).await?;
     let reviews = loop {
-        let pull = client.pull(target.pull).await?;
-        let reviews = client.own_reviews(target.pull).await?;
-        if !target.is_current(&pull) {
+        let pull = client.pull(subject.pull).await?;
+        let reviews = client.own_reviews(subject.pull).await?;
+        if !subject.is_ready_at(&pull) {
             posting.abandon(&reviews).await;
             return Ok(Applied::Stale);
         }
@@ -57,8 +37,9 @@ pub async fn apply(
     // Posting may have waited on a throttle, long enough for the task to be superseded.
     posting.save().await?;
     let unposted = posting.refusal().map(|error| format!("The review could not be posted: {error}."));
-    let undismissed = dismiss_outdated(client, &target, plan, &reviews).await?;
-    threads::tend(client, target.pull, &target.head, &plan.report, &Said::of(&reviews), &plan.links).await?;
+    let undismissed = dismiss_outdated(client, subject, plan, &reviews).await?;
+    threads::tend(client, subject.pull, &subject.head, &plan.report, &Said::of(&reviews), &plan.links)
+        .await?;
     Ok(Applied::Published { notes: unposted.into_iter().chain(undismissed).collect() })
 }
 
@@ -85,11 +66,11 @@ pub async fn withdraw_approval(client: &Client, pull: &Pull, depth: Depth) {
 /// GitHub refuses, as it does where a branch rule says who may dismiss.
 async fn dismiss_outdated(
     client: &Client,
-    target: &Target,
+    subject: &Subject,
     plan: &Plan,
     reviews: &[OwnReview],
 ) -> Result<Option<String>, github::Error> {
-    let (head, mut note) = (target.head.short(), None);
+    let (head, mut note) = (subject.head.short(), None);
     for review in reviews {
         let message = match review.state {
             ReviewState::ChangesRequested if plan.lifts_block() => match &plan.report.review.overridden {
@@ -99,7 +80,7 @@ async fn dismiss_outdated(
             ReviewState::Approved if !plan.approves() => format!("The review of {head} does not approve."),
             _ => continue,
         };
-        match client.dismiss_review(target.pull, review.id, &message).await {
+        match client.dismiss_review(subject.pull, review.id, &message).await {
             Err(error) if error.remedy() == Remedy::GiveUp => {
                 tracing::warn!("an outdated review stays: {error}");
                 note = Some(format!("A maintainer needs to dismiss Tribunal's earlier review: {error}."));

@@ -13,7 +13,7 @@ mod said;
 mod threads;
 
 pub use answer::answer;
-pub use apply::{Applied, Target, apply, withdraw_approval};
+pub use apply::{Applied, apply, withdraw_approval};
 pub use check::{Pending, cancel, conclude, pending};
 pub use plan::Plan;
 pub use reword::reword;

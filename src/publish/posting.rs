@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::patience::Patience;
 use super::said::Said;
-use super::{Applied, Error, Plan, Target};
-use crate::domain::Pull;
+use super::{Applied, Error, Plan};
+use crate::domain::{Pull, Subject};
 use crate::github::{self, Client, InlineComment, OwnReview, Remedy, ReviewId, ReviewState};
 use crate::store::{self, Claim, Store};
 
@@ -25,7 +25,7 @@ struct Progress {
 
 pub(super) struct Posting<'a> {
     client: &'a Client,
-    target: &'a Target,
+    subject: &'a Subject,
     plan: &'a Plan,
     store: &'a Store,
     claim: &'a Claim,
@@ -39,7 +39,6 @@ pub(super) struct Posting<'a> {
 impl<'a> Posting<'a> {
     pub async fn resume(
         client: &'a Client,
-        target: &'a Target,
         plan: &'a Plan,
         store: &'a Store,
         claim: &'a Claim,
@@ -48,7 +47,7 @@ impl<'a> Posting<'a> {
         let progress = saved.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
         Ok(Self {
             client,
-            target,
+            subject: &claim.task.subject,
             plan,
             store,
             claim,
@@ -90,27 +89,27 @@ impl<'a> Posting<'a> {
         };
         self.settle_orphans(reviews, comments.len()).await?;
 
-        let (client, target) = (self.client, self.target);
+        let (client, subject) = (self.client, self.subject);
         let id = match self.progress.pending {
             Some(id) => id,
             None => {
                 let id = self.create(body, comments).await?;
                 // Creating can take many seconds, and this is the last moment at which nothing has been said.
-                if !target.is_current(&client.pull(target.pull).await?) {
+                if !subject.is_ready_at(&client.pull(subject.pull).await?) {
                     self.delete_quietly(vec![id]).await;
                     return Ok(Applied::Stale);
                 }
                 id
             }
         };
-        client.submit_review(target.pull, id, review.event, body).await?;
+        client.submit_review(subject.pull, id, review.event, body).await?;
         Ok(Applied::Published { notes: Vec::new() })
     }
 
     /// A pending review whose id was never stored blocks every other. It is taken over if it is this review
     /// with all its `comments`, since a request that was too slow to be answered would be so again.
     async fn settle_orphans(&mut self, reviews: &[OwnReview], comments: usize) -> Result<(), Error> {
-        let (client, pull, stored) = (self.client, self.target.pull, self.progress.pending);
+        let (client, pull, stored) = (self.client, self.subject.pull, self.progress.pending);
         for orphan in pending(reviews) {
             if Some(orphan.id) == stored {
                 continue;
@@ -128,7 +127,7 @@ impl<'a> Posting<'a> {
 
     async fn create(&mut self, body: &str, comments: &[InlineComment]) -> Result<ReviewId, Error> {
         let id =
-            self.client.create_pending_review(self.target.pull, &self.target.head, body, comments).await?;
+            self.client.create_pending_review(self.subject.pull, &self.subject.head, body, comments).await?;
         self.progress.pending = Some(id);
         if let Err(error) = self.save().await {
             self.delete_quietly(vec![id]).await;
@@ -169,14 +168,14 @@ impl<'a> Posting<'a> {
 
     fn is_this(&self, review: &OwnReview) -> bool {
         let is_marked = review.body.as_deref().is_some_and(|body| self.plan.marker.ends(body));
-        let is_of_head = review.commit.as_ref().is_none_or(|commit| *commit == self.target.head);
+        let is_of_head = review.commit.as_ref().is_none_or(|commit| *commit == self.subject.head);
         Some(review.id) == self.progress.pending || (is_marked && is_of_head)
     }
 
     /// Nobody sees one that stays, and the next review deletes it.
     async fn delete_quietly(&self, ids: Vec<ReviewId>) {
         for id in ids {
-            if let Err(error) = self.client.delete_pending_review(self.target.pull, id).await {
+            if let Err(error) = self.client.delete_pending_review(self.subject.pull, id).await {
                 tracing::info!("a pending review stays for now: {error}");
             }
         }

@@ -7,9 +7,7 @@ use crate::domain::command::{Commission, Work};
 use crate::domain::fix::Selection;
 use crate::domain::run::{Run, TaskType};
 use crate::domain::{Depth, Hold, PullNumber, Report, Repository, Review, Sha, Sighting, TaskId};
-use crate::store::Request;
-
-const MAX_ASKS: usize = 5;
+use crate::store::{MAX_ASKS, Request};
 
 pub enum Wish {
     Review { depth: Depth, hold: bool },
@@ -66,8 +64,9 @@ impl Steering {
     pub async fn cancel(&self, viewer: &Viewer, id: TaskId) -> Result<Run, Denial> {
         let (run, by) = (self.run_to_steer(viewer, id).await?, viewer.name().to_owned());
         // Settings that cannot be read leave the strictest gate, and must not keep a task from being stopped.
-        let written = self.repository_settings(&run.repository).await.ok().and_then(Result::ok);
-        let gate = written.map(|written| Policy::resolve(&self.settings, &written).gate).unwrap_or_default();
+        let written = self.repository_settings(&run.repository).await;
+        let gate =
+            written.map(|written| Policy::of_written(&self.settings, &written).gate).unwrap_or_default();
         let reason = format!("Cancelled by {by}.");
         let review = Review {
             head: Some(run.head.clone()),
@@ -98,7 +97,7 @@ impl Steering {
             Wish::Work(work) => Request::Commission(Commission { by, source: None, work }),
         };
         for _ in 0..MAX_ASKS {
-            let version = self.store.version_if_known(repository.id, number).await?;
+            let version = self.store.version(repository.id, number).await?;
             let pull = match self.app()?.repository(repository).pull(number).await {
                 Err(error) if error.is_not_found() => {
                     let message = format!("{} has no pull request {number}", repository.name);

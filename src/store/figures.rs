@@ -7,6 +7,8 @@ use super::runs::in_sight;
 use super::{Error, Store};
 use crate::domain::run::Sight;
 
+pub const DAY_MILLIS: i64 = 86_400_000;
+
 /// What the tasks of one UTC day with one outcome came to. Only reviews have an outcome here.
 pub struct DayTotal {
     /// Days since the epoch.

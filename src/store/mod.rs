@@ -3,7 +3,8 @@
 //! A worker holds a task through a [`Claim`], and every write that it makes checks the claim's epoch. So a
 //! cancelled task, a superseded one and a lost lease all end the same way, in [`Error::Fenced`].
 //!
-//! Rows are locked in one order: repository, pull request, task, then spend.
+//! Rows are locked in one order: repository, pull request, task, then spend. Only pull requests that share a
+//! head can lock each other; PostgreSQL then fails one of the two transactions, whose work is tried again.
 
 mod acts;
 mod allowances;
@@ -54,9 +55,9 @@ pub use deliveries::{Delivery, Incoming};
 use dialect::Dialect;
 pub use documents::{Posted, Saving};
 pub use error::Error;
-pub use figures::{DayTotal, Fates};
+pub use figures::{DAY_MILLIS, DayTotal, Fates};
 pub use orders::{BURST_WINDOW, StoredOrder};
-pub use pulls::{Admission, Followed};
+pub use pulls::{Admission, Followed, MAX_ASKS};
 pub use reports::Ending;
 pub use requests::Request;
 pub use runs::Filter;

@@ -9,9 +9,11 @@ use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Delivery, Error, Store};
 use crate::domain::text::shorten;
-use crate::domain::{PullStatus, Sha, Sighting, Subject, TaskId, TaskKind};
+use crate::domain::{PullNumber, PullStatus, RepoId, Sha, Sighting, Subject, TaskId, TaskKind};
 
 const MAX_TITLE_BYTES: usize = 1024;
+/// How often to ask GitHub about a pull request, if newer news keeps overtaking its answer.
+pub const MAX_ASKS: usize = 5;
 
 /// What news of a pull request led to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,12 +79,12 @@ pub fn stored_title(title: &str) -> String {
 }
 
 impl Store {
-    /// To be read before GitHub is asked, and passed to [`Store::follow`] with the answer.
-    pub async fn version(&self, subject: &Subject) -> Result<Version, Error> {
+    /// To be read before GitHub is asked, and handed back with the answer. A pull request that is not known yet has
+    /// the version that it would start at.
+    pub async fn version(&self, repository: RepoId, pull: PullNumber) -> Result<Version, Error> {
         let select = self.sql("SELECT version FROM pulls WHERE repo_id = $1 AND number = $2");
-        let row =
-            select.bind(subject.repository.id.0).bind(subject.pull.0).fetch_one(&self.0.readers).await?;
-        Ok(Version(row.try_get("version")?))
+        let row = select.bind(repository.0).bind(pull.0).fetch_optional(&self.0.readers).await?;
+        Ok(Version(row.map_or(Ok(1), |row| row.try_get("version"))?))
     }
 
     /// Acts on what GitHub told the holder of a review or reconcile task.

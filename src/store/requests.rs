@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use sqlx::Row;
-
 use super::pulls::Version;
 use super::tasks::End;
 use super::transaction::Tx;
 use super::{Error, Store};
 use crate::domain::command::Commission;
 use crate::domain::run::{Run, TaskType};
-use crate::domain::{Depth, PullNumber, RepoId, Report, Sighting, Subject, TaskId, TaskKind};
+use crate::domain::{Depth, Report, Sighting, Subject, TaskId, TaskKind};
 
 pub enum Request {
     Review { depth: Depth, hold: bool, by: String },
@@ -25,28 +23,11 @@ pub struct Granted {
 }
 
 impl Store {
-    /// To be read before GitHub is asked, and passed to [`Store::request`] with the answer.
-    pub async fn version_if_known(
-        &self,
-        repository: RepoId,
-        pull: PullNumber,
-    ) -> Result<Option<Version>, Error> {
-        let select = self
-            .sql("SELECT version FROM pulls WHERE repo_id = $1 AND number = $2")
-            .bind(repository.0)
-            .bind(pull.0);
-        Ok(select
-            .fetch_optional(&self.0.readers)
-            .await?
-            .map(|row| row.try_get(0).map(Version))
-            .transpose()?)
-    }
-
     /// `truth` is ready for review. Nothing if it differs from what we have, and newer news may have overtaken it.
     pub async fn request(
         &self,
         request: &Request,
-        asked_at: Option<Version>,
+        asked_at: Version,
         truth: &Sighting,
     ) -> Result<Option<Granted>, Error> {
         let (subject, mut tx) = (&truth.subject, self.begin().await?);
@@ -54,7 +35,7 @@ impl Store {
         tx.known_subject(&subject.repository, subject.pull).await?;
         let earlier = tx.active(TaskKind::Review, subject).await?.map(|active| active.id);
         if !tx.is_in_step(subject).await? {
-            if tx.raise_version(subject).await? != asked_at.unwrap_or(Version(1)) {
+            if tx.raise_version(subject).await? != asked_at {
                 return Ok(None);
             }
             tx.apply(truth, None, Duration::ZERO).await?;

@@ -27,7 +27,7 @@ pub struct Tx {
 }
 
 impl Store {
-    /// On SQLite these queue outside the pool, so that a webhook waits for one of them and not for all.
+    /// These queue outside the pool, so that a webhook waits for one of them and not for all.
     pub(super) async fn begin(&self) -> Result<Tx, Error> {
         let place = self.0.places.clone().acquire_owned();
         let place = tokio::time::timeout(QUEUE_TIMEOUT, place).await.ok().and_then(Result::ok);

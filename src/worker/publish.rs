@@ -2,16 +2,14 @@
 
 use super::{Setback, Worker};
 use crate::github::{CheckId, Client};
-use crate::publish::{self, Applied, Plan, Target};
+use crate::publish::{self, Applied, Plan};
 use crate::render::Links;
 use crate::store::Claim;
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
-    let (store, client, subject) = (&worker.store, worker.client(claim), &claim.task.subject);
+    let (store, client) = (&worker.store, worker.client(claim));
     let plan = plan(worker, claim, &client).await?;
-    let target =
-        Target { pull: subject.pull, head: subject.head.clone(), base_branch: subject.base_branch.clone() };
-    match publish::apply(&client, target, &plan, store, claim).await? {
+    match publish::apply(&client, &plan, store, claim).await? {
         Applied::Published { notes } => {
             let run = conclude(worker, claim, &client, &plan, &notes).await?;
             store.published(claim, run, plan.is_of_draft()).await?;

@@ -4,10 +4,9 @@ use chrono::{DateTime, Utc};
 
 use super::words::{dollars, span, thousands};
 use crate::domain::run::Sight;
-use crate::store::{self, DayTotal, Fates, Store};
+use crate::store::{self, DAY_MILLIS, DayTotal, Fates, Store};
 
 const DAYS: i64 = 14;
-const DAY_MILLIS: i64 = 86_400_000;
 const HEIGHT: f64 = 64.0;
 const COLUMN: f64 = 20.0;
 const OUTCOMES: [&str; 3] = ["passed", "blocked", "incomplete"];

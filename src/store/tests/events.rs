@@ -134,7 +134,8 @@ async fn a_late_closing_does_not_lose_the_review() {
 async fn an_answer_that_an_event_overtook_is_not_acted_on() {
     let db = Fixture::new().await;
     let review = db.reviewing(ready('a')).await;
-    let asked_at = db.store.version(&review.task.subject).await.unwrap();
+    let asked_at =
+        db.store.version(review.task.subject.repository.id, review.task.subject.pull).await.unwrap();
 
     db.admit(ready('a')).await;
 

@@ -48,7 +48,10 @@ async fn a_lost_claim_can_write_nothing() {
         let (store, lost) = (&db.store, db.reviewing(ready('a')).await);
         store.renew(&lost, Duration::ZERO).await.unwrap();
         db.reviewing(ready(if superseded { 'b' } else { 'a' })).await;
-        let (version, none) = (store.version(&lost.task.subject).await.unwrap(), Spend::default());
+        let (version, none) = (
+            store.version(lost.task.subject.repository.id, lost.task.subject.pull).await.unwrap(),
+            Spend::default(),
+        );
         let ceilings = Ceilings { review: none, repository_day: none, service_day: none };
 
         let results = [

@@ -78,7 +78,8 @@ impl Fixture {
     }
 
     async fn follow(&self, claim: &Claim, truth: Delivery) -> Followed {
-        let version = self.store.version(&claim.task.subject).await.unwrap();
+        let version =
+            self.store.version(claim.task.subject.repository.id, claim.task.subject.pull).await.unwrap();
         self.store.follow(claim, version, &truth.sighting, HOUR).await.unwrap()
     }
 

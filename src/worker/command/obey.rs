@@ -10,10 +10,8 @@ use crate::domain::command::{Command, Commission, Order, Role, Source};
 use crate::domain::{Depth, Pull, Sighting};
 use crate::github::Client;
 use crate::render;
-use crate::store::{Act, Claim, Deed, Effect};
+use crate::store::{Act, Claim, Deed, Effect, MAX_ASKS};
 use crate::worker::{Setback, Worker};
-
-const MAX_ASKS: usize = 5;
 
 pub struct Scene<'a> {
     pub(super) worker: &'a Worker,
@@ -136,7 +134,7 @@ impl<'a> Scene<'a> {
         let deed = Deed { act, index, by: &order.author, gate, paid_per_hour };
         let meant = Sighting::from(&self.pull);
         for _ in 0..MAX_ASKS {
-            let version = store.version(&meant.subject).await?;
+            let version = store.version(meant.subject.repository.id, meant.subject.pull).await?;
             let truth = Sighting::from(&self.client.pull(self.pull.number).await?);
             if truth.status != meant.status || !truth.subject.same_change(&meant.subject) {
                 break;

@@ -13,7 +13,7 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-use crate::support::{Setup, World};
+use crate::support::{NO_DAILY_BUDGET, Setup, World};
 use faults::Faults;
 use people::People;
 
@@ -21,8 +21,6 @@ use people::People;
 const SETTINGS: &str = "
     github.timeout_seconds = 3
     models.default.timeout_seconds = 4
-    defaults.budget = { daily_usd = 1e6, daily_tokens = 1_000_000_000_000 }
-    limits = { daily_usd = 1e6, daily_tokens = 1_000_000_000_000, service_daily_usd = 1e6, service_daily_tokens = 1_000_000_000_000 }
 
     [worker]
     lease_seconds = 3
@@ -36,7 +34,7 @@ const SETTINGS: &str = "
 #[ignore = "takes a minute"]
 async fn one_process_on_sqlite() {
     for seed in seeds() {
-        drill(seed, Setup { settings: SETTINGS, on_sqlite: true, ..Setup::default() }, 0).await;
+        drill(seed, Setup { on_sqlite: true, ..Setup::default() }, 0).await;
     }
 }
 
@@ -45,7 +43,7 @@ async fn one_process_on_sqlite() {
 async fn three_workers_on_postgres() {
     assert!(env::var_os("TEST_POSTGRES_RESTART").is_some(), "run this through .ci/with-postgres");
     for seed in seeds() {
-        drill(seed, Setup { settings: SETTINGS, without_worker: true, ..Setup::default() }, 3).await;
+        drill(seed, Setup { without_worker: true, ..Setup::default() }, 3).await;
     }
 }
 
@@ -56,7 +54,7 @@ fn seeds() -> Vec<u64> {
 
 async fn drill(seed: u64, setup: Setup<'_>, workers: usize) {
     let pulls = env::var("DRILL_PULLS").map_or(30, |number| number.parse().unwrap());
-    let world = World::set_up(setup).await;
+    let world = World::set_up(Setup { settings: &[NO_DAILY_BUDGET, SETTINGS].concat(), ..setup }).await;
     let mut started = Vec::new();
     for _ in 0..workers {
         started.push(world.worker("").await);

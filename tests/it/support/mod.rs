@@ -30,6 +30,12 @@ pub use self::service::Service;
 pub use self::transcript::Transcript;
 pub use self::world::{API_TOKEN, Setup, World};
 
+/// For more reviews than a day's budget allows.
+pub const NO_DAILY_BUDGET: &str = "
+    defaults.budget = { daily_usd = 1e6, daily_tokens = 1_000_000_000_000 }
+    limits = { daily_usd = 1e6, daily_tokens = 1_000_000_000_000, service_daily_usd = 1e6, service_daily_tokens = 1_000_000_000_000 }
+";
+
 /// A client that ignores the machine's proxy settings, and keeps no connection to a service that may be killed.
 pub fn http_client() -> reqwest::Client {
     http_builder().build().unwrap()
