@@ -93,10 +93,13 @@ impl Store {
 
 impl Tx {
     /// Whether we have the pull request as ready at this head and base branch, with a review that was not cut short.
+    /// A later review of another head does not count if it came to nothing, as one that a late event began does.
     pub async fn is_in_step(&mut self, subject: &Subject) -> Result<bool, Error> {
         let select = self.sql(
             "SELECT 1 FROM pulls JOIN tasks ON tasks.id = (
-                      SELECT MAX(id) FROM tasks WHERE repo_id = $1 AND pull_number = $2 AND kind = 'review')
+                      SELECT MAX(id) FROM tasks LEFT JOIN reports ON reports.review_id = id
+                      WHERE repo_id = $1 AND pull_number = $2 AND kind = 'review'
+                        AND (head = $3 OR finished_at IS NULL OR reports.review_id IS NOT NULL))
                   JOIN checks ON checks.review_id = tasks.id LEFT JOIN reports ON reports.review_id = tasks.id
              WHERE pulls.repo_id = $1 AND number = $2 AND ready = 1 AND pulls.head = $3 AND pulls.base_branch = $4
                AND tasks.head = $3 AND tasks.base_branch = $4

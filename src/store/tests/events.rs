@@ -120,6 +120,19 @@ async fn a_late_event_with_no_signs_costs_the_true_head_no_step() {
 }
 
 #[tokio::test]
+async fn a_late_event_leaves_nothing_for_the_catch_up_to_find() {
+    let db = Fixture::new().await;
+    db.reviewed(ready('b'), &passed()).await;
+
+    let mistaken = db.reviewing(ready('a')).await;
+    db.follow(&mistaken, ready('b')).await;
+
+    assert_eq!(db.reviews().await, ["b succeeded", "a superseded"]);
+    assert!(!db.store.notice(&ready('b').sighting.subject, false).await.unwrap());
+    assert!(db.store.notice(&ready('a').sighting.subject, false).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_late_closing_does_not_lose_the_review() {
     let db = Fixture::new().await;
     db.admit(ready('a')).await;

@@ -9,6 +9,8 @@ use crate::support::{Conclusion, Pull, ReviewState, Service, World};
 
 /// How long the service may go without getting any further. Its longest pause after an outage is two minutes.
 const STUCK_AFTER: Duration = Duration::from_secs(200);
+/// Longer than from one catch-up to the next, which must find nothing to do.
+const QUIET_MILLIS: i64 = 15_000;
 
 /// Waits for as long as the service makes progress, and returns all that is wrong then.
 pub async fn once_settled(world: &World, people: &People<'_>, processes: &[&Service]) -> Vec<String> {
@@ -18,6 +20,9 @@ pub async fn once_settled(world: &World, people: &People<'_>, processes: &[&Serv
         let mut pending: Vec<_> = (0..active).map(|_| "a task has not ended".to_owned()).collect();
         pending.extend(people.pulls.iter().flat_map(|pull| unsettled(pull, people)));
         pending.extend(leftovers(processes));
+        let lately = chrono::Utc::now().timestamp_millis() - QUIET_MILLIS;
+        let is_restless = world.database.count(&format!("tasks WHERE created_at > {lately}")).await > 0;
+        pending.extend(is_restless.then(|| "tasks are still being queued".to_owned()));
         if pending.len() < fewest {
             (fewest, since) = (pending.len(), Instant::now());
         }
