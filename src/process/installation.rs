@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Access, access};
+
 #[derive(Clone, Debug)]
 pub struct Installation {
     /// With every link resolved.
@@ -29,17 +31,21 @@ impl Installation {
 }
 
 /// Relative entries are passed over, since the working folder may be a stranger's checkout.
-fn folders() -> Vec<PathBuf> {
+pub(super) fn folders() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
 }
 
 fn find(name: &Path) -> Option<PathBuf> {
+    locate(name)?.canonicalize().ok()
+}
+
+pub(super) fn locate(name: &Path) -> Option<PathBuf> {
     let places = match name.is_absolute() {
         true => vec![name.to_owned()],
         false => folders().iter().map(|folder| folder.join(name)).collect(),
     };
-    places.into_iter().find(|place| place.is_file())?.canonicalize().ok()
+    places.into_iter().find(|place| place.is_file() && access(place, Access::EXEC_OK).is_ok())
 }
 
 fn is_node_script(program: &Path) -> bool {

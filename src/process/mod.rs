@@ -8,6 +8,7 @@ mod stream;
 
 use std::ffi::OsStr;
 use std::io;
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -65,9 +66,13 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 /// A proxy's address can hold a password, so only a child that has the network gets it.
 fn bare_command(program: impl AsRef<OsStr>, network: bool) -> Command {
-    let inherited = ["PATH", "TMPDIR"].iter().chain(NETWORK.iter().filter(|_| network));
-    let mut command = Command::new(program);
+    let inherited = ["TMPDIR"].iter().chain(NETWORK.iter().filter(|_| network));
+    // Given a bare name, the standard library would fork, and all threads stall while this process's memory is copied.
+    let program = Path::new(&program);
+    let mut command = Command::new(installation::locate(program).as_deref().unwrap_or(program));
     command.env_clear().envs(inherited.filter_map(|name| Some((name, std::env::var_os(name)?))));
+    let folders = std::env::join_paths(installation::folders()).ok().filter(|folders| !folders.is_empty());
+    command.envs(folders.map(|folders| ("PATH", folders)));
     command
 }
 

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
 use crate::support::samples::{health_check, user_lookup};
-use crate::support::{Change, Checkout, Conclusion, Fault, ToolCall, World};
+use crate::support::{Change, Checkout, Conclusion, Fault, Setup, ToolCall, World};
 
 const SECRET: &str = "kept outside the repository";
 
@@ -100,4 +100,14 @@ async fn a_local_review_reads_uncommitted_work_but_no_ignored_file() {
     assert!(checkout.model.requests_by("code-reviewer")[1].shows("def health"));
     assert!(!checkout.model.requests().iter().any(|request| request.body.to_string().contains(SECRET)));
     assert_eq!(index(), before);
+}
+
+#[tokio::test]
+async fn git_is_not_looked_for_in_a_relative_folder_of_the_path() {
+    let mut world = World::stopped(Setup::default()).await;
+    std::os::unix::fs::symlink("/bin/false", world.service.program.home().join("git")).unwrap();
+    world.service.program.set_env("PATH", &format!(".:{}", std::env::var("PATH").unwrap()));
+    world.restart().await;
+
+    assert_eq!(world.open_pull(health_check()).await.settled_check().await, Conclusion::Success);
 }

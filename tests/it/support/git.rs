@@ -75,8 +75,11 @@ impl Git {
 
     /// The git program, deaf to the settings of whoever runs the tests.
     pub fn command(dir: &Path) -> Command {
-        let mut command = Command::new("git");
-        command.current_dir(dir).env_clear().env("PATH", env::var_os("PATH").unwrap_or_default());
+        let path = env::var_os("PATH").unwrap_or_default();
+        // By its full name it is started without a fork, which would stall the stand-ins.
+        let program = env::split_paths(&path).map(|folder| folder.join("git")).find(|file| file.is_file());
+        let mut command = Command::new(program.expect("the tests need the git program"));
+        command.current_dir(dir).env_clear().env("PATH", path);
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_LITERAL_PATHSPECS", "1");
         command
     }
