@@ -19,7 +19,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Short enough for a webhook to be refused before GitHub stops listening.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) const SQLITE_FILE: &str = "tribunal.db";
-const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+/// Without `temp_store`, a statement that writes several rows makes and deletes a file for its journal.
+const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY";
 /// A process that freezes inside a transaction must not keep its row locks from the others.
 const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '15s'";
 

@@ -13,6 +13,7 @@ use crate::domain::{
 };
 
 const MAX_BRANCH_BYTES: usize = 1024;
+const NOTHING_TO_DO: Event = Event::Ignored("the event holds nothing for Tribunal to do");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -68,6 +69,10 @@ impl Envelope {
 
 #[derive(Deserialize)]
 struct Payload {
+    #[serde(default)]
+    action: Value,
+    #[serde(default)]
+    changes: Value,
     pull_request: PullRequest,
     repository: Repo,
     installation: Option<Installation>,
@@ -139,21 +144,31 @@ pub fn may_matter(event: &str, action: &str) -> bool {
 pub fn parse(event: &str, json: &[u8]) -> Result<Event, Malformed> {
     let json = str::from_utf8(json).ok().filter(|json| json.trim_start().starts_with('{'));
     let json = json.ok_or(Malformed::NotAnObject)?;
+    // The commonest event is read in one pass. If that fails, the rest tells whether it matters, and what is wrong.
+    if event == "pull_request"
+        && let Ok(payload) = serde_json::from_str(json)
+    {
+        return pull_event(payload);
+    }
     let envelope: Envelope = serde_json::from_str(json).map_err(Malformed::Syntax)?;
     let action = envelope.action.as_str().unwrap_or_default();
     let read = match event {
-        _ if !may_matter(event, action) => {
-            return Ok(Event::Ignored("Tribunal does not act on this event or action"));
-        }
-        "pull_request" if action == "edited" && envelope.changes["base"].is_null() => None,
-        "pull_request" => return pull_event(action, shaped(json)?),
+        _ if let Some(ignored) = passed_over(event, action, &envelope.changes) => return Ok(ignored),
+        "pull_request" => return pull_event(shaped(json)?),
         "issue_comment" | "pull_request_review_comment" => order::comment(&envelope, json),
         "check_run" | "check_suite" => order::click(&envelope, json),
         "merge_group" => estate::merge_group(&envelope, json),
         "repository" => estate::repository(&envelope, action),
         _ => estate::installation(&envelope, action, json),
     };
-    Ok(read.unwrap_or(Event::Ignored("the event holds nothing for Tribunal to do")))
+    Ok(read.unwrap_or(NOTHING_TO_DO))
+}
+
+fn passed_over(event: &str, action: &str, changes: &Value) -> Option<Event> {
+    if !may_matter(event, action) {
+        return Some(Event::Ignored("Tribunal does not act on this event or action"));
+    }
+    (action == "edited" && changes["base"].is_null()).then_some(NOTHING_TO_DO)
 }
 
 pub(super) fn is_branch(name: &str) -> bool {
@@ -169,8 +184,12 @@ fn shaped<T: DeserializeOwned>(json: &str) -> Result<T, Malformed> {
         .map_err(|error| Malformed::Shape(shorten(&error.to_string(), 300)))
 }
 
-fn pull_event(action: &str, payload: Payload) -> Result<Event, Malformed> {
-    let Payload { pull_request: pull, repository, installation, before } = payload;
+fn pull_event(payload: Payload) -> Result<Event, Malformed> {
+    let Payload { action, changes, pull_request: pull, repository, installation, before } = payload;
+    let action = action.as_str().unwrap_or_default();
+    if let Some(ignored) = passed_over("pull_request", action, &changes) {
+        return Ok(ignored);
+    }
     let branch = pull.base.branch;
     if !is_branch(&branch) {
         return Err(Malformed::Shape("pull_request.base.ref is not the name of a branch".to_owned()));
