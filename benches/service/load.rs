@@ -32,7 +32,15 @@ pub fn requests(payload: &Value, path: &str, numbers: std::ops::Range<u64>) -> V
 }
 
 /// Returns how many milliseconds each answer took. Each connection waits for `pause` between requests.
+///
+/// The sender has a thread of its own. The stand-ins block theirs while they run git, which would count as the answer's time.
 pub async fn send(url: &str, requests: Vec<Vec<u8>>, pause: Duration) -> Result<Vec<f64>> {
+    let (url, mut runtime) = (url.to_owned(), tokio::runtime::Builder::new_current_thread());
+    let sending = move || runtime.enable_all().build()?.block_on(converse(&url, requests, pause));
+    tokio::task::spawn_blocking(sending).await?
+}
+
+async fn converse(url: &str, requests: Vec<Vec<u8>>, pause: Duration) -> Result<Vec<f64>> {
     let (address, left) = (url.trim_start_matches("http://"), Mutex::new(requests.into_iter()));
     let connection = async || {
         let (mut stream, mut times) = (BufReader::new(TcpStream::connect(address).await?), Vec::new());
