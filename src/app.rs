@@ -88,7 +88,7 @@ async fn shift(
         tracing::warn!("not configured, so nothing will be reviewed. {}", advice(&missing));
     }
     let worker = github.clone().filter(|_| duty != Duty::Web && missing.is_empty());
-    let worker = worker.map(|github| self::worker(settings, store, github)).transpose()?;
+    let worker = worker.map(|github| self::worker(duty, settings, store, github)).transpose()?;
     let mirrors = worker.as_ref().filter(|_| duty == Duty::Work).map(|worker| worker.mirrors.clone());
     if let Some(worker) = worker {
         tracing::info!(concurrency = settings.worker.concurrency, "taking tasks");
@@ -190,7 +190,12 @@ fn unbooked(cause: impl ToString) -> github::Error {
     github::Error::Unbooked { reason: cause.to_string() }
 }
 
-fn worker(settings: &Arc<Settings>, store: &Store, github: github::App) -> anyhow::Result<Worker> {
+fn worker(
+    duty: Duty,
+    settings: &Arc<Settings>,
+    store: &Store,
+    github: github::App,
+) -> anyhow::Result<Worker> {
     let quota = git::Quota {
         mirrors: settings.worker.mirror_quota_mib << 20,
         min_free: settings.worker.min_free_mib << 20,
@@ -203,6 +208,7 @@ fn worker(settings: &Arc<Settings>, store: &Store, github: github::App) -> anyho
         models: llm::Models::new(settings, llm::Venue::Service)?,
         notion: Notion::new(&settings.notion)?,
         database_healed: Default::default(),
+        has_peers: duty == Duty::Work,
     })
 }
 

@@ -84,7 +84,7 @@ mod tests {
     }
 
     #[test]
-    fn a_check_can_still_be_finished_when_the_hours_allowance_is_gone() {
+    fn a_write_that_creates_nothing_goes_when_the_hours_allowance_is_gone() {
         let (mut allowance, limits) = (Allowance::default(), WriteLimits { per_hour: 1, ..USUAL });
         assert_eq!(allowance.book(limits, true, 0), Ok(Duration::ZERO));
         assert_eq!(allowance.book(limits, true, 0), Err(61 * 60 * SECOND));

@@ -61,17 +61,28 @@ impl CheckRun {
         self.status == "completed"
     }
 
+    pub fn passes(&self) -> bool {
+        serde_json::from_value(json!(self.conclusion)).is_ok_and(Conclusion::passes)
+    }
+
     pub(super) fn is_by(&self, app_id: u64) -> bool {
         self.app.as_ref().is_some_and(|app| app.id == app_id)
     }
 }
 
 impl Client {
-    /// The App's runs on `head` that carry `external_id`, newest first.
+    /// Those of [`Self::all_own_checks`] that carry `external_id`.
     pub async fn own_checks(&self, head: &Sha, external_id: &str) -> Result<Vec<CheckRun>, Error> {
+        let mut runs = self.all_own_checks(head).await?;
+        runs.retain(|run| run.external_id.as_deref() == Some(external_id));
+        Ok(runs)
+    }
+
+    /// The App's runs on `head`, newest first.
+    pub async fn all_own_checks(&self, head: &Sha) -> Result<Vec<CheckRun>, Error> {
         let query = format!("check_name={NAME}&app_id={}&filter=all", self.app_id());
         let mut runs = self.under_current_name(|| self.check_runs(head, &query, MAX_RUNS)).await?;
-        runs.retain(|run| run.is_by(self.app_id()) && run.external_id.as_deref() == Some(external_id));
+        runs.retain(|run| run.is_by(self.app_id()));
         runs.sort_by_key(|run| std::cmp::Reverse(run.id.0));
         Ok(runs)
     }

@@ -4,7 +4,7 @@ use super::patience::Patience;
 use crate::domain::Sha;
 use crate::domain::gate::Conclusion;
 use crate::domain::text::prefix;
-use crate::github::{CheckId, CheckOutput, CheckState, Client, Error};
+use crate::github::{CheckId, CheckOutput, CheckState, Client, Error, Remedy};
 use crate::render;
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -58,6 +58,23 @@ pub async fn cancel(
         match client.update_check(id, CheckState::Finished(Conclusion::Cancelled), &output).await {
             Err(error) if !error.is_not_found() => return Err(error),
             _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Takes back every pass on a commit whose next run cannot be made yet.
+pub async fn withdraw_passes(client: &Client, head: &Sha) -> Result<(), Error> {
+    let output = output(
+        "Waiting for a new check",
+        "This commit passed, and is due another review. Its check follows when `github.writes_per_hour` allows.",
+    );
+    for run in client.all_own_checks(head).await?.iter().filter(|run| run.passes()) {
+        match client.update_check(run.id, CheckState::Finished(Conclusion::ActionRequired), &output).await {
+            Err(error) if error.remedy() == Remedy::GiveUp => {
+                tracing::warn!("an earlier pass stays: {error}")
+            }
+            result => result?,
         }
     }
     Ok(())

@@ -41,6 +41,19 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     Ok(())
 }
 
+/// Until a review has a run, an earlier pass speaks for its commit, and the wait for the allowance can be an hour.
+/// Changing a run creates nothing, so it need not wait for that.
+pub async fn close_gate_if_paced(
+    worker: &Worker,
+    claim: &Claim,
+    ended: Result<(), Setback>,
+) -> Result<(), Setback> {
+    if matches!(ended, Err(Setback::Paced(..))) && worker.store.check(claim).await?.run.is_none() {
+        publish::withdraw_passes(&worker.client(claim), &claim.task.subject.head).await?;
+    }
+    ended
+}
+
 /// In doubt the run is made: a pending check does no harm, and a missing one may leave an old result standing.
 async fn is_exempt(worker: &Worker, claim: &Claim, client: &Client) -> bool {
     let subject = &claim.task.subject;

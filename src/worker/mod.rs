@@ -48,6 +48,8 @@ pub struct Worker {
     pub models: llm::Models,
     pub notion: Option<notion::Notion>,
     pub database_healed: Notify,
+    /// It is a `tribunal worker`, and so can leave to others what it cannot do.
+    pub has_peers: bool,
 }
 
 impl Worker {
@@ -64,8 +66,10 @@ impl Worker {
     async fn job(&self, claim: &Claim) -> Result<(), Setback> {
         match claim.task.kind {
             TaskKind::Review => review::run(self, claim).await,
-            TaskKind::Publish => publish::run(self, claim).await,
-            TaskKind::Check => check::run(self, claim).await,
+            TaskKind::Publish => {
+                check::close_gate_if_paced(self, claim, publish::run(self, claim).await).await
+            }
+            TaskKind::Check => check::close_gate_if_paced(self, claim, check::run(self, claim).await).await,
             TaskKind::Reconcile => reconcile::ask(self, claim).await.map(drop),
             TaskKind::Command => command::run(self, claim).await,
             TaskKind::Question => question::run(self, claim).await,
@@ -93,6 +97,13 @@ impl Worker {
             | TaskKind::Group => ERRANDS_AT_ONCE,
             TaskKind::Notion => 1,
         }
+    }
+
+    /// A worker with a full disk always has a free place, and would take and put off what others could do.
+    fn leaves_to_peers(&self, lane: TaskKind) -> bool {
+        let checks_out =
+            matches!(lane, TaskKind::Review | TaskKind::Question | TaskKind::Fix | TaskKind::CrossReview);
+        self.has_peers && checks_out && self.mirrors.has_room().is_err()
     }
 
     fn lease(&self) -> Duration {

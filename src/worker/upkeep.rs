@@ -49,5 +49,8 @@ async fn tend_mirrors(worker: &Worker) -> Result<(), Setback> {
     for repository in worker.store.removed_repositories().await? {
         worker.mirrors.remove(repository).await?;
     }
+    if let Err(full) = worker.mirrors.has_room() {
+        tracing::error!("this process can start no review: {full}");
+    }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Several processes on one queue: who takes what, in which order, and within one allowance of writes.
 
 use crate::support::program::Output;
-use crate::support::samples::{notes, project, sql_injection, user_lookup};
-use crate::support::{Conclusion, Setup, World, assert_says, http_client, only};
+use crate::support::samples::{health_check, notes, project, sql_injection, user_lookup};
+use crate::support::{Conclusion, Proposal, Setup, World, assert_says, http_client, only};
 
 async fn web(settings: &str) -> World {
     World::set_up(Setup { settings, without_worker: true, ..Setup::default() }).await
@@ -64,6 +64,26 @@ async fn workers_share_one_allowance_of_writes_and_a_new_worker_gets_no_fresh_on
 }
 
 #[tokio::test]
+async fn a_pass_does_not_outlive_its_base_while_the_hours_writes_are_used_up() {
+    let world = World::with("github.writes_per_hour = 3").await;
+    world.push("side", user_lookup());
+    let pull = world.settled_pull(Proposal::from(health_check()).against("side"), Conclusion::Success).await;
+    world.model.finds("code-reviewer", sql_injection());
+
+    pull.retarget("main").await;
+
+    world.service.logs("used up").await;
+    assert_eq!(only(pull.checks_on(&pull.head())).conclusion, Some(Conclusion::ActionRequired));
+
+    let waits =
+        async || (world.database.count("tasks WHERE reason LIKE '%used up%'").await > 0).then_some(());
+    world.until("the check task is put back", waits).await;
+    let an_hour_later = "DELETE FROM allowances; UPDATE tasks SET due_at = created_at WHERE state = 'queued'";
+    world.database.execute(an_hour_later).await;
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+}
+
+#[tokio::test]
 async fn a_write_that_cannot_be_counted_is_not_sent_and_the_database_is_blamed() {
     let world = web("").await;
     world.database.execute("ALTER TABLE allowances RENAME TO mislaid").await;
@@ -91,6 +111,20 @@ async fn a_worker_serves_only_its_vital_signs_and_is_not_ready_on_a_full_disk() 
     worker.reload("worker.min_free_mib = 1_000_000_000").await;
 
     assert_eq!(status(worker.url() + "/readyz").await, 503);
+}
+
+#[tokio::test]
+async fn a_worker_with_a_full_disk_says_so_and_leaves_reviews_to_the_others() {
+    let world = web("").await;
+    let pull = world.open_pull(notes("a")).await;
+    let full = world.worker("worker.min_free_mib = 1_000_000_000").await;
+    full.logs("can start no review: the disk is full").await;
+    world.until("it has posted the check", async || pull.checks_on(&pull.head()).pop()).await;
+
+    let _sound = world.worker("").await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    assert!(!full.log().contains("postponed"));
 }
 
 #[tokio::test]
