@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyPool, ConnectOptions, Connection, Executor};
+use sqlx::migrate::Migrate;
+use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 use tokio::sync::{Semaphore, broadcast, watch};
 
 use super::{Dialect, Error, Shared, Store};
@@ -39,19 +40,28 @@ impl Store {
         url.is_some() || data_dir.join(SQLITE_FILE).exists()
     }
 
+    /// Whether [`Store::open`] would migrate what an earlier release wrote, which could then no longer read it.
+    pub async fn needs_upgrade(data_dir: &Path, url: Option<&SecretString>) -> Result<bool, Error> {
+        sqlx::any::install_default_drivers();
+        let (dialect, mut connection) = match url {
+            Some(url) => (Dialect::Postgres, reach_postgres(&postgres_options(url)?).await?),
+            None if !Self::exists(data_dir, None) => return Ok(false),
+            None => (Dialect::Sqlite, sqlite_options(&data_dir.join(SQLITE_FILE))?.connect().await?),
+        };
+        let migrator = dialect.migrator();
+        connection.ensure_migrations_table(&migrator.table_name).await?;
+        let applied = connection.list_applied_migrations(&migrator.table_name).await?.len();
+        connection.close().await?;
+        Ok((1..migrator.iter().count()).contains(&applied))
+    }
+
     /// Checks the form of a `database_url`, without connecting.
     pub fn check_url(url: &SecretString) -> Result<(), Error> {
         postgres_options(url).map(drop)
     }
 
     async fn postgres(options: AnyConnectOptions) -> Result<Self, Error> {
-        // A pool would retry until its timeout, and then report only that.
-        let mut connection = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
-            Ok(Ok(connection)) => connection,
-            Ok(Err(sqlx::Error::Configuration(_))) => return Err(Error::BadUrl),
-            Ok(Err(error)) => return Err(Error::Connect(error.to_string())),
-            Err(_) => return Err(Error::Connect("it does not answer".to_owned())),
-        };
+        let mut connection = reach_postgres(&options).await?;
         Dialect::Postgres.migrator().run_direct(None, &mut connection, false).await?;
         connection.close().await?;
         let pool = pool(10, POSTGRES_SETUP).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
@@ -108,6 +118,16 @@ pub(super) fn sqlite_options(path: &Path) -> Result<AnyConnectOptions, Error> {
     let path = std::path::absolute(path).map_err(unusable(path))?;
     let encoded: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
     Ok(format!("sqlite:{encoded}").parse()?)
+}
+
+/// A pool would retry until its timeout, and then report only that.
+async fn reach_postgres(options: &AnyConnectOptions) -> Result<AnyConnection, Error> {
+    match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
+        Ok(Ok(connection)) => Ok(connection),
+        Ok(Err(sqlx::Error::Configuration(_))) => Err(Error::BadUrl),
+        Ok(Err(error)) => Err(Error::Connect(error.to_string())),
+        Err(_) => Err(Error::Connect("it does not answer".to_owned())),
+    }
 }
 
 fn postgres_options(url: &SecretString) -> Result<AnyConnectOptions, Error> {

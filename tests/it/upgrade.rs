@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::program::Output;
 use crate::support::samples::{sql_injection, user_lookup};
 use crate::support::{Conclusion, Setup, World, assert_says};
 
@@ -57,6 +58,17 @@ async fn format_5_keeps_every_row_and_its_edits_timelines_cross_reviews_and_prop
     assert_eq!(api.get("/api/tasks/7/report").await.json(200)["outcome"], "passed");
     let page = api.get(&format!("/repositories/{}", world.repo)).await;
     assert_says(page.page(200), &["Add a security dimension", "Wanted for the release"]);
+}
+
+#[tokio::test]
+async fn doctor_leaves_an_earlier_format_as_it_is() {
+    let world = World::stopped(Setup::default()).await;
+    world.database.restore(1, include_str!("formats/1.sql")).await;
+
+    let output = Output::of(world.service.program.command(&["doctor"]), b"").await;
+
+    assert_says(&output.stdout, &["note  database: ", "the next start migrates it"]);
+    assert_eq!(world.database.count("_sqlx_migrations").await, 1);
 }
 
 #[tokio::test]

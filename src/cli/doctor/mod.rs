@@ -73,17 +73,22 @@ fn completeness(settings: &Settings) -> Vec<Line> {
     [line("settings", whole)].into_iter().chain(sign_in).collect()
 }
 
+/// An earlier release's database is left as it is, since this is run before an upgrade, and so before the backup.
 async fn database(settings: &Settings) -> Line {
+    let (folder, url) = (&settings.data_dir, settings.database_url.as_ref());
+    let answers = format!("{} answers", if url.is_some() { "PostgreSQL" } else { "SQLite" });
     let open = async {
-        let store = Store::open(&settings.data_dir, settings.database_url.as_ref()).await?;
+        if Store::needs_upgrade(folder, url).await? {
+            return Ok(Health::Doubtful(format!(
+                "{answers}, and has an earlier release's format; back it up, since the next start migrates it"
+            )));
+        }
+        let store = Store::open(folder, url).await?;
         store.ping().await?;
         store.close().await;
-        Ok::<_, crate::store::Error>(format!(
-            "{} answers",
-            if settings.database_url.is_some() { "PostgreSQL" } else { "SQLite" }
-        ))
+        Ok::<_, crate::store::Error>(Health::Well(answers))
     };
-    line("database", open.await)
+    ("database".to_owned(), open.await.unwrap_or_else(|error| Health::Failed(error.to_string())))
 }
 
 async fn git() -> Line {
