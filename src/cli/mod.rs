@@ -56,6 +56,7 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         let first = settings(Home::WorkingFolder)?;
         let as_json = first.log_format == LogFormat::Json;
         telemetry::init("info", as_json);
+        telemetry::log_panics();
         match app::run(duty, first, || Ok(settings(Home::WorkingFolder)?)).await {
             Err(error) if as_json && tracing::enabled!(tracing::Level::ERROR) => {
                 tracing::error!("{error:#}");

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use git2::Oid;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tracing::Instrument;
 
 use super::diff::{self, Diff};
 use super::lease::Lease;
@@ -161,7 +162,11 @@ impl Checkout {
             filling.task.abort();
             let _ = (&mut filling.task).await;
         }
-        let _ = tokio::task::spawn_blocking(move || drop(self)).await;
+        let _ = blocking(move || {
+            drop(self);
+            Ok(())
+        })
+        .await;
     }
 }
 
@@ -174,7 +179,7 @@ struct Filling {
 impl Filling {
     fn start(lease: Arc<Lease>) -> Self {
         let (ready, folder) = watch::channel(None);
-        let task = tokio::spawn(async move {
+        let filling = async move {
             let git =
                 Git::new(&lease.site.registration(&lease.name), "read-tree").work_tree(&lease.worktree());
             match git.args(["--reset", "-u", "HEAD"]).run().await {
@@ -182,8 +187,8 @@ impl Filling {
                 // A commit may hold a name that this file system refuses.
                 Err(error) => tracing::warn!(%error, "reading from the mirror instead of a worktree"),
             }
-        });
-        Self { task, folder }
+        };
+        Self { task: tokio::spawn(filling.in_current_span()), folder }
     }
 }
 

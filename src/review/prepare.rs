@@ -81,7 +81,8 @@ pub async fn trusted_settings(
 }
 
 pub async fn change_of(diff: git::Diff) -> Result<Arc<Change>, git::Error> {
-    Ok(tokio::task::spawn_blocking(move || Arc::new(Change::new(diff.files, diff.excluded))).await?)
+    let (span, parse) = (tracing::Span::current(), move || Arc::new(Change::new(diff.files, diff.excluded)));
+    Ok(tokio::task::spawn_blocking(move || span.in_scope(parse)).await?)
 }
 
 /// Whether the change leaves the settings valid, if it touches them. The new version is checked, never obeyed.

@@ -34,7 +34,7 @@ pub struct Metrics {
 impl Metrics {
     fn new() -> Self {
         let times = || Times::new_with_constructor(|| Histogram::new(exponential_buckets(0.5, 2.0, 14)));
-        Self {
+        let metrics = Self {
             webhooks: Family::default(),
             attempts: Family::default(),
             reviews: Family::default(),
@@ -44,7 +44,14 @@ impl Metrics {
             dollars: Family::default(),
             rate_limited: Family::default(),
             github_remaining: Family::default(),
+        };
+        // Prometheus sees no increase in a series that starts at 1, and these are what operators alert on.
+        for kind in TaskKind::ALL {
+            for ending in ["postponed", "given_up"] {
+                metrics.count_attempts(kind, ending, 0.0);
+            }
         }
+        metrics
     }
 
     pub fn register(&self, registry: &mut Registry) {
@@ -80,7 +87,12 @@ impl Metrics {
     }
 
     pub fn attempt(&self, kind: TaskKind, ending: &str) {
-        self.attempts.get_or_create(&vec![("kind", kind.to_string()), ("ending", ending.to_owned())]).inc();
+        self.count_attempts(kind, ending, 1.0);
+    }
+
+    fn count_attempts(&self, kind: TaskKind, ending: &str, number: f64) {
+        let labels = vec![("kind", kind.to_string()), ("ending", ending.to_owned())];
+        self.attempts.get_or_create(&labels).inc_by(number);
     }
 
     pub fn review(&self, outcome: Outcome, age: Duration) {

@@ -4,5 +4,5 @@ mod json;
 mod logs;
 mod metrics;
 
-pub use logs::init;
+pub use logs::{init, log_panics};
 pub use metrics::METRICS;

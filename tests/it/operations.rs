@@ -65,6 +65,7 @@ async fn metrics_count_outcomes_stages_tokens_cost_and_rate_limits() {
     let expected = [
         r#"tribunal_tasks{kind="review",state="queued"} 0"#,
         r#"tribunal_queue_age_seconds{kind="review"} 0"#,
+        r#"tribunal_attempts_total{kind="review",ending="given_up"} 0"#,
         r#"tribunal_reviews_total{outcome="blocked"} 1"#,
         r#"tribunal_stage_seconds_count{stage="agents"} 6"#,
         &format!(r#"tribunal_tokens_total{{stage="verifier",type="output"}} {written}"#),

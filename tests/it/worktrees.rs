@@ -1,6 +1,7 @@
 //! Mirrors and worktrees: what agents can reach through them, and what is left when a review ends.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -110,4 +111,26 @@ async fn git_is_not_looked_for_in_a_relative_folder_of_the_path() {
     world.restart().await;
 
     assert_eq!(world.open_pull(health_check()).await.settled_check().await, Conclusion::Success);
+}
+
+#[tokio::test]
+async fn a_worktree_that_cannot_be_filled_is_logged_with_its_task_and_the_review_goes_on() {
+    let mut world = World::stopped(Setup { settings: "log_format = 'json'", ..Setup::default() }).await;
+    let (home, path) = (world.service.program.home().to_owned(), std::env::var("PATH").unwrap());
+    let script =
+        format!("#!/bin/sh\ncase \"$*\" in *read-tree*) exit 1;; esac\nPATH='{path}' exec git \"$@\"\n");
+    fs::write(home.join("git"), script).unwrap();
+    fs::set_permissions(home.join("git"), fs::Permissions::from_mode(0o755)).unwrap();
+    world.service.program.set_env("PATH", &format!("{}:{path}", home.display()));
+    world.restart().await;
+    let model = world.model.hold("pre-audit");
+
+    let pull = world.open_pull(health_check()).await;
+
+    world.service.logs("instead of a worktree").await;
+    model.release();
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    let log = world.service.log();
+    let line = log.lines().find(|line| line.contains("instead of a worktree")).unwrap();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(line).unwrap()["repository"], "acme/shop");
 }
