@@ -78,8 +78,9 @@ async fn a_pass_does_not_outlive_its_base_while_the_hours_writes_are_used_up() {
     let waits =
         async || (world.database.count("tasks WHERE reason LIKE '%used up%'").await > 0).then_some(());
     world.until("the check task is put back", waits).await;
-    let an_hour_later = "DELETE FROM allowances; UPDATE tasks SET due_at = created_at WHERE state = 'queued'";
-    world.database.execute(an_hour_later).await;
+    // An hour later.
+    world.database.execute("DELETE FROM allowances").await;
+    world.database.execute("UPDATE tasks SET due_at = created_at WHERE state = 'queued'").await;
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
 }
 
