@@ -29,7 +29,7 @@ impl Store {
     /// Makes the data folder if need be, readable by its owner alone. The database is in it unless `url` is given.
     pub async fn open(data_dir: &Path, url: Option<&SecretString>) -> Result<Self, Error> {
         sqlx::any::install_default_drivers();
-        DirBuilder::new().recursive(true).mode(0o700).create(data_dir).map_err(unusable(data_dir))?;
+        make_folder(data_dir)?;
         match url {
             Some(url) => Self::postgres(postgres_options(url)?).await,
             None => Self::sqlite(data_dir).await,
@@ -41,8 +41,10 @@ impl Store {
     }
 
     /// Whether [`Store::open`] would migrate what an earlier release wrote, which could then no longer read it.
+    /// Like `open`, it makes the data folder, and fails if it cannot.
     pub async fn needs_upgrade(data_dir: &Path, url: Option<&SecretString>) -> Result<bool, Error> {
         sqlx::any::install_default_drivers();
+        make_folder(data_dir)?;
         let (dialect, mut connection) = match url {
             Some(url) => (Dialect::Postgres, reach_postgres(&postgres_options(url)?).await?),
             None if !Self::exists(data_dir, None) => return Ok(false),
@@ -145,6 +147,10 @@ fn pool(size: u32, setup: &'static str) -> AnyPoolOptions {
     AnyPoolOptions::new().max_connections(size).after_connect(move |connection, _| {
         Box::pin(async move { connection.execute(setup).await.map(drop) })
     })
+}
+
+fn make_folder(path: &Path) -> Result<(), Error> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(unusable(path))
 }
 
 fn private_file(path: &Path) -> Result<File, Error> {

@@ -72,6 +72,18 @@ async fn doctor_leaves_an_earlier_format_as_it_is() {
 }
 
 #[tokio::test]
+async fn doctor_finds_an_unusable_data_folder_beside_an_earlier_format() {
+    let world = World::stopped(Setup::default()).await;
+    world.database.restore(1, include_str!("formats/1.sql")).await;
+    let mut doctor = world.service.program.command(&["doctor"]);
+    doctor.env("TRIBUNAL_DATA_DIR", "/dev/null/data");
+
+    let output = Output::of(doctor, b"").await;
+
+    assert_says(&output.stdout, &["FAIL  database: ", "/dev/null/data"]);
+}
+
+#[tokio::test]
 async fn a_database_of_a_later_release_is_refused_and_left_alone() {
     let world = World::start().await;
     world.blocked_pull().await;
