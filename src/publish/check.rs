@@ -63,14 +63,19 @@ pub async fn cancel(
     Ok(())
 }
 
-/// Takes back every pass on a commit whose next run cannot be made yet.
-pub async fn withdraw_passes(client: &Client, head: &Sha) -> Result<(), Error> {
+/// The App's runs on a commit that a required check would let through.
+pub async fn passes(client: &Client, head: &Sha) -> Result<Vec<CheckId>, Error> {
+    Ok(client.all_own_checks(head).await?.iter().filter(|run| run.passes()).map(|run| run.id).collect())
+}
+
+/// Takes back the passes of a commit whose next run cannot be made yet.
+pub async fn withdraw_passes(client: &Client, passes: Vec<CheckId>) -> Result<(), Error> {
     let output = output(
         "Waiting for a new check",
-        "This commit passed, and is due another review. Its check follows when `github.writes_per_hour` allows.",
+        "This commit passed, and is due another review. Its check follows when the limit on writes to GitHub allows.",
     );
-    for run in client.all_own_checks(head).await?.iter().filter(|run| run.passes()) {
-        match client.update_check(run.id, CheckState::Finished(Conclusion::ActionRequired), &output).await {
+    for run in passes {
+        match client.update_check(run, CheckState::Finished(Conclusion::ActionRequired), &output).await {
             Err(error) if error.remedy() == Remedy::GiveUp => {
                 tracing::warn!("an earlier pass stays: {error}")
             }

@@ -50,6 +50,20 @@ impl Store {
         Ok(row.map(|row| row.try_get("wait")).transpose()?.map(duration))
     }
 
+    /// Whether no worker is serving this kind of task: none is running, though one has been due for `patience`.
+    pub async fn is_untended(&self, kind: TaskKind, patience: Duration) -> Result<bool, Error> {
+        let select = self.sql(concat!(
+            "SELECT id ",
+            in_turn!(),
+            " AND due_at <= {now} - $2
+              AND NOT EXISTS (SELECT 1 FROM tasks busy
+                              WHERE busy.kind = $1 AND busy.state IN ('queued', 'running')
+                                AND busy.state = 'running' AND busy.due_at > {now})
+              LIMIT 1"
+        ));
+        Ok(select.bind(kind.as_str()).bind(millis(patience)).fetch_optional(&self.0.readers).await?.is_some())
+    }
+
     /// The repositories to serve next, of those with a task that is due: first by installation and then within it, the
     /// one with the fewest tasks running, and then the one whose last turn is longest ago. It takes no lock.
     async fn whose_turn(&self, kind: TaskKind) -> Result<Vec<i64>, Error> {

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use tokio::time::timeout;
+
 use super::{Setback, Worker};
 use crate::domain::Pull;
+use crate::domain::gate::Mode;
 use crate::github::{CheckId, Client};
 use crate::publish::{self, Pending};
 use crate::store::{Claim, Move};
@@ -49,9 +52,19 @@ pub async fn close_gate_if_paced(
     ended: Result<(), Setback>,
 ) -> Result<(), Setback> {
     if matches!(ended, Err(Setback::Paced(..))) && worker.store.check(claim).await?.run.is_none() {
-        publish::withdraw_passes(&worker.client(claim), &claim.task.subject.head).await?;
+        let client = worker.client(claim);
+        let passes = publish::passes(&client, &claim.task.subject.head).await?;
+        if !passes.is_empty() && !is_advisory(worker, claim, &client).await {
+            publish::withdraw_passes(&client, passes).await?;
+        }
     }
     ended
+}
+
+/// In doubt the check gates.
+async fn is_advisory(worker: &Worker, claim: &Claim, client: &Client) -> bool {
+    let policy = async { worker.policy(&client.pull(claim.task.subject.pull).await?, None).await };
+    matches!(timeout(SETTINGS_PATIENCE, policy).await, Ok(Ok(policy)) if policy.gate.mode == Mode::Advisory)
 }
 
 /// In doubt the run is made: a pending check does no harm, and a missing one may leave an old result standing.
@@ -67,5 +80,5 @@ async fn is_exempt(worker: &Worker, claim: &Claim, client: &Client) -> bool {
                 && worker.policy(&pull, None).await?.exempts_branch(&pull),
         )
     };
-    matches!(tokio::time::timeout(SETTINGS_PATIENCE, ask).await, Ok(Ok(true)))
+    matches!(timeout(SETTINGS_PATIENCE, ask).await, Ok(Ok(true)))
 }

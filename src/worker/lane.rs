@@ -74,7 +74,7 @@ async fn next(worker: &Worker, kind: TaskKind, shutdown: &CancellationToken) -> 
 /// Takes a task, or says how long to wait before looking again.
 async fn look(worker: &Worker, kind: TaskKind) -> Result<Result<Lease, Duration>, store::Error> {
     Ok(match worker.store.next_due(kind).await? {
-        Some(Duration::ZERO) if worker.leaves_to_peers(kind) => Err(POLL),
+        Some(Duration::ZERO) if worker.leaves_to_peers(kind).await? => Err(POLL),
         Some(Duration::ZERO) => Lease::take(&worker.store, kind, worker.lease()).await?.ok_or(YIELD),
         due => Err(due.map_or(POLL, |due| due.min(POLL))),
     })

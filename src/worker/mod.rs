@@ -34,7 +34,7 @@ use tokio_util::sync::CancellationToken;
 use self::setback::Setback;
 use crate::config::Settings;
 use crate::domain::TaskKind;
-use crate::store::{Claim, Store};
+use crate::store::{self, Claim, Store};
 use crate::{git, github, llm, notion};
 
 /// Tasks that only talk to GitHub are short, and its rate limits bound them further.
@@ -100,10 +100,12 @@ impl Worker {
     }
 
     /// A worker with a full disk always has a free place, and would take and put off what others could do.
-    fn leaves_to_peers(&self, lane: TaskKind) -> bool {
+    /// If no other takes a task, it does after all, so that the task gets its reason and its limit.
+    async fn leaves_to_peers(&self, lane: TaskKind) -> Result<bool, store::Error> {
         let checks_out =
             matches!(lane, TaskKind::Review | TaskKind::Question | TaskKind::Fix | TaskKind::CrossReview);
-        self.has_peers && checks_out && self.mirrors.has_room().is_err()
+        let is_unfit = self.has_peers && checks_out && self.mirrors.has_room().is_err();
+        Ok(is_unfit && !self.store.is_untended(lane, self.lease()).await?)
     }
 
     fn lease(&self) -> Duration {

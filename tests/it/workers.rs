@@ -85,6 +85,18 @@ async fn a_pass_does_not_outlive_its_base_while_the_hours_writes_are_used_up() {
 }
 
 #[tokio::test]
+async fn an_advisory_check_stays_neutral_while_the_hours_writes_are_used_up() {
+    let world = World::with("github.writes_per_hour = 3\ndefaults.gate.mode = 'advisory'").await;
+    world.push("side", user_lookup());
+    let pull = world.settled_pull(Proposal::from(health_check()).against("side"), Conclusion::Neutral).await;
+
+    pull.retarget("main").await;
+
+    world.service.logs("used up").await;
+    assert_eq!(only(pull.checks_on(&pull.head())).conclusion, Some(Conclusion::Neutral));
+}
+
+#[tokio::test]
 async fn a_write_that_cannot_be_counted_is_not_sent_and_the_database_is_blamed() {
     let world = web("").await;
     world.database.execute("ALTER TABLE allowances RENAME TO mislaid").await;
@@ -116,7 +128,7 @@ async fn a_worker_serves_only_its_vital_signs_and_is_not_ready_on_a_full_disk() 
 
 #[tokio::test]
 async fn a_worker_with_a_full_disk_says_so_and_leaves_reviews_to_the_others() {
-    let world = web("").await;
+    let world = web("worker.lease_seconds = 3600").await;
     let pull = world.open_pull(notes("a")).await;
     let full = world.worker("worker.min_free_mib = 1_000_000_000").await;
     full.logs("can start no review: the disk is full").await;
@@ -126,6 +138,17 @@ async fn a_worker_with_a_full_disk_says_so_and_leaves_reviews_to_the_others() {
 
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     assert!(!full.log().contains("postponed"));
+}
+
+#[tokio::test]
+async fn a_check_ends_with_the_cause_when_every_workers_disk_is_full() {
+    let world = web("worker.postpone_limit_seconds = 1\nworker.max_attempts = 1").await;
+    let pull = world.open_pull(notes("a")).await;
+
+    let _full = world.worker("worker.min_free_mib = 1_000_000_000").await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
+    assert_says(&pull.check().summary, &["the disk is full"]);
 }
 
 #[tokio::test]
