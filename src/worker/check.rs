@@ -54,7 +54,7 @@ pub async fn close_gate_if_paced(
     if matches!(ended, Err(Setback::Paced(..))) && worker.store.check(claim).await?.run.is_none() {
         let client = worker.client(claim);
         let passes = publish::passes(&client, &claim.task.subject.head).await?;
-        if !passes.is_empty() && !is_advisory(worker, claim, &client).await {
+        if !passes.is_empty() && !is_advisory(worker, claim).await {
             publish::withdraw_passes(&client, passes).await?;
         }
     }
@@ -62,9 +62,11 @@ pub async fn close_gate_if_paced(
 }
 
 /// In doubt the check gates.
-async fn is_advisory(worker: &Worker, claim: &Claim, client: &Client) -> bool {
-    let policy = async { worker.policy(&client.pull(claim.task.subject.pull).await?, None).await };
-    matches!(timeout(SETTINGS_PATIENCE, policy).await, Ok(Ok(policy)) if policy.gate.mode == Mode::Advisory)
+async fn is_advisory(worker: &Worker, claim: &Claim) -> bool {
+    worker
+        .policy_within(claim, SETTINGS_PATIENCE)
+        .await
+        .is_some_and(|policy| policy.gate.mode == Mode::Advisory)
 }
 
 /// In doubt the run is made: a pending check does no harm, and a missing one may leave an old result standing.

@@ -1,8 +1,10 @@
 //! Fetches what the engines work on, and hands it to them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use super::journal::StoredJournal;
 use super::{Setback, Worker};
@@ -54,6 +56,13 @@ impl Worker {
         checkout: Option<&git::Checkout>,
     ) -> Result<Policy, Setback> {
         Ok(Policy::of_written(&self.settings, &self.repository_settings(pull, checkout).await?))
+    }
+
+    /// For work that goes on without the repository's settings if they cannot be read in time.
+    pub(super) async fn policy_within(&self, claim: &Claim, patience: Duration) -> Option<Policy> {
+        let policy =
+            async { self.policy(&self.client(claim).pull(claim.task.subject.pull).await?, None).await };
+        timeout(patience, policy).await.ok()?.ok()
     }
 
     /// For work that runs the repository's commands or waits as it says, and so cannot do without its settings.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::{Timelike, Utc};
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use super::engines::watched;
 use super::journal::StoredJournal;
@@ -70,10 +70,8 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), store::Error> {
     let stopped = Review::stopped(Cause::Service, format!("The review was given up: {reason}."));
     let review = Review { head: Some(claim.task.subject.head.clone()), ..stopped };
-    let policy =
-        async { worker.policy(&worker.client(claim).pull(claim.task.subject.pull).await?, None).await };
     // The operator's default may be more lenient than settings that cannot be read.
-    let policy = timeout(SETTINGS_PATIENCE, policy).await.ok().and_then(Result::ok);
+    let policy = worker.policy_within(claim, SETTINGS_PATIENCE).await;
     let (gate, hold) = policy.map(|policy| (policy.gate, policy.hold_drafts)).unwrap_or_default();
     let ending =
         Ending { failure: Some(reason.to_owned()), hold, ..ending(worker, claim, Report::new(review, gate)) };
