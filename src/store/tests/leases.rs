@@ -124,3 +124,21 @@ async fn installations_take_turns_however_many_repositories_each_has() {
 
     assert_eq!(order, [1, 4, 2, 4, 3]);
 }
+
+#[tokio::test]
+async fn a_queue_is_untended_only_when_a_task_is_overdue_and_no_lease_is_live() {
+    let db = Fixture::new().await;
+    let is_untended = async || db.store.is_untended(TaskKind::Review, HOUR).await.unwrap();
+    db.admit(ready('a')).await;
+    db.admit(ready('b').of_pull(2)).await;
+    assert!(!is_untended().await);
+
+    db.execute("UPDATE tasks SET due_at = 0").await;
+    assert!(is_untended().await);
+
+    db.claim(TaskKind::Review).await;
+    assert!(!is_untended().await);
+
+    db.execute("UPDATE tasks SET due_at = 0").await;
+    assert!(is_untended().await);
+}
