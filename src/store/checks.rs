@@ -44,6 +44,18 @@ impl Store {
         Ok(Check { external_id: row.try_get("external_id")?, run: row.try_get("run_id")? })
     }
 
+    /// Whether a review of the claim's commit, of whichever pull request, is still waiting for its run to be made.
+    pub async fn commit_awaits_run(&self, claim: &Claim) -> Result<bool, Error> {
+        let subject = &claim.task.subject;
+        let select = self.sql(
+            "SELECT 1 FROM tasks JOIN checks ON checks.review_id = tasks.review_id
+             WHERE repo_id = $1 AND head = $2 AND finished_at IS NULL AND run_id IS NULL AND wanted <> 'cancelled'
+             LIMIT 1",
+        );
+        let select = select.bind(subject.repository.id.0).bind(subject.head.as_str());
+        Ok(select.fetch_optional(&self.0.readers).await?.is_some())
+    }
+
     /// What a check task must do next. If nothing, the task ends, in one transaction with finding that out.
     pub async fn next_move(&self, claim: &Claim) -> Result<Option<Move>, Error> {
         let mut tx = self.begin_for(claim).await?;

@@ -85,6 +85,47 @@ async fn a_pass_does_not_outlive_its_base_while_the_hours_writes_are_used_up() {
 }
 
 #[tokio::test]
+async fn a_pass_does_not_outlive_its_base_behind_another_pull_requests_waiting_review() {
+    let world = web("github.writes_per_hour = 2\nworker.concurrency = 1").await;
+    world.push("side", user_lookup());
+    let older = world.open_pull(Proposal::from(health_check()).against("side")).await;
+    let newer = world.open_pull(Proposal::of_commit("Copy", &older.head()).against("side")).await;
+    let review = format!("kind = 'review' AND pull_number = {}", newer.number);
+    world.database.execute(&format!("UPDATE tasks SET due_at = 0 WHERE {review}")).await;
+    let worker = world.worker("").await;
+    let posting_waits = async |pull: u64| {
+        let waiting = format!("tasks WHERE kind = 'publish' AND state = 'queued' AND pull_number = {pull}");
+        let paced = format!("{waiting} AND reason LIKE '%used up%'");
+        let holds = async || {
+            (world.database.count("reports").await == 2 && world.database.count(&paced).await == 1)
+                .then_some(())
+        };
+        world.until("both are reviewed, and one waits to post", holds).await;
+    };
+    let an_hour_passes = async || {
+        world.database.execute("DELETE FROM allowances").await;
+        world.database.execute("UPDATE tasks SET due_at = created_at WHERE state = 'queued'").await;
+    };
+    posting_waits(newer.number).await;
+    an_hour_passes().await;
+    posting_waits(older.number).await;
+    assert_eq!(newer.check().conclusion, Some(Conclusion::Success));
+    world.model.finds("code-reviewer", sql_injection());
+
+    newer.retarget("main").await;
+
+    let withdrawn = async || (newer.check().conclusion == Some(Conclusion::ActionRequired)).then_some(());
+    world.until("the pass is taken back", withdrawn).await;
+    worker.terminate().await;
+    an_hour_passes().await;
+    let _unhurried = world.worker("github.writes_per_hour = 500").await;
+    world.idle().await;
+    assert_eq!(newer.check().conclusion, Some(Conclusion::Failure));
+    assert!(newer.checks_on(&newer.head()).iter().all(|check| check.conclusion.is_some()));
+    assert_eq!((older.reviews().len(), newer.reviews().len()), (1, 2));
+}
+
+#[tokio::test]
 async fn an_advisory_check_stays_neutral_while_the_hours_writes_are_used_up() {
     let world = World::with("github.writes_per_hour = 3\ndefaults.gate.mode = 'advisory'").await;
     world.push("side", user_lookup());
