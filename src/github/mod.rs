@@ -28,7 +28,7 @@ mod user;
 pub mod webhook;
 
 pub use app::App;
-pub use checks::{CheckId, CheckOutput, CheckRun, CheckState};
+pub use checks::{CheckId, CheckOutput, CheckState};
 pub use client::Client;
 pub use comments::{OwnComment, Reaction};
 pub use error::{Error, Remedy};

@@ -4,7 +4,7 @@ use super::patience::Patience;
 use crate::domain::Sha;
 use crate::domain::gate::Conclusion;
 use crate::domain::text::prefix;
-use crate::github::{CheckId, CheckOutput, CheckRun, CheckState, Client, Error, Remedy};
+use crate::github::{CheckId, CheckOutput, CheckState, Client, Error, Remedy};
 use crate::render;
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -63,14 +63,19 @@ pub async fn cancel(
     Ok(())
 }
 
+/// The App's runs on a commit that a required check would let through.
+pub async fn passes(client: &Client, head: &Sha) -> Result<Vec<CheckId>, Error> {
+    Ok(client.all_own_checks(head).await?.iter().filter(|run| run.passes()).map(|run| run.id).collect())
+}
+
 /// Takes back the passes of a commit whose next run cannot be made yet.
-pub async fn withdraw_passes(client: &Client, runs: &[CheckRun]) -> Result<(), Error> {
+pub async fn withdraw_passes(client: &Client, passes: Vec<CheckId>) -> Result<(), Error> {
     let output = output(
         "Waiting for a new check",
         "This commit passed, and is due another review. Its check follows when the limit on writes to GitHub allows.",
     );
-    for run in runs.iter().filter(|run| run.passes()) {
-        match client.update_check(run.id, CheckState::Finished(Conclusion::ActionRequired), &output).await {
+    for run in passes {
+        match client.update_check(run, CheckState::Finished(Conclusion::ActionRequired), &output).await {
             Err(error) if error.remedy() == Remedy::GiveUp => {
                 tracing::warn!("an earlier pass stays: {error}")
             }

@@ -14,7 +14,7 @@ mod threads;
 
 pub use answer::answer;
 pub use apply::{Applied, apply, withdraw_approval};
-pub use check::{Pending, cancel, conclude, pending, withdraw_passes};
+pub use check::{Pending, cancel, conclude, passes, pending, withdraw_passes};
 pub use plan::Plan;
 pub use reword::reword;
 pub use threads::thread_of;

@@ -104,6 +104,33 @@ impl Store {
         tx.commit().await
     }
 
+    /// Makes a task that was put off due now, if a newer review of its commit waits behind it for a run. So the task
+    /// learns that the commit's earlier pass must go. Each review does this once, which `revisit_at` records.
+    pub async fn wake_for_new_checks(&self) -> Result<(), Error> {
+        // SQLite uses the index of live tasks only for a query that repeats its condition word for word.
+        let select = self.sql(
+            "SELECT ahead.id, behind.review_id
+             FROM tasks ahead JOIN tasks behind ON behind.repo_id = ahead.repo_id AND behind.head = ahead.head
+                              JOIN checks ON checks.review_id = behind.review_id
+             WHERE ahead.kind IN ('check', 'publish') AND ahead.state IN ('queued', 'running')
+               AND ahead.state = 'queued' AND ahead.due_at > {now}
+               AND behind.id > ahead.id AND behind.review_id <> ahead.review_id AND behind.finished_at IS NULL
+               AND run_id IS NULL AND wanted <> 'cancelled' AND revisit_at = 0
+             LIMIT 200",
+        );
+        for row in select.fetch_all(&self.0.readers).await? {
+            let mut tx = self.begin().await?;
+            let wake = tx.sql("UPDATE tasks SET due_at = {now} WHERE id = $1 AND state = 'queued'");
+            if tx.run(wake.bind(row.try_get::<i64, _>("id")?)).await? > 0 {
+                let record = tx.sql("UPDATE checks SET revisit_at = {now} WHERE review_id = $1");
+                tx.run(record.bind(row.try_get::<i64, _>("review_id")?)).await?;
+                tx.wake_workers();
+            }
+            tx.commit().await?;
+        }
+        Ok(())
+    }
+
     /// Gives a check task to open runs that no live task will finish, and returns how many there were.
     ///
     /// A run that keeps coming back, as in a repository that the App has lost, is tried ever more rarely.

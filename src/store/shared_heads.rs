@@ -58,6 +58,28 @@ impl Tx {
     /// The run of `fresh` has just been given its result.
     pub async fn align(&mut self, on: &Subject, fresh: Option<TaskId>) -> Result<(), Error> {
         let peers = self.peers(on).await?;
+        let published = self.restate_published(on, &peers, fresh).await?;
+        let newest = self.newest_review(on).await?;
+        let heir = peers.iter().find(|peer| published.contains(&peer.review));
+        if let Some(heir) = heir.filter(|_| peers.iter().all(|peer| Some(peer.review) != newest)) {
+            let subject = Subject { pull: heir.pull, base_branch: heir.base_branch.clone(), ..on.clone() };
+            self.lock_pull(&subject).await?;
+            if self.active(TaskKind::Review, &subject).await?.is_none()
+                && let Some(report) = self.last_report(&subject).await?
+            {
+                self.reissue(&subject, report, "Another pull request has left this commit.").await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the results of `peers` given again, that of `fresh` aside. Returns the commit's published reviews.
+    pub async fn restate_published(
+        &mut self,
+        on: &Subject,
+        peers: &[Peer],
+        fresh: Option<TaskId>,
+    ) -> Result<Vec<TaskId>, Error> {
         let restate = self.sql(
             "SELECT id, shown FROM tasks JOIN checks ON checks.review_id = id
              WHERE repo_id = $1 AND head = $2 AND kind = 'review' AND wanted IN ('published', 'concluded')
@@ -73,19 +95,7 @@ impl Tx {
                 self.restate_check(review).await?;
             }
         }
-
-        let newest = self.newest_review(on).await?;
-        let heir = peers.iter().find(|peer| published.contains(&peer.review));
-        if let Some(heir) = heir.filter(|_| peers.iter().all(|peer| Some(peer.review) != newest)) {
-            let subject = Subject { pull: heir.pull, base_branch: heir.base_branch.clone(), ..on.clone() };
-            self.lock_pull(&subject).await?;
-            if self.active(TaskKind::Review, &subject).await?.is_none()
-                && let Some(report) = self.last_report(&subject).await?
-            {
-                self.reissue(&subject, report, "Another pull request has left this commit.").await?;
-            }
-        }
-        Ok(())
+        Ok(published)
     }
 
     pub async fn newest_review(&mut self, on: &Subject) -> Result<Option<TaskId>, Error> {

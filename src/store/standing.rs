@@ -57,6 +57,9 @@ impl Store {
         let reported = tx.sql("SELECT 1 FROM reports WHERE review_id = $1").bind(claim.task.review.0);
         if tx.row(reported).await?.is_none() {
             tx.cancel_check(claim.task.review, reason).await?;
+            // Another pull request's pass may have been taken back for this review's sake.
+            let peers = tx.peers(&claim.task.subject).await?;
+            tx.restate_published(&claim.task.subject, &peers, None).await?;
         }
         tx.commit().await
     }

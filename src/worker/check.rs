@@ -5,9 +5,9 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::{Setback, Worker};
+use crate::domain::Pull;
 use crate::domain::gate::Mode;
-use crate::domain::{Pull, TaskKind};
-use crate::github::{CheckId, CheckRun, Client};
+use crate::github::{CheckId, Client};
 use crate::publish::{self, Pending};
 use crate::store::{Claim, Move};
 
@@ -45,28 +45,19 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
 }
 
 /// Until a review has a run, an earlier pass speaks for its commit, and the wait for the allowance can be an hour.
-/// Changing a run creates nothing, so it need not wait for that.
+/// Changing a run creates nothing, so it need not wait for that. The review may be another than the task's own,
+/// since a commit's later tasks wait behind this one.
 pub async fn close_gate_if_paced(
     worker: &Worker,
     claim: &Claim,
     ended: Result<(), Setback>,
 ) -> Result<(), Setback> {
-    let Err(Setback::Paced(wait, reason)) = &ended else { return ended };
-    let has_run = worker.store.check(claim).await?.run.is_some();
-    // A check task with a run has nothing to create, and so never waits for long.
-    if has_run && claim.task.kind == TaskKind::Check {
-        return ended;
-    }
-    let client = worker.client(claim);
-    let runs = client.all_own_checks(&claim.task.subject.head).await?;
-    if !runs.iter().any(CheckRun::passes) || is_advisory(worker, claim).await {
-        return ended;
-    }
-    if !has_run || worker.store.commit_awaits_run(claim).await? {
-        publish::withdraw_passes(&client, &runs).await?;
-    } else if runs.first().is_some_and(CheckRun::passes) {
-        // The commit's later tasks wait behind this one, so no other would notice that it is due a new check.
-        return Err(Setback::Paced(worker.lease().min(*wait), reason.clone()));
+    if matches!(ended, Err(Setback::Paced(..))) && worker.store.commit_awaits_run(claim).await? {
+        let client = worker.client(claim);
+        let passes = publish::passes(&client, &claim.task.subject.head).await?;
+        if !passes.is_empty() && !is_advisory(worker, claim).await {
+            publish::withdraw_passes(&client, passes).await?;
+        }
     }
     ended
 }

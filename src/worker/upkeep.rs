@@ -32,6 +32,7 @@ pub async fn prune(worker: &Worker) {
 }
 
 async fn tend_tasks(worker: &Worker) -> Result<(), Setback> {
+    worker.store.wake_for_new_checks().await?;
     let adopted = worker.store.adopt_checks().await?;
     if adopted > 0 {
         tracing::info!("finishing {} that no task was left to finish", count(adopted, "check run"));
