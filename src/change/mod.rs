@@ -1,6 +1,8 @@
 //! What a change consists of: its manifest, the strategy that suits it, the diff as models see it, and
 //! where a quotation stands in it. Everything here is pure and blocking.
 
+mod content;
+pub mod context;
 pub mod encoding;
 mod exclude;
 mod fix;
@@ -22,6 +24,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath};
+pub use content::Content;
 pub use exclude::{Exclusions, binary};
 pub use locate::locate_in;
 use manifest::Analysis;
@@ -71,7 +74,7 @@ impl Change {
             files: files.into(),
             analyses: analyses.into(),
             item_ranges: item_ranges.into(),
-            manifest: Arc::new(Manifest { items, excluded }),
+            manifest: Arc::new(Manifest { items, excluded, summarised: Vec::new() }),
         }
     }
 

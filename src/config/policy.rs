@@ -7,7 +7,7 @@ use globset::GlobBuilder;
 use super::repository::{BudgetTable, FixTable, GateTable, ReviewTable};
 use super::{AgentSpec, PathGuidance, Problem, RepoSettings, Settings, Trigger};
 use crate::domain::gate::Gate;
-use crate::domain::{Ceilings, Pull, Spend};
+use crate::domain::{Ceilings, DepthSetting, Pull, Spend};
 
 /// Where a repository keeps its settings.
 pub const SETTINGS_PATH: &str = ".github/tribunal.toml";
@@ -21,6 +21,7 @@ pub struct Policy {
     pub hold_drafts: bool,
     /// The names of the agents on the panel; the default panel if absent.
     pub panel: Option<Vec<String>>,
+    pub depth: DepthSetting,
     /// Agents defined in settings, which replace built-in ones of the same name.
     pub agents: Vec<AgentSpec>,
     /// Patterns, in `.gitignore` syntax, of paths that are not reviewed.
@@ -59,6 +60,7 @@ impl RepoSettings {
                 triggers: Some(vec![Trigger::Opened, Trigger::Push]),
                 plain_command: Some(true),
                 hold_drafts: Some(false),
+                depth: Some(DepthSetting::Auto),
                 suggest_fixes: Some(true),
                 ..ReviewTable::default()
             },
@@ -110,6 +112,7 @@ impl Policy {
             plain_command: pick!(review.plain_command).unwrap_or_default(),
             hold_drafts: pick!(review.hold_drafts).unwrap_or_default(),
             panel: pick!(review.agents),
+            depth: pick!(review.depth).unwrap_or_default(),
             agents: defaults.agents.iter().chain(&repository.agents).cloned().collect(),
             ignore: pick!(review.ignore).unwrap_or_default(),
             generated: pick!(review.generated).unwrap_or_default(),
@@ -169,6 +172,7 @@ impl Policy {
     /// Applies what the command line can override.
     pub fn with(mut self, flags: &RepoSettings) -> Self {
         self.panel = flags.review.agents.clone().or(self.panel);
+        self.depth = flags.review.depth.unwrap_or(self.depth);
         self.gate.mode = flags.gate.mode.unwrap_or(self.gate.mode);
         self.gate.block_on = flags.gate.block_on.unwrap_or(self.gate.block_on);
         self.gate.max_risk = flags.gate.max_risk.or(self.gate.max_risk);

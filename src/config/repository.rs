@@ -9,8 +9,8 @@ use super::policy::branch_pattern;
 use super::problem::Problem;
 use super::shape::{Shape, schema_of};
 use crate::change::Patterns;
-use crate::domain::Severity;
 use crate::domain::gate::{Mode, OnIncomplete};
+use crate::domain::{DepthSetting, Severity};
 
 /// Tribunal's settings for a repository.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +89,8 @@ pub struct ReviewTable {
     /// The panel, by name. If absent: the six default agents and all under `[[agents]]`.
     #[schemars(length(min = 1, max = 20))]
     pub agents: Option<Vec<String>>,
+    /// How thoroughly a change is reviewed. `auto` goes by what the change holds.
+    pub depth: Option<DepthSetting>,
     /// Paths that are not reviewed, in `.gitignore` syntax.
     pub ignore: Option<Vec<String>>,
     /// Generated files, in the same syntax.
@@ -182,7 +184,9 @@ pub struct PathGuidance {
     pub pattern: String,
     /// What reviewers should know about them.
     #[schemars(length(min = 1, max = 8000))]
-    pub guidance: String,
+    pub guidance: Option<String>,
+    /// The least depth at which a change to them is reviewed.
+    pub depth: Option<DepthSetting>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -50,12 +50,24 @@ pub struct Location {
 /// How far a finding got past its verifier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+#[schema(as = Standing)]
+pub enum Verification {
     Confirmed,
     /// The verifier could neither confirm nor refute it, so it is shown as a question.
     Uncertain,
     /// Its verifier failed, which makes the review incomplete.
     Unverified,
+}
+
+/// Among findings of one severity, defects are listed before improvements.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Category {
+    #[default]
+    Defect,
+    Improvement,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -65,9 +77,12 @@ pub struct Finding {
     #[serde(flatten)]
     pub location: Location,
     pub severity: Severity,
+    /// An `improvement`, such as a missing test or a simplification, names nothing that goes wrong today.
+    #[serde(default)]
+    pub category: Category,
     pub title: String,
     pub body: String,
-    pub standing: Standing,
+    pub standing: Verification,
     /// The defect was there before the change.
     pub pre_existing: bool,
     /// The verifier's reason.
@@ -81,7 +96,7 @@ pub struct Finding {
 impl Finding {
     /// Only confirmed findings that the change introduced bear on score and verdict.
     pub fn counts(&self) -> bool {
-        self.standing == Standing::Confirmed && !self.pre_existing
+        self.standing == Verification::Confirmed && !self.pre_existing
     }
 }
 

@@ -38,14 +38,15 @@ pub struct Entry {
 #[serde(rename_all = "camelCase")]
 pub enum State {
     Open,
-    Fixed(Remedy),
+    Fixed(FixEvidence),
     Dismissed(Decision),
 }
 
 /// The evidence that a finding is fixed. At least one of `code_gone` and `by` is set.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Remedy {
+#[schema(as = Remedy)]
+pub struct FixEvidence {
     /// The quoted code left the change.
     pub code_gone: bool,
     /// Lines that changed since the finding last held, and that fix it.
@@ -77,7 +78,7 @@ pub struct Dismissal {
 pub struct Fixed {
     #[serde(flatten)]
     pub finding: Finding,
-    pub remedy: Remedy,
+    pub remedy: FixEvidence,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -13,6 +13,8 @@ pub struct Manifest {
     /// In the order of their ids, which run from `M1` without gaps.
     pub items: Vec<Item>,
     pub excluded: Vec<Excluded>,
+    /// These have items, but models see a summary in the place of some or all of their diff.
+    pub summarised: Vec<Summarised>,
 }
 
 impl Manifest {
@@ -66,6 +68,13 @@ pub enum Group {
 pub struct Excluded {
     pub path: RepoPath,
     /// Names the rule, such as "lock file".
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Summarised {
+    pub path: RepoPath,
+    /// What was left out, such as "100000 removed rows of data".
     pub reason: String,
 }
 

@@ -6,7 +6,8 @@ use utoipa::ToSchema;
 use super::gate::{self, Gate, Outcome, Recommendation};
 use super::ledger::{Decision, Dismissed, Fixed};
 use super::{
-    Excluded, Finding, FindingId, Item, Rejected, RepoPath, RoleUsage, Sha, StageUsage, Strategy, Usage,
+    Depth, Excluded, Finding, FindingId, Item, Rejected, RepoPath, RoleUsage, Sha, StageUsage, Strategy,
+    Summarised, Usage,
 };
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -23,6 +24,10 @@ pub struct Review {
     pub strategy: Option<Strategy>,
     /// Why that strategy.
     pub reason: String,
+    /// Absent when the review ended before one was chosen.
+    pub depth: Option<Depth>,
+    /// Why that depth.
+    pub depth_reason: String,
     /// The rule that exempts the change from review, if one does.
     pub skipped: Option<String>,
     /// Why the review waits for a person, if it does.
@@ -33,6 +38,8 @@ pub struct Review {
     /// Every item of the checklist. Those in `coverage.missed` were not reviewed.
     pub manifest: Vec<Item>,
     pub excluded: Vec<Excluded>,
+    /// Changed files of which the models saw only a summary, in whole or in part.
+    pub summarised: Vec<Summarised>,
     /// Changed files that steer the reviewer itself: its settings and the agents' guidance.
     pub steering_files: Vec<RepoPath>,
     /// Every open finding, those of earlier pushes included. Most severe first.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Depth, PullNumber, RepoId, Repository, Sha, Subject, TaskId, TaskKind};
+use super::{PullNumber, RepoId, Repository, Scope, Sha, Subject, TaskId, TaskKind};
 
 /// The kinds of task that someone can ask for. The others only carry their results to where they belong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -90,7 +90,7 @@ pub struct Run {
     #[serde(skip)]
     pub is_held: bool,
     #[serde(skip)]
-    pub depth: Depth,
+    pub depth: Scope,
 }
 
 impl Run {

@@ -72,16 +72,16 @@ impl fmt::Display for TaskKind {
     }
 }
 
-/// How much a review reads.
+/// Which items a review reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Depth {
+pub enum Scope {
     /// The items that the ledger does not have as covered.
     Changes,
     Full,
 }
 
-impl Depth {
+impl Scope {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Changes => "changes",

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::matching::Pair;
-use crate::agent::prompts::{self, excerpt, fence, margin};
+use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{Answer, Assignment, Failure, Journal, Runner, Setup};
 use crate::config::Policy;
 use crate::domain::case::Expected;
@@ -84,7 +84,7 @@ impl Judge {
 }
 
 fn briefing(finding: &Finding, expected: &Expected, room: usize) -> String {
-    let shown = |text: &str| fence(&margin(&excerpt(text, (room / 5).min(4000))));
+    let shown = |text: &str| fence(&quote_lines(&excerpt(text, (room / 5).min(4000))));
     let remark = |title: &str, body: &str| {
         // A label's title may be only the start of its body.
         let is_repeat = one_line(body).starts_with(title.trim_end_matches('…'));

@@ -132,10 +132,16 @@ impl<'a> File<'a> {
                 return Err(format!("the pattern {pattern:?} matches no file"));
             }
             Edit::PathGuidance { pattern, guidance } => {
-                if !policy.paths.iter().any(|it| it.pattern == *pattern && it.guidance.trim() == guidance) {
+                if !policy.paths.iter().any(|it| {
+                    it.pattern == *pattern && it.guidance.as_deref().map(str::trim) == Some(guidance)
+                }) {
                     document.append(
                         "paths",
-                        &PathGuidance { pattern: pattern.clone(), guidance: guidance.clone() },
+                        &PathGuidance {
+                            pattern: pattern.clone(),
+                            guidance: Some(guidance.clone()),
+                            depth: None,
+                        },
                     )?;
                 }
             }

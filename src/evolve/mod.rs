@@ -17,7 +17,7 @@ use serde::Serialize;
 pub use edit::{Edit, File};
 pub use evidence::Past;
 
-use crate::agent::prompts::{self, excerpt, fence, margin};
+use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{Assignment, Failure, Journal, Runner, Setup};
 use crate::domain::proposal::Proposal;
 use crate::domain::text::{digest, one_line, shorten};
@@ -145,7 +145,7 @@ fn briefing(evidence: &Evidence, file: &File, room: usize) -> (String, usize) {
     let panel = file
         .panel
         .iter()
-        .map(|agent| format!("{}:\n{}", agent.name, margin(&shorten(&one_line(&agent.brief), 500))));
+        .map(|agent| format!("{}:\n{}", agent.name, quote_lines(&shorten(&one_line(&agent.brief), 500))));
     let (mut facts, mut shown) = (String::new(), 0);
     for (index, fact) in evidence.facts.iter().enumerate() {
         let line = format!("[E{}] {}\n", index + 1, fact.in_full);
@@ -156,7 +156,7 @@ fn briefing(evidence: &Evidence, file: &File, room: usize) -> (String, usize) {
     }
     let text = prompts::EVOLVE_BRIEFING.fill(context! {
         panel => fence(&excerpt(&panel.collect::<String>(), room / 6)),
-        settings => fence(&margin(&excerpt(&file.text, (room / 6).min(30_000)))),
+        settings => fence(&quote_lines(&excerpt(&file.text, (room / 6).min(30_000)))),
         suggests_fixes => file.policy.suggest_fixes,
         facts => fence(&facts),
     });

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{Bench, ROUNDS, contract};
-use crate::agent::prompts::{self, excerpt, fence, margin};
+use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{Answer, AnswerTool, Assignment, Repository, Runner};
 use crate::domain::Stage;
 use crate::domain::cross::GateState;
@@ -55,7 +55,7 @@ pub async fn engage(
     let briefing = prompts::FIXER_BRIEFING.fill(context! {
         guidance => excerpt(&guidance, room / 4),
         files => fence(&excerpt(&files, room / 16)),
-        contract => fence(&margin(contract)),
+        contract => fence(&quote_lines(contract)),
     });
     let assignment = Assignment {
         stage: Stage::Fixer,
@@ -72,10 +72,10 @@ pub fn sequel(fix: &Fix) -> String {
     let red =
         fix.last_judgement().into_iter().flat_map(|it| &it.gates).filter(|gate| gate.state == GateState::Red);
     let failures: String =
-        red.map(|gate| format!("{} ({}):\n{}", gate.name, gate.detail, margin(&gate.output))).collect();
+        red.map(|gate| format!("{} ({}):\n{}", gate.name, gate.detail, quote_lines(&gate.output))).collect();
     let tasks: String = fix
         .open_tasks()
-        .map(|task| format!("Task {}:\n{}", task.id, margin(&contract::issue(&task.issue))))
+        .map(|task| format!("Task {}:\n{}", task.id, quote_lines(&contract::issue(&task.issue))))
         .collect();
     prompts::FIXER_SEQUEL.fill(context! {
         round => fix.rounds.len() + 1,

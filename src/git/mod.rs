@@ -20,6 +20,7 @@ mod mirror;
 mod obtain;
 mod patched;
 mod program;
+mod rebase;
 mod renames;
 mod scratch;
 #[cfg(test)]

@@ -43,7 +43,7 @@ pub enum ReadError {
     Git(#[from] Error),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Search {
     pub pattern: String,
     /// Take the pattern as plain text, not as a regular expression.

@@ -3,7 +3,7 @@
 use super::posting::Posting;
 use super::said::Said;
 use super::{Error, Plan, threads};
-use crate::domain::{Depth, Pull, Subject};
+use crate::domain::{Pull, Scope, Subject};
 use crate::github::{self, Client, OwnReview, Remedy, ReviewState};
 use crate::store::{Claim, Store};
 
@@ -46,11 +46,11 @@ pub async fn apply(client: &Client, plan: &Plan, store: &Store, claim: &Claim) -
 /// For a head that has something new to review. If this fails, publishing the review does it.
 ///
 /// An approval of this very head holds through a full review, but not through a change of the base branch.
-pub async fn withdraw_approval(client: &Client, pull: &Pull, depth: Depth) {
+pub async fn withdraw_approval(client: &Client, pull: &Pull, depth: Scope) {
     let message = format!("The approval does not cover {}, which is being reviewed.", pull.head.short());
     let withdraw = async {
         for review in client.own_reviews(pull.number).await? {
-            let holds = depth == Depth::Full && review.commit.as_ref() == Some(&pull.head);
+            let holds = depth == Scope::Full && review.commit.as_ref() == Some(&pull.head);
             if review.state == ReviewState::Approved && !holds {
                 client.dismiss_review(pull.number, review.id, &message).await?;
             }

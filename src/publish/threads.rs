@@ -2,7 +2,7 @@
 
 use super::marker::Marker;
 use super::said::Said;
-use crate::domain::ledger::Remedy as Fix;
+use crate::domain::ledger::FixEvidence;
 use crate::domain::{FindingId, PullNumber, Report, Sha};
 use crate::github::{Client, Error, OwnComment, Remedy};
 use crate::render::{self, Links};
@@ -20,7 +20,8 @@ pub async fn tend(
     let review = &report.review;
     let open = review.findings.iter().map(|finding| (finding, None));
     let all = open.chain(review.fixed.iter().map(|fixed| (&fixed.finding, Some(&fixed.remedy))));
-    let threaded: Vec<(_, Option<&Fix>)> = all.filter(|(finding, _)| said.has_thread_for(finding)).collect();
+    let threaded: Vec<(_, Option<&FixEvidence>)> =
+        all.filter(|(finding, _)| said.has_thread_for(finding)).collect();
     if threaded.is_empty() {
         return Ok(());
     }

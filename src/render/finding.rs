@@ -3,7 +3,7 @@
 use super::inert::{Links, code_block, code_span, fenced, inert, line};
 use super::summary::caveat;
 use crate::domain::text::shorten;
-use crate::domain::{Finding, Side, Standing};
+use crate::domain::{Finding, Side, Verification};
 
 const MAX_QUOTE_BYTES: usize = 1200;
 
@@ -39,7 +39,7 @@ pub fn details(finding: &Finding, links: Option<&Links>, max_bytes: usize) -> St
         code_block(location.path.extension().unwrap_or_default(), &quote),
         inert(&shorten(&finding.body, max_bytes), links),
     ];
-    if finding.standing == Standing::Uncertain {
+    if finding.standing == Verification::Uncertain {
         parts.push(format!("Open question: {}", line(&shorten(&finding.verification, max_bytes))));
     }
     if let Some(fix) = finding.fix.as_ref().filter(|fix| !fix.is_empty() && fix.len() <= max_bytes) {

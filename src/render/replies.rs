@@ -3,7 +3,7 @@
 use super::inert::{Links, code_span, inert, line};
 use crate::config::InForce;
 use crate::domain::Sha;
-use crate::domain::ledger::Remedy;
+use crate::domain::ledger::FixEvidence;
 use crate::domain::text::shorten;
 
 pub const HELP: &str = "\
@@ -25,9 +25,9 @@ pub const HELP: &str = "\
 A command stands on a line of its own, and needs write access.";
 
 /// For a finding that is fixed, or without a remedy for one that has come back.
-pub fn thread_reply(head: &Sha, remedy: Option<&Remedy>, links: &Links) -> String {
+pub fn thread_reply(head: &Sha, remedy: Option<&FixEvidence>, links: &Links) -> String {
     let head = head.short();
-    let Some(Remedy { by, reason, .. }) = remedy else { return format!("This is back as of {head}.") };
+    let Some(FixEvidence { by, reason, .. }) = remedy else { return format!("This is back as of {head}.") };
     let place = by.as_ref().map(|by| format!(", at {}", code_span(&format!("{}:{}", by.path, by.lines))));
     format!("Fixed in {head}{}.\n\n{}", place.unwrap_or_default(), inert(&shorten(reason, 600), Some(links)))
 }

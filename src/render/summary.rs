@@ -3,7 +3,7 @@
 use crate::domain::gate::{Mode, Outcome, Recommendation};
 use crate::domain::ledger::Decision;
 use crate::domain::text::count;
-use crate::domain::{Cause, Finding, Hold, Report, Severity, Standing, Usage};
+use crate::domain::{Cause, Finding, Hold, Report, Severity, Usage, Verification};
 
 pub const SECTIONS: [(Severity, &str); 3] = [
     (Severity::Critical, "Critical Issues"),
@@ -44,9 +44,9 @@ fn tally(report: &Report) -> Option<String> {
         (of(Severity::Critical), "critical issue"),
         (of(Severity::Important), "important issue"),
         (of(Severity::Suggestion), "suggestion"),
-        (findings.iter().filter(|it| it.standing == Standing::Uncertain).count(), "question"),
+        (findings.iter().filter(|it| it.standing == Verification::Uncertain).count(), "question"),
         (
-            findings.iter().filter(|it| it.standing == Standing::Confirmed && it.pre_existing).count(),
+            findings.iter().filter(|it| it.standing == Verification::Confirmed && it.pre_existing).count(),
             "older defect",
         ),
     ];
@@ -125,9 +125,9 @@ pub fn action(report: &Report) -> (&'static str, String) {
 /// What sets a finding apart from a confirmed defect of the change.
 pub fn caveat(finding: &Finding) -> Option<&'static str> {
     match finding.standing {
-        Standing::Uncertain => Some("question"),
-        Standing::Unverified => Some("not verified"),
-        Standing::Confirmed => finding.pre_existing.then_some("pre-existing"),
+        Verification::Uncertain => Some("question"),
+        Verification::Unverified => Some("not verified"),
+        Verification::Confirmed => finding.pre_existing.then_some("pre-existing"),
     }
 }
 

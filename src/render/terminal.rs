@@ -5,7 +5,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::inert::is_hidden;
 use super::summary::{self, SECTIONS};
 use super::table::aligned;
-use crate::domain::{Finding, Report, Side, Standing};
+use crate::domain::{Finding, Report, Side, Verification};
 
 /// `text` without the characters by which a model or a file's name could drive the terminal.
 pub fn printable(text: &str) -> String {
@@ -83,7 +83,7 @@ fn entry(finding: &Finding) -> String {
     let mut text =
         format!("  {}:{}: {}{caveat}\n{quote}\n", location.path, location.lines.start, finding.title);
     text += &indent("    ", &finding.body);
-    if finding.standing == Standing::Uncertain {
+    if finding.standing == Verification::Uncertain {
         text += &format!("\n{}", indent("    ? ", &finding.verification));
     }
     if let Some(fix) = &finding.fix {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::prompts::{self, excerpt, fence, margin};
+use super::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{Answer, Assignment, Failure, Journal, Runner, Setup};
 use crate::config::Policy;
 use crate::domain::document::{Document, Edits, FindingEdit};
@@ -80,7 +80,7 @@ pub async fn amend(job: Amending<'_>) -> Result<Edits, Failure> {
     shown.as_object_mut().into_iter().for_each(|parts| parts.retain(|_, part| !part.is_null()));
     let briefing = format!("# The parts that you may change\n\n{}", fence(&format!("{shown:#}")));
     let text = prompts::AMENDER
-        .fill(context! { outcome => report.outcome.to_string(), instruction => margin(instruction) });
+        .fill(context! { outcome => report.outcome.to_string(), instruction => quote_lines(instruction) });
     let runner = Runner::new(Setup::plain::<Amendment>(SYSTEM, policy, models.clone(), journal, progress));
     let key = format!("amender/{}", digest([&briefing, &text]));
     let assignment = Assignment {

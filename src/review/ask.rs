@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::briefing::Fit;
 use super::candidate::Statement;
-use super::prompts::{self, excerpt, fence, margin};
+use super::prompts::{self, excerpt, fence, quote_lines};
 use super::session::Session;
 use super::{Error, Job, prepare};
 use crate::agent::{Answer, AnswerTool, Assignment};
@@ -43,7 +43,7 @@ pub async fn ask(
     let text = prompts::ANSWERER.fill(context! {
         finding => about.map(|finding| Statement::from(finding).in_full(None)),
         findings => fence(&excerpt(&open, 6000)),
-        question => fence(&margin(question)),
+        question => fence(&quote_lines(question)),
     });
 
     // The diff comes along if it fits in one piece. Otherwise the model fetches what the question needs.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use minijinja::context;
 
 use super::guidance::Guidance;
-use super::prompts::{self, excerpt, fence, margin};
+use super::prompts::{self, excerpt, fence, quote_lines};
 use crate::change::{Change, Portion};
 use crate::domain::text::{digest, one_line, shorten};
 use crate::domain::{Context, Group, Item, ItemId, RepoPath};
@@ -60,20 +60,23 @@ pub struct Briefer {
 impl Briefer {
     pub fn new(change: Arc<Change>, guidance: Guidance, language: Option<String>, context: &Context) -> Self {
         let issues = context.linked_issues.iter().map(|issue| {
-            format!("Issue {}: {}\n{}", issue.number, one_line(&issue.title), margin(&issue.body))
+            format!("Issue {}: {}\n{}", issue.number, one_line(&issue.title), quote_lines(&issue.body))
         });
         // Newest first, since it is the end that is cut.
         let discussion = context.discussion.iter().rev().map(|remark| {
             let about =
                 remark.about.as_ref().map(|about| format!(" ({})", one_line(about))).unwrap_or_default();
-            format!("From {}{about}:\n{}", one_line(&remark.author), margin(&remark.body))
+            format!("From {}{about}:\n{}", one_line(&remark.author), quote_lines(&remark.body))
         });
         let ci = context.ci.iter().map(|job| {
-            let summary =
-                job.summary.as_deref().map(|summary| margin(&shorten(summary, 1000))).unwrap_or_default();
+            let summary = job
+                .summary
+                .as_deref()
+                .map(|summary| quote_lines(&shorten(summary, 1000)))
+                .unwrap_or_default();
             format!("Job {}: {}\n{summary}", one_line(&job.name), one_line(&job.state))
         });
-        let description = margin(&format!("{}\n\n{}", context.title, context.description));
+        let description = quote_lines(&format!("{}\n\n{}", context.title, context.description));
         let words = [description, issues.collect(), discussion.collect(), ci.collect()];
         let listed = |(path, items): (&RepoPath, usize)| (path.clone(), items, format!("- {path}\n"));
         let files = count_by_path(change.manifest().items.iter()).into_iter().map(listed).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::answers::Claim;
-use super::prompts::{excerpt, fence, margin};
+use super::prompts::{excerpt, fence, quote_lines};
 use crate::domain::document::{MAX_TEXT_BYTES, MAX_TITLE_BYTES};
 use crate::domain::text::{one_line, shorten};
 use crate::domain::{Finding, ItemId, LineRange, Location, Rejected, RepoPath, Severity, Side};
@@ -113,14 +113,14 @@ impl Statement<'_> {
             (Side::New, true) => "which the change adds or edits",
             (Side::New, false) => "which the change does not touch",
         };
-        let code = |code: &str| margin(&excerpt(code, MAX_CODE_SHOWN));
+        let code = |code: &str| quote_lines(&excerpt(code, MAX_CODE_SHOWN));
         let fix = fix.map(|fix| format!("Proposed fix:\n{}", code(fix))).unwrap_or_default();
         fence(&format!(
             "Title: {title}\nSeverity: {severity}\nWhere: {}, lines {}, {side}\nCode:\n{}Claim:\n{}{fix}",
             location.path,
             location.lines,
             code(&location.quote),
-            margin(body),
+            quote_lines(body),
         ))
     }
 }

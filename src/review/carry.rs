@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::session::Session;
 use crate::change::{Change, Plan};
-use crate::domain::ledger::{Entry, Remedy, State};
+use crate::domain::ledger::{Entry, FixEvidence, State};
 use crate::domain::text::same_code;
 use crate::domain::{Item, ItemId, Ledger, LineRange, Location};
 
@@ -75,7 +75,7 @@ pub async fn forward(session: &Session, mut ledger: Ledger) -> Memory {
 }
 
 /// For a finding whose code is there: it stays fixed only as long as the lines that fixed it are there too.
-async fn still_holds(session: &Session, remedy: &Remedy) -> bool {
+async fn still_holds(session: &Session, remedy: &FixEvidence) -> bool {
     match &remedy.by {
         Some(by) if !remedy.code_gone => follow(session, by).await.is_some(),
         _ => false,

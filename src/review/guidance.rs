@@ -36,8 +36,10 @@ impl Guidance {
         }
         for path in &policy.paths {
             // Patterns were checked when the settings were read.
-            if let Ok(patterns) = Patterns::new(std::slice::from_ref(&path.pattern)) {
-                let text = format!("### For files that match {}\n\n{}", path.pattern, path.guidance.trim());
+            if let Some(guidance) = &path.guidance
+                && let Ok(patterns) = Patterns::new(std::slice::from_ref(&path.pattern))
+            {
+                let text = format!("### For files that match {}\n\n{}", path.pattern, guidance.trim());
                 notes.push(Note { reach: Reach::Matching(patterns), text });
             }
         }

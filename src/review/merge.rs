@@ -7,7 +7,7 @@ use super::answers::ReviewAnswer;
 use super::candidate::{Candidate, PRE_AUDIT, Statement, overlap};
 use super::carry::Memory;
 use super::discover::Harvest;
-use super::prompts::{self, fence, margin};
+use super::prompts::{self, fence, quote_lines};
 use super::session::Session;
 use crate::agent::{Assignment, Interrupted};
 use crate::domain::Stage;
@@ -86,7 +86,7 @@ async fn consolidate(
     for (index, it) in
         groups.iter().enumerate().filter_map(|(index, group)| Some((index, statement(group, memory)?)))
     {
-        let line = format!("Entry {}: {}\n{}", index + 1, it.headline(), margin(&shorten(it.body, 500)));
+        let line = format!("Entry {}: {}\n{}", index + 1, it.headline(), quote_lines(&shorten(it.body, 500)));
         match parts.last_mut().filter(|(_, text)| text.len() + line.len() <= room) {
             Some((indices, text)) => {
                 indices.push(index);

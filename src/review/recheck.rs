@@ -13,7 +13,7 @@ use super::session::Session;
 use crate::agent::{Assignment, Interrupted};
 use crate::change::Change;
 use crate::domain::document::MAX_TEXT_BYTES;
-use crate::domain::ledger::{Entry, Remedy, State};
+use crate::domain::ledger::{Entry, FixEvidence, State};
 use crate::domain::text::{digest, one_line, prefix, shorten};
 use crate::domain::{FileDiff, Line, LineKind, Location, Side, Stage};
 
@@ -74,7 +74,7 @@ async fn recheck(
 
     let (by, now) = (fix(&answer).await, evidence(&answer).await);
     if answer.verdict == Verdict::Rejected && (withdrawn || by.is_some()) {
-        entry.state = State::Fixed(Remedy {
+        entry.state = State::Fixed(FixEvidence {
             code_gone: gone,
             by,
             reason: shorten(answer.reason.trim(), MAX_TEXT_BYTES),

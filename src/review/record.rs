@@ -11,7 +11,9 @@ use super::verify::{Ruled, Ruling};
 use super::{Finished, Prepared, Refusal, guidance, recheck};
 use crate::domain::ledger::{Dismissed, Entry, Fixed, State};
 use crate::domain::text::{count, one_line, shorten};
-use crate::domain::{Cause, Coverage, Finding, FindingId, Gap, Item, Report, Review, Standing, Suspicion};
+use crate::domain::{
+    Cause, Coverage, Finding, FindingId, Gap, Item, Report, Review, Suspicion, Verification,
+};
 use crate::git::Checkout;
 
 const MAX_STRENGTHS: usize = 3;
@@ -102,7 +104,7 @@ fn enter(ruling: Ruling, patch_id: &str, memory: &mut Memory, harvest: &mut Harv
             review.rejected.extend(members.first().map(|first| first.rejected(reason.clone(), found_by)));
             (None, reason)
         }
-        Ruled::Stands(finding) if finding.standing == Standing::Unverified => {
+        Ruled::Stands(finding) if finding.standing == Verification::Unverified => {
             harvest.unsettled.extend(members.iter().flat_map(|member| member.origin.items.iter()));
             harvest.integration_owed |= members.iter().any(|member| member.origin.items.is_empty());
             let finding = Finding { id: unused_id(&finding, memory, review), found_by, ..*finding };
@@ -119,7 +121,7 @@ fn enter(ruling: Ruling, patch_id: &str, memory: &mut Memory, harvest: &mut Harv
         Suspicion {
             path: member.location.path,
             title: member.title,
-            confirmed: finding.as_ref().is_some_and(|finding| finding.standing == Standing::Confirmed),
+            confirmed: finding.as_ref().is_some_and(|finding| finding.standing == Verification::Confirmed),
             finding: finding.as_ref().map(|finding| finding.id.clone()),
             reason: reason.clone(),
         }

@@ -13,7 +13,7 @@ use crate::agent::{Assignment, Interrupted};
 use crate::domain::document::MAX_TEXT_BYTES;
 use crate::domain::ledger::State;
 use crate::domain::text::{digest, shorten};
-use crate::domain::{Finding, FindingId, Stage, Standing};
+use crate::domain::{Finding, FindingId, Stage, Verification};
 
 /// What became of some candidates for one defect.
 pub struct Ruling {
@@ -55,7 +55,7 @@ async fn rule_on(session: &Session, group: Group, memory: &Memory) -> Result<Vec
             _ if overlap(&it.location, &first.location) => true,
             Ruled::Repeated => true,
             Ruled::Refuted(_) => false,
-            Ruled::Stands(finding) if finding.standing == Standing::Unverified => true,
+            Ruled::Stands(finding) if finding.standing == Verification::Unverified => true,
             Ruled::Stands(finding) => finding.counts() && it.severity <= finding.severity,
         };
         let (members, rest) = waiting.into_iter().partition(spoken_for);
@@ -89,9 +89,9 @@ async fn verify(session: &Session, candidate: &Candidate) -> Result<Ruled, Inter
         answer.as_ref().map(|answer| shorten(answer.reason.trim(), MAX_TEXT_BYTES)).unwrap_or_default();
     let standing = match answer.as_ref().map(|answer| answer.verdict) {
         Some(Verdict::Rejected) => return Ok(Ruled::Refuted(verification)),
-        Some(Verdict::Confirmed) => Standing::Confirmed,
-        Some(Verdict::Uncertain) => Standing::Uncertain,
-        None => Standing::Unverified,
+        Some(Verdict::Confirmed) => Verification::Confirmed,
+        Some(Verdict::Uncertain) => Verification::Uncertain,
+        None => Verification::Unverified,
     };
     let answer = answer.as_ref();
     Ok(Ruled::Stands(Box::new(Finding {
@@ -100,9 +100,10 @@ async fn verify(session: &Session, candidate: &Candidate) -> Result<Ruled, Inter
         pre_existing: !location.touches_change
             && answer.is_some_and(|answer| answer.pre_existing == Some(true)),
         fix: fix.filter(|_| {
-            standing == Standing::Confirmed && answer.is_some_and(|it| it.fix_is_wrong != Some(true))
+            standing == Verification::Confirmed && answer.is_some_and(|it| it.fix_is_wrong != Some(true))
         }),
         found_by: Vec::new(),
+        category: Default::default(),
         location,
         title,
         body,

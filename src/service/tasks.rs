@@ -6,11 +6,11 @@ use crate::config::Policy;
 use crate::domain::command::{Commission, Work};
 use crate::domain::fix::Selection;
 use crate::domain::run::{Run, TaskType};
-use crate::domain::{Depth, Hold, PullNumber, Report, Repository, Review, Sha, Sighting, TaskId};
+use crate::domain::{Hold, PullNumber, Report, Repository, Review, Scope, Sha, Sighting, TaskId};
 use crate::store::{MAX_ASKS, Request};
 
 pub enum Wish {
-    Review { depth: Depth, hold: bool },
+    Review { depth: Scope, hold: bool },
     Work(Work),
 }
 

@@ -11,11 +11,11 @@ use super::transaction::Tx;
 use super::{Claim, Error, Store};
 use crate::domain::command::{Commission, Order};
 use crate::domain::gate::Gate;
-use crate::domain::{Depth, Finding, Hold, PullStatus, Report, Review, Sighting, Subject, TaskKind};
+use crate::domain::{Finding, Hold, PullStatus, Report, Review, Scope, Sighting, Subject, TaskKind};
 
 /// An act that its author has been found entitled to.
 pub enum Act<'a> {
-    Review(Depth),
+    Review(Scope),
     Cancel,
     Pause,
     Resume,
@@ -167,7 +167,7 @@ impl Tx {
         claim: &Claim,
         deed: &Deed<'_>,
         subject: &Subject,
-        depth: Depth,
+        depth: Scope,
     ) -> Result<Effect, Error> {
         let active = self.active(TaskKind::Review, subject).await?;
         if let Some(under_way) = active.filter(|active| active.depth >= Some(depth)) {

@@ -8,10 +8,10 @@ use super::transaction::Tx;
 use super::{Error, Store};
 use crate::domain::command::Commission;
 use crate::domain::run::{Run, TaskType};
-use crate::domain::{Depth, Report, Sighting, Subject, TaskId, TaskKind};
+use crate::domain::{Report, Scope, Sighting, Subject, TaskId, TaskKind};
 
 pub enum Request {
-    Review { depth: Depth, hold: bool, by: String },
+    Review { depth: Scope, hold: bool, by: String },
     Commission(Commission),
 }
 
@@ -92,7 +92,7 @@ impl Tx {
     pub async fn ask_for_review(
         &mut self,
         subject: &Subject,
-        depth: Depth,
+        depth: Scope,
         by: &str,
         delivery: Option<&str>,
     ) -> Result<TaskId, Error> {

@@ -6,7 +6,7 @@ use sqlx::any::AnyRow;
 
 use super::{Error, Store, ledgers, tasks};
 use crate::domain::run::{Run, Sight, TaskState, TaskType, Waiver};
-use crate::domain::{Depth, PullNumber, RepoId, Repository, TaskId};
+use crate::domain::{PullNumber, RepoId, Repository, Scope, TaskId};
 
 /// Every field that is set narrows the list.
 #[derive(Clone, Debug, Default)]
@@ -159,10 +159,10 @@ fn run(row: &AnyRow) -> Result<Run, Error> {
         repository: subject.repository,
         is_held: row.try_get::<i64, _>("held")? == 1
             && row.try_get::<Option<String>, _>("posted_by")?.is_none(),
-        depth: if row.try_get::<Option<String>, _>("depth")?.as_deref() == Some(Depth::Full.as_str()) {
-            Depth::Full
+        depth: if row.try_get::<Option<String>, _>("depth")?.as_deref() == Some(Scope::Full.as_str()) {
+            Scope::Full
         } else {
-            Depth::Changes
+            Scope::Changes
         },
     })
 }

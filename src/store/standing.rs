@@ -5,12 +5,12 @@ use sqlx::Row;
 use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
-use crate::domain::{Depth, Ledger, Report};
+use crate::domain::{Ledger, Report, Scope};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Standing {
     /// Set once a writer has asked for this review, or it has been cleared to go ahead.
-    pub depth: Option<Depth>,
+    pub depth: Option<Scope>,
     pub paused_by: Option<String>,
     /// The pull request was open before the App was installed, and nobody has asked for a review.
     pub unasked: bool,
@@ -37,11 +37,11 @@ impl Store {
     }
 
     /// Clears a review to go ahead, and returns its depth and the ledger with every dismissal applied.
-    pub async fn go_ahead(&self, claim: &Claim) -> Result<(Depth, Ledger), Error> {
+    pub async fn go_ahead(&self, claim: &Claim) -> Result<(Scope, Ledger), Error> {
         let mut tx = self.begin_for(claim).await?;
         let clear = tx.sql("UPDATE tasks SET depth = COALESCE(depth, $2) WHERE id = $1 RETURNING depth");
-        let row = tx.one(clear.bind(claim.task.id.0).bind(Depth::Changes.as_str())).await?;
-        let depth = Depth::named(row.try_get("depth")?);
+        let row = tx.one(clear.bind(claim.task.id.0).bind(Scope::Changes.as_str())).await?;
+        let depth = Scope::named(row.try_get("depth")?);
         let ledger = tx.ledger(&claim.task.subject).await?;
         tx.commit().await.map(|()| (depth, ledger))
     }
@@ -86,7 +86,7 @@ impl Tx {
         );
         let row = self.one(select.bind(claim.task.id.0)).await?;
         Ok(Standing {
-            depth: row.try_get::<Option<String>, _>("depth")?.as_deref().map(Depth::named),
+            depth: row.try_get::<Option<String>, _>("depth")?.as_deref().map(Scope::named),
             paused_by: row.try_get("paused_by")?,
             unasked: row.try_get::<i64, _>("unasked")? == 1,
             pushed: row.try_get::<i64, _>("earlier")? > 0,

@@ -8,7 +8,7 @@ use sqlx::any::AnyRow;
 use super::Error;
 use super::dialect::{millis, text};
 use super::transaction::Tx;
-use crate::domain::{Depth, InstallationId, PullNumber, RepoId, Repository, Subject, TaskId, TaskKind};
+use crate::domain::{InstallationId, PullNumber, RepoId, Repository, Scope, Subject, TaskId, TaskKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -34,7 +34,7 @@ pub struct Active {
     pub id: TaskId,
     pub review: TaskId,
     pub subject: Subject,
-    pub depth: Option<Depth>,
+    pub depth: Option<Scope>,
     pub held: bool,
 }
 
@@ -88,7 +88,7 @@ impl Tx {
         };
         let subject =
             Subject { head: parsed(&row, "head")?, base_branch: row.try_get("base_branch")?, ..of.clone() };
-        let depth = row.try_get::<Option<String>, _>("depth")?.as_deref().map(Depth::named);
+        let depth = row.try_get::<Option<String>, _>("depth")?.as_deref().map(Scope::named);
         Ok(Some(Active {
             id: TaskId(row.try_get("id")?),
             review: TaskId(row.try_get("review")?),

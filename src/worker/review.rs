@@ -12,7 +12,7 @@ use super::journal::StoredJournal;
 use super::triage::{self, Triage};
 use super::{Setback, Worker, reconcile};
 use crate::config::WorkerSettings;
-use crate::domain::{Cause, Context, Depth, Ledger, Pull, Report, Review, Task};
+use crate::domain::{Cause, Context, Ledger, Pull, Report, Review, Scope, Task};
 use crate::store::{self, Claim, Ending};
 use crate::telemetry::METRICS;
 use crate::{git, publish, review};
@@ -34,7 +34,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let journal = Arc::new(StoredJournal::new(worker.store.clone(), claim.clone()));
     let job = review::Job {
         ledger,
-        full: depth == Depth::Full,
+        full: depth == Scope::Full,
         progress: watched(claim, has_work.clone()),
         ..worker.job_on(&checkout, context, journal.clone())
     };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub use parse::parse;
 
 use super::fix::Selection;
-use super::{Depth, TaskId, TaskKind};
+use super::{Scope, TaskId, TaskKind};
 
 /// The arguments are a closed set: free text is only ever a reason, a question or an instruction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ use super::{Depth, TaskId, TaskKind};
 pub enum Command {
     /// `plain` is for `/review`, which a repository can leave to another bot.
     Review {
-        depth: Depth,
+        depth: Scope,
         plain: bool,
     },
     Cancel,
@@ -138,8 +138,8 @@ impl Button {
 
     pub fn command(self) -> Command {
         match self {
-            Self::Review => Command::Review { depth: Depth::Changes, plain: false },
-            Self::Full => Command::Review { depth: Depth::Full, plain: false },
+            Self::Review => Command::Review { depth: Scope::Changes, plain: false },
+            Self::Full => Command::Review { depth: Scope::Full, plain: false },
             Self::Resume => Command::Resume,
         }
     }

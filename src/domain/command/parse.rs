@@ -9,7 +9,7 @@ use crate::domain::FindingId;
 use crate::domain::document::is_section;
 use crate::domain::fix::Selection;
 use crate::domain::text::{one_line, shorten};
-use crate::domain::{Depth, family};
+use crate::domain::{Scope, family};
 
 const MAX_COMMANDS: usize = 20;
 const MAX_REASON_BYTES: usize = 1000;
@@ -55,8 +55,8 @@ fn command(line: &str) -> Option<Command> {
     };
     let reason = || shorten(&one_line(rest), MAX_REASON_BYTES);
     Some(match (verb.as_str(), bare(rest).as_str()) {
-        ("review", "") => Command::Review { depth: Depth::Changes, plain },
-        ("review", "full") => Command::Review { depth: Depth::Full, plain },
+        ("review", "") => Command::Review { depth: Scope::Changes, plain },
+        ("review", "full") => Command::Review { depth: Scope::Full, plain },
         ("cancel", "") => Command::Cancel,
         ("pause", "") => Command::Pause,
         ("resume", "") => Command::Resume,
@@ -123,7 +123,7 @@ fn quoted(comment: &str) -> Vec<Range<usize>> {
 mod tests {
     use super::*;
 
-    const REVIEW: Command = Command::Review { depth: Depth::Changes, plain: false };
+    const REVIEW: Command = Command::Review { depth: Scope::Changes, plain: false };
 
     #[test]
     fn case_spaces_and_surrounding_text_do_not_matter() {
@@ -132,7 +132,7 @@ mod tests {
         {
             assert_eq!(parse(comment), [REVIEW], "{comment:?}");
         }
-        assert_eq!(parse("/Review Full"), [Command::Review { depth: Depth::Full, plain: true }]);
+        assert_eq!(parse("/Review Full"), [Command::Review { depth: Scope::Full, plain: true }]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use minijinja::context;
 
 use super::evidence::{Evidence, Judgement, Weight};
-use crate::agent::prompts::{self, excerpt, fence, margin};
+use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{Assignment, Failure, Runner};
 use crate::change::{Change, Portion};
 use crate::domain::Stage;
@@ -42,7 +42,7 @@ impl Reading<'_> {
         let items: Vec<_> = self.change.manifest().items.iter().map(|item| item.id).collect();
         let diff = self.change.portion(&items);
         // An eighth is for the list of other files, and another for the unmet requirements.
-        let around = margin(self.contract).len()
+        let around = quote_lines(self.contract).len()
             + prompts::CROSS_BRIEFING.size()
             + prompts::CROSS_REVIEWER.size()
             + room / 4;
@@ -113,9 +113,9 @@ impl Reading<'_> {
             .collect();
         let unmet = (1..)
             .zip(unmet)
-            .map(|(nth, (_, it))| format!("Requirement {nth}: {}\n{}", it.title, margin(&it.quote)));
+            .map(|(nth, (_, it))| format!("Requirement {nth}: {}\n{}", it.title, quote_lines(&it.quote)));
         let briefing = prompts::CROSS_BRIEFING.fill(context! {
-            contract => fence(&margin(self.contract)),
+            contract => fence(&quote_lines(self.contract)),
             other_files => fence(&excerpt(&others, list_bytes)),
             diff => fence(&part.diff()),
         });

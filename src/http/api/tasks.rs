@@ -13,7 +13,7 @@ use super::{Answer, Versioned, answer};
 use crate::domain::command::Work;
 use crate::domain::fix::Selection;
 use crate::domain::run::{Run, TaskState, TaskType};
-use crate::domain::{Depth, PullNumber, RepoId, TaskId, family};
+use crate::domain::{PullNumber, RepoId, Scope, TaskId, family};
 use crate::http::credentials::Caller;
 use crate::http::{Refusal, Shared};
 use crate::service::{Denial, RepoRef, Started, Wish};
@@ -72,7 +72,7 @@ impl NewTask {
         }
         Ok(match task_type {
             TaskType::Review => {
-                let depth = if self.full == Some(true) { Depth::Full } else { Depth::Changes };
+                let depth = if self.full == Some(true) { Scope::Full } else { Scope::Changes };
                 Wish::Review { depth, hold: self.post == Some(false) }
             }
             TaskType::Resolve => Wish::Work(Work::Fix(selection(self.findings.as_deref())?)),

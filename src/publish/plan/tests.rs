@@ -1,6 +1,6 @@
 use super::*;
 use crate::domain::gate::Gate;
-use crate::domain::{Cause, Coverage, Location, RepoPath, Review, Standing};
+use crate::domain::{Cause, Coverage, Location, RepoPath, Review, Verification};
 
 fn finding(line: u32, severity: Severity) -> Finding {
     let (path, lines) = (RepoPath::new("src/app.py"), LineRange { start: line, end: line + 1 });
@@ -17,9 +17,10 @@ fn finding(line: u32, severity: Severity) -> Finding {
             anchor: Some(lines),
         },
         severity,
+        category: crate::domain::Category::Defect,
         title: format!("Step {line} fails"),
         body: format!("The reason for {line} is this."),
-        standing: Standing::Confirmed,
+        standing: Verification::Confirmed,
         pre_existing: false,
         verification: String::new(),
         fix: None,
@@ -56,7 +57,7 @@ fn only_serious_findings_that_count_and_have_an_anchor_go_inline() {
         finding(10, Severity::Important),
         finding(20, Severity::Suggestion),
         Finding { pre_existing: true, ..finding(30, Severity::Critical) },
-        Finding { standing: Standing::Uncertain, ..finding(40, Severity::Critical) },
+        Finding { standing: Verification::Uncertain, ..finding(40, Severity::Critical) },
         unanchored,
     ]);
 

@@ -13,7 +13,7 @@ use crate::domain::{Group, Stage};
 use crate::review::briefing::Round;
 use crate::review::candidate::{Candidate, Origin, Statement};
 use crate::review::desk::Reply;
-use crate::review::prompts::{self, excerpt, fence, margin};
+use crate::review::prompts::{self, excerpt, fence, quote_lines};
 
 const MODULES_AT_ONCE: usize = 6;
 const MAX_PASSES: usize = 3;
@@ -86,7 +86,7 @@ pub async fn integrate(search: &Search<'_>, harvest: &mut Harvest) -> Result<(),
     let earlier = search.memory.known().map(|(_, entry)| Statement::from(&entry.finding));
     let known = harvest.candidates.iter().map(Statement::from).chain(earlier);
     let known: String = known.map(|known| format!("- {}\n", known.headline())).collect();
-    let notes = margin(&harvest.notes.join("\n\n"));
+    let notes = quote_lines(&harvest.notes.join("\n\n"));
 
     let agents = integration_briefs(session.change()).into_iter().map(async |(seam, brief)| {
         let name = format!("integration: {seam}");

@@ -11,7 +11,7 @@ use crate::domain::Stage;
 use crate::domain::text::shorten;
 use crate::review::briefing::{Round, share};
 use crate::review::candidate::{Candidate, Statement};
-use crate::review::prompts::{self, excerpt, fence, margin};
+use crate::review::prompts::{self, excerpt, fence, quote_lines};
 
 /// Enough to overlap one round's pre-audit with another's agents. More would let less risky code take budget
 /// from the riskier.
@@ -46,14 +46,18 @@ impl Search<'_> {
         found: &[Candidate],
     ) -> String {
         let suspicions = audit.candidates.iter().map(|suspicion| {
-            format!("- {}\n{}", Statement::from(suspicion).headline(), margin(&shorten(&suspicion.body, 600)))
+            format!(
+                "- {}\n{}",
+                Statement::from(suspicion).headline(),
+                quote_lines(&shorten(&suspicion.body, 600))
+            )
         });
         let paths = round.portion.paths();
         let earlier = self.memory.known().map(|(_, entry)| Statement::from(&entry.finding));
         let known =
             found.iter().map(Statement::from).chain(earlier.filter(|it| paths.contains(&it.location.path)));
         let parts: [String; 3] = [
-            margin(&audit.notes.join("\n\n")),
+            quote_lines(&audit.notes.join("\n\n")),
             suspicions.collect(),
             known.map(|known| format!("- {}\n", known.headline())).collect(),
         ];

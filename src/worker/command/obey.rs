@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 use super::Answer::{self, Done, Later, Refused};
 use crate::config::{self, Policy, Problem, RepoSettings, SETTINGS_PATH};
 use crate::domain::command::{Command, Commission, Order, Role, Source};
-use crate::domain::{Depth, Pull, Sighting};
+use crate::domain::{Pull, Scope, Sighting};
 use crate::github::Client;
 use crate::render;
 use crate::store::{Act, Claim, Deed, Effect, MAX_ASKS};
@@ -59,7 +59,7 @@ impl<'a> Scene<'a> {
                 return self.act(order, index, Act::Commission(&request), "", &busy).await;
             }
             Command::Review { depth, .. } => {
-                let extent = if *depth == Depth::Full { " in full" } else { "" };
+                let extent = if *depth == Scope::Full { " in full" } else { "" };
                 (Act::Review(*depth), format!("Reviewing {head}{extent}."), "This commit is being reviewed.")
             }
             Command::Cancel => {

@@ -1,0 +1,1 @@
+//! The code around a change, and how its parts relate to each other.

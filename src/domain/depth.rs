@@ -1,0 +1,49 @@
+//! How thoroughly a change is reviewed.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Ordered from the cheapest to the most thorough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Depth {
+    /// No model is called, since the parser shows that only the formatting changed.
+    None,
+    /// One reviewer, and verification.
+    Quick,
+    /// Sweeps, the panel, and verification.
+    Standard,
+    /// As standard, with whole files and further sweeps.
+    Deep,
+}
+
+impl fmt::Display for Depth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DepthSetting {
+    #[default]
+    Auto,
+    Quick,
+    Standard,
+    Deep,
+}
+
+impl DepthSetting {
+    /// Nothing for `auto`, which leaves it to the kind of change.
+    pub fn depth(self) -> Option<Depth> {
+        match self {
+            Self::Auto => None,
+            Self::Quick => Some(Depth::Quick),
+            Self::Standard => Some(Depth::Standard),
+            Self::Deep => Some(Depth::Deep),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! What the base branch changed between two merge bases of one pull request.
