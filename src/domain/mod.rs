@@ -32,7 +32,7 @@ pub use ledger::Ledger;
 pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy, Summarised};
 pub use news::{Access, News};
 pub use progress::{Event, Logged, Progress};
-pub use pull::{CiResult, Context, LinkedIssue, Pull, Remark, Repository};
+pub use pull::{CiResult, Context, LinkedIssue, OmittedRemarks, Pull, Remark, Repository};
 pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
 pub use task::{PullStatus, Scope, Sighting, Subject, Task, TaskKind};
 pub use usage::{Ceilings, Exhausted, RoleUsage, Spend, Stage, StageUsage, Tokens, Usage};

@@ -43,6 +43,7 @@ pub struct Context {
     pub description: String,
     /// Oldest first.
     pub discussion: Vec<Remark>,
+    pub omitted_remarks: OmittedRemarks,
     pub linked_issues: Vec<LinkedIssue>,
     pub ci: Vec<CiResult>,
 }
@@ -50,9 +51,19 @@ pub struct Context {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Remark {
     pub author: String,
+    pub is_bot: bool,
     /// `path:line` for a comment on code, or the state of a review.
     pub about: Option<String>,
     pub body: String,
+}
+
+/// How many comments of a discussion are left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OmittedRemarks {
+    pub people: usize,
+    pub bots: usize,
+    /// On pages that were not fetched, so their authors are unknown.
+    pub unfetched: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,37 +3,16 @@
 use futures::future::try_join_all;
 use serde::Deserialize;
 
-use super::user::{self, User};
 use super::{Client, Error, Remedy, references};
 use crate::domain::text::shorten;
-use crate::domain::{CiResult, Context, LinkedIssue, Pull, PullNumber, Remark, RepoPath};
+use crate::domain::{CiResult, Context, LinkedIssue, Pull};
 
-const MAX_REMARKS: usize = 100;
-const MAX_REMARK_BYTES: usize = 4000;
 const MAX_ISSUES: usize = 3;
 const MAX_ISSUE_BYTES: usize = 8000;
 const MAX_CI_RESULTS: usize = 100;
 /// Where CI is a gate, a job that is not seen could be the red one.
 const MAX_CI_GATES: usize = 3000;
-const MAX_THREAD_COMMENTS: usize = 3000;
 const MAX_CI_SUMMARY_BYTES: usize = 500;
-
-/// A comment on the conversation, a review, or a comment on code.
-#[derive(Deserialize)]
-struct Post {
-    #[serde(default)]
-    id: i64,
-    in_reply_to_id: Option<i64>,
-    user: Option<User>,
-    body: Option<String>,
-    /// In UTC and of a fixed width, so that it sorts as text.
-    created_at: Option<String>,
-    submitted_at: Option<String>,
-    state: Option<String>,
-    path: Option<RepoPath>,
-    line: Option<u32>,
-    original_line: Option<u32>,
-}
 
 #[derive(Deserialize)]
 struct Issue {
@@ -59,7 +38,7 @@ struct Status {
 impl Client {
     pub async fn context(&self, pull: &Pull) -> Result<Context, Error> {
         let (discussion, linked_issues, checks, statuses) = tokio::try_join!(
-            self.discussion(pull),
+            self.discussion(pull.number),
             self.linked_issues(pull),
             optional(self.others_checks(pull, MAX_CI_RESULTS)),
             optional(self.statuses(pull, MAX_CI_RESULTS)),
@@ -67,7 +46,8 @@ impl Client {
         Ok(Context {
             title: pull.title.clone(),
             description: pull.description.clone(),
-            discussion,
+            discussion: discussion.remarks,
+            omitted_remarks: discussion.omitted,
             linked_issues: linked_issues
                 .into_iter()
                 .map(|issue| LinkedIssue { body: shorten(&issue.body, MAX_ISSUE_BYTES), ..issue })
@@ -92,45 +72,6 @@ impl Client {
         let (checks, statuses) =
             tokio::try_join!(self.others_checks(pull, MAX_CI_GATES), self.statuses(pull, MAX_CI_GATES))?;
         Ok([checks, statuses].concat())
-    }
-
-    /// Each unresolved thread: the id of its first comment, and what others than the App have said in it.
-    pub async fn unresolved_threads(&self, pull: PullNumber) -> Result<Vec<(i64, Vec<Remark>)>, Error> {
-        let path = format!("/pulls/{pull}/comments");
-        let (login, threads, posts) = tokio::try_join!(
-            self.login(),
-            self.threads(pull),
-            self.newest::<Post>(&path, MAX_THREAD_COMMENTS)
-        )?;
-        let mut unresolved: Vec<_> = threads
-            .iter()
-            .filter(|thread| !thread.is_resolved)
-            .map(|thread| (thread.first_comment, Vec::new()))
-            .collect();
-        for post in posts.into_iter().filter(|post| !user::is(post.user.as_ref(), &login)) {
-            let first = post.in_reply_to_id.unwrap_or(post.id);
-            if let Some((_, remarks)) = unresolved.iter_mut().find(|(id, _)| *id == first) {
-                remarks.extend(post.into_remark());
-            }
-        }
-        Ok(unresolved)
-    }
-
-    async fn discussion(&self, pull: &Pull) -> Result<Vec<Remark>, Error> {
-        let number = pull.number;
-        // More than are kept, since the App's own and the empty ones are among them.
-        let list = |path: String| async move { self.newest::<Post>(&path, 2 * MAX_REMARKS).await };
-        let (login, comments, reviews, on_code) = tokio::try_join!(
-            self.login(),
-            list(format!("/issues/{number}/comments")),
-            list(format!("/pulls/{number}/reviews")),
-            list(format!("/pulls/{number}/comments")),
-        )?;
-        let mut posts: Vec<_> = [comments, reviews, on_code].into_iter().flatten().collect();
-        posts.retain(|post| !user::is(post.user.as_ref(), &login));
-        posts.sort_by(|a, b| a.time().cmp(&b.time()));
-        let mut remarks: Vec<_> = posts.into_iter().filter_map(Post::into_remark).collect();
-        Ok(remarks.split_off(remarks.len().saturating_sub(MAX_REMARKS)))
     }
 
     async fn linked_issues(&self, pull: &Pull) -> Result<Vec<LinkedIssue>, Error> {
@@ -172,27 +113,6 @@ impl Client {
             summary: summary([status.description]),
         });
         Ok(results.collect())
-    }
-}
-
-impl Post {
-    fn time(&self) -> Option<&str> {
-        self.submitted_at.as_deref().or(self.created_at.as_deref())
-    }
-
-    /// Nothing for a post without words, unless it is a verdict.
-    fn into_remark(self) -> Option<Remark> {
-        let body = shorten(self.body.unwrap_or_default().trim(), MAX_REMARK_BYTES);
-        if body.is_empty() && !matches!(self.state.as_deref(), Some("APPROVED" | "CHANGES_REQUESTED")) {
-            return None;
-        }
-        let about = match (self.path, self.line, self.original_line) {
-            (Some(path), Some(line), _) => Some(format!("{path}:{line}")),
-            (Some(path), None, Some(line)) => Some(format!("{path}:{line}, outdated")),
-            (Some(path), None, None) => Some(path.to_string()),
-            (None, ..) => self.state.map(|state| state.to_lowercase().replace('_', " ")),
-        };
-        Some(Remark { author: self.user.map_or_else(|| "ghost".to_owned(), |user| user.login), about, body })
     }
 }
 

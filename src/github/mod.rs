@@ -8,6 +8,7 @@ mod client;
 mod comments;
 mod commits;
 mod context;
+mod discussion;
 mod error;
 mod installation;
 mod jwt;

@@ -18,6 +18,13 @@ struct Page<T> {
     last: Option<Url>,
 }
 
+/// Part of a list, oldest first.
+pub(super) struct Listing<T> {
+    pub items: Vec<T>,
+    /// How many items are on the pages that were skipped.
+    pub unfetched: usize,
+}
+
 impl Client {
     /// The first `limit` items. Each page is a `P`, from which `items` takes them.
     pub(super) async fn first<P: DeserializeOwned, T>(
@@ -37,13 +44,22 @@ impl Client {
         path: &str,
         limit: usize,
     ) -> Result<Vec<T>, Error> {
-        let first = self.page(self.list_url(path), identity).await?;
-        let mut found = if first.next.is_some() && first.last.is_some() {
-            self.backwards(first, limit).await?
-        } else {
-            self.onwards(first, usize::MAX, identity).await?
-        };
+        let mut found = self.newest_until(path, |found: &[T]| found.len() >= limit).await?.items;
         Ok(found.split_off(found.len().saturating_sub(limit)))
+    }
+
+    /// The first page of such a list, and its pages from the last one backwards until their items are enough.
+    pub(super) async fn newest_until<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        is_enough: impl Fn(&[T]) -> bool,
+    ) -> Result<Listing<T>, Error> {
+        let first = self.page(self.list_url(path), identity).await?;
+        if first.next.is_some() && first.last.is_some() {
+            self.backwards(first, is_enough).await
+        } else {
+            Ok(Listing { items: self.onwards(first, usize::MAX, identity).await?, unfetched: 0 })
+        }
     }
 
     async fn onwards<P: DeserializeOwned, T>(
@@ -62,20 +78,27 @@ impl Client {
         Ok(found)
     }
 
-    async fn backwards<T: DeserializeOwned>(&self, first: Page<T>, enough: usize) -> Result<Vec<T>, Error> {
-        let (mut found, mut link) = (Vec::new(), first.last);
+    async fn backwards<T: DeserializeOwned>(
+        &self,
+        first: Page<T>,
+        is_enough: impl Fn(&[T]) -> bool,
+    ) -> Result<Listing<T>, Error> {
+        let mut items = Vec::new();
+        let mut link = first.last;
         for _ in 1..MAX_PAGES {
-            let Some(url) = link.filter(|_| found.len() < enough) else { break };
-            let is_second = first.next.as_ref() == Some(&url);
-            let page = self.page(url, identity).await?;
-            found.splice(..0, page.items);
-            if is_second {
-                found.splice(..0, first.items);
+            if is_enough(&items) {
                 break;
             }
-            link = page.previous;
+            let Some(url) = link else { break };
+            let is_second = first.next.as_ref() == Some(&url);
+            let page = self.page(url, identity).await?;
+            items.splice(..0, page.items);
+            link = if is_second { None } else { page.previous };
         }
-        Ok(found)
+        let skipped_pages = link.as_ref().and_then(page_number).unwrap_or(1).saturating_sub(1);
+        let unfetched = skipped_pages.saturating_mul(first.items.len());
+        items.splice(..0, first.items);
+        Ok(Listing { items, unfetched })
     }
 
     fn list_url(&self, path: &str) -> Url {
@@ -94,6 +117,10 @@ impl Client {
             last: link("last"),
         })
     }
+}
+
+fn page_number(url: &Url) -> Option<usize> {
+    url.query_pairs().find(|(name, _)| name == "page")?.1.parse().ok()
 }
 
 pub(super) fn link<'a>(header: &'a str, relation: &str) -> Option<&'a str> {

@@ -7,6 +7,14 @@ pub struct User {
     /// An enterprise has none.
     #[serde(default)]
     pub login: String,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+impl User {
+    pub fn is_bot(&self) -> bool {
+        self.kind.as_deref() == Some("Bot")
+    }
 }
 
 /// Whether `user` is the account `login`. A deleted account is nobody.

@@ -40,6 +40,13 @@ impl State {
     }
 
     pub fn comment(&mut self, repo: u64, issue: u64, author: &str, body: &str) -> Comment {
+        let comment = self.add_comment(repo, issue, author, body);
+        self.announce_comment(repo, &comment, json!({ "action": "created" }));
+        comment
+    }
+
+    /// Stores a comment and sends no event.
+    pub fn add_comment(&mut self, repo: u64, issue: u64, author: &str, body: &str) -> Comment {
         let comment = Comment {
             id: self.next_id(),
             issue,
@@ -48,7 +55,6 @@ impl State {
             created_at: self.time_of_comment(),
         };
         self.repo_mut(repo).comments.push(comment.clone());
-        self.announce_comment(repo, &comment, json!({ "action": "created" }));
         comment
     }
 
