@@ -90,7 +90,8 @@ mod tests {
     }
 
     fn budget(ceiling: Spend) -> Budget {
-        let ceilings = Ceilings { review: ceiling, repository_day: ceiling, service_day: ceiling };
+        let ceilings =
+            Ceilings { review: ceiling, pull_day: ceiling, repository_day: ceiling, service_day: ceiling };
         Budget::new(Arc::new(MemoryJournal::default()), ceilings)
     }
 

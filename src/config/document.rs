@@ -106,9 +106,16 @@ impl Reader<'_> {
     /// A table may be completed from the environment, but an entry of a list has to be whole.
     fn entry(&mut self, key: &str, entry: &DeValue<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
         let value = self.value(key, entry, shape)?;
-        match shape.required().find(|field| value.get(field).is_none()) {
-            Some(field) => Err(Problem::new(format!("this entry of `{key}` needs `{field}`"))),
-            None => Ok(value),
+        if let Some(field) = shape.required().find(|field| value.get(field).is_none()) {
+            return Err(Problem::new(format!("this entry of `{key}` needs `{field}`")));
         }
+        let alternatives: Vec<_> = shape.alternatives().collect();
+        if !alternatives.is_empty() && alternatives.iter().all(|field| value.get(field).is_none()) {
+            return Err(Problem::new(format!(
+                "this entry of `{key}` needs `{}`",
+                alternatives.join("` or `")
+            )));
+        }
+        Ok(value)
     }
 }

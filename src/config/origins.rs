@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::{RepoSettings, SETTINGS_PATH, Settings};
+use super::{Policy, RepoSettings, SETTINGS_PATH, Settings};
 
 pub struct InForce {
     pub key: String,
@@ -34,7 +34,11 @@ impl fmt::Display for Origin {
 }
 
 pub fn in_force(settings: &Settings, repository: &RepoSettings) -> Vec<InForce> {
-    let (built_in, limits) = (json!(RepoSettings::built_in()), json!(settings.limits));
+    let mut built_in = json!(RepoSettings::built_in());
+    // This default depends on other settings.
+    built_in["budget"]["pull_daily_usd"] =
+        json!(Policy::resolve(settings, repository).ceilings.pull_day.usd());
+    let limits = json!(settings.limits);
     let written = [(json!(repository), Origin::Repository), (json!(settings.defaults), Origin::Operator)];
 
     let mut all = Vec::new();

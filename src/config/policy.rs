@@ -77,6 +77,7 @@ impl RepoSettings {
                 max_usd: Some(25.0),
                 daily_tokens: Some(300_000_000),
                 daily_usd: Some(100.0),
+                pull_daily_usd: None,
                 deadline_seconds: Some(1800),
             },
             fix: FixTable {
@@ -105,6 +106,8 @@ impl Policy {
             };
         }
         let gate = Gate::default();
+        let pull_daily_usd = pick!(budget.pull_daily_usd)
+            .unwrap_or_else(|| default_pull_daily_usd(capped!(max_usd), capped!(daily_usd)));
         Self {
             triggers: pick!(review.triggers).unwrap_or_default(),
             skip_branches: pick!(review.skip_branches).unwrap_or_default(),
@@ -131,6 +134,7 @@ impl Policy {
             author_may_dismiss: pick!(gate.author_may_dismiss).unwrap_or_default(),
             ceilings: Ceilings {
                 review: Spend::new(capped!(max_tokens), capped!(max_usd)),
+                pull_day: Spend::new(u64::MAX, pull_daily_usd),
                 repository_day: Spend::new(capped!(daily_tokens), capped!(daily_usd)),
                 service_day: Spend::new(limits.service_daily_tokens, limits.service_daily_usd),
             },
@@ -189,6 +193,11 @@ impl Policy {
     pub fn exempts_author(&self, login: &str) -> bool {
         self.skip_authors.iter().any(|it| it.trim().trim_start_matches('@').eq_ignore_ascii_case(login))
     }
+}
+
+/// Half of the day, or more if one review may spend more, but always leaving a quarter to other pull requests.
+fn default_pull_daily_usd(max_usd: f64, daily_usd: f64) -> f64 {
+    max_usd.max(daily_usd * 0.5).min(daily_usd * 0.75)
 }
 
 /// As in GitHub's branch rules, `*` stops at a slash and `**` does not.

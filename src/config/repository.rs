@@ -20,7 +20,7 @@ pub struct RepoSettings {
     pub gate: GateTable,
     pub budget: BudgetTable,
     pub fix: FixTable,
-    /// Guidance for parts of the repository.
+    /// Guidance and depth for parts of the repository.
     #[schemars(length(max = 100))]
     pub paths: Vec<PathGuidance>,
     /// Agents of your own.
@@ -147,6 +147,9 @@ pub struct BudgetTable {
     /// Dollars for the repository in a UTC day.
     #[schemars(range(min = 0))]
     pub daily_usd: Option<f64>,
+    /// Dollars for one pull request in a UTC day. If absent: `max_usd`, but from half to three quarters of `daily_usd`.
+    #[schemars(range(min = 0))]
+    pub pull_daily_usd: Option<f64>,
     /// How long a review may run.
     #[schemars(range(min = 1, max = 604_800))]
     pub deadline_seconds: Option<u64>,
@@ -179,6 +182,7 @@ pub struct FixTable {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("anyOf" = [{ "required": ["guidance"] }, { "required": ["depth"] }]))]
 pub struct PathGuidance {
     /// The files that this is about, in `.gitignore` syntax.
     pub pattern: String,

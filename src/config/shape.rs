@@ -57,6 +57,11 @@ impl<'a> Shape<'a> {
         strings(&self.0["required"])
     }
 
+    /// Keys of which a table needs at least one, if it has such a rule.
+    pub fn alternatives(self) -> impl Iterator<Item = &'a str> {
+        self.0["anyOf"].as_array().into_iter().flatten().flat_map(|choice| Self(choice).required())
+    }
+
     pub fn field(self, key: &str) -> Option<Self> {
         let any_key = self.0.get("additionalProperties").filter(|shape| shape.is_object());
         self.0["properties"].get(key).or(any_key).map(Self)

@@ -175,3 +175,36 @@ fn an_enterprises_site_follows_from_its_api() {
     assert_eq!(site("https://git.example.com/api/v3/"), "https://git.example.com");
     assert_eq!(site("https://api.acme.ghe.com"), "https://acme.ghe.com");
 }
+
+#[test]
+fn by_default_a_pull_request_gets_half_to_three_quarters_of_the_day() {
+    let settings = load("", &[]).unwrap();
+    let cases = [
+        ("", 50.0),
+        ("max_usd = 60", 60.0),
+        ("max_usd = 100", 75.0),
+        ("daily_usd = 40", 25.0),
+        ("daily_usd = 4", 3.0),
+        ("daily_usd = 0", 0.0),
+        ("daily_usd = 9000", 150.0),
+        ("pull_daily_usd = 2.5", 2.5),
+    ];
+
+    for (budget, expected) in cases {
+        let repository = RepoSettings::parse(format!("[budget]\n{budget}").as_bytes(), &settings.defaults);
+        let policy = Policy::resolve(&settings, &repository.unwrap());
+        assert_eq!(policy.ceilings.pull_day.usd(), expected, "{budget}");
+    }
+}
+
+#[test]
+fn a_paths_entry_needs_guidance_or_a_depth() {
+    let parse = |toml: &str| RepoSettings::parse(toml.as_bytes(), &RepoSettings::default());
+    let valid =
+        "[[paths]]\npattern = 'a/'\ndepth = 'Deep'\n[[paths]]\npattern = 'b/'\nguidance = 'Careful.'\n";
+    assert_eq!(parse(valid).unwrap().paths[0].depth, Some(crate::domain::DepthSetting::Deep));
+
+    let problem = parse(&format!("{valid}[[paths]]\npattern = 'c/'\n")).unwrap_err().to_string();
+
+    assert!(problem.contains("line 7") && problem.contains("needs `guidance` or `depth`"), "{problem}");
+}

@@ -158,6 +158,10 @@ impl Spend {
         Self { tokens, micro_usd: (usd * 1e6).ceil() as u64 }
     }
 
+    pub fn usd(self) -> f64 {
+        self.micro_usd as f64 / 1e6
+    }
+
     pub fn fits(self, ceiling: Self) -> bool {
         self.tokens <= ceiling.tokens && self.micro_usd <= ceiling.micro_usd
     }
@@ -178,6 +182,8 @@ impl Add for Spend {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ceilings {
     pub review: Spend,
+    /// For all jobs on one pull request together.
+    pub pull_day: Spend,
     pub repository_day: Spend,
     pub service_day: Spend,
 }
@@ -189,6 +195,12 @@ pub enum Exhausted {
     Review,
     #[error("the coding CLI was stopped at its share of the budget (budget_share)")]
     Share,
+    #[error(
+        "this pull request's budget for today, ${:.2}, has no room for the next call; raise \
+         budget.pull_daily_usd, or wait until 00:00 UTC",
+        .ceiling.usd()
+    )]
+    PullDay { ceiling: Spend },
     #[error("the repository's budget for today is used up (budget.daily_tokens, budget.daily_usd)")]
     RepositoryDay,
     #[error(

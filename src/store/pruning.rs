@@ -47,6 +47,12 @@ impl Store {
             // What superseded reviews and dead workers left behind.
             (Some(STEP_DAYS), "DELETE FROM steps WHERE (work, key) IN (SELECT work, key FROM steps WHERE saved_at < $1 LIMIT 500)"),
             (Some(STEP_DAYS), "DELETE FROM reservations WHERE day < $1 / 86400000"),
+            // The daily totals of pull requests, which grow with their number.
+            (
+                Some(STEP_DAYS),
+                "DELETE FROM daily_spend WHERE (day, account) IN (
+                     SELECT day, account FROM daily_spend WHERE day < $1 / 86400000 AND account LIKE '%#%' LIMIT 2000)",
+            ),
         ];
         let date = self.sql("UPDATE steps SET saved_at = {now} WHERE saved_at IS NULL");
         date.execute(&self.0.writers).await?;

@@ -1,7 +1,8 @@
 //! Spend, held against the ceilings before a model is called and corrected afterwards.
 //!
 //! Each ceiling has one running total, so a reservation costs the same however many came before it. Adding to a
-//! total locks its row, which makes the check atomic across processes.
+//! total locks its row, which makes the check atomic across processes. The accounts of `daily_spend` are `service`,
+//! a repository's id, and `ID#NUMBER` for a pull request.
 
 use sqlx::Row;
 use sqlx::any::AnyRow;
@@ -15,6 +16,7 @@ const SERVICE_ACCOUNT: &str = "service";
 
 struct Totals {
     review: Spend,
+    pull_day: Spend,
     repository_day: Spend,
     service_day: Spend,
 }
@@ -36,10 +38,12 @@ impl Store {
         );
         let row = tx.one(insert.bind(claim.task.id.0).bind(tokens).bind(micro_usd)).await?;
         let totals = tx.charge(claim, row.try_get("day")?, tokens, micro_usd).await?;
+        // The pull request's comes last, since raising it is no help while another is reached too.
         let broken = [
             (totals.review, ceilings.review, Exhausted::Review),
             (totals.repository_day, ceilings.repository_day, Exhausted::RepositoryDay),
             (totals.service_day, ceilings.service_day, Exhausted::ServiceDay),
+            (totals.pull_day, ceilings.pull_day, Exhausted::PullDay { ceiling: ceilings.pull_day }),
         ];
         if let Some((.., exhausted)) = broken.into_iter().find(|(total, ceiling, _)| !total.fits(*ceiling)) {
             return Ok(Err(exhausted));
@@ -76,8 +80,10 @@ impl Tx {
              WHERE id = $1 RETURNING spent_tokens AS tokens, spent_micro_usd AS micro_usd",
         );
         let repository = claim.task.subject.repository.id.to_string();
+        let pull = format!("{repository}#{}", claim.task.subject.pull);
         Ok(Totals {
             review: spend(&self.one(update.bind(claim.task.id.0).bind(tokens).bind(micro_usd)).await?)?,
+            pull_day: self.charge_day(day, &pull, tokens, micro_usd).await?,
             repository_day: self.charge_day(day, &repository, tokens, micro_usd).await?,
             service_day: self.charge_day(day, SERVICE_ACCOUNT, tokens, micro_usd).await?,
         })

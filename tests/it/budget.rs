@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::support::model::Usage;
-use crate::support::samples::{sql_injection, user_lookup};
+use crate::support::samples::{health_check, notes, sql_injection, user_lookup};
 use crate::support::{ANY_ROLE, Answer, Change, Checkout, Conclusion, ToolCall, Wire, World, assert_says};
 
 /// A dollar for a thousand tokens of any kind, and answers short enough that a reservation is near the bill.
@@ -206,4 +206,23 @@ async fn each_daily_ceiling_stops_the_service_and_is_named() {
         assert_says(&pull.check().output(), &[&format!("{whose} budget for today")]);
         assert_eq!(world.model.calls(), 0);
     }
+}
+
+#[tokio::test]
+async fn a_pull_request_that_has_spent_its_day_stops_and_the_others_go_on() {
+    let world = World::start().await;
+    world.adopt_settings("budget.pull_daily_usd = 20");
+    let pull = world.settled_pull(notes("first"), Conclusion::Success).await;
+    world.database.execute("UPDATE daily_spend SET micro_usd = 20000000").await;
+    let calls = world.model.calls();
+
+    pull.push(notes("second")).await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
+    let message = ["20.00", "raise budget.pull_daily_usd, or wait until 00:00 UTC"];
+    assert_says(&pull.check().output(), &message);
+    assert_says(&pull.command("author", "/tribunal ask Why?").await, &message);
+    assert_eq!(world.model.calls(), calls);
+    assert_eq!(world.database.count("reports WHERE retry_at IS NOT NULL").await, 1);
+    world.settled_pull(health_check(), Conclusion::Success).await;
 }

@@ -52,7 +52,7 @@ async fn a_lost_claim_can_write_nothing() {
             store.version(lost.task.subject.repository.id, lost.task.subject.pull).await.unwrap(),
             Spend::default(),
         );
-        let ceilings = Ceilings { review: none, repository_day: none, service_day: none };
+        let ceilings = Ceilings { review: none, pull_day: none, repository_day: none, service_day: none };
 
         let results = [
             store.renew(&lost, HOUR).await,

@@ -1,4 +1,4 @@
-//! Reservations against the three ceilings.
+//! Reservations against the ceilings.
 
 use futures::future::join_all;
 
@@ -9,8 +9,12 @@ const fn tokens(tokens: u64) -> Spend {
     Spend { tokens, micro_usd: 0 }
 }
 
-const CEILINGS: Ceilings =
-    Ceilings { review: tokens(100), repository_day: tokens(150), service_day: tokens(200) };
+const CEILINGS: Ceilings = Ceilings {
+    review: tokens(100),
+    pull_day: tokens(1000),
+    repository_day: tokens(150),
+    service_day: tokens(200),
+};
 
 async fn reserve(store: &Store, claim: &Claim, amount: u64) -> Result<i64, Exhausted> {
     store.reserve(claim, tokens(amount), CEILINGS).await.unwrap()
@@ -84,4 +88,45 @@ async fn parallel_workers_in_two_processes_cannot_overshoot() {
     let results = join_all((0..40).map(|n| reserve(&stores[n % 2], &claims[n % 5], 10))).await;
 
     assert_eq!(results.iter().flatten().count(), 20);
+}
+
+const PULL_DAY: Spend = Spend { tokens: u64::MAX, micro_usd: 100 };
+
+async fn reserve_for_pull(store: &Store, claim: &Claim, micro_usd: u64) -> Result<i64, Exhausted> {
+    let ample = Spend::new(1000, 1000.0);
+    let ceilings = Ceilings { review: ample, pull_day: PULL_DAY, repository_day: ample, service_day: ample };
+    store.reserve(claim, Spend { tokens: 1, micro_usd }, ceilings).await.unwrap()
+}
+
+#[tokio::test]
+async fn the_reviews_of_a_pull_request_share_its_day_and_no_other_does() {
+    let db = Fixture::new().await;
+    let stores = [db.store.clone(), db.open_again().await.unwrap()];
+    let first = db.reviewing(ready('a')).await;
+    let reservation = reserve_for_pull(&db.store, &first, 100).await.unwrap();
+    db.store.settle(&first, reservation, Spend { tokens: 1, micro_usd: 60 }).await.unwrap();
+    let second = db.reviewing(ready('b')).await;
+
+    let results = join_all((0..20).map(|n| reserve_for_pull(&stores[n % 2], &second, 10))).await;
+
+    assert_eq!(results.iter().flatten().count(), 4);
+    assert!(results.contains(&Err(Exhausted::PullDay { ceiling: PULL_DAY })));
+    for other in [ready('c').of_pull(2), ready('d').in_repository(2)] {
+        reserve_for_pull(&db.store, &db.reviewing(other).await, 100).await.unwrap();
+    }
+    db.execute("UPDATE daily_spend SET day = day - 1").await;
+    reserve_for_pull(&db.store, &second, 100).await.unwrap();
+}
+
+#[tokio::test]
+async fn only_old_totals_of_pull_requests_are_pruned() {
+    let db = Fixture::new().await;
+    let claim = db.reviewing(ready('a')).await;
+    reserve_for_pull(&db.store, &claim, 100).await.unwrap();
+    db.execute("UPDATE daily_spend SET day = day - 40").await;
+    reserve_for_pull(&db.store, &claim, 100).await.unwrap();
+
+    assert_eq!(db.store.prune(&crate::config::Retention::default()).await.unwrap(), 1);
+
+    assert!(reserve_for_pull(&db.store, &claim, 1).await.is_err());
 }
