@@ -90,7 +90,7 @@ pub struct Run {
     #[serde(skip)]
     pub is_held: bool,
     #[serde(skip)]
-    pub depth: Scope,
+    pub scope: Scope,
 }
 
 impl Run {

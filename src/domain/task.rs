@@ -72,13 +72,15 @@ impl fmt::Display for TaskKind {
     }
 }
 
-/// Which items a review reads.
+/// How much a review is asked to read, from least to most. It is stored in `tasks.depth`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     /// The items that the ledger does not have as covered.
     Changes,
     Full,
+    /// Every item, at depth `deep`.
+    Deep,
 }
 
 impl Scope {
@@ -86,11 +88,12 @@ impl Scope {
         match self {
             Self::Changes => "changes",
             Self::Full => "full",
+            Self::Deep => "deep",
         }
     }
 
     pub fn named(name: &str) -> Self {
-        if name == Self::Full.as_str() { Self::Full } else { Self::Changes }
+        [Self::Full, Self::Deep].into_iter().find(|scope| scope.as_str() == name).unwrap_or(Self::Changes)
     }
 }
 

@@ -45,12 +45,12 @@ pub async fn apply(client: &Client, plan: &Plan, store: &Store, claim: &Claim) -
 
 /// For a head that has something new to review. If this fails, publishing the review does it.
 ///
-/// An approval of this very head holds through a full review, but not through a change of the base branch.
-pub async fn withdraw_approval(client: &Client, pull: &Pull, depth: Scope) {
+/// An approval of this very head holds through a full or deep review, but not through a change of the base branch.
+pub async fn withdraw_approval(client: &Client, pull: &Pull, scope: Scope) {
     let message = format!("The approval does not cover {}, which is being reviewed.", pull.head.short());
     let withdraw = async {
         for review in client.own_reviews(pull.number).await? {
-            let holds = depth == Scope::Full && review.commit.as_ref() == Some(&pull.head);
+            let holds = scope >= Scope::Full && review.commit.as_ref() == Some(&pull.head);
             if review.state == ReviewState::Approved && !holds {
                 client.dismiss_review(pull.number, review.id, &message).await?;
             }

@@ -11,6 +11,7 @@ pub const HELP: &str = "\
 |---|---|
 | `/tribunal review` | Reviews what has not been reviewed yet |
 | `/tribunal review full` | Reviews the whole change again |
+| `/tribunal review deep` | Reviews the whole change again at depth `deep`, which reads more and costs more |
 | `/tribunal cancel` | Stops the running review, fix or cross-review |
 | `/tribunal pause`, `/tribunal resume` | Turns automatic reviews of this pull request off and on |
 | `/tribunal dismiss ID reason` | Closes a finding until its code changes; in its own thread the id is not needed |

@@ -10,7 +10,7 @@ use crate::domain::{Hold, PullNumber, Report, Repository, Review, Scope, Sha, Si
 use crate::store::{MAX_ASKS, Request};
 
 pub enum Wish {
-    Review { depth: Scope, hold: bool },
+    Review { scope: Scope, hold: bool },
     Work(Work),
 }
 
@@ -40,7 +40,7 @@ impl Steering {
             return Err(Denial::conflict(format!("the task is still {}", run.state)));
         }
         let wish = match run.task_type {
-            TaskType::Review => Wish::Review { depth: run.depth, hold: run.is_held },
+            TaskType::Review => Wish::Review { scope: run.scope, hold: run.is_held },
             _ => Wish::Work(self.store.commission::<serde_json::Value>(id).await?.0.work),
         };
         self.again(viewer, &run, wish).await
@@ -93,7 +93,7 @@ impl Steering {
     ) -> Result<Started, Denial> {
         let ((repository, number, head), by) = (on, viewer.name().to_owned());
         let request = match wish {
-            Wish::Review { depth, hold } => Request::Review { depth, hold, by },
+            Wish::Review { scope, hold } => Request::Review { scope, hold, by },
             Wish::Work(work) => Request::Commission(Commission { by, source: None, work }),
         };
         for _ in 0..MAX_ASKS {

@@ -92,7 +92,7 @@ impl Tx {
             Report::new(Review { head: Some(subject.head.clone()), waiting, ..Review::default() }, deed.gate)
         };
         match deed.act {
-            Act::Review(depth) => self.request(claim, deed, subject, depth).await,
+            Act::Review(scope) => self.request(claim, deed, subject, scope).await,
             Act::Cancel => {
                 let had_work = self.cancel_commissions(subject, &format!("Cancelled by {by}.")).await?;
                 let effect = self.stop(subject, blank(Some(Hold::Cancelled { by }))).await?;
@@ -167,16 +167,16 @@ impl Tx {
         claim: &Claim,
         deed: &Deed<'_>,
         subject: &Subject,
-        depth: Scope,
+        scope: Scope,
     ) -> Result<Effect, Error> {
         let active = self.active(TaskKind::Review, subject).await?;
-        if let Some(under_way) = active.filter(|active| active.depth >= Some(depth)) {
+        if let Some(under_way) = active.filter(|active| active.scope >= Some(scope)) {
             return self.release_hold(under_way.id).await.map(|()| Effect::Nothing);
         }
         if !self.pay(claim, deed).await? {
             return Ok(Effect::TooCostly);
         }
-        self.ask_for_review(subject, depth, deed.by, claim.task.delivery.as_deref())
+        self.ask_for_review(subject, scope, deed.by, claim.task.delivery.as_deref())
             .await
             .map(|_| Effect::Done)
     }

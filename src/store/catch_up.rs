@@ -70,19 +70,16 @@ impl Store {
             let take =
                 tx.sql("UPDATE reports SET retry_at = NULL WHERE review_id = $1 AND retry_at IS NOT NULL");
             if tx.run(take.bind(stopped)).await? > 0 && tx.needs_retry(&subject).await? {
-                let review = tx.add_review(&subject, None, Duration::ZERO).await?;
                 // What a writer admitted stays admitted. What the first try covered is not done again.
-                let inherit = tx.sql(
-                    "UPDATE tasks SET retries = $2 + 1, depth = CASE WHEN $3 = 1 THEN 'changes' END WHERE id = $1",
-                );
+                let admitted = row.try_get::<Option<String>, _>("depth")?.is_some();
+                let scope = if admitted { Some(tx.scope_to_continue(&subject).await?) } else { None };
+                let review = tx.add_review(&subject, None, Duration::ZERO).await?;
+                let inherit = tx.sql("UPDATE tasks SET retries = $2 + 1, depth = $3 WHERE id = $1");
+                let inherit = inherit.bind(review.0).bind(row.try_get::<i64, _>("retries")?);
+                tx.run(inherit.bind(scope.map(|scope| scope.as_str().to_owned()))).await?;
                 let held =
                     tx.sql("UPDATE tasks SET held = (SELECT held FROM tasks WHERE id = $2) WHERE id = $1");
                 tx.run(held.bind(review.0).bind(stopped)).await?;
-                let admitted = row.try_get::<Option<String>, _>("depth")?.is_some();
-                tx.run(
-                    inherit.bind(review.0).bind(row.try_get::<i64, _>("retries")?).bind(i64::from(admitted)),
-                )
-                .await?;
                 queued += 1;
             }
             tx.commit().await?;

@@ -11,7 +11,7 @@ use crate::domain::run::{Run, TaskType};
 use crate::domain::{Report, Scope, Sighting, Subject, TaskId, TaskKind};
 
 pub enum Request {
-    Review { depth: Scope, hold: bool, by: String },
+    Review { scope: Scope, hold: bool, by: String },
     Commission(Commission),
 }
 
@@ -45,10 +45,10 @@ impl Store {
                 Some(task) => Granted { task, is_new: false },
                 None => Granted { task: tx.commission(commission, subject, None).await?, is_new: true },
             },
-            Request::Review { depth, hold, by } => {
+            Request::Review { scope, hold, by } => {
                 // A full review that takes the place of one that was to be published is published.
                 let was_public = tx.will_publish(subject, earlier).await?;
-                let task = tx.ask_for_review(subject, *depth, by, None).await?;
+                let task = tx.ask_for_review(subject, *scope, by, None).await?;
                 let update = tx.sql("UPDATE tasks SET held = $2 WHERE id = $1");
                 tx.run(update.bind(task.0).bind(i64::from(*hold && !was_public))).await?;
                 Granted { task, is_new: earlier != Some(task) }
@@ -88,21 +88,28 @@ impl Tx {
         self.run(update.bind(review.0)).await.map(drop)
     }
 
-    /// Returns the review of this head that goes at least this deep, making it if need be. It admits no later head.
+    /// Returns the review of this head that has at least this scope, making it if need be. It admits no later head.
     pub async fn ask_for_review(
         &mut self,
         subject: &Subject,
-        depth: Scope,
+        scope: Scope,
         by: &str,
         delivery: Option<&str>,
     ) -> Result<TaskId, Error> {
         self.lift_unasked(subject).await?;
-        let review = match self.active(TaskKind::Review, subject).await? {
-            Some(active) if active.depth >= Some(depth) => return Ok(active.id),
-            Some(active) if active.depth.is_none() => active.id,
+        let active = self.active(TaskKind::Review, subject).await?;
+        if let Some(active) = &active
+            && active.scope >= Some(scope)
+        {
+            return Ok(active.id);
+        }
+        let scope = if scope == Scope::Changes { self.scope_to_continue(subject).await? } else { scope };
+        let review = match active {
+            Some(active) if active.scope.is_none() => active.id,
             shallower => {
                 if let Some(shallower) = &shallower {
-                    self.revoke(shallower, End::Superseded, "A full review was asked for.").await?;
+                    let reason = format!("A {} review was asked for.", scope.as_str());
+                    self.revoke(shallower, End::Superseded, &reason).await?;
                 }
                 self.add_review(subject, delivery, Duration::ZERO).await?
             }
@@ -112,6 +119,24 @@ impl Tx {
              WHERE id = $1",
         );
         self.wake_workers();
-        self.run(update.bind(review.0).bind(depth.as_str()).bind(by)).await.map(|_| review)
+        self.run(update.bind(review.0).bind(scope.as_str()).bind(by)).await.map(|_| review)
+    }
+
+    /// The scope of a review that does what is left of this head. An incomplete deep review stays deep, since the
+    /// ledger does not record at which depth an item was covered.
+    pub async fn scope_to_continue(&mut self, of: &Subject) -> Result<Scope, Error> {
+        let select = self.sql(
+            "SELECT 1 FROM tasks WHERE depth = 'deep' AND id = (
+                 SELECT MAX(id) FROM tasks
+                 WHERE repo_id = $1 AND pull_number = $2 AND kind = 'review' AND head = $3 AND base_branch = $4
+                   AND depth IS NOT NULL)",
+        );
+        let select =
+            select.bind(of.repository.id.0).bind(of.pull.0).bind(of.head.as_str()).bind(&of.base_branch);
+        if self.row(select).await?.is_none() {
+            return Ok(Scope::Changes);
+        }
+        let is_incomplete = self.last_report(of).await?.is_some_and(|report| !report.review.gaps.is_empty());
+        Ok(if is_incomplete { Scope::Deep } else { Scope::Changes })
     }
 }

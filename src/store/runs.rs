@@ -159,10 +159,6 @@ fn run(row: &AnyRow) -> Result<Run, Error> {
         repository: subject.repository,
         is_held: row.try_get::<i64, _>("held")? == 1
             && row.try_get::<Option<String>, _>("posted_by")?.is_none(),
-        depth: if row.try_get::<Option<String>, _>("depth")?.as_deref() == Some(Scope::Full.as_str()) {
-            Scope::Full
-        } else {
-            Scope::Changes
-        },
+        scope: row.try_get::<Option<String>, _>("depth")?.as_deref().map_or(Scope::Changes, Scope::named),
     })
 }

@@ -10,7 +10,7 @@ use crate::domain::{Ledger, Report, Scope};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Standing {
     /// Set once a writer has asked for this review, or it has been cleared to go ahead.
-    pub depth: Option<Scope>,
+    pub scope: Option<Scope>,
     pub paused_by: Option<String>,
     /// The pull request was open before the App was installed, and nobody has asked for a review.
     pub unasked: bool,
@@ -36,14 +36,14 @@ impl Store {
         tx.commit().await.map(|()| true)
     }
 
-    /// Clears a review to go ahead, and returns its depth and the ledger with every dismissal applied.
+    /// Clears a review to go ahead, and returns its scope and the ledger with every dismissal applied.
     pub async fn go_ahead(&self, claim: &Claim) -> Result<(Scope, Ledger), Error> {
         let mut tx = self.begin_for(claim).await?;
         let clear = tx.sql("UPDATE tasks SET depth = COALESCE(depth, $2) WHERE id = $1 RETURNING depth");
         let row = tx.one(clear.bind(claim.task.id.0).bind(Scope::Changes.as_str())).await?;
-        let depth = Scope::named(row.try_get("depth")?);
+        let scope = Scope::named(row.try_get("depth")?);
         let ledger = tx.ledger(&claim.task.subject).await?;
-        tx.commit().await.map(|()| (depth, ledger))
+        tx.commit().await.map(|()| (scope, ledger))
     }
 
     /// Ends the review of a pull request into a branch that is not gated. It leaves no check run.
@@ -86,7 +86,7 @@ impl Tx {
         );
         let row = self.one(select.bind(claim.task.id.0)).await?;
         Ok(Standing {
-            depth: row.try_get::<Option<String>, _>("depth")?.as_deref().map(Scope::named),
+            scope: row.try_get::<Option<String>, _>("depth")?.as_deref().map(Scope::named),
             paused_by: row.try_get("paused_by")?,
             unasked: row.try_get::<i64, _>("unasked")? == 1,
             pushed: row.try_get::<i64, _>("earlier")? > 0,

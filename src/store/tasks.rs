@@ -34,7 +34,7 @@ pub struct Active {
     pub id: TaskId,
     pub review: TaskId,
     pub subject: Subject,
-    pub depth: Option<Scope>,
+    pub scope: Option<Scope>,
     pub held: bool,
 }
 
@@ -88,12 +88,12 @@ impl Tx {
         };
         let subject =
             Subject { head: parsed(&row, "head")?, base_branch: row.try_get("base_branch")?, ..of.clone() };
-        let depth = row.try_get::<Option<String>, _>("depth")?.as_deref().map(Scope::named);
+        let scope = row.try_get::<Option<String>, _>("depth")?.as_deref().map(Scope::named);
         Ok(Some(Active {
             id: TaskId(row.try_get("id")?),
             review: TaskId(row.try_get("review")?),
             subject,
-            depth,
+            scope,
             held: row.try_get::<i64, _>("held")? == 1,
         }))
     }

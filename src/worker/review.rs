@@ -12,7 +12,7 @@ use super::journal::StoredJournal;
 use super::triage::{self, Triage};
 use super::{Setback, Worker, reconcile};
 use crate::config::WorkerSettings;
-use crate::domain::{Cause, Context, Ledger, Pull, Report, Review, Scope, Task};
+use crate::domain::{Cause, Context, DepthSetting, Ledger, Pull, Report, Review, Scope, Task};
 use crate::store::{self, Claim, Ending};
 use crate::telemetry::METRICS;
 use crate::{git, publish, review};
@@ -27,21 +27,24 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         return Ok(());
     }
     let Some((checkout, context, hold)) = admit(worker, claim, &pull).await? else { return Ok(()) };
-    let (depth, ledger) = worker.store.go_ahead(claim).await?;
+    let (scope, ledger) = worker.store.go_ahead(claim).await?;
     tracing::info!(attempt = claim.task.attempt, "reviewing");
 
     let (may_be_approved, has_work) = (ledger != Ledger::default(), Arc::new(Notify::new()));
     let journal = Arc::new(StoredJournal::new(worker.store.clone(), claim.clone()));
-    let job = review::Job {
+    let mut job = review::Job {
         ledger,
-        full: depth == Scope::Full,
+        full: scope >= Scope::Full,
         progress: watched(claim, has_work.clone()),
         ..worker.job_on(&checkout, context, journal.clone())
     };
+    if scope == Scope::Deep {
+        job.overrides.review.depth = Some(DepthSetting::Deep);
+    }
     let withdrawal = async {
         has_work.notified().await;
         if may_be_approved {
-            publish::withdraw_approval(&worker.client(claim), &pull, depth).await;
+            publish::withdraw_approval(&worker.client(claim), &pull, scope).await;
         }
         std::future::pending().await
     };

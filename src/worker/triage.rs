@@ -19,7 +19,7 @@ impl Worker {
 /// What holds the review back whatever the settings say. Nothing of such a pull request is fetched.
 pub async fn hold(worker: &Worker, pull: &Pull, standing: &Standing) -> Result<Option<Hold>, Setback> {
     Ok(match standing {
-        Standing { depth: Some(_), .. } => None,
+        Standing { scope: Some(_), .. } => None,
         Standing { paused_by: Some(by), .. } => Some(Hold::Paused { by: by.clone() }),
         Standing { unasked: true, .. } => Some(Hold::BeforeInstall),
         _ => worker.is_outsiders(pull).await?.then_some(Hold::Outsider),
@@ -46,7 +46,7 @@ pub async fn decide(
         worker.store.exempt(claim).await?;
         return Ok(Triage::Settled);
     }
-    if standing.depth.is_some() {
+    if standing.scope.is_some() {
         return Ok(Triage::GoAhead);
     }
     let exempt_author = pull.author.as_ref().filter(|author| policy.exempts_author(author));

@@ -4,7 +4,9 @@ use futures::future::join_all;
 
 use crate::support::github::Delivery;
 use crate::support::samples::{health_check, notes, sql_injection};
-use crate::support::{Answer, Conclusion, Fault, Proposal, Pull, ReviewState, World, assert_says, only};
+use crate::support::{
+    ANY_ROLE, Answer, Conclusion, Fault, Proposal, Pull, ReviewState, World, assert_says, only,
+};
 
 /// A pull request that is reviewed only if a command says so.
 async fn unreviewed(world: &World) -> Pull<'_> {
@@ -117,7 +119,8 @@ async fn a_setting_turns_the_plain_command_off() {
 async fn help_lists_every_command_and_a_typo_gets_it_too() {
     let world = World::start().await;
     let pull = unreviewed(&world).await;
-    let commands = ["review", "cancel", "pause", "resume", "dismiss", "override", "ask", "config", "help"];
+    let commands =
+        ["review deep", "cancel", "pause", "resume", "dismiss", "override", "ask", "config", "help"];
 
     assert_says(&pull.command("author", "/tribunal help").await, &commands);
 
@@ -141,6 +144,8 @@ async fn config_shows_each_setting_in_force_and_where_it_came_from() {
     assert_says(row("gate.approve"), &["true", "operator"]);
     assert_says(row("budget.max_usd"), &["3", "limit"]);
     assert_says(row("gate.mode"), &["blocking", "built"]);
+    assert_says(row("budget.pull_daily_usd"), &["50", "built"]);
+    assert_says(row("review.depth"), &["auto", "built"]);
 }
 
 #[tokio::test]
@@ -372,4 +377,61 @@ async fn rerunning_all_checks_reviews_what_waits() {
     pull.rerun_all("author").await;
 
     assert_eq!(pull.settled_check().await, Conclusion::Success);
+}
+
+async fn deep_reviews(world: &World) -> i64 {
+    world.database.count("tasks WHERE kind = 'review' AND depth = 'deep'").await
+}
+
+#[tokio::test]
+async fn a_deep_review_reads_what_was_covered_and_applies_to_one_commit() {
+    let world = World::start().await;
+    let pull = world.settled_pull(health_check(), Conclusion::Success).await;
+
+    assert_says(&pull.command("author", "/review deep").await, &["at depth `deep`"]);
+    assert_eq!((deep_reviews(&world).await, panels_run(&world)), (1, 2));
+
+    pull.rerun("author").await;
+    world.idle().await;
+    assert_eq!(panels_run(&world), 2, "a complete review leaves nothing to do");
+    pull.push(notes("more")).await;
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    assert_eq!(deep_reviews(&world).await, 1);
+}
+
+#[tokio::test]
+async fn a_deep_review_supersedes_a_running_one_and_a_full_one_joins_it() {
+    let world = World::start().await;
+    let agent = world.model.hold("code-reviewer");
+    let pull = world.open_pull(health_check()).await;
+    agent.reached().await;
+
+    pull.comment("author", "/tribunal review deep").await;
+    world.until("it is answered", async || pull.comments().pop()).await;
+    pull.comment("author", "/tribunal review full").await;
+    let answer = world.until("that is answered too", async || pull.comments().get(1).cloned()).await;
+    agent.release();
+
+    assert_says(&answer, &["is being reviewed"]);
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    let superseded = "tasks WHERE state = 'superseded' AND reason = 'A deep review was asked for.'";
+    assert_eq!((world.database.count(superseded).await, deep_reviews(&world).await), (1, 1));
+}
+
+#[tokio::test]
+async fn an_incomplete_deep_review_stays_deep_when_it_is_retried_or_rerun() {
+    let world = World::start().await;
+    let pull = world.settled_pull(health_check(), Conclusion::Success).await;
+    world.model.answers(ANY_ROLE, Answer::Error(503));
+    pull.command("author", "/review deep").await;
+
+    world.database.execute("UPDATE reports SET retry_at = 1 WHERE retry_at IS NOT NULL").await;
+    world.until("the retry is deep", async || (deep_reviews(&world).await == 2).then_some(())).await;
+    world.idle().await;
+    assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
+
+    world.model.forget_script();
+    pull.rerun("author").await;
+    world.idle().await;
+    assert_eq!((pull.settled_check().await, deep_reviews(&world).await), (Conclusion::Success, 3));
 }

@@ -15,7 +15,9 @@ use super::{Scope, TaskId, TaskKind};
 pub enum Command {
     /// `plain` is for `/review`, which a repository can leave to another bot.
     Review {
-        depth: Scope,
+        /// Queued commands are stored with the name `depth`.
+        #[serde(rename = "depth")]
+        scope: Scope,
         plain: bool,
     },
     Cancel,
@@ -138,8 +140,8 @@ impl Button {
 
     pub fn command(self) -> Command {
         match self {
-            Self::Review => Command::Review { depth: Scope::Changes, plain: false },
-            Self::Full => Command::Review { depth: Scope::Full, plain: false },
+            Self::Review => Command::Review { scope: Scope::Changes, plain: false },
+            Self::Full => Command::Review { scope: Scope::Full, plain: false },
             Self::Resume => Command::Resume,
         }
     }

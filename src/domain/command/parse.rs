@@ -55,8 +55,9 @@ fn command(line: &str) -> Option<Command> {
     };
     let reason = || shorten(&one_line(rest), MAX_REASON_BYTES);
     Some(match (verb.as_str(), bare(rest).as_str()) {
-        ("review", "") => Command::Review { depth: Scope::Changes, plain },
-        ("review", "full") => Command::Review { depth: Scope::Full, plain },
+        ("review", "") => Command::Review { scope: Scope::Changes, plain },
+        ("review", "full") => Command::Review { scope: Scope::Full, plain },
+        ("review", "deep") => Command::Review { scope: Scope::Deep, plain },
         ("cancel", "") => Command::Cancel,
         ("pause", "") => Command::Pause,
         ("resume", "") => Command::Resume,
@@ -123,7 +124,7 @@ fn quoted(comment: &str) -> Vec<Range<usize>> {
 mod tests {
     use super::*;
 
-    const REVIEW: Command = Command::Review { depth: Scope::Changes, plain: false };
+    const REVIEW: Command = Command::Review { scope: Scope::Changes, plain: false };
 
     #[test]
     fn case_spaces_and_surrounding_text_do_not_matter() {
@@ -132,7 +133,15 @@ mod tests {
         {
             assert_eq!(parse(comment), [REVIEW], "{comment:?}");
         }
-        assert_eq!(parse("/Review Full"), [Command::Review { depth: Scope::Full, plain: true }]);
+        assert_eq!(parse("/Review Full"), [Command::Review { scope: Scope::Full, plain: true }]);
+        assert_eq!(parse("/Review Deep"), [Command::Review { scope: Scope::Deep, plain: true }]);
+    }
+
+    #[test]
+    fn a_stored_review_command_keeps_its_form() {
+        let stored = serde_json::json!({ "review": { "depth": "changes", "plain": false } });
+
+        assert_eq!(serde_json::from_value::<Command>(stored).unwrap(), REVIEW);
     }
 
     #[test]

@@ -72,8 +72,8 @@ impl NewTask {
         }
         Ok(match task_type {
             TaskType::Review => {
-                let depth = if self.full == Some(true) { Scope::Full } else { Scope::Changes };
-                Wish::Review { depth, hold: self.post == Some(false) }
+                let scope = if self.full == Some(true) { Scope::Full } else { Scope::Changes };
+                Wish::Review { scope, hold: self.post == Some(false) }
             }
             TaskType::Resolve => Wish::Work(Work::Fix(selection(self.findings.as_deref())?)),
             TaskType::CrossReview => {

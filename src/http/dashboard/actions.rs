@@ -18,7 +18,7 @@ use crate::http::{Refusal, Shared};
 use crate::service::{Denial, RepoRef, Wish};
 
 pub async fn start(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
-    let wish = Wish::Review { depth: Scope::Changes, hold: form.find("hold").is_some() };
+    let wish = Wish::Review { scope: Scope::Changes, hold: form.find("hold").is_some() };
     let (repository, pull) = (RepoRef::Id(RepoId(id.0)), PullNumber(form.number("number")?));
     Ok(to_run(shared.steering.start(&visit.viewer, repository, pull, wish).await?.run.id))
 }

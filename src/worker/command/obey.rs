@@ -58,9 +58,13 @@ impl<'a> Scene<'a> {
                 let busy = format!("A {} of this pull request is under way already.", request.kind());
                 return self.act(order, index, Act::Commission(&request), "", &busy).await;
             }
-            Command::Review { depth, .. } => {
-                let extent = if *depth == Scope::Full { " in full" } else { "" };
-                (Act::Review(*depth), format!("Reviewing {head}{extent}."), "This commit is being reviewed.")
+            Command::Review { scope, .. } => {
+                let extent = match scope {
+                    Scope::Changes => "",
+                    Scope::Full => " in full",
+                    Scope::Deep => " in full, at depth `deep`",
+                };
+                (Act::Review(*scope), format!("Reviewing {head}{extent}."), "This commit is being reviewed.")
             }
             Command::Cancel => {
                 (Act::Cancel, "Cancelled. `/tribunal review` starts again.".into(), "No review is running.")
