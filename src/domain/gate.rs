@@ -147,13 +147,15 @@ pub fn risk(findings: &[Finding]) -> Option<f64> {
 pub fn recommendation(outcome: Outcome, review: &Review) -> Recommendation {
     match outcome {
         Outcome::Blocked => Recommendation::RequestChanges,
+        // No model read a summarised file, so the check may pass but the review cannot vouch for it.
+        _ if !review.summarised.is_empty() => Recommendation::NeedsDiscussion,
         Outcome::Passed | Outcome::Skipped if !has_serious_finding(review) => Recommendation::Approve,
         _ => Recommendation::NeedsDiscussion,
     }
 }
 
 /// A serious question never blocks, but it is reason enough not to approve.
-fn has_serious_finding(review: &Review) -> bool {
+pub fn has_serious_finding(review: &Review) -> bool {
     review.findings.iter().any(|finding| !finding.pre_existing && finding.severity >= Severity::Important)
 }
 

@@ -193,7 +193,7 @@ fn inline_findings<'a>(
         .filter(|finding| finding.counts() && finding.severity >= Severity::Important)
         .filter_map(|finding| Some((finding, finding.location.anchor?)))
         .collect();
-    anchored.sort_by_key(|(finding, _)| Reverse(finding.severity));
+    anchored.sort_by_key(|(finding, _)| (Reverse(finding.severity), finding.category));
     anchored.into_iter().take(MAX_INLINE_COMMENTS)
 }
 

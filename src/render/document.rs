@@ -8,7 +8,7 @@ use super::summary::{self, SECTIONS};
 use crate::domain::gate::Mode;
 use crate::domain::ledger::Decision;
 use crate::domain::text::{count, prefix, shorten};
-use crate::domain::{Finding, FindingId, Report};
+use crate::domain::{Finding, FindingId, Report, Severity};
 
 #[derive(Clone, Copy)]
 pub struct Layout<'a> {
@@ -40,6 +40,9 @@ const DETAILS: [Detail; 8] = [
 /// Lists that are not findings never run longer than this.
 const SIDE_LIST: usize = 30;
 
+/// Further suggestions are folded.
+const MAX_SUGGESTIONS: usize = 5;
+
 pub fn document(report: &Report, layout: Layout<'_>) -> String {
     let mut texts = DETAILS.into_iter().map(|detail| Page { report, layout, detail }.write());
     let fitting = texts.find(|text| text.len() <= layout.max_bytes);
@@ -60,7 +63,13 @@ impl Page<'_> {
             blocks.extend(self.sections());
         } else if review.is_complete() {
             let open = if review.fixed.is_empty() && review.dismissed.is_empty() { "" } else { "open " };
-            blocks.push(format!("No {open}findings. Recommended action: **approve**."));
+            if review.summarised.is_empty() {
+                blocks.push(format!("No {open}findings. Recommended action: **approve**."));
+            } else {
+                let (action, why) = summary::action(self.report);
+                let action = action.to_lowercase();
+                blocks.push(format!("No {open}findings. Recommended action: **{action}**. {why}"));
+            }
         }
         blocks.extend(
             review
@@ -102,19 +111,49 @@ impl Page<'_> {
         let review = &self.report.review;
         let mut blocks = Vec::new();
         for (severity, heading) in SECTIONS {
-            let findings: Vec<_> = review.findings.iter().filter(|it| it.severity == severity).collect();
+            let findings = summary::section(self.report, severity);
             blocks.push(format!("## {heading}"));
-            blocks.extend(findings.iter().take(self.detail.entries).map(|finding| self.entry(finding)));
-            match findings.len().saturating_sub(self.detail.entries) {
-                0 if findings.is_empty() => blocks.push("None.".to_owned()),
-                0 => {}
-                more => blocks.push(format!("And {more} more.")),
+            if findings.is_empty() {
+                blocks.push("None.".to_owned());
+            } else if severity == Severity::Suggestion {
+                blocks.extend(self.suggestions(findings));
+            } else {
+                blocks.extend(self.entries(&findings));
             }
         }
         let strengths = self.list(review.strengths.iter().map(|strength| line(strength)));
         let strengths = if strengths.is_empty() { "None noted.".to_owned() } else { strengths };
         let (action, why) = summary::action(self.report);
         blocks.push(format!("## Strengths\n\n{strengths}\n\n## Recommended Action\n\n**{action}.** {why}"));
+        blocks
+    }
+
+    /// The first new suggestions, and then a folded block with the rest and with those that were posted before.
+    fn suggestions(&self, findings: Vec<&Finding>) -> Vec<String> {
+        let (earlier, mut shown): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|finding| self.layout.inline.contains(&finding.id));
+        let mut folded = shown.split_off(shown.len().min(MAX_SUGGESTIONS));
+        let kind = if folded.is_empty() { "earlier suggestion" } else { "more suggestion" };
+        folded.extend(earlier);
+
+        let mut blocks = self.entries(&shown);
+        if !folded.is_empty() {
+            let mut title = count(folded.len(), kind);
+            let blockers = folded.iter().filter(|finding| self.report.gate.blocks(finding)).count();
+            if blockers > 0 && self.report.gate.mode == Mode::Blocking {
+                title += &format!(" ({blockers} blocking)");
+            }
+            blocks.push(fold(&title, &self.entries(&folded).join("\n\n")));
+        }
+        blocks
+    }
+
+    fn entries(&self, findings: &[&Finding]) -> Vec<String> {
+        let mut blocks: Vec<_> =
+            findings.iter().take(self.detail.entries).map(|finding| self.entry(finding)).collect();
+        if findings.len() > blocks.len() {
+            blocks.push(format!("And {} more.", findings.len() - blocks.len()));
+        }
         blocks
     }
 
@@ -130,6 +169,7 @@ impl Page<'_> {
         let (report, review) = (self.report, &self.report.review);
         let mut facts: Vec<_> =
             review.head.iter().map(|head| format!("Commit: `{}`", head.short())).collect();
+        facts.extend(summary::depth(report).map(|depth| format!("Depth: {}", line(&depth))));
         if let Some(strategy) = review.strategy {
             facts.push(format!("Strategy: {strategy} ({})", line(&review.reason)));
             facts.push(format!("Coverage: {}", summary::coverage(report)));
@@ -147,10 +187,15 @@ impl Page<'_> {
             .excluded
             .iter()
             .map(|it| format!("{}: {}", code_span(&it.path.to_string()), line(&it.reason)));
+        let summarised = review
+            .summarised
+            .iter()
+            .map(|it| format!("{}: {}", code_span(&it.path.to_string()), line(&it.reason)));
         let lists = [
             ("Fixed", self.list(review.fixed.iter().map(|it| headline(&it.finding)))),
             ("Dismissed", self.list(dismissed)),
             ("Not read", self.list(excluded)),
+            ("Only summarised", self.list(summarised)),
             ("Notes", self.list(review.notices.iter().map(|notice| line(notice)))),
         ];
 
@@ -158,9 +203,7 @@ impl Page<'_> {
         blocks.extend(
             lists.iter().filter(|(_, it)| !it.is_empty()).map(|(name, it)| format!("\n{name}:\n\n{it}")),
         );
-        let folded =
-            format!("<details>\n<summary>About this review</summary>\n\n{}\n\n</details>", blocks.join("\n"));
-        if blocks.is_empty() { Vec::new() } else { vec![folded] }
+        if blocks.is_empty() { Vec::new() } else { vec![fold("About this review", &blocks.join("\n"))] }
     }
 
     fn list(&self, entries: impl ExactSizeIterator<Item = String>) -> String {
@@ -169,6 +212,10 @@ impl Page<'_> {
             entries.len().checked_sub(shown).filter(|more| *more > 0).map(|more| format!("and {more} more"));
         entries.take(shown).chain(more).map(|entry| format!("- {entry}")).collect::<Vec<_>>().join("\n")
     }
+}
+
+fn fold(title: &str, markdown: &str) -> String {
+    format!("<details>\n<summary>{title}</summary>\n\n{markdown}\n\n</details>")
 }
 
 /// Who, when and why.

@@ -22,6 +22,6 @@ pub use notion::notion_page;
 pub use replies::{HELP, settings_table, thread_reply};
 pub use reviewbench::{BenchEntry, reviewbench};
 pub use sarif::sarif;
-pub use summary::{SECTIONS, action, caveat, check_title, cost, hold};
+pub use summary::{SECTIONS, action, caveat, check_title, cost, depth, hold, section};
 pub use table::table;
 pub use terminal::{plain_text, printable, terminal};

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::inert::{inert, line};
 use super::summary::{SECTIONS, caveat};
 use crate::domain::gate::Outcome;
-use crate::domain::{Finding, RepoPath, Report, Severity, Side};
+use crate::domain::{Finding, LineRange, Location, RepoPath, Report, Severity, Side};
 
 pub fn sarif(report: &Report) -> Value {
     let review = &report.review;
@@ -51,12 +51,32 @@ fn result(finding: &Finding) -> Value {
     };
     let caveat = caveat(finding).map(|caveat| format!(" ({caveat})")).unwrap_or_default();
     let markdown = format!("**{}**{caveat}\n\n{}", line(&finding.title), inert(&finding.body, None));
-    json!({
+    let mut result = json!({
         "ruleId": finding.severity,
         "level": if finding.counts() { level(finding.severity) } else { "note" },
         "message": { "text": plain(&format!("{}{caveat}\n\n{}", finding.title, finding.body)), "markdown": markdown },
         "locations": [{ "physicalLocation": place }],
         "partialFingerprints": { "tribunalFinding/v1": finding.id },
+    });
+    if let Some(replacement) = &finding.fix {
+        result["fixes"] = json!([fix(location, replacement)]);
+    }
+    result
+}
+
+fn fix(location: &Location, replacement: &str) -> Value {
+    let LineRange { start, end } = location.lines;
+    // A region of whole lines leaves out the last line ending, which has to go too when the lines are deleted.
+    let region = if replacement.is_empty() {
+        json!({ "startLine": start, "endLine": end.saturating_add(1), "endColumn": 1 })
+    } else {
+        json!({ "startLine": start, "endLine": end })
+    };
+    json!({
+        "artifactChanges": [{
+            "artifactLocation": { "uri": uri(&location.path), "uriBaseId": "%SRCROOT%" },
+            "replacements": [{ "deletedRegion": region, "insertedContent": { "text": replacement } }],
+        }],
     })
 }
 

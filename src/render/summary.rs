@@ -1,15 +1,22 @@
 //! The sentences that sum a report up, shared by every format. They hold no model text.
 
-use crate::domain::gate::{Mode, Outcome, Recommendation};
+use crate::domain::gate::{Mode, Outcome, Recommendation, has_serious_finding};
 use crate::domain::ledger::Decision;
 use crate::domain::text::count;
-use crate::domain::{Cause, Finding, Hold, Report, Severity, Usage, Verification};
+use crate::domain::{Cause, Depth, Finding, Hold, Report, Severity, Usage, Verification};
 
 pub const SECTIONS: [(Severity, &str); 3] = [
     (Severity::Critical, "Critical Issues"),
     (Severity::Important, "Important Issues"),
     (Severity::Suggestion, "Suggestions"),
 ];
+
+/// The findings of one severity: those that count first, and defects before improvements.
+pub fn section(report: &Report, severity: Severity) -> Vec<&Finding> {
+    let mut findings: Vec<_> = report.review.findings.iter().filter(|it| it.severity == severity).collect();
+    findings.sort_by_key(|finding| (!finding.counts(), finding.category));
+    findings
+}
 
 pub fn check_title(report: &Report) -> String {
     let title = match report.outcome {
@@ -115,11 +122,32 @@ pub fn action(report: &Report) -> (&'static str, String) {
         (_, Outcome::Incomplete) => {
             ("Needs discussion", "The review is incomplete, so it does not vouch for this change.".to_owned())
         }
-        (Recommendation::NeedsDiscussion, _) => {
-            ("Needs discussion", "Nothing blocks, but the findings above deserve an answer.".to_owned())
-        }
+        (Recommendation::NeedsDiscussion, _) => ("Needs discussion", reason_to_discuss(report)),
         (Recommendation::Approve, _) => ("Approve", "Nothing blocks this change.".to_owned()),
     }
+}
+
+fn reason_to_discuss(report: &Report) -> String {
+    let review = &report.review;
+    let mut reasons = Vec::new();
+    if has_serious_finding(review) || review.summarised.is_empty() {
+        reasons.push("the findings above deserve an answer".to_owned());
+    }
+    if !review.summarised.is_empty() {
+        let files = count(review.summarised.len(), "file");
+        reasons.push(format!("someone should check the {files} that the review only summarised"));
+    }
+    format!("Nothing blocks, but {}.", reasons.join(", and "))
+}
+
+/// Such as "quick (the change holds only prose)". The reason can name a path, so it is not safe as Markdown.
+pub fn depth(report: &Report) -> Option<String> {
+    let depth = match report.review.depth? {
+        Depth::None => "none, so no model was called".to_owned(),
+        depth => depth.to_string(),
+    };
+    let reason = &report.review.depth_reason;
+    Some(if reason.is_empty() { depth } else { format!("{depth} ({reason})") })
 }
 
 /// What sets a finding apart from a confirmed defect of the change.

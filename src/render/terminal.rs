@@ -54,8 +54,7 @@ pub fn terminal(report: &Report) -> String {
     blocks.extend(review.gaps.iter().map(|gap| indent("  ", &gap.detail)));
     blocks.extend(list("Not reviewed", review.coverage.missed.iter().map(ToString::to_string)));
     for (severity, heading) in SECTIONS {
-        let entries: Vec<_> =
-            review.findings.iter().filter(|it| it.severity == severity).map(entry).collect();
+        let entries: Vec<_> = summary::section(report, severity).into_iter().map(entry).collect();
         if !entries.is_empty() {
             blocks.push(heading.to_owned());
             blocks.extend(entries);
@@ -67,7 +66,10 @@ pub fn terminal(report: &Report) -> String {
         blocks.push(format!("Recommended Action\n  {action}. {why}"));
     }
     blocks.extend(list("Not read", review.excluded.iter().map(|it| format!("{}: {}", it.path, it.reason))));
+    let summarised = review.summarised.iter().map(|it| format!("{}: {}", it.path, it.reason));
+    blocks.extend(list("Only summarised", summarised));
     blocks.extend(list("Notes", review.notices.iter().cloned()));
+    blocks.extend(summary::depth(report).map(|depth| indent("", &format!("Depth: {depth}."))));
     if let Some(strategy) = review.strategy {
         let (coverage, risk, cost) =
             (summary::coverage(report), summary::risk(report), summary::cost(&review.usage));

@@ -166,8 +166,8 @@ pub fn objection(document: &Document, event: ReviewEvent, is_author: bool) -> Op
         ReviewEvent::Approve if is_author => Some("the pull request's author cannot approve it"),
         ReviewEvent::Approve if !report.gate.approve => Some("the repository has not turned approvals on (gate.approve)"),
         ReviewEvent::Approve => (report.event() != Some(event)).then_some(
-            "an approval needs a complete review with nothing critical or important open, no unread file, and no \
-             edit to Tribunal's settings or guidance",
+            "an approval needs a complete review with nothing critical or important open, no unread or summarised \
+             file, and no edit to Tribunal's settings or guidance",
         ),
     }
 }

@@ -137,12 +137,9 @@ impl RunPage<'_> {
 impl Reading {
     /// Each heading that has findings, with them.
     fn sections(&self) -> Vec<(&'static str, Vec<&Finding>)> {
-        let of = |severity| {
-            self.report.review.findings.iter().filter(|it| it.severity == severity).collect::<Vec<_>>()
-        };
         render::SECTIONS
             .into_iter()
-            .map(|(severity, heading)| (heading, of(severity)))
+            .map(|(severity, heading)| (heading, render::section(&self.report, severity)))
             .filter(|it| !it.1.is_empty())
             .collect()
     }

@@ -1,6 +1,6 @@
 use super::*;
-use crate::domain::gate::Gate;
-use crate::domain::{Cause, Coverage, Location, RepoPath, Review, Verification};
+use crate::domain::gate::{Gate, Recommendation};
+use crate::domain::{Category, Cause, Coverage, Depth, Location, RepoPath, Review, Summarised, Verification};
 
 fn finding(line: u32, severity: Severity) -> Finding {
     let (path, lines) = (RepoPath::new("src/app.py"), LineRange { start: line, end: line + 1 });
@@ -17,7 +17,7 @@ fn finding(line: u32, severity: Severity) -> Finding {
             anchor: Some(lines),
         },
         severity,
-        category: crate::domain::Category::Defect,
+        category: Category::Defect,
         title: format!("Step {line} fails"),
         body: format!("The reason for {line} is this."),
         standing: Verification::Confirmed,
@@ -119,4 +119,66 @@ fn a_block_is_lifted_only_by_a_complete_review_or_by_advisory_mode() {
     assert!(plan(blocked(), advisory).lifts_block());
     assert!(!plan(blocked(), blocking).lifts_block());
     assert!(!plan(Review::stopped(Cause::Deadline, "Time ran out."), blocking).lifts_block());
+}
+
+#[test]
+fn suggestions_that_count_come_first_and_defects_before_improvements() {
+    let suggestion = |line| finding(line, Severity::Suggestion);
+    let mut findings = vec![
+        Finding { pre_existing: true, ..suggestion(1) },
+        Finding { category: Category::Improvement, ..suggestion(2) },
+        Finding { category: Category::Improvement, ..suggestion(3) },
+    ];
+    findings.extend((4..=7).map(suggestion));
+    let plan = plan(complete(findings), Gate { block_on: Severity::Suggestion, ..Gate::default() });
+    let order = |text: &str| {
+        let mut lines: Vec<_> =
+            (1..=7).filter(|line| text.contains(&format!("reason for {line} "))).collect();
+        lines.sort_by_key(|line| text.find(&format!("reason for {line} ")));
+        lines
+    };
+
+    let body = plan.review(&Said::default(), false).unwrap().body;
+
+    let (shown, folded) = body.split_once("<summary>2 more suggestions (1 blocking)</summary>").unwrap();
+    assert_eq!((order(shown), order(folded)), (vec![4, 5, 6, 7, 2], vec![3, 1]));
+    assert_eq!(order(&render::terminal(&plan.report)), [4, 5, 6, 7, 2, 3, 1]);
+}
+
+#[test]
+fn a_change_with_a_summarised_file_passes_and_is_never_approved() {
+    let file = Summarised { path: RepoPath::new("data/rows.csv"), reason: "9000 removed rows".to_owned() };
+    for findings in [vec![], vec![finding(1, Severity::Suggestion)], vec![finding(1, Severity::Important)]] {
+        let review = Review { summarised: vec![file.clone()], ..complete(findings) };
+        let plan = plan(review, Gate { approve: true, ..Gate::default() });
+
+        let review = plan.review(&Said::default(), false).unwrap();
+        let (conclusion, check) = plan.check(&[], &[]).unwrap();
+
+        assert_eq!((review.event, conclusion), (ReviewEvent::Comment, Conclusion::Success));
+        assert_eq!(plan.report.recommendation, Recommendation::NeedsDiscussion);
+        assert!(review.body.contains("check the 1 file that the review only summarised"), "{}", review.body);
+        for text in [review.body, check.summary, render::terminal(&plan.report)] {
+            assert!(text.contains("Only summarised") && text.contains(": 9000 removed rows"), "{text}");
+            assert!(!text.to_lowercase().contains("approv"), "{text}");
+        }
+    }
+}
+
+#[test]
+fn the_depth_is_shown_with_its_reason_if_the_report_has_one() {
+    let cases = [
+        (Some(Depth::Quick), "it is only prose", Some("Depth: quick (it is only prose)")),
+        (Some(Depth::None), "only formatting", Some("Depth: none, so no model was called (only formatting)")),
+        (None, "", None),
+    ];
+    for (depth, reason, expected) in cases {
+        let review = Review { depth, depth_reason: reason.to_owned(), ..complete(Vec::new()) };
+        let plan = plan(review, Gate::default());
+
+        for text in [plan.body(&Said::default(), Vec::new()), render::terminal(&plan.report)] {
+            let line = text.lines().find(|line| line.contains("Depth"));
+            assert_eq!(line.map(|line| line.trim_matches(['-', ' ', '.'])), expected);
+        }
+    }
 }
