@@ -19,7 +19,8 @@ macro_rules! templates {
 
 templates! {
     BRIEFING = "briefing.md",
-    PRE_AUDIT = "pre-audit.md",
+    SWEEP = "sweep.md",
+    QUICK = "quick.md",
     REVIEWER = "reviewer.md",
     MODULE = "module.md",
     INTEGRATION = "integration.md",

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
-use crate::domain::Severity;
+use crate::domain::{DepthSetting, Severity};
 
 /// Reviews pull requests and local changes with a panel of model agents.
 #[derive(Parser)]
@@ -30,7 +30,7 @@ pub enum Command {
     Worker,
     /// Review the current branch, uncommitted work included
     Review(ReviewArgs),
-    /// Show the manifest, the strategy and the estimated cost of a review, without calling a model
+    /// Show the manifest, the strategy, the depth and the estimated cost of a review, without calling a model
     Plan(PlanArgs),
     /// Fix what a review finds, under the repository's tests and another model family's review
     Fix(FixArgs),
@@ -75,6 +75,35 @@ pub struct Target {
     /// The panel, such as bugs,security
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub agents: Option<Vec<String>>,
+    /// How thoroughly to review [default: review.depth]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub depth: Option<DepthFlag>,
+    /// Repository settings to review under [default: .github/tribunal.toml at the base]
+    #[arg(long, value_name = "FILE")]
+    pub settings: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DepthFlag {
+    /// By what the change holds
+    Auto,
+    /// One reviewer, and verification
+    Quick,
+    /// Line-by-line sweeps, the panel, and verification
+    Standard,
+    /// Also whole files and further sweeps
+    Deep,
+}
+
+impl From<DepthFlag> for DepthSetting {
+    fn from(flag: DepthFlag) -> Self {
+        match flag {
+            DepthFlag::Auto => Self::Auto,
+            DepthFlag::Quick => Self::Quick,
+            DepthFlag::Standard => Self::Standard,
+            DepthFlag::Deep => Self::Deep,
+        }
+    }
 }
 
 #[derive(clap::Args)]

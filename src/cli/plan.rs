@@ -7,7 +7,7 @@ use super::args::{Format, PlanArgs};
 use super::{Exit, print, say};
 use crate::config::Settings;
 use crate::domain::text::count;
-use crate::domain::{Excluded, Group, Item, SCHEMA_VERSION, Spend, Strategy};
+use crate::domain::{Depth, Excluded, Group, Item, SCHEMA_VERSION, Spend, Strategy, Summarised};
 use crate::render;
 use crate::review::{self, Estimate};
 
@@ -17,13 +17,16 @@ struct Forecast<'a> {
     schema_version: u32,
     strategy: Strategy,
     reason: &'a str,
+    depth: Depth,
+    depth_reason: &'a str,
     files: usize,
     lines: usize,
-    agents: Vec<&'a str>,
+    agents: &'a [String],
     modules: Vec<Module<'a>>,
     items: &'a [Item],
     excluded: &'a [Excluded],
-    estimate: Estimate,
+    summarised: &'a [Summarised],
+    estimate: &'a Estimate,
 }
 
 #[derive(Serialize)]
@@ -33,21 +36,23 @@ struct Module<'a> {
 }
 
 pub async fn run(args: PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let checkout = args.target.check_out().await?;
+    let checkout = args.target.check_out(settings).await?;
     let prepared = review::prepare(&checkout, settings, &args.target.overrides()).await?;
     let prepared = prepared.map_err(|refusal| anyhow!(refusal.gap.detail))?;
     let change = &prepared.change;
     let manifest = change.manifest();
-    let ids: Vec<_> = manifest.items.iter().map(|item| item.id).collect();
-    let plan = change.plan(&ids);
+    let expected = review::forecast(&checkout, settings, &prepared).await?;
+    let plan = &expected.plan;
 
     let forecast = Forecast {
         schema_version: SCHEMA_VERSION,
         strategy: plan.strategy,
         reason: &plan.reason,
+        depth: expected.depth,
+        depth_reason: &expected.depth_reason,
         files: change.files().len(),
         lines: change.lines(),
-        agents: prepared.panel.iter().map(|agent| agent.name.as_str()).collect(),
+        agents: &expected.agents,
         modules: plan
             .modules
             .iter()
@@ -55,7 +60,8 @@ pub async fn run(args: PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
             .collect(),
         items: &manifest.items,
         excluded: &manifest.excluded,
-        estimate: review::estimate(&checkout, settings, &prepared, &plan, &ids).await?,
+        summarised: &manifest.summarised,
+        estimate: &expected.estimate,
     };
     print(&match args.format {
         Format::Json => serde_json::to_string_pretty(&forecast)?,
@@ -78,12 +84,16 @@ impl Forecast<'_> {
             let items = self.items.iter().filter(|item| item.group == group);
             items.map(|item| format!("{item}  ({})", count(item.lines, "line"))).collect()
         };
-        let lists: [(&str, Vec<String>); 4] = [
+        let lists: [(&str, Vec<String>); 5] = [
             ("Manifest", items(Group::Code)),
             ("CI and packaging", items(Group::CiAndPackaging)),
             (
                 "Excluded",
                 self.excluded.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect(),
+            ),
+            (
+                "Only summarised",
+                self.summarised.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect(),
             ),
             (
                 "Modules",
@@ -96,9 +106,17 @@ impl Forecast<'_> {
         if self.items.is_empty() {
             return format!("{lists}There is nothing to review.");
         }
-        let Estimate { model, rounds, usage } = &self.estimate;
+        let depth = format!("Depth: {} ({})", self.depth, self.depth_reason);
+        if self.depth == Depth::None {
+            return format!("{lists}{depth}\nNo model would be called.");
+        }
+        let Estimate { model, rounds, usage, stages } = self.estimate;
+        let stages: String = stages
+            .iter()
+            .map(|it| format!("\n  {} ({}): {}", it.stage, it.model, render::cost(&it.usage)))
+            .collect();
         format!(
-            "{lists}Strategy: {} ({}), in {}\nPanel: {}\nEstimated cost with {model}: {}",
+            "{lists}Strategy: {} ({}), in {}\n{depth}\nPanel: {}\nEstimated cost with {model}: {}{stages}",
             self.strategy,
             self.reason,
             count(*rounds, "round"),

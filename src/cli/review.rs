@@ -14,7 +14,7 @@ use crate::review::{self, Job};
 
 pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let bench = matches!(args.format, ReviewFormat::Reviewbench).then(Bench::of_environment).transpose()?;
-    let local = Local::open(settings, args.target.check_out()).await?;
+    let local = Local::open(settings, args.target.check_out(settings)).await?;
     let mut overrides = args.target.overrides();
     overrides.gate.block_on = args.fail_on.map(Into::into);
     overrides.gate.max_risk = args.max_risk;

@@ -8,7 +8,8 @@ use anyhow::{anyhow, bail};
 
 use super::args::{Range, Target};
 use crate::change::{encoding, patch};
-use crate::config::{self, RepoSettings, Settings};
+use crate::config::{self, RepoSettings, SETTINGS_PATH, Settings};
+use crate::domain::RepoPath;
 use crate::git::{Checkout, Local};
 
 pub const MAX_REPORT_BYTES: usize = 64 << 20;
@@ -24,7 +25,13 @@ impl Range {
 }
 
 impl Target {
-    pub async fn check_out(&self) -> anyhow::Result<Checkout> {
+    pub async fn check_out(&self, settings: &Settings) -> anyhow::Result<Checkout> {
+        let Some(file) = &self.settings else { return self.read_change().await };
+        let (bytes, _) = read_settings(file, settings)?;
+        Ok(self.read_change().await?.assuming(RepoPath::new(SETTINGS_PATH), bytes))
+    }
+
+    async fn read_change(&self) -> anyhow::Result<Checkout> {
         let Some(file) = &self.diff else { return self.range.check_out().await };
         let bytes = read(file, patch::MAX_PATCH_BYTES)?;
         let patch = patch::parse(&bytes).map_err(|error| anyhow!("{}: {error}", name(file)))?;
@@ -32,7 +39,9 @@ impl Target {
     }
 
     pub fn overrides(&self) -> RepoSettings {
-        with_panel(self.agents.clone())
+        let mut overrides = with_panel(self.agents.clone());
+        overrides.review.depth = self.depth.map(Into::into);
+        overrides
     }
 }
 

@@ -98,6 +98,11 @@ impl Finding {
     pub fn counts(&self) -> bool {
         self.standing == Verification::Confirmed && !self.pre_existing
     }
+
+    /// Orders findings by how much they bear on the verdict.
+    pub fn gravity(&self) -> (bool, Severity) {
+        (self.counts(), self.severity)
+    }
 }
 
 /// A candidate that did not survive the quote check or its verifier.

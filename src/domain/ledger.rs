@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::text::same_code;
-use super::{Finding, Location, Report, Severity};
+use super::{Depth, Finding, Location, RepoPath, Report, Severity, Sha};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -16,11 +16,28 @@ pub struct Ledger {
     /// Older ones are forgotten on purpose: code that comes back must not pass on the strength of a review whose
     /// findings have since been closed.
     pub covered: BTreeSet<String>,
+    /// Every item of the last reviewed head, covered or not.
+    pub items: Vec<ReviewedItem>,
+    /// The last reviewed head, and its merge base.
+    pub head: Option<Sha>,
+    pub base: Option<Sha>,
     /// The modules were reviewed, in part or whole, but not yet how they fit together.
     pub integration_owed: bool,
     pub entries: Vec<Entry>,
     /// Fingerprints of the changed lines of each patch that an open finding was last checked against.
     pub baselines: BTreeMap<String, BTreeSet<u32>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReviewedItem {
+    pub path: RepoPath,
+    pub symbol: Option<String>,
+    pub patch_id: String,
+    pub changed_lines: usize,
+    /// A digest of the code that the item stands in, which a rebase can change.
+    pub code: String,
+    pub depth: Depth,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +49,12 @@ pub struct Entry {
     pub checked: String,
     /// Its quoted code gave way to other code, so the quotation's absence is no sign of a fix.
     pub rewritten: bool,
+    /// The merge base on which the finding was last seen to hold.
+    #[serde(default)]
+    pub base: Option<Sha>,
+    /// The other titles under which it was raised, before a merge or a verifier chose its wording.
+    #[serde(default)]
+    pub other_titles: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +65,7 @@ pub enum State {
     Dismissed(Decision),
 }
 
-/// The evidence that a finding is fixed. At least one of `code_gone` and `by` is set.
+/// The evidence that a finding is fixed. With neither `code_gone` nor `by`, its cause was taken back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Remedy)]

@@ -32,13 +32,14 @@ pub enum SetupError {
 pub struct Models {
     default: Arc<Model>,
     stages: BTreeMap<Stage, Arc<Model>>,
+    second_sweep: Option<Arc<Model>>,
     /// In the order of their names.
     all: Vec<Arc<Model>>,
 }
 
 impl Models {
     pub fn new(settings: &Settings, venue: Venue) -> Result<Self, SetupError> {
-        let casting = Casting::of(settings)?;
+        let routing = ModelRouting::of(settings)?;
         let client = reqwest::Client::builder()
             // A redirect would carry the key to an address that the operator never named.
             .redirect(reqwest::redirect::Policy::none())
@@ -62,16 +63,22 @@ impl Models {
         let named = |stage, name: &str| {
             models.get(name).cloned().ok_or_else(|| SetupError::UnknownModel { stage, name: name.to_owned() })
         };
-        let stages = casting.stages.iter().map(|(stage, name)| Ok((*stage, named(*stage, name)?)));
+        let stages = routing.stages.iter().map(|(stage, name)| Ok((*stage, named(*stage, name)?)));
         Ok(Self {
             stages: stages.collect::<Result<_, SetupError>>()?,
-            default: named(Stage::Agents, casting.default)?,
+            default: named(Stage::Agents, routing.default)?,
+            second_sweep: routing.second_sweep.and_then(|name| models.get(name).cloned()),
             all: models.into_values().collect(),
         })
     }
 
     pub fn for_stage(&self, stage: Stage) -> &Model {
         self.stages.get(&stage).unwrap_or(&self.default)
+    }
+
+    /// These models, with one of another family doing the sweeps, if there is such a model.
+    pub fn for_second_sweep(&self) -> Option<Self> {
+        self.second_sweep.as_ref().map(|model| self.with(Stage::PreAudit, model))
     }
 
     /// Each model in turn in the place of the stage's, that one first, and the default one next.
@@ -98,12 +105,14 @@ impl Models {
 }
 
 /// The names of the models that the stages get.
-pub(super) struct Casting<'a> {
+pub(super) struct ModelRouting<'a> {
     default: &'a str,
     stages: BTreeMap<Stage, &'a str>,
+    /// Of another family than the model that sweeps first.
+    pub second_sweep: Option<&'a str>,
 }
 
-impl<'a> Casting<'a> {
+impl<'a> ModelRouting<'a> {
     pub fn of(settings: &'a Settings) -> Result<Self, SetupError> {
         let models = &settings.models;
         let mut stages: BTreeMap<_, _> =
@@ -120,13 +129,15 @@ impl<'a> Casting<'a> {
         }
         // Models of one family share blind spots, so another family makes the better sceptic.
         let family = |name: &str| models.get(name).and_then(spec::family);
-        let stranger = std::iter::once(default)
-            .chain(models.keys().map(String::as_str))
-            .find(|name| family(name).is_some_and(|theirs| Some(theirs) != family(agents)));
-        if let Some(stranger) = stranger {
-            stages.entry(Stage::Verifier).or_insert(stranger);
+        let other_family = |than: &str| {
+            let mut names = std::iter::once(default).chain(models.keys().map(String::as_str));
+            names.find(|name| family(name).is_some_and(|theirs| Some(theirs) != family(than)))
+        };
+        if let Some(verifier) = other_family(agents) {
+            stages.entry(Stage::Verifier).or_insert(verifier);
         }
-        Ok(Self { default, stages })
+        let second_sweep = other_family(stages.get(&Stage::PreAudit).copied().unwrap_or(default));
+        Ok(Self { default, stages, second_sweep })
     }
 
     pub fn for_stage(&self, stage: Stage) -> &'a str {
@@ -146,8 +157,8 @@ mod tests {
 
     fn cast(more: &str) -> [String; 3] {
         let settings: Settings = toml::from_str(&format!("{THREE}\n{more}")).unwrap();
-        let casting = Casting::of(&settings).unwrap();
-        [Stage::PreAudit, Stage::Module, Stage::Verifier].map(|stage| casting.for_stage(stage).to_owned())
+        let routing = ModelRouting::of(&settings).unwrap();
+        [Stage::PreAudit, Stage::Module, Stage::Verifier].map(|stage| routing.for_stage(stage).to_owned())
     }
 
     fn refusal(settings: &str) -> String {

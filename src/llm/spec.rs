@@ -5,7 +5,7 @@ use rig_core::providers::registry::ProviderId;
 use rig_core::providers::{anthropic, gemini, openai};
 use url::Url;
 
-use super::models::Casting;
+use super::models::ModelRouting;
 use crate::config::{Api, ModelSettings, Prices, Provider, Settings};
 use crate::domain::cross::Byline;
 use crate::domain::{Spend, Stage, Tokens, family};
@@ -39,7 +39,8 @@ pub struct Spec {
 impl Spec {
     /// The model that would serve `stage`. It needs no key, and with no model set it is the default one.
     pub fn for_stage(settings: &Settings, stage: Stage) -> Self {
-        let cast = Casting::of(settings).ok().and_then(|cast| settings.models.get(cast.for_stage(stage)));
+        let cast =
+            ModelRouting::of(settings).ok().and_then(|cast| settings.models.get(cast.for_stage(stage)));
         match cast.or_else(|| settings.models.values().next()) {
             Some(model) => Self::of(model),
             None => Self::of(&ModelSettings {
@@ -57,6 +58,11 @@ impl Spec {
                 api: None,
             }),
         }
+    }
+
+    /// The model of another family that would sweep again in a deep review, if there is one.
+    pub fn for_second_sweep(settings: &Settings) -> Option<Self> {
+        settings.models.get(ModelRouting::of(settings).ok()?.second_sweep?).map(Self::of)
     }
 
     /// The catalogue's entry, with the operator's settings on top.

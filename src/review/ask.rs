@@ -4,7 +4,7 @@ use minijinja::context;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::briefing::Fit;
+use super::briefing::{Background, Fit};
 use super::candidate::Statement;
 use super::prompts::{self, excerpt, fence, quote_lines};
 use super::session::Session;
@@ -33,22 +33,23 @@ pub async fn ask(
         Ok(prepared) => prepared,
         Err(refusal) => return Ok(Err(refusal.gap.detail)),
     };
-    let session = Session::open(&job, prepared, vec![AnswerTool::of::<Explanation>()]).await?;
-    let (desk, change) = (&session.judgement, session.change());
+    let session =
+        Session::open(&job, prepared, Background::default(), vec![AnswerTool::of::<Explanation>()]).await?;
+    let (runner, change) = (&session.judging, session.change());
 
     let open = job.ledger.entries.iter().filter(|entry| entry.state == State::Open);
     let open: String = open
         .map(|it| format!("- {}: {}\n", it.finding.id, Statement::from(&it.finding).headline()))
         .collect();
     let text = prompts::ANSWERER.fill(context! {
-        finding => about.map(|finding| Statement::from(finding).in_full(None)),
+        finding => about.map(|finding| fence(&Statement::from(finding).in_full())),
         findings => fence(&excerpt(&open, 6000)),
         question => fence(&quote_lines(question)),
     });
 
     // The diff comes along if it fits in one piece. Otherwise the model fetches what the question needs.
     let items: Vec<_> = change.manifest().items.iter().map(|item| item.id).collect();
-    let fit = Fit { room: desk.room(Stage::Agents), assignment: text.len(), max_portion: usize::MAX };
+    let fit = Fit { room: runner.room(Stage::Agents), assignment: text.len(), max_portion: usize::MAX };
     let rounds = session.briefer.rounds(&change.portion(&items), fit, "");
     let whole = rounds.first().filter(|_| rounds.len() == 1).map(|round| round.briefing.clone());
     let briefings: Vec<_> = whole.into_iter().chain(session.overviews(Stage::Agents)).collect();
@@ -61,9 +62,9 @@ pub async fn ask(
         briefing,
         text: text.clone(),
     };
-    let explanation = desk.ask_under(&briefings, assignment, async |_: Explanation| None).await?;
+    let explanation = runner.ask_under(&briefings, assignment, async |_: Explanation| None).await?.pop();
     let answer = explanation.map(|explanation| explanation.answer).filter(|answer| !answer.trim().is_empty());
-    Ok(answer.ok_or_else(|| match desk.gaps().pop() {
+    Ok(answer.ok_or_else(|| match runner.gaps().pop() {
         Some(gap) => gap.detail.trim_start_matches(&format!("{}: ", name())).to_owned(),
         None => "the model's answer was empty.".to_owned(),
     }))

@@ -1,99 +1,117 @@
-//! A claim whose quotation has been found in the code, on its way to becoming a finding.
+//! A raw finding whose quotation has been found in the code, on its way to being verified.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::answers::Claim;
-use super::prompts::{excerpt, fence, quote_lines};
+use super::answers::RawFinding;
+use super::prompts::{excerpt, quote_lines};
+use super::suggested_fix::SuggestedFix;
+use crate::change::context::identifiers;
 use crate::domain::document::{MAX_TEXT_BYTES, MAX_TITLE_BYTES};
 use crate::domain::text::{one_line, shorten};
-use crate::domain::{Finding, ItemId, LineRange, Location, Rejected, RepoPath, Severity, Side};
+use crate::domain::{Category, Finding, ItemId, LineRange, Location, Rejected, RepoPath, Severity, Side};
 
-/// The role whose candidates are the review's suspicions.
+/// The role of every sweep. Its candidates are the review's suspicions.
 pub const PRE_AUDIT: &str = "pre-audit";
 
-/// How much of a quotation or a fix a verifier is shown; it can read the rest.
+/// How much of a quotation or a fix a model is shown; it can read the rest.
 const MAX_CODE_SHOWN: usize = 3000;
 
 #[derive(Clone)]
 pub struct Candidate {
     pub location: Location,
     pub severity: Severity,
+    pub category: Category,
     pub title: String,
     pub body: String,
-    pub fix: Option<String>,
+    pub fix: Option<SuggestedFix>,
     pub role: String,
     pub origin: Origin,
+    /// It quotes code that an earlier review covered, or that the pull request leaves alone, on a later push.
+    pub is_outside_push: bool,
+    /// The agents that confirmed this suspicion.
+    pub confirmed_by: Vec<String>,
+    /// What agents hold against it. Only its verifier can drop it.
+    pub disputes: Vec<String>,
 }
 
-/// The round that raised a candidate.
+/// The assignment that raised a candidate.
 #[derive(Clone)]
 pub struct Origin {
+    pub label: String,
     pub briefing: Arc<str>,
+    /// Names the code that was shown.
+    pub code_id: String,
     /// These must be reviewed again if the candidate is never verified.
     pub items: Arc<[ItemId]>,
 }
 
 impl Candidate {
-    pub fn new(claim: &Claim, location: Location, role: &str, origin: Origin) -> Self {
-        Self {
-            location,
-            severity: claim.severity,
-            title: title(claim),
-            body: shorten(claim.body.trim(), MAX_TEXT_BYTES),
-            fix: claim.fix.clone(),
-            role: role.to_owned(),
-            origin,
-        }
+    /// Whether code alone can tell that both are one defect. The same place is never enough.
+    pub fn repeats(&self, other: &Statement<'_>) -> bool {
+        let same_body = !self.body.is_empty() && self.body == other.body;
+        overlap(&self.location, other.location) && (same_body || words(&self.title) == words(other.title))
     }
 
-    /// Whether code alone can tell that this is the defect with these words at that place.
-    pub fn repeats(&self, location: &Location, title: &str, body: &str) -> bool {
-        let same_body = !body.is_empty() && self.body == body;
-        overlap(&self.location, location) && (same_body || alike(&self.title, title))
+    /// The roles that raised or confirmed it.
+    pub fn roles(&self) -> impl Iterator<Item = &String> {
+        [&self.role].into_iter().chain(&self.confirmed_by)
     }
 
     pub fn rejected(&self, reason: String, found_by: Vec<String>) -> Rejected {
         let Self { location, severity, title, body, .. } = self.clone();
         Rejected { path: location.path, lines: location.lines, severity, title, body, reason, found_by }
     }
+
+    /// The statement, with what else its verifier needs to know.
+    pub fn for_verifier(&self) -> String {
+        let mut text = Statement::from(self).in_full();
+        if self.is_outside_push {
+            text += "This push leaves those lines alone.\n";
+        }
+        if let Some(SuggestedFix { location, code }) = &self.fix {
+            let code = quote_lines(&excerpt(code, MAX_CODE_SHOWN));
+            text += &format!("Proposed in place of lines {}:\n{code}", location.lines);
+        }
+        for dispute in &self.disputes {
+            text += &format!("Another reviewer objects:\n{}", quote_lines(dispute));
+        }
+        text
+    }
 }
 
-/// The record of a claim that never became a candidate.
-pub fn dropped(claim: &Claim, role: &str, reason: &str) -> Rejected {
+/// The record of a raw finding that never became a candidate.
+pub fn dropped(raw: &RawFinding, role: &str, reason: &str) -> Rejected {
     Rejected {
-        path: RepoPath::new(shorten(&claim.path, 1000)),
-        lines: LineRange { start: claim.start_line, end: claim.end_line },
-        severity: claim.severity,
-        title: title(claim),
-        body: shorten(&claim.body, MAX_TEXT_BYTES),
+        path: RepoPath::new(shorten(&raw.path, 1000)),
+        lines: LineRange { start: raw.start_line, end: raw.end_line },
+        severity: raw.severity,
+        title: bounded_title(&raw.title),
+        body: bounded_body(&raw.body),
         reason: reason.to_owned(),
         found_by: vec![role.to_owned()],
     }
 }
 
-fn title(claim: &Claim) -> String {
-    shorten(&one_line(&claim.title), MAX_TITLE_BYTES)
+pub fn bounded_title(title: &str) -> String {
+    shorten(&one_line(title), MAX_TITLE_BYTES)
+}
+
+pub fn bounded_body(body: &str) -> String {
+    shorten(body.trim(), MAX_TEXT_BYTES)
 }
 
 pub fn overlap(a: &Location, b: &Location) -> bool {
     a.path == b.path && a.side == b.side && a.lines.overlaps(b.lines)
 }
 
-/// Whether two titles share two thirds of their words.
-fn alike(a: &str, b: &str) -> bool {
-    let words = |title: &str| -> BTreeSet<String> {
-        title
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .map(str::to_lowercase)
-            .collect()
-    };
-    let (a, b) = (words(a), words(b));
-    3 * a.intersection(&b).count() >= 2 * a.union(&b).count()
+/// In lower case.
+pub fn words(text: &str) -> BTreeSet<String> {
+    identifiers(text).map(str::to_lowercase).collect()
 }
 
 /// What a candidate or a finding says, as other models are shown it. It never says who said it.
+#[derive(Clone, Copy)]
 pub struct Statement<'a> {
     pub location: &'a Location,
     pub severity: Severity,
@@ -106,22 +124,24 @@ impl Statement<'_> {
         format!("{}:{} ({}) {}", self.location.path, self.location.lines, self.severity, self.title)
     }
 
-    pub fn in_full(&self, fix: Option<&str>) -> String {
+    pub fn with_body(&self) -> String {
+        format!("{}\n{}", self.headline(), quote_lines(self.body))
+    }
+
+    pub fn in_full(&self) -> String {
         let Self { location, severity, title, body } = self;
         let side = match (location.side, location.touches_change) {
             (Side::Old, _) => "numbered as before the change, which removes them",
             (Side::New, true) => "which the change adds or edits",
             (Side::New, false) => "which the change does not touch",
         };
-        let code = |code: &str| quote_lines(&excerpt(code, MAX_CODE_SHOWN));
-        let fix = fix.map(|fix| format!("Proposed fix:\n{}", code(fix))).unwrap_or_default();
-        fence(&format!(
-            "Title: {title}\nSeverity: {severity}\nWhere: {}, lines {}, {side}\nCode:\n{}Claim:\n{}{fix}",
+        format!(
+            "Title: {title}\nSeverity: {severity}\nWhere: {}, lines {}, {side}\nCode:\n{}Claim:\n{}",
             location.path,
             location.lines,
-            code(&location.quote),
+            quote_lines(&excerpt(&location.quote, MAX_CODE_SHOWN)),
             quote_lines(body),
-        ))
+        )
     }
 }
 

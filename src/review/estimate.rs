@@ -1,23 +1,54 @@
-//! What a review is likely to cost, worked out from its real briefings without calling a model.
+//! What a review would do and is likely to cost, worked out from its real briefings without calling a model.
+
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::briefing::Briefer;
+use super::briefing::{Background, Briefer, Round};
 use super::guidance::Guidance;
+use super::work::{self, Work};
 use super::{Prepared, answers, discover, prompts};
 use crate::agent;
 use crate::change::Plan;
 use crate::config::Settings;
-use crate::domain::{Context, ItemId, Stage, Strategy, Tokens, Usage};
+use crate::domain::text::digest;
+use crate::domain::{Context, Depth, Ledger, Stage, Strategy, Tokens, Usage};
 use crate::git::{self, Checkout};
-use crate::llm::{BYTES_PER_TOKEN, Spec};
+use crate::llm::Spec;
 
-// Assumptions, not measurements: how much an agent reads and finds depends on the model and the code.
-const TURNS: u64 = 3;
-const READ_PER_TURN: u64 = 2500;
-const WRITTEN_PER_TURN: u64 = 700;
-const VERIFIERS_PER_ROUND: usize = 3;
-const MODULE_PASSES: usize = 2;
+/// The average for code and English. Budgets assume fewer, so that they err high.
+const BYTES_PER_TOKEN: f64 = 4.0;
+/// The definitions of the tools, which are sent with the system prompt.
+const TOOL_TOKENS: f64 = 1500.0;
+
+/// What one assignment takes on average, besides its briefing.
+#[derive(Clone, Copy)]
+struct Profile {
+    calls: f64,
+    /// Tokens of the assignment and of tool results.
+    read: f64,
+    written: f64,
+}
+
+// Averages of the model-played reviews that docs/evaluating.md describes. They leave out a model's thinking.
+const SWEEP: Profile = Profile { calls: 2.0, read: 3000.0, written: 600.0 };
+const AGENT: Profile = Profile { calls: 1.2, read: 900.0, written: 90.0 };
+const VERIFIER: Profile = Profile { calls: 1.2, read: 1500.0, written: 150.0 };
+const CONSOLIDATOR: Profile = Profile { calls: 1.0, read: 700.0, written: 30.0 };
+const VERIFIERS_PER_SWEEP: f64 = 2.0;
+const CONSOLIDATORS_PER_REVIEW: f64 = 0.5;
+// Those reviews had no modules and none was quick, so these are assumptions. Such reviewers count as sweeps.
+const MODULE_PASSES: f64 = 2.0;
+const VERIFIERS_PER_QUICK_ROUND: f64 = 0.5;
+
+pub struct Forecast {
+    pub plan: Plan,
+    pub depth: Depth,
+    pub depth_reason: String,
+    /// The names of the agents that would run.
+    pub agents: Vec<String>,
+    pub estimate: Estimate,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,61 +58,149 @@ pub struct Estimate {
     pub rounds: usize,
     #[serde(flatten)]
     pub usage: Usage,
+    pub stages: Vec<StageEstimate>,
 }
 
-pub async fn estimate(
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StageEstimate {
+    pub stage: Stage,
+    pub model: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+pub async fn forecast(
     checkout: &Checkout,
     settings: &Settings,
     prepared: &Prepared,
-    plan: &Plan,
-    items: &[ItemId],
-) -> Result<Estimate, git::Error> {
-    let Prepared { policy, panel, change, .. } = prepared;
+) -> Result<Forecast, git::Error> {
+    let Prepared { policy, change, .. } = prepared;
+    let work = work::remaining(checkout, prepared, &Ledger::default(), true).await?;
     let guidance = Guidance::load(checkout, policy, change).await?;
-    let briefer = Briefer::new(change.clone(), guidance, None, &Context::default());
-    let spec = |stage| Spec::for_stage(settings, stage);
-    let room = |stage| agent::room(&spec(stage), prompts::SYSTEM, &answers::tools());
-    let rounds = discover::rounds(&briefer, change, plan, items, panel, room).concat();
+    let background = Background::gather(checkout, change, &work).await?;
+    let context = Context { description: checkout.messages().join("\n\n"), ..Context::default() };
+    let briefer = Briefer::new(change.clone(), guidance, None, &context, background);
 
-    let (reviewing, reviewers) = match plan.strategy {
-        Strategy::Msal => (Stage::Module, MODULE_PASSES),
-        Strategy::Standard | Strategy::Focused => (Stage::Agents, panel.len()),
+    let agents = match work.depth {
+        Depth::None => Vec::new(),
+        Depth::Quick => discover::quick_reviewers(prepared),
+        Depth::Standard | Depth::Deep => prepared.panel.clone(),
     };
-    let mut usage = Usage::default();
-    let mut add = |briefing: &str, stages: &[(Stage, usize)]| {
-        let mut cached_by = Vec::new();
-        for spec in stages.iter().flat_map(|&(stage, times)| std::iter::repeat_n(spec(stage), times)) {
-            let tokens = assignment(briefing, cached_by.contains(&spec.model));
-            usage += Usage { calls: TURNS, tokens, cost_usd: spec.cost(tokens) };
-            cached_by.push(spec.model);
-        }
-    };
-    for round in &rounds {
-        add(
-            &round.briefing,
-            &[(Stage::PreAudit, 1), (reviewing, reviewers), (Stage::Verifier, VERIFIERS_PER_ROUND)],
-        );
-    }
-    if !rounds.is_empty() {
-        let seams =
-            if plan.strategy == Strategy::Msal { discover::integration_briefs(change).len() } else { 0 };
-        add(
-            &briefer.overview(room(Stage::Consolidator)),
-            &[(Stage::Integration, seams), (Stage::Consolidator, 1)],
-        );
-    }
-    Ok(Estimate { model: spec(reviewing).model, rounds: rounds.len(), usage })
+    Ok(Forecast {
+        estimate: estimate(settings, prepared, &work, &briefer),
+        agents: agents.into_iter().map(|agent| agent.name).collect(),
+        plan: work.plan,
+        depth: work.depth,
+        depth_reason: work.depth_reason,
+    })
 }
 
-/// The tokens of one assignment, each turn of which reads all before it from the cache.
-fn assignment(briefing: &str, cached: bool) -> Tokens {
-    let shared = ((prompts::SYSTEM.len() + briefing.len()) / BYTES_PER_TOKEN) as u64;
-    let first = if cached { 0 } else { shared };
-    let history = (READ_PER_TURN + WRITTEN_PER_TURN) * TURNS * (TURNS - 1) / 2;
-    Tokens {
-        input_tokens: READ_PER_TURN * TURNS,
-        cache_read_tokens: shared * TURNS - first + history,
-        cache_write_tokens: first,
-        output_tokens: WRITTEN_PER_TURN * TURNS,
+fn estimate(settings: &Settings, prepared: &Prepared, work: &Work, briefer: &Briefer) -> Estimate {
+    let spec = |stage| Spec::for_stage(settings, stage);
+    let room = |stage| agent::room(&spec(stage), prompts::SYSTEM, &answers::tools());
+    let rounds = discover::rounds(briefer, prepared, work, room);
+    let thorough = rounds.thorough.concat();
+    let is_msal = work.plan.strategy == Strategy::Msal;
+    let is_deep =
+        |round: &Round| round.portion.paths().iter().any(|path| work.depths.of(path) == Depth::Deep);
+    let second_family = Spec::for_second_sweep(settings);
+
+    let mut bill = Bill::default();
+    let mut add =
+        |stage, spec: &Spec, briefing: &str, profile, times| bill.add(stage, spec, briefing, profile, times);
+    let [sweeper, agent, module, verifier] =
+        [Stage::PreAudit, Stage::Agents, Stage::Module, Stage::Verifier].map(spec);
+    for round in &thorough {
+        for sweep in briefer.sweeps(round) {
+            add(Stage::PreAudit, &sweeper, &sweep.briefing, SWEEP, if is_deep(&sweep) { 2.0 } else { 1.0 });
+            if let Some(second) = &second_family
+                && is_deep(&sweep)
+            {
+                add(Stage::PreAudit, second, &sweep.briefing, SWEEP, 1.0);
+            }
+            add(Stage::Verifier, &verifier, &sweep.briefing, VERIFIER, VERIFIERS_PER_SWEEP);
+        }
+        if is_msal {
+            add(Stage::Module, &module, &round.briefing, SWEEP, MODULE_PASSES);
+        } else {
+            add(Stage::Agents, &agent, &round.briefing, AGENT, prepared.panel.len() as f64);
+        }
+    }
+    let quick_reviewers = discover::quick_reviewers(prepared).len() as f64;
+    for round in &rounds.quick {
+        add(Stage::Agents, &agent, &round.briefing, AGENT, quick_reviewers);
+        add(Stage::Verifier, &verifier, &round.briefing, VERIFIER, VERIFIERS_PER_QUICK_ROUND);
+    }
+    if is_msal {
+        let agents = discover::integration_briefs(&prepared.change).len() as f64;
+        let overview = briefer.overview(room(Stage::Integration));
+        add(Stage::Integration, &spec(Stage::Integration), &overview, SWEEP, agents);
+    }
+    if let Some(first) = thorough.first() {
+        add(
+            Stage::Consolidator,
+            &spec(Stage::Consolidator),
+            &first.briefing,
+            CONSOLIDATOR,
+            CONSOLIDATORS_PER_REVIEW,
+        );
+    }
+
+    let stages = bill.stages();
+    Estimate {
+        model: if is_msal { module.model } else { agent.model },
+        rounds: thorough.len() + rounds.quick.len(),
+        usage: stages.iter().map(|stage| stage.usage).sum(),
+        stages,
+    }
+}
+
+#[derive(Default)]
+struct Bill {
+    /// By stage and model.
+    lines: BTreeMap<(Stage, String), Line>,
+    /// The pairs of a model and a text that the provider's cache would hold.
+    cached: HashSet<(String, String)>,
+}
+
+struct Line {
+    spec: Spec,
+    calls: f64,
+    tokens: Tokens,
+}
+
+impl Bill {
+    /// Each call of an assignment reads all that came before it from the cache.
+    fn add(&mut self, stage: Stage, spec: &Spec, briefing: &str, profile: Profile, times: f64) {
+        let system = prompts::SYSTEM.len() as f64 / BYTES_PER_TOKEN + TOOL_TOKENS;
+        let prefixes = [(prompts::SYSTEM, system), (briefing, briefing.len() as f64 / BYTES_PER_TOKEN)];
+        let (mut prefix, mut uncached) = (0.0, 0.0);
+        for (text, tokens) in prefixes {
+            prefix += tokens;
+            if self.cached.insert((spec.model.clone(), digest([text]))) {
+                uncached += tokens;
+            }
+        }
+        let history = (profile.calls - 1.0) * (profile.read + profile.written) / 2.0;
+        let tokens = Tokens {
+            input_tokens: (profile.read * times) as u64,
+            cache_read_tokens: ((prefix * profile.calls + history) * times - uncached) as u64,
+            cache_write_tokens: uncached as u64,
+            output_tokens: (profile.written * times) as u64,
+        };
+        let empty = || Line { spec: spec.clone(), calls: 0.0, tokens: Tokens::default() };
+        let line = self.lines.entry((stage, spec.model.clone())).or_insert_with(empty);
+        line.calls += profile.calls * times;
+        line.tokens = line.tokens + tokens;
+    }
+
+    fn stages(self) -> Vec<StageEstimate> {
+        let stage = |((stage, model), Line { spec, calls, tokens })| StageEstimate {
+            stage,
+            model,
+            usage: Usage { calls: calls.round() as u64, tokens, cost_usd: spec.cost(tokens) },
+        };
+        self.lines.into_iter().map(stage).collect()
     }
 }

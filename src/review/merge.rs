@@ -1,62 +1,94 @@
 //! Pools all candidates and groups those with one root cause. Nothing is voted on, and nothing is discarded.
 
+use std::cmp::Reverse;
+use std::sync::Arc;
+
 use futures::future::try_join_all;
 use minijinja::context;
 
 use super::answers::ReviewAnswer;
-use super::candidate::{Candidate, PRE_AUDIT, Statement, overlap};
-use super::carry::Memory;
-use super::discover::Harvest;
-use super::prompts::{self, fence, quote_lines};
+use super::candidate::{Candidate, Statement, overlap, words};
+use super::discover::Discovery;
+use super::history::History;
+use super::prompts::{self, fence};
 use super::session::Session;
 use crate::agent::{Assignment, Interrupted};
+use crate::change::context::{identifiers, own_name};
 use crate::domain::Stage;
 use crate::domain::ledger::{Entry, State};
 use crate::domain::text::{digest, shorten};
 
+/// The consolidator is shown this much of each body.
+const MAX_BODY_SHOWN: usize = 1500;
+
 /// Candidates for one defect.
 #[derive(Default)]
 pub struct Group {
-    /// The one that speaks for the group comes first.
+    /// The one with the best wording comes first.
     pub members: Vec<Candidate>,
     /// The ledger's entry for the same defect, by index.
     pub known: Option<usize>,
 }
 
+impl Group {
+    pub fn entry<'a>(&self, history: &'a History) -> Option<&'a Entry> {
+        history.ledger.entries.get(self.known?)
+    }
+
+    /// The first member's words, with the highest severity, the first fix and every dispute of all members.
+    pub fn merged(&self) -> Option<Candidate> {
+        let mut merged = self.members.first()?.clone();
+        for member in self.members.iter().skip(1) {
+            merged.severity = merged.severity.max(member.severity);
+            merged.category = merged.category.min(member.category);
+            merged.is_outside_push &= member.is_outside_push;
+            merged.fix = merged.fix.or_else(|| member.fix.clone());
+            merged.disputes.extend(member.disputes.iter().cloned());
+        }
+        Some(merged)
+    }
+
+    fn statement<'a>(&'a self, history: &'a History) -> Option<Statement<'a>> {
+        match self.entry(history) {
+            Some(entry) => Some(Statement::from(&entry.finding)),
+            None => self.members.first().map(Statement::from),
+        }
+    }
+}
+
 pub async fn duplicates(
     session: &Session,
-    harvest: &mut Harvest,
-    memory: &Memory,
+    discovery: &mut Discovery,
+    history: &History,
 ) -> Result<Vec<Group>, Interrupted> {
-    let mut groups = obvious(std::mem::take(&mut harvest.candidates), memory);
+    let mut groups = group_repeats(std::mem::take(&mut discovery.candidates), history);
     groups.sort_by_cached_key(|group| {
-        statement(group, memory).map(|it| (it.location.path.clone(), it.location.lines.start))
+        group.statement(history).map(|it| (it.location.path.clone(), it.location.lines.start))
     });
 
-    if groups.len() > 1 && groups.iter().any(|group| group.known.is_none()) {
-        match consolidate(session, &groups, memory).await? {
-            Some(sets) => sets.iter().for_each(|set| join(&mut groups, set, memory)),
-            None => harvest
-                .unsettled
-                .extend(groups.iter().flat_map(|it| &it.members).flat_map(|it| it.origin.items.iter())),
+    if has_possible_duplicates(&groups, history) {
+        match consolidate(session, &groups, history).await? {
+            Some(sets) => sets.iter().for_each(|set| join(&mut groups, set, history)),
+            None => {
+                let members = groups.iter().flat_map(|group| &group.members);
+                discovery.unsettled.extend(members.flat_map(|member| member.origin.items.iter()));
+            }
         }
     }
     groups.retain(|group| !group.members.is_empty());
-    for group in &mut groups {
-        // A reviewer's wording is meant for the author, and a suspicion's is not.
-        group.members.sort_by_key(|it| (std::cmp::Reverse(it.severity), it.role == PRE_AUDIT));
-    }
     Ok(groups)
 }
 
-/// One group for each known finding, then the candidates, merged where code can tell.
-fn obvious(candidates: Vec<Candidate>, memory: &Memory) -> Vec<Group> {
+/// One group for each earlier finding, then the candidates, merged where code can tell.
+fn group_repeats(candidates: Vec<Candidate>, history: &History) -> Vec<Group> {
+    let mut entries: Vec<_> = history.comparable().collect();
+    entries.sort_by_key(|(_, entry)| Reverse(precedence(entry)));
     let mut groups: Vec<_> =
-        memory.known().map(|(index, _)| Group { members: Vec::new(), known: Some(index) }).collect();
+        entries.iter().map(|(index, _)| Group { members: Vec::new(), known: Some(*index) }).collect();
     for candidate in candidates {
         let takes = |group: &&mut Group| {
-            entry(group, memory).is_some_and(|entry| restates(&candidate, entry))
-                || group.members.iter().any(|it| candidate.repeats(&it.location, &it.title, &it.body))
+            group.entry(history).is_some_and(|entry| repeats_entry(&candidate, entry))
+                || group.members.iter().any(|member| candidate.repeats(&member.into()))
         };
         match groups.iter_mut().find(takes) {
             Some(group) => group.members.push(candidate),
@@ -66,27 +98,59 @@ fn obvious(candidates: Vec<Candidate>, memory: &Memory) -> Vec<Group> {
     groups
 }
 
-/// A known finding is told by its code, since a model never uses the same words twice.
-fn restates(candidate: &Candidate, entry: &Entry) -> bool {
-    let (new, known) = (&candidate.location, &entry.finding);
-    let inside =
-        known.location.lines.contains(new.lines.start) && known.location.lines.contains(new.lines.end);
-    (overlap(new, &known.location) && inside && known.location.quote.contains(new.quote.trim()))
-        || candidate.repeats(&known.location, &known.title, &known.body)
+fn repeats_entry(candidate: &Candidate, entry: &Entry) -> bool {
+    let known = Statement::from(&entry.finding);
+    let mut titles = entry.other_titles.iter();
+    candidate.repeats(&known) || titles.any(|title| candidate.repeats(&Statement { title, ..known }))
+}
+
+/// Where several earlier findings match, the most severe one is meant, and among equals an open one.
+fn precedence(entry: &Entry) -> impl Ord + use<> {
+    (entry.finding.severity, entry.state == State::Open)
+}
+
+/// Whether some new candidate could be the same defect as another group, so that a model has to look.
+fn has_possible_duplicates(groups: &[Group], history: &History) -> bool {
+    let new = groups.iter().enumerate().filter(|(_, group)| group.known.is_none());
+    let mut new = new.filter_map(|(index, group)| Some((index, group.members.first()?)));
+    new.any(|(index, candidate)| {
+        groups.iter().enumerate().filter(|(other, _)| *other != index).any(|(_, other)| {
+            let Some(theirs) = other.statement(history) else { return false };
+            let ours = Statement::from(candidate);
+            // One answer lists each defect once.
+            let same_answer = other.known.is_none()
+                && other.members.iter().any(|member| member.origin.label == candidate.origin.label);
+            overlap(ours.location, theirs.location) || !same_answer && are_related(&ours, &theirs)
+        })
+    })
+}
+
+fn are_related(a: &Statement<'_>, b: &Statement<'_>) -> bool {
+    let names = |one: &Statement<'_>, other: &Statement<'_>| {
+        let texts = [one.title, one.body, &one.location.quote];
+        let symbol = other.location.symbol.as_deref().map(own_name);
+        texts.iter().any(|text| {
+            text.contains(other.location.path.file_name())
+                || identifiers(text).any(|word| Some(word) == symbol)
+        })
+    };
+    let (ours, theirs) = (words(a.title), words(b.title));
+    let similar_titles = 2 * ours.intersection(&theirs).count() >= ours.union(&theirs).count();
+    a.location.path == b.location.path || similar_titles || names(a, b) || names(b, a)
 }
 
 /// Asks a model which groups are one. A list too long for one request goes in parts, neighbours together.
 async fn consolidate(
     session: &Session,
     groups: &[Group],
-    memory: &Memory,
+    history: &History,
 ) -> Result<Option<Vec<Vec<usize>>>, Interrupted> {
-    let room = session.judgement.room(Stage::Consolidator) / 4;
+    let room = session.judging.room(Stage::Consolidator) / 4;
     let mut parts: Vec<(Vec<usize>, String)> = Vec::new();
-    for (index, it) in
-        groups.iter().enumerate().filter_map(|(index, group)| Some((index, statement(group, memory)?)))
-    {
-        let line = format!("Entry {}: {}\n{}", index + 1, it.headline(), quote_lines(&shorten(it.body, 500)));
+    for (index, group) in groups.iter().enumerate() {
+        let Some(statement) = group.statement(history) else { continue };
+        let body = &shorten(statement.body, MAX_BODY_SHOWN.min(room / 8));
+        let line = format!("Entry {}: {}", index + 1, Statement { body, ..statement }.with_body());
         match parts.last_mut().filter(|(_, text)| text.len() + line.len() <= room) {
             Some((indices, text)) => {
                 indices.push(index);
@@ -96,8 +160,9 @@ async fn consolidate(
         }
     }
 
+    // A briefing that all candidates share is in the provider's cache already.
     let mut origins = groups.iter().flat_map(|group| &group.members).map(|it| &it.origin.briefing);
-    let shared = origins.next().filter(|first| origins.all(|other| std::sync::Arc::ptr_eq(first, other)));
+    let shared = origins.next().filter(|first| origins.all(|other| Arc::ptr_eq(first, other)));
     let briefings: Vec<_> =
         shared.cloned().into_iter().chain(session.overviews(Stage::Consolidator)).collect();
     let requests = parts.iter().enumerate().map(async |(part, (indices, entries))| {
@@ -113,7 +178,7 @@ async fn consolidate(
             text: prompts::CONSOLIDATOR.fill(context! { entries => fence(entries) }),
         };
         let answer =
-            session.judgement.ask_under(&briefings, assignment, async |_: ReviewAnswer| None).await?;
+            session.judging.ask_under(&briefings, assignment, async |_: ReviewAnswer| None).await?.pop();
         let shown = |number: u32| (number as usize).checked_sub(1).filter(|index| indices.contains(index));
         let sets = answer.map(|answer| answer.duplicates.unwrap_or_default().into_iter());
         Ok::<_, Interrupted>(
@@ -124,12 +189,13 @@ async fn consolidate(
     Ok(answers.map(|sets| sets.concat()))
 }
 
-/// Moves the candidates of a set into its known finding, or else into its first group.
-fn join(groups: &mut [Group], set: &[usize], memory: &Memory) {
-    let known = set.iter().find(|&&index| groups[index].known.is_some());
+/// Moves the candidates of a set into its earlier finding, or else into its first group.
+fn join(groups: &mut [Group], set: &[usize], history: &History) {
+    let earlier = set.iter().filter_map(|index| Some((index, groups[*index].entry(history)?)));
+    let known = earlier.max_by_key(|(_, entry)| precedence(entry)).map(|(index, _)| index);
     let Some(&target) = known.or(set.first()) else { return };
     // A dismissal is about its own code, so no model may stretch it over other code.
-    let dismissed = entry(&groups[target], memory).filter(|entry| entry.state != State::Open);
+    let dismissed = groups[target].entry(history).filter(|entry| matches!(entry.state, State::Dismissed(_)));
     for &index in set.iter().filter(|&&index| index != target) {
         let elsewhere =
             |it: &Candidate| dismissed.is_some_and(|entry| !overlap(&it.location, &entry.finding.location));
@@ -138,14 +204,4 @@ fn join(groups: &mut [Group], set: &[usize], memory: &Memory) {
             groups[target].members.extend(members);
         }
     }
-}
-
-pub fn entry<'a>(group: &Group, memory: &'a Memory) -> Option<&'a Entry> {
-    memory.ledger.entries.get(group.known?)
-}
-
-fn statement<'a>(group: &'a Group, memory: &'a Memory) -> Option<Statement<'a>> {
-    entry(group, memory)
-        .map(|entry| Statement::from(&entry.finding))
-        .or_else(|| group.members.first().map(Into::into))
 }

@@ -3,26 +3,31 @@
 mod amend;
 mod answers;
 mod ask;
+mod base_change;
 mod briefing;
 mod candidate;
-mod carry;
-mod desk;
+mod depth;
 mod discover;
+mod discussion;
 mod estimate;
 mod guidance;
+mod history;
 mod merge;
 mod prepare;
 mod recheck;
 mod record;
 mod session;
+mod stage_runner;
+mod suggested_fix;
 mod verify;
+mod work;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use amend::{Amending, amend};
 pub use ask::ask;
-pub use estimate::{Estimate, estimate};
+pub use estimate::{Estimate, forecast};
 pub use guidance::{Guidance, steers};
 pub use prepare::{Prepared, Refusal, change_of, prepare, trusted_settings};
 
@@ -31,6 +36,8 @@ use crate::config::{RepoSettings, Settings};
 use crate::domain::{Context, Ledger, Progress, Report};
 use crate::git::{self, Checkout};
 use crate::llm::Models;
+use base_change::BaseChanges;
+use briefing::Background;
 use session::Session;
 
 pub struct Job<'a> {
@@ -78,15 +85,17 @@ pub async fn run(job: Job<'_>) -> Result<Finished, Error> {
     if prepared.change.manifest().items.is_empty() {
         return Ok(record::skipped(job.checkout, prepared));
     }
-    let session = Session::open(&job, prepared, answers::tools()).await?;
+    let work = work::remaining(job.checkout, &prepared, &job.ledger, job.full).await?;
+    let background = Background::gather(job.checkout, &prepared.change, &work).await?;
+    let session = Session::open(&job, prepared, background, answers::tools()).await?;
 
-    let mut memory = carry::forward(&session, job.ledger).await;
-    let work = carry::remaining_work(&session, &memory, job.full);
-    recheck::open_findings(&session, &mut memory).await?;
+    let mut history = history::carry_forward(&session, job.ledger).await;
+    let base_changes = BaseChanges::load(job.checkout, &history).await?;
+    recheck::open_findings(&session, &work, &mut history, &base_changes).await?;
 
-    let mut harvest = discover::run(&session, &work, &memory).await?;
-    let groups = merge::duplicates(&session, &mut harvest, &memory).await?;
-    let rulings = verify::each(&session, groups, &memory).await?;
+    let mut discovery = discover::run(&session, &work, &history).await?;
+    let groups = merge::duplicates(&session, &mut discovery, &history).await?;
+    let decisions = verify::all(&session, groups, &history).await?;
 
-    Ok(record::finished(job.checkout, &session, &work, harvest, rulings, memory))
+    Ok(record::finished(job.checkout, &session, &work, discovery, decisions, history))
 }

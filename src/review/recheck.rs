@@ -6,60 +6,95 @@ use futures::future::try_join_all;
 use minijinja::context;
 
 use super::answers::{Verdict, VerdictAnswer};
-use super::candidate::Statement;
-use super::carry::Memory;
-use super::prompts;
+use super::base_change::{BaseChange, BaseChanges};
+use super::candidate::{Statement, overlap};
+use super::history::History;
+use super::prompts::{self, excerpt, fence};
 use super::session::Session;
+use super::work::Work;
 use crate::agent::{Assignment, Interrupted};
 use crate::change::Change;
 use crate::domain::document::MAX_TEXT_BYTES;
 use crate::domain::ledger::{Entry, FixEvidence, State};
 use crate::domain::text::{digest, one_line, prefix, shorten};
-use crate::domain::{FileDiff, Line, LineKind, Location, Side, Stage};
+use crate::domain::{FileDiff, Line, LineKind, Location, RepoPath, Sha, Side, Stage};
 
+const MAX_BASE_DIFF: usize = 8000;
 const NO_EVIDENCE: &str = "A finding is fixed only by lines that changed since it was last confirmed, and \
                            `evidence` does not quote any. Quote them exactly, or confirm the finding.";
 
-/// Nothing is asked while the patch is the same, so asking again never clears a finding.
-pub async fn open_findings(session: &Session, memory: &mut Memory) -> Result<(), Interrupted> {
-    let Memory { ledger, gone } = memory;
+/// Nothing is asked while the patch and the base are the same, so asking again never clears a finding. A base that
+/// has moved is a reason to ask if it changed something that the finding names, or in a full review.
+pub async fn open_findings(
+    session: &Session,
+    work: &Work,
+    history: &mut History,
+    base_changes: &BaseChanges,
+) -> Result<(), Interrupted> {
+    let History { ledger, gone } = history;
     let none = BTreeSet::new();
-    let entries = ledger.entries.iter_mut().enumerate();
-    let due = entries.filter(|(_, entry)| entry.state == State::Open && entry.checked != session.patch_id);
-    let rechecks: Vec<_> = due
-        .map(|(index, entry)| {
+    let mut rechecks = Vec::new();
+    for (index, entry) in ledger.entries.iter_mut().enumerate().filter(|(_, it)| it.state == State::Open) {
+        let base_change = base_changes.since(entry);
+        let related_diff = base_change.map(|it| it.diff_related_to(&entry.finding)).unwrap_or_default();
+        if entry.checked != session.patch_id
+            || !related_diff.is_empty()
+            || work.is_full && base_change.is_some()
+        {
             let baseline = ledger.baselines.get(&entry.checked).unwrap_or(&none);
-            recheck(session, entry, gone.contains(&index), baseline)
-        })
-        .collect();
+            let since = Since { code_is_gone: gone.contains(&index), baseline, base_change, related_diff };
+            rechecks.push(recheck(session, work, entry, since));
+        }
+    }
     try_join_all(rechecks).await.map(drop)
+}
+
+/// What has happened since a finding was last confirmed.
+struct Since<'a> {
+    code_is_gone: bool,
+    /// The marks of the patch in which it was confirmed.
+    baseline: &'a BTreeSet<u32>,
+    base_change: Option<&'a BaseChange>,
+    /// The part of the base's change that bears on the finding.
+    related_diff: String,
 }
 
 async fn recheck(
     session: &Session,
+    work: &Work,
     entry: &mut Entry,
-    gone: bool,
-    baseline: &BTreeSet<u32>,
+    since: Since<'_>,
 ) -> Result<(), Interrupted> {
+    let Since { code_is_gone: gone, baseline, base_change, related_diff } = since;
     let finding = &entry.finding;
     // Code that was simply taken out leaves no line to point to.
     let around = marks_around(session.change(), &finding.location);
     let replaced = around.iter().any(|mark| entry.rewritten || !baseline.contains(mark));
-    let withdrawn = gone && !replaced;
+    // Neither does a cause in other code that the push took out.
+    let withdrawn = gone && !replaced || work.reverts_code && !finding.location.touches_change;
     let evidence = async |answer: &VerdictAnswer| {
         let evidence = answer.evidence.as_ref()?;
         session.locate(&evidence.path, &evidence.quote, evidence.start_line).await
     };
     let own_code = (!gone).then_some(&finding.location);
-    let fix = async |answer: &VerdictAnswer| {
-        evidence(answer).await.filter(|by| has_new_line(session.change(), by, own_code, baseline))
+    let has_changed = |by: &Location| {
+        let is_own_code = own_code.is_some_and(|own| overlap(own, by));
+        has_new_line(session.change(), by, own_code, baseline)
+            || was_taken_back(session.change(), by, &finding.location, baseline)
+            || !is_own_code && base_change.is_some_and(|base| base.touches(by))
     };
+    let fix = async |answer: &VerdictAnswer| evidence(answer).await.filter(has_changed);
 
-    let text = prompts::RECHECK.fill(context! { claim => Statement::from(finding).in_full(None), gone });
+    let text = prompts::RECHECK.fill(context! {
+        claim => fence(&Statement::from(finding).in_full()),
+        base_changes => fence(&excerpt(&related_diff, MAX_BASE_DIFF.min(session.judging.room(Stage::Verifier) / 4))),
+        gone,
+    });
+    let base = session.base.as_ref().map_or("", Sha::as_str);
     let assignment = |briefing| Assignment {
         stage: Stage::Verifier,
         label: format!("recheck {}", finding.id),
-        key: format!("recheck/{}/{}", finding.id, session.patch_id),
+        key: format!("recheck/{}/{}/{base}", finding.id, session.patch_id),
         briefing,
         text: text.clone(),
     };
@@ -68,7 +103,7 @@ async fn recheck(
         unfounded.then(|| NO_EVIDENCE.to_owned())
     };
     let briefings = session.overviews(Stage::Verifier);
-    let Some(answer) = session.judgement.ask_under(&briefings, assignment, check).await? else {
+    let Some(answer) = session.judging.ask_under(&briefings, assignment, check).await?.pop() else {
         return Ok(());
     };
 
@@ -87,6 +122,7 @@ async fn recheck(
         entry.finding.location = location;
     }
     entry.checked.clone_from(&session.patch_id);
+    entry.base.clone_from(&session.base);
     Ok(())
 }
 
@@ -110,6 +146,21 @@ fn has_new_line(
     })
 }
 
+/// Whether the pull request edited the definition around `by` in the patch of `baseline`, and now no longer does, or
+/// does so in another way. Restored code is no added line, so it has no mark of its own.
+fn was_taken_back(change: &Change, by: &Location, own_code: &Location, baseline: &BTreeSet<u32>) -> bool {
+    let symbol = by.symbol.as_deref();
+    let was_edited = baseline.contains(&place_mark(&by.path, symbol));
+    let mut items = change.manifest().items.iter();
+    match items.find(|item| item.lines > 0 && item.path == by.path && item.symbol.as_deref() == symbol) {
+        None => was_edited,
+        Some(item) => {
+            let is_own_definition = by.path == own_code.path && by.symbol == own_code.symbol;
+            was_edited && !is_own_definition && !baseline.contains(&mark_of([item.patch_id.as_str()]))
+        }
+    }
+}
+
 /// The marks of the definition that held `location`, or of its file if none did.
 fn marks_around(change: &Change, location: &Location) -> Vec<u32> {
     let owner = location.symbol.as_deref().map(|symbol| change.lines_of(&location.path, symbol, Side::New));
@@ -121,7 +172,19 @@ fn marks_around(change: &Change, location: &Location) -> Vec<u32> {
 }
 
 pub fn baseline(change: &Change) -> BTreeSet<u32> {
-    change.files().iter().flat_map(marks).map(|(_, mark)| mark).collect()
+    let lines = change.files().iter().flat_map(marks).map(|(_, mark)| mark);
+    let edited = change.manifest().items.iter().filter(|item| item.lines > 0);
+    let items =
+        edited.flat_map(|it| [place_mark(&it.path, it.symbol.as_deref()), mark_of([it.patch_id.as_str()])]);
+    lines.chain(items).collect()
+}
+
+fn place_mark(path: &RepoPath, symbol: Option<&str>) -> u32 {
+    mark_of(["item", path.as_str(), symbol.unwrap_or_default()])
+}
+
+fn mark_of<'a>(parts: impl IntoIterator<Item = &'a str>) -> u32 {
+    u32::from_str_radix(prefix(&digest(parts), 8), 16).unwrap_or_default()
 }
 
 /// A fingerprint for each changed line and the line after it. It takes in the line before, so that deleting or
@@ -134,9 +197,10 @@ fn marks(file: &FileDiff) -> impl Iterator<Item = (&Line, u32)> {
             let changed = before.into_iter().chain([line]).filter(|line| line.kind != LineKind::Context);
             let parts: Vec<_> =
                 changed.map(|line| format!("{:?}{}", line.kind, one_line(&line.text))).collect();
-            let digest = (!parts.is_empty())
-                .then(|| digest(parts.iter().map(String::as_str).chain([file.path.as_str()])))?;
-            Some((line, u32::from_str_radix(prefix(&digest, 8), 16).ok()?))
+            if parts.is_empty() {
+                return None;
+            }
+            Some((line, mark_of(parts.iter().map(String::as_str).chain([file.path.as_str()]))))
         })
     })
 }

@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::candidate::PRE_AUDIT;
-use super::carry::{Memory, Work};
-use super::discover::Harvest;
+use super::candidate::{Candidate, PRE_AUDIT};
+use super::discover::Discovery;
+use super::history::History;
 use super::session::Session;
-use super::verify::{Ruled, Ruling};
+use super::stage_runner::StageRunner;
+use super::verify::{Decision, Outcome};
+use super::work::Work;
 use super::{Finished, Prepared, Refusal, guidance, recheck};
 use crate::domain::ledger::{Dismissed, Entry, Fixed, State};
 use crate::domain::text::{count, one_line, shorten};
@@ -17,6 +19,7 @@ use crate::domain::{
 use crate::git::Checkout;
 
 const MAX_STRENGTHS: usize = 3;
+const MAX_OTHER_TITLES: usize = 10;
 
 pub fn refused(checkout: &Checkout, Refusal { gap, gate }: Refusal) -> Finished {
     let review = Review { gaps: vec![gap], ..blank(checkout) };
@@ -38,83 +41,107 @@ pub fn finished(
     checkout: &Checkout,
     session: &Session,
     work: &Work,
-    mut harvest: Harvest,
-    rulings: Vec<Ruling>,
-    mut memory: Memory,
+    mut discovery: Discovery,
+    decisions: Vec<Decision>,
+    mut history: History,
 ) -> Finished {
     let Prepared { policy, change, gap, notices, .. } = &session.prepared;
-    let (discovery, judgement) = (&session.discovery, &session.judgement);
     let mut review = Review {
         strategy: Some(work.plan.strategy),
         reason: work.plan.reason.clone(),
+        depth: Some(work.depth),
+        depth_reason: work.depth_reason.clone(),
+        summarised: change.manifest().summarised.clone(),
         manifest: change.manifest().items.clone(),
         excluded: change.manifest().excluded.clone(),
         steering_files: guidance::steering_files(change),
-        strengths: strengths(&harvest),
-        gaps: gap.iter().cloned().chain(discovery.gaps()).chain(judgement.gaps()).collect(),
+        strengths: strengths(&discovery),
+        gaps: gap.iter().cloned().chain(session.runners().flat_map(StageRunner::gaps)).collect(),
         notices: notices.iter().cloned().chain(session.briefer.notice()).collect(),
-        stages: [discovery.usage(), judgement.usage()].concat(),
-        roles: [discovery.roles(), judgement.roles()].concat(),
+        stages: session.runners().flat_map(StageRunner::usage).collect(),
+        roles: session.runners().flat_map(StageRunner::roles).collect(),
         seconds: session.started.elapsed().as_secs_f64(),
         ..blank(checkout)
     };
     review.usage = review.stages.iter().map(|stage| stage.usage).sum();
 
-    for dropped in std::mem::take(&mut harvest.dropped) {
+    for dropped in std::mem::take(&mut discovery.dropped) {
         if dropped.found_by.iter().any(|role| role == PRE_AUDIT) {
             let (path, title, reason) = (dropped.path.clone(), dropped.title.clone(), dropped.reason.clone());
             review.suspicions.push(Suspicion { path, title, confirmed: false, finding: None, reason });
         }
         review.rejected.push(dropped);
     }
-    for ruling in rulings {
-        enter(ruling, &session.patch_id, &mut memory, &mut harvest, &mut review);
+    for decision in decisions {
+        enter(decision, session, &mut history, &mut discovery, &mut review);
     }
-    list_findings(&memory, &mut review);
-    cover(session, work, &harvest, &mut memory, &mut review);
-    keep_baselines(session, &mut memory);
+    list_findings(&history, &mut review);
+    cover(session, work, &discovery, &mut history, &mut review);
+    save_baselines(session, &mut history);
 
-    let outage =
-        [discovery.outage(), judgement.outage()].into_iter().flatten().max_by_key(|it| it.retry_after);
-    Finished { report: Report::new(review, policy.gate), ledger: Some(memory.ledger), outage }
+    let outage = session.runners().filter_map(StageRunner::outage).max_by_key(|it| it.retry_after);
+    Finished { report: Report::new(review, policy.gate), ledger: Some(history.ledger), outage }
 }
 
 fn blank(checkout: &Checkout) -> Review {
     Review { base: checkout.base().cloned(), head: checkout.head().cloned(), ..Review::default() }
 }
 
-fn strengths(harvest: &Harvest) -> Vec<String> {
+fn strengths(discovery: &Discovery) -> Vec<String> {
     let mut seen = BTreeSet::new();
-    let strengths = harvest.strengths.iter().map(|strength| shorten(&one_line(strength), 400));
+    let strengths = discovery.strengths.iter().map(|strength| shorten(&one_line(strength), 400));
     strengths.filter(|it| !it.is_empty() && seen.insert(it.to_lowercase())).take(MAX_STRENGTHS).collect()
 }
 
-fn enter(ruling: Ruling, patch_id: &str, memory: &mut Memory, harvest: &mut Harvest, review: &mut Review) {
-    let Ruling { members, known, result } = ruling;
-    let roles: BTreeSet<_> = members.iter().map(|member| member.role.clone()).collect();
+fn enter(
+    decision: Decision,
+    session: &Session,
+    history: &mut History,
+    discovery: &mut Discovery,
+    review: &mut Review,
+) {
+    let Decision { members, known, outcome } = decision;
+    let roles: BTreeSet<_> = members.iter().flat_map(Candidate::roles).cloned().collect();
     let found_by: Vec<_> = roles.into_iter().collect();
 
-    let (finding, reason) = match result {
-        Ruled::Repeated => {
+    let (finding, reason) = match outcome {
+        Outcome::Repeated => {
             let finding =
-                known.and_then(|index| memory.ledger.entries.get(index)).map(|it| it.finding.clone());
-            (finding, "It repeats an earlier finding.".to_owned())
+                known.and_then(|index| history.ledger.entries.get(index)).map(|it| it.finding.clone());
+            let id = finding.as_ref().map_or("", |finding| finding.id.as_str());
+            let reason = format!("It repeats the earlier finding {id}.");
+            // Where only a model says so, its words stay on record.
+            let title = finding.as_ref().map(|finding| &finding.title);
+            let reworded = members.iter().find(|member| Some(&member.title) != title);
+            review.rejected.extend(reworded.map(|member| member.rejected(reason.clone(), found_by)));
+            (finding, reason)
         }
-        Ruled::Refuted(reason) => {
+        Outcome::Refuted(reason) => {
             review.rejected.extend(members.first().map(|first| first.rejected(reason.clone(), found_by)));
             (None, reason)
         }
-        Ruled::Stands(finding) if finding.standing == Verification::Unverified => {
-            harvest.unsettled.extend(members.iter().flat_map(|member| member.origin.items.iter()));
-            harvest.integration_owed |= members.iter().any(|member| member.origin.items.is_empty());
-            let finding = Finding { id: unused_id(&finding, memory, review), found_by, ..*finding };
-            review.findings.extend(known.is_none().then(|| finding.clone()));
+        Outcome::Stands(finding) if finding.standing == Verification::Unverified => {
+            discovery.unsettled.extend(members.iter().flat_map(|member| member.origin.items.iter()));
+            discovery.integration_owed |= members.iter().any(|member| member.origin.items.is_empty());
+            let finding = Finding { id: unused_id(&finding, history, review), found_by, ..*finding };
+            let is_listed = known.is_some_and(|index| history.ledger.entries[index].state == State::Open);
+            if !is_listed {
+                review.findings.push(finding.clone());
+            }
             (Some(finding), "Its verifier failed.".to_owned())
         }
-        Ruled::Stands(finding) => {
-            let finding = Finding { id: unused_id(&finding, memory, review), found_by, ..*finding };
+        Outcome::Stands(finding) => {
+            let finding = Finding { id: unused_id(&finding, history, review), found_by, ..*finding };
             let reason = finding.verification.clone();
-            (Some(add(finding, known, patch_id, memory)), reason)
+            let entry = Entry {
+                other_titles: members.iter().map(|member| member.title.clone()).collect(),
+                finding,
+                state: State::Open,
+                checked: session.patch_id.clone(),
+                rewritten: false,
+                base: session.base.clone(),
+            };
+            (Some(add(entry, known, history)), reason)
         }
     };
     review.suspicions.extend(members.into_iter().filter(|member| member.role == PRE_AUDIT).map(|member| {
@@ -128,65 +155,65 @@ fn enter(ruling: Ruling, patch_id: &str, memory: &mut Memory, harvest: &mut Harv
     }));
 }
 
-/// Enters a verified finding, and returns it as the ledger then has it. A known one can only get graver.
-fn add(finding: Finding, known: Option<usize>, patch_id: &str, memory: &mut Memory) -> Finding {
-    let gravity = |finding: &Finding| (finding.counts(), finding.severity);
-    let entries = &mut memory.ledger.entries;
-    let (slot, finding) = match known.and_then(|index| Some((index, entries.get(index)?))) {
-        Some((_, old)) if gravity(&finding) <= gravity(&old.finding) => return old.finding.clone(),
-        Some((index, old)) if old.state == State::Open => {
-            (Some(index), Finding { id: old.finding.id.clone(), ..finding })
+/// Enters a verified finding, and returns it as the ledger then has it. A defect has one entry and one id for good:
+/// it opens again if it is back after a fix, or graver than it was when it was dismissed.
+fn add(mut entry: Entry, known: Option<usize>, history: &mut History) -> Finding {
+    let entries = &mut history.ledger.entries;
+    if let Some(old) = known.and_then(|index| entries.get(index)) {
+        let is_back = matches!(old.state, State::Fixed(_)) && entry.finding.counts();
+        if !is_back && entry.finding.gravity() <= old.finding.gravity() {
+            return old.finding.clone();
         }
-        // The dismissal was of something milder, or the entry with this id is closed and its defect is back.
-        _ => (entries.iter().position(|entry| entry.finding.id == finding.id), finding),
-    };
-    let entry = Entry {
-        finding: finding.clone(),
-        state: State::Open,
-        checked: patch_id.to_owned(),
-        rewritten: false,
-    };
-    match slot {
+        entry.finding.id = old.finding.id.clone();
+        entry.other_titles.push(old.finding.title.clone());
+        entry.other_titles.extend(old.other_titles.iter().cloned());
+    }
+    let mut seen = BTreeSet::from([entry.finding.title.clone()]);
+    entry.other_titles.retain(|title| seen.insert(title.clone()));
+    entry.other_titles.truncate(MAX_OTHER_TITLES);
+
+    let finding = entry.finding.clone();
+    match known {
         Some(index) => {
             entries[index] = entry;
-            memory.gone.remove(&index);
+            history.gone.remove(&index);
         }
         None => entries.push(entry),
     }
     finding
 }
 
-fn unused_id(finding: &Finding, memory: &Memory, review: &Review) -> FindingId {
-    let live = memory.ledger.entries.iter().filter(|entry| !matches!(entry.state, State::Fixed(_)));
-    let used: BTreeSet<_> =
-        live.map(|entry| &entry.finding).chain(&review.findings).map(|it| &it.id).collect();
+/// An id is never given to a second defect, since threads and dismissals go by it.
+fn unused_id(finding: &Finding, history: &History, review: &Review) -> FindingId {
+    let earlier = history.ledger.entries.iter().map(|entry| &entry.finding);
+    let used: BTreeSet<_> = earlier.chain(&review.findings).map(|it| &it.id).collect();
     let at = &finding.location;
     let mut ids = (0..=used.len()).map(|nth| FindingId::of(&at.path, at.symbol.as_deref(), &at.quote, nth));
     ids.find(|id| !used.contains(id)).unwrap_or_else(|| finding.id.clone())
 }
 
-fn list_findings(memory: &Memory, review: &mut Review) {
-    for (index, Entry { finding, state, .. }) in memory.ledger.entries.iter().cloned().enumerate() {
+fn list_findings(history: &History, review: &mut Review) {
+    for (index, Entry { finding, state, .. }) in history.ledger.entries.iter().cloned().enumerate() {
         match state {
             State::Open => review.findings.push(finding),
             State::Fixed(remedy) => review.fixed.push(Fixed { finding, remedy }),
-            State::Dismissed(_) if memory.gone.contains(&index) => {}
+            State::Dismissed(_) if history.gone.contains(&index) => {}
             State::Dismissed(decision) => review.dismissed.push(Dismissed { finding, decision }),
         }
     }
     let place = |it: &Finding| (it.location.path.clone(), it.location.lines.start);
-    review.findings.sort_by_cached_key(|it| (Reverse(it.severity), !it.counts(), place(it)));
+    review.findings.sort_by_cached_key(|it| (Reverse(it.severity), !it.counts(), it.category, place(it)));
 }
 
 /// Coverage, as code has checked it. Only items that need nothing more are remembered as covered.
-fn cover(session: &Session, work: &Work, harvest: &Harvest, memory: &mut Memory, review: &mut Review) {
+fn cover(session: &Session, work: &Work, discovery: &Discovery, history: &mut History, review: &mut Review) {
     let items = &session.change().manifest().items;
-    let due: BTreeSet<_> = work.items.iter().collect();
+    let for_models: BTreeSet<_> = work.division.thorough.iter().chain(&work.division.quick).collect();
     let (covered, missed): (Vec<&Item>, _) =
-        items.iter().partition(|it| !due.contains(&it.id) || harvest.covers(it.id));
+        items.iter().partition(|it| !for_models.contains(&it.id) || discovery.covers(it.id));
 
-    if !harvest.forgetful.is_empty() {
-        let agents = harvest.forgetful.iter().cloned().collect::<Vec<_>>().join(", ");
+    if !discovery.forgetful.is_empty() {
+        let agents = discovery.forgetful.iter().cloned().collect::<Vec<_>>().join(", ");
         let named: Vec<_> = missed.iter().take(5).map(|item| format!("`{item}`")).collect();
         let more = if missed.len() > named.len() {
             format!(" and {}", count(missed.len() - 5, "other item"))
@@ -196,9 +223,11 @@ fn cover(session: &Session, work: &Work, harvest: &Harvest, memory: &mut Memory,
         let detail = format!("{agents}: asked twice, and gave no report on {}{more}.", named.join(", "));
         review.gaps.push(Gap { cause: Cause::MissedItems, detail });
     }
-    let settled = covered.iter().filter(|item| !harvest.unsettled.contains(&item.id));
-    memory.ledger.covered = settled.map(|item| item.patch_id.clone()).collect();
-    memory.ledger.integration_owed = harvest.integration_owed;
+    let settled = covered.iter().filter(|item| !discovery.unsettled.contains(&item.id));
+    history.ledger.covered = settled.map(|item| item.patch_id.clone()).collect();
+    history.ledger.items.clone_from(&work.snapshot);
+    (history.ledger.base, history.ledger.head) = (review.base.clone(), review.head.clone());
+    history.ledger.integration_owed = discovery.integration_owed;
     review.coverage = Coverage {
         total: items.len(),
         covered: covered.len(),
@@ -207,8 +236,12 @@ fn cover(session: &Session, work: &Work, harvest: &Harvest, memory: &mut Memory,
     };
 }
 
-fn keep_baselines(session: &Session, memory: &mut Memory) {
-    let ledger = &mut memory.ledger;
+fn save_baselines(session: &Session, history: &mut History) {
+    let ledger = &mut history.ledger;
+    // Entries from before merge bases were recorded start from this one.
+    for entry in ledger.entries.iter_mut().filter(|entry| entry.base.is_none()) {
+        entry.base.clone_from(&session.base);
+    }
     // A fixed finding keeps its baseline, since it opens again if the fix is taken back.
     let needed: BTreeSet<_> = ledger.entries.iter().map(|entry| &entry.checked).collect();
     ledger.baselines.retain(|patch_id, _| needed.contains(patch_id));

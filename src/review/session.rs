@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::briefing::Briefer;
-use super::desk::Desk;
+use super::briefing::{Background, Briefer};
 use super::guidance::Guidance;
+use super::stage_runner::StageRunner;
 use super::{Job, Prepared, prompts};
 use crate::agent::{AnswerTool, Repository, Runner, Setup};
 use crate::change::{self, Change};
-use crate::domain::{Ceilings, Location, Progress, RepoPath, Spend, Stage};
+use crate::domain::{Ceilings, Location, Progress, RepoPath, Sha, Spend, Stage};
 use crate::git::{self, Workspace};
+use crate::llm::Models;
 
 /// The tenths of the review's budget and time that discovery may use. The rest is kept for verification, so that
 /// a review which runs out can still stand behind what it found.
@@ -21,20 +22,24 @@ pub struct Session {
     pub prepared: Prepared,
     pub briefer: Briefer,
     /// For the roles that look for defects.
-    pub discovery: Desk,
+    pub finding: StageRunner,
+    /// The same with a model of another family, if there is one, for a deep review's second sweep.
+    pub second_sweep: Option<StageRunner>,
     /// For the roles that merge, verify and recheck them.
-    pub judgement: Desk,
+    pub judging: StageRunner,
     pub progress: Progress,
     pub started: Instant,
     /// The id of the whole patch under review.
     pub patch_id: String,
-    workspace: Workspace,
+    pub base: Option<Sha>,
+    pub workspace: Workspace,
 }
 
 impl Session {
     pub async fn open(
         job: &Job<'_>,
         prepared: Prepared,
+        background: Background,
         answers: Vec<AnswerTool>,
     ) -> Result<Self, git::Error> {
         let started = Instant::now();
@@ -42,12 +47,12 @@ impl Session {
         let workspace = job.checkout.workspace();
         let guidance = Guidance::load(job.checkout, policy, change).await?;
         let repository = Repository::to_read(workspace.clone(), change.clone());
-        let desk = |tenths: u32| {
+        let runner = |models: Models, tenths: u32| {
             let Spend { tokens, micro_usd } = policy.ceilings.review;
             let part = |whole: u64| whole - whole / 10 * u64::from(10 - tenths);
             let review = Spend { tokens: part(tokens), micro_usd: part(micro_usd) };
-            Desk::new(Runner::new(Setup {
-                models: job.models.clone(),
+            StageRunner::new(Runner::new(Setup {
+                models,
                 journal: job.journal.clone(),
                 ceilings: Ceilings { review, ..policy.ceilings },
                 deadline: started + policy.deadline * tenths / 10,
@@ -59,12 +64,20 @@ impl Session {
             }))
         };
         Ok(Self {
-            briefer: Briefer::new(change.clone(), guidance, policy.language.clone(), &job.context),
-            discovery: desk(DISCOVERY_TENTHS),
-            judgement: desk(10),
+            briefer: Briefer::new(
+                change.clone(),
+                guidance,
+                policy.language.clone(),
+                &job.context,
+                background,
+            ),
+            finding: runner(job.models.clone(), DISCOVERY_TENTHS),
+            second_sweep: job.models.for_second_sweep().map(|models| runner(models, DISCOVERY_TENTHS)),
+            judging: runner(job.models.clone(), 10),
             progress: job.progress.clone(),
             started,
             patch_id: change.patch_id(),
+            base: job.checkout.base().cloned(),
             workspace,
             prepared,
         })
@@ -74,9 +87,13 @@ impl Session {
         &self.prepared.change
     }
 
+    pub fn runners(&self) -> impl Iterator<Item = &StageRunner> {
+        [&self.finding].into_iter().chain(&self.second_sweep).chain([&self.judging])
+    }
+
     /// Briefings without a diff, each shorter than the last, for a judging role to fall back on.
     pub fn overviews(&self, stage: Stage) -> [Arc<str>; 2] {
-        let room = self.judgement.room(stage);
+        let room = self.judging.room(stage);
         [self.briefer.overview(room), self.briefer.overview(room / 16)]
     }
 

@@ -1,6 +1,7 @@
 //! A part of a change that is shown to a model at once.
 
 mod render;
+mod select;
 mod split;
 #[cfg(test)]
 mod tests;

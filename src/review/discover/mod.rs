@@ -1,20 +1,22 @@
-//! Discovery: the pre-audit and the agents, by one of three strategies. It yields candidates and coverage.
+//! Discovery: the sweeps and the agents, by one of three strategies. It yields candidates and coverage.
 
-mod harvest;
+mod assignment;
+mod discovery;
 mod modules;
 mod panel;
 mod pass;
-mod pre_audit;
+mod sweep;
 
-pub use harvest::Harvest;
+pub use discovery::Discovery;
 pub use modules::integration_briefs;
+pub use panel::quick_reviewers;
 
 use super::briefing::{Briefer, Fit, Round};
-use super::carry::{Memory, Work};
-use super::prompts;
+use super::history::History;
 use super::session::Session;
+use super::work::Work;
+use super::{Prepared, prompts};
 use crate::agent::Interrupted;
-use crate::change::{Change, Plan};
 use crate::config::AgentSpec;
 use crate::domain::{Event, ItemId, Stage, Strategy};
 
@@ -22,60 +24,63 @@ use crate::domain::{Event, ItemId, Stage, Strategy};
 const MAX_ROUND: usize = 150_000;
 
 /// What every pass of one discovery needs.
-struct Search<'a> {
+struct Finder<'a> {
     session: &'a Session,
     work: &'a Work,
-    memory: &'a Memory,
+    history: &'a History,
 }
 
-pub async fn run(session: &Session, work: &Work, memory: &Memory) -> Result<Harvest, Interrupted> {
+/// The parts in which a review's items are shown.
+pub struct Rounds {
+    /// For the sweeps and the agents: one list for each module, or a single list.
+    pub thorough: Vec<Vec<Round>>,
+    pub quick: Vec<Round>,
+}
+
+pub async fn run(session: &Session, work: &Work, history: &History) -> Result<Discovery, Interrupted> {
     (session.progress)(Event::Planned { strategy: work.plan.strategy, items: work.items.len() });
-    let search = Search { session, work, memory };
-    let panel = &session.prepared.panel;
-    let room = |stage| session.discovery.room(stage);
-    let rounds = rounds(&session.briefer, session.change(), &work.plan, &work.items, panel, room);
+    let finder = Finder { session, work, history };
+    let rounds = rounds(&session.briefer, &session.prepared, work, |stage| session.finding.room(stage));
 
-    let mut harvest = match work.plan.strategy {
-        Strategy::Standard | Strategy::Focused => panel::review(&search, rounds.concat()).await?,
-        Strategy::Msal => modules::review(&search, rounds).await?,
+    let mut discovery = match work.plan.strategy {
+        Strategy::Standard | Strategy::Focused => panel::review(&finder, &rounds.thorough.concat()).await?,
+        Strategy::Msal => modules::review(&finder, rounds.thorough).await?,
     };
-    if work.plan.strategy == Strategy::Msal || memory.ledger.integration_owed {
-        modules::integrate(&search, &mut harvest).await?;
+    if work.plan.strategy == Strategy::Msal || history.ledger.integration_owed {
+        modules::integrate(&finder, &mut discovery).await?;
     }
-    Ok(harvest)
+    // Last, so that code comes first if the budget runs out.
+    discovery.add(panel::review_quickly(&finder, &rounds.quick).await?);
+    Ok(discovery)
 }
 
-/// The rounds in which `items` are reviewed: one list for each module, or a single list.
-pub fn rounds(
-    briefer: &Briefer,
-    change: &Change,
-    plan: &Plan,
-    items: &[ItemId],
-    panel: &[AgentSpec],
-    room: impl Fn(Stage) -> usize,
-) -> Vec<Vec<Round>> {
-    let briefs = panel.iter().map(|agent| agent.brief.len() + agent.name.len());
+pub fn rounds(briefer: &Briefer, prepared: &Prepared, work: &Work, room: impl Fn(Stage) -> usize) -> Rounds {
+    let Prepared { change, panel, .. } = prepared;
+    let sizes = |agents: &[AgentSpec]| -> Vec<usize> {
+        agents.iter().map(|agent| agent.brief.len() + agent.name.len()).collect()
+    };
+    let longest = |agents: &[AgentSpec]| sizes(agents).into_iter().max().unwrap_or(0);
     let fit = |stage, brief: usize, max_portion| Fit {
         room: room(Stage::PreAudit).min(room(stage)),
-        assignment: (prompts::REVIEWER.size() + brief).max(prompts::PRE_AUDIT.size()),
+        assignment: (prompts::REVIEWER.size() + brief).max(prompts::SWEEP.size()),
         max_portion,
     };
-    let divide =
-        |items, fit, suffix: &str| briefer.rounds(&change.portion(&change.by_risk(items)), fit, suffix);
-    match plan.strategy {
-        _ if items.is_empty() => Vec::new(),
-        Strategy::Standard => {
-            vec![divide(items, fit(Stage::Agents, briefs.max().unwrap_or(0), usize::MAX), "")]
-        }
-        Strategy::Focused => {
-            vec![divide(items, fit(Stage::Agents, briefs.max().unwrap_or(0), MAX_ROUND), "")]
-        }
+    let divide = |items: &[ItemId], fit, suffix: &str| {
+        briefer.rounds(&change.portion(&change.by_risk(items)), fit, suffix)
+    };
+
+    let items = &work.division.thorough;
+    let thorough = match work.plan.strategy {
+        Strategy::Standard => vec![divide(items, fit(Stage::Agents, longest(panel), usize::MAX), "")],
+        Strategy::Focused => vec![divide(items, fit(Stage::Agents, longest(panel), MAX_ROUND), "")],
         Strategy::Msal => {
-            let fit = fit(Stage::Module, prompts::MODULE.size() + briefs.sum::<usize>(), MAX_ROUND);
-            plan.modules
-                .iter()
-                .map(|module| divide(&module.items, fit, &format!(" {}", module.name)))
-                .collect()
+            let brief = prompts::MODULE.size() + sizes(panel).iter().sum::<usize>();
+            let fit = fit(Stage::Module, brief, MAX_ROUND);
+            let modules = work.plan.modules.iter();
+            modules.map(|module| divide(&module.items, fit, &format!(" {}", module.name))).collect()
         }
-    }
+    };
+    let quick_fit = fit(Stage::Agents, longest(&quick_reviewers(prepared)), MAX_ROUND);
+    let quick_suffix = if items.is_empty() { "" } else { " (quick)" };
+    Rounds { thorough, quick: divide(&work.division.quick, quick_fit, quick_suffix) }
 }

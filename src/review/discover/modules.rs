@@ -4,69 +4,80 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use minijinja::context;
 
+use super::assignment::{Handover, Reviewer, list_whole};
 use super::pass::Pass;
-use super::{Harvest, Search};
+use super::{Discovery, Finder};
 use crate::agent::Interrupted;
 use crate::change::Change;
 use crate::domain::text::{one_line, shorten};
 use crate::domain::{Group, Stage};
 use crate::review::briefing::Round;
 use crate::review::candidate::{Candidate, Origin, Statement};
-use crate::review::desk::Reply;
 use crate::review::prompts::{self, excerpt, fence, quote_lines};
+use crate::review::stage_runner::Reply;
 
 const MODULES_AT_ONCE: usize = 6;
 const MAX_PASSES: usize = 3;
 
 /// `rounds` has a list for each module of the plan, in its order: largest first.
-pub async fn review(search: &Search<'_>, rounds: Vec<Vec<Round>>) -> Result<Harvest, Interrupted> {
-    let modules = search.work.plan.modules.iter().zip(&rounds).enumerate();
+pub async fn review(finder: &Finder<'_>, rounds: Vec<Vec<Round>>) -> Result<Discovery, Interrupted> {
+    let modules = finder.work.plan.modules.iter().zip(&rounds).enumerate();
     let reviews = modules.map(async |(index, (module, rounds))| {
-        let mut harvest = Harvest::default();
+        let mut discovery = Discovery::default();
         for round in rounds {
-            harvest.add(review_round(search, &module.name, round).await?);
+            discovery.add(review_round(finder, &module.name, round).await?);
         }
-        Ok((index, harvest))
+        Ok((index, discovery))
     });
     // Unordered, so that a slow module does not hold up the start of the next.
     let reviews = stream::iter(reviews.collect::<Vec<_>>()).buffer_unordered(MODULES_AT_ONCE);
-    let mut harvests: Vec<_> = reviews.try_collect().await?;
-    harvests.sort_by_key(|(index, _)| *index);
-    Ok(harvests.into_iter().map(|(_, harvest)| harvest).collect())
+    let mut discoveries: Vec<_> = reviews.try_collect().await?;
+    discoveries.sort_by_key(|(index, _)| *index);
+    Ok(discoveries.into_iter().map(|(_, discovery)| discovery).collect())
 }
 
-async fn review_round(search: &Search<'_>, module: &str, round: &Round) -> Result<Harvest, Interrupted> {
-    let mut audit = search.pre_audit(round).await?;
-    let lanes: Vec<_> = search.session.prepared.panel.iter().map(|agent| agent.brief.clone()).collect();
+async fn review_round(finder: &Finder<'_>, module: &str, round: &Round) -> Result<Discovery, Interrupted> {
+    let mut swept = finder.sweep(round).await?;
+    let handover = Handover::of(&swept);
+    let lanes: Vec<_> = finder.session.prepared.panel.iter().map(|agent| agent.brief.clone()).collect();
     let module = shorten(&one_line(module), 100);
 
-    let mut harvest = Harvest::default();
+    let mut discovery = Discovery::default();
     for number in 1..=MAX_PASSES {
         let name = if number == 1 { "module".to_owned() } else { format!("module, pass {number},") };
-        let pass = Pass { stage: Stage::Module, role: "module", name, covers: number == 1 };
-        let brief = prompts::MODULE.fill(context! { pass => number, lanes => lanes.clone() });
-        let assignment =
-            |round: &Round| search.assignment(pass.role, &brief, round, &audit, &harvest.candidates);
-        let mut found = search.pass(&pass, round, &assignment).await?;
-
-        let is_new = |it: &Candidate| {
-            !harvest.candidates.iter().any(|old| it.repeats(&old.location, &old.title, &old.body))
+        let pass = Pass {
+            runner: &finder.session.finding,
+            stage: Stage::Module,
+            role: "module",
+            name,
+            covers: number == 1,
+            input_id: handover.id(),
         };
-        let again = found.candidates.iter().any(is_new);
+        let brief = prompts::MODULE.fill(context! { pass => number, lanes => lanes.clone() });
+        let assignment = |round: &Round| {
+            finder.assignment(&Reviewer::alone(pass.role, &brief), round, &handover, &discovery.candidates)
+        };
+        let mut found = finder.pass(&pass, round, &assignment).await?;
+
+        let is_new = |it: &Candidate| !discovery.candidates.iter().any(|old| it.repeats(&old.into()));
+        // The sweeps' suspicions are not reported again, and are as good a sign that there is more.
+        let again = found.candidates.iter().any(is_new) || number == 1 && !swept.candidates.is_empty();
         found.notes = found
             .notes
             .iter()
             .take_while(|_| number == 1)
             .map(|notes| format!("{module}: {notes}"))
             .collect();
-        harvest.add(found);
+        discovery.add(found);
         if !again {
             break;
         }
     }
-    audit.notes.clear();
-    harvest.add(audit);
-    Ok(harvest)
+    // Only the module's own notes are for the integration agents.
+    let notes = std::mem::take(&mut discovery.notes);
+    swept.add_reviews(discovery);
+    finder.sweep_again(round, &mut swept).await?;
+    Ok(Discovery { notes, ..swept })
 }
 
 /// Names and briefs of the integration agents that this change needs.
@@ -81,34 +92,45 @@ pub fn integration_briefs(change: &Change) -> Vec<(&'static str, &'static str)> 
     briefs
 }
 
-pub async fn integrate(search: &Search<'_>, harvest: &mut Harvest) -> Result<(), Interrupted> {
-    let session = search.session;
-    let earlier = search.memory.known().map(|(_, entry)| Statement::from(&entry.finding));
-    let known = harvest.candidates.iter().map(Statement::from).chain(earlier);
-    let known: String = known.map(|known| format!("- {}\n", known.headline())).collect();
-    let notes = quote_lines(&harvest.notes.join("\n\n"));
+pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result<(), Interrupted> {
+    let session = finder.session;
+    let earlier = finder.history.known().map(|(_, entry)| Statement::from(&entry.finding));
+    let known = discovery.candidates.iter().map(Statement::from).chain(earlier);
+    let known: Vec<String> = known.map(|known| format!("- {}", known.with_body())).collect();
+    let notes = quote_lines(&discovery.notes.join("\n\n"));
 
     let agents = integration_briefs(session.change()).into_iter().map(async |(seam, brief)| {
         let name = format!("integration: {seam}");
-        let pass = Pass { stage: Stage::Integration, role: "integration", name: name.clone(), covers: false };
-        let room = session.discovery.room(Stage::Integration);
+        let pass = Pass {
+            runner: &session.finding,
+            stage: Stage::Integration,
+            role: "integration",
+            name: name.clone(),
+            covers: false,
+            input_id: String::new(),
+        };
+        let room = session.finding.room(Stage::Integration);
         for room in [room, room / 2, room / 4, room / 8] {
-            let origin = Origin { briefing: session.briefer.overview(room), items: [].into() };
-            let (notes, known) = (fence(&excerpt(&notes, room / 3)), fence(&excerpt(&known, room / 8)));
+            let origin = Origin {
+                label: name.clone(),
+                briefing: session.briefer.overview(room),
+                code_id: session.patch_id.clone(),
+                items: [].into(),
+            };
+            let (notes, known) = (fence(&excerpt(&notes, room / 3)), fence(&list_whole(&known, room / 8)));
             let text = prompts::INTEGRATION.fill(context! { brief => brief.trim(), notes, known });
-            let key = format!("{name}/{}", session.patch_id);
-            match search.consult(&pass, &origin, name.clone(), key, text).await? {
-                Reply::Answered(answers) => return Ok(Some(search.gather(&pass, &origin, &answers).await)),
+            match finder.consult(&pass, &origin, text).await? {
+                Reply::Answered(answers) => return Ok(Some(finder.gather(&pass, &origin, &answers).await)),
                 Reply::Failed => return Ok(None),
                 Reply::Overflow => {}
             }
         }
-        session.discovery.too_long(name);
+        session.finding.too_long(name);
         Ok::<_, Interrupted>(None)
     });
     for found in try_join_all(agents).await? {
-        harvest.integration_owed |= found.is_none() || !session.discovery.gaps().is_empty();
-        harvest.add(found.unwrap_or_default());
+        discovery.integration_owed |= found.is_none() || !session.finding.gaps().is_empty();
+        discovery.add(found.unwrap_or_default());
     }
     Ok(())
 }

@@ -1,75 +1,81 @@
-//! The `standard` and `focused` strategies: the whole panel on each round.
+//! The `standard` and `focused` strategies, with the whole panel on each round, and the quick review.
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use minijinja::context;
 
+use super::assignment::{Handover, Reviewer};
 use super::pass::Pass;
-use super::{Harvest, Search};
+use super::{Discovery, Finder};
 use crate::agent::Interrupted;
+use crate::config::AgentSpec;
 use crate::domain::Stage;
-use crate::domain::text::shorten;
-use crate::review::briefing::{Round, share};
-use crate::review::candidate::{Candidate, Statement};
-use crate::review::prompts::{self, excerpt, fence, quote_lines};
+use crate::review::briefing::Round;
+use crate::review::{Prepared, prompts};
 
-/// Enough to overlap one round's pre-audit with another's agents. More would let less risky code take budget
+/// Enough to overlap one round's sweeps with another's agents. More would let less risky code take budget
 /// from the riskier.
 const ROUNDS_AT_ONCE: usize = 2;
+const QUICK_ROUNDS_AT_ONCE: usize = 6;
 
-pub async fn review(search: &Search<'_>, rounds: Vec<Round>) -> Result<Harvest, Interrupted> {
-    let reviews: Vec<_> = rounds.iter().map(|round| review_round(search, round)).collect();
-    let harvests: Vec<_> = stream::iter(reviews).buffered(ROUNDS_AT_ONCE).try_collect().await?;
-    Ok(harvests.into_iter().collect())
-}
-
-async fn review_round(search: &Search<'_>, round: &Round) -> Result<Harvest, Interrupted> {
-    let audit = search.pre_audit(round).await?;
-    let agents = search.session.prepared.panel.iter().map(async |agent| {
-        let pass = Pass { stage: Stage::Agents, role: &agent.name, name: agent.name.clone(), covers: true };
-        search
-            .pass(&pass, round, &|round| search.assignment(pass.role, &agent.brief, round, &audit, &[]))
-            .await
+pub async fn review(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, Interrupted> {
+    let reviews = rounds.iter().map(async |round| {
+        let mut discovery = finder.sweep(round).await?;
+        let handover = Handover::of(&discovery);
+        let panel = &finder.session.prepared.panel;
+        discovery.add_reviews(run_agents(finder, panel, round, &handover, handover.id()).await?);
+        finder.sweep_again(round, &mut discovery).await?;
+        Ok(discovery)
     });
-    let reports = try_join_all(agents).await?;
-    Ok(reports.into_iter().chain([audit]).collect())
+    in_order(reviews.collect(), ROUNDS_AT_ONCE).await
 }
 
-impl Search<'_> {
-    /// A reviewing agent's assignment. `found` is what its own earlier passes raised.
-    pub(super) fn assignment(
-        &self,
-        role: &str,
-        brief: &str,
-        round: &Round,
-        audit: &Harvest,
-        found: &[Candidate],
-    ) -> String {
-        let suspicions = audit.candidates.iter().map(|suspicion| {
-            format!(
-                "- {}\n{}",
-                Statement::from(suspicion).headline(),
-                quote_lines(&shorten(&suspicion.body, 600))
-            )
-        });
-        let paths = round.portion.paths();
-        let earlier = self.memory.known().map(|(_, entry)| Statement::from(&entry.finding));
-        let known =
-            found.iter().map(Statement::from).chain(earlier.filter(|it| paths.contains(&it.location.path)));
-        let parts: [String; 3] = [
-            quote_lines(&audit.notes.join("\n\n")),
-            suspicions.collect(),
-            known.map(|known| format!("- {}\n", known.headline())).collect(),
-        ];
-        let shares = share(&parts.each_ref().map(String::len), round.fit.handover());
-        let part = |index: usize| fence(&excerpt(&parts[index], shares[index]));
-        prompts::REVIEWER.fill(context! {
-            role,
-            brief,
-            notes => part(0),
-            suspicions => part(1),
-            known => part(2),
-            later_push => self.work.carried > 0,
-        })
+pub async fn review_quickly(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, Interrupted> {
+    let (reviewers, handover) = (quick_reviewers(&finder.session.prepared), Handover::default());
+    let reviews =
+        rounds.iter().map(|round| run_agents(finder, &reviewers, round, &handover, "quick".to_owned()));
+    in_order(reviews.collect(), QUICK_ROUNDS_AT_ONCE).await
+}
+
+/// One reviewer, unless the panel is named explicitly.
+pub fn quick_reviewers(prepared: &Prepared) -> Vec<AgentSpec> {
+    if prepared.policy.panel.is_some() {
+        return prepared.panel.clone();
     }
+    vec![AgentSpec { name: "code-reviewer".to_owned(), brief: prompts::QUICK.fill(context! {}) }]
+}
+
+async fn in_order(
+    reviews: Vec<impl Future<Output = Result<Discovery, Interrupted>>>,
+    at_once: usize,
+) -> Result<Discovery, Interrupted> {
+    let discoveries: Vec<_> = stream::iter(reviews).buffered(at_once).try_collect().await?;
+    Ok(discoveries.into_iter().collect())
+}
+
+async fn run_agents(
+    finder: &Finder<'_>,
+    agents: &[AgentSpec],
+    round: &Round,
+    handover: &Handover,
+    input_id: String,
+) -> Result<Discovery, Interrupted> {
+    let passes = agents.iter().enumerate().map(async |(index, agent)| {
+        let reviewer = Reviewer {
+            role: &agent.name,
+            brief: &agent.brief,
+            has_colleagues: agents.len() > 1,
+            names_strengths: index == 0,
+        };
+        let pass = Pass {
+            runner: &finder.session.finding,
+            stage: Stage::Agents,
+            role: &agent.name,
+            name: agent.name.clone(),
+            covers: true,
+            input_id: input_id.clone(),
+        };
+        finder.pass(&pass, round, &|round| finder.assignment(&reviewer, round, handover, &[])).await
+    });
+    Ok(try_join_all(passes).await?.into_iter().collect())
 }

@@ -1,64 +1,72 @@
 //! One role's pass over one round: ask, check coverage and quotations, object once, and split on overflow.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use minijinja::context;
 
-use super::{Harvest, Search};
+use super::discovery::Opinion;
+use super::{Discovery, Finder};
 use crate::agent::{Assignment, Interrupted};
-use crate::domain::text::{one_line, shorten};
+use crate::domain::text::{digest, one_line, shorten};
 use crate::domain::{ItemId, Location, Stage};
-use crate::review::answers::{Claim, ReviewAnswer};
+use crate::review::answers::{RawFinding, ReviewAnswer, number_in};
 use crate::review::briefing::Round;
 use crate::review::candidate::{self, Candidate, Origin};
-use crate::review::desk::Reply;
 use crate::review::prompts::{self, excerpt, fence};
+use crate::review::stage_runner::{Reply, StageRunner};
+use crate::review::suggested_fix;
 
 const NOT_FOUND: &str = "its quotation is not in that file";
-const UNTOUCHED: &str =
-    "it quotes code that this push leaves alone, rather than the new lines that cause the defect";
 const MAX_OBJECTION: usize = 4000;
+const MAX_DISPUTE: usize = 1000;
+const MAX_STRENGTHS: usize = 2;
 
 pub struct Pass<'a> {
+    pub runner: &'a StageRunner,
     pub stage: Stage,
     pub role: &'a str,
     /// Tells apart the passes of one role over one round, in progress and in stored steps.
     pub name: String,
     /// Whether this pass has to report on every item for the item to count as covered.
     pub covers: bool,
+    /// Names what the assignment passes on from earlier passes, which a stored answer may refer to by number.
+    pub input_id: String,
 }
 
-impl Search<'_> {
+impl Finder<'_> {
     /// `assignment` writes the text for a round, which may turn out to be a part of the one given.
     pub(super) fn pass<'a>(
         &'a self,
         pass: &'a Pass<'a>,
         round: &'a Round,
         assignment: &'a (dyn Fn(&Round) -> String + Sync),
-    ) -> BoxFuture<'a, Result<Harvest, Interrupted>> {
+    ) -> BoxFuture<'a, Result<Discovery, Interrupted>> {
         async move {
-            let origin = Origin { briefing: round.briefing.clone(), items: round.portion.items().into() };
-            let label = format!("{}{}", pass.name, round.suffix);
-            let key = format!("{}/{}", pass.name, round.id);
-            match self.consult(pass, &origin, label.clone(), key, assignment(round)).await? {
+            let origin = Origin {
+                label: format!("{}{}", pass.name, round.suffix),
+                briefing: round.briefing.clone(),
+                code_id: round.id.clone(),
+                items: round.portion.items().into(),
+            };
+            match self.consult(pass, &origin, assignment(round)).await? {
                 Reply::Answered(answers) => return Ok(self.gather(pass, &origin, &answers).await),
                 Reply::Failed => {}
                 Reply::Overflow => match self.session.briefer.halve(round) {
-                    None => self.session.discovery.too_long(label),
+                    None => pass.runner.too_long(origin.label.clone()),
                     Some(halves) => {
-                        let mut harvest = Harvest::default();
+                        let mut discovery = Discovery::default();
                         for half in &halves {
-                            harvest.add(self.pass(pass, half, assignment).await?);
+                            discovery.add(self.pass(pass, half, assignment).await?);
                         }
-                        return Ok(harvest);
+                        return Ok(discovery);
                     }
                 },
             }
             let items: BTreeSet<_> = origin.items.iter().copied().collect();
             let missed = if pass.covers { items.clone() } else { BTreeSet::new() };
-            Ok(Harvest { missed, unsettled: items, ..Harvest::default() })
+            Ok(Discovery { missed, unsettled: items, ..Discovery::default() })
         }
         .boxed()
     }
@@ -67,14 +75,17 @@ impl Search<'_> {
         &self,
         pass: &Pass<'_>,
         origin: &Origin,
-        label: String,
-        key: String,
         text: String,
     ) -> Result<Reply<ReviewAnswer>, Interrupted> {
-        let assignment =
-            Assignment { stage: pass.stage, label, key, briefing: origin.briefing.clone(), text };
+        let assignment = Assignment {
+            stage: pass.stage,
+            label: origin.label.clone(),
+            key: format!("{}/{}", pass.name, digest([&origin.code_id, &pass.input_id])),
+            briefing: origin.briefing.clone(),
+            text,
+        };
         let required = if pass.covers { &origin.items[..] } else { &[] };
-        self.session.discovery.ask(assignment, |answer| self.objection(answer, required)).await
+        pass.runner.ask(assignment, |answer| self.objection(answer, required)).await
     }
 
     async fn objection(&self, answer: ReviewAnswer, required: &[ItemId]) -> Option<String> {
@@ -83,11 +94,10 @@ impl Search<'_> {
         let missed = required.iter().filter(|id| !reported.contains(id)).filter_map(|id| manifest.item(*id));
         let missed: String = missed.map(|item| format!("{item}\n")).collect();
         let mut faults = String::new();
-        for claim in &answer.findings {
-            if let Err(fault) = self.check(claim).await {
-                let (title, path) =
-                    (shorten(&one_line(&claim.title), 200), shorten(&one_line(&claim.path), 200));
-                faults += &format!("- \"{title}\" in {path}: {fault}\n");
+        for raw in &answer.findings {
+            if self.locate(raw).await.is_none() {
+                let (title, path) = (shorten(&one_line(&raw.title), 200), shorten(&one_line(&raw.path), 200));
+                faults += &format!("- \"{title}\" in {path}: {NOT_FOUND}\n");
             }
         }
         let list = |text: &str| fence(&excerpt(text, MAX_OBJECTION));
@@ -95,49 +105,88 @@ impl Search<'_> {
             .then(|| prompts::OBJECTION.fill(context! { missed => list(&missed), faults => list(&faults) }))
     }
 
-    pub(super) async fn gather(&self, pass: &Pass<'_>, origin: &Origin, answers: &[ReviewAnswer]) -> Harvest {
-        let mut harvest = Harvest::default();
-        for claim in answers.iter().flat_map(|answer| &answer.findings) {
-            match self.check(claim).await {
-                Ok(location) => {
-                    harvest.candidates.push(Candidate::new(claim, location, pass.role, origin.clone()))
-                }
-                Err(fault) => {
-                    harvest.dropped.push(candidate::dropped(claim, pass.role, &format!("Dropped: {fault}.")))
-                }
+    pub(super) async fn gather(
+        &self,
+        pass: &Pass<'_>,
+        origin: &Origin,
+        answers: &[ReviewAnswer],
+    ) -> Discovery {
+        let mut discovery = Discovery::default();
+        for raw in answers.iter().flat_map(|answer| &answer.findings) {
+            match self.locate(raw).await {
+                Some(location) => discovery.candidates.push(self.candidate(raw, location, pass.role, origin)),
+                None => discovery.dropped.push(candidate::dropped(
+                    raw,
+                    pass.role,
+                    &format!("Dropped: {NOT_FOUND}."),
+                )),
             }
         }
-        // A claim that was corrected, or repeated as it was, goes on record once.
-        let mut titles: BTreeSet<_> = harvest.candidates.iter().map(|it| it.title.clone()).collect();
-        harvest.dropped.retain(|claim| titles.insert(claim.title.clone()));
+        // A finding that was corrected, or repeated as it was, goes on record once.
+        let mut titles: BTreeSet<_> = discovery.candidates.iter().map(|it| it.title.clone()).collect();
+        discovery.dropped.retain(|dropped| titles.insert(dropped.title.clone()));
         // Every faulty quotation is queried, so with a single answer the correction never came.
-        if answers.len() == 1 && !harvest.dropped.is_empty() {
-            self.session.discovery.uncorrected(pass.name.clone());
-            harvest.unsettled.extend(origin.items.iter());
+        if answers.len() == 1 && !discovery.dropped.is_empty() {
+            let reason = "the model gave no usable answer when it was asked to correct a quotation";
+            pass.runner.incomplete_answer(pass.name.clone(), reason);
+            discovery.unsettled.extend(origin.items.iter());
         }
 
-        harvest
-            .notes
-            .extend(answers.iter().rev().find_map(|it| it.notes.clone().filter(|notes| !notes.is_empty())));
-        harvest
-            .strengths
-            .extend(answers.iter().find_map(|answer| answer.strengths.as_ref()?.first().cloned()));
+        let notes = answers.iter().rev().find_map(|it| it.notes.clone().filter(|notes| !notes.is_empty()));
+        discovery.notes.extend(notes);
+        let strengths = answers.iter().flat_map(|answer| answer.strengths.iter().flatten());
+        discovery.strengths.extend(strengths.take(MAX_STRENGTHS).cloned());
+        discovery.opinions = opinions(answers, pass.role);
         if pass.covers {
             let reported = reported(answers);
-            (harvest.reported, harvest.missed) = origin.items.iter().partition(|id| reported.contains(id));
-            harvest.forgetful.extend((!harvest.missed.is_empty()).then(|| pass.role.to_owned()));
+            (discovery.reported, discovery.missed) =
+                origin.items.iter().partition(|id| reported.contains(id));
+            if !discovery.missed.is_empty() {
+                discovery.forgetful.insert(pass.role.to_owned());
+            }
         }
-        harvest
+        discovery
     }
 
     /// The quote check.
-    async fn check(&self, claim: &Claim) -> Result<Location, &'static str> {
-        let location =
-            self.session.locate(&claim.path, &claim.quote, claim.start_line).await.ok_or(NOT_FOUND)?;
-        let in_reach =
-            self.memory.ledger.integration_owed || self.work.reaches(self.session.change(), &location);
-        if in_reach { Ok(location) } else { Err(UNTOUCHED) }
+    async fn locate(&self, raw: &RawFinding) -> Option<Location> {
+        self.session.locate(&raw.path, &raw.quote, raw.start_line).await
     }
+
+    fn candidate(&self, raw: &RawFinding, location: Location, role: &str, origin: &Origin) -> Candidate {
+        let change = self.session.change();
+        let wants_fixes = self.session.prepared.policy.suggest_fixes;
+        Candidate {
+            severity: raw.severity,
+            category: raw.category.unwrap_or_default(),
+            title: candidate::bounded_title(&raw.title),
+            body: candidate::bounded_body(&raw.body),
+            fix: if wants_fixes { suggested_fix::of(change, raw, &location) } else { None },
+            role: role.to_owned(),
+            origin: origin.clone(),
+            is_outside_push: !self.history.ledger.integration_owed && !self.work.includes(change, &location),
+            confirmed_by: Vec::new(),
+            disputes: Vec::new(),
+            location,
+        }
+    }
+}
+
+/// At most one on each suspicion: the latest.
+fn opinions(answers: &[ReviewAnswer], role: &str) -> Vec<Opinion> {
+    let mut by_suspicion = BTreeMap::new();
+    for answer in answers {
+        for id in answer.confirms.iter().flatten() {
+            by_suspicion.insert(number_in(id), None);
+        }
+        for dispute in answer.disputes.iter().flatten() {
+            by_suspicion.insert(number_in(&dispute.id), Some(shorten(dispute.reason.trim(), MAX_DISPUTE)));
+        }
+    }
+    let opinion = |(number, dispute): (Option<usize>, _)| {
+        Some(Opinion { suspicion: number?, role: role.to_owned(), dispute })
+    };
+    by_suspicion.into_iter().filter_map(opinion).collect()
 }
 
 fn reported(answers: &[ReviewAnswer]) -> BTreeSet<ItemId> {

@@ -109,6 +109,15 @@ impl Request {
         self.briefing.lines().filter_map(item).collect()
     }
 
+    /// The entries of a batch-verifier's assignment: the id and the title of each.
+    pub fn batch(&self) -> Vec<(String, String)> {
+        let entry = |line: &str| {
+            let (number, title) = line.strip_prefix("[F")?.split_once("] ")?;
+            Some((format!("F{number}"), title.to_owned()))
+        };
+        self.assignment.lines().filter_map(entry).collect()
+    }
+
     pub fn item_ids(&self) -> Vec<String> {
         self.items().into_iter().map(|(id, _)| id).collect()
     }

@@ -65,6 +65,20 @@ impl Model {
         lock(&self.state).script.verdicts.insert(title.into(), (verdict.into(), severity.map(String::from)));
     }
 
+    /// The consolidator groups the entries with these titles, in this order.
+    pub fn merges(&self, titles: &[&str]) {
+        let titles: Vec<String> = titles.iter().map(|title| title.to_string()).collect();
+        self.script(move |request| {
+            let number = |title: &String| {
+                let mut entries = request.assignment.lines().filter_map(|line| line.strip_prefix("Entry "));
+                entries.find(|entry| entry.ends_with(title.as_str()))?.split(':').next()?.parse::<u32>().ok()
+            };
+            let group: Vec<_> = titles.iter().filter_map(number).collect();
+            let answer = serde_json::json!({ "findings": [], "reviewed": [], "duplicates": [group] });
+            (request.role == "consolidator").then(|| ToolCall::new("submit_review", answer).into())
+        });
+    }
+
     /// The role never reports on the manifest items whose line contains `label`.
     pub fn omits(&self, role: &str, label: &str) {
         lock(&self.state).script.omissions.0.push((role.into(), label.into()));
@@ -148,6 +162,7 @@ impl Script {
         match request.role.as_str() {
             "" => Answer::Prose("Ready.".into()),
             "verifier" => self.verdict(request).into(),
+            "batch-verifier" => self.verdicts(request).into(),
             "cross-reviewer" => ToolCall::submit_cross_review(&[]).into(),
             "probe" => ToolCall::new("submit_ready", serde_json::json!({ "ready": true })).into(),
             "fixer" => ToolCall::submit_fix().into(),
@@ -159,6 +174,19 @@ impl Script {
                     .into()
             }
         }
+    }
+
+    fn verdicts(&self, request: &Request) -> ToolCall {
+        let verdict = |(entry, title): (String, String)| {
+            let (verdict, severity) =
+                self.verdicts.get(&title).cloned().unwrap_or(("confirmed".into(), None));
+            let mut answer = ToolCall::submit_verdict(&verdict, severity.as_deref().unwrap_or("suggestion"));
+            answer.arguments["entry"] = entry.into();
+            answer.arguments
+        };
+        let verdicts: Vec<_> = request.batch().into_iter().map(verdict).collect();
+        assert!(!verdicts.is_empty(), "the batch-verifier's assignment shows no entry");
+        ToolCall::new("submit_verdicts", serde_json::json!({ "verdicts": verdicts }))
     }
 
     fn verdict(&self, request: &Request) -> ToolCall {

@@ -1,4 +1,4 @@
-//! What discovery brings in. The harvests of passes add up to that of the review.
+//! The results of discovery. Those of the passes add up to the review's.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +6,11 @@ use crate::domain::{ItemId, Rejected};
 use crate::review::candidate::Candidate;
 
 #[derive(Default)]
-pub struct Harvest {
+pub struct Discovery {
     pub candidates: Vec<Candidate>,
-    /// Claims that failed the quote check.
+    /// Raw findings that failed the quote check.
     pub dropped: Vec<Rejected>,
+    pub opinions: Vec<Opinion>,
     pub notes: Vec<String>,
     pub strengths: Vec<String>,
     /// Items that an agent was shown and reported on.
@@ -23,10 +24,35 @@ pub struct Harvest {
     pub integration_owed: bool,
 }
 
-impl Harvest {
+/// What an agent said about one of the suspicions that it was shown.
+pub struct Opinion {
+    /// Counted from 1.
+    pub suspicion: usize,
+    pub role: String,
+    /// Absent if the agent confirms it.
+    pub dispute: Option<String>,
+}
+
+impl Discovery {
+    /// Adds what agents found after they were shown these candidates as suspicions.
+    pub fn add_reviews(&mut self, mut reviews: Self) {
+        for Opinion { suspicion, role, dispute } in std::mem::take(&mut reviews.opinions) {
+            let Some(candidate) = suspicion.checked_sub(1).and_then(|index| self.candidates.get_mut(index))
+            else {
+                continue;
+            };
+            match dispute {
+                Some(reason) => candidate.disputes.push(reason),
+                None => candidate.confirmed_by.push(role),
+            }
+        }
+        self.add(reviews);
+    }
+
     pub fn add(&mut self, other: Self) {
         self.candidates.extend(other.candidates);
         self.dropped.extend(other.dropped);
+        self.opinions.extend(other.opinions);
         self.notes.extend(other.notes);
         self.strengths.extend(other.strengths);
         self.reported.extend(other.reported);
@@ -41,10 +67,10 @@ impl Harvest {
     }
 }
 
-impl FromIterator<Self> for Harvest {
-    fn from_iter<I: IntoIterator<Item = Self>>(harvests: I) -> Self {
+impl FromIterator<Self> for Discovery {
+    fn from_iter<I: IntoIterator<Item = Self>>(discoveries: I) -> Self {
         let mut whole = Self::default();
-        harvests.into_iter().for_each(|harvest| whole.add(harvest));
+        discoveries.into_iter().for_each(|discovery| whole.add(discovery));
         whole
     }
 }

@@ -1,21 +1,20 @@
-//! Carries the ledger over to a new head: where each finding is now, and which items still need a review.
+//! Carries the ledger's findings over to a new head: where each of them is now.
 
 use std::collections::BTreeSet;
 
 use super::session::Session;
-use crate::change::{Change, Plan};
 use crate::domain::ledger::{Entry, FixEvidence, State};
 use crate::domain::text::same_code;
-use crate::domain::{Item, ItemId, Ledger, LineRange, Location};
+use crate::domain::{Ledger, LineRange, Location};
 
 /// The ledger, set against the head under review.
-pub struct Memory {
+pub struct History {
     pub ledger: Ledger,
     /// The entries whose quoted code is no longer where it was, by index.
     pub gone: BTreeSet<usize>,
 }
 
-impl Memory {
+impl History {
     /// The findings that must not be said again, with their indices.
     pub fn known(&self) -> impl Iterator<Item = (usize, &Entry)> {
         self.ledger.entries.iter().enumerate().filter(|(index, entry)| match entry.state {
@@ -24,36 +23,16 @@ impl Memory {
             State::Fixed(_) => false,
         })
     }
-}
 
-pub struct Work {
-    /// The items to review now.
-    pub items: Vec<ItemId>,
-    /// How many others an earlier review covered with the very same patch.
-    pub carried: usize,
-    pub plan: Plan,
-}
-
-impl Work {
-    /// Whether a new finding may be raised there. Code that was reviewed and has not changed is closed to them.
-    pub fn reaches(&self, change: &Change, location: &Location) -> bool {
-        self.carried == 0 || change.items_at(location).iter().any(|id| self.items.contains(id))
+    /// The findings that a new candidate could be another report of. A fixed one is among them while its code is
+    /// there, since the fix may turn out to be incomplete.
+    pub fn comparable(&self) -> impl Iterator<Item = (usize, &Entry)> {
+        let entries = self.ledger.entries.iter().enumerate();
+        entries.filter(|(index, entry)| entry.state == State::Open || !self.gone.contains(index))
     }
 }
 
-pub fn remaining_work(session: &Session, memory: &Memory, full: bool) -> Work {
-    let change = session.change();
-    let all = &change.manifest().items;
-    let due = |item: &&Item| full || !memory.ledger.covered.contains(&item.patch_id);
-    let items: Vec<_> = all.iter().filter(due).map(|item| item.id).collect();
-    let mut plan = change.plan(&items);
-    if items.is_empty() {
-        plan.reason = "every item was reviewed before, with the same patch".to_owned();
-    }
-    Work { carried: all.len() - items.len(), plan, items }
-}
-
-pub async fn forward(session: &Session, mut ledger: Ledger) -> Memory {
+pub async fn carry_forward(session: &Session, mut ledger: Ledger) -> History {
     let mut gone = BTreeSet::new();
     for (index, entry) in ledger.entries.iter_mut().enumerate() {
         let finding = &mut entry.finding;
@@ -65,20 +44,22 @@ pub async fn forward(session: &Session, mut ledger: Ledger) -> Memory {
         finding.fix = finding.fix.take().and_then(|fix| session.change().checked_fix(&location, &fix));
         finding.pre_existing &= !location.touches_change;
         finding.location = location;
-        if let State::Fixed(remedy) = &entry.state
-            && !still_holds(session, remedy).await
+        if let State::Fixed(evidence) = &entry.state
+            && !still_holds(session, evidence).await
         {
             entry.state = State::Open;
         }
     }
-    Memory { ledger, gone }
+    History { ledger, gone }
 }
 
 /// For a finding whose code is there: it stays fixed only as long as the lines that fixed it are there too.
-async fn still_holds(session: &Session, remedy: &FixEvidence) -> bool {
-    match &remedy.by {
-        Some(by) if !remedy.code_gone => follow(session, by).await.is_some(),
-        _ => false,
+async fn still_holds(session: &Session, evidence: &FixEvidence) -> bool {
+    match &evidence.by {
+        _ if evidence.code_gone => false,
+        Some(by) => follow(session, by).await.is_some(),
+        // If the cause that was taken back returns, it is reviewed as new code.
+        None => true,
     }
 }
 

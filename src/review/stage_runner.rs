@@ -15,27 +15,27 @@ pub enum Reply<T> {
     Failed,
 }
 
-pub struct Desk {
+pub struct StageRunner {
     runner: Runner,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    troubles: Vec<Trouble>,
+    failures: Vec<StageFailure>,
     outage: Option<Outage>,
     /// After a failure that the next assignment would meet too, none is started.
     closed: bool,
 }
 
 /// One cause, and the assignments that it stopped.
-struct Trouble {
+struct StageFailure {
     cause: Cause,
     reason: String,
     labels: Vec<String>,
 }
 
-impl Desk {
+impl StageRunner {
     pub fn new(runner: Runner) -> Self {
         Self { runner, state: Mutex::default() }
     }
@@ -80,25 +80,25 @@ impl Desk {
         Ok(Reply::Failed)
     }
 
-    /// For roles that judge: tries each briefing in turn until one is short enough, and gives the last answer.
+    /// For roles that judge: tries each briefing in turn until one is short enough. No answers if it failed.
     pub async fn ask_under<T: Answer, Objection: Future<Output = Option<String>> + Send>(
         &self,
         briefings: &[Arc<str>],
         assignment: impl Fn(Arc<str>) -> Assignment + Send,
         check: impl Fn(T) -> Objection + Send + Sync,
-    ) -> Result<Option<T>, Interrupted> {
+    ) -> Result<Vec<T>, Interrupted> {
         let mut label = String::new();
         for briefing in briefings {
             let assignment = assignment(briefing.clone());
             label.clone_from(&assignment.label);
             match self.ask(assignment, &check).await? {
-                Reply::Answered(mut answers) => return Ok(answers.pop()),
-                Reply::Failed => return Ok(None),
+                Reply::Answered(answers) => return Ok(answers),
+                Reply::Failed => return Ok(Vec::new()),
                 Reply::Overflow => {}
             }
         }
         self.too_long(label);
-        Ok(None)
+        Ok(Vec::new())
     }
 
     /// Records that an assignment is too long however it is cut.
@@ -109,24 +109,23 @@ impl Desk {
         self.record(Cause::ModelFailed, reason.to_owned(), label);
     }
 
-    /// Records that a claim may be real, but was lost for want of its quotation.
-    pub fn uncorrected(&self, label: String) {
-        let reason = "the model gave no usable answer when it was asked to correct a quotation";
+    /// Records that an assignment was answered, but not in full.
+    pub fn incomplete_answer(&self, label: String, reason: &str) {
         self.record(Cause::ModelFailed, reason.to_owned(), label);
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
-        let gap = |trouble: &Trouble| {
-            let mut labels = trouble.labels.clone();
+        let gap = |recorded: &StageFailure| {
+            let mut labels = recorded.labels.clone();
             labels.sort();
             if labels.len() > 6 {
                 let more = labels.split_off(5).len();
                 labels.push(format!("{more} more"));
             }
-            let detail = format!("{}: {}.", labels.join(", "), trouble.reason.trim_end_matches('.'));
-            Gap { cause: trouble.cause, detail }
+            let detail = format!("{}: {}.", labels.join(", "), recorded.reason.trim_end_matches('.'));
+            Gap { cause: recorded.cause, detail }
         };
-        self.state().troubles.iter().map(gap).collect()
+        self.state().failures.iter().map(gap).collect()
     }
 
     pub fn outage(&self) -> Option<Outage> {
@@ -142,10 +141,10 @@ impl Desk {
     }
 
     fn record(&self, cause: Cause, reason: String, label: String) {
-        let troubles = &mut self.state().troubles;
-        match troubles.iter_mut().find(|trouble| trouble.cause == cause && trouble.reason == reason) {
-            Some(trouble) => trouble.labels.push(label),
-            None => troubles.push(Trouble { cause, reason, labels: vec![label] }),
+        let failures = &mut self.state().failures;
+        match failures.iter_mut().find(|recorded| recorded.cause == cause && recorded.reason == reason) {
+            Some(recorded) => recorded.labels.push(label),
+            None => failures.push(StageFailure { cause, reason, labels: vec![label] }),
         }
     }
 

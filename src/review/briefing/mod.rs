@@ -1,12 +1,18 @@
 //! The briefing that all requests of a round start with, and the division of a change into rounds that fit.
 
+mod background;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::context;
 
+pub use background::Background;
+
+use super::discussion;
 use super::guidance::Guidance;
 use super::prompts::{self, excerpt, fence, quote_lines};
+use crate::change::context::fits_one_sweep;
 use crate::change::{Change, Portion};
 use crate::domain::text::{digest, one_line, shorten};
 use crate::domain::{Context, Group, Item, ItemId, RepoPath};
@@ -16,7 +22,10 @@ const MIN_PORTION: usize = 1024;
 /// What surrounds the diff gets a quarter of the room, and never more than this.
 const MAX_SURROUNDINGS: usize = 120_000;
 /// What earlier stages pass to an assignment gets an eighth of the room, and never more than this.
-const MAX_HANDOVER: usize = 24_000;
+const MAX_HANDOVER: usize = 48_000;
+/// A longer description is mostly a log of commits.
+const MAX_DESCRIPTION: usize = 12_000;
+const MAX_INDIRECT_CHANGES: usize = 12_000;
 
 /// A part of the change, with the briefing that shows it.
 #[derive(Clone)]
@@ -46,27 +55,39 @@ impl Fit {
     }
 }
 
+/// What a briefing says about its own portion.
+#[derive(Default)]
+struct Shown {
+    manifest: String,
+    diff: String,
+    code: String,
+    uses: String,
+    indirect_changes: String,
+}
+
 pub struct Briefer {
     change: Arc<Change>,
     guidance: Guidance,
     language: Option<String>,
-    /// Description, linked issues, discussion and CI, as the briefing shows them.
-    words: [String; 4],
+    background: Background,
+    /// Description, linked issues and CI, as the briefing shows them.
+    words: [String; 3],
+    context: Context,
     /// Each changed file's path, its number of items and its line in a list. Every round needs them all.
     files: Vec<(RepoPath, usize, String)>,
     shortened: Mutex<BTreeSet<&'static str>>,
 }
 
 impl Briefer {
-    pub fn new(change: Arc<Change>, guidance: Guidance, language: Option<String>, context: &Context) -> Self {
+    pub fn new(
+        change: Arc<Change>,
+        guidance: Guidance,
+        language: Option<String>,
+        context: &Context,
+        background: Background,
+    ) -> Self {
         let issues = context.linked_issues.iter().map(|issue| {
             format!("Issue {}: {}\n{}", issue.number, one_line(&issue.title), quote_lines(&issue.body))
-        });
-        // Newest first, since it is the end that is cut.
-        let discussion = context.discussion.iter().rev().map(|remark| {
-            let about =
-                remark.about.as_ref().map(|about| format!(" ({})", one_line(about))).unwrap_or_default();
-            format!("From {}{about}:\n{}", one_line(&remark.author), quote_lines(&remark.body))
         });
         let ci = context.ci.iter().map(|job| {
             let summary = job
@@ -77,30 +98,50 @@ impl Briefer {
             format!("Job {}: {}\n{summary}", one_line(&job.name), one_line(&job.state))
         });
         let description = quote_lines(&format!("{}\n\n{}", context.title, context.description));
-        let words = [description, issues.collect(), discussion.collect(), ci.collect()];
+        let words = [description, issues.collect(), ci.collect()];
         let listed = |(path, items): (&RepoPath, usize)| (path.clone(), items, format!("- {path}\n"));
         let files = count_by_path(change.manifest().items.iter()).into_iter().map(listed).collect();
-        Self { change, guidance, language, words, files, shortened: Mutex::default() }
+        Self {
+            change,
+            guidance,
+            language,
+            background,
+            words,
+            context: context.clone(),
+            files,
+            shortened: Mutex::default(),
+        }
     }
 
     /// The rounds that together show every changed line of `portion`.
     pub fn rounds(&self, portion: &Portion, fit: Fit, suffix: &str) -> Vec<Round> {
-        let around = self.overview(fit.room).len() + prompts::BRIEFING.size();
+        let around =
+            self.overview(fit.room).len() + prompts::BRIEFING.size() + self.indirect_changes(fit.room).len();
         let left = fit.room.saturating_sub(around + fit.assignment + fit.handover());
         let portions = portion.split(left.min(fit.max_portion).max(MIN_PORTION));
         let total = portions.len();
         let round = |(index, portion): (usize, Portion)| {
-            let (manifest, diff) = (self.manifest(portion.items()), portion.diff());
+            let shown = self.show(&portion, left.saturating_sub(portion.size()), fit.room);
             let part = if total > 1 { format!(" (part {} of {total})", index + 1) } else { String::new() };
             Round {
-                id: digest([&manifest, &diff]),
-                briefing: self.write(Some(&portion), &manifest, &diff, fit.room),
+                id: digest([&shown.manifest, &shown.diff, &shown.code, &shown.indirect_changes]),
+                briefing: self.write(Some(&portion), &shown, fit.room),
                 suffix: format!("{suffix}{part}"),
                 portion,
                 fit,
             }
         };
         portions.into_iter().enumerate().map(round).collect()
+    }
+
+    /// The same code in parts that can be read line by line. A small round is its own sweep, and shares its briefing.
+    pub fn sweeps(&self, round: &Round) -> Vec<Round> {
+        if fits_one_sweep(&round.portion) {
+            return vec![round.clone()];
+        }
+        let portions = self.change.sweeps(&round.portion);
+        let suffix = |number| format!("{} (sweep {number} of {})", round.suffix, portions.len());
+        (1..).zip(&portions).flat_map(|(number, it)| self.rounds(it, round.fit, &suffix(number))).collect()
     }
 
     /// The same code in smaller rounds, after a provider found `round` too long. Nothing if it cannot shrink.
@@ -112,7 +153,7 @@ impl Briefer {
 
     /// A briefing with no diff, for roles that fetch what they need.
     pub fn overview(&self, room: usize) -> Arc<str> {
-        self.write(None, "", "", room)
+        self.write(None, &Shown::default(), room)
     }
 
     /// What had to be shortened, for the report.
@@ -123,6 +164,24 @@ impl Briefer {
             .then(|| format!("Shortened to fit the model's context: {parts}. The diff was not."))
     }
 
+    /// `spare` is the space that the diff leaves. A large portion comes without the code around it, since its
+    /// sweeps are shown that.
+    fn show(&self, portion: &Portion, spare: usize, room: usize) -> Shown {
+        let uses = self.background.uses(&self.change, portion, spare / 2);
+        let spare = spare.saturating_sub(uses.len());
+        Shown {
+            manifest: self.manifest(portion.items()),
+            diff: portion.diff(),
+            code: self.background.code(&self.change, portion, fits_one_sweep(portion), spare),
+            uses,
+            indirect_changes: self.indirect_changes(room),
+        }
+    }
+
+    fn indirect_changes(&self, room: usize) -> String {
+        excerpt(&self.background.indirect_changes, MAX_INDIRECT_CHANGES.min(room / 8))
+    }
+
     fn manifest(&self, ids: &[ItemId]) -> String {
         let items = ids.iter().filter_map(|id| self.change.manifest().item(*id));
         let lines =
@@ -131,30 +190,35 @@ impl Briefer {
         if packaging.is_empty() { code } else { format!("{code}CI and packaging:\n{packaging}") }
     }
 
-    fn write(&self, portion: Option<&Portion>, manifest: &str, diff: &str, room: usize) -> Arc<str> {
+    fn write(&self, portion: Option<&Portion>, shown: &Shown, room: usize) -> Arc<str> {
         let all_paths = || self.change.files().iter().map(|file| file.path.clone()).collect();
         let paths: Vec<RepoPath> = portion.map_or_else(all_paths, Portion::paths);
         let notes = self.guidance.for_paths(&paths);
         let others = self.other_files(portion);
         let excluded = self.change.manifest().excluded.iter();
         let excluded: String = excluded.map(|it| format!("- {} ({})\n", it.path, it.reason)).collect();
-        let [description, issues, discussion, ci] = &self.words;
+        let [description, issues, ci] = &self.words;
+        let discussion = discussion::render(&self.context, usize::MAX);
 
         let sizes = [
             notes.iter().map(|it| it.len()).sum(),
-            description.len(),
+            description.len().min(MAX_DESCRIPTION),
             issues.len(),
             discussion.len(),
             ci.len(),
         ];
         let shares =
             share(&[&sizes[..], &[others.len(), excluded.len()]].concat(), (room / 4).min(MAX_SURROUNDINGS));
-        let fit = |name, text: &str, share: usize| {
+        let note_if_shortened = |name, text: &str, share: usize| {
             if text.len() > share && portion.is_some() {
                 self.shortened.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
             }
+        };
+        let fit = |name, text: &str, share: usize| {
+            note_if_shortened(name, text, share);
             excerpt(text, share)
         };
+        note_if_shortened("the discussion", &discussion, shares[3]);
         let note_shares = share(&notes.iter().map(|note| note.len()).collect::<Vec<_>>(), shares[0]);
         let guidance: Vec<_> =
             notes.iter().zip(note_shares).map(|(note, share)| fit("guidance", note, share)).collect();
@@ -164,12 +228,16 @@ impl Briefer {
             language => self.language.clone(),
             description => fence(&fit("the description", description, shares[1])),
             issues => fence(&fit("linked issues", issues, shares[2])),
-            discussion => fence(&fit("the discussion", discussion, shares[3])),
+            discussion => fence(&discussion::render(&self.context, shares[3])),
             ci => fence(&fit("CI's results", ci, shares[4])),
             other_files => fence(&excerpt(&others, shares[5])),
             excluded => fence(&excerpt(&excluded, shares[6])),
-            manifest => fence(manifest),
-            diff => fence(diff),
+            manifest => fence(&shown.manifest),
+            diff => fence(&shown.diff),
+            code => fence(&shown.code),
+            uses => fence(&shown.uses),
+            later_push => self.background.is_later_push,
+            indirect => fence(&shown.indirect_changes),
         });
         text.into()
     }

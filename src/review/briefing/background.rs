@@ -1,0 +1,178 @@
+//! What a briefing tells beyond the diff: the code around it, the uses of what it changes, and what a push did
+//! outside it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::change::context::{Extent, affects_behaviour, identifiers, own_name};
+use crate::change::{Change, Portion};
+use crate::domain::text::{count, shorten};
+use crate::domain::{Depth, FileStatus, Item, RepoPath};
+use crate::git::{self, Checkout, Match, ReadError, Search};
+use crate::review::work::Work;
+
+/// The code around a diff takes at most this much, apart from the files of a deep review.
+const MAX_CODE_BYTES: usize = 40_000;
+const MAX_DEEP_CODE_BYTES: usize = 200_000;
+const MAX_USES_BYTES: usize = 6_000;
+const MAX_USES_OF_A_NAME: usize = 8;
+const MAX_USE_BYTES: usize = 140;
+const MAX_MATCHES: usize = 20_000;
+/// All names are looked for in one search, whose pattern has a limit.
+const MAX_PATTERN_BYTES: usize = 2_000;
+const MIN_NAME_BYTES: usize = 3;
+
+#[derive(Default)]
+pub struct Background {
+    /// By the name that is used.
+    uses: BTreeMap<String, Vec<Match>>,
+    /// The search stopped at its limit, or left names out.
+    uses_are_partial: bool,
+    deep_files: BTreeSet<RepoPath>,
+    pub is_later_push: bool,
+    pub indirect_changes: String,
+}
+
+impl Background {
+    pub async fn gather(checkout: &Checkout, change: &Change, work: &Work) -> Result<Self, git::Error> {
+        let paths = change.files().iter().map(|file| &file.path);
+        let mut background = Self {
+            deep_files: paths.filter(|path| work.depths.of(path) == Depth::Deep).cloned().collect(),
+            is_later_push: work.carried > 0,
+            indirect_changes: work.indirect_changes.clone(),
+            ..Self::default()
+        };
+        let ids = work.division.thorough.iter().chain(&work.division.quick);
+        let names: BTreeSet<&str> = ids.filter_map(|id| used_name(change.manifest().item(*id)?)).collect();
+        background.find_uses(checkout, change, &names).await?;
+        Ok(background)
+    }
+
+    async fn find_uses(
+        &mut self,
+        checkout: &Checkout,
+        change: &Change,
+        names: &BTreeSet<&str>,
+    ) -> Result<(), git::Error> {
+        let mut pattern = String::new();
+        for name in names {
+            if pattern.len() + name.len() >= MAX_PATTERN_BYTES {
+                self.uses_are_partial = true;
+                break;
+            }
+            pattern += &format!("|{name}");
+        }
+        let Some(pattern) = pattern.strip_prefix('|').map(str::to_owned) else { return Ok(()) };
+        let search = Search { pattern, whole_word: true, max_matches: MAX_MATCHES, ..Search::default() };
+        let found = match checkout.workspace().search(search).await {
+            Ok(found) => found,
+            Err(ReadError::Git(error)) => return Err(error),
+            Err(_) => {
+                self.uses_are_partial = true;
+                return Ok(());
+            }
+        };
+        self.uses_are_partial |= found.more;
+        for Match { path, line, text, .. } in
+            found.matches.iter().filter(|it| change.file(&it.path).is_none())
+        {
+            for name in identifiers(text).filter(|word| names.contains(word)).collect::<BTreeSet<_>>() {
+                let text = shorten(text.trim(), MAX_USE_BYTES);
+                self.uses.entry(name.to_owned()).or_default().push(Match {
+                    path: path.clone(),
+                    line: *line,
+                    text,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The uses of the definitions that `portion` changes or removes, one a line.
+    pub fn uses(&self, change: &Change, portion: &Portion, max_bytes: usize) -> String {
+        let items = portion.items().iter().filter_map(|id| change.manifest().item(*id));
+        let defined: BTreeMap<&str, &RepoPath> =
+            items.filter_map(|it| Some((used_name(it)?, &it.path))).collect();
+        let (mut out, mut left_out) = (String::new(), 0);
+        for (name, home) in &defined {
+            let Some(uses) = self.uses.get(*name) else { continue };
+            let mut uses: Vec<&Match> = uses.iter().collect();
+            uses.sort_by_cached_key(|it| remoteness(&it.path, home));
+            let mut list = format!("{name}:\n");
+            for Match { path, line, text, .. } in uses.iter().take(MAX_USES_OF_A_NAME) {
+                list += &format!("{path}:{line}: {text}\n");
+            }
+            if uses.len() > MAX_USES_OF_A_NAME {
+                list += &format!("[and {} more]\n", uses.len() - MAX_USES_OF_A_NAME);
+            }
+            if out.len() + list.len() <= max_bytes.min(MAX_USES_BYTES) {
+                out += &list;
+            } else {
+                left_out += 1;
+            }
+        }
+        if left_out > 0 {
+            out += &format!(
+                "[the uses of {} are left out; `find_symbol` has them]\n",
+                count(left_out, "more name")
+            );
+        } else if self.uses_are_partial && !defined.is_empty() {
+            out += "[there were too many to list them all; `find_symbol` has the rest]\n";
+        }
+        out
+    }
+
+    /// The code around the diff of `portion`. Unless `all_files` is set, only that of a deep review's files.
+    pub fn code(&self, change: &Change, portion: &Portion, all_files: bool, max_bytes: usize) -> String {
+        let mut files = portion.lines_by_file();
+        files.retain(|(path, _)| all_files || self.is_deep(path));
+        // Tests and documents get what room the code leaves.
+        files.sort_by_key(|(path, _)| !affects_behaviour(path));
+        let has_deep_file = files.iter().any(|(path, _)| self.is_deep(path));
+        let room = max_bytes.min(if has_deep_file { MAX_DEEP_CODE_BYTES } else { MAX_CODE_BYTES });
+
+        // Every file gets its definitions before any is shown whole, so that none crowds out another.
+        let mut shown: Vec<String> = Vec::new();
+        let (mut used, mut left_out) = (0, 0);
+        for (path, lines) in &files {
+            let mut text = change.surroundings(path, lines, Extent::Definitions).unwrap_or_default();
+            if used + text.len() > room {
+                text.clear();
+                left_out += 1;
+            }
+            used += text.len();
+            shown.push(text);
+        }
+        for ((path, lines), text) in files.iter().zip(&mut shown) {
+            if self.is_deep(path) || change.usual_extent(path, lines) == Extent::WholeFile {
+                let whole = change.surroundings(path, lines, Extent::WholeFile).unwrap_or_default();
+                if used - text.len() + whole.len() <= room {
+                    used = used - text.len() + whole.len();
+                    *text = whole;
+                }
+            }
+        }
+        if left_out > 0 {
+            shown
+                .push(format!("[no room for the code of {}; `read_file` has it]\n", count(left_out, "file")));
+        }
+        shown.concat()
+    }
+
+    fn is_deep(&self, path: &RepoPath) -> bool {
+        self.deep_files.contains(path)
+    }
+}
+
+/// The name by which other files would use a definition that the item changes or removes.
+fn used_name(item: &Item) -> Option<&str> {
+    let name = own_name(item.symbol.as_deref()?);
+    let is_plain = name.len() >= MIN_NAME_BYTES && identifiers(name).eq([name]);
+    (is_plain && item.status != FileStatus::Added && affects_behaviour(&item.path)).then_some(name)
+}
+
+/// Less is likelier to be a real use that matters: code before tests, the same language, the nearest folder.
+fn remoteness(path: &RepoPath, home: &RepoPath) -> impl Ord + use<> {
+    let folders = path.folder().split('/').zip(home.folder().split('/'));
+    let shared = folders.take_while(|(a, b)| a == b).count();
+    (!affects_behaviour(path), path.extension() != home.extension(), std::cmp::Reverse(shared))
+}

@@ -1,0 +1,97 @@
+//! A reviewing agent's assignment: its brief, what the sweeps pass on, and what is already on record.
+
+use minijinja::context;
+
+use super::{Discovery, Finder};
+use crate::domain::text::{count, digest};
+use crate::review::briefing::Round;
+use crate::review::candidate::{Candidate, Statement};
+use crate::review::prompts::{self, excerpt, fence, quote_lines};
+
+pub struct Reviewer<'a> {
+    pub role: &'a str,
+    pub brief: &'a str,
+    pub has_colleagues: bool,
+    /// One reviewer of a round is asked, since the report has room for few.
+    pub names_strengths: bool,
+}
+
+impl<'a> Reviewer<'a> {
+    pub fn alone(role: &'a str, brief: &'a str) -> Self {
+        Self { role, brief, has_colleagues: false, names_strengths: true }
+    }
+}
+
+/// What the sweeps of a round pass to its reviewers.
+#[derive(Default)]
+pub struct Handover {
+    notes: String,
+    /// `[S1] …`, in the order of the sweeps' candidates.
+    suspicions: Vec<String>,
+}
+
+impl Handover {
+    pub fn of(swept: &Discovery) -> Self {
+        let entry =
+            |(number, it): (usize, &Candidate)| format!("[S{number}] {}", Statement::from(it).with_body());
+        Self {
+            notes: quote_lines(&swept.notes.join("\n\n")),
+            suspicions: (1..).zip(&swept.candidates).map(entry).collect(),
+        }
+    }
+
+    pub fn id(&self) -> String {
+        digest(&self.suspicions)
+    }
+}
+
+impl Finder<'_> {
+    /// `found` is what the reviewer's own earlier passes raised.
+    pub(super) fn assignment(
+        &self,
+        reviewer: &Reviewer<'_>,
+        round: &Round,
+        handover: &Handover,
+        found: &[Candidate],
+    ) -> String {
+        let room = round.fit.handover();
+        let suspicions = list_whole(&handover.suspicions, room * 3 / 4);
+        let known = self.known(round, found, room.saturating_sub(suspicions.len()) * 2 / 3);
+        let notes = excerpt(&handover.notes, room.saturating_sub(suspicions.len() + known.len()));
+        prompts::REVIEWER.fill(context! {
+            role => reviewer.role,
+            brief => reviewer.brief,
+            has_colleagues => reviewer.has_colleagues,
+            wants_strengths => reviewer.names_strengths,
+            notes => fence(&notes),
+            suspicions => fence(&suspicions),
+            known => fence(&known),
+        })
+    }
+
+    /// `found`, and the findings of earlier reviews: in full if they are in the round's files, or else by title.
+    pub(super) fn known(&self, round: &Round, found: &[Candidate], max_bytes: usize) -> String {
+        let paths = round.portion.paths();
+        let earlier = self.history.known().map(|(_, entry)| Statement::from(&entry.finding));
+        let (here, elsewhere): (Vec<_>, Vec<_>) = earlier.partition(|it| paths.contains(&it.location.path));
+        let in_full = found.iter().map(Statement::from).chain(here).map(|it| format!("- {}", it.with_body()));
+        let by_title = elsewhere.iter().map(|it| format!("- {}\n", it.headline()));
+        list_whole(&in_full.chain(by_title).collect::<Vec<_>>(), max_bytes)
+    }
+}
+
+/// The entries that fit, each of them whole, and how many did not.
+pub fn list_whole(entries: &[String], max_bytes: usize) -> String {
+    let (mut list, mut left_out) = (String::new(), 0);
+    for entry in entries {
+        if list.len() + entry.len() <= max_bytes {
+            list += entry;
+        } else {
+            left_out += 1;
+        }
+    }
+    if left_out > 0 {
+        list += &format!("[{} left out for lack of room]\n", count(left_out, "more finding"));
+    }
+    list
+}

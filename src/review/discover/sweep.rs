@@ -1,0 +1,88 @@
+//! The pre-audit: parallel line-by-line sweeps of a few related files each. Their suspicions join the pool like any
+//! candidate, so each is verified whatever the agents say of it.
+
+use std::collections::BTreeSet;
+
+use futures::future::try_join_all;
+use minijinja::context;
+
+use super::pass::Pass;
+use super::{Discovery, Finder};
+use crate::agent::Interrupted;
+use crate::domain::{Depth, RepoPath, Stage};
+use crate::review::briefing::Round;
+use crate::review::candidate::PRE_AUDIT;
+use crate::review::prompts::{self, fence};
+use crate::review::stage_runner::StageRunner;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sweep {
+    First,
+    SecondFamily,
+    WithoutFindings,
+}
+
+impl Finder<'_> {
+    /// Before the agents. In a deep review, a model of another family sweeps too.
+    pub(super) async fn sweep(&self, round: &Round) -> Result<Discovery, Interrupted> {
+        let rounds = self.session.briefer.sweeps(round);
+        let mut sweeps: Vec<_> =
+            rounds.iter().map(|it| self.run_sweep(Sweep::First, &self.session.finding, it)).collect();
+        if let Some(runner) = &self.session.second_sweep {
+            let deep = rounds.iter().filter(|it| it.portion.paths().iter().any(|path| self.is_deep(path)));
+            sweeps.extend(deep.map(|it| self.run_sweep(Sweep::SecondFamily, runner, it)));
+        }
+        Ok(try_join_all(sweeps).await?.into_iter().collect())
+    }
+
+    /// After the agents, in a deep review: the files in which nobody has found anything.
+    pub(super) async fn sweep_again(
+        &self,
+        round: &Round,
+        discovery: &mut Discovery,
+    ) -> Result<(), Interrupted> {
+        let flagged: BTreeSet<_> = discovery.candidates.iter().map(|it| &it.location.path).collect();
+        let mut paths = round.portion.paths();
+        paths.retain(|path| self.is_deep(path) && !flagged.contains(path));
+        let briefer = &self.session.briefer;
+        let remaining = briefer.rounds(&round.portion.only(&paths), round.fit, &round.suffix);
+        let rounds: Vec<_> = remaining.iter().flat_map(|round| briefer.sweeps(round)).collect();
+        let sweeps =
+            rounds.iter().map(|it| self.run_sweep(Sweep::WithoutFindings, &self.session.finding, it));
+        discovery.add(try_join_all(sweeps).await?.into_iter().collect());
+        Ok(())
+    }
+
+    fn is_deep(&self, path: &RepoPath) -> bool {
+        self.work.depths.of(path) == Depth::Deep
+    }
+
+    async fn run_sweep(
+        &self,
+        sweep: Sweep,
+        runner: &StageRunner,
+        round: &Round,
+    ) -> Result<Discovery, Interrupted> {
+        let name = match sweep {
+            Sweep::First => PRE_AUDIT.to_owned(),
+            Sweep::SecondFamily => format!("{PRE_AUDIT} by a second model"),
+            Sweep::WithoutFindings => format!("{PRE_AUDIT} of files without findings"),
+        };
+        let pass = Pass {
+            runner,
+            stage: Stage::PreAudit,
+            role: PRE_AUDIT,
+            name,
+            covers: false,
+            input_id: String::new(),
+        };
+        let assignment = |round: &Round| {
+            prompts::SWEEP.fill(context! {
+                again => sweep == Sweep::WithoutFindings,
+                wants_notes => sweep == Sweep::First,
+                known => fence(&self.known(round, &[], round.fit.handover())),
+            })
+        };
+        self.pass(&pass, round, &assignment).await
+    }
+}

@@ -1,0 +1,128 @@
+//! The verifier's assignment, and the finding that its verdict makes of a candidate.
+
+use std::sync::Arc;
+
+use minijinja::context;
+
+use super::{Outcome, citations};
+use crate::agent::{Assignment, Interrupted};
+use crate::domain::text::{digest, shorten};
+use crate::domain::{Finding, FindingId, Location, Stage, Verification};
+use crate::review::answers::{Verdict, VerdictAnswer};
+use crate::review::candidate::{Candidate, bounded_body, bounded_title};
+use crate::review::prompts::{self, excerpt, fence};
+use crate::review::session::Session;
+
+pub async fn verify(session: &Session, candidate: &Candidate) -> Result<Outcome, Interrupted> {
+    let Candidate { location, title, .. } = candidate;
+    let label = format!("verifier {}:{} {}", location.path, location.lines, shorten(title, 40));
+    let request = Request::new(session, label, Claims::One(candidate)).await;
+    let assignment = |briefing| request.assignment(briefing);
+    let mut answers =
+        session.judging.ask_under(&request.briefings, assignment, async |_: VerdictAnswer| None).await?;
+    Ok(outcome(candidate, answers.pop()))
+}
+
+pub enum Claims<'a> {
+    One(&'a Candidate),
+    /// Numbered from 1.
+    Batch(&'a [&'a Candidate]),
+}
+
+pub struct Request {
+    pub label: String,
+    text: String,
+    key: String,
+    /// To try in turn. The first is the one under which the claims were raised, which the provider has cached.
+    pub briefings: Vec<Arc<str>>,
+}
+
+impl Request {
+    pub async fn new(session: &Session, label: String, claims: Claims<'_>) -> Self {
+        let (candidates, listing) = match claims {
+            Claims::One(candidate) => (vec![candidate], candidate.for_verifier()),
+            Claims::Batch(candidates) => {
+                let entry = |(number, candidate): (usize, &&Candidate)| {
+                    let details = candidate.for_verifier();
+                    format!("[F{number}] {}\n", details.strip_prefix("Title: ").unwrap_or(&details))
+                };
+                (candidates.to_vec(), (1..).zip(candidates).map(entry).collect())
+            }
+        };
+        let (policy, room) = (&session.prepared.policy, session.judging.room(Stage::Verifier));
+        let text = prompts::VERIFIER.fill(context! {
+            is_batch => matches!(claims, Claims::Batch(_)),
+            claims => fence(&listing),
+            cited => fence(&citations::cited_lines(session, &candidates, room / 8).await),
+            guidance => excerpt(&policy.verifier_guidance.join("\n\n"), room / 8),
+            has_fix => candidates.iter().any(|it| it.fix.is_some()),
+            outside_push => candidates.iter().any(|it| it.is_outside_push),
+            blocking => policy.gate.block_on.to_string(),
+        });
+        let origin = candidates.first().map(|candidate| &candidate.origin);
+        let code_id = origin.map_or("", |origin| &origin.code_id);
+        let briefings =
+            origin.map(|it| it.briefing.clone()).into_iter().chain(session.overviews(Stage::Verifier));
+        Self {
+            label,
+            key: format!("verifier/{}", digest([&text, code_id])),
+            text,
+            briefings: briefings.collect(),
+        }
+    }
+
+    pub fn assignment(&self, briefing: Arc<str>) -> Assignment {
+        let Self { label, text, key, .. } = self;
+        Assignment {
+            stage: Stage::Verifier,
+            label: label.clone(),
+            key: key.clone(),
+            briefing,
+            text: text.clone(),
+        }
+    }
+}
+
+/// With no answer, the finding stands as unverified.
+pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome {
+    let Location { path, symbol, quote, .. } = &candidate.location;
+    let mut finding = Finding {
+        id: FindingId::of(path, symbol.as_deref(), quote, 0),
+        location: candidate.location.clone(),
+        severity: candidate.severity,
+        category: candidate.category,
+        title: candidate.title.clone(),
+        body: candidate.body.clone(),
+        standing: Verification::Unverified,
+        pre_existing: false,
+        verification: String::new(),
+        fix: None,
+        found_by: Vec::new(),
+    };
+    let Some(answer) = answer else { return Outcome::Stands(finding.into()) };
+
+    finding.verification = bounded_body(&answer.reason);
+    finding.standing = match answer.verdict {
+        Verdict::Rejected => return Outcome::Refuted(finding.verification),
+        Verdict::Confirmed => Verification::Confirmed,
+        Verdict::Uncertain => Verification::Uncertain,
+    };
+    finding.severity = answer.severity.unwrap_or(finding.severity);
+    finding.pre_existing = !candidate.location.touches_change && answer.pre_existing == Some(true);
+    // Models fill in an empty string for what they mean to leave out.
+    if let Some(title) = answer.title.filter(|title| !title.trim().is_empty()) {
+        finding.title = bounded_title(&title);
+    }
+    if let Some(body) = answer.body.filter(|body| !body.trim().is_empty()) {
+        finding.body = bounded_body(&body);
+    }
+    if let Some(fix) = &candidate.fix
+        && answer.verdict == Verdict::Confirmed
+        && answer.fix_is_wrong != Some(true)
+        // Changed lines can never be pre-existing, so the fix's wider place must not take any in.
+        && !(finding.pre_existing && fix.location.touches_change)
+    {
+        (finding.location, finding.fix) = (fix.location.clone(), Some(fix.code.clone()));
+    }
+    Outcome::Stands(finding.into())
+}
