@@ -12,7 +12,7 @@ fn roles(checkout: &Checkout) -> BTreeSet<String> {
 }
 
 #[tokio::test]
-async fn the_pre_audit_reads_whole_files_and_then_six_agents_start_from_the_same_bytes() {
+async fn the_sweep_and_then_six_agents_start_from_the_same_bytes() {
     let checkout = Checkout::of(user_lookup()).await;
 
     checkout.review(&[]).await.exits(0);
@@ -20,9 +20,6 @@ async fn the_pre_audit_reads_whole_files_and_then_six_agents_start_from_the_same
     let requests = checkout.model.requests();
     let first = &requests[0];
     assert_eq!(first.role, "pre-audit");
-    assert!(
-        first.assignment.contains("from flask import Flask") && !first.briefing.contains("from flask import")
-    );
     assert_eq!(roles(&checkout), PANEL.into_iter().chain(["pre-audit"]).map(String::from).collect());
     for request in &requests {
         assert_eq!((&request.system, &request.briefing), (&first.system, &first.briefing));
@@ -161,6 +158,6 @@ async fn what_says_nothing_of_the_change_is_left_out_and_an_excluded_file_is_not
     let shown =
         ["Mend a row", "Merge branch", "Signed-off-by", "reviewed separately", "- Cargo.lock (lock file)"];
     assert_eq!(shown.map(|words| audit.briefing.matches(words).count()), [1, 0, 0, 0, 1]);
-    let rows = ["ROW_2300 ", "ROW_2400 ", "ROW_2600 ", "ROW_2700 ", "far from any change"];
-    assert_eq!(rows.map(|words| audit.assignment.matches(words).count()), [0, 1, 1, 0, 2]);
+    let rows = ["ROW_2480 ", "ROW_2490 ", "ROW_2510 ", "ROW_2520 ", "parts of its 5000 lines"];
+    assert_eq!(rows.map(|words| audit.briefing.matches(words).count()), [0, 1, 1, 0, 1]);
 }

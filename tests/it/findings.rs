@@ -149,11 +149,11 @@ async fn obvious_duplicates_are_merged_without_a_model() {
 }
 
 #[tokio::test]
-async fn the_consolidator_merges_the_rest_and_the_gravest_claim_speaks() {
+async fn the_consolidator_merges_the_rest_and_numbers_that_it_invents_are_ignored() {
     let checkout = Checkout::of(user_lookup()).await;
     checkout.model.finds("code-reviewer", sql_injection());
     checkout.model.finds("type-design-analyzer", missing_parameter());
-    checkout.model.answers("consolidator", group(json!([[1, 2, 2, 99], [0]])));
+    checkout.model.answers("consolidator", group(json!([[2, 1, 1, 99], [0]])));
 
     let report = checkout.review(&[]).await.exits(1).json();
 
@@ -166,7 +166,7 @@ async fn a_wrong_merge_does_not_hide_a_defect_behind_a_false_one() {
     let checkout = Checkout::of(user_lookup()).await;
     let false_alarm = open_route().rated("critical");
     checkout.model.finds("code-reviewer", false_alarm.clone());
-    checkout.model.finds("code-reviewer", sql_injection());
+    checkout.model.finds("type-design-analyzer", sql_injection());
     checkout.model.answers("consolidator", group(json!([[1, 2]])));
     checkout.model.judges(&false_alarm.title, "rejected", None);
 

@@ -160,6 +160,7 @@ async fn a_one_line_fix_reviews_that_item_alone_closes_the_finding_and_withdraws
     let afterthought =
         Finding::critical("An afterthought").at("shop/notes.py", 1).quoting("NOTE = 'untouched'");
     world.model.finds("code-reviewer", afterthought);
+    world.model.judges("An afterthought", "rejected", None);
 
     fix(&world, &pull).await;
 
@@ -291,6 +292,7 @@ async fn a_finding_that_is_reworded_or_moved_by_twenty_lines_keeps_its_id_and_is
     let pull = world.blocked_pull().await;
     let id = pull.id_of(&sql_injection());
     world.model.finds("silent-failure-hunter", reworded());
+    world.model.merges(&[&reworded().title, &sql_injection().title]);
 
     pull.push(route_with("jsonify(rows)", "jsonify(rows), 200")).await;
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
@@ -337,6 +339,7 @@ async fn a_dismissed_finding_stays_quiet_until_its_code_changes() {
         .await;
     let said = pull.inline_comments().len();
     world.model.finds("code-reviewer", reworded());
+    world.model.merges(&[&reworded().title, &sql_injection().title]);
 
     pull.push(route_with("jsonify(rows)", "jsonify(rows), 200")).await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
