@@ -1,17 +1,17 @@
 //! A change under review, wherever it came from.
 
+use std::mem;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use git2::Oid;
-use tokio::sync::watch;
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use super::diff::{self, Diff};
 use super::lease::Lease;
 use super::patched::Excerpt;
-use super::program::Git;
 use super::tree::{Delta, Objects, Tree};
 use super::{Error, Scratch, Workspace, blocking, history};
 use crate::domain::{Finding, LineRange, RepoPath, Sha, Side};
@@ -22,10 +22,11 @@ pub struct Checkout {
     messages: Vec<String>,
     /// The last commit of the change, even with uncommitted work on top.
     tip: Option<Oid>,
-    contents: Arc<Contents>,
-    /// Shared with the task that fills the worktree, so that the worktree is removed only once git has stopped.
-    lease: Option<Arc<Lease>>,
-    filling: OnceLock<Filling>,
+    workspace: Workspace,
+    /// In the service it holds the lease.
+    scratch: Scratch,
+    /// The task that fills the worktree.
+    filling: OnceLock<JoinHandle<()>>,
     /// Stands in for the trusted file of that name.
     assumed: Option<(RepoPath, Vec<u8>)>,
 }
@@ -57,36 +58,40 @@ impl Checkout {
             head,
             messages: Vec::new(),
             tip,
-            contents: contents.into(),
-            lease: None,
+            workspace: Workspace::new(contents.into()),
+            scratch: Scratch::default(),
             filling: OnceLock::new(),
             assumed: None,
         }
     }
 
-    pub(super) fn leased(self, lease: Lease) -> Self {
-        Self { lease: Some(lease.into()), ..self }
+    pub(super) fn leased(mut self, lease: Lease) -> Self {
+        self.scratch = Scratch::of_lease(lease);
+        self
     }
 
-    pub(super) fn described(self, messages: Vec<String>, tip: Option<Oid>) -> Self {
-        Self { messages, tip, ..self }
+    pub(super) fn described(mut self, messages: Vec<String>, tip: Option<Oid>) -> Self {
+        self.messages = messages;
+        self.tip = tip;
+        self
     }
 
     /// The same change, as if the default branch had this file.
-    pub fn assuming(self, path: RepoPath, bytes: Vec<u8>) -> Self {
-        Self { assumed: Some((path, bytes)), ..self }
+    pub fn assuming(mut self, path: RepoPath, bytes: Vec<u8>) -> Self {
+        self.assumed = Some((path, bytes));
+        self
     }
 
     pub(super) fn contents(&self) -> Arc<Contents> {
-        self.contents.clone()
+        self.workspace.contents.clone()
     }
 
     pub(super) fn lease(&self) -> Option<&Lease> {
-        self.lease.as_deref()
+        self.scratch.lease().map(Arc::as_ref)
     }
 
     pub fn scratch(&self) -> Scratch {
-        Scratch(self.lease.clone())
+        self.scratch.clone()
     }
 
     /// The authors of the change's commits, and the trailers that credit someone.
@@ -121,7 +126,7 @@ impl Checkout {
         if let Some((_, bytes)) = self.assumed.as_ref().filter(|(assumed, _)| assumed == path) {
             return Ok(Some(bytes.clone()));
         }
-        let (contents, path) = (self.contents.clone(), path.clone());
+        let (contents, path) = (self.contents(), path.clone());
         blocking(move || match (contents.objects()?.0, contents.trusted) {
             (Some(repo), Some(commit)) => history::file(&repo, commit, &path),
             _ => Ok(None),
@@ -130,7 +135,7 @@ impl Checkout {
     }
 
     pub async fn diff(&self, ignore: &[String], generated: &[String]) -> Result<Diff, Error> {
-        let (contents, ignore, generated) = (self.contents.clone(), ignore.to_vec(), generated.to_vec());
+        let (contents, ignore, generated) = (self.contents(), ignore.to_vec(), generated.to_vec());
         blocking(move || diff::compute(&contents, &ignore, &generated)).await
     }
 
@@ -151,49 +156,36 @@ impl Checkout {
 
     /// The files after the change. The first call starts to fill the worktree, if there is one.
     pub fn workspace(&self) -> Workspace {
-        let filling =
-            self.lease.as_ref().map(|lease| self.filling.get_or_init(|| Filling::start(lease.clone())));
-        Workspace::new(self.contents.clone(), filling.map(|filling| filling.folder.clone()))
-    }
-
-    /// Removes the worktree and waits until it is gone. Dropping the checkout removes it too.
-    pub async fn close(mut self) {
-        if let Some(mut filling) = self.filling.take() {
-            filling.task.abort();
-            let _ = (&mut filling.task).await;
+        if let Some(lease) = self.scratch.lease() {
+            self.filling.get_or_init(|| {
+                let filling = self.workspace.worktree.clone().fill(lease.clone(), self.contents());
+                tokio::spawn(filling.in_current_span())
+            });
         }
-        let _ = blocking(move || {
-            drop(self);
-            Ok(())
-        })
-        .await;
+        self.workspace.clone()
+    }
+
+    /// Starts to remove the worktree, as dropping the checkout does. `Mirrors::wait_for_cleanup` waits for that.
+    pub async fn close(self) {
+        drop(self);
     }
 }
 
-struct Filling {
-    task: JoinHandle<()>,
-    /// Gets the worktree's folder once all files are in it, or closes.
-    folder: watch::Receiver<Option<PathBuf>>,
-}
-
-impl Filling {
-    fn start(lease: Arc<Lease>) -> Self {
-        let (ready, folder) = watch::channel(None);
-        let filling = async move {
-            let git =
-                Git::new(&lease.site.registration(&lease.name), "read-tree").work_tree(&lease.worktree());
-            match git.args(["--reset", "-u", "HEAD"]).run().await {
-                Ok(()) => _ = ready.send(Some(lease.worktree())),
-                // A commit may hold a name that this file system refuses.
-                Err(error) => tracing::warn!(%error, "reading from the mirror instead of a worktree"),
-            }
-        };
-        Self { task: tokio::spawn(filling.in_current_span()), folder }
-    }
-}
-
-impl Drop for Filling {
+impl Drop for Checkout {
+    /// Deleting a large worktree takes seconds, for which neither a job's result nor a runtime thread should wait.
     fn drop(&mut self) {
-        self.task.abort();
+        let (Some(_), Ok(runtime)) = (self.lease(), Handle::try_current()) else { return };
+        let filling = self.filling.take();
+        let resources = (mem::take(&mut self.workspace), mem::take(&mut self.scratch));
+        let cleanup = async move {
+            // Git must have stopped writing first.
+            if let Some(filling) = filling {
+                filling.abort();
+                filling.await.ok();
+            }
+            let span = tracing::Span::current();
+            tokio::task::spawn_blocking(move || span.in_scope(|| drop(resources)));
+        };
+        runtime.spawn(cleanup.in_current_span());
     }
 }

@@ -1,6 +1,6 @@
 //! A fix in the making: a checkout's files with an implementer's edits on top, held in memory.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use git2::build::TreeUpdateBuilder;
 use git2::{DiffFormat, DiffOptions, Odb, Repository};
@@ -18,9 +18,9 @@ pub const MAX_EDITED_BYTES: usize = 32 << 20;
 /// Clones share their edits.
 #[derive(Clone)]
 pub struct Draft {
-    original: Arc<Contents>,
-    /// Its `deltas` are the edits.
-    current: Arc<Mutex<Arc<Contents>>>,
+    original: Workspace,
+    /// The `deltas` of its contents are the edits.
+    current: Arc<Mutex<Workspace>>,
 }
 
 pub struct Edit {
@@ -31,8 +31,9 @@ pub struct Edit {
 
 impl Checkout {
     pub fn draft(&self) -> Draft {
-        let original = self.contents();
-        Draft { current: Arc::new(Mutex::new(Arc::new(Draft::unedited(&original)))), original }
+        let original = self.workspace();
+        let current = original.edited(copy_files(&original.contents).into());
+        Draft { original, current: Arc::new(Mutex::new(current)) }
     }
 }
 
@@ -45,18 +46,17 @@ pub fn is_plain(path: &RepoPath) -> bool {
 }
 
 impl Draft {
-    fn unedited(original: &Contents) -> Contents {
-        let (git_dir, files) = (original.git_dir.clone(), original.files.clone());
-        Contents { git_dir, trusted: original.trusted, files, ..Contents::default() }
+    fn current(&self) -> MutexGuard<'_, Workspace> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn contents(&self) -> Arc<Contents> {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.current().contents.clone()
     }
 
-    /// The files as they are now.
+    /// The files as they are now. Later edits do not show in it.
     pub fn workspace(&self) -> Workspace {
-        Workspace::new(self.contents(), None)
+        self.current().clone()
     }
 
     pub fn edited_paths(&self) -> Vec<RepoPath> {
@@ -74,41 +74,26 @@ impl Draft {
     }
 
     pub fn apply(&self, edit: Edit) -> Result<(), Error> {
-        self.edit(Self::unedited(&self.contents()), [edit])
+        let mut current = self.current();
+        // The list of files is copied only if a workspace still uses it.
+        let mut contents = Arc::try_unwrap(std::mem::take(&mut current.contents))
+            .unwrap_or_else(|shared| Contents { deltas: shared.deltas.clone(), ..copy_files(&shared) });
+        let result = apply_edit(&self.original.contents, &mut contents, edit);
+        *current = self.original.edited(contents.into());
+        result
     }
 
     /// Makes the draft what a program has made of its export. `clean` is given the bytes of each edited file.
-    pub async fn adopt(&self, export: Arc<Export>, clean: impl Fn(Vec<u8>) -> Vec<u8>) -> Result<(), Error> {
-        let edits = export.edits(self.original.clone()).await?.into_iter();
-        let edits = edits
-            .map(|Edit { path, file }| Edit { path, file: file.map(|(mode, bytes)| (mode, clean(bytes))) });
-        self.edit(Self::unedited(&self.original), edits)
-    }
-
     /// All of the edits take effect, or none.
-    fn edit(&self, mut next: Contents, edits: impl IntoIterator<Item = Edit>) -> Result<(), Error> {
-        let files = &mut next.files.0;
+    pub async fn adopt(&self, export: Arc<Export>, clean: impl Fn(Vec<u8>) -> Vec<u8>) -> Result<(), Error> {
+        let original = &self.original.contents;
+        let edits = export.edits(original.clone()).await?;
+        let mut contents = copy_files(original);
         for Edit { path, file } in edits {
-            let Some((mode, bytes)) = file else {
-                files.remove(&path);
-                continue;
-            };
-            let folders = path.as_str().match_indices('/').filter_map(|(at, _)| path.as_str().get(..at));
-            let is_in_the_way = folders.map(RepoPath::new).any(|folder| files.contains_key(&folder))
-                || files.keys().any(|file| file.is_under(path.as_str()));
-            if !is_plain(&path) || is_in_the_way {
-                return Err(Error::BadPath(path));
-            }
-            files.insert(path, Entry::in_memory(mode, bytes)?);
+            let file = file.map(|(mode, bytes)| (mode, clean(bytes)));
+            apply_edit(original, &mut contents, Edit { path, file })?;
         }
-        next.deltas = self.original.files.changes_to(&next.files);
-        let size = |delta: &Delta| match delta.new.as_ref().map(|entry| &entry.place) {
-            Some(Place::Memory(bytes)) => bytes.len(),
-            _ => 0,
-        };
-        let bytes: usize = next.deltas.iter().map(size).sum();
-        limits::check(next.deltas.len() <= MAX_EDITED_FILES && bytes <= MAX_EDITED_BYTES, Limit::Fix)?;
-        *self.current.lock().unwrap_or_else(PoisonError::into_inner) = next.into();
+        *self.current() = self.original.edited(contents.into());
         Ok(())
     }
 
@@ -160,6 +145,44 @@ impl Draft {
         })
         .await
     }
+}
+
+fn copy_files(contents: &Contents) -> Contents {
+    let (git_dir, files) = (contents.git_dir.clone(), contents.files.clone());
+    Contents { git_dir, trusted: contents.trusted, files, ..Contents::default() }
+}
+
+/// Leaves `draft` as it was if the edit is refused.
+fn apply_edit(original: &Contents, draft: &mut Contents, Edit { path, file }: Edit) -> Result<(), Error> {
+    let new = file.map(|(mode, bytes)| Entry::in_memory(mode, bytes)).transpose()?;
+    if new.is_some() {
+        let folders = path.as_str().match_indices('/').filter_map(|(at, _)| path.as_str().get(..at));
+        let collides = folders.map(RepoPath::new).any(|folder| draft.files.0.contains_key(&folder))
+            || draft.files.has_folder(path.as_str());
+        if !is_plain(&path) || collides {
+            return Err(Error::BadPath(path));
+        }
+    }
+
+    let old = original.files.0.get(&path);
+    let mut deltas: Vec<_> = draft.deltas.iter().filter(|delta| delta.path != path).cloned().collect();
+    if old.map(Entry::identity) != new.as_ref().map(Entry::identity) {
+        let index = deltas.partition_point(|delta| delta.path < path);
+        deltas.insert(index, Delta { path: path.clone(), old: old.cloned(), new: new.clone() });
+    }
+    let size = |delta: &Delta| match delta.new.as_ref().map(|entry| &entry.place) {
+        Some(Place::Memory(bytes)) => bytes.len(),
+        _ => 0,
+    };
+    let bytes: usize = deltas.iter().map(size).sum();
+    limits::check(deltas.len() <= MAX_EDITED_FILES && bytes <= MAX_EDITED_BYTES, Limit::Fix)?;
+
+    draft.deltas = deltas;
+    match new {
+        Some(entry) => draft.files.0.insert(path, entry),
+        None => draft.files.0.remove(&path),
+    };
+    Ok(())
 }
 
 fn whole(objects: &Objects, path: &RepoPath, entry: &Entry) -> Result<Arc<[u8]>, Error> {

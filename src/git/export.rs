@@ -43,7 +43,7 @@ pub struct Export {
 
 impl Export {
     pub async fn of(workspace: &Workspace, folder: Folder, audience: Audience) -> Result<Self, Error> {
-        let contents = workspace.contents();
+        let contents = workspace.contents.clone();
         blocking(move || Ok(Self { written: write(&contents, folder.path(), audience)?, folder })).await
     }
 

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
 use super::{Error, program};
 use crate::domain::{PullNumber, RepoId};
 
@@ -103,15 +105,17 @@ pub struct Lease {
     pub site: Site,
     pub name: String,
     _file: Locked,
+    /// Lets a shutdown wait until the worktree is gone.
+    _tracked: TaskTrackerToken,
 }
 
 impl Lease {
     /// Needs the mirror's lock, or a sweep could find the file before it is locked.
-    pub fn take(lock: &MirrorLock, pull: PullNumber) -> Result<Self, Error> {
+    pub fn take(lock: &MirrorLock, pull: PullNumber, tracked: TaskTrackerToken) -> Result<Self, Error> {
         let site = lock.site.clone();
         let name = format!("{}-{pull}-{:016x}", site.repo, rand::random::<u64>());
         let file = try_lock(&site.lock_file(&name))?.ok_or(Error::Busy)?;
-        Ok(Self { site, name, _file: file })
+        Ok(Self { site, name, _file: file, _tracked: tracked })
     }
 
     pub fn worktree(&self) -> PathBuf {

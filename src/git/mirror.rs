@@ -7,6 +7,7 @@ use std::sync::Arc;
 use git2::{Oid, Reference, Repository};
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
 
 use super::checkout::{Checkout, Contents};
 use super::disk::{self, Quota};
@@ -28,6 +29,7 @@ pub struct Mirrors {
     quota: Quota,
     /// Repacking is heavy, so one mirror has its turn at a time.
     repacking: Arc<Semaphore>,
+    leases: TaskTracker,
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +56,7 @@ impl Mirrors {
             fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
         }
         let data_dir = data_dir.canonicalize().map_err(Error::io(data_dir))?.into();
-        Ok(Self { data_dir, quota, repacking: Semaphore::new(1).into() })
+        Ok(Self { data_dir, quota, repacking: Semaphore::new(1).into(), leases: TaskTracker::new() })
     }
 
     /// Fetches a pull request. Its commits stay readable until the checkout ends, whatever is pushed meanwhile.
@@ -65,7 +67,7 @@ impl Mirrors {
         }
         let lock = self.site(fetch.repo).lock().await?;
         disk::note_use(&lock.site);
-        let (lease, tips) = match attempt(&lock, &fetch).await {
+        let (lease, tips) = match attempt(&lock, &fetch, &self.leases).await {
             Err(error) if may_be_local(&error) && !error.is_disk_full() => {
                 tracing::warn!(%error, "pruning the mirror and fetching again");
                 let damaged = DAMAGE.iter().any(|sign| error.to_string().contains(sign));
@@ -76,7 +78,7 @@ impl Mirrors {
                     Ok(())
                 })
                 .await?;
-                attempt(&lock, &fetch).await?
+                attempt(&lock, &fetch, &self.leases).await?
             }
             result => result?,
         };
@@ -96,6 +98,12 @@ impl Mirrors {
             Ok(Checkout::new(contents, Some(base), Some(tips.head)).leased(lease))
         })
         .await
+    }
+
+    /// Waits until every checkout has been dropped and its worktree removed.
+    pub async fn wait_for_cleanup(&self) {
+        self.leases.close();
+        self.leases.wait().await;
     }
 
     /// Clears away what dead processes left, and starts to repack a mirror that needs it. Running reviews, here
@@ -166,12 +174,13 @@ impl Mirrors {
     }
 }
 
-async fn attempt(lock: &MirrorLock, fetch: &Fetch) -> Result<(Lease, Tips), Error> {
+async fn attempt(lock: &MirrorLock, fetch: &Fetch, leases: &TaskTracker) -> Result<(Lease, Tips), Error> {
     let pull = fetch.pull;
+    let tracked = leases.token();
     let lease = locked(lock, move |lock| {
         upkeep::prune(lock);
         upkeep::prepare(lock)?;
-        Lease::take(lock, pull)
+        Lease::take(lock, pull, tracked)
     })
     .await?;
     let leased = format!("{LEASED_REFS}/{}", lease.name);

@@ -23,12 +23,15 @@ mod program;
 mod rebase;
 mod renames;
 mod scratch;
+mod search;
+mod search_cache;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod upkeep;
 mod working_copy;
 mod workspace;
+mod worktree;
 
 pub use checkout::Checkout;
 pub use commit::Stamp;
@@ -41,7 +44,8 @@ pub use local::Local;
 pub use mirror::{Fetch, Mirrors};
 pub use obtain::{fetch_public, from_series};
 pub use scratch::{Folder, Scratch};
-pub use workspace::{Match, ReadError, Search, Workspace};
+pub use search::{Match, Search};
+pub use workspace::{ReadError, Workspace};
 
 /// Runs file and libgit2 work away from the runtime's threads.
 async fn blocking<T: Send + 'static>(

@@ -1,24 +1,41 @@
-//! Folders for other programs to work in, which go when they are dropped.
+//! Folders for other programs to work in, which are removed in the background when they are dropped.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
 
 use super::Error;
 use super::lease::{Lease, remove};
 
 /// Gives out folders. The service's belong to a lease, so that those of a dead process are swept away with it.
+/// Dropping the last clone waits until the folders are gone.
 #[derive(Clone, Default)]
-pub struct Scratch(pub(super) Option<Arc<Lease>>);
+pub struct Scratch {
+    // Dropped before the lease, which removes the folders' parent.
+    removals: Arc<Removals>,
+    lease: Option<Arc<Lease>>,
+}
 
 pub struct Folder {
     path: PathBuf,
-    _lease: Option<Arc<Lease>>,
+    scratch: Scratch,
 }
 
+#[derive(Default)]
+struct Removals(Mutex<Vec<JoinHandle<()>>>);
+
 impl Scratch {
+    pub(super) fn of_lease(lease: Lease) -> Self {
+        Self { removals: Arc::default(), lease: Some(lease.into()) }
+    }
+
+    pub(super) fn lease(&self) -> Option<&Arc<Lease>> {
+        self.lease.as_ref()
+    }
+
     pub fn folder(&self) -> Result<Folder, Error> {
-        let parent = self.0.as_ref().map_or_else(std::env::temp_dir, |lease| lease.site.scratch(&lease.name));
+        let parent = self.lease().map_or_else(std::env::temp_dir, |lease| lease.site.scratch(&lease.name));
         let make = || {
             fs::create_dir_all(&parent)?;
             let mode = std::os::unix::fs::PermissionsExt::from_mode(0o700);
@@ -29,7 +46,7 @@ impl Scratch {
                 .keep()
                 .canonicalize()
         };
-        Ok(Folder { path: make().map_err(Error::io(&parent))?, _lease: self.0.clone() })
+        Ok(Folder { path: make().map_err(Error::io(&parent))?, scratch: self.clone() })
     }
 }
 
@@ -41,6 +58,22 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        remove(&self.path);
+        let path = self.path.clone();
+        match thread::Builder::new().spawn(move || remove(&path)) {
+            Ok(removal) => {
+                let mut removals = self.scratch.removals.0.lock().unwrap_or_else(PoisonError::into_inner);
+                removals.retain(|earlier| !earlier.is_finished());
+                removals.push(removal);
+            }
+            Err(_) => remove(&self.path),
+        }
+    }
+}
+
+impl Drop for Removals {
+    fn drop(&mut self) {
+        for removal in self.0.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
+            removal.join().ok();
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use git2::{ErrorCode, ObjectType, Oid, Repository};
 
@@ -33,6 +33,7 @@ pub enum Place {
 }
 
 /// A path whose entry differs between two trees.
+#[derive(Clone)]
 pub struct Delta {
     pub path: RepoPath,
     pub old: Option<Entry>,
@@ -60,12 +61,17 @@ impl Tree {
         Ok(Self(files.into_iter().collect()))
     }
 
+    /// Whether any file lies below `folder`.
+    pub fn has_folder(&self, folder: &str) -> bool {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        self.0.range(RepoPath::new(prefix)..).next().is_some_and(|(first, _)| first.is_under(folder))
+    }
+
     pub fn changes_to(&self, new: &Self) -> Vec<Delta> {
         let added = new.0.keys().filter(|path| !self.0.contains_key(path));
-        let identity = |entry: &Entry| (entry.mode, entry.id);
         (self.0.keys().chain(added))
             .map(|path| (path, self.0.get(path), new.0.get(path)))
-            .filter(|(_, old, new)| old.map(identity) != new.map(identity))
+            .filter(|(_, old, new)| old.map(Entry::identity) != new.map(Entry::identity))
             .map(|(path, old, new)| Delta { path: path.clone(), old: old.cloned(), new: new.cloned() })
             .collect()
     }
@@ -80,6 +86,11 @@ impl Entry {
             _ => FileMode::Regular,
         };
         Self { mode, id, place: Place::Repository }
+    }
+
+    /// Equal for two entries that git would store alike.
+    pub fn identity(&self) -> (FileMode, Oid) {
+        (self.mode, self.id)
     }
 
     pub fn in_memory(mode: FileMode, bytes: Vec<u8>) -> Result<Self, Error> {
@@ -138,6 +149,10 @@ pub struct Objects(pub Option<Repository>);
 
 impl Objects {
     pub fn open(git_dir: Option<&Path>) -> Result<Self, Error> {
+        // Git hashes an object when it stores it, and zlib's checksum catches later damage. Hashing it again on
+        // every read would take a large part of a search's time.
+        static SKIP_HASHING: Once = Once::new();
+        SKIP_HASHING.call_once(|| git2::opts::strict_hash_verification(false));
         Ok(Self(git_dir.map(Repository::open_bare).transpose()?))
     }
 

@@ -39,6 +39,8 @@ use crate::{git, github, llm, notion};
 
 /// Tasks that only talk to GitHub are short, and its rate limits bound them further.
 const ERRANDS_AT_ONCE: usize = 16;
+/// How long deleting worktrees may hold up a shutdown.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Worker {
     pub settings: Arc<Settings>,
@@ -53,13 +55,16 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Works until `shutdown`, and returns once every running task is handed back.
+    /// Works until `shutdown`, and returns once every running task is handed back and its worktree removed.
     pub async fn run(self, shutdown: CancellationToken) {
         let worker = Arc::new(self);
         let lanes = TaskKind::ALL.map(|kind| lane::run(&worker, kind, &shutdown));
         let chores =
             async { tokio::join!(upkeep::run(&worker), upkeep::prune(&worker), catch_up::run(&worker)) };
         tokio::join!(join_all(lanes), shutdown.run_until_cancelled(chores));
+        if tokio::time::timeout(CLEANUP_TIMEOUT, worker.mirrors.wait_for_cleanup()).await.is_err() {
+            tracing::warn!("stopping before every worktree is removed; the next start removes the rest");
+        }
     }
 
     /// A job that returns `Ok` has ended its task in the store.

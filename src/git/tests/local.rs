@@ -162,6 +162,8 @@ async fn a_search_is_as_narrow_as_asked() {
         ("a.rs", b"Sum\r\nsum(a)\r\nsummit\r\n"),
         ("lib/b.py", b"sum\n"),
         ("sum.png", b"\0sum\n"),
+        ("sum.jpg", b"\0\xFFsum\n"),
+        ("latin.txt", b"caf\xE9\n"),
     ]);
     let workspace = Checkout::local(repo.local()).await.unwrap().workspace();
     let found = async |search| {
@@ -176,6 +178,12 @@ async fn a_search_is_as_narrow_as_asked() {
     assert_eq!(found(Search { literal: true, ..search("sum(") }).await, "a.rs:2");
     assert_eq!(found(Search { glob: Some("lib".into()), ..search("sum") }).await, "lib/b.py:1");
     assert_eq!(found(Search { glob: Some("!*.rs".into()), ..search("sum") }).await, "lib/b.py:1");
+    let without =
+        |globs: &[&str]| Search { exclude: globs.iter().map(|it| it.to_string()).collect(), ..search("sum") };
+    assert_eq!(found(without(&["lib/"])).await, "a.rs:2 a.rs:3");
+    assert_eq!(found(Search { glob: Some("*.py".into()), ..without(&["lib"]) }).await, "");
+    assert!(matches!(workspace.search(without(&["a"; 51])).await, Err(ReadError::Pattern(_))));
+    assert_eq!(found(search("café")).await, "latin.txt:1");
     assert_eq!(found(Search { max_matches: 2, ..search("sum") }).await, "a.rs:2 a.rs:3 more");
     assert!(matches!(workspace.search(search("sum(")).await, Err(ReadError::Pattern(_))));
     assert!(matches!(workspace.read("sum.png").await, Err(ReadError::Binary(_))));

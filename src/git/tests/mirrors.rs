@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::domain::{PullNumber, RepoId};
+use crate::git::worktree::Worktree;
 
 const TOKEN: &str = "ghs_the-installation-token";
 
@@ -55,6 +56,11 @@ impl Host {
         entries.map(|entry| entry.unwrap().path()).collect()
     }
 
+    async fn worktrees_after_cleanup(&self) -> Vec<PathBuf> {
+        self.mirrors.wait_for_cleanup().await;
+        self.worktrees()
+    }
+
     fn packs(&self) -> Vec<PathBuf> {
         let files =
             fs::read_dir(self.mirror().join("objects/pack")).unwrap().map(|entry| entry.unwrap().path());
@@ -66,6 +72,14 @@ impl Host {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
+}
+
+/// The checkout's files, with a worktree that has been filled.
+async fn filled(checkout: &Checkout) -> Workspace {
+    let workspace = Workspace::new(checkout.contents());
+    let lease = checkout.scratch().lease().unwrap().clone();
+    workspace.worktree.clone().fill(lease, checkout.contents()).await;
+    workspace
 }
 
 #[tokio::test]
@@ -80,13 +94,13 @@ async fn a_worktree_holds_the_committed_bytes_until_the_review_ends() {
     let checkout = host.check_out(&fetch).await;
 
     assert_eq!(outline(&checkout.diff(&[], &[]).await.unwrap())[2], "Added b +$Id$ +b");
-    assert_eq!(checkout.workspace().search(search("^b$")).await.unwrap().matches.len(), 2);
+    assert_eq!(filled(&checkout).await.search(search("^b$")).await.unwrap().matches.len(), 2);
     assert_eq!(fs::read_to_string(host.worktrees()[0].join("b")).unwrap(), "$Id$\nb\n");
     assert_eq!(trusted(&checkout, "b").await, None);
 
     checkout.close().await;
     drop(host.check_out(&fetch).await);
-    assert_eq!(host.worktrees(), [] as [PathBuf; 0]);
+    assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
     assert_eq!(host.git("worktree list").lines().count(), 1);
 }
 
@@ -98,7 +112,7 @@ async fn no_path_reads_outside_the_worktree() {
     host.origin.link("link", &secret);
     host.origin.link("up", "../..");
     let checkout = host.check_out(&host.propose(1)).await;
-    let workspace = checkout.workspace();
+    let workspace = filled(&checkout).await;
 
     for path in ["../../secret", "a/../../../secret", secret.to_str().unwrap()] {
         assert!(matches!(workspace.read(path).await, Err(ReadError::Outside(_))), "{path}");
@@ -122,7 +136,49 @@ async fn a_name_that_the_file_system_refuses_is_still_read() {
     host.origin.git(&format!("update-index --add --cacheinfo 100644,{blob},{name}"));
     host.origin.git(&format!("update-index --skip-worktree {name}"));
     let checkout = host.check_out(&host.propose(1)).await;
-    assert_eq!(checkout.workspace().read(&name).await.unwrap(), "a\n");
+    let workspace = filled(&checkout).await;
+    assert_eq!(workspace.read(&name).await.unwrap(), "a\n");
+    assert_eq!(workspace.search(search("a")).await.unwrap().matches.len(), 2);
+}
+
+#[tokio::test]
+async fn a_search_reads_the_worktree_only_if_it_has_one_file_for_each_path() {
+    let host = Host::new();
+    host.origin.write("folder/b", "b\n");
+    let checkout = host.check_out(&host.propose(1)).await;
+    let path = RepoPath::new("folder/b");
+    let entry = checkout.contents().files.0[&path].clone();
+    let read = |worktree: &Worktree| worktree.read(&path, &entry, &mut Vec::new()).map(<[u8]>::to_vec);
+
+    assert_eq!(read(&Worktree::default()), None);
+    assert_eq!(read(&filled(&checkout).await.worktree), Some(b"b\n".to_vec()));
+    fs::write(host.worktrees()[0].join("stray"), "").unwrap();
+    assert_eq!(read(&filled(&checkout).await.worktree), None);
+}
+
+#[tokio::test]
+async fn a_name_that_spells_the_escape_of_another_does_not_hide_it_from_a_search() {
+    let host = Host::new();
+    host.origin.write(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xE9"), "hidden\n");
+    host.origin.write(r"caf\xE9", "decoy\n");
+    let checkout = host.check_out(&host.propose(1)).await;
+
+    let found = filled(&checkout).await.search(search("hidden")).await.unwrap();
+
+    assert_eq!(found.matches.len(), 1);
+}
+
+#[tokio::test]
+async fn closing_returns_before_the_worktree_is_removed() {
+    let host = Host::new();
+    let checkout = host.check_out(&host.propose(1)).await;
+    filled(&checkout).await;
+
+    // The runtime has one thread, so no cleanup can start before this test yields.
+    futures::FutureExt::now_or_never(checkout.close()).unwrap();
+
+    assert!(host.worktrees()[0].join("a").exists());
+    assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
 }
 
 #[tokio::test]
@@ -145,6 +201,7 @@ async fn a_running_review_survives_a_force_push_a_sweep_and_garbage_collection()
     assert_eq!(host.worktrees().len(), 2);
 
     tokio::join!(first.close(), second.close());
+    host.mirrors.wait_for_cleanup().await;
     host.check_out(&host.propose(2)).await.close().await;
     assert!(!host.git("for-each-ref").contains("/7-1-"));
 }
@@ -162,7 +219,7 @@ async fn concurrent_reviews_of_one_repository_each_see_their_own_head() {
         checkout.close().await;
     });
     futures::future::join_all(reviews).await;
-    assert_eq!(host.worktrees(), [] as [PathBuf; 0]);
+    assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
 }
 
 #[tokio::test]
@@ -180,17 +237,18 @@ async fn what_a_dead_process_left_does_not_block_a_fetch() {
     host.origin.git("branch -f main");
 
     host.check_out(&host.propose(2)).await.close().await;
-    assert_eq!(host.worktrees(), [] as [PathBuf; 0]);
+    assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
 
     host.plant("worktrees/8-1-dead/a", "");
     host.mirrors.sweep().await;
-    assert_eq!(host.worktrees(), [] as [PathBuf; 0]);
+    assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
 }
 
 #[tokio::test]
 async fn a_damaged_mirror_is_fetched_anew() {
     let host = Host::new();
     host.check_out(&host.propose(1)).await.close().await;
+    host.mirrors.wait_for_cleanup().await;
     for pack in host.packs() {
         fs::remove_file(&pack).unwrap();
         fs::write(&pack, "").unwrap();
@@ -224,7 +282,7 @@ async fn failures_say_whether_to_try_again_and_never_hold_the_token() {
     let (message, transient) = failure(host.propose(3)).await;
     assert!(message.contains("share no history") && !transient, "{message}");
 
-    assert_eq!(host.worktrees(), [] as [PathBuf; 0]);
+    assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
     host.mirrors.remove(RepoId(7)).await.unwrap();
     assert!(!host.mirror().exists());
 }

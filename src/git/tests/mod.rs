@@ -1,6 +1,7 @@
 //! Tests on real repositories, which the git program builds.
 
 mod diffs;
+mod drafts;
 mod local;
 mod mirrors;
 mod patches;
@@ -13,7 +14,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::diff::Diff;
-use super::workspace::Matches;
+use super::search::Matches;
 use super::*;
 use crate::domain::{FileDiff, LineKind, RepoPath};
 
@@ -120,14 +121,7 @@ fn outline(diff: &Diff) -> Vec<String> {
 }
 
 fn search(pattern: &str) -> Search {
-    Search {
-        pattern: pattern.into(),
-        literal: false,
-        ignore_case: false,
-        whole_word: false,
-        glob: None,
-        max_matches: 10,
-    }
+    Search { pattern: pattern.into(), max_matches: 10, ..Search::default() }
 }
 
 async fn trusted(checkout: &Checkout, path: &str) -> Option<String> {
