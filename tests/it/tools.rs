@@ -56,9 +56,172 @@ async fn each_tool_answers_from_the_head() {
     assert_eq!(data(&search), ["shop/db.py:1: import sqlite3"]);
     assert_eq!(data(&list), ["shop/app.py", "shop/db.py"]);
     let symbol = data(&symbol);
-    assert_eq!(symbol[0], "definition of query, lines 4-6: shop/db.py:4: def query(sql, parameters=()):");
-    assert_eq!(symbol[1], "use: shop/app.py:3: from shop.db import query");
-    assert_eq!(symbol.len(), 4);
+    assert_eq!(symbol[..2], ["definition of query: shop/db.py:4-6", "4\tdef query(sql, parameters=()):"]);
+    assert_eq!(symbol[3], "6\t        return connection.execute(sql, parameters).fetchall()");
+    assert_eq!(symbol[4], "use: shop/app.py:3: from shop.db import query");
+    assert_eq!(symbol.len(), 7);
+}
+
+#[tokio::test]
+async fn a_search_shows_context_under_one_path_and_skips_exclusions() {
+    let notes = Change::new("Add notes")
+        .write("a.txt", "one\n  two\nmark\nmark\nfive\nsix\nseven\neight\nmark\n")
+        .write("b.txt", "mark\r\nlast")
+        .write("old/c.txt", "mark\n");
+    let checkout = Checkout::of(notes).await;
+
+    let [context, later, listed, single, invalid] = results(
+        &checkout,
+        [
+            ("search", json!({ "pattern": "^mark", "context": 1, "exclude": ["old"] })),
+            ("search", json!({ "pattern": "^mark", "context": 1, "exclude": ["old"], "offset": 2 })),
+            ("search", json!({ "query": "^mark", "glob": "*.txt", "exclude": ["a.*", "old/"] })),
+            ("search", json!({ "pattern": "^mark", "exclude": "/*.txt" })),
+            ("search", json!({ "pattern": "^mark", "exclude": ["["] })),
+        ],
+    )
+    .await;
+
+    let rest = ["8-eight", "9:mark", "b.txt", "1:mark", "2-last"];
+    assert_eq!(data(&context), [["a.txt", "2-  two", "3:mark", "4:mark", "5-five"], rest].concat());
+    assert_eq!(data(&later), [&["a.txt"][..], &rest].concat());
+    assert_eq!(data(&listed), ["b.txt:1: mark"]);
+    assert_eq!(data(&single), ["old/c.txt:1: mark"]);
+    assert!(invalid.contains("not a valid path pattern"), "{invalid}");
+}
+
+#[tokio::test]
+async fn context_is_limited_and_comes_in_pages() {
+    let checkout = with_a_long_file().await;
+
+    let [wide, long] = results(
+        &checkout,
+        [
+            ("search", json!({ "pattern": "PRICE_500 ", "context": u64::MAX })),
+            ("search", json!({ "pattern": "PRICE_.*00 =", "context": 10 })),
+        ],
+    )
+    .await;
+
+    assert_eq!(data(&wide).len(), 1 + 21);
+    let shown = data(&long).iter().filter(|line| line.contains(":PRICE")).count();
+    assert!(
+        long.len() < 12_400 && long.ends_with(&format!("of 60. For more, call again with offset {shown}."))
+    );
+}
+
+#[tokio::test]
+async fn a_doc_comment_is_neither_the_definition_nor_a_use() {
+    let go = |owner: &str| {
+        format!("package shop\n\n// Total adds up.\nfunc ({owner}) Total() int {{\n\treturn 0\n}}\n")
+    };
+    let mut change = Change::new("Add totals").write("use.go", "package shop\n\nvar sum = A{}.Total()\n");
+    for owner in ["A", "B", "C", "D"] {
+        change = change.write(&format!("{owner}.go"), go(owner));
+    }
+    let checkout = Checkout::of(change).await;
+
+    let [all] = results(&checkout, [("find_symbol", json!({ "name": "Total" }))]).await;
+
+    let all = data(&all);
+    assert_eq!(
+        all[..5],
+        [
+            "definition of A.Total: A.go:3-6",
+            "3\t// Total adds up.",
+            "4\tfunc (A) Total() int {",
+            "5\t\treturn 0",
+            "6\t}"
+        ]
+    );
+    assert_eq!(
+        all[15..],
+        [
+            "definition of D.Total: D.go:3-6",
+            "4\tfunc (D) Total() int {",
+            "use: use.go:3: var sum = A{}.Total()"
+        ]
+    );
+}
+
+#[tokio::test]
+async fn a_long_definition_is_cut_but_keeps_its_heading_and_its_later_uses() {
+    let (comment, body) = ("// Words.\n".repeat(100), "\tstep()\n".repeat(100));
+    let wide = format!("\tprint(\"{}\")\n", "x".repeat(5000)).repeat(50);
+    let go = format!("package shop\n{comment}func Run() {{\n{body}\tRun()\n}}\nfunc Wide() {{\n{wide}}}\n");
+    let checkout = Checkout::with_base(project().write("run.go", go)).await;
+    checkout.git.commit(&user_lookup());
+
+    let [long, wide] = results(
+        &checkout,
+        [("find_symbol", json!({ "name": "Run" })), ("find_symbol", json!({ "name": "Wide" }))],
+    )
+    .await;
+
+    let long = data(&long);
+    assert_eq!([long[0], long[9]], ["definition of Run: run.go:2-204", "102\tfunc Run() {"]);
+    assert_eq!(long[61..], ["(continues at line 154)", "use: run.go:203: Run()"]);
+    assert!(wide.len() < 3400 && wide.contains("(continues at line"), "{wide}");
+}
+
+fn read_before(path: &str) -> (&'static str, Value) {
+    ("read_file", json!({ "path": path, "before": true, "end_line": 1 }))
+}
+
+#[tokio::test]
+async fn a_file_can_be_read_as_it_was_before_the_change() {
+    let body = "a line that stays\n".repeat(20);
+    let base = project()
+        .write("edited.py", "EDITED = 1\n")
+        .write("old.py", format!("MOVED = 1\n{body}"))
+        .write("gone.py", "GONE = 1\n")
+        .write("Cargo.lock", "version = 1\n");
+    let checkout = Checkout::with_base(base).await;
+    let change = Change::new("Rework")
+        .write("edited.py", "EDITED = 2\n")
+        .rename("old.py", "new.py")
+        .write("new.py", format!("MOVED = 2\n{body}"))
+        .delete("gone.py")
+        .write("Cargo.lock", "version = 2\n")
+        .write("added.py", "def added():\n    pass\n");
+    checkout.git.commit(&change);
+
+    let paths = [
+        "./edited.py",
+        "new.py",
+        "old.py",
+        "gone.py",
+        "Cargo.lock",
+        "README.md",
+        "added.py",
+        "never.py",
+        "../x",
+    ];
+    let [known @ .., added, never, outside] = results(&checkout, paths.map(read_before)).await;
+
+    assert_eq!(
+        known.map(|result| data(&result).concat()),
+        ["1\tEDITED = 1", "1\tMOVED = 1", "1\tMOVED = 1", "1\tGONE = 1", "1\tversion = 1", "1\t# Shop"]
+    );
+    assert!(added.contains("The change adds added.py, so it has no earlier version."), "{added}");
+    assert!(never.contains("there was no file never.py before this change"), "{never}");
+    assert!(outside.contains("outside the repository"), "{outside}");
+}
+
+#[tokio::test]
+async fn a_bare_patch_has_no_earlier_version_to_read() {
+    let checkout = Checkout::start().await;
+    let (name, arguments) = read_before("far.py");
+    checkout.model.calls_first("bugs", vec![ToolCall::new(name, arguments)]);
+    let patch = "--- a/far.py\n+++ b/far.py\n@@ -7 +7 @@\n-LIMIT = 1\n+LIMIT = 2\n";
+
+    checkout.pipe(&["review", "--diff", "-", "--agents", "bugs"], patch.as_bytes()).await.exits(0);
+
+    let told = checkout.model.requests_by("bugs").pop().unwrap().tool_results.concat();
+    assert!(
+        told.contains("of far.py, only the lines in the patch are known; read its diff instead"),
+        "{told}"
+    );
 }
 
 #[tokio::test]

@@ -62,7 +62,8 @@ async fn reviews_of_one_repository_share_a_mirror_but_no_worktree() {
 
     closed.close().await;
     world.until("one worktree is gone", async || (world.service.worktrees().len() == 1).then_some(())).await;
-    assert!(world.service.worktrees()[0].join("shop/health.py").exists());
+    let file = world.service.worktrees()[0].join("shop/health.py");
+    world.until("the other has its files", async || file.exists().then_some(())).await;
 
     reviewers.release();
     assert_eq!(kept.settled_check().await, Conclusion::Success);

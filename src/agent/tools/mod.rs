@@ -1,9 +1,11 @@
 //! The tools with which an agent reads the repository, and an implementer edits its draft. None runs anything.
 
 mod edit;
-mod find;
+mod list;
 mod page;
 mod read;
+mod search;
+mod symbol;
 
 use std::sync::Arc;
 
@@ -17,8 +19,10 @@ use crate::domain::text::{one_line, shorten};
 use crate::git::{Draft, Export, ReadError, Workspace};
 use crate::llm::Tool;
 use edit::{DeleteFile, EditFile, WriteFile};
-use find::{FindSymbol, ListFiles, Search};
+use list::ListFiles;
 use read::{ReadDiff, ReadFile};
+use search::Search;
+use symbol::FindSymbol;
 
 /// What the fence and the notes around a page take.
 const FRAME_BYTES: usize = 400;
@@ -137,13 +141,12 @@ impl Repository {
         max_bytes: usize,
     ) -> Result<Result<String, String>, Failure> {
         let room = max_bytes.saturating_sub(FRAME_BYTES);
-        let workspace = &self.workspace();
         let output = match (request, &self.draft) {
-            (Request::ReadFile(request), _) => request.run(workspace, room).await,
+            (Request::ReadFile(request), _) => request.run(&self.workspace(), &self.change, room).await,
             (Request::ReadDiff(request), _) => request.run(&self.change, room),
-            (Request::Search(request), _) => request.run(workspace, room).await,
-            (Request::ListFiles(request), _) => request.run(workspace, room).await,
-            (Request::FindSymbol(request), _) => request.run(workspace, room).await,
+            (Request::Search(request), _) => request.run(&self.workspace(), room).await,
+            (Request::ListFiles(request), _) => request.run(&self.workspace(), room).await,
+            (Request::FindSymbol(request), _) => request.run(&self.workspace(), room).await,
             (Request::EditFile(request), Some(draft)) => request.run(draft).await,
             (Request::WriteFile(request), Some(draft)) => request.run(draft).await,
             (Request::DeleteFile(request), Some(draft)) => request.run(draft).await,

@@ -3,6 +3,9 @@
 use super::{Output, Problem};
 use crate::domain::text::{count, prefix, shorten};
 
+/// A list is for finding a place, not for reading, so its pages are smaller than a file's.
+const LIST_BYTES: usize = 12_000;
+
 /// The part of a text that is asked for. Lines and columns count from 1, and a column is a byte.
 pub struct Span {
     pub start_line: Option<usize>,
@@ -53,28 +56,55 @@ pub fn of_text(text: &str, span: &Span, room: usize, label: fn(usize) -> String)
     Ok(Output { data, note: format!("Lines {first}-{last} of {total}.") })
 }
 
-/// Entries from `offset` on, one a line. `more` says that the list itself was cut short.
-pub fn of_list(entries: &[String], offset: usize, more: bool, room: usize) -> Output {
-    let (mut data, mut next) = (String::new(), offset);
+/// One page of a list, which is filled entry by entry from `offset` on.
+pub struct List {
+    data: String,
+    offset: usize,
+    next: usize,
+    room: usize,
+}
+
+impl List {
+    pub fn new(offset: usize, room: usize) -> Self {
+        Self { data: String::new(), offset, next: offset, room: room.min(LIST_BYTES) }
+    }
+
+    /// False if the entry is left for the next page.
+    pub fn push(&mut self, entry: &str) -> bool {
+        let entry = shorten(entry, self.room.saturating_sub(1));
+        if self.data.len() + entry.len() >= self.room {
+            return false;
+        }
+        self.data.extend([&entry, "\n"]);
+        self.next += 1;
+        true
+    }
+
+    /// `more` says that the list itself was cut short after `entries`.
+    pub fn finish(self, entries: usize, more: bool) -> Output {
+        let Self { data, offset, next, .. } = self;
+        let total = format!("{}{entries}", if more { "more than " } else { "" });
+        let note = if entries == 0 {
+            "Nothing was found.".to_owned()
+        } else if next < entries {
+            format!("Results {}-{next} of {total}. For more, call again with offset {next}.", offset + 1)
+        } else if more {
+            format!("There are {total} results. To see the rest, narrow the call with glob.")
+        } else {
+            format!("No more results: {total} in all.")
+        };
+        Output { data, note }
+    }
+}
+
+pub fn of_list(entries: &[impl ToString], offset: usize, more: bool, room: usize) -> Output {
+    let mut page = List::new(offset, room);
     for entry in entries.iter().skip(offset) {
-        let entry = shorten(entry, room.saturating_sub(1));
-        if data.len() + entry.len() >= room {
+        if !page.push(&entry.to_string()) {
             break;
         }
-        data.extend([&entry, "\n"]);
-        next += 1;
     }
-    let total = format!("{}{}", if more { "more than " } else { "" }, entries.len());
-    let note = if entries.is_empty() {
-        "Nothing was found.".to_owned()
-    } else if next < entries.len() {
-        format!("Results {}-{next} of {total}. For more, call again with offset {next}.", offset + 1)
-    } else if more {
-        format!("There are {total} results. To see the rest, narrow the call with glob.")
-    } else {
-        format!("No more results: {total} in all.")
-    };
-    Output { data, note }
+    page.finish(entries.len(), more)
 }
 
 #[cfg(test)]

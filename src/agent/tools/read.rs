@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::page::{self, Span};
 use super::{Output, Problem};
 use crate::change::Change;
-use crate::domain::RepoPath;
+use crate::domain::{FileStatus, RepoPath};
 use crate::git::Workspace;
 
 #[derive(Deserialize, JsonSchema)]
@@ -19,16 +19,38 @@ pub struct ReadFile {
     end_line: Option<usize>,
     /// Only to go on within a very long line.
     start_column: Option<usize>,
+    /// Read it as it was before the change.
+    #[serde(default)]
+    before: bool,
 }
 
 impl ReadFile {
-    pub(super) async fn run(self, workspace: &Workspace, room: usize) -> Result<Output, Problem> {
-        let Self { path, start_line, end_line, start_column } = self;
-        let text = workspace.read(&path).await?;
+    pub(super) async fn run(
+        self,
+        workspace: &Workspace,
+        change: &Change,
+        room: usize,
+    ) -> Result<Output, Problem> {
+        let Self { path, start_line, end_line, start_column, before } = self;
+        let text =
+            if before { text_before(workspace, change, &path).await? } else { workspace.read(&path).await? };
         page::of_text(&text, &Span { start_line, start_column, end_line }, room, |number| {
             format!("{number}\t")
         })
     }
+}
+
+/// A renamed file may be asked for by either name.
+async fn text_before(workspace: &Workspace, change: &Change, path: &str) -> Result<String, Problem> {
+    let file = change.file(&RepoPath::new(path.trim_start_matches("./")));
+    if let Some(added) = file.filter(|file| file.status == FileStatus::Added) {
+        return Err(Problem::Mistake(format!(
+            "The change adds {}, so it has no earlier version.",
+            added.path
+        )));
+    }
+    let old_name = file.and_then(|file| file.renamed_from.as_ref()).map_or(path, RepoPath::as_str);
+    Ok(workspace.read_before(old_name).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
