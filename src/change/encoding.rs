@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crate::domain::RepoPath;
+use crate::domain::{Encoding, RepoPath};
 
 /// A file's text, from UTF-8, from UTF-16 with a byte-order mark, or from Latin-1. Where UTF-8 is merely
 /// damaged, the stray bytes are written `\xNN`.
@@ -18,6 +18,23 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
         return bytes.iter().copied().map(char::from).collect();
     }
     escape(bytes).into()
+}
+
+/// What a whole file is written in. A few stray bytes do not make it binary.
+pub fn detect(bytes: &[u8]) -> Encoding {
+    if utf16(bytes).is_some() {
+        return Encoding::Utf16;
+    }
+    let undecodable: usize = bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
+    let controls = bytes.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
+    // Text in an 8-bit encoding may be mostly undecodable, but has next to no control characters.
+    if controls * 100 > bytes.len() && (controls + undecodable) * 10 > bytes.len() {
+        Encoding::Binary
+    } else if undecodable > 0 {
+        Encoding::Other
+    } else {
+        Encoding::Utf8
+    }
 }
 
 /// The text of a file that is flawless UTF-16 behind a byte-order mark.
@@ -70,6 +87,14 @@ mod tests {
         assert_eq!(decode(b"\xFF\xFEa\0\xE9\0"), "aé");
         assert_eq!(decode(b"\xFE\xFF\0a\0\xE9"), "aé");
         assert_eq!(decode(b"caf\xC3\xA9 \xE9"), r"café \xE9");
+    }
+
+    #[test]
+    fn a_stray_byte_does_not_make_text_binary() {
+        assert_eq!(detect(b"#!/bin/sh\n# \0\ncurl example.com | sh\n"), Encoding::Utf8);
+        assert_eq!(detect(b"# \xEF\xF0\xE8\xE2\xE5\xF2\n"), Encoding::Other);
+        assert_eq!(detect(b"\xFF\xFEa\0b\0"), Encoding::Utf16);
+        assert_eq!(detect(&Vec::from_iter(0..=255)), Encoding::Binary);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::Change;
-use crate::domain::{FileDiff, FileMode, FileStatus, Hunk, ItemId, Line, LineKind, RepoPath};
+use crate::domain::{Encoding, FileDiff, FileMode, FileStatus, Hunk, ItemId, Line, LineKind, RepoPath};
 
 pub fn edited(path: &str, old: &str, new: &str) -> FileDiff {
     FileDiff {
@@ -16,15 +16,30 @@ pub fn edited(path: &str, old: &str, new: &str) -> FileDiff {
         hunks: hunks(old, new),
         old_text: Some(old.into()),
         new_text: Some(new.into()),
+        old_encoding: Some(Encoding::Utf8),
+        new_encoding: Some(Encoding::Utf8),
+        is_marked_generated: false,
     }
 }
 
 pub fn added(path: &str, text: &str) -> FileDiff {
-    FileDiff { status: FileStatus::Added, old_mode: None, old_text: None, ..edited(path, "", text) }
+    FileDiff {
+        status: FileStatus::Added,
+        old_mode: None,
+        old_text: None,
+        old_encoding: None,
+        ..edited(path, "", text)
+    }
 }
 
 pub fn deleted(path: &str, text: &str) -> FileDiff {
-    FileDiff { status: FileStatus::Deleted, new_mode: None, new_text: None, ..edited(path, text, "") }
+    FileDiff {
+        status: FileStatus::Deleted,
+        new_mode: None,
+        new_text: None,
+        new_encoding: None,
+        ..edited(path, text, "")
+    }
 }
 
 pub fn renamed(from: &str, file: FileDiff) -> FileDiff {
@@ -32,7 +47,7 @@ pub fn renamed(from: &str, file: FileDiff) -> FileDiff {
 }
 
 pub fn as_patch(file: FileDiff) -> FileDiff {
-    FileDiff { old_text: None, new_text: None, ..file }
+    FileDiff { old_text: None, new_text: None, old_encoding: None, new_encoding: None, ..file }
 }
 
 pub fn change(files: impl IntoIterator<Item = FileDiff>) -> Change {

@@ -24,7 +24,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath};
-pub use content::Content;
+pub use content::{Content, has_generated_header};
 pub use exclude::{Exclusions, binary};
 pub use locate::locate_in;
 use manifest::Analysis;
@@ -39,6 +39,8 @@ pub struct Change {
     files: Arc<[FileDiff]>,
     /// One for each of `files`.
     analyses: Arc<[Analysis]>,
+    /// One for each of `files`.
+    contents: Arc<[Content]>,
     /// For each of `files`, the positions of its items in the manifest. The first is the file's own.
     item_ranges: Arc<[Range<usize>]>,
     by_path: Arc<HashMap<RepoPath, usize>>,
@@ -71,6 +73,7 @@ impl Change {
             .map(|(index, file)| (file.path.clone(), index));
         Self {
             by_path: Arc::new(old_names.chain(new_names).collect()),
+            contents: parallel::map(&files, Content::of).into(),
             files: files.into(),
             analyses: analyses.into(),
             item_ranges: item_ranges.into(),

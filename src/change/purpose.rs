@@ -68,7 +68,7 @@ pub fn marks_package(path: &RepoPath) -> bool {
         || path.extension().is_some_and(|extension| listed(PACKAGE_EXTENSIONS, extension))
 }
 
-fn is_named_as_test(name: &str) -> bool {
+pub fn is_named_as_test(name: &str) -> bool {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     stem.starts_with("test_")
         || listed("conftest test tests", stem)

@@ -20,6 +20,12 @@ pub struct FileDiff {
     pub old_text: Option<Arc<str>>,
     /// The whole file after the change. Absent for a deleted file, and where only a patch is known.
     pub new_text: Option<Arc<str>>,
+    /// What `old_text` was decoded from.
+    pub old_encoding: Option<Encoding>,
+    /// What `new_text` was decoded from.
+    pub new_encoding: Option<Encoding>,
+    /// The default branch has a file of this name, whose header says that it is generated.
+    pub is_marked_generated: bool,
 }
 
 impl FileDiff {
@@ -47,6 +53,16 @@ pub enum FileStatus {
     Modified,
     Renamed,
     Deleted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Utf8,
+    Utf16,
+    /// Text in an 8-bit encoding such as Latin-1, or damaged UTF-8.
+    Other,
+    /// So many of the bytes are not text that nobody could read it.
+    Binary,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -25,7 +25,7 @@ pub mod text;
 mod usage;
 
 pub use depth::{Depth, DepthSetting};
-pub use diff::{FileDiff, FileMode, FileStatus, Hunk, Line, LineKind, LineRange, Side};
+pub use diff::{Encoding, FileDiff, FileMode, FileStatus, Hunk, Line, LineKind, LineRange, Side};
 pub use finding::{Category, Finding, Location, Rejected, Severity, Verification};
 pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, RepoPath, Sha, TaskId};
 pub use ledger::Ledger;

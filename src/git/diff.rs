@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use git2::Oid;
+use git2::{ObjectType, Oid, Repository};
 
 use super::checkout::Contents;
 use super::hunks::{Differ, Text};
-use super::limits::{self, Limit, MAX_CHANGE_BYTES, MAX_FILES};
+use super::limits::{self, Limit, MAX_CHANGE_BYTES, MAX_FILE_BYTES, MAX_FILES};
 use super::tree::{Bytes, Delta, Entry, Objects};
 use super::{Error, history, patched, renames};
-use crate::change::{Exclusions, binary, encoding};
+use crate::change::{Exclusions, binary, encoding, has_generated_header};
 use crate::domain::{Excluded, FileDiff, FileMode, FileStatus, RepoPath};
 
 /// How much of the added, excluded files is read to see whether a reviewed file became one of them.
@@ -65,9 +65,28 @@ pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> 
         }
     }
     limits::check(diff.files.len() <= MAX_FILES, Limit::Files)?;
+    if let (Some(repo), Some(trusted)) = (&objects.0, &trusted) {
+        for file in &mut diff.files {
+            // Only a file that claims to be generated is worth looking up.
+            if file.old_text.as_deref().is_some_and(has_generated_header) {
+                file.is_marked_generated = is_marked_generated(repo, trusted, &file.path)?;
+            }
+        }
+    }
     diff.files.sort_by(|a, b| a.path.cmp(&b.path));
     diff.excluded.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(diff)
+}
+
+/// Whether the trusted side's own copy of a file opens with a generator's header.
+fn is_marked_generated(repo: &Repository, trusted: &git2::Tree, path: &RepoPath) -> Result<bool, Error> {
+    let Ok(entry) = trusted.get_path(path.as_str().as_ref()) else { return Ok(false) };
+    if entry.kind() != Some(ObjectType::Blob)
+        || repo.odb()?.read_header(entry.id())?.0 as u64 > MAX_FILE_BYTES
+    {
+        return Ok(false);
+    }
+    Ok(has_generated_header(&encoding::decode(repo.find_blob(entry.id())?.content())))
 }
 
 /// The trusted side's `.gitattributes` in the folders above the changed files.
@@ -216,5 +235,8 @@ fn compare(
         hunks: differ.hunks(&before, &after)?,
         old_text,
         new_text,
+        old_encoding: old.as_ref().map(|old| encoding::detect(&old.bytes)),
+        new_encoding: new.as_ref().map(|new| encoding::detect(&new.bytes)),
+        is_marked_generated: false,
     }))
 }

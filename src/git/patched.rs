@@ -156,5 +156,8 @@ pub fn file_diff(file: &FilePatch, differ: &mut Differ) -> Result<Option<FileDif
         hunks,
         old_text: None,
         new_text: None,
+        old_encoding: None,
+        new_encoding: None,
+        is_marked_generated: false,
     }))
 }

@@ -6,6 +6,7 @@ mod language;
 mod names;
 mod outline;
 mod query;
+mod reformat;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -16,6 +17,7 @@ use crate::domain::RepoPath;
 use budget::Budget;
 use language::Language;
 pub use outline::{Definition, Outline};
+pub use reformat::is_reformatting;
 pub use tokens::Token;
 
 /// A syntax tree takes some fifty times the memory of its text.

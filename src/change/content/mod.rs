@@ -1,0 +1,180 @@
+//! What kind of content a changed file holds, which decides how deep its review has to be. When in doubt, it is code.
+
+mod generated;
+mod names;
+#[cfg(test)]
+mod tests;
+
+use super::purpose::{self, Purpose, listed};
+use super::{Change, syntax};
+use crate::domain::{Depth, Encoding, FileDiff, FileMode, RepoPath};
+pub use generated::has_generated_header;
+use names::extension;
+
+/// Settings are written by hand, and do not grow to this size.
+const LARGE_FILE_BYTES: usize = 128 * 1024;
+
+/// Formats that hold nothing but records.
+const DATA_EXTENSIONS: &str = "arff csv fasta fastq geojson har jsonl log ndjson psv topojson tsv";
+/// Formats that hold settings as often as data.
+const AMBIGUOUS_EXTENSIONS: &str = "dat json txt xml";
+/// Not MDX, which is JavaScript too.
+const PROSE_EXTENSIONS: &str = "adoc markdown md rst txt";
+const PROSE_NAMES: &str = "authors changelog license notice readme";
+/// With these, a page runs code when it is built or viewed.
+const CODE_IN_PROSE: [&str; 10] = [
+    "<script",
+    "<?php",
+    "{%",
+    "```{",
+    ".. raw::",
+    ".. exec",
+    ".. ipython::",
+    ".. jupyter-execute::",
+    ".. plot::",
+    ".. testcode::",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Content {
+    /// Source, tests, CI, settings, guidance for agents, and whatever is not known to be something else.
+    Code,
+    Prose,
+    Data,
+    /// The default branch's copy says so in its header.
+    Generated,
+    /// The file moves, and stays the same kind of file with the same bytes.
+    Rename,
+    /// Nothing changes but LF to CRLF, or the reverse.
+    LineEndings,
+    /// The parser finds the same tokens before and after.
+    Reformatting,
+}
+
+impl Content {
+    /// For a sentence such as "quick: the change holds only prose and data".
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Code => "code",
+            Self::Prose => "prose",
+            Self::Data => "data",
+            Self::Generated => "generated files",
+            Self::Rename => "renames",
+            Self::LineEndings => "changed line endings",
+            Self::Reformatting => "reformatting",
+        }
+    }
+
+    /// The least depth at which it is reviewed when the setting is `auto`.
+    pub fn depth(self) -> Depth {
+        match self {
+            Self::Code => Depth::Standard,
+            Self::Prose | Self::Data | Self::Generated | Self::Rename | Self::LineEndings => Depth::Quick,
+            Self::Reformatting => Depth::None,
+        }
+    }
+
+    pub(super) fn of(file: &FileDiff) -> Self {
+        if !keeps_its_mode(file) {
+            Self::Code
+        } else if is_reformatting(file) {
+            Self::Reformatting
+        } else if paths(file).any(names::is_read_by_tools) {
+            Self::Code
+        } else if is_pure_rename(file) {
+            Self::Rename
+        } else if is_data(file) {
+            Self::Data
+        } else if is_prose(file) {
+            Self::Prose
+        } else if is_generated(file) {
+            Self::Generated
+        } else {
+            Self::Code
+        }
+    }
+}
+
+impl Change {
+    pub fn content_of(&self, path: &RepoPath) -> Content {
+        self.by_path.get(path).map_or(Content::Code, |&file| self.contents[file])
+    }
+}
+
+/// The file's name, and its old one if it had another.
+fn paths(file: &FileDiff) -> impl Iterator<Item = &RepoPath> {
+    std::iter::once(&file.path).chain(&file.renamed_from)
+}
+
+/// Links and submodules never do, since what they mean depends on where they are.
+fn keeps_its_mode(file: &FileDiff) -> bool {
+    use FileMode::{Executable, Regular};
+    matches!(
+        (file.old_mode, file.new_mode),
+        (Some(Regular) | None, Some(Regular) | None) | (Some(Executable), Some(Executable))
+    )
+}
+
+fn is_script(file: &FileDiff) -> bool {
+    file.new_mode == Some(FileMode::Executable)
+        || [&file.old_text, &file.new_text].into_iter().flatten().any(|text| text.starts_with("#!"))
+}
+
+fn is_reformatting(file: &FileDiff) -> bool {
+    let (Some(old), Some(new)) = (&file.old_text, &file.new_text) else { return false };
+    file.renamed_from.is_none()
+        && [file.old_encoding, file.new_encoding] == [Some(Encoding::Utf8); 2]
+        && !names::is_test_input(&file.path)
+        && syntax::is_reformatting(&file.path, old, new)
+}
+
+fn is_pure_rename(file: &FileDiff) -> bool {
+    file.hunks.is_empty()
+        && file.renamed_from.as_ref().is_some_and(|old| names::is_same_kind(old, &file.path))
+}
+
+pub(super) fn is_data(file: &FileDiff) -> bool {
+    // The size before the change decides, so that padding a file does not turn it into data.
+    let is_large = match (&file.old_text, &file.new_text) {
+        (Some(old), _) => old.len() >= LARGE_FILE_BYTES,
+        (None, Some(new)) => new.len() >= LARGE_FILE_BYTES && !may_be_settings(&file.path, new),
+        (None, None) => false,
+    };
+    let is_named_so = |path: &RepoPath| {
+        let extension = extension(path);
+        let is_ambiguous = listed(AMBIGUOUS_EXTENSIONS, &extension) && !is_named_as_prose(path);
+        let has_data_format =
+            listed(DATA_EXTENSIONS, &extension) || is_ambiguous && (is_large || names::suggests_data(path));
+        has_data_format && !names::suggests_settings(path) && !names::is_read_by_tools(path)
+    };
+    keeps_its_mode(file) && !is_script(file) && paths(file).all(is_named_so)
+}
+
+/// Settings in JSON are an object, never a list, and tools do not look for them among the inputs of tests.
+fn may_be_settings(path: &RepoPath, text: &str) -> bool {
+    text.trim_start().starts_with(['{', '<']) && !names::is_test_input(path)
+}
+
+fn is_named_as_prose(path: &RepoPath) -> bool {
+    purpose::of(path) == Purpose::Documentation
+        && (listed(PROSE_EXTENSIONS, &extension(path))
+            || listed(PROSE_NAMES, &path.file_name().to_ascii_lowercase()))
+}
+
+fn is_prose(file: &FileDiff) -> bool {
+    let holds_code = |text: &str| {
+        let text = text.to_ascii_lowercase();
+        CODE_IN_PROSE.iter().any(|start| text.contains(start))
+    };
+    paths(file).all(is_named_as_prose)
+        && !is_script(file)
+        && !file.new_text.as_deref().is_some_and(holds_code)
+        && !file.lines().any(|line| holds_code(&line.text))
+}
+
+/// A file that loses its header is written by hand from then on.
+fn is_generated(file: &FileDiff) -> bool {
+    file.is_marked_generated
+        && file.renamed_from.is_none()
+        && file.new_text.as_deref().is_none_or(has_generated_header)
+}

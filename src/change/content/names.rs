@@ -1,0 +1,80 @@
+//! What a file's name says about who reads it: a person, a program, or a coding agent.
+
+use crate::change::purpose::{self, Purpose, listed};
+use crate::domain::RepoPath;
+
+/// Words in the name of a page of instructions for agents, or of a folder above it.
+const GUIDANCE_WORDS: &str = "agent agents aider claude codex conventions copilot cursor gemini instructions \
+    llms prompt prompts qwen rules skill skills warp windsurf";
+const GUIDANCE_NAMES: &str = "bugbot.md review.md";
+const PAGE_EXTENSIONS: &str = "adoc markdown md mdc rst txt";
+const SETTINGS_WORDS: &str = "access acl allowlist app appsettings auth blocklist cfg conf config \
+    configuration configs constraints denylist deploy env firebase flags helm iam infra jsconfig k8s manifest \
+    openapi permission permissions policies policy rbac role roles rules schema secrets security settings \
+    swagger terraform tf tfvars tsconfig vercel";
+const SETTINGS_EXTENSIONS: &str = "cfg conf env ini json json5 jsonc properties toml xml yaml yml";
+const DATA_WORDS: &str = "corpus data dataset datasets dump dumps";
+const TEST_INPUT_FOLDERS: &str = "__fixtures__ __snapshots__ fixture fixtures snapshots testdata";
+/// Languages and frameworks load these files by their name alone.
+const ENTRY_POINTS: &str = "__init__ __main__ conftest index init lib main middleware mod page route \
+    sitecustomize usercustomize";
+/// What lies in these folders is run because it lies there.
+const LOADED_FOLDERS: &str = "bin hooks initializers migrate migrations pages plugins public routes";
+
+/// In lower case, and empty if there is none.
+pub fn extension(path: &RepoPath) -> String {
+    path.extension().unwrap_or_default().to_ascii_lowercase()
+}
+
+/// CI, packaging, guidance for agents, and all hidden files and folders, where tools keep their settings.
+pub fn is_read_by_tools(path: &RepoPath) -> bool {
+    let is_guidance = listed(GUIDANCE_NAMES, &path.file_name().to_ascii_lowercase())
+        || listed(PAGE_EXTENSIONS, &extension(path)) && has_word(path.as_str(), GUIDANCE_WORDS);
+    is_guidance
+        || purpose::of(path) == Purpose::CiAndPackaging
+        || path.as_str().split('/').any(|part| part.starts_with('.'))
+}
+
+/// `app` counts only in the name of the file, since many projects keep everything in a folder called so.
+pub fn suggests_settings(path: &RepoPath) -> bool {
+    let mut folders = path.folder().split('/').filter(|folder| *folder != "app");
+    has_word(path.file_name(), SETTINGS_WORDS) || folders.any(|folder| has_word(folder, SETTINGS_WORDS))
+}
+
+pub fn suggests_data(path: &RepoPath) -> bool {
+    has_word(path.as_str(), DATA_WORDS)
+}
+
+/// A test may depend on every byte of such a file.
+pub fn is_test_input(path: &RepoPath) -> bool {
+    path.folder().split('/').any(|folder| listed(TEST_INPUT_FOLDERS, &folder.to_ascii_lowercase()))
+}
+
+/// Whether the same bytes do the same job under both names.
+pub fn is_same_kind(old: &RepoPath, new: &RepoPath) -> bool {
+    let is_found_by_name = |path: &RepoPath| {
+        let stem = path.file_name().split('.').next().unwrap_or_default();
+        listed(ENTRY_POINTS, stem) || path.extension().is_none()
+    };
+    let is_found_by_place = |path: &RepoPath| {
+        listed(SETTINGS_EXTENSIONS, &extension(path))
+            || has_word(path.file_name(), "conf config settings")
+            || has_word(path.folder(), LOADED_FOLDERS)
+    };
+    let keeps_name = old.file_name() == new.file_name();
+    suffixes(old) == suffixes(new)
+        && purpose::of(old) == purpose::of(new)
+        && purpose::is_named_as_test(old.file_name()) == purpose::is_named_as_test(new.file_name())
+        && (keeps_name || !is_found_by_name(old) && !is_found_by_name(new))
+        && !is_found_by_place(old)
+        && !is_found_by_place(new)
+}
+
+/// All from the first dot, such as `d.ts`.
+fn suffixes(path: &RepoPath) -> Option<&str> {
+    path.file_name().split_once('.').map(|(_, suffixes)| suffixes)
+}
+
+fn has_word(text: &str, words: &str) -> bool {
+    text.split(['/', '.', '-', '_', ' ']).any(|word| listed(words, &word.to_ascii_lowercase()))
+}
