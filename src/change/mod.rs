@@ -18,12 +18,14 @@ mod portion;
 mod purpose;
 mod strategy;
 mod syntax;
+mod unreadable;
+mod view;
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath};
+use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath, Summarised};
 pub use content::{Content, has_generated_header};
 pub use exclude::{Exclusions, binary};
 pub use locate::locate_in;
@@ -32,6 +34,8 @@ pub use patterns::{PatternError, Patterns};
 pub use portion::Portion;
 pub use strategy::Plan;
 pub use syntax::{Definition, definitions};
+pub use unreadable::unreadable_files;
+use view::View;
 
 /// The files of a change, in the manifest's order, with what parsing them showed. Clones share their data.
 #[derive(Clone, Debug)]
@@ -41,6 +45,8 @@ pub struct Change {
     analyses: Arc<[Analysis]>,
     /// One for each of `files`.
     contents: Arc<[Content]>,
+    /// One for each of `files`.
+    views: Arc<[View]>,
     /// For each of `files`, the positions of its items in the manifest. The first is the file's own.
     item_ranges: Arc<[Range<usize>]>,
     by_path: Arc<HashMap<RepoPath, usize>>,
@@ -48,14 +54,36 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn new(mut files: Vec<FileDiff>, mut excluded: Vec<Excluded>) -> Self {
+    /// Models see every line of its diff.
+    pub fn new(files: Vec<FileDiff>, excluded: Vec<Excluded>) -> Self {
+        Self::with_views(files, excluded, |files, analyses| {
+            files.iter().zip(analyses).map(|(file, analysis)| View::whole(file, analysis)).collect()
+        })
+    }
+
+    /// Models see large data as a summary, which the manifest lists, and re-indented lines once.
+    pub fn for_review(files: Vec<FileDiff>, excluded: Vec<Excluded>) -> Self {
+        Self::with_views(files, excluded, view::for_review)
+    }
+
+    fn with_views(
+        mut files: Vec<FileDiff>,
+        mut excluded: Vec<Excluded>,
+        views_of: fn(&[FileDiff], &[Analysis]) -> Vec<View>,
+    ) -> Self {
         files.sort_by_cached_key(|file| (purpose::group(&file.path), file.path.clone()));
         excluded.sort_by(|a, b| a.path.cmp(&b.path));
 
-        let (mut items, mut analyses, mut item_ranges) = (Vec::new(), Vec::new(), Vec::new());
-        for (analysis, own_items) in parallel::map(&files, manifest::analyse) {
+        let (mut analyses, items_by_file): (Vec<_>, Vec<_>) =
+            parallel::map(&files, manifest::analyse).into_iter().unzip();
+        let mut views = views_of(&files, &analyses);
+        let (mut items, mut item_ranges, mut summarised) = (Vec::new(), Vec::new(), Vec::new());
+        for (file, mut own_items) in items_by_file.into_iter().enumerate() {
+            if let Some(reason) = views[file].omitted.clone() {
+                summarised.push(Summarised { path: files[file].path.clone(), reason });
+                own_items = manifest::fit_items_to_summary(own_items, &mut analyses[file], &mut views[file]);
+            }
             item_ranges.push(items.len()..items.len() + own_items.len());
-            analyses.push(analysis);
             items.extend(own_items);
         }
         for (number, item) in (1..).zip(&mut items) {
@@ -76,8 +104,9 @@ impl Change {
             contents: parallel::map(&files, Content::of).into(),
             files: files.into(),
             analyses: analyses.into(),
+            views: views.into(),
             item_ranges: item_ranges.into(),
-            manifest: Arc::new(Manifest { items, excluded, summarised: Vec::new() }),
+            manifest: Arc::new(Manifest { items, excluded, summarised }),
         }
     }
 
@@ -94,7 +123,12 @@ impl Change {
         &self.manifest
     }
 
-    /// Added plus removed lines.
+    /// Whether models see a summary in the place of some of this file's diff. Its text is then not for them either.
+    pub fn is_summarised(&self, path: &RepoPath) -> bool {
+        self.by_path.get(path).is_some_and(|&file| self.views[file].omitted.is_some())
+    }
+
+    /// Added plus removed lines, without those that are only summarised.
     pub fn lines(&self) -> usize {
         self.manifest.items.iter().map(|item| item.lines).sum()
     }

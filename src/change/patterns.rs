@@ -37,6 +37,18 @@ impl Patterns {
         builder.build().map(Self).map_err(|error| PatternError::new(&patterns.join(", "), error))
     }
 
+    /// The pattern for this one file.
+    pub fn literal(path: &RepoPath) -> String {
+        let mut pattern = "/".to_owned();
+        for c in path.as_str().chars() {
+            if matches!(c, '\\' | '*' | '?' | '[' | ']' | '{' | '}') {
+                pattern.push('\\');
+            }
+            pattern.push(c);
+        }
+        pattern
+    }
+
     pub fn matches(&self, path: &RepoPath) -> bool {
         self.rule(path).is_ignore()
     }

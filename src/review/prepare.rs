@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::change::Change;
+use crate::change::{self, Change, Patterns};
 use crate::config::{AgentSpec, Policy, Problem, RepoSettings, SETTINGS_PATH, Settings};
 use crate::domain::gate::Gate;
-use crate::domain::{Cause, FileStatus, Gap, RepoPath};
+use crate::domain::text::count;
+use crate::domain::{Cause, Excluded, FileDiff, FileStatus, Gap, RepoPath};
 use crate::git::{self, Checkout};
+
+const MAX_NAMED_FILES: usize = 10;
 
 pub struct Prepared {
     pub policy: Policy,
@@ -47,7 +50,10 @@ pub async fn prepare(
         Err(error @ git::Error::TooLarge { .. }) => return refuse(Cause::TooLarge, error.to_string()),
         diff => diff?,
     };
-    let change = change_of(diff).await?;
+    if let Some(detail) = unreadable(&change::unreadable_files(&diff.files)) {
+        return refuse(Cause::TooLarge, detail);
+    }
+    let change = analyse(diff, Change::for_review).await?;
 
     let mut notices = Vec::new();
     let proposed = proposed_settings(&change, &path, parse);
@@ -80,9 +86,33 @@ pub async fn trusted_settings(
     Ok(RepoSettings::of_file(file, &settings.defaults))
 }
 
+/// The change with nothing summarised, for whoever must read all of it.
 pub async fn change_of(diff: git::Diff) -> Result<Arc<Change>, git::Error> {
-    let (span, parse) = (tracing::Span::current(), move || Arc::new(Change::new(diff.files, diff.excluded)));
+    analyse(diff, Change::new).await
+}
+
+async fn analyse(
+    diff: git::Diff,
+    build: fn(Vec<FileDiff>, Vec<Excluded>) -> Change,
+) -> Result<Arc<Change>, git::Error> {
+    let span = tracing::Span::current();
+    let parse = move || Arc::new(build(diff.files, diff.excluded));
     Ok(tokio::task::spawn_blocking(move || span.in_scope(parse)).await?)
+}
+
+/// What to tell the author about binary files that may be code, if there are any.
+fn unreadable(paths: &[&RepoPath]) -> Option<String> {
+    let (first, others) = paths.split_first()?;
+    let subject = match others.len() {
+        0 => format!("`{first}` holds"),
+        others => format!("`{first}` and {} hold", count(others, "other file")),
+    };
+    let patterns: Vec<_> = paths.iter().take(MAX_NAMED_FILES).map(|path| Patterns::literal(path)).collect();
+    let patterns = toml::Value::from(patterns);
+    Some(format!(
+        "{subject} more than 32 KiB of binary content, which no model can read. A file that may be code is never \
+         summarised. If it needs no review, add `review.ignore = {patterns}` to `{SETTINGS_PATH}` on the default branch."
+    ))
 }
 
 /// Whether the change leaves the settings valid, if it touches them. The new version is checked, never obeyed.

@@ -6,7 +6,7 @@ mod names;
 mod tests;
 
 use super::purpose::{self, Purpose, listed};
-use super::{Change, syntax};
+use super::{Change, syntax, view};
 use crate::domain::{Depth, Encoding, FileDiff, FileMode, RepoPath};
 pub use generated::has_generated_header;
 use names::extension;
@@ -79,11 +79,13 @@ impl Content {
             Self::Code
         } else if is_reformatting(file) {
             Self::Reformatting
+        } else if file.renamed_from.is_none() && view::changes_only_line_endings(file) {
+            Self::LineEndings
         } else if paths(file).any(names::is_read_by_tools) {
             Self::Code
         } else if is_pure_rename(file) {
             Self::Rename
-        } else if is_data(file) {
+        } else if is_data(file) || view::changes_only_outputs(file) {
             Self::Data
         } else if is_prose(file) {
             Self::Prose
@@ -148,6 +150,11 @@ pub(super) fn is_data(file: &FileDiff) -> bool {
         has_data_format && !names::suggests_settings(path) && !names::is_read_by_tools(path)
     };
     keeps_its_mode(file) && !is_script(file) && paths(file).all(is_named_so)
+}
+
+/// Formats that programs write as one line, and that hold no source code.
+pub(super) fn is_json_or_xml(file: &FileDiff) -> bool {
+    !is_script(file) && paths(file).all(|path| listed("json xml", &extension(path)))
 }
 
 /// Settings in JSON are an object, never a list, and tools do not look for them among the inputs of tests.

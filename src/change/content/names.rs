@@ -18,6 +18,8 @@ const TEST_INPUT_FOLDERS: &str = "__fixtures__ __snapshots__ fixture fixtures sn
 /// Languages and frameworks load these files by their name alone.
 const ENTRY_POINTS: &str = "__init__ __main__ conftest index init lib main middleware mod page route \
     sitecustomize usercustomize";
+/// With one of these in its name, a file may be built only for that platform.
+const PLATFORMS: &str = "386 amd64 android arm arm64 darwin freebsd ios js linux netbsd openbsd wasm windows";
 /// What lies in these folders is run because it lies there.
 const LOADED_FOLDERS: &str = "bin hooks initializers migrate migrations pages plugins public routes";
 
@@ -54,7 +56,7 @@ pub fn is_test_input(path: &RepoPath) -> bool {
 pub fn is_same_kind(old: &RepoPath, new: &RepoPath) -> bool {
     let is_found_by_name = |path: &RepoPath| {
         let stem = path.file_name().split('.').next().unwrap_or_default();
-        listed(ENTRY_POINTS, stem) || path.extension().is_none()
+        listed(ENTRY_POINTS, stem) || has_word(stem, PLATFORMS) || path.extension().is_none()
     };
     let is_found_by_place = |path: &RepoPath| {
         listed(SETTINGS_EXTENSIONS, &extension(path))

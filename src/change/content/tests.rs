@@ -71,6 +71,7 @@ fn a_rename_is_pure_only_if_the_file_stays_what_it_was() {
         ("a.sql", "migrations/a.sql"),
         ("staging.toml", "production.toml"),
         ("a.ts", "a.d.ts"),
+        ("auth.go", "auth_windows.go"),
     ] {
         assert_eq!(content(moved(old, new)), Code, "{old} to {new}");
     }

@@ -8,9 +8,13 @@ mod tests;
 use super::Change;
 use super::manifest::{self, ChangedLines};
 use super::syntax::Source;
+use crate::domain::text::prefix;
 use crate::domain::{FileDiff, Hunk, Line, LineKind, LineRange, Location, RepoPath, Side};
 use quotation::Reading;
 use search::Haystack;
+
+/// In a summarised file, longer lines are quoted in part.
+const MAX_QUOTE_BYTES: usize = 2000;
 
 #[derive(Clone, Copy)]
 struct Match {
@@ -52,16 +56,27 @@ impl Change {
 
         let Match { side, lines, touches_change } = found;
         let version = if side == Side::New { &new } else { &old };
+        let mut quoted = version.haystack.lines_in(lines);
+        if quoted.len() > MAX_QUOTE_BYTES && self.views[index].omitted.is_some() {
+            quoted = quoted_part(&quoted, quote).to_owned();
+        }
         Some(Location {
             path: file.path.clone(),
             side,
             lines,
             symbol: self.analyses[index].outline(side).symbol_at(lines.start).map(str::to_owned),
-            quote: version.haystack.lines_in(lines),
+            quote: quoted,
             touches_change,
             anchor: anchor(file, side, lines, &version.changed),
         })
     }
+}
+
+/// What `quote` matches in `lines`, or else their start.
+fn quoted_part<'a>(lines: &'a str, quote: &str) -> &'a str {
+    let readings = quotation::readings(quote);
+    let part = readings.iter().flat_map(Reading::needles).find_map(|needle| search::part_of(lines, needle));
+    part.unwrap_or(prefix(lines, MAX_QUOTE_BYTES))
 }
 
 /// Looks in a file that the change leaves alone.

@@ -20,6 +20,17 @@ pub enum Reading {
     },
 }
 
+impl Reading {
+    /// The texts that it searches for.
+    pub fn needles(&self) -> impl Iterator<Item = &String> {
+        let needles = match self {
+            Self::Plain(needle) => [Some(needle), None],
+            Self::Sided { before, after, .. } => [after.as_ref(), before.as_ref()],
+        };
+        needles.into_iter().flatten()
+    }
+}
+
 /// The most literal first. Readings that leave too little to be evidence are left out.
 pub fn readings(quote: &str) -> Vec<Reading> {
     let bare: Vec<_> = unfenced(quote).lines().filter(|line| !is_furniture(line)).collect();
@@ -30,8 +41,18 @@ pub fn readings(quote: &str) -> Vec<Reading> {
     for lines in std::iter::once(&bare).chain(is_numbered.then_some(&unnumbered)) {
         readings.extend(evidence(&lines.join("\n")).map(Reading::Plain));
         readings.extend(as_diff(lines));
+        // A re-indented line is on both sides, as context is.
+        if lines.iter().any(|line| line.starts_with('~')) {
+            let unmarked: Vec<_> = lines.iter().map(|line| without_tilde(line)).collect();
+            readings.extend(evidence(&unmarked.join("\n")).map(Reading::Plain));
+            readings.extend(as_diff(&unmarked.iter().map(String::as_str).collect::<Vec<_>>()));
+        }
     }
     readings
+}
+
+fn without_tilde(line: &str) -> String {
+    line.strip_prefix('~').map_or_else(|| line.to_owned(), |rest| format!(" {rest}"))
 }
 
 fn as_diff(lines: &[&str]) -> Vec<Reading> {
@@ -78,5 +99,5 @@ fn without_number(line: &str) -> Option<&str> {
     }
     let after_bar = rest.trim_start_matches(' ').strip_prefix(['|', '│', '→']);
     let after_space = rest.strip_prefix([':', ' ', '\t']);
-    after_bar.or(after_space).or((rest.is_empty() || rest.starts_with(['+', '-'])).then_some(rest))
+    after_bar.or(after_space).or((rest.is_empty() || rest.starts_with(['+', '-', '~'])).then_some(rest))
 }

@@ -19,6 +19,17 @@ pub fn squash(text: &str) -> String {
     out
 }
 
+/// The first part of `text` that is the squashed `needle`, as it is written there.
+pub fn part_of<'a>(text: &'a str, needle: &str) -> Option<&'a str> {
+    let is_kept = |c: &char| !c.is_whitespace() && !is_hidden(*c);
+    let squashed: String = text.chars().filter(is_kept).collect();
+    let above = squashed.get(..squashed.find(needle)?)?.chars().count();
+    let mut kept = text.char_indices().filter(|(_, c)| is_kept(c)).skip(above).take(needle.chars().count());
+    let first = kept.next()?;
+    let (last, character) = kept.last().unwrap_or(first);
+    text.get(first.0..last + character.len_utf8())
+}
+
 pub struct Haystack<'a> {
     squashed: String,
     lines: Vec<Entry<'a>>,

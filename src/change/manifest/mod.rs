@@ -2,6 +2,7 @@
 
 mod fingerprint;
 mod pairing;
+mod summary;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use crate::domain::{
     FileDiff, FileMode, FileStatus, Item, ItemId, ItemKind, Line, LineKind, LineRange, Side,
 };
 use pairing::Pairs;
+pub use summary::fit_items_to_summary;
 
 #[derive(Debug)]
 pub struct Analysis {
@@ -148,7 +150,7 @@ pub fn with_offsets(file: &FileDiff) -> impl Iterator<Item = (&Line, Offsets)> {
     })
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Offsets {
     pub old: u32,
     pub new: u32,

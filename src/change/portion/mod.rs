@@ -9,9 +9,9 @@ mod tests;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::manifest::{Offsets, with_offsets};
+use super::view::ShownLine;
 use super::{Change, Selection};
-use crate::domain::{ItemId, Line, RepoPath};
+use crate::domain::{ItemId, RepoPath};
 pub(super) use render::is_hidden;
 
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ struct Row {
     file: usize,
     /// A context line goes with the changed line that is nearest.
     item: ItemId,
-    /// Absent for an item that has no lines, such as a rename.
+    /// Absent for an item that has no lines of its own, such as a rename.
     excerpt: Option<Excerpt>,
 }
 
@@ -37,16 +37,6 @@ struct Excerpt {
     hunk: usize,
     line: usize,
     bytes: Range<usize>,
-    offsets: Offsets,
-}
-
-impl Row {
-    /// Whether the two stand under one `@@` header.
-    fn runs_into(&self, next: &Self) -> bool {
-        let follows = |a: &Excerpt, b: &Excerpt| a.hunk == b.hunk && a.line + 1 == b.line;
-        self.file == next.file
-            && matches!((&self.excerpt, &next.excerpt), (Some(a), Some(b)) if follows(a, b))
-    }
 }
 
 impl Change {
@@ -62,34 +52,26 @@ impl Change {
     }
 
     fn rows(&self, selection: &Selection<'_>) -> Vec<Row> {
-        let &Selection { file, diff, .. } = selection;
-        let lineless = selection.items.iter().filter(|item| item.lines == 0);
-        let mut rows: Vec<_> = lineless.map(|item| Row { file, item: item.id, excerpt: None }).collect();
-
-        let mut owners = self.analyses[file].owners.iter().map(|owner| {
-            let id = self.items_of(file)[(*owner)? as usize].id;
-            Some(
-                selection
-                    .items
-                    .binary_search_by_key(&id, |item| item.id)
-                    .map_or(Owner::Other, |_| Owner::Shown(id)),
-            )
-        });
-        let mut lines = with_offsets(diff);
-        for (hunk, length) in diff.hunks.iter().map(|hunk| hunk.lines.len()).enumerate() {
-            let shown = spread_over_context(&owners.by_ref().take(length).collect::<Vec<_>>());
-            for (line, (item, (content, offsets))) in shown.into_iter().zip(lines.by_ref()).enumerate() {
-                let bytes = 0..self.shown_text(file, content).len();
-                let excerpt = Some(Excerpt { hunk, line, bytes, offsets });
+        let file = selection.file;
+        let selected = |owner: Option<u32>| {
+            let id = self.items_of(file)[owner? as usize].id;
+            selection.items.binary_search_by_key(&id, |item| item.id).is_ok().then_some(id)
+        };
+        let owner_of = |line: &ShownLine| match selected(line.owner).or(selected(line.old_owner)) {
+            Some(id) => Some(Owner::Shown(id)),
+            None => line.owner.map(|_| Owner::Other),
+        };
+        let mut rows = Vec::new();
+        for (hunk, lines) in self.views[file].hunks.iter().enumerate() {
+            let shown = spread_over_context(&lines.iter().map(owner_of).collect::<Vec<_>>());
+            for (line, item) in shown.into_iter().enumerate() {
+                let excerpt = Some(Excerpt { hunk, line, bytes: 0..lines[line].text.len() });
                 rows.extend(item.map(|item| Row { file, item, excerpt }));
             }
         }
-        rows
-    }
-
-    /// Without the `\r` that the file's header accounts for.
-    fn shown_text<'a>(&self, file: usize, line: &'a Line) -> &'a str {
-        line.text.strip_suffix('\r').filter(|_| self.analyses[file].is_crlf).unwrap_or(&line.text)
+        let with_lines: BTreeSet<_> = rows.iter().map(|row| row.item).collect();
+        let lineless = selection.ids().filter(|id| !with_lines.contains(id));
+        lineless.map(|item| Row { file, item, excerpt: None }).chain(rows).collect()
     }
 }
 
@@ -151,7 +133,16 @@ impl Portion {
         self.rows.chunk_by(|a, b| a.file == b.file)
     }
 
-    fn line(&self, row: &Row, excerpt: &Excerpt) -> &Line {
-        &self.change.files[row.file].hunks[excerpt.hunk].lines[excerpt.line]
+    fn line(&self, row: &Row, excerpt: &Excerpt) -> &ShownLine {
+        &self.change.views[row.file].hunks[excerpt.hunk][excerpt.line]
+    }
+
+    /// Whether two rows stand under one `@@` header.
+    fn runs_into(&self, row: &Row, next: &Row) -> bool {
+        let (Some(a), Some(b)) = (&row.excerpt, &next.excerpt) else { return false };
+        row.file == next.file
+            && a.hunk == b.hunk
+            && a.line + 1 == b.line
+            && self.line(row, a).indentation == self.line(next, b).indentation
     }
 }

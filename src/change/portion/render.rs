@@ -2,24 +2,25 @@
 //! file, and all others in the new one.
 
 use super::{Excerpt, Portion, Row};
-use crate::domain::{FileMode, FileStatus, LineKind};
+use crate::change::view::{ShownLine, Sign};
+use crate::domain::{FileMode, FileStatus};
 
 const NO_NEWLINE: &str = "\\ No newline at end of file\n";
 const PART_OF_LINE: &str = "\\ Only a part of this line is shown here\n";
-const CRLF: &str = "line endings CRLF\n";
 
 impl Portion {
     pub fn diff(&self) -> String {
         let mut out = String::new();
         for rows in self.files() {
             out += &self.file_header(&rows[0]);
-            for run in rows.chunk_by(Row::runs_into) {
+            for run in rows.chunk_by(|a, b| self.runs_into(a, b)) {
                 let excerpts = || run.iter().filter_map(|row| Some((row, row.excerpt.as_ref()?)));
-                let Some((_, first)) = excerpts().next() else { continue };
-                let count = |kind| excerpts().filter(|(row, it)| self.line(row, it).kind != kind).count();
-                let old = span(first.offsets.old, count(LineKind::Added));
-                let new = span(first.offsets.new, count(LineKind::Removed));
-                out += &format!("@@ -{old} +{new} @@\n");
+                let lines = || excerpts().map(|(row, excerpt)| self.line(row, excerpt));
+                let Some(first) = lines().next() else { continue };
+                let old = span(first.offsets.old, lines().filter(|line| line.sign != Sign::Added).count());
+                let new = span(first.offsets.new, lines().filter(|line| line.sign != Sign::Removed).count());
+                let note = lines().find(|line| line.sign == Sign::Reindented).map(indentation_note);
+                out += &format!("@@ -{old} +{new} @@{}\n", note.unwrap_or_default());
                 excerpts().for_each(|(row, excerpt)| self.write_line(&mut out, row, excerpt));
             }
         }
@@ -40,31 +41,38 @@ impl Portion {
         if file.renamed_from.is_some() {
             out += &format!("rename from {old_path}\nrename to {}\n", file.path);
         }
-        if self.change.analyses[row.file].is_crlf {
-            out += CRLF;
+        for note in &self.change.views[row.file].notes {
+            out += &format!("{note}\n");
         }
         out
     }
 
     pub(super) fn write_line(&self, out: &mut String, row: &Row, excerpt: &Excerpt) {
         let line = self.line(row, excerpt);
-        let sign = match line.kind {
-            LineKind::Context => ' ',
-            LineKind::Added => '+',
-            LineKind::Removed => '-',
+        let sign = match line.sign {
+            Sign::Context => ' ',
+            Sign::Added => '+',
+            Sign::Removed => '-',
+            Sign::Reindented => '~',
         };
-        *out += &format!("{} {sign}", line.new.or(line.old).unwrap_or_default());
-        let whole = self.change.shown_text(row.file, line);
-        for c in whole.get(excerpt.bytes.clone()).unwrap_or_default().chars() {
+        *out += &format!("{} {sign}", line.number());
+        for c in line.text.get(excerpt.bytes.clone()).unwrap_or_default().chars() {
             if is_hidden(c) { *out += &spelled_out(c) } else { out.push(c) }
         }
         out.push('\n');
-        if excerpt.bytes.len() < whole.len() {
+        let is_cut = excerpt.bytes.len() < line.text.len();
+        if is_cut || line.is_partial {
             *out += PART_OF_LINE;
-        } else if line.unterminated {
+        }
+        if !is_cut && line.unterminated {
             *out += NO_NEWLINE;
         }
     }
+}
+
+/// What follows the `@@` above re-indented lines.
+pub fn indentation_note(line: &ShownLine) -> String {
+    line.indentation.as_ref().map(|change| format!(" ~ indentation: {change}")).unwrap_or_default()
 }
 
 fn span(lines_above: u32, length: usize) -> String {

@@ -62,13 +62,15 @@ impl Portion {
 
     /// The most that the `@@` line above a run can take, if the run starts with this row.
     fn hunk_header_size(&self, row: &Row) -> usize {
-        let Some(Excerpt { hunk, offsets, .. }) = &row.excerpt else { return 0 };
+        let Some(excerpt) = &row.excerpt else { return 0 };
         let digits = |number: usize| number.max(1).ilog10() as usize + 1;
-        let length = self.change.files[row.file].hunks[*hunk].lines.len();
+        let line = self.line(row, excerpt);
+        let length = self.change.views[row.file].hunks[excerpt.hunk].len();
         "@@ -, +, @@\n".len()
-            + digits(offsets.old as usize + 1)
-            + digits(offsets.new as usize + 1)
+            + digits(line.offsets.old as usize + 1)
+            + digits(line.offsets.new as usize + 1)
             + 2 * digits(length)
+            + render::indentation_note(line).len()
     }
 }
 
@@ -95,7 +97,7 @@ impl<'a> Cutter<'a> {
             if previous.is_none_or(|it| it.file != row.file) {
                 size += self.portion.file_header(row).len();
             }
-            if previous.is_none_or(|it| !it.runs_into(row)) {
+            if previous.is_none_or(|it| !self.portion.runs_into(it, row)) {
                 size += self.portion.hunk_header_size(row);
             }
             if previous.is_none_or(|it| it.item != row.item) && listed.insert(row.item) {

@@ -30,6 +30,10 @@ pub fn definitions(path: &RepoPath, text: &str) -> Vec<Definition> {
     Source::parse(path, text).map(|source| source.outline().definitions).unwrap_or_default()
 }
 
+pub fn is_python(path: &RepoPath, text: &str) -> bool {
+    Language::of(path, text) == Some(Language::Python)
+}
+
 pub struct Source<'a> {
     language: Language,
     text: &'a str,
