@@ -63,7 +63,7 @@ impl BaseChange {
             // An import or a constant. In another file, the claim has to name it too, or any keyword would do.
             let portion = self.0.portion(&[item.id]);
             let lines = portion.lines_by_file().into_iter().flat_map(|(_, lines)| lines);
-            let mut changed = lines.filter(|line| line.old.is_none() || line.new.is_none());
+            let mut changed = lines.filter(|line| line.is_changed());
             changed.any(|line| {
                 identifiers(&line.text)
                     .any(|word| in_code.contains(word) && (item.path == *own_path || in_claim.contains(word)))

@@ -3,9 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::change::view::{ShownLine, Sign};
 use crate::change::{Change, Definition};
 use crate::domain::text::shorten;
-use crate::domain::{FileDiff, FileStatus, ItemKind, Line, LineKind, LineRange, RepoPath, Side};
+use crate::domain::{FileStatus, ItemKind, LineRange, RepoPath, Side};
 
 /// A file up to this size is always shown whole.
 const SMALL_FILE_BYTES: usize = 6_000;
@@ -29,10 +30,10 @@ pub enum Extent {
 
 impl Change {
     /// The extent that suits a file, of which the diff shows the lines `in_diff`.
-    pub fn usual_extent(&self, path: &RepoPath, in_diff: &[&Line]) -> Extent {
+    pub fn usual_extent(&self, path: &RepoPath, in_diff: &[&ShownLine]) -> Extent {
         let text = self.file(path).and_then(|file| file.new_text.as_deref()).unwrap_or_default();
-        let added = in_diff.iter().filter(|line| line.kind == LineKind::Added).count();
-        let removed = in_diff.iter().filter(|line| line.kind == LineKind::Removed).count();
+        let added = in_diff.iter().filter(|line| line.sign == Sign::Added).count();
+        let removed = in_diff.iter().filter(|line| line.sign == Sign::Removed).count();
         if text.len() <= SMALL_FILE_BYTES || added.max(removed) * MUCH_CHANGED >= text.lines().count() {
             Extent::WholeFile
         } else {
@@ -41,24 +42,26 @@ impl Change {
     }
 
     /// Nothing if that would add no line to those that the diff shows.
-    pub fn surroundings(&self, path: &RepoPath, in_diff: &[&Line], extent: Extent) -> Option<String> {
+    pub fn surroundings(&self, path: &RepoPath, in_diff: &[&ShownLine], extent: Extent) -> Option<String> {
         let index = *self.by_path.get(path)?;
         let file = &self.files[index];
-        let is_summarised = self.manifest.summarised.iter().any(|summarised| summarised.path == *path);
-        if is_summarised || in_diff.is_empty() || file.status == FileStatus::Added {
+        if self.is_summarised(path) || in_diff.is_empty() || file.status == FileStatus::Added {
             return None;
         }
         let text = file.new_text.as_deref()?;
         let total = text.lines().count() as u32;
         let definitions = &self.analyses[index].outline(Side::New).definitions;
-        let changed = changed_places(file, in_diff);
+        // A removed line stands for the one that follows it in the new file.
+        let changed =
+            in_diff.iter().filter(|line| line.is_changed()).map(|line| line.offsets.new + 1).collect();
 
         let (mut wanted, outline): (BTreeSet<u32>, String) = match extent {
             Extent::WholeFile => ((1..=total).collect(), String::new()),
             Extent::Definitions => (lines_around(&changed, definitions), outline(&changed, definitions)),
         };
         wanted.retain(|number| (1..=total).contains(number));
-        let repeated: BTreeSet<u32> = in_diff.iter().filter_map(|line| line.new).collect();
+        let repeated: BTreeSet<u32> =
+            in_diff.iter().filter(|line| line.sign != Sign::Removed).map(|line| line.number()).collect();
         let code = write_lines(text, &wanted, &repeated);
         if code.is_empty() && outline.is_empty() {
             return None;
@@ -69,19 +72,6 @@ impl Change {
         };
         Some(format!("{heading}\n{outline}{code}"))
     }
-}
-
-/// The lines of the new file that are added, or that follow removed ones.
-fn changed_places(file: &FileDiff, in_diff: &[&Line]) -> BTreeSet<u32> {
-    let mut places = BTreeSet::new();
-    for run in in_diff.split(|line| line.kind == LineKind::Context) {
-        let added: Vec<u32> = run.iter().filter_map(|line| line.new).collect();
-        if added.is_empty() {
-            places.extend(run.first().and_then(|line| line.old).map(|old| file.line_after(old)));
-        }
-        places.extend(added);
-    }
-    places
 }
 
 fn lines_around(changed: &BTreeSet<u32>, definitions: &[Definition]) -> BTreeSet<u32> {

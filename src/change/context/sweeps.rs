@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{identifiers, own_name};
 use crate::change::{Change, Portion};
-use crate::domain::{LineKind, RepoPath};
+use crate::domain::RepoPath;
 
 const MAX_FILES: usize = 5;
 const MAX_LINES: usize = 500;
@@ -54,7 +54,7 @@ impl Change {
             let names = items.iter().filter_map(|item| item.symbol.as_deref()).map(own_name);
             files.push(File {
                 path,
-                changed_lines: lines.iter().filter(|line| line.kind != LineKind::Context).count(),
+                changed_lines: lines.iter().filter(|line| line.is_changed()).count(),
                 defines: names.filter(|name| name.len() >= MIN_NAME_BYTES).collect(),
                 mentions: lines.iter().flat_map(|line| identifiers(&line.text)).collect(),
             });

@@ -3,7 +3,6 @@ use std::collections::BTreeSet;
 use super::Extent;
 use crate::change::Change;
 use crate::change::fixtures::*;
-use crate::domain::LineKind;
 
 fn sweeps(change: &Change) -> Vec<Vec<String>> {
     let sweeps = change.sweeps(&change.portion(&all_items(change)));
@@ -41,7 +40,7 @@ fn a_long_file_is_cut_into_sweeps_that_show_each_line_once() {
 
     assert!(sweeps.len() <= 5 && sweeps.iter().all(|sweep| sweep.changed_lines() <= 500));
     let lines = sweeps.iter().flat_map(|sweep| sweep.lines_by_file().remove(0).1);
-    let numbers: Vec<_> = lines.filter(|line| line.kind == LineKind::Added).map(|line| line.new).collect();
+    let numbers: Vec<_> = lines.filter(|line| line.is_changed()).map(|line| line.number()).collect();
     assert_eq!((numbers.len(), numbers.iter().collect::<BTreeSet<_>>().len()), (1700, 1700));
 }
 

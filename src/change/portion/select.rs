@@ -1,7 +1,8 @@
 //! Which lines a portion shows, and smaller portions of some of its files.
 
 use super::Portion;
-use crate::domain::{Line, LineKind, RepoPath};
+use crate::change::view::ShownLine;
+use crate::domain::RepoPath;
 
 impl Portion {
     /// What this portion shows of the given files.
@@ -11,7 +12,7 @@ impl Portion {
     }
 
     /// Each file's path with the lines of its hunks that are shown, context lines included.
-    pub fn lines_by_file(&self) -> Vec<(&RepoPath, Vec<&Line>)> {
+    pub fn lines_by_file(&self) -> Vec<(&RepoPath, Vec<&ShownLine>)> {
         let mut files = Vec::new();
         for rows in self.files() {
             let lines = rows.iter().filter_map(|row| Some(self.line(row, row.excerpt.as_ref()?)));
@@ -20,9 +21,9 @@ impl Portion {
         files
     }
 
-    /// Added plus removed lines.
+    /// Added, removed and re-indented lines.
     pub fn changed_lines(&self) -> usize {
         let lines = self.lines_by_file().into_iter().flat_map(|(_, lines)| lines);
-        lines.filter(|line| line.kind != LineKind::Context).count()
+        lines.filter(|line| line.is_changed()).count()
     }
 }
