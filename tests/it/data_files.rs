@@ -121,7 +121,7 @@ async fn video_named_as_source_ends_incomplete_until_it_is_ignored() {
     let change = Change::new("Add a clip").write("media/[1]/seg0.ts", video());
     let checkout = Checkout::of(change.clone()).await;
 
-    let report = checkout.review(&[]).await.exits(2).json();
+    let report = checkout.review(&[]).await.exits(3).json();
     let error = checkout.plan(&[]).await.exits(2).stderr;
 
     let line = r"review.ignore = ['/media/\[1\]/seg0.ts']";
