@@ -40,7 +40,8 @@ pub async fn probe(models: Models, settings: &Settings) -> Result<(), Failure> {
     });
     let (label, key, text) =
         ("probe".to_owned(), "probe".to_owned(), "Role: probe\n\nCall `submit_ready`.".to_owned());
-    let assignment = Assignment { stage: Stage::Agents, label, key, briefing: "".into(), text };
+    let assignment =
+        Assignment { stage: Stage::Agents, handover: String::new(), label, key, briefing: "".into(), text };
     match runner.run(assignment, async |_: Ready| None).await {
         Err(Failure::Deadline) => {
             Err(Failure::Unusable("it did not answer in two minutes; check base_url".to_owned()))

@@ -21,6 +21,7 @@ templates! {
     BRIEFING = "briefing.md",
     SWEEP = "sweep.md",
     QUICK = "quick.md",
+    HANDOVER = "handover.md",
     REVIEWER = "reviewer.md",
     MODULE = "module.md",
     INTEGRATION = "integration.md",
@@ -78,7 +79,11 @@ pub fn fence(text: &str) -> String {
 
 /// Starts each line of prose with `|`, so that none of its lines can pose as a line of the prompt.
 pub fn quote_lines(text: &str) -> String {
-    let lines = text.trim().lines().flat_map(|line| line.split(['\r', '\u{85}', '\u{2028}', '\u{2029}']));
+    let lines = text
+        .trim_end()
+        .trim_start_matches(['\r', '\n'])
+        .lines()
+        .flat_map(|line| line.split(['\r', '\u{85}', '\u{2028}', '\u{2029}']));
     lines.map(|line| format!("| {line}\n")).collect()
 }
 
@@ -100,7 +105,7 @@ mod tests {
     #[test]
     fn every_template_renders() {
         for template in ALL {
-            assert!(template.fill(context! { pass => 2 }).len() >= "# Briefing".len());
+            assert!(template.fill(context! { pass => 2, notes => "Notes." }).len() >= "# Briefing".len());
         }
     }
 

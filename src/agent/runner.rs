@@ -63,11 +63,17 @@ pub struct Assignment {
     pub key: String,
     /// The part that it shares with other assignments, and that the provider caches.
     pub briefing: Arc<str>,
+    /// What an earlier stage passes to several assignments alike. It follows the briefing, and extends their shared prefix.
+    pub handover: String,
     /// Opens with `Role: NAME`.
     pub text: String,
 }
 
 impl Assignment {
+    pub fn size(&self) -> usize {
+        self.briefing.len() + self.handover.len() + self.text.len()
+    }
+
     fn role(&self) -> &str {
         self.text.lines().next().and_then(|line| line.strip_prefix("Role: ")).unwrap_or(&self.label)
     }
@@ -143,8 +149,8 @@ impl Runner {
         match model.access() {
             Access::Program(program) => Talk::Coder(Session::new(caller, program, &self.setup, assignment)),
             Access::Direct(direct) => {
-                let conversation =
-                    Conversation::new(&self.tools, system, &assignment.briefing, &assignment.text);
+                let Assignment { briefing, handover, text, .. } = assignment;
+                let conversation = Conversation::new(&self.tools, system, briefing, &[handover, text]);
                 Talk::Direct(Dialogue::new(caller, direct, repository.as_ref(), &self.tools, conversation))
             }
         }

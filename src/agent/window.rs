@@ -15,7 +15,7 @@ pub fn room(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
 
 /// A third of the free space is left for reading, and for repairs.
 pub(super) fn room_with(spec: &Spec, system: &str, tools: &[Tool]) -> usize {
-    reading_bytes(spec, &Conversation::new(tools, system, "", "")) / 3 * 2
+    reading_bytes(spec, &Conversation::new(tools, system, "", &["", ""])) / 3 * 2
 }
 
 /// The bytes of tool results that still leave space for a whole answer.

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{FindingId, LineRange, RepoPath, Side};
 
-/// Ordered from least to most severe.
+// Ordered from least to most severe. A doc comment would be sent to models with every schema.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, ToSchema,
 )]
@@ -59,7 +59,7 @@ pub enum Verification {
     Unverified,
 }
 
-/// Among findings of one severity, defects are listed before improvements.
+// Among findings of one severity, defects are listed before improvements.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema,
 )]

@@ -69,6 +69,7 @@ impl Judge {
             let briefing = briefing(finding, expected, runner.room(STAGE));
             let assignment = Assignment {
                 stage: STAGE,
+                handover: String::new(),
                 label: format!("judge {}", index + 1),
                 key: digest([&self.spec().model, &briefing]),
                 briefing: briefing.into(),

@@ -77,6 +77,7 @@ pub async fn run(Job { runs, file, models, journal, progress }: Job<'_>) -> Resu
     let (briefing, left_out) = briefing(&evidence, file, runner.room(Stage::Agents));
     let assignment = Assignment {
         stage: Stage::Agents,
+        handover: String::new(),
         label: "evolve".to_owned(),
         key: digest([&briefing, &models.for_stage(Stage::Agents).spec().model]),
         briefing: briefing.into(),

@@ -59,6 +59,7 @@ pub async fn engage(
     });
     let assignment = Assignment {
         stage: Stage::Fixer,
+        handover: String::new(),
         label: "fixer".to_owned(),
         key: "fixer".to_owned(),
         briefing: briefing.into(),

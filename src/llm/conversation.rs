@@ -42,8 +42,8 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// All but the assignment is the prefix that conversations share in the provider's cache.
-    pub fn new(tools: &[Tool], system: &str, briefing: &str, assignment: &str) -> Self {
+    /// All but the blocks of the assignment is the prefix that conversations share in the provider's cache.
+    pub fn new(tools: &[Tool], system: &str, briefing: &str, assignment: &[&str]) -> Self {
         let described = tools.iter().map(|tool| {
             FRAMING_TOKENS + estimate_tokens(&format!("{}{}{}", tool.name, tool.description, tool.schema))
         });
@@ -59,7 +59,7 @@ impl Conversation {
             tokens: PREAMBLE_TOKENS + described.sum::<u64>() + estimate_tokens(system),
         };
         conversation.say(briefing);
-        conversation.say(assignment);
+        assignment.iter().for_each(|block| conversation.say(block));
         conversation
     }
 

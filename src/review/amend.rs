@@ -85,6 +85,7 @@ pub async fn amend(job: Amending<'_>) -> Result<Edits, Failure> {
     let key = format!("amender/{}", digest([&briefing, &text]));
     let assignment = Assignment {
         stage: Stage::Agents,
+        handover: String::new(),
         label: "amender".to_owned(),
         key,
         briefing: briefing.into(),

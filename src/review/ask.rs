@@ -57,6 +57,7 @@ pub async fn ask(
     let name = || "answerer".to_owned();
     let assignment = |briefing| Assignment {
         stage: Stage::Agents,
+        handover: String::new(),
         label: name(),
         key: name(),
         briefing,

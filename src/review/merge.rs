@@ -19,7 +19,9 @@ use crate::domain::ledger::{Entry, State};
 use crate::domain::text::{digest, shorten};
 
 /// The consolidator is shown this much of each body.
-const MAX_BODY_SHOWN: usize = 1500;
+const MAX_BODY_SHOWN: usize = 1000;
+/// Two findings in one file that lie this close may be one, whatever their words.
+const NEARBY_LINES: u32 = 20;
 
 /// Candidates for one defect.
 #[derive(Default)]
@@ -120,23 +122,30 @@ fn has_possible_duplicates(groups: &[Group], history: &History) -> bool {
             // One answer lists each defect once.
             let same_answer = other.known.is_none()
                 && other.members.iter().any(|member| member.origin.label == candidate.origin.label);
-            overlap(ours.location, theirs.location) || !same_answer && are_related(&ours, &theirs)
+            // An earlier finding's code may have been rewritten anywhere in its file.
+            let may_have_moved = other.known.is_some() && ours.location.path == theirs.location.path;
+            may_have_moved
+                || overlap(ours.location, theirs.location)
+                || !same_answer && are_related(&ours, &theirs)
         })
     })
 }
 
 fn are_related(a: &Statement<'_>, b: &Statement<'_>) -> bool {
+    let same_file = a.location.path == b.location.path;
     let names = |one: &Statement<'_>, other: &Statement<'_>| {
         let texts = [one.title, one.body, &one.location.quote];
         let symbol = other.location.symbol.as_deref().map(own_name);
         texts.iter().any(|text| {
-            text.contains(other.location.path.file_name())
+            !same_file && text.contains(other.location.path.file_name())
                 || identifiers(text).any(|word| Some(word) == symbol)
         })
     };
     let (ours, theirs) = (words(a.title), words(b.title));
     let similar_titles = 2 * ours.intersection(&theirs).count() >= ours.union(&theirs).count();
-    a.location.path == b.location.path || similar_titles || names(a, b) || names(b, a)
+    let same_definition = a.location.symbol.is_some() && a.location.symbol == b.location.symbol;
+    let is_close = same_definition || a.location.lines.start.abs_diff(b.location.lines.start) <= NEARBY_LINES;
+    same_file && is_close || similar_titles || names(a, b) || names(b, a)
 }
 
 /// Asks a model which groups are one. A list too long for one request goes in parts, neighbours together.
@@ -168,6 +177,7 @@ async fn consolidate(
     let requests = parts.iter().enumerate().map(async |(part, (indices, entries))| {
         let assignment = |briefing| Assignment {
             stage: Stage::Consolidator,
+            handover: String::new(),
             label: if part == 0 {
                 "consolidator".to_owned()
             } else {

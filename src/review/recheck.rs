@@ -93,6 +93,7 @@ async fn recheck(
     let base = session.base.as_ref().map_or("", Sha::as_str);
     let assignment = |briefing| Assignment {
         stage: Stage::Verifier,
+        handover: String::new(),
         label: format!("recheck {}", finding.id),
         key: format!("recheck/{}/{}/{base}", finding.id, session.patch_id),
         briefing,

@@ -54,7 +54,7 @@ impl StageRunner {
             return Ok(Reply::Failed);
         }
         let label = assignment.label.clone();
-        if assignment.briefing.len() + assignment.text.len() > self.room(assignment.stage) {
+        if assignment.size() > self.room(assignment.stage) {
             return Ok(Reply::Overflow);
         }
         let failure = match self.runner.run(assignment, check).await {

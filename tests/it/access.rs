@@ -102,6 +102,7 @@ async fn people_see_what_they_can_read_and_act_where_they_can_write() {
 }
 
 #[tokio::test]
+#[ignore = "needs bubblewrap"]
 async fn a_patch_is_for_those_who_can_read_its_repository() {
     let sign_in = World::sign_in_settings();
     let world = World::to_fix(&format!("sandbox.required = false\n{sign_in}"), INJECTION_GATE).await;

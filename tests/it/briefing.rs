@@ -26,7 +26,9 @@ async fn the_sweep_and_then_six_agents_start_from_the_same_bytes() {
         assert_eq!(request.body["tools"], first.body["tools"]);
     }
     assert!(!first.system.contains("Look up users"));
-    insta::assert_snapshot!(first.briefing, @r#"
+    let (briefing, code) = first.briefing.split_once("## The code around the change").unwrap();
+    assert!(code.contains("=== shop/app.py, whole\n1 from flask import Flask"), "{code}");
+    insta::assert_snapshot!(briefing, @r#"
     # Briefing
 
     ## The author's description
@@ -158,6 +160,6 @@ async fn what_says_nothing_of_the_change_is_left_out_and_an_excluded_file_is_not
     let shown =
         ["Mend a row", "Merge branch", "Signed-off-by", "reviewed separately", "- Cargo.lock (lock file)"];
     assert_eq!(shown.map(|words| audit.briefing.matches(words).count()), [1, 0, 0, 0, 1]);
-    let rows = ["ROW_2480 ", "ROW_2490 ", "ROW_2510 ", "ROW_2520 ", "parts of its 5000 lines"];
+    let rows = ["ROW_2480 ", "ROW_2495 ", "ROW_2505 ", "ROW_2520 ", "parts of its 5000 lines"];
     assert_eq!(rows.map(|words| audit.briefing.matches(words).count()), [0, 1, 1, 0, 1]);
 }

@@ -30,6 +30,8 @@ async fn the_result_goes_to_stdout_and_each_agents_progress_to_stderr() {
     Recommended Action
       Request changes. 1 finding must be resolved before this is merged.
 
+    Depth: standard (the change holds code).
+
     Strategy: standard. Coverage: 2 of 2 items reviewed. Risk: 0.500.
     "#);
     assert!(
@@ -71,6 +73,7 @@ async fn plan_reports_an_unknown_price_as_unknown() {
       [M2] shop/app.py :: find_user  (5 lines)
 
     Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files), in 1 round
+    Depth: standard (the change holds code)
     Panel: code-reviewer, silent-failure-hunter, pr-test-analyzer, type-design-analyzer, comment-analyzer, code-simplifier
     Estimated cost with local-model: price unknown
     ");

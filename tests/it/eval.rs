@@ -324,7 +324,8 @@ async fn every_label_of_the_starter_set_is_on_lines_that_its_change_adds() {
     assert_eq!([&card["reviewed"], &card["counts"]["expected"]], [21, 17]);
     for (case, request) in cases.iter().zip(checkout.model.requests_by("bugs")) {
         for label in case["expected"].as_array().unwrap() {
-            let (_, diff) = request.briefing.rsplit_once(label["path"].as_str().unwrap()).unwrap();
+            let header = format!(" b/{}\n", label["path"].as_str().unwrap());
+            let (_, diff) = request.briefing.split_once(&header).unwrap();
             let lines = label["startLine"].as_u64().unwrap()..=label["endLine"].as_u64().unwrap();
             let added = |line: &str| line.split_once('+')?.0.trim().parse::<u64>().ok();
             assert!(diff.lines().filter_map(added).any(|line| lines.contains(&line)), "{label}");

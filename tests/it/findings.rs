@@ -201,8 +201,8 @@ async fn every_suspicion_reaches_the_agents_and_ends_on_record() {
 
     let report = checkout.review(&[]).await.exits(1).json();
 
-    let assignment = &checkout.model.requests_by("code-reviewer")[0].assignment;
-    assert!(assignment.contains("name is the caller's text") && assignment.contains(&sql_injection().title));
+    let request = &checkout.model.requests_by("code-reviewer")[0];
+    assert!(request.shows("name is the caller's text") && request.shows(&sql_injection().title));
     let confirmed = |title: String| {
         report["suspicions"].as_array().unwrap().iter().find(|it| it["title"] == title).unwrap()["confirmed"]
             == true
@@ -267,6 +267,7 @@ async fn the_document_has_five_sections_and_a_clean_one_a_few_lines() {
     <summary>About this review</summary>
 
     - Commit: `78b7abb`
+    - Depth: standard (the change holds code)
     - Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files)
     - Coverage: 2 of 2 items reviewed
     - Risk: none
@@ -316,6 +317,7 @@ async fn the_document_has_five_sections_and_a_clean_one_a_few_lines() {
     <summary>About this review</summary>
 
     - Commit: `78b7abb`
+    - Depth: standard (the change holds code)
     - Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files)
     - Coverage: 2 of 2 items reviewed
     - Risk: 0.500

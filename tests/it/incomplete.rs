@@ -26,7 +26,8 @@ async fn never_passes_when_failing(role: &str) {
     join_all(failures().map(async |(answer, reason)| {
         let checkout = Checkout::of(user_lookup()).await;
         checkout.model.finds("bugs", minor("Name the route", 15, "def find_user():"));
-        checkout.model.finds("bugs", minor("Return the rows at once", 18, "return jsonify(rows)"));
+        checkout.model.finds("bugs", minor("Page the rows", 18, "return jsonify(rows)").rated("important"));
+        checkout.model.finds("perf", minor("Return the rows at once", 18, "return jsonify(rows)"));
         checkout.model.answers(role, answer);
 
         let report = checkout.review(&["--agents", "bugs,perf"]).await.exits(3).json();
@@ -56,6 +57,11 @@ async fn a_failing_consolidator_never_passes() {
 #[tokio::test]
 async fn a_failing_verifier_never_passes() {
     never_passes_when_failing("verifier").await;
+}
+
+#[tokio::test]
+async fn a_failing_batch_verifier_never_passes() {
+    never_passes_when_failing("batch-verifier").await;
 }
 
 #[tokio::test]

@@ -58,6 +58,7 @@ async fn an_sql_injection_gets_a_request_for_changes_on_its_line_and_a_failed_ch
     <summary>About this review</summary>
 
     - Commit: `78b7abb`
+    - Depth: standard (the change holds code)
     - Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files)
     - Coverage: 2 of 2 items reviewed
     - Risk: 0.500
@@ -179,7 +180,9 @@ async fn concurrent_reviews_of_one_repository_share_a_mirror_and_each_reads_its_
     .await;
 
     agents.reached_by(editions.len()).await;
-    assert_eq!((world.service.mirrors().len(), world.service.worktrees().len()), (1, editions.len()));
+    let each_has_a_worktree = async || (world.service.worktrees().len() == editions.len()).then_some(());
+    world.until("each review has a worktree", each_has_a_worktree).await;
+    assert_eq!(world.service.mirrors().len(), 1);
     let readings: Vec<_> =
         world.model.requests_by("pre-audit").into_iter().filter(|it| it.turn == 1).collect();
     for edition in &editions {

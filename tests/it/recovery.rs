@@ -14,6 +14,7 @@ async fn after_kill_9_the_review_is_finished_once_and_finished_agents_are_not_pa
     let verifier = world.model.hold("verifier");
     let pull = world.open_pull(user_lookup()).await;
     verifier.reached().await;
+    world.until("the worktree is there", async || world.service.worktrees().pop()).await;
     let calls = world.model.calls();
 
     world.kill();

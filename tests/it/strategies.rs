@@ -59,7 +59,7 @@ async fn every_line_of_300_files_in_one_folder_reaches_an_agent_with_32k_of_cont
 
 #[tokio::test]
 async fn a_huge_file_is_split() {
-    wholly_reviewed(sources(["huge.txt".to_owned()], 8_000), 32_000, "focused", "bugs", 8_000).await;
+    wholly_reviewed(sources(["huge.sh".to_owned()], 8_000), 32_000, "focused", "bugs", 8_000).await;
 }
 
 #[tokio::test]
@@ -86,7 +86,7 @@ async fn a_context_that_holds_nothing_ends_as_incomplete() {
 
 #[tokio::test]
 async fn an_item_that_is_split_is_covered_only_if_all_its_parts_are() {
-    let mut checkout = Checkout::of(sources(["huge.txt".to_owned()], 3_000)).await;
+    let mut checkout = Checkout::of(sources(["huge.sh".to_owned()], 3_000)).await;
     checkout.configure("models.default.context_tokens = 32_000");
     checkout.model.script(|request| {
         let last_part = request.role == "bugs" && request.briefing.contains("mark_0_2999_");
@@ -101,7 +101,7 @@ async fn an_item_that_is_split_is_covered_only_if_all_its_parts_are() {
 #[tokio::test]
 async fn focused_puts_the_whole_panel_on_the_riskiest_code_first() {
     let paths =
-        (0..11).map(|file| format!("app/docs/page{file}.md")).chain(["app/zone/auth/login.py".to_owned()]);
+        (0..11).map(|file| format!("app/pages/page{file}.py")).chain(["app/zone/auth/login.py".to_owned()]);
     let mut checkout = Checkout::of(sources(paths, 160)).await;
     checkout.configure("models.default.context_tokens = 24_000\nlimits.concurrent_calls = 1");
 

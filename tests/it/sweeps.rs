@@ -46,10 +46,7 @@ async fn agents_get_a_suspicion_whole_and_confirm_or_dispute_it_by_id_but_only_i
 
     let report = checkout.review(&[]).await.exits(1).json();
 
-    assert_says(
-        &only(checkout.model.requests_by("code-reviewer")).assignment,
-        &["[S1] shop/app.py:17", &body],
-    );
+    assert_says(&only(checkout.model.requests_by("code-reviewer")).briefing, &["[S1] shop/app.py:17", &body]);
     assert_eq!(report["findings"][0]["foundBy"], json!(["code-reviewer", "pre-audit"]));
     assert!(only(checkout.model.requests_by("verifier")).shows("Flask escapes it."));
     assert_eq!(checkout.model.calls(), 8);

@@ -36,7 +36,9 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(caller: Caller<'a>, program: &'a Program, setup: &'a Setup, assignment: &Assignment) -> Self {
-        let opening = format!("{}\n\n{}\n", assignment.briefing, assignment.text);
+        let opening = [&*assignment.briefing, &assignment.handover, &assignment.text];
+        let opening =
+            opening.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n";
         Self { caller, program, setup, opening, private: None, id: None }
     }
 

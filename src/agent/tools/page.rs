@@ -4,7 +4,7 @@ use super::{Output, Problem};
 use crate::domain::text::{count, prefix, shorten};
 
 /// A list is for finding a place, not for reading, so its pages are smaller than a file's.
-const LIST_BYTES: usize = 12_000;
+const LIST_BYTES: usize = 6_000;
 
 /// The part of a text that is asked for. Lines and columns count from 1, and a column is a byte.
 pub struct Span {

@@ -13,13 +13,13 @@ const SMALL_FILE_BYTES: usize = 6_000;
 /// A larger one is shown whole if the diff changes one of this many of its lines.
 const MUCH_CHANGED: usize = 3;
 /// A longer function is shown by its heading, and `WINDOW_IN_FUNCTION` lines to either side of each change.
-const MAX_FUNCTION_LINES: u32 = 100;
-const WINDOW_IN_FUNCTION: u32 = 30;
-const WINDOW_ELSEWHERE: u32 = 10;
+const MAX_FUNCTION_LINES: u32 = 70;
+const WINDOW_IN_FUNCTION: u32 = 20;
+const WINDOW_ELSEWHERE: u32 = 6;
 /// The outline lists this many definitions, those nearest to a change.
-const MAX_OUTLINE_ENTRIES: usize = 30;
+const MAX_OUTLINE_ENTRIES: usize = 12;
 /// A run of lines that the diff shows too is repeated only up to this length.
-const MAX_REPEATED_LINES: usize = 12;
+const MAX_REPEATED_LINES: usize = 2;
 const MAX_LINE_BYTES: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -91,7 +91,8 @@ fn split_long(portion: Portion, sweeps: &mut Vec<Portion>) {
         sweeps.push(portion);
         return;
     }
-    for part in portion.split(portion.size() * MAX_LINES / lines) {
+    // It is cut by bytes, so it aims below the limit to allow for lines of unequal length.
+    for part in portion.split(portion.size() * (MAX_LINES * 9 / 10) / lines) {
         if part.changed_lines() < lines { split_long(part, sweeps) } else { sweeps.push(part) }
     }
 }

@@ -52,7 +52,7 @@ fn a_file_is_shown_whole_if_it_is_small_or_much_changed() {
     let (extent, small) = edit(100, "value_5 = ");
     assert!(extent == Extent::WholeFile && small.contains("100 value_100 = 100"));
     let (extent, long) = edit(600, "value_50 = ");
-    assert!(extent == Extent::Definitions && long.contains("value_60 ") && !long.contains("value_61 "));
+    assert!(extent == Extent::Definitions && long.contains("value_56 ") && !long.contains("value_57 "));
     assert_eq!(edit(900, " = ").0, Extent::WholeFile);
 }
 
@@ -62,8 +62,8 @@ fn a_long_function_is_shown_by_its_heading_and_the_lines_near_the_change() {
 
     let (_, shown) = surroundings("a.py", &old, &old.replace("value_300 = ", "changed = "));
 
-    assert!(shown.contains("1 def long(argument):") && shown.contains("value_270 "), "{shown}");
-    assert!(!shown.contains("value_269 "));
+    assert!(shown.contains("1 def long(argument):") && shown.contains("value_280 "), "{shown}");
+    assert!(!shown.contains("value_279 "));
 }
 
 #[test]

@@ -127,6 +127,7 @@ impl Reading<'_> {
         });
         Assignment {
             stage: Stage::CrossReviewer,
+            handover: String::new(),
             label: if parts > 1 {
                 format!("cross-reviewer (part {number} of {parts})")
             } else {

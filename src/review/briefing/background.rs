@@ -15,6 +15,9 @@ const MAX_CODE_BYTES: usize = 40_000;
 const MAX_DEEP_CODE_BYTES: usize = 200_000;
 const MAX_USES_BYTES: usize = 6_000;
 const MAX_USES_OF_A_NAME: usize = 8;
+/// A name that is used more often than this is mostly that of other things, so only its nearest uses are listed.
+const COMMON_NAME_USES: usize = 40;
+const MAX_USES_OF_A_COMMON_NAME: usize = 2;
 const MAX_USE_BYTES: usize = 140;
 const MAX_MATCHES: usize = 20_000;
 /// All names are looked for in one search, whose pattern has a limit.
@@ -97,12 +100,14 @@ impl Background {
             let Some(uses) = self.uses.get(*name) else { continue };
             let mut uses: Vec<&Match> = uses.iter().collect();
             uses.sort_by_cached_key(|it| remoteness(&it.path, home));
+            let listed =
+                if uses.len() > COMMON_NAME_USES { MAX_USES_OF_A_COMMON_NAME } else { MAX_USES_OF_A_NAME };
             let mut list = format!("{name}:\n");
-            for Match { path, line, text, .. } in uses.iter().take(MAX_USES_OF_A_NAME) {
+            for Match { path, line, text, .. } in uses.iter().take(listed) {
                 list += &format!("{path}:{line}: {text}\n");
             }
-            if uses.len() > MAX_USES_OF_A_NAME {
-                list += &format!("[and {} more]\n", uses.len() - MAX_USES_OF_A_NAME);
+            if uses.len() > listed {
+                list += &format!("[and {} more]\n", uses.len() - listed);
             }
             if out.len() + list.len() <= max_bytes.min(MAX_USES_BYTES) {
                 out += &list;

@@ -53,6 +53,11 @@ impl Fit {
     pub fn handover(self) -> usize {
         (self.room / 8).min(MAX_HANDOVER)
     }
+
+    /// The part of that which lists the findings on record.
+    pub fn known(self) -> usize {
+        self.handover() / 3
+    }
 }
 
 /// What a briefing says about its own portion.

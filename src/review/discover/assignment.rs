@@ -4,7 +4,7 @@ use minijinja::context;
 
 use super::{Discovery, Finder};
 use crate::domain::text::{count, digest};
-use crate::review::briefing::Round;
+use crate::review::briefing::{Fit, Round};
 use crate::review::candidate::{Candidate, Statement};
 use crate::review::prompts::{self, excerpt, fence, quote_lines};
 
@@ -26,6 +26,8 @@ impl<'a> Reviewer<'a> {
 #[derive(Default)]
 pub struct Handover {
     notes: String,
+    /// False in a quick review, which has no sweeps.
+    follows_sweeps: bool,
     /// `[S1] …`, in the order of the sweeps' candidates.
     suspicions: Vec<String>,
 }
@@ -35,48 +37,45 @@ impl Handover {
         let entry =
             |(number, it): (usize, &Candidate)| format!("[S{number}] {}", Statement::from(it).with_body());
         Self {
+            follows_sweeps: true,
             notes: quote_lines(&swept.notes.join("\n\n")),
             suspicions: (1..).zip(&swept.candidates).map(entry).collect(),
         }
     }
 
     pub fn id(&self) -> String {
-        digest(&self.suspicions)
+        digest([self.follows_sweeps.to_string(), digest(&self.suspicions)])
+    }
+
+    /// Empty if the sweeps had nothing to say.
+    pub fn write(&self, fit: Fit) -> String {
+        let room = fit.handover() - fit.known();
+        let suspicions = list_whole(&self.suspicions, room);
+        let notes = excerpt(&self.notes, room.saturating_sub(suspicions.len()));
+        prompts::HANDOVER.fill(context! { notes => fence(&notes), suspicions => fence(&suspicions) })
     }
 }
 
 impl Finder<'_> {
     /// `found` is what the reviewer's own earlier passes raised.
-    pub(super) fn assignment(
-        &self,
-        reviewer: &Reviewer<'_>,
-        round: &Round,
-        handover: &Handover,
-        found: &[Candidate],
-    ) -> String {
-        let room = round.fit.handover();
-        let suspicions = list_whole(&handover.suspicions, room * 3 / 4);
-        let known = self.known(round, found, room.saturating_sub(suspicions.len()) * 2 / 3);
-        let notes = excerpt(&handover.notes, room.saturating_sub(suspicions.len() + known.len()));
+    pub(super) fn assignment(&self, reviewer: &Reviewer<'_>, round: &Round, found: &[Candidate]) -> String {
         prompts::REVIEWER.fill(context! {
             role => reviewer.role,
             brief => reviewer.brief,
             has_colleagues => reviewer.has_colleagues,
             wants_strengths => reviewer.names_strengths,
-            notes => fence(&notes),
-            suspicions => fence(&suspicions),
-            known => fence(&known),
+            known => fence(&self.known(round, found)),
         })
     }
 
     /// `found`, and the findings of earlier reviews: in full if they are in the round's files, or else by title.
-    pub(super) fn known(&self, round: &Round, found: &[Candidate], max_bytes: usize) -> String {
+    pub(super) fn known(&self, round: &Round, found: &[Candidate]) -> String {
         let paths = round.portion.paths();
         let earlier = self.history.known().map(|(_, entry)| Statement::from(&entry.finding));
         let (here, elsewhere): (Vec<_>, Vec<_>) = earlier.partition(|it| paths.contains(&it.location.path));
         let in_full = found.iter().map(Statement::from).chain(here).map(|it| format!("- {}", it.with_body()));
         let by_title = elsewhere.iter().map(|it| format!("- {}\n", it.headline()));
-        list_whole(&in_full.chain(by_title).collect::<Vec<_>>(), max_bytes)
+        list_whole(&in_full.chain(by_title).collect::<Vec<_>>(), round.fit.known())
     }
 }
 

@@ -62,7 +62,7 @@ pub fn rounds(briefer: &Briefer, prepared: &Prepared, work: &Work, room: impl Fn
     let longest = |agents: &[AgentSpec]| sizes(agents).into_iter().max().unwrap_or(0);
     let fit = |stage, brief: usize, max_portion| Fit {
         room: room(Stage::PreAudit).min(room(stage)),
-        assignment: (prompts::REVIEWER.size() + brief).max(prompts::SWEEP.size()),
+        assignment: (prompts::HANDOVER.size() + prompts::REVIEWER.size() + brief).max(prompts::SWEEP.size()),
         max_portion,
     };
     let divide = |items: &[ItemId], fit, suffix: &str| {

@@ -51,11 +51,11 @@ async fn review_round(finder: &Finder<'_>, module: &str, round: &Round) -> Resul
             role: "module",
             name,
             covers: number == 1,
-            input_id: handover.id(),
+            handover: &handover,
         };
         let brief = prompts::MODULE.fill(context! { pass => number, lanes => lanes.clone() });
         let assignment = |round: &Round| {
-            finder.assignment(&Reviewer::alone(pass.role, &brief), round, &handover, &discovery.candidates)
+            finder.assignment(&Reviewer::alone(pass.role, &brief), round, &discovery.candidates)
         };
         let mut found = finder.pass(&pass, round, &assignment).await?;
 
@@ -107,7 +107,7 @@ pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result
             role: "integration",
             name: name.clone(),
             covers: false,
-            input_id: String::new(),
+            handover: &Handover::default(),
         };
         let room = session.finding.room(Stage::Integration);
         for room in [room, room / 2, room / 4, room / 8] {
@@ -119,7 +119,7 @@ pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result
             };
             let (notes, known) = (fence(&excerpt(&notes, room / 3)), fence(&list_whole(&known, room / 8)));
             let text = prompts::INTEGRATION.fill(context! { brief => brief.trim(), notes, known });
-            match finder.consult(&pass, &origin, text).await? {
+            match finder.consult(&pass, &origin, String::new(), text).await? {
                 Reply::Answered(answers) => return Ok(Some(finder.gather(&pass, &origin, &answers).await)),
                 Reply::Failed => return Ok(None),
                 Reply::Overflow => {}

@@ -23,7 +23,7 @@ pub async fn review(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, 
         let mut discovery = finder.sweep(round).await?;
         let handover = Handover::of(&discovery);
         let panel = &finder.session.prepared.panel;
-        discovery.add_reviews(run_agents(finder, panel, round, &handover, handover.id()).await?);
+        discovery.add_reviews(run_agents(finder, panel, round, &handover).await?);
         finder.sweep_again(round, &mut discovery).await?;
         Ok(discovery)
     });
@@ -32,8 +32,7 @@ pub async fn review(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, 
 
 pub async fn review_quickly(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, Interrupted> {
     let (reviewers, handover) = (quick_reviewers(&finder.session.prepared), Handover::default());
-    let reviews =
-        rounds.iter().map(|round| run_agents(finder, &reviewers, round, &handover, "quick".to_owned()));
+    let reviews = rounds.iter().map(|round| run_agents(finder, &reviewers, round, &handover));
     in_order(reviews.collect(), QUICK_ROUNDS_AT_ONCE).await
 }
 
@@ -58,7 +57,6 @@ async fn run_agents(
     agents: &[AgentSpec],
     round: &Round,
     handover: &Handover,
-    input_id: String,
 ) -> Result<Discovery, Interrupted> {
     let passes = agents.iter().enumerate().map(async |(index, agent)| {
         let reviewer = Reviewer {
@@ -73,9 +71,9 @@ async fn run_agents(
             role: &agent.name,
             name: agent.name.clone(),
             covers: true,
-            input_id: input_id.clone(),
+            handover,
         };
-        finder.pass(&pass, round, &|round| finder.assignment(&reviewer, round, handover, &[])).await
+        finder.pass(&pass, round, &|round| finder.assignment(&reviewer, round, &[])).await
     });
     Ok(try_join_all(passes).await?.into_iter().collect())
 }

@@ -6,6 +6,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use minijinja::context;
 
+use super::assignment::Handover;
 use super::discovery::Opinion;
 use super::{Discovery, Finder};
 use crate::agent::{Assignment, Interrupted};
@@ -31,8 +32,8 @@ pub struct Pass<'a> {
     pub name: String,
     /// Whether this pass has to report on every item for the item to count as covered.
     pub covers: bool,
-    /// Names what the assignment passes on from earlier passes, which a stored answer may refer to by number.
-    pub input_id: String,
+    /// Also tells stored steps apart, since an answer refers to suspicions by number.
+    pub handover: &'a Handover,
 }
 
 impl Finder<'_> {
@@ -50,7 +51,7 @@ impl Finder<'_> {
                 code_id: round.id.clone(),
                 items: round.portion.items().into(),
             };
-            match self.consult(pass, &origin, assignment(round)).await? {
+            match self.consult(pass, &origin, pass.handover.write(round.fit), assignment(round)).await? {
                 Reply::Answered(answers) => return Ok(self.gather(pass, &origin, &answers).await),
                 Reply::Failed => {}
                 Reply::Overflow => match self.session.briefer.halve(round) {
@@ -75,13 +76,15 @@ impl Finder<'_> {
         &self,
         pass: &Pass<'_>,
         origin: &Origin,
+        handover: String,
         text: String,
     ) -> Result<Reply<ReviewAnswer>, Interrupted> {
         let assignment = Assignment {
             stage: pass.stage,
             label: origin.label.clone(),
-            key: format!("{}/{}", pass.name, digest([&origin.code_id, &pass.input_id])),
+            key: format!("{}/{}", pass.name, digest([&origin.code_id, &pass.handover.id()])),
             briefing: origin.briefing.clone(),
+            handover,
             text,
         };
         let required = if pass.covers { &origin.items[..] } else { &[] };

@@ -6,12 +6,13 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use minijinja::context;
 
+use super::assignment::Handover;
 use super::pass::Pass;
 use super::{Discovery, Finder};
 use crate::agent::Interrupted;
 use crate::domain::{Depth, RepoPath, Stage};
 use crate::review::briefing::Round;
-use crate::review::candidate::PRE_AUDIT;
+use crate::review::candidate::{Candidate, PRE_AUDIT};
 use crate::review::prompts::{self, fence};
 use crate::review::stage_runner::StageRunner;
 
@@ -32,7 +33,16 @@ impl Finder<'_> {
             let deep = rounds.iter().filter(|it| it.portion.paths().iter().any(|path| self.is_deep(path)));
             sweeps.extend(deep.map(|it| self.run_sweep(Sweep::SecondFamily, runner, it)));
         }
-        Ok(try_join_all(sweeps).await?.into_iter().collect())
+        let mut discovery: Discovery = try_join_all(sweeps).await?.into_iter().collect();
+        // A verifier gets the briefing of its candidate, which has to show the diff of the file at fault.
+        let change = self.session.change();
+        for Candidate { location, origin, .. } in &mut discovery.candidates {
+            let mut swept = origin.items.iter().filter_map(|id| change.manifest().item(*id));
+            if !swept.any(|item| item.path == location.path) {
+                origin.briefing = round.briefing.clone();
+            }
+        }
+        Ok(discovery)
     }
 
     /// After the agents, in a deep review: the files in which nobody has found anything.
@@ -74,13 +84,13 @@ impl Finder<'_> {
             role: PRE_AUDIT,
             name,
             covers: false,
-            input_id: String::new(),
+            handover: &Handover::default(),
         };
         let assignment = |round: &Round| {
             prompts::SWEEP.fill(context! {
                 again => sweep == Sweep::WithoutFindings,
                 wants_notes => sweep == Sweep::First,
-                known => fence(&self.known(round, &[], round.fit.handover())),
+                known => fence(&self.known(round, &[])),
             })
         };
         self.pass(&pass, round, &assignment).await

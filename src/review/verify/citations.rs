@@ -5,8 +5,8 @@ use crate::domain::{LineRange, RepoPath, Side};
 use crate::review::candidate::Candidate;
 use crate::review::session::Session;
 
-const LINES_AROUND: u32 = 6;
-const MAX_CITATIONS: usize = 6;
+const LINES_AROUND: u32 = 4;
+const MAX_CITATIONS: usize = 10;
 const MAX_CITED_LINES: u32 = 60;
 const MAX_BYTES: usize = 16_000;
 

@@ -55,7 +55,6 @@ impl Request {
             claims => fence(&listing),
             cited => fence(&citations::cited_lines(session, &candidates, room / 8).await),
             guidance => excerpt(&policy.verifier_guidance.join("\n\n"), room / 8),
-            has_fix => candidates.iter().any(|it| it.fix.is_some()),
             outside_push => candidates.iter().any(|it| it.is_outside_push),
             blocking => policy.gate.block_on.to_string(),
         });
@@ -75,6 +74,7 @@ impl Request {
         let Self { label, text, key, .. } = self;
         Assignment {
             stage: Stage::Verifier,
+            handover: String::new(),
             label: label.clone(),
             key: key.clone(),
             briefing,
