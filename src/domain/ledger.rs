@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::text::same_code;
-use super::{Depth, Finding, Location, RepoPath, Report, Severity, Sha};
+use super::{Depth, Finding, Location, RepoPath, Report, Review, Severity, Sha};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -34,9 +34,10 @@ pub struct ReviewedItem {
     pub path: RepoPath,
     pub symbol: Option<String>,
     pub patch_id: String,
-    pub changed_lines: usize,
-    /// A digest of the code that the item stands in, which a rebase can change.
-    pub code: String,
+    /// Sorted fingerprints of its changed lines, by which a later push shows as taking some back.
+    pub edits: Vec<u32>,
+    /// A digest of the code that the item stands in, which a rebase can change. Earlier releases did not record it.
+    pub code: Option<String>,
     pub depth: Depth,
 }
 
@@ -52,6 +53,9 @@ pub struct Entry {
     /// The merge base on which the finding was last seen to hold.
     #[serde(default)]
     pub base: Option<Sha>,
+    /// A push took back code that it names, and it has not been rechecked since.
+    #[serde(default)]
+    pub cause_reverted: bool,
     /// The other titles under which it was raised, before a merge or a verifier chose its wording.
     #[serde(default)]
     pub other_titles: Vec<String>,
@@ -121,6 +125,29 @@ fn decision_on(finding: &Finding, dismissals: &[Dismissal]) -> Option<Decision> 
 }
 
 impl Ledger {
+    /// Earlier releases did not record the reviewed commits and items, so those have to come from a report.
+    pub fn lacks_its_review(&self) -> bool {
+        self.items.is_empty() && !(self.covered.is_empty() && self.entries.is_empty())
+    }
+
+    /// `review` is the last one that wrote this ledger.
+    pub fn complete_from(&mut self, review: Review) {
+        let items = review.manifest.into_iter().map(|item| ReviewedItem {
+            path: item.path,
+            symbol: item.symbol,
+            patch_id: item.patch_id,
+            // The lines are not known, but that there were some shows when all are taken back.
+            edits: if item.lines > 0 { vec![0] } else { Vec::new() },
+            code: None,
+            depth: Depth::Standard,
+        });
+        self.items = items.collect();
+        for entry in &mut self.entries {
+            entry.base.clone_from(&review.base);
+        }
+        (self.base, self.head) = (review.base, review.head);
+    }
+
     /// Most severe first.
     pub fn open_findings(&self) -> Vec<Finding> {
         let open = self.entries.iter().filter(|entry| entry.state == State::Open);

@@ -39,3 +39,8 @@ pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     }
     hex::encode(hasher.finalize())
 }
+
+/// The first four bytes of [`digest`], where many are stored and a rare collision is harmless.
+pub fn short_digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> u32 {
+    u32::from_str_radix(prefix(&digest(parts), 8), 16).unwrap_or_default()
+}

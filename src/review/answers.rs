@@ -64,6 +64,7 @@ pub struct VerdictAnswer {
     pub body: Option<String>,
     pub pre_existing: Option<bool>,
     pub fix_is_wrong: Option<bool>,
+    pub same_defect: Option<bool>,
     /// Only if your assignment asks for it.
     pub evidence: Option<Evidence>,
 }
@@ -101,7 +102,17 @@ pub struct BatchVerdict {
 impl From<BatchVerdict> for VerdictAnswer {
     fn from(it: BatchVerdict) -> Self {
         let BatchVerdict { reason, verdict, severity, title, body, pre_existing, fix_is_wrong, .. } = it;
-        Self { reason, verdict, severity, title, body, pre_existing, fix_is_wrong, evidence: None }
+        Self {
+            reason,
+            verdict,
+            severity,
+            title,
+            body,
+            pre_existing,
+            fix_is_wrong,
+            same_defect: None,
+            evidence: None,
+        }
     }
 }
 

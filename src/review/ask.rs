@@ -49,7 +49,12 @@ pub async fn ask(
 
     // The diff comes along if it fits in one piece. Otherwise the model fetches what the question needs.
     let items: Vec<_> = change.manifest().items.iter().map(|item| item.id).collect();
-    let fit = Fit { room: runner.room(Stage::Agents), assignment: text.len(), max_portion: usize::MAX };
+    let fit = Fit {
+        room: runner.room(Stage::Agents),
+        assignment: text.len(),
+        max_portion: usize::MAX,
+        is_swept: false,
+    };
     let rounds = session.briefer.rounds(&change.portion(&items), fit, "");
     let whole = rounds.first().filter(|_| rounds.len() == 1).map(|round| round.briefing.clone());
     let briefings: Vec<_> = whole.into_iter().chain(session.overviews(Stage::Agents)).collect();

@@ -1,46 +1,70 @@
 //! What the base branch changed since an open finding was last confirmed. A rebase onto it can fix the finding.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::change_of;
 use super::history::History;
 use crate::change::Change;
-use crate::change::context::{identifiers, own_name};
+use crate::change::context::{identifiers, own_name, stem};
 use crate::domain::ledger::{Entry, State};
-use crate::domain::{FileStatus, Finding, Item, ItemId, Location, Sha};
+use crate::domain::{FileStatus, Finding, Item, ItemId, Location, RepoPath, Sha};
 use crate::git::{self, Checkout};
 
 /// Shorter words are too often the same by chance.
 const MIN_WORD_BYTES: usize = 3;
 
 /// From each earlier merge base to the present one.
-pub struct BaseChanges(HashMap<Sha, BaseChange>);
+pub struct BaseChanges<'a>(HashMap<Sha, BaseChange<'a>>);
 
-pub struct BaseChange(Arc<Change>);
+pub struct BaseChange<'a> {
+    checkout: &'a Checkout,
+    from: Sha,
+    to: &'a Sha,
+    /// Absent if it is too large to compute.
+    whole: Option<Arc<Change>>,
+}
 
-impl BaseChanges {
-    pub async fn load(checkout: &Checkout, history: &History) -> Result<Self, git::Error> {
+impl<'a> BaseChanges<'a> {
+    pub async fn load(checkout: &'a Checkout, history: &History) -> Result<Self, git::Error> {
         let mut changes = HashMap::new();
-        let Some(now) = checkout.base() else { return Ok(Self(changes)) };
+        let Some(to) = checkout.base() else { return Ok(Self(changes)) };
         let open = history.ledger.entries.iter().filter(|entry| entry.state == State::Open);
         let earlier: HashSet<&Sha> = open.filter_map(|entry| entry.base.as_ref()).collect();
-        for base in earlier.into_iter().filter(|base| *base != now) {
-            if let Some(diff) = checkout.diff_between(base, now, None).await? {
-                changes.insert(base.clone(), BaseChange(change_of(diff).await?));
-            }
+        for from in earlier.into_iter().filter(|base| *base != to) {
+            let whole = change_between(checkout, from, to, None).await?;
+            changes.insert(from.clone(), BaseChange { checkout, from: from.clone(), to, whole });
         }
         Ok(Self(changes))
     }
 
-    pub fn since(&self, entry: &Entry) -> Option<&BaseChange> {
+    pub fn since(&self, entry: &Entry) -> Option<&BaseChange<'a>> {
         self.0.get(entry.base.as_ref()?)
     }
 }
 
-impl BaseChange {
+/// What changed in `paths`, or in all files. Nothing if that is too large, or a commit is missing.
+pub async fn change_between(
+    checkout: &Checkout,
+    from: &Sha,
+    to: &Sha,
+    paths: Option<BTreeSet<RepoPath>>,
+) -> Result<Option<Arc<Change>>, git::Error> {
+    match checkout.diff_between(from, to, paths).await? {
+        Some(diff) => change_of(diff).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+impl BaseChange<'_> {
+    /// If so, it may bear on any finding.
+    pub fn is_unknown(&self) -> bool {
+        self.whole.is_none()
+    }
+
     /// The diff of the parts that the finding names or stands in. Empty if there are none.
     pub fn diff_related_to(&self, finding: &Finding) -> String {
+        let Some(change) = &self.whole else { return String::new() };
         let claim = format!("{} {} {}", finding.title, finding.body, finding.verification);
         let in_code = words(&finding.location.quote);
         let in_claim = words(&claim);
@@ -55,13 +79,12 @@ impl BaseChange {
             }
             let name = item.path.file_name();
             let is_named = claim.contains(name) || finding.location.quote.contains(name);
-            let is_new_module = item.status != FileStatus::Modified
-                && name.split('.').next().is_some_and(|stem| in_code.contains(stem));
+            let is_new_module = item.status != FileStatus::Modified && in_code.contains(stem(&item.path));
             if is_new_module || is_named && item.path != *own_path && item.lines > 0 {
                 return true;
             }
             // An import or a constant. In another file, the claim has to name it too, or any keyword would do.
-            let portion = self.0.portion(&[item.id]);
+            let portion = change.portion(&[item.id]);
             let lines = portion.lines_by_file().into_iter().flat_map(|(_, lines)| lines);
             let mut changed = lines.filter(|line| line.is_changed());
             changed.any(|line| {
@@ -70,14 +93,18 @@ impl BaseChange {
             })
         };
         let related: Vec<ItemId> =
-            self.0.manifest().items.iter().filter(is_related).map(|it| it.id).collect();
-        self.0.portion(&related).diff()
+            change.manifest().items.iter().filter(is_related).map(|it| it.id).collect();
+        change.portion(&related).diff()
     }
 
     /// Whether the base changed this code, or the definition around it.
-    pub fn touches(&self, location: &Location) -> bool {
-        let in_base = self.0.locate(&location.path, &location.quote, location.lines.start);
-        in_base.is_some_and(|in_base| in_base.touches_change || !self.0.items_at(&in_base).is_empty())
+    pub async fn touches(&self, location: &Location) -> bool {
+        let paths = BTreeSet::from([location.path.clone()]);
+        let Ok(Some(change)) = change_between(self.checkout, &self.from, self.to, Some(paths)).await else {
+            return false;
+        };
+        let in_base = change.locate(&location.path, &location.quote, location.lines.start);
+        in_base.is_some_and(|in_base| in_base.touches_change || !change.items_at(&in_base).is_empty())
     }
 }
 

@@ -16,6 +16,7 @@ pub const PRE_AUDIT: &str = "pre-audit";
 
 /// How much of a quotation or a fix a model is shown; it can read the rest.
 const MAX_CODE_SHOWN: usize = 3000;
+const MAX_BODY_COMPARED: usize = 1000;
 
 #[derive(Clone)]
 pub struct Candidate {
@@ -33,6 +34,8 @@ pub struct Candidate {
     pub confirmed_by: Vec<String>,
     /// What agents hold against it. Only its verifier can drop it.
     pub disputes: Vec<String>,
+    /// What only the consolidator holds to be the same defect. The verifier may disagree.
+    pub merged_with: Vec<String>,
 }
 
 /// The assignment that raised a candidate.
@@ -75,6 +78,9 @@ impl Candidate {
         }
         for dispute in &self.disputes {
             text += &format!("Another reviewer objects:\n{}", quote_lines(dispute));
+        }
+        for other in &self.merged_with {
+            text += &format!("Held to be the same defect: {other}");
         }
         text
     }
@@ -126,6 +132,11 @@ impl Statement<'_> {
 
     pub fn with_body(&self) -> String {
         format!("{}\n{}", self.headline(), quote_lines(self.body))
+    }
+
+    /// Enough to tell whether another finding is the same.
+    pub fn for_comparison(&self) -> String {
+        Statement { body: &shorten(self.body, MAX_BODY_COMPARED), ..*self }.with_body()
     }
 
     pub fn in_full(&self) -> String {

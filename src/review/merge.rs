@@ -16,15 +16,15 @@ use crate::agent::{Assignment, Interrupted};
 use crate::change::context::{identifiers, own_name};
 use crate::domain::Stage;
 use crate::domain::ledger::{Entry, State};
-use crate::domain::text::{digest, shorten};
+use crate::domain::text::digest;
 
-/// The consolidator is shown this much of each body.
-const MAX_BODY_SHOWN: usize = 1000;
+/// A verifier is shown this many other members of a group.
+const MAX_COMPARED: usize = 8;
 /// Two findings in one file that lie this close may be one, whatever their words.
 const NEARBY_LINES: u32 = 20;
 
 /// Candidates for one defect.
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Group {
     /// The one with the best wording comes first.
     pub members: Vec<Candidate>,
@@ -38,16 +38,35 @@ impl Group {
     }
 
     /// The first member's words, with the highest severity, the first fix and every dispute of all members.
-    pub fn merged(&self) -> Option<Candidate> {
-        let mut merged = self.members.first()?.clone();
-        for member in self.members.iter().skip(1) {
+    pub fn merged(&self, history: &History) -> Option<Candidate> {
+        let first = self.members.first()?;
+        let mut merged = match self.members.iter().find(|member| member.fix.is_some()) {
+            // The finding goes to where its fix applies. In another file, it needs that member's words too.
+            Some(fixer) if fixer.location.path != first.location.path => fixer.clone(),
+            Some(fixer) => {
+                Candidate { title: first.title.clone(), body: first.body.clone(), ..fixer.clone() }
+            }
+            None => first.clone(),
+        };
+        merged.disputes = self.members.iter().flat_map(|member| member.disputes.clone()).collect();
+        for member in &self.members {
             merged.severity = merged.severity.max(member.severity);
             merged.category = merged.category.min(member.category);
             merged.is_outside_push &= member.is_outside_push;
-            merged.fix = merged.fix.or_else(|| member.fix.clone());
-            merged.disputes.extend(member.disputes.iter().cloned());
+        }
+        let parts = self.clone().split(history);
+        if parts.len() > 1 {
+            let others = parts.iter().filter_map(|part| part.statement(history));
+            let others = others.filter(|other| other.title != merged.title).take(MAX_COMPARED);
+            merged.merged_with = others.map(|other| other.for_comparison()).collect();
         }
         Some(merged)
+    }
+
+    /// The groups that it consists of without the consolidator's word. That of the earlier finding may be empty.
+    pub fn split(self, history: &History) -> Vec<Self> {
+        let earlier = self.known.map(|index| Self { members: Vec::new(), known: Some(index) });
+        group_repeats(Vec::from_iter(earlier), self.members, history)
     }
 
     fn statement<'a>(&'a self, history: &'a History) -> Option<Statement<'a>> {
@@ -63,7 +82,8 @@ pub async fn duplicates(
     discovery: &mut Discovery,
     history: &History,
 ) -> Result<Vec<Group>, Interrupted> {
-    let mut groups = group_repeats(std::mem::take(&mut discovery.candidates), history);
+    let mut groups =
+        group_repeats(earlier_findings(history), std::mem::take(&mut discovery.candidates), history);
     groups.sort_by_cached_key(|group| {
         group.statement(history).map(|it| (it.location.path.clone(), it.location.lines.start))
     });
@@ -81,12 +101,15 @@ pub async fn duplicates(
     Ok(groups)
 }
 
-/// One group for each earlier finding, then the candidates, merged where code can tell.
-fn group_repeats(candidates: Vec<Candidate>, history: &History) -> Vec<Group> {
+/// One empty group for each earlier finding, in order of precedence.
+fn earlier_findings(history: &History) -> Vec<Group> {
     let mut entries: Vec<_> = history.comparable().collect();
     entries.sort_by_key(|(_, entry)| Reverse(precedence(entry)));
-    let mut groups: Vec<_> =
-        entries.iter().map(|(index, _)| Group { members: Vec::new(), known: Some(*index) }).collect();
+    entries.iter().map(|(index, _)| Group { members: Vec::new(), known: Some(*index) }).collect()
+}
+
+/// Adds the candidates to `groups`, merged where code can tell.
+fn group_repeats(mut groups: Vec<Group>, candidates: Vec<Candidate>, history: &History) -> Vec<Group> {
     for candidate in candidates {
         let takes = |group: &&mut Group| {
             group.entry(history).is_some_and(|entry| repeats_entry(&candidate, entry))
@@ -158,8 +181,7 @@ async fn consolidate(
     let mut parts: Vec<(Vec<usize>, String)> = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         let Some(statement) = group.statement(history) else { continue };
-        let body = &shorten(statement.body, MAX_BODY_SHOWN.min(room / 8));
-        let line = format!("Entry {}: {}", index + 1, Statement { body, ..statement }.with_body());
+        let line = format!("Entry {}: {}", index + 1, statement.for_comparison());
         match parts.last_mut().filter(|(_, text)| text.len() + line.len() <= room) {
             Some((indices, text)) => {
                 indices.push(index);

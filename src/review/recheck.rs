@@ -14,10 +14,11 @@ use super::session::Session;
 use super::work::Work;
 use crate::agent::{Assignment, Interrupted};
 use crate::change::Change;
+use crate::change::context::identifiers;
 use crate::domain::document::MAX_TEXT_BYTES;
 use crate::domain::ledger::{Entry, FixEvidence, State};
-use crate::domain::text::{digest, one_line, prefix, shorten};
-use crate::domain::{FileDiff, Line, LineKind, Location, RepoPath, Sha, Side, Stage};
+use crate::domain::text::{one_line, short_digest, shorten};
+use crate::domain::{FileDiff, Finding, Line, LineKind, Location, RepoPath, Sha, Side, Stage};
 
 const MAX_BASE_DIFF: usize = 8000;
 const NO_EVIDENCE: &str = "A finding is fixed only by lines that changed since it was last confirmed, and \
@@ -29,7 +30,7 @@ pub async fn open_findings(
     session: &Session,
     work: &Work,
     history: &mut History,
-    base_changes: &BaseChanges,
+    base_changes: &BaseChanges<'_>,
 ) -> Result<(), Interrupted> {
     let History { ledger, gone } = history;
     let none = BTreeSet::new();
@@ -37,16 +38,23 @@ pub async fn open_findings(
     for (index, entry) in ledger.entries.iter_mut().enumerate().filter(|(_, it)| it.state == State::Open) {
         let base_change = base_changes.since(entry);
         let related_diff = base_change.map(|it| it.diff_related_to(&entry.finding)).unwrap_or_default();
-        if entry.checked != session.patch_id
-            || !related_diff.is_empty()
-            || work.is_full && base_change.is_some()
-        {
+        let base_may_matter =
+            !related_diff.is_empty() || base_change.is_some_and(|change| work.is_full || change.is_unknown());
+        entry.cause_reverted |= names_a_revert(&entry.finding, work);
+        if entry.checked != session.patch_id || base_may_matter {
             let baseline = ledger.baselines.get(&entry.checked).unwrap_or(&none);
             let since = Since { code_is_gone: gone.contains(&index), baseline, base_change, related_diff };
-            rechecks.push(recheck(session, work, entry, since));
+            rechecks.push(recheck(session, entry, since));
         }
     }
     try_join_all(rechecks).await.map(drop)
+}
+
+/// Whether the finding is about unchanged code, and names something that this push took back.
+fn names_a_revert(finding: &Finding, work: &Work) -> bool {
+    let texts = [&finding.location.quote, &finding.title, &finding.body, &finding.verification];
+    let mut words = texts.into_iter().flat_map(|text| identifiers(text));
+    !finding.location.touches_change && words.any(|word| work.reverted_names.contains(word))
 }
 
 /// What has happened since a finding was last confirmed.
@@ -54,36 +62,37 @@ struct Since<'a> {
     code_is_gone: bool,
     /// The marks of the patch in which it was confirmed.
     baseline: &'a BTreeSet<u32>,
-    base_change: Option<&'a BaseChange>,
+    base_change: Option<&'a BaseChange<'a>>,
     /// The part of the base's change that bears on the finding.
     related_diff: String,
 }
 
-async fn recheck(
-    session: &Session,
-    work: &Work,
-    entry: &mut Entry,
-    since: Since<'_>,
-) -> Result<(), Interrupted> {
+async fn recheck(session: &Session, entry: &mut Entry, since: Since<'_>) -> Result<(), Interrupted> {
     let Since { code_is_gone: gone, baseline, base_change, related_diff } = since;
     let finding = &entry.finding;
     // Code that was simply taken out leaves no line to point to.
     let around = marks_around(session.change(), &finding.location);
     let replaced = around.iter().any(|mark| entry.rewritten || !baseline.contains(mark));
     // Neither does a cause in other code that the push took out.
-    let withdrawn = gone && !replaced || work.reverts_code && !finding.location.touches_change;
+    let withdrawn = gone && !replaced || entry.cause_reverted;
     let evidence = async |answer: &VerdictAnswer| {
         let evidence = answer.evidence.as_ref()?;
         session.locate(&evidence.path, &evidence.quote, evidence.start_line).await
     };
     let own_code = (!gone).then_some(&finding.location);
-    let has_changed = |by: &Location| {
+    let has_changed = async |by: &Location| {
         let is_own_code = own_code.is_some_and(|own| overlap(own, by));
-        has_new_line(session.change(), by, own_code, baseline)
-            || was_taken_back(session.change(), by, &finding.location, baseline)
-            || !is_own_code && base_change.is_some_and(|base| base.touches(by))
+        let by_the_author = has_new_line(session.change(), by, own_code, baseline)
+            || was_taken_back(session.change(), by, &finding.location, baseline);
+        match base_change {
+            Some(base) if !by_the_author && !is_own_code => base.touches(by).await,
+            _ => by_the_author,
+        }
     };
-    let fix = async |answer: &VerdictAnswer| evidence(answer).await.filter(has_changed);
+    let fix = async |answer: &VerdictAnswer| {
+        let by = evidence(answer).await?;
+        has_changed(&by).await.then_some(by)
+    };
 
     let text = prompts::RECHECK.fill(context! {
         claim => fence(&Statement::from(finding).in_full()),
@@ -109,6 +118,7 @@ async fn recheck(
     };
 
     let (by, now) = (fix(&answer).await, evidence(&answer).await);
+    entry.cause_reverted = false;
     if answer.verdict == Verdict::Rejected && (withdrawn || by.is_some()) {
         entry.state = State::Fixed(FixEvidence {
             code_gone: gone,
@@ -157,7 +167,7 @@ fn was_taken_back(change: &Change, by: &Location, own_code: &Location, baseline:
         None => was_edited,
         Some(item) => {
             let is_own_definition = by.path == own_code.path && by.symbol == own_code.symbol;
-            was_edited && !is_own_definition && !baseline.contains(&mark_of([item.patch_id.as_str()]))
+            was_edited && !is_own_definition && !baseline.contains(&short_digest([item.patch_id.as_str()]))
         }
     }
 }
@@ -175,17 +185,13 @@ fn marks_around(change: &Change, location: &Location) -> Vec<u32> {
 pub fn baseline(change: &Change) -> BTreeSet<u32> {
     let lines = change.files().iter().flat_map(marks).map(|(_, mark)| mark);
     let edited = change.manifest().items.iter().filter(|item| item.lines > 0);
-    let items =
-        edited.flat_map(|it| [place_mark(&it.path, it.symbol.as_deref()), mark_of([it.patch_id.as_str()])]);
+    let items = edited
+        .flat_map(|it| [place_mark(&it.path, it.symbol.as_deref()), short_digest([it.patch_id.as_str()])]);
     lines.chain(items).collect()
 }
 
 fn place_mark(path: &RepoPath, symbol: Option<&str>) -> u32 {
-    mark_of(["item", path.as_str(), symbol.unwrap_or_default()])
-}
-
-fn mark_of<'a>(parts: impl IntoIterator<Item = &'a str>) -> u32 {
-    u32::from_str_radix(prefix(&digest(parts), 8), 16).unwrap_or_default()
+    short_digest(["item", path.as_str(), symbol.unwrap_or_default()])
 }
 
 /// A fingerprint for each changed line and the line after it. It takes in the line before, so that deleting or
@@ -201,7 +207,7 @@ fn marks(file: &FileDiff) -> impl Iterator<Item = (&Line, u32)> {
             if parts.is_empty() {
                 return None;
             }
-            Some((line, mark_of(parts.iter().map(String::as_str).chain([file.path.as_str()]))))
+            Some((line, short_digest(parts.iter().map(String::as_str).chain([file.path.as_str()]))))
         })
     })
 }

@@ -139,6 +139,7 @@ fn enter(
                 state: State::Open,
                 checked: session.patch_id.clone(),
                 rewritten: false,
+                cause_reverted: false,
                 base: session.base.clone(),
             };
             (Some(add(entry, known, history)), reason)
@@ -238,10 +239,6 @@ fn cover(session: &Session, work: &Work, discovery: &Discovery, history: &mut Hi
 
 fn save_baselines(session: &Session, history: &mut History) {
     let ledger = &mut history.ledger;
-    // Entries from before merge bases were recorded start from this one.
-    for entry in ledger.entries.iter_mut().filter(|entry| entry.base.is_none()) {
-        entry.base.clone_from(&session.base);
-    }
     // A fixed finding keeps its baseline, since it opens again if the fix is taken back.
     let needed: BTreeSet<_> = ledger.entries.iter().map(|entry| &entry.checked).collect();
     ledger.baselines.retain(|patch_id, _| needed.contains(patch_id));

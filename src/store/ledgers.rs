@@ -26,8 +26,26 @@ impl Tx {
             return Ok(Ledger::default());
         };
         let mut ledger: Ledger = serde_json::from_str(row.try_get("json")?).map_err(Error::unreadable)?;
+        if ledger.lacks_its_review()
+            && let Some(review) = self.last_review_with_manifest(of).await?
+        {
+            ledger.complete_from(review);
+        }
         ledger.dismiss(&self.dismissals(of).await?);
         Ok(ledger)
+    }
+
+    async fn last_review_with_manifest(&mut self, of: &Subject) -> Result<Option<Review>, Error> {
+        let select = self.sql(
+            r#"SELECT json FROM reports JOIN tasks ON id = reports.review_id
+               WHERE repo_id = $1 AND pull_number = $2 AND kind = 'review' AND json LIKE '%"manifest":[{%'
+               ORDER BY id DESC LIMIT 1"#,
+        );
+        let Some(row) = self.row(select.bind(of.repository.id.0).bind(of.pull.0)).await? else {
+            return Ok(None);
+        };
+        let report: Report = serde_json::from_str(row.try_get("json")?).map_err(Error::unreadable)?;
+        Ok(Some(report.review))
     }
 
     pub async fn save_ledger(&mut self, of: &Subject, ledger: &Ledger) -> Result<(), Error> {

@@ -63,6 +63,33 @@ async fn a_dismissed_finding_does_not_hide_another_defect_on_its_line() {
 }
 
 #[tokio::test]
+async fn a_verifier_takes_apart_what_the_consolidator_wrongly_merged_into_a_dismissed_finding() {
+    let world = World::start().await;
+    let pull = leaking_pull(&world).await;
+    pull.command_in(pull.thread(&leak()), "maintainer", "/tribunal dismiss It is pooled").await;
+    world.model.merges(&[&leak().title, &injection().title]);
+    let verdict = json!({ "verdict": "confirmed", "reason": "Traced.", "same_defect": false });
+    world.model.answers("verifier", ToolCall::new("submit_verdict", verdict));
+
+    assert_injection_is_posted(&world, &pull, "").await;
+}
+
+#[tokio::test]
+async fn a_question_becomes_a_blocker_when_a_push_makes_it_certain() {
+    let world = World::start().await;
+    world.model.finds("code-reviewer", injection());
+    world.model.judges(&injection().title, "uncertain", None);
+    let pull = world.settled_pull(report("build()", ""), Conclusion::Success).await;
+    world.model.judges(&injection().title, "confirmed", None);
+
+    pull.push(report("request.args['q']", "")).await;
+
+    assert_eq!((pull.settled_check().await, threads(&pull)), (Conclusion::Failure, 1));
+    let reviewer = world.model.requests_by("code-reviewer").pop().unwrap();
+    assert_says(&reviewer.assignment, &["- [not counted] shop/report.py:3"]);
+}
+
+#[tokio::test]
 async fn an_open_finding_does_not_hide_another_defect_on_its_line() {
     let world = World::start().await;
     let pull = leaking_pull(&world).await;
@@ -226,6 +253,54 @@ async fn reverting_a_guard_that_nothing_names_has_the_rest_reviewed_and_revertin
 }
 
 #[tokio::test]
+async fn a_guard_counts_as_reverted_whatever_else_stays_in_its_function_or_comes_with_the_push() {
+    for (before, after) in [(GUARD, "\n"), ("    log(user)\n    require_admin(user)\n", "    log(user)\n")] {
+        let world = World::start().await;
+        world.push("main", authorize(""));
+        let pull =
+            world.settled_pull(authorize(before).write("shop/wipe.py", WIPE), Conclusion::Success).await;
+        let calls = world.model.calls();
+
+        pull.push(authorize(after).write("README.md", "A shop.\n")).await;
+
+        assert_eq!(pull.settled_check().await, Conclusion::Success);
+        assert!(world.model.items_since(calls).contains(&"shop/wipe.py :: wipe".to_owned()));
+        assert_says(&world.model.requests()[calls].briefing, &["Taken back: shop/auth.py :: authorize"]);
+    }
+}
+
+#[tokio::test]
+async fn only_a_revert_that_a_finding_names_closes_it_without_evidence() {
+    let world = World::start().await;
+    world.push("main", charge("dollars").write("shop/cart.py", "import pay\n"));
+    let broken = Finding::critical("No such module").at("shop/cart.py", 1).quoting("import pay");
+    world.model.finds("code-reviewer", broken.clone().because("It is now called money."));
+    let change = notes("stays").rename("shop/pay.py", "shop/money.py").write("shop/scratch.py", "X = 1\n");
+    let pull = world.settled_pull(change, Conclusion::Failure).await;
+    assert!(world.model.requests()[0].shows("shop/cart.py:1: import pay"));
+    world.model.forget_script();
+    world.model.judges(&broken.title, "rejected", None);
+
+    pull.push(Change::new("Tidy").delete("shop/scratch.py")).await;
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+
+    pull.push(Change::new("Undo").rename("shop/money.py", "shop/pay.py")).await;
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+}
+
+#[tokio::test]
+async fn a_later_push_is_shown_the_callers_that_an_earlier_one_added() {
+    let world = World::start().await;
+    let pull =
+        world.settled_pull(charge("dollars").write("shop/cart.py", CHECKOUT), Conclusion::Success).await;
+
+    pull.push(charge("cents")).await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    assert!(world.model.requests().pop().unwrap().shows("shop/cart.py:2: return charge(cart.dollars)"));
+}
+
+#[tokio::test]
 async fn a_part_that_the_base_has_taken_over_is_no_revert() {
     let world = World::start().await;
     world.push("main", authorize(""));
@@ -281,6 +356,31 @@ async fn a_blocker_that_the_base_has_fixed_closes_after_a_rebase_on_evidence_fro
     pull.rebase().await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     assert!(world.model.requests().pop().unwrap().shows("+    return round(amount * 100)"));
+}
+
+#[tokio::test]
+async fn a_ledger_that_does_not_record_its_items_takes_them_from_its_report() {
+    let steps: String = (0..10).map(|step| format!("    step({step})\n")).collect();
+    let wipe = |guard: &str, last: &str| {
+        file("shop/wipe.py", &format!("def wipe(user):\n{guard}{steps}    {last}\n"))
+    };
+    let world = World::start().await;
+    world.push("main", wipe(GUARD, "db.delete_old()"));
+    let pull = world.settled_pull(wipe(GUARD, "db.delete_all()"), Conclusion::Success).await;
+    let before = pull.footprint();
+    let as_released =
+        r#"UPDATE ledgers SET json = REPLACE(REPLACE(json, '"items":', '"x":'), '"base":', '"y":')"#;
+    world.model.finds("code-reviewer", unguarded());
+
+    world.database.execute(as_released).await;
+    world.push("main", notes("elsewhere"));
+    pull.rebase().await;
+    assert_eq!((pull.settled_check().await, pull.footprint()), (Conclusion::Success, before));
+
+    world.database.execute(as_released).await;
+    world.push("main", wipe("", "db.delete_old()"));
+    pull.rebase().await;
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
 }
 
 /// Which edits a head of the pull request has.

@@ -81,7 +81,8 @@ async fn a_context_that_holds_nothing_ends_as_incomplete() {
     let report = checkout.review(&[]).await.exits(3).json();
 
     assert!(report["gaps"][0]["detail"].as_str().unwrap().contains("context is too small"));
-    assert!(checkout.model.calls() < 10);
+    // Each of the six sweeps is halved a few times before it is given up.
+    assert!(checkout.model.calls() < 6 * 10);
 }
 
 #[tokio::test]

@@ -1,97 +1,156 @@
-//! The code that each manifest item stands in. A rebase can change it while the item's patch stays the same.
+//! What the ledger remembers of each manifest item: the code that it stands in, which a rebase can change while the
+//! item's patch stays the same, and its edits, which a push can take back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use crate::change::purpose::{self, Purpose};
-use crate::change::{Change, Definition};
-use crate::domain::{FileDiff, Item, ItemKind, LineKind, Side};
+use super::affects_behaviour;
+use crate::change::purpose::listed;
+use crate::change::{Change, Content, Definition};
+use crate::domain::text::{one_line, short_digest};
+use crate::domain::{FileDiff, FileStatus, Item, ItemKind, LineKind, Side};
+
+/// These hold no functions, so the base's edits elsewhere in them are no reason to review them again.
+const SETTINGS_EXTENSIONS: &str = "cfg csproj ini json jsonc md mod properties toml txt xml yaml yml";
+/// Where no parser finds definitions, the largest indented block up to this length counts as one.
+const MAX_BLOCK_LINES: usize = 80;
+const MAX_DECORATORS: usize = 10;
+
+#[derive(Clone, Default)]
+pub struct ItemCode {
+    /// The lines of the new file that the item is to be read with.
+    pub code: String,
+    /// A sorted fingerprint of each line that it adds or removes, and of a change to its file's name or mode.
+    pub edits: Vec<u32>,
+}
 
 impl Change {
-    /// For each item of the manifest, in its order: the lines of the new file that it is to be read with.
-    pub fn code_of_items(&self) -> Vec<String> {
-        let mut codes = Vec::new();
-        for (index, file) in self.files.iter().enumerate() {
-            let is_prose = purpose::of(&file.path) == Purpose::Documentation;
-            let text = if is_prose { "" } else { file.new_text.as_deref().unwrap_or_default() };
-            let lines: Vec<&str> = text.lines().collect();
-            let outline = self.analyses[index].outline(Side::New);
-            let innermost = outline.innermost();
-            let places = self.places_of_items(index, file);
-            for (item, places) in self.items_of(index).iter().zip(places) {
-                let numbers = match item.kind {
-                    ItemKind::File => {
-                        let mut numbers = blocks_around(&lines, &places);
-                        numbers.retain(|&number| innermost(number).is_none());
-                        numbers
-                    }
-                    _ => lines_of_definition(item, &places, &outline.definitions, &innermost),
-                };
-                let code =
-                    numbers.into_iter().filter_map(|number| lines.get((number as usize).checked_sub(1)?));
-                let code: Vec<_> = code.map(|line| line.trim_end()).filter(|line| !line.is_empty()).collect();
-                codes.push(code.join("\n"));
-            }
-        }
-        codes
+    /// One for each item of the manifest, in its order.
+    pub fn code_of_items(&self) -> Vec<ItemCode> {
+        (0..self.files.len()).flat_map(|index| self.code_of_file(index)).collect()
     }
 
-    /// For each item of a file, the lines of the new file that it adds, or after which it removes some.
-    fn places_of_items(&self, index: usize, file: &FileDiff) -> Vec<BTreeSet<u32>> {
-        let mut places = vec![BTreeSet::new(); self.items_of(index).len()];
+    fn code_of_file(&self, index: usize) -> Vec<ItemCode> {
+        let (file, items) = (&self.files[index], self.items_of(index));
+        let mut codes = vec![ItemCode::default(); items.len()];
+        if affects_behaviour(&file.path) {
+            codes[0].edits.extend(edit_of_file(file));
+        }
+        if self.content_of(&file.path) != Content::Code {
+            return codes;
+        }
+
+        // For each item, the lines of the new file that it adds, or after which it removes some.
+        let mut places = vec![BTreeSet::new(); items.len()];
         let mut latest = 0;
         for (line, owner) in file.lines().zip(&self.analyses[index].owners) {
             latest = line.new.unwrap_or(latest);
-            if let Some(own) = owner.and_then(|owner| places.get_mut(owner as usize))
-                && line.kind != LineKind::Context
-                && !line.text.trim().is_empty()
-            {
-                own.insert(latest);
+            let Some(owner) = owner.map(|owner| owner as usize).filter(|&owner| owner < items.len()) else {
+                continue;
+            };
+            if line.text.trim().is_empty() {
+                continue;
+            }
+            places[owner].insert(latest);
+            if affects_behaviour(&file.path) {
+                let sign = if line.kind == LineKind::Added { "+" } else { "-" };
+                codes[owner].edits.push(short_digest([sign, &one_line(&line.text)]));
             }
         }
-        places
+
+        let lines: Vec<&str> = file.new_text.as_deref().unwrap_or_default().lines().collect();
+        let outline = self.analyses[index].outline(Side::New);
+        let definitions = Definitions::new(&outline.definitions, outline.innermost());
+        let is_settings = file.path.extension().is_some_and(|it| listed(SETTINGS_EXTENSIONS, it));
+        for ((item, places), code) in items.iter().zip(&places).zip(&mut codes) {
+            let numbers: BTreeSet<u32> = match item.kind {
+                ItemKind::File if is_settings => BTreeSet::new(),
+                ItemKind::File => {
+                    let numbers = places.iter().flat_map(|&place| block_around(&lines, place));
+                    numbers.filter(|&number| (definitions.innermost)(number).is_none()).collect()
+                }
+                _ => definitions.lines_of(item, places),
+            };
+            let texts = numbers.into_iter().filter_map(|number| lines.get((number as usize).checked_sub(1)?));
+            let texts: Vec<_> = texts.map(|line| line.trim_end()).filter(|line| !line.is_empty()).collect();
+            code.code = texts.join("\n");
+            code.edits.sort_unstable();
+        }
+        codes
     }
 }
 
-/// A function whole, or a class without its members, and the decorators and heading of whatever owns it.
-fn lines_of_definition(
-    item: &Item,
-    places: &BTreeSet<u32>,
-    definitions: &[Definition],
-    innermost: &impl Fn(u32) -> Option<usize>,
-) -> BTreeSet<u32> {
-    let namesakes =
-        || definitions.iter().enumerate().filter(|(_, it)| Some(&it.name) == item.symbol.as_ref());
-    let edited = namesakes().find(|(_, it)| places.range(it.lines.start..=it.lines.end).next().is_some());
-    let Some((index, definition)) = edited.or_else(|| namesakes().next()) else { return BTreeSet::new() };
-
-    let is_function = matches!(definition.kind, ItemKind::Function | ItemKind::Method);
-    let own = (definition.lines.start..=definition.lines.end)
-        .filter(|&line| is_function || innermost(line) == Some(index));
-    let owners = definitions[..index].iter().filter(|owner| owner.lines.contains(definition.lines.end));
-    own.chain(owners.flat_map(|owner| owner.lines.start..=owner.heading)).collect()
+fn edit_of_file(file: &FileDiff) -> Option<u32> {
+    let is_plain_edit = file.status == FileStatus::Modified && file.old_mode == file.new_mode;
+    (!is_plain_edit).then(|| short_digest(["file"]))
 }
 
-/// Where no parser tells of a definition, indentation does: the block under the unindented line above each place,
-/// with that line's decorators.
-fn blocks_around(lines: &[&str], places: &BTreeSet<u32>) -> BTreeSet<u32> {
-    let line = |number: u32| lines.get((number as usize).checked_sub(1)?).copied();
-    let is_indented =
-        |number: u32| line(number).is_some_and(|it| it.trim().is_empty() || it.starts_with([' ', '\t']));
-    let is_decorator =
-        |number: u32| line(number).is_some_and(|it| it.starts_with('@') || it.starts_with("#["));
-    let mut numbers = BTreeSet::new();
-    for &place in places {
-        if numbers.contains(&place) {
-            continue;
+struct Definitions<'a, F> {
+    all: &'a [Definition],
+    innermost: F,
+    by_name: HashMap<&'a str, Vec<usize>>,
+    /// For each of `all`, the one directly around it.
+    owners: Vec<Option<usize>>,
+}
+
+impl<'a, F: Fn(u32) -> Option<usize>> Definitions<'a, F> {
+    fn new(all: &'a [Definition], innermost: F) -> Self {
+        let (mut by_name, mut owners) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        let mut open: Vec<usize> = Vec::new();
+        for (index, definition) in all.iter().enumerate() {
+            by_name.entry(definition.name.as_str()).or_default().push(index);
+            open.retain(|&owner| {
+                all[owner].lines.end >= definition.lines.end && !all[owner].lines.eq(&definition.lines)
+            });
+            owners.push(open.last().copied());
+            open.push(index);
         }
-        let (mut first, mut last) = (place, place);
-        while first > 1 && (is_indented(first) || is_decorator(first - 1)) {
-            first -= 1;
-        }
-        while is_indented(last + 1) {
-            last += 1;
-        }
-        numbers.extend(first..=last);
+        Self { all, innermost, by_name, owners }
     }
-    numbers
+
+    /// A function whole, or a class without its members, and the decorators and heading of whatever owns it.
+    fn lines_of(&self, item: &Item, places: &BTreeSet<u32>) -> BTreeSet<u32> {
+        let name = item.symbol.as_deref().unwrap_or_default();
+        // Overloads share a name, so the item's own lines decide.
+        let edited =
+            places.iter().filter_map(|&line| (self.innermost)(line)).find(|&it| self.all[it].name == name);
+        let Some(index) = edited.or_else(|| self.by_name.get(name)?.first().copied()) else {
+            return BTreeSet::new();
+        };
+        let definition = &self.all[index];
+        let is_function = matches!(definition.kind, ItemKind::Function | ItemKind::Method);
+        let own = (definition.lines.start..=definition.lines.end)
+            .filter(|&line| is_function || (self.innermost)(line) == Some(index));
+        let owners = std::iter::successors(self.owners[index], |&owner| self.owners[owner]);
+        own.chain(owners.flat_map(|owner| self.all[owner].lines.start..=self.all[owner].heading)).collect()
+    }
+}
+
+/// The numbers of the lines of the indented block around line `place`, with its heading and decorators.
+fn block_around(lines: &[&str], place: u32) -> impl Iterator<Item = u32> + use<> {
+    // A blank line belongs to whatever block it lies in.
+    let indent = |index: usize| match lines.get(index) {
+        Some(line) if line.trim().is_empty() => usize::MAX,
+        Some(line) => line.len() - line.trim_start().len(),
+        None => 0,
+    };
+    let start = (place as usize).saturating_sub(1);
+    let (mut first, mut last) = (start, start);
+    let mut heading = Some(start);
+    while let Some(index) = heading {
+        let body =
+            (index + 1..).take(MAX_BLOCK_LINES).take_while(|&below| indent(below) > indent(index)).count();
+        if body == MAX_BLOCK_LINES || index + body < start {
+            break;
+        }
+        (first, last) = (index, index + body);
+        let above = (0..index).rev().take(if indent(index) == 0 { 0 } else { MAX_BLOCK_LINES });
+        heading = above.into_iter().find(|&above| indent(above) < indent(index));
+    }
+    let is_decorator = |index: &usize| {
+        lines
+            .get(*index)
+            .is_some_and(|it| it.trim_start().starts_with('@') || it.trim_start().starts_with("#["))
+    };
+    first -= (0..first).rev().take(MAX_DECORATORS).take_while(is_decorator).count();
+    (first..=last).map(|index| index as u32 + 1)
 }

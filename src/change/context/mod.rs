@@ -6,6 +6,7 @@ mod sweeps;
 #[cfg(test)]
 mod tests;
 
+pub use item_code::ItemCode;
 pub use surroundings::{Extent, numbered_lines};
 pub use sweeps::fits_one_sweep;
 
@@ -20,6 +21,11 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
 /// `next` for `Parser.next` and `Parser::next`.
 pub fn own_name(symbol: &str) -> &str {
     symbol.rsplit(['.', ':']).next().unwrap_or(symbol)
+}
+
+/// A file's name without its extensions, by which code usually refers to it.
+pub fn stem(path: &RepoPath) -> &str {
+    path.file_name().trim_start_matches('.').split('.').next().unwrap_or_default()
 }
 
 /// Whether the file can bear on what the program does, as tests and documentation cannot.

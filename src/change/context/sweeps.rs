@@ -99,7 +99,7 @@ fn split_long(portion: Portion, sweeps: &mut Vec<Portion>) {
 
 /// `cart` for `cart.c`, `cart.h`, `test_cart.py`, `cart.spec.ts` and `CartTest.java`.
 fn subject_of(path: &RepoPath) -> String {
-    let stem = path.file_name().trim_start_matches('.').split('.').next().unwrap_or_default().to_lowercase();
+    let stem = super::stem(path).to_lowercase();
     let stem = stem.strip_prefix("test_").unwrap_or(&stem);
     let bare = ["tests", "test", "spec"].iter().find_map(|suffix| stem.strip_suffix(suffix)).unwrap_or(stem);
     match bare.trim_end_matches(['_', '-']) {

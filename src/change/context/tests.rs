@@ -18,7 +18,7 @@ fn surroundings(path: &str, old: &str, new: &str) -> (Extent, String) {
 }
 
 fn code_of_last_item(path: &str, new: &str) -> String {
-    change([edited(path, &new.replace("edited", "old"), new)]).code_of_items().pop().unwrap()
+    change([edited(path, &new.replace("edited", "old"), new)]).code_of_items().pop().unwrap().code
 }
 
 #[test]
@@ -73,5 +73,8 @@ fn an_items_code_is_its_definition_with_the_heading_of_its_owner() {
 
     let script = "set -e\nwipe() {\n  check\n\n  edited\n}\nother() {\n  true\n}\n";
     assert_eq!(code_of_last_item("a.sh", script), "wipe() {\n  check\n  edited");
+    let class = format!("class A {{\n  fun f() {{\n    edited\n  }}\n{}}}\n", "  val other = 1\n".repeat(90));
+    assert_eq!(code_of_last_item("a.kt", &class), "  fun f() {\n    edited");
+    assert_eq!(code_of_last_item("package.json", "{\n  \"edited\": 1\n}\n"), "");
     assert_eq!(code_of_last_item("a.md", "One\n  edited\n"), "");
 }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::change::context::{Extent, affects_behaviour, identifiers, own_name};
+use crate::change::context::{Extent, affects_behaviour, identifiers, own_name, stem};
 use crate::change::{Change, Portion};
 use crate::domain::text::{count, shorten};
 use crate::domain::{Depth, FileStatus, Item, RepoPath};
@@ -45,16 +45,17 @@ impl Background {
             ..Self::default()
         };
         let ids = work.division.thorough.iter().chain(&work.division.quick);
-        let names: BTreeSet<&str> = ids.filter_map(|id| used_name(change.manifest().item(*id)?)).collect();
-        background.find_uses(checkout, change, &names).await?;
+        let items: Vec<&Item> = ids.filter_map(|id| change.manifest().item(*id)).collect();
+        let names = items.iter().filter_map(|item| background.used_name(change, item)).collect();
+        background.find_uses(checkout, &names, &items.iter().map(|item| &item.path).collect()).await?;
         Ok(background)
     }
 
     async fn find_uses(
         &mut self,
         checkout: &Checkout,
-        change: &Change,
         names: &BTreeSet<&str>,
+        under_review: &BTreeSet<&RepoPath>,
     ) -> Result<(), git::Error> {
         let mut pattern = String::new();
         for name in names {
@@ -76,7 +77,7 @@ impl Background {
         };
         self.uses_are_partial |= found.more;
         for Match { path, line, text, .. } in
-            found.matches.iter().filter(|it| change.file(&it.path).is_none())
+            found.matches.iter().filter(|it| !under_review.contains(&it.path))
         {
             for name in identifiers(text).filter(|word| names.contains(word)).collect::<BTreeSet<_>>() {
                 let text = shorten(text.trim(), MAX_USE_BYTES);
@@ -94,7 +95,7 @@ impl Background {
     pub fn uses(&self, change: &Change, portion: &Portion, max_bytes: usize) -> String {
         let items = portion.items().iter().filter_map(|id| change.manifest().item(*id));
         let defined: BTreeMap<&str, &RepoPath> =
-            items.filter_map(|it| Some((used_name(it)?, &it.path))).collect();
+            items.filter_map(|it| Some((self.used_name(change, it)?, &it.path))).collect();
         let (mut out, mut left_out) = (String::new(), 0);
         for (name, home) in &defined {
             let Some(uses) = self.uses.get(*name) else { continue };
@@ -166,13 +167,19 @@ impl Background {
     fn is_deep(&self, path: &RepoPath) -> bool {
         self.deep_files.contains(path)
     }
-}
 
-/// The name by which other files would use a definition that the item changes or removes.
-fn used_name(item: &Item) -> Option<&str> {
-    let name = own_name(item.symbol.as_deref()?);
-    let is_plain = name.len() >= MIN_NAME_BYTES && identifiers(name).eq([name]);
-    (is_plain && item.status != FileStatus::Added && affects_behaviour(&item.path)).then_some(name)
+    /// The name by which other files would use what the item changes or removes.
+    fn used_name<'a>(&self, change: &'a Change, item: &'a Item) -> Option<&'a str> {
+        // What the pull request adds can have users from an earlier push.
+        let may_have_users = item.status != FileStatus::Added || self.is_later_push;
+        let name = match (&item.symbol, item.status) {
+            (Some(symbol), _) if may_have_users && affects_behaviour(&item.path) => own_name(symbol),
+            (None, FileStatus::Deleted) => stem(&item.path),
+            (None, FileStatus::Renamed) => stem(change.file(&item.path)?.renamed_from.as_ref()?),
+            _ => return None,
+        };
+        (name.len() >= MIN_NAME_BYTES && identifiers(name).eq([name])).then_some(name)
+    }
 }
 
 /// Less is likelier to be a real use that matters: code before tests, the same language, the nearest folder.

@@ -47,6 +47,8 @@ pub struct Fit {
     /// The longest assignment, without what earlier stages pass to it.
     pub assignment: usize,
     pub max_portion: usize,
+    /// Whether sweeps read the round before its reviewers do.
+    pub is_swept: bool,
 }
 
 impl Fit {
@@ -126,7 +128,7 @@ impl Briefer {
         let portions = portion.split(left.min(fit.max_portion).max(MIN_PORTION));
         let total = portions.len();
         let round = |(index, portion): (usize, Portion)| {
-            let shown = self.show(&portion, left.saturating_sub(portion.size()), fit.room);
+            let shown = self.show(&portion, left.saturating_sub(portion.size()), fit);
             let part = if total > 1 { format!(" (part {} of {total})", index + 1) } else { String::new() };
             Round {
                 id: digest([&shown.manifest, &shown.diff, &shown.code, &shown.indirect_changes]),
@@ -171,15 +173,20 @@ impl Briefer {
 
     /// `spare` is the space that the diff leaves. A large portion comes without the code around it, since its
     /// sweeps are shown that.
-    fn show(&self, portion: &Portion, spare: usize, room: usize) -> Shown {
+    fn show(&self, portion: &Portion, spare: usize, fit: Fit) -> Shown {
         let uses = self.background.uses(&self.change, portion, spare / 2);
         let spare = spare.saturating_sub(uses.len());
         Shown {
             manifest: self.manifest(portion.items()),
             diff: portion.diff(),
-            code: self.background.code(&self.change, portion, fits_one_sweep(portion), spare),
+            code: self.background.code(
+                &self.change,
+                portion,
+                !fit.is_swept || fits_one_sweep(portion),
+                spare,
+            ),
             uses,
-            indirect_changes: self.indirect_changes(room),
+            indirect_changes: self.indirect_changes(fit.room),
         }
     }
 

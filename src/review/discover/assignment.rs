@@ -3,6 +3,7 @@
 use minijinja::context;
 
 use super::{Discovery, Finder};
+use crate::domain::ledger::Entry;
 use crate::domain::text::{count, digest};
 use crate::review::briefing::{Fit, Round};
 use crate::review::candidate::{Candidate, Statement};
@@ -71,11 +72,18 @@ impl Finder<'_> {
     /// `found`, and the findings of earlier reviews: in full if they are in the round's files, or else by title.
     pub(super) fn known(&self, round: &Round, found: &[Candidate]) -> String {
         let paths = round.portion.paths();
-        let earlier = self.history.known().map(|(_, entry)| Statement::from(&entry.finding));
-        let (here, elsewhere): (Vec<_>, Vec<_>) = earlier.partition(|it| paths.contains(&it.location.path));
-        let in_full = found.iter().map(Statement::from).chain(here).map(|it| format!("- {}", it.with_body()));
-        let by_title = elsewhere.iter().map(|it| format!("- {}\n", it.headline()));
-        list_whole(&in_full.chain(by_title).collect::<Vec<_>>(), round.fit.known())
+        let mut in_full: Vec<_> =
+            found.iter().map(|it| format!("- {}", Statement::from(it).with_body())).collect();
+        let mut by_title = Vec::new();
+        for (_, Entry { finding, .. }) in self.history.known() {
+            let mark = if finding.counts() { "" } else { "[not counted] " };
+            if paths.contains(&finding.location.path) {
+                in_full.push(format!("- {mark}{}", Statement::from(finding).with_body()));
+            } else {
+                by_title.push(format!("- {mark}{}\n", Statement::from(finding).headline()));
+            }
+        }
+        list_whole(&[in_full, by_title].concat(), round.fit.known())
     }
 }
 

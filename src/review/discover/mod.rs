@@ -64,6 +64,7 @@ pub fn rounds(briefer: &Briefer, prepared: &Prepared, work: &Work, room: impl Fn
         room: room(Stage::PreAudit).min(room(stage)),
         assignment: (prompts::HANDOVER.size() + prompts::REVIEWER.size() + brief).max(prompts::SWEEP.size()),
         max_portion,
+        is_swept: true,
     };
     let divide = |items: &[ItemId], fit, suffix: &str| {
         briefer.rounds(&change.portion(&change.by_risk(items)), fit, suffix)
@@ -80,7 +81,8 @@ pub fn rounds(briefer: &Briefer, prepared: &Prepared, work: &Work, room: impl Fn
             modules.map(|module| divide(&module.items, fit, &format!(" {}", module.name))).collect()
         }
     };
-    let quick_fit = fit(Stage::Agents, longest(&quick_reviewers(prepared)), MAX_ROUND);
+    let quick_fit =
+        Fit { is_swept: false, ..fit(Stage::Agents, longest(&quick_reviewers(prepared)), MAX_ROUND) };
     let quick_suffix = if items.is_empty() { "" } else { " (quick)" };
     Rounds { thorough, quick: divide(&work.division.quick, quick_fit, quick_suffix) }
 }

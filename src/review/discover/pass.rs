@@ -170,6 +170,7 @@ impl Finder<'_> {
             is_outside_push: !self.history.ledger.integration_owed && !self.work.includes(change, &location),
             confirmed_by: Vec::new(),
             disputes: Vec::new(),
+            merged_with: Vec::new(),
             location,
         }
     }

@@ -2,7 +2,7 @@
 
 use futures::future::try_join_all;
 
-use super::Outcome;
+use super::Checked;
 use super::verifier::{self, Claims, Request};
 use crate::agent::Interrupted;
 use crate::domain::{Severity, Stage};
@@ -13,10 +13,10 @@ use crate::review::session::Session;
 const MAX_BATCH: usize = 10;
 
 /// The number that comes with each candidate comes back with its outcome.
-pub async fn verify(
+pub(super) async fn verify(
     session: &Session,
     suggestions: Vec<(usize, &Candidate)>,
-) -> Result<Vec<(usize, Outcome)>, Interrupted> {
+) -> Result<Vec<(usize, Checked)>, Interrupted> {
     let max_bytes = session.judging.room(Stage::Verifier) / 4;
     let mut batches: Vec<Vec<(usize, &Candidate)>> = Vec::new();
     for (index, candidate) in suggestions {
@@ -41,7 +41,7 @@ pub async fn verify(
 async fn verify_batch(
     session: &Session,
     mut batch: Vec<(usize, &Candidate)>,
-) -> Result<Vec<(usize, Outcome)>, Interrupted> {
+) -> Result<Vec<(usize, Checked)>, Interrupted> {
     // The first one's briefing is used, so it has to be the one that shows the most.
     batch.sort_by_key(|(_, candidate)| std::cmp::Reverse(candidate.origin.items.len()));
     let candidates: Vec<&Candidate> = batch.iter().map(|(_, candidate)| *candidate).collect();
@@ -82,8 +82,8 @@ async fn outcome(
     session: &Session,
     candidate: &Candidate,
     verdict: Option<BatchVerdict>,
-) -> Result<Outcome, Interrupted> {
-    let Some(verdict) = verdict else { return Ok(verifier::outcome(candidate, None)) };
+) -> Result<Checked, Interrupted> {
+    let Some(verdict) = verdict else { return Ok(Checked::Decided(verifier::outcome(candidate, None))) };
     let mut candidate = candidate.clone();
     candidate.category = verdict.category.unwrap_or(candidate.category);
     candidate.severity = verdict.severity.unwrap_or(candidate.severity);
@@ -91,5 +91,5 @@ async fn outcome(
     if verdict.verdict != Verdict::Rejected && candidate.severity > Severity::Suggestion {
         return verifier::verify(session, &candidate).await;
     }
-    Ok(verifier::outcome(&candidate, Some(verdict.into())))
+    Ok(Checked::Decided(verifier::outcome(&candidate, Some(verdict.into()))))
 }

@@ -4,23 +4,27 @@ use std::sync::Arc;
 
 use minijinja::context;
 
-use super::{Outcome, citations};
+use super::{Checked, Outcome, citations};
 use crate::agent::{Assignment, Interrupted};
 use crate::domain::text::{digest, shorten};
-use crate::domain::{Finding, FindingId, Location, Stage, Verification};
+use crate::domain::{Finding, FindingId, Location, Severity, Stage, Verification};
 use crate::review::answers::{Verdict, VerdictAnswer};
 use crate::review::candidate::{Candidate, bounded_body, bounded_title};
 use crate::review::prompts::{self, excerpt, fence};
 use crate::review::session::Session;
 
-pub async fn verify(session: &Session, candidate: &Candidate) -> Result<Outcome, Interrupted> {
+pub(super) async fn verify(session: &Session, candidate: &Candidate) -> Result<Checked, Interrupted> {
     let Candidate { location, title, .. } = candidate;
     let label = format!("verifier {}:{} {}", location.path, location.lines, shorten(title, 40));
     let request = Request::new(session, label, Claims::One(candidate)).await;
     let assignment = |briefing| request.assignment(briefing);
     let mut answers =
         session.judging.ask_under(&request.briefings, assignment, async |_: VerdictAnswer| None).await?;
-    Ok(outcome(candidate, answers.pop()))
+    let answer = answers.pop();
+    if !candidate.merged_with.is_empty() && answer.as_ref().is_some_and(|it| it.same_defect == Some(false)) {
+        return Ok(Checked::WronglyMerged);
+    }
+    Ok(Checked::Decided(outcome(candidate, answer)))
 }
 
 pub enum Claims<'a> {
@@ -50,13 +54,16 @@ impl Request {
             }
         };
         let (policy, room) = (&session.prepared.policy, session.judging.room(Stage::Verifier));
+        let least_that_counts =
+            if policy.gate.max_risk.is_some() { Severity::Suggestion } else { policy.gate.block_on };
         let text = prompts::VERIFIER.fill(context! {
             is_batch => matches!(claims, Claims::Batch(_)),
             claims => fence(&listing),
             cited => fence(&citations::cited_lines(session, &candidates, room / 8).await),
             guidance => excerpt(&policy.verifier_guidance.join("\n\n"), room / 8),
             outside_push => candidates.iter().any(|it| it.is_outside_push),
-            blocking => policy.gate.block_on.to_string(),
+            blocking => least_that_counts.to_string(),
+            is_merged => matches!(claims, Claims::One(candidate) if !candidate.merged_with.is_empty()),
         });
         let origin = candidates.first().map(|candidate| &candidate.origin);
         let code_id = origin.map_or("", |origin| &origin.code_id);

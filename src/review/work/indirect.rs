@@ -1,20 +1,20 @@
 //! Changes of behaviour that leave no trace in a pull request's diff: edits that a push took back, and the base's
 //! edits to the definitions that the pull request changes.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use crate::change::Change;
-use crate::change::context::{affects_behaviour, identifiers, own_name};
+use crate::change::context::{ItemCode, affects_behaviour, identifiers, own_name, stem};
+use crate::domain::ledger::ReviewedItem;
 use crate::domain::{Item, ItemId, Ledger, RepoPath, Sha};
 use crate::git::{self, Checkout};
-use crate::review::change_of;
+use crate::review::base_change::change_between;
 
 /// A definition, or with no symbol the rest of its file.
 type Place<'a> = (&'a RepoPath, Option<&'a str>);
 
-/// The parts of the last reviewed head that are no longer in the pull request.
-#[derive(Default)]
+/// The places where the last reviewed head had edits that this one has dropped, with none in their stead.
 pub struct Reverted<'a> {
     places: BTreeSet<Place<'a>>,
     /// From that head to this one. Empty if that head is no longer in the repository.
@@ -23,14 +23,17 @@ pub struct Reverted<'a> {
 
 pub async fn reverted<'a>(
     checkout: &Checkout,
-    change: &Change,
+    now: &[ReviewedItem],
     ledger: &'a Ledger,
 ) -> Result<Reverted<'a>, git::Error> {
-    let changed = change.manifest().items.iter().filter(|item| item.lines > 0);
-    let current: HashSet<Place<'_>> = changed.map(place_of).collect();
-    let earlier = ledger.items.iter().filter(|item| item.changed_lines > 0 && affects_behaviour(&item.path));
-    let mut places: BTreeSet<Place<'a>> = earlier.map(|item| (&item.path, item.symbol.as_deref())).collect();
-    places.retain(|place| !current.contains(place));
+    let current = edits_by_place(now);
+    let mut places = BTreeSet::new();
+    for (place, before) in edits_by_place(&ledger.items) {
+        let after = current.get(&place).map_or(&[][..], Vec::as_slice);
+        if affects_behaviour(place.0) && after.len() < before.len() && is_part_of(after, &before) {
+            places.insert(place);
+        }
+    }
 
     let Some(push) = changes_at(checkout, ledger.head.as_ref(), checkout.head(), &places).await? else {
         return Ok(Reverted { places, diff: String::new() });
@@ -46,22 +49,25 @@ impl Reverted<'_> {
         self.places.is_empty()
     }
 
-    /// The items that share a file with a reverted part, name it, or are named by it. `codes` has each item's code.
-    pub fn affected_items(&self, change: &Change, codes: &[String]) -> Vec<ItemId> {
-        let paths: HashSet<&RepoPath> = self.places.iter().map(|(path, _)| *path).collect();
-        let names: HashSet<&str> =
-            self.places.iter().filter_map(|(_, symbol)| symbol.map(own_name)).collect();
-        let mentioned: HashSet<&str> = identifiers(&self.diff).collect();
-        let is_affected = |(item, code): &(&Item, &String)| {
-            item.lines > 0
-                && (paths.contains(&item.path)
-                    || identifiers(code).any(|word| names.contains(word))
-                    || item.symbol.as_deref().is_some_and(|symbol| mentioned.contains(own_name(symbol))))
-        };
+    /// The items that name a reverted part or are named by it, and those beside one that is no definition.
+    pub fn affected_items(&self, change: &Change, codes: &[ItemCode]) -> Vec<ItemId> {
         if self.is_empty() {
             return Vec::new();
         }
+        let names = self.names();
+        let mentioned: HashSet<&str> = identifiers(&self.diff).collect();
+        let is_affected = |(item, code): &(&Item, &ItemCode)| {
+            !code.edits.is_empty() && self.places.contains(&(&item.path, None))
+                || identifiers(&code.code).any(|word| names.contains(word))
+                || item.symbol.as_deref().is_some_and(|symbol| mentioned.contains(own_name(symbol)))
+        };
         change.manifest().items.iter().zip(codes).filter(is_affected).map(|(item, _)| item.id).collect()
+    }
+
+    /// Of the definitions, or else the files, in which something was reverted.
+    pub fn names(&self) -> BTreeSet<String> {
+        let name = |(path, symbol): &Place<'_>| symbol.map_or_else(|| stem(path), own_name).to_owned();
+        self.places.iter().map(name).collect()
     }
 
     pub fn describe(&self) -> String {
@@ -69,16 +75,57 @@ impl Reverted<'_> {
     }
 }
 
-/// What the base changed in the code of these items.
-pub async fn describe_rebased(
+/// An item whose patch is the same as at the last reviewed head.
+pub struct SamePatch<'a> {
+    pub item: &'a Item,
+    pub before: &'a ReviewedItem,
+    pub now: &'a ReviewedItem,
+}
+
+/// The items whose code the base has changed since the last review.
+#[derive(Default)]
+pub struct Rebased {
+    pub items: Vec<ItemId>,
+    pub description: String,
+}
+
+pub async fn rebased(
     checkout: &Checkout,
     ledger: &Ledger,
-    items: &[&Item],
-) -> Result<String, git::Error> {
-    let places: BTreeSet<Place<'_>> = items.iter().copied().map(place_of).collect();
-    let base_change = changes_at(checkout, ledger.base.as_ref(), checkout.base(), &places).await?;
-    let diff = base_change.map(|change| diff_of(&change, &places)).unwrap_or_default();
-    Ok(list("Changed by the base", &places) + &diff)
+    mut items: Vec<SamePatch<'_>>,
+) -> Result<Rebased, git::Error> {
+    if ledger.base.as_ref() == checkout.base() {
+        return Ok(Rebased::default());
+    }
+    items.retain(|it| it.before.code != it.now.code);
+    let mut places: BTreeSet<Place<'_>> = items.iter().map(|it| place_of(it.item)).collect();
+    let mut diff = String::new();
+    if let Some(base_change) = changes_at(checkout, ledger.base.as_ref(), checkout.base(), &places).await? {
+        // Where the earlier code is not on record, the base's own diff has to tell.
+        let changed: HashSet<Place<'_>> = base_change.manifest().items.iter().map(place_of).collect();
+        items.retain(|it| it.before.code.is_some() || changed.contains(&place_of(it.item)));
+        places = items.iter().map(|it| place_of(it.item)).collect();
+        diff = diff_of(&base_change, &places);
+    }
+    Ok(Rebased {
+        items: items.iter().map(|it| it.item.id).collect(),
+        description: list("Changed by the base", &places) + &diff,
+    })
+}
+
+fn edits_by_place(items: &[ReviewedItem]) -> BTreeMap<Place<'_>, Vec<u32>> {
+    let mut edits: BTreeMap<Place<'_>, Vec<u32>> = BTreeMap::new();
+    for item in items {
+        edits.entry((&item.path, item.symbol.as_deref())).or_default().extend(&item.edits);
+    }
+    edits.values_mut().for_each(|edits| edits.sort_unstable());
+    edits
+}
+
+/// Both are sorted, and repeats count.
+fn is_part_of(part: &[u32], whole: &[u32]) -> bool {
+    let mut whole = whole.iter();
+    part.iter().all(|edit| whole.any(|other| other == edit))
 }
 
 fn place_of(item: &Item) -> Place<'_> {
@@ -93,10 +140,7 @@ async fn changes_at(
 ) -> Result<Option<Arc<Change>>, git::Error> {
     let (Some(from), Some(to), false) = (from, to, places.is_empty()) else { return Ok(None) };
     let paths = places.iter().map(|(path, _)| (*path).clone()).collect();
-    match checkout.diff_between(from, to, Some(paths)).await? {
-        Some(diff) => change_of(diff).await.map(Some),
-        None => Ok(None),
-    }
+    change_between(checkout, from, to, Some(paths)).await
 }
 
 fn diff_of(change: &Change, places: &BTreeSet<Place<'_>>) -> String {

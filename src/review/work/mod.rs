@@ -4,8 +4,10 @@ mod indirect;
 
 use std::collections::{BTreeSet, HashMap};
 
+use self::indirect::SamePatch;
 use super::Prepared;
 use super::depth::{Depths, Division};
+use crate::change::context::ItemCode;
 use crate::change::{Change, Plan};
 use crate::domain::ledger::ReviewedItem;
 use crate::domain::text::digest;
@@ -24,8 +26,8 @@ pub struct Work {
     pub depths: Depths,
     pub depth: Depth,
     pub depth_reason: String,
-    /// The push took back an edit to code.
-    pub reverts_code: bool,
+    /// The names of the definitions and files in which the push took back an edit.
+    pub reverted_names: BTreeSet<String>,
     /// For the briefing: what changed since the last review that the pull request's diff cannot show.
     pub indirect_changes: String,
     /// Every item of the manifest, as the ledger is to record it.
@@ -48,42 +50,34 @@ pub async fn remaining(
     let Prepared { policy, change, .. } = prepared;
     let all = &change.manifest().items;
     let depths = Depths::new(policy, change);
-    let codes = change.code_of_items();
+    let shared = change.clone();
+    let codes = tokio::task::spawn_blocking(move || shared.code_of_items()).await?;
+    let snapshot: Vec<_> = all.iter().zip(&codes).map(|(item, code)| record(item, code, &depths)).collect();
     let earlier: HashMap<&str, &ReviewedItem> =
         ledger.items.iter().map(|item| (item.patch_id.as_str(), item)).collect();
-    let base_moved = ledger.base.as_ref() != checkout.base();
 
-    let (mut items, mut rebased, mut snapshot) = (BTreeSet::new(), Vec::new(), Vec::new());
-    for (item, code) in all.iter().zip(&codes) {
-        let now = ReviewedItem {
-            path: item.path.clone(),
-            symbol: item.symbol.clone(),
-            patch_id: item.patch_id.clone(),
-            changed_lines: item.lines,
-            code: digest([code]),
-            depth: depths.of(&item.path),
-        };
+    let mut items = BTreeSet::new();
+    let mut same_patch = Vec::new();
+    for (item, now) in all.iter().zip(&snapshot) {
         let before = earlier.get(item.patch_id.as_str());
-        let base_changed_its_code = base_moved && before.is_some_and(|before| before.code != now.code);
         let needs_more_depth = before.is_some_and(|before| before.depth < now.depth);
-        if base_changed_its_code {
-            rebased.push(item);
-        }
-        if full || !ledger.covered.contains(&item.patch_id) || base_changed_its_code || needs_more_depth {
+        if full || !ledger.covered.contains(&item.patch_id) || needs_more_depth {
             items.insert(item.id);
         }
-        snapshot.push(now);
+        same_patch.extend(before.map(|before| SamePatch { item, before, now }));
     }
 
-    let reverted = indirect::reverted(checkout, change, ledger).await?;
-    let affected = reverted.affected_items(change, &codes);
-    if !reverted.is_empty() && affected.is_empty() && items.is_empty() {
-        // A guard such as a middleware protects code that never names it.
+    let rebased = indirect::rebased(checkout, ledger, same_patch).await?;
+    items.extend(&rebased.items);
+    let reverted = indirect::reverted(checkout, &snapshot, ledger).await?;
+    items.extend(reverted.affected_items(change, &codes));
+    // A guard such as a middleware protects code that never names it, so the panel has to hear of a revert.
+    let depth_of = |item: &Item| depths.of(&item.path).min(Depth::Standard);
+    let due_depth = all.iter().filter(|item| items.contains(&item.id)).map(depth_of).max();
+    if !reverted.is_empty() && due_depth < all.iter().map(depth_of).max() {
         items.extend(all.iter().map(|item| item.id));
     }
-    items.extend(affected);
-    let indirect_changes =
-        reverted.describe() + &indirect::describe_rebased(checkout, ledger, &rebased).await?;
+    let indirect_changes = reverted.describe() + &rebased.description;
 
     let due: Vec<&Item> = all.iter().filter(|item| items.contains(&item.id)).collect();
     let carried = all.len() - due.len();
@@ -103,10 +97,21 @@ pub async fn remaining(
         depths,
         depth,
         depth_reason,
-        reverts_code: !reverted.is_empty(),
+        reverted_names: reverted.names(),
         indirect_changes,
         snapshot,
     })
+}
+
+fn record(item: &Item, code: &ItemCode, depths: &Depths) -> ReviewedItem {
+    ReviewedItem {
+        path: item.path.clone(),
+        symbol: item.symbol.clone(),
+        patch_id: item.patch_id.clone(),
+        edits: code.edits.clone(),
+        code: Some(digest([&code.code])),
+        depth: depths.of(&item.path),
+    }
 }
 
 fn plan(change: &Change, due: &[&Item], division: &Division) -> Plan {
