@@ -166,7 +166,8 @@ pub fn coverage(report: &Report) -> String {
     } else {
         String::new()
     };
-    format!("{} of {} reviewed{earlier}", coverage.covered, count(coverage.total, "item"))
+    let how = if report.review.depth == Some(Depth::None) { "checked by the parser" } else { "reviewed" };
+    format!("{} of {} {how}{earlier}", coverage.covered, count(coverage.total, "item"))
 }
 
 pub fn risk(report: &Report) -> String {

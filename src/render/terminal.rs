@@ -60,7 +60,7 @@ pub fn terminal(report: &Report) -> String {
             blocks.extend(entries);
         }
     }
-    if !review.findings.is_empty() {
+    if !review.findings.is_empty() || !review.summarised.is_empty() {
         blocks.extend(list("Strengths", review.strengths.iter().cloned()));
         let (action, why) = summary::action(report);
         blocks.push(format!("Recommended Action\n  {action}. {why}"));

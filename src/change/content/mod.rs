@@ -7,7 +7,7 @@ mod tests;
 
 use super::purpose::{self, Purpose, listed};
 use super::{Change, syntax, view};
-use crate::domain::{Depth, Encoding, FileDiff, FileMode, RepoPath};
+use crate::domain::{Depth, Encoding, FileDiff, FileMode, FileStatus, RepoPath};
 pub use generated::has_generated_header;
 use names::extension;
 
@@ -16,8 +16,6 @@ const LARGE_FILE_BYTES: usize = 128 * 1024;
 
 /// Formats that hold nothing but records.
 const DATA_EXTENSIONS: &str = "arff csv fasta fastq geojson har jsonl log ndjson psv topojson tsv";
-/// Formats that hold settings as often as data.
-const AMBIGUOUS_EXTENSIONS: &str = "dat json txt xml";
 /// Not MDX, which is JavaScript too.
 const PROSE_EXTENSIONS: &str = "adoc markdown md rst txt";
 const PROSE_NAMES: &str = "authors changelog license notice readme";
@@ -79,10 +77,12 @@ impl Content {
             Self::Code
         } else if is_reformatting(file) {
             Self::Reformatting
-        } else if file.renamed_from.is_none() && view::changes_only_line_endings(file) {
-            Self::LineEndings
         } else if paths(file).any(names::is_read_by_tools) {
             Self::Code
+        } else if file.renamed_from.is_none() && view::changes_only_line_endings(file) {
+            // A carriage return breaks a shell script, and the line that names any script's interpreter.
+            let is_shell = listed("bash sh zsh", &extension(&file.path));
+            if is_shell || is_script(file) { Self::Code } else { Self::LineEndings }
         } else if is_pure_rename(file) {
             Self::Rename
         } else if is_data(file) || view::changes_only_outputs(file) {
@@ -113,7 +113,7 @@ fn keeps_its_mode(file: &FileDiff) -> bool {
     use FileMode::{Executable, Regular};
     matches!(
         (file.old_mode, file.new_mode),
-        (Some(Regular) | None, Some(Regular) | None) | (Some(Executable), Some(Executable))
+        (Some(Regular) | None, Some(Regular) | None) | (Some(Executable), Some(Executable) | None)
     )
 }
 
@@ -136,20 +136,28 @@ fn is_pure_rename(file: &FileDiff) -> bool {
 }
 
 pub(super) fn is_data(file: &FileDiff) -> bool {
-    // The size before the change decides, so that padding a file does not turn it into data.
-    let is_large = match (&file.old_text, &file.new_text) {
-        (Some(old), _) => old.len() >= LARGE_FILE_BYTES,
-        (None, Some(new)) => new.len() >= LARGE_FILE_BYTES && !may_be_settings(&file.path, new),
-        (None, None) => false,
+    // The text before the change decides, so that padding a file does not turn it into data.
+    let text = file.old_text.as_deref().or(file.new_text.as_deref()).unwrap_or_default();
+    let is_large = text.len() >= LARGE_FILE_BYTES;
+    let is_deleted = file.status == FileStatus::Deleted;
+    let is_data_at = |path: &RepoPath| {
+        let is_kept_as_data = names::suggests_data(path) || names::is_test_input(path);
+        let has_records = listed(DATA_EXTENSIONS, &extension(path));
+        if names::suggests_settings(path) {
+            return has_records && is_large && (is_deleted || is_kept_as_data);
+        }
+        match extension(path).as_str() {
+            // Settings are an object, never a list.
+            "json" if text.trim_start().starts_with('[') => is_large || is_kept_as_data,
+            "json" => is_large && (is_deleted || is_kept_as_data),
+            "xml" => is_large && (is_deleted || names::is_test_input(path)),
+            "dat" | "txt" => is_large && !is_named_as_prose(path),
+            _ => has_records,
+        }
     };
-    let is_named_so = |path: &RepoPath| {
-        let extension = extension(path);
-        let is_ambiguous = listed(AMBIGUOUS_EXTENSIONS, &extension) && !is_named_as_prose(path);
-        let has_data_format =
-            listed(DATA_EXTENSIONS, &extension) || is_ambiguous && (is_large || names::suggests_data(path));
-        has_data_format && !names::suggests_settings(path) && !names::is_read_by_tools(path)
-    };
-    keeps_its_mode(file) && !is_script(file) && paths(file).all(is_named_so)
+    keeps_its_mode(file)
+        && !is_script(file)
+        && paths(file).all(|path| is_data_at(path) && !names::is_read_by_tools(path))
 }
 
 /// Formats that programs write as one line, and that hold no source code.
@@ -157,13 +165,10 @@ pub(super) fn is_json_or_xml(file: &FileDiff) -> bool {
     !is_script(file) && paths(file).all(|path| listed("json xml", &extension(path)))
 }
 
-/// Settings in JSON are an object, never a list, and tools do not look for them among the inputs of tests.
-fn may_be_settings(path: &RepoPath, text: &str) -> bool {
-    text.trim_start().starts_with(['{', '<']) && !names::is_test_input(path)
-}
-
 fn is_named_as_prose(path: &RepoPath) -> bool {
+    let may_be_settings = extension(path) == "txt" && names::suggests_settings(path);
     purpose::of(path) == Purpose::Documentation
+        && !may_be_settings
         && (listed(PROSE_EXTENSIONS, &extension(path))
             || listed(PROSE_NAMES, &path.file_name().to_ascii_lowercase()))
 }

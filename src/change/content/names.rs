@@ -10,7 +10,7 @@ const GUIDANCE_NAMES: &str = "bugbot.md review.md";
 const PAGE_EXTENSIONS: &str = "adoc markdown md mdc rst txt";
 const SETTINGS_WORDS: &str = "access acl allowlist app appsettings auth blocklist cfg conf config \
     configuration configs constraints denylist deploy env firebase flags helm iam infra jsconfig k8s manifest \
-    openapi permission permissions policies policy rbac role roles rules schema secrets security settings \
+    openapi permission permissions policies policy rbac robots role roles rules schema secrets security settings \
     swagger terraform tf tfvars tsconfig vercel";
 const SETTINGS_EXTENSIONS: &str = "cfg conf env ini json json5 jsonc properties toml xml yaml yml";
 const DATA_WORDS: &str = "corpus data dataset datasets dump dumps";
@@ -43,8 +43,11 @@ pub fn suggests_settings(path: &RepoPath) -> bool {
     has_word(path.file_name(), SETTINGS_WORDS) || folders.any(|folder| has_word(folder, SETTINGS_WORDS))
 }
 
+/// Below a folder of source code, `data` is the name of a module.
 pub fn suggests_data(path: &RepoPath) -> bool {
-    has_word(path.as_str(), DATA_WORDS)
+    let has_folder =
+        |names| path.folder().split('/').any(|folder| listed(names, &folder.to_ascii_lowercase()));
+    (has_folder(DATA_WORDS) || has_word(path.file_name(), DATA_WORDS)) && !has_folder("packages src")
 }
 
 /// A test may depend on every byte of such a file.
@@ -78,5 +81,9 @@ fn suffixes(path: &RepoPath) -> Option<&str> {
 }
 
 fn has_word(text: &str, words: &str) -> bool {
-    text.split(['/', '.', '-', '_', ' ']).any(|word| listed(words, &word.to_ascii_lowercase()))
+    let is_listed = |word: &[u8]| listed(words, &String::from_utf8_lossy(word).to_ascii_lowercase());
+    text.split(['/', '.', '-', '_', ' ']).map(str::as_bytes).any(|part| {
+        let mut camel_case = part.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
+        is_listed(part) || camel_case.any(is_listed)
+    })
 }

@@ -17,15 +17,19 @@ pub fn reindent(file: &str, old: &[&str], new: &[&str], is_indentation_syntax: b
     };
     let mut lines: Vec<String> = new.iter().map(|line| convert(line)).collect();
 
-    // Where indentation is syntax, removing it may be the fix.
     if let Some((was, is)) = first
-        && !is_indentation_syntax
         && indentation(is).is_empty()
+        && !indentation(was).is_empty()
         && !was.trim().is_empty()
     {
-        let same_end = old[same_start..].iter().rev().zip(new[same_start..].iter().rev());
-        let end = new.len() - same_end.take_while(|(a, b)| a == b).count();
-        restore(&mut lines[same_start..end], indentation(was));
+        if !is_indentation_syntax {
+            let same_end = old[same_start..].iter().rev().zip(new[same_start..].iter().rev());
+            let end = new.len() - same_end.take_while(|(a, b)| a == b).count();
+            restore(&mut lines[same_start..end], indentation(was));
+        } else if was.trim() != is.trim() {
+            // Removing the indentation may be the fix, but beside another edit it may as well be a slip.
+            return None;
+        }
     }
 
     // Inside a string, indentation is part of the value.

@@ -72,6 +72,12 @@ fn tabs_become_spaces_in_a_file_that_has_spaces() {
 }
 
 #[test]
+fn python_loses_its_indentation_only_if_that_is_the_whole_fix() {
+    let fix = |replacement| fix(added("a.py", "if a:\n    one()\n    two(0)\n"), "two(0)", replacement);
+    assert_eq!((fix("two(0)").as_deref(), fix("two(1)")), (Some("two(0)"), None));
+}
+
+#[test]
 fn the_inside_of_a_string_is_never_reindented() {
     let fix = |replacement| fix(added("a.go", GO), "one()", replacement);
     assert_eq!(fix("\t\tb(`\n    c`)").as_deref(), Some("\t\tb(`\n    c`)"));

@@ -86,7 +86,8 @@ fn is_safe(language: Language, text: &str) -> bool {
         // An escape can close a comment or open a string.
         Language::Java => !text.contains("\\u"),
         Language::JavaScript | Language::TypeScript | Language::Tsx => {
-            !text.contains("<!--") && !text.contains("-->")
+            // A directive about the next line reaches further, or less far, once that line is wrapped anew.
+            !["<!--", "-->", "@ts-", "next-line"].iter().any(|mark| text.contains(mark))
         }
         Language::Python => {
             let mut encodings = text.lines().take(2).flat_map(|line| line.split("coding").skip(1));

@@ -29,6 +29,11 @@ pub fn narrow(view: &mut View, deadline: Instant) {
             lines.extend(run.iter().map(|line| line.part(0..MAX_LINE_BYTES)));
         } else if old.len() == new.len() {
             lines.extend(old.into_iter().zip(new).flat_map(|(old, new)| changed_parts(old, new, deadline)));
+        } else if let (old, new) = (long(old), long(new))
+            && old.len() == new.len()
+        {
+            lines.extend(old.into_iter().zip(new).flat_map(|(old, new)| changed_parts(old, new, deadline)));
+            lines.extend(run.iter().filter(|line| line.text.len() <= MAX_LINE_BYTES).cloned());
         } else {
             lines.extend_from_slice(run);
         }
@@ -37,6 +42,11 @@ pub fn narrow(view: &mut View, deadline: Instant) {
     if lines.iter().any(|line| line.is_partial) && bytes < view.size() / 2 {
         view.abridge(&lines, "the unchanged parts of very long lines".to_owned());
     }
+}
+
+fn long(mut lines: Vec<&ShownLine>) -> Vec<&ShownLine> {
+    lines.retain(|line| line.text.len() > MAX_LINE_BYTES);
+    lines
 }
 
 fn changed_parts(old: &ShownLine, new: &ShownLine, deadline: Instant) -> Vec<ShownLine> {

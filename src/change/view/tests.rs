@@ -75,8 +75,8 @@ fn code_settings_and_guidance_are_shown_whole() {
 fn every_edit_in_a_long_line_is_shown_and_can_be_quoted() {
     let old = Value::from_iter((0..20_000).map(|id| json!({"id": id, "name": "é"}))).to_string();
     let new = old.replace(":700,", ":\"first edit\",").replace(":19000,", ":\"second\",");
-    for path in ["cities.json", "settings.json"] {
-        let change = reviewed([edited(path, &old, &new)]);
+    for (path, end) in [("cities.json", ""), ("settings.json", ""), ("cities.json", "\n\n")] {
+        let change = reviewed([edited(path, &old, &format!("{new}{end}"))]);
         let diff = diff(&change);
         assert!(diff.len() < 2000, "{diff}");
         assert!([":700,", "first edit", ":19000,", "second"].iter().all(|part| diff.contains(part)));
