@@ -31,13 +31,13 @@ struct Profile {
 }
 
 // Averages of the model-played reviews that docs/evaluating.md describes. They leave out a model's thinking.
-const SWEEP: Profile = Profile { calls: 2.0, read: 3000.0, written: 600.0 };
-const AGENT: Profile = Profile { calls: 1.2, read: 900.0, written: 90.0 };
-const VERIFIER: Profile = Profile { calls: 1.2, read: 1500.0, written: 150.0 };
-const CONSOLIDATOR: Profile = Profile { calls: 1.0, read: 700.0, written: 30.0 };
-const VERIFIERS_PER_SWEEP: f64 = 2.0;
-const CONSOLIDATORS_PER_REVIEW: f64 = 0.5;
-// Those reviews had no modules and none was quick, so these are assumptions. Such reviewers count as sweeps.
+const SWEEP: Profile = Profile { calls: 2.5, read: 4300.0, written: 770.0 };
+const AGENT: Profile = Profile { calls: 1.2, read: 490.0, written: 70.0 };
+const VERIFIER: Profile = Profile { calls: 1.5, read: 780.0, written: 110.0 };
+const CONSOLIDATOR: Profile = Profile { calls: 1.0, read: 750.0, written: 25.0 };
+const VERIFIERS_PER_SWEEP: f64 = 2.6;
+const CONSOLIDATORS_PER_REVIEW: f64 = 0.8;
+// None of those reviews was quick or had modules, so these are assumptions. A module's reviewer counts as a sweep.
 const MODULE_PASSES: f64 = 2.0;
 const VERIFIERS_PER_QUICK_ROUND: f64 = 0.5;
 

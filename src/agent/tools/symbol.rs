@@ -13,6 +13,8 @@ use crate::git::{self, Workspace};
 const MAX_PARSED_FILES: usize = 100;
 /// Further definitions show only the line that names them.
 const MAX_BODIES: usize = 3;
+const COMMON_NAME_USES: usize = 30;
+const COMMON_USES_BYTES: usize = 800;
 const MAX_BODY_LINES: usize = 60;
 const MAX_BODY_BYTES: usize = 3000;
 /// Of the comments and attributes above the name. Even the longest leave room for the line with the name.
@@ -76,6 +78,10 @@ impl FindSymbol {
             let others = matches.iter().filter(|it| !covered.iter().any(|range| range.contains(it.line)));
             uses.extend(others.map(|it| format!("use: {}", describe(it))));
         }
+        // Whoever asks for a common name wants its definition, and can page on through the uses.
+        let definition_bytes: usize = entries.iter().map(|entry| entry.len() + 1).sum();
+        let is_common = self.offset == 0 && !entries.is_empty() && uses.len() > COMMON_NAME_USES;
+        let room = if is_common { room.min(definition_bytes + COMMON_USES_BYTES) } else { room };
         entries.append(&mut uses);
         let mut output = page::of_list(&entries, self.offset, found.more, room);
         if found.more || files.len() > MAX_PARSED_FILES {
