@@ -21,6 +21,8 @@ pub struct Ledger {
     /// The last reviewed head, and its merge base.
     pub head: Option<Sha>,
     pub base: Option<Sha>,
+    /// What a revert or a rebase changed outside the diff, for as long as the items that it affects are not covered.
+    pub unreviewed_changes: String,
     /// The modules were reviewed, in part or whole, but not yet how they fit together.
     pub integration_owed: bool,
     pub entries: Vec<Entry>,
@@ -32,6 +34,7 @@ pub struct Ledger {
 #[serde(rename_all = "camelCase")]
 pub struct ReviewedItem {
     pub path: RepoPath,
+    pub renamed_from: Option<RepoPath>,
     pub symbol: Option<String>,
     pub patch_id: String,
     /// Sorted fingerprints of its changed lines, by which a later push shows as taking some back.
@@ -69,7 +72,7 @@ pub enum State {
     Dismissed(Decision),
 }
 
-/// The evidence that a finding is fixed. With neither `code_gone` nor `by`, its cause was taken back.
+/// The evidence that a finding is fixed. With neither `code_gone` nor `by`, the fix has no lines to quote.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Remedy)]
@@ -134,6 +137,7 @@ impl Ledger {
     pub fn complete_from(&mut self, review: Review) {
         let items = review.manifest.into_iter().map(|item| ReviewedItem {
             path: item.path,
+            renamed_from: None,
             symbol: item.symbol,
             patch_id: item.patch_id,
             // The lines are not known, but that there were some shows when all are taken back.

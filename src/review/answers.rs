@@ -64,7 +64,7 @@ pub struct VerdictAnswer {
     pub body: Option<String>,
     pub pre_existing: Option<bool>,
     pub fix_is_wrong: Option<bool>,
-    pub same_defect: Option<bool>,
+    pub different_defects: Option<Vec<usize>>,
     /// Only if your assignment asks for it.
     pub evidence: Option<Evidence>,
 }
@@ -110,7 +110,7 @@ impl From<BatchVerdict> for VerdictAnswer {
             body,
             pre_existing,
             fix_is_wrong,
-            same_defect: None,
+            different_defects: None,
             evidence: None,
         }
     }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::baseline;
+use super::candidate::code_names;
 use super::change_of;
 use super::history::History;
 use crate::change::Change;
@@ -68,19 +70,22 @@ impl BaseChange<'_> {
         let claim = format!("{} {} {}", finding.title, finding.body, finding.verification);
         let in_code = words(&finding.location.quote);
         let in_claim = words(&claim);
+        let names = code_names(finding);
         let own_path = &finding.location.path;
 
         let is_related = |item: &&Item| {
             if let Some(symbol) = &item.symbol {
                 let is_own_definition = item.path == *own_path && item.symbol == finding.location.symbol;
-                return is_own_definition
-                    || in_code.contains(own_name(symbol))
-                    || in_claim.contains(own_name(symbol));
+                return is_own_definition || names.contains(own_name(symbol));
             }
             let name = item.path.file_name();
             let is_named = claim.contains(name) || finding.location.quote.contains(name);
             let is_new_module = item.status != FileStatus::Modified && in_code.contains(stem(&item.path));
-            if is_new_module || is_named && item.path != *own_path && item.lines > 0 {
+            if is_new_module
+                || is_named
+                    && item.path != *own_path
+                    && (item.lines > 0 || item.status != FileStatus::Modified)
+            {
                 return true;
             }
             // An import or a constant. In another file, the claim has to name it too, or any keyword would do.
@@ -95,6 +100,11 @@ impl BaseChange<'_> {
         let related: Vec<ItemId> =
             change.manifest().items.iter().filter(is_related).map(|it| it.id).collect();
         change.portion(&related).diff()
+    }
+
+    /// Whether the base removed the file, or changed it in a way that has no lines.
+    pub fn changes_without_lines(&self, path: &RepoPath) -> bool {
+        self.whole.as_ref().is_some_and(|change| baseline::has_no_lines_to_quote(change, path))
     }
 
     /// Whether the base changed this code, or the definition around it.

@@ -53,7 +53,8 @@ impl Candidate {
     /// Whether code alone can tell that both are one defect. The same place is never enough.
     pub fn repeats(&self, other: &Statement<'_>) -> bool {
         let same_body = !self.body.is_empty() && self.body == other.body;
-        overlap(&self.location, other.location) && (same_body || words(&self.title) == words(other.title))
+        let same_title = self.title.to_lowercase() == other.title.to_lowercase();
+        overlap(&self.location, other.location) && (same_body || same_title)
     }
 
     /// The roles that raised or confirmed it.
@@ -79,8 +80,8 @@ impl Candidate {
         for dispute in &self.disputes {
             text += &format!("Another reviewer objects:\n{}", quote_lines(dispute));
         }
-        for other in &self.merged_with {
-            text += &format!("Held to be the same defect: {other}");
+        for (number, other) in (1..).zip(&self.merged_with) {
+            text += &format!("Held to be the same defect, {number}: {other}");
         }
         text
     }
@@ -109,6 +110,21 @@ pub fn bounded_body(body: &str) -> String {
 
 pub fn overlap(a: &Location, b: &Location) -> bool {
     a.path == b.path && a.side == b.side && a.lines.overlaps(b.lines)
+}
+
+/// The identifiers by which a finding refers to code: those in its quotation, and those in its text that stand in
+/// backticks, in a path or a call, or that no prose would hold.
+pub fn code_names(finding: &Finding) -> BTreeSet<&str> {
+    let mut names: BTreeSet<&str> = identifiers(&finding.location.quote).collect();
+    for text in [&finding.title, &finding.body, &finding.verification] {
+        names.extend(text.split('`').skip(1).step_by(2).flat_map(identifiers));
+        let looks_like_code = |word: &&str| {
+            let word = word.trim_matches(|c: char| c.is_ascii_punctuation() && c != '_' && c != ')');
+            word.contains(['_', '.', '/', ':', '(']) || word.chars().skip(1).any(char::is_uppercase)
+        };
+        names.extend(text.split_whitespace().filter(looks_like_code).flat_map(identifiers));
+    }
+    names
 }
 
 /// In lower case.

@@ -16,7 +16,7 @@ pub struct History {
 
 impl History {
     /// The findings that must not be said again, with their indices.
-    pub fn known(&self) -> impl Iterator<Item = (usize, &Entry)> {
+    pub fn on_record(&self) -> impl Iterator<Item = (usize, &Entry)> {
         self.ledger.entries.iter().enumerate().filter(|(index, entry)| match entry.state {
             State::Open => true,
             State::Dismissed(_) => !self.gone.contains(index),
@@ -81,8 +81,14 @@ async fn follow(session: &Session, was: &Location) -> Option<Location> {
         change.locate(&was.path, &was.quote, start.midpoint(end)).filter(same)
     };
     let elsewhere = || {
-        let files = change.files().iter().filter(|_| was.touches_change && change.file(&was.path).is_none());
-        files.filter_map(|file| change.locate(&file.path, &was.quote, was.lines.start)).find(same)
+        let file_left = change.file(&was.path).is_none();
+        let may_have_moved = was.touches_change && (file_left || owner_left);
+        if !may_have_moved {
+            return None;
+        }
+        let mut found =
+            change.files().iter().filter_map(|file| change.locate(&file.path, &was.quote, was.lines.start));
+        found.find(|now| same(now) && (file_left || now.symbol == was.symbol))
     };
     match here {
         Some(now) if now.symbol == was.symbol || owner_left => Some(now),

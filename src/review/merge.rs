@@ -18,8 +18,6 @@ use crate::domain::Stage;
 use crate::domain::ledger::{Entry, State};
 use crate::domain::text::digest;
 
-/// A verifier is shown this many other members of a group.
-const MAX_COMPARED: usize = 8;
 /// Two findings in one file that lie this close may be one, whatever their words.
 const NEARBY_LINES: u32 = 20;
 
@@ -37,39 +35,14 @@ impl Group {
         history.ledger.entries.get(self.known?)
     }
 
-    /// The first member's words, with the highest severity, the first fix and every dispute of all members.
-    pub fn merged(&self, history: &History) -> Option<Candidate> {
-        let first = self.members.first()?;
-        let mut merged = match self.members.iter().find(|member| member.fix.is_some()) {
-            // The finding goes to where its fix applies. In another file, it needs that member's words too.
-            Some(fixer) if fixer.location.path != first.location.path => fixer.clone(),
-            Some(fixer) => {
-                Candidate { title: first.title.clone(), body: first.body.clone(), ..fixer.clone() }
-            }
-            None => first.clone(),
-        };
-        merged.disputes = self.members.iter().flat_map(|member| member.disputes.clone()).collect();
-        for member in &self.members {
-            merged.severity = merged.severity.max(member.severity);
-            merged.category = merged.category.min(member.category);
-            merged.is_outside_push &= member.is_outside_push;
-        }
-        let parts = self.clone().split(history);
-        if parts.len() > 1 {
-            let others = parts.iter().filter_map(|part| part.statement(history));
-            let others = others.filter(|other| other.title != merged.title).take(MAX_COMPARED);
-            merged.merged_with = others.map(|other| other.for_comparison()).collect();
-        }
-        Some(merged)
-    }
-
-    /// The groups that it consists of without the consolidator's word. That of the earlier finding may be empty.
-    pub fn split(self, history: &History) -> Vec<Self> {
+    /// Undoes the consolidator's merge, leaving only what code can tell to be the same. The earlier finding keeps a
+    /// group of its own, which may have no members.
+    pub fn into_exact_repeats(self, history: &History) -> Vec<Self> {
         let earlier = self.known.map(|index| Self { members: Vec::new(), known: Some(index) });
         group_repeats(Vec::from_iter(earlier), self.members, history)
     }
 
-    fn statement<'a>(&'a self, history: &'a History) -> Option<Statement<'a>> {
+    pub fn statement<'a>(&'a self, history: &'a History) -> Option<Statement<'a>> {
         match self.entry(history) {
             Some(entry) => Some(Statement::from(&entry.finding)),
             None => self.members.first().map(Statement::from),
@@ -90,7 +63,7 @@ pub async fn duplicates(
 
     if has_possible_duplicates(&groups, history) {
         match consolidate(session, &groups, history).await? {
-            Some(sets) => sets.iter().for_each(|set| join(&mut groups, set, history)),
+            Some(sets) => join_overlapping(sets).iter().for_each(|set| join(&mut groups, set, history)),
             None => {
                 let members = groups.iter().flat_map(|group| &group.members);
                 discovery.unsettled.extend(members.flat_map(|member| member.origin.items.iter()));
@@ -219,6 +192,17 @@ async fn consolidate(
     });
     let answers: Option<Vec<_>> = try_join_all(requests).await?.into_iter().collect();
     Ok(answers.map(|sets| sets.concat()))
+}
+
+/// `[1, 2]` and `[2, 3]` mean `[1, 2, 3]`.
+fn join_overlapping(sets: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+    let mut joined: Vec<Vec<usize>> = Vec::new();
+    for set in sets {
+        let overlapping = joined.extract_if(.., |earlier| earlier.iter().any(|index| set.contains(index)));
+        let union = overlapping.flatten().chain(set.iter().copied()).collect();
+        joined.push(union);
+    }
+    joined
 }
 
 /// Moves the candidates of a set into its earlier finding, or else into its first group.

@@ -4,6 +4,7 @@ mod amend;
 mod answers;
 mod ask;
 mod base_change;
+mod baseline;
 mod briefing;
 mod candidate;
 mod depth;

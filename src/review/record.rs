@@ -10,11 +10,11 @@ use super::session::Session;
 use super::stage_runner::StageRunner;
 use super::verify::{Decision, Outcome};
 use super::work::Work;
-use super::{Finished, Prepared, Refusal, guidance, recheck};
+use super::{Finished, Prepared, Refusal, baseline, guidance};
 use crate::domain::ledger::{Dismissed, Entry, Fixed, State};
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{
-    Cause, Coverage, Finding, FindingId, Gap, Item, Report, Review, Suspicion, Verification,
+    Cause, Coverage, Finding, FindingId, Gap, Item, Rejected, Report, Review, Suspicion, Verification,
 };
 use crate::git::Checkout;
 
@@ -108,13 +108,8 @@ fn enter(
         Outcome::Repeated => {
             let finding =
                 known.and_then(|index| history.ledger.entries.get(index)).map(|it| it.finding.clone());
-            let id = finding.as_ref().map_or("", |finding| finding.id.as_str());
-            let reason = format!("It repeats the earlier finding {id}.");
-            // Where only a model says so, its words stay on record.
-            let title = finding.as_ref().map(|finding| &finding.title);
-            let reworded = members.iter().find(|member| Some(&member.title) != title);
-            review.rejected.extend(reworded.map(|member| member.rejected(reason.clone(), found_by)));
-            (finding, reason)
+            review.rejected.extend(finding.iter().filter_map(|finding| reworded(&members, finding)));
+            (finding, "It repeats an earlier finding.".to_owned())
         }
         Outcome::Refuted(reason) => {
             review.rejected.extend(members.first().map(|first| first.rejected(reason.clone(), found_by)));
@@ -142,7 +137,12 @@ fn enter(
                 cause_reverted: false,
                 base: session.base.clone(),
             };
-            (Some(add(entry, known, history)), reason)
+            let title = entry.finding.title.clone();
+            let finding = add(entry, known, history);
+            if finding.title != title {
+                review.rejected.extend(reworded(&members, &finding));
+            }
+            (Some(finding), reason)
         }
     };
     review.suspicions.extend(members.into_iter().filter(|member| member.role == PRE_AUDIT).map(|member| {
@@ -154,6 +154,13 @@ fn enter(
             reason: reason.clone(),
         }
     }));
+}
+
+/// Where only models hold a candidate to repeat an earlier finding, its words stay on record.
+fn reworded(members: &[Candidate], earlier: &Finding) -> Option<Rejected> {
+    let member = members.iter().find(|member| !member.repeats(&earlier.into()))?;
+    let reason = format!("It repeats the earlier finding {}.", earlier.id);
+    Some(member.rejected(reason, member.roles().cloned().collect()))
 }
 
 /// Enters a verified finding, and returns it as the ledger then has it. A defect has one entry and one id for good:
@@ -197,7 +204,7 @@ fn list_findings(history: &History, review: &mut Review) {
     for (index, Entry { finding, state, .. }) in history.ledger.entries.iter().cloned().enumerate() {
         match state {
             State::Open => review.findings.push(finding),
-            State::Fixed(remedy) => review.fixed.push(Fixed { finding, remedy }),
+            State::Fixed(evidence) => review.fixed.push(Fixed { finding, remedy: evidence }),
             State::Dismissed(_) if history.gone.contains(&index) => {}
             State::Dismissed(decision) => review.dismissed.push(Dismissed { finding, decision }),
         }
@@ -226,6 +233,9 @@ fn cover(session: &Session, work: &Work, discovery: &Discovery, history: &mut Hi
     }
     let settled = covered.iter().filter(|item| !discovery.unsettled.contains(&item.id));
     history.ledger.covered = settled.map(|item| item.patch_id.clone()).collect();
+    let is_unfinished = !missed.is_empty() || !discovery.unsettled.is_empty();
+    history.ledger.unreviewed_changes =
+        if is_unfinished { work.indirect_changes.clone() } else { String::new() };
     history.ledger.items.clone_from(&work.snapshot);
     (history.ledger.base, history.ledger.head) = (review.base.clone(), review.head.clone());
     history.ledger.integration_owed = discovery.integration_owed;
@@ -242,10 +252,9 @@ fn save_baselines(session: &Session, history: &mut History) {
     // A fixed finding keeps its baseline, since it opens again if the fix is taken back.
     let needed: BTreeSet<_> = ledger.entries.iter().map(|entry| &entry.checked).collect();
     ledger.baselines.retain(|patch_id, _| needed.contains(patch_id));
-    if needed.contains(&session.patch_id) {
-        ledger
-            .baselines
-            .entry(session.patch_id.clone())
-            .or_insert_with(|| recheck::baseline(session.change()));
+    // Excluded files are no part of the patch's id, so its baseline is renewed, unless a recheck is still owed.
+    let may_write = session.judging.gaps().is_empty() || !ledger.baselines.contains_key(&session.patch_id);
+    if needed.contains(&session.patch_id) && may_write {
+        ledger.baselines.insert(session.patch_id.clone(), baseline::of(session.change()));
     }
 }

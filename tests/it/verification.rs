@@ -144,3 +144,52 @@ async fn a_fix_of_nearby_lines_is_suggested_over_them_and_the_quoted_ones() {
     assert!(suggestion.starts_with(&lines), "{suggestion}");
     assert_says(&pull.check().output(), &["shop/app.py:15-17"]);
 }
+
+fn on_line(title: &str, severity: &str) -> Finding {
+    Finding::critical(title).rated(severity).at("shop/app.py", 17).quoting(&sql_injection().quote)
+}
+
+fn groups(entries: Value) -> ToolCall {
+    ToolCall::new("submit_review", json!({ "findings": [], "reviewed": [], "duplicates": entries }))
+}
+
+#[tokio::test]
+async fn the_same_words_about_another_place_are_verified_when_the_first_are_refuted() {
+    let checkout = Checkout::of(user_lookup().write("shop/zoo.py", "rows = query(text)\n")).await;
+    checkout.model.finds("code-reviewer", sql_injection());
+    checkout.model.finds("code-simplifier", sql_injection().at("shop/zoo.py", 1).quoting("query(text)"));
+    checkout.model.answers("consolidator", groups(json!([[1, 2]])));
+    checkout.model.answers_times("verifier", 1, ToolCall::submit_verdict("rejected", "critical"));
+
+    let report = checkout.review(&[]).await.exits(1).json();
+
+    assert_eq!(report["findings"][0]["path"], "shop/zoo.py");
+}
+
+#[tokio::test]
+async fn a_suggestion_does_not_replace_the_serious_question_that_it_was_merged_with() {
+    let checkout = Checkout::of(user_lookup()).await;
+    checkout.model.finds("code-reviewer", on_line("Injection", "critical"));
+    checkout.model.finds("code-reviewer", on_line("Rename it", "suggestion"));
+    checkout.model.merges(&["Injection", "Rename it"]);
+    checkout.model.judges("Injection", "uncertain", None);
+
+    let report = checkout.review(&[]).await.exits(0).json();
+
+    assert_eq!(titles(&report), ["Injection", "Rename it"]);
+}
+
+#[tokio::test]
+async fn a_verifier_detaches_only_the_different_defect_from_overlapping_groups() {
+    let checkout = Checkout::of(user_lookup()).await;
+    for title in ["Injection", "Unescaped input", "Leak"] {
+        checkout.model.finds("code-reviewer", on_line(title, "critical"));
+    }
+    checkout.model.answers("consolidator", groups(json!([[1, 2], [2, 3]])));
+    let verdict = json!({ "verdict": "confirmed", "reason": "Traced.", "different_defects": [2] });
+    checkout.model.answers_times("verifier", 1, ToolCall::new("submit_verdict", verdict));
+
+    let report = checkout.review(&[]).await.exits(1).json();
+
+    assert_eq!(titles(&report), ["Injection", "Leak"]);
+}

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::affects_behaviour;
 use crate::change::purpose::listed;
-use crate::change::{Change, Content, Definition};
+use crate::change::{Change, Content, Definition, parallel};
 use crate::domain::text::{one_line, short_digest};
 use crate::domain::{FileDiff, FileStatus, Item, ItemKind, LineKind, Side};
 
@@ -26,13 +26,15 @@ pub struct ItemCode {
 impl Change {
     /// One for each item of the manifest, in its order.
     pub fn code_of_items(&self) -> Vec<ItemCode> {
-        (0..self.files.len()).flat_map(|index| self.code_of_file(index)).collect()
+        let indices: Vec<usize> = (0..self.files.len()).collect();
+        parallel::map(&indices, |&index| self.code_of_file(index)).into_iter().flatten().collect()
     }
 
     fn code_of_file(&self, index: usize) -> Vec<ItemCode> {
         let (file, items) = (&self.files[index], self.items_of(index));
         let mut codes = vec![ItemCode::default(); items.len()];
-        if affects_behaviour(&file.path) {
+        let records_edits = affects_behaviour(&file.path);
+        if records_edits {
             codes[0].edits.extend(edit_of_file(file));
         }
         if self.content_of(&file.path) != Content::Code {
@@ -51,7 +53,7 @@ impl Change {
                 continue;
             }
             places[owner].insert(latest);
-            if affects_behaviour(&file.path) {
+            if records_edits {
                 let sign = if line.kind == LineKind::Added { "+" } else { "-" };
                 codes[owner].edits.push(short_digest([sign, &one_line(&line.text)]));
             }

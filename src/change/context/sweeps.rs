@@ -13,6 +13,7 @@ const MIN_NAME_BYTES: usize = 4;
 
 struct File<'a> {
     path: &'a RepoPath,
+    subject: String,
     changed_lines: usize,
     /// The names of its changed definitions.
     defines: HashSet<&'a str>,
@@ -30,7 +31,7 @@ impl Change {
         let files = self.describe_files(portion);
         // A file and its test come first, then files that use each other, then neighbours, then any that fit.
         let relations: [fn(&File<'_>, &File<'_>) -> bool; 4] = [
-            |a, b| subject_of(a.path) == subject_of(b.path),
+            |a, b| a.subject == b.subject,
             |a, b| !a.defines.is_disjoint(&b.mentions) || !b.defines.is_disjoint(&a.mentions),
             |a, b| a.path.folder() == b.path.folder(),
             |_, _| true,
@@ -54,6 +55,7 @@ impl Change {
             let names = items.iter().filter_map(|item| item.symbol.as_deref()).map(own_name);
             files.push(File {
                 path,
+                subject: subject_of(path),
                 changed_lines: lines.iter().filter(|line| line.is_changed()).count(),
                 defines: names.filter(|name| name.len() >= MIN_NAME_BYTES).collect(),
                 mentions: lines.iter().flat_map(|line| identifiers(&line.text)).collect(),

@@ -31,6 +31,8 @@ pub struct Background {
     /// The search stopped at its limit, or left names out.
     uses_are_partial: bool,
     deep_files: BTreeSet<RepoPath>,
+    /// The changed files that are neither tests nor documents.
+    source_files: BTreeSet<RepoPath>,
     pub is_later_push: bool,
     pub indirect_changes: String,
 }
@@ -39,6 +41,7 @@ impl Background {
     pub async fn gather(checkout: &Checkout, change: &Change, work: &Work) -> Result<Self, git::Error> {
         let paths = change.files().iter().map(|file| &file.path);
         let mut background = Self {
+            source_files: paths.clone().filter(|path| affects_behaviour(path)).cloned().collect(),
             deep_files: paths.filter(|path| work.depths.of(path) == Depth::Deep).cloned().collect(),
             is_later_push: work.carried > 0,
             indirect_changes: work.indirect_changes.clone(),
@@ -100,7 +103,10 @@ impl Background {
         for (name, home) in &defined {
             let Some(uses) = self.uses.get(*name) else { continue };
             let mut uses: Vec<&Match> = uses.iter().collect();
-            uses.sort_by_cached_key(|it| remoteness(&it.path, home));
+            let mut by_path = BTreeMap::new();
+            uses.sort_by_cached_key(|it| {
+                *by_path.entry(&it.path).or_insert_with(|| remoteness(&it.path, home))
+            });
             let listed =
                 if uses.len() > COMMON_NAME_USES { MAX_USES_OF_A_COMMON_NAME } else { MAX_USES_OF_A_NAME };
             let mut list = format!("{name}:\n");
@@ -132,7 +138,7 @@ impl Background {
         let mut files = portion.lines_by_file();
         files.retain(|(path, _)| all_files || self.is_deep(path));
         // Tests and documents get what room the code leaves.
-        files.sort_by_key(|(path, _)| !affects_behaviour(path));
+        files.sort_by_key(|(path, _)| !self.source_files.contains(path));
         let has_deep_file = files.iter().any(|(path, _)| self.is_deep(path));
         let room = max_bytes.min(if has_deep_file { MAX_DEEP_CODE_BYTES } else { MAX_CODE_BYTES });
 
@@ -173,7 +179,7 @@ impl Background {
         // What the pull request adds can have users from an earlier push.
         let may_have_users = item.status != FileStatus::Added || self.is_later_push;
         let name = match (&item.symbol, item.status) {
-            (Some(symbol), _) if may_have_users && affects_behaviour(&item.path) => own_name(symbol),
+            (Some(symbol), _) if may_have_users && self.source_files.contains(&item.path) => own_name(symbol),
             (None, FileStatus::Deleted) => stem(&item.path),
             (None, FileStatus::Renamed) => stem(change.file(&item.path)?.renamed_from.as_ref()?),
             _ => return None,
@@ -183,7 +189,7 @@ impl Background {
 }
 
 /// Less is likelier to be a real use that matters: code before tests, the same language, the nearest folder.
-fn remoteness(path: &RepoPath, home: &RepoPath) -> impl Ord + use<> {
+fn remoteness(path: &RepoPath, home: &RepoPath) -> impl Ord + Copy + use<> {
     let folders = path.folder().split('/').zip(home.folder().split('/'));
     let shared = folders.take_while(|(a, b)| a == b).count();
     (!affects_behaviour(path), path.extension() != home.extension(), std::cmp::Reverse(shared))

@@ -25,7 +25,6 @@ const MAX_SURROUNDINGS: usize = 120_000;
 const MAX_HANDOVER: usize = 48_000;
 /// A longer description is mostly a log of commits.
 const MAX_DESCRIPTION: usize = 12_000;
-const MAX_INDIRECT_CHANGES: usize = 12_000;
 
 /// A part of the change, with the briefing that shows it.
 #[derive(Clone)]
@@ -191,7 +190,7 @@ impl Briefer {
     }
 
     fn indirect_changes(&self, room: usize) -> String {
-        excerpt(&self.background.indirect_changes, MAX_INDIRECT_CHANGES.min(room / 8))
+        excerpt(&self.background.indirect_changes, room / 8)
     }
 
     fn manifest(&self, ids: &[ItemId]) -> String {

@@ -75,7 +75,7 @@ impl Finder<'_> {
         let mut in_full: Vec<_> =
             found.iter().map(|it| format!("- {}", Statement::from(it).with_body())).collect();
         let mut by_title = Vec::new();
-        for (_, Entry { finding, .. }) in self.history.known() {
+        for (_, Entry { finding, .. }) in self.history.on_record() {
             let mark = if finding.counts() { "" } else { "[not counted] " };
             if paths.contains(&finding.location.path) {
                 in_full.push(format!("- {mark}{}", Statement::from(finding).with_body()));

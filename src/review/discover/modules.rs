@@ -94,7 +94,7 @@ pub fn integration_briefs(change: &Change) -> Vec<(&'static str, &'static str)> 
 
 pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result<(), Interrupted> {
     let session = finder.session;
-    let earlier = finder.history.known().map(|(_, entry)| Statement::from(&entry.finding));
+    let earlier = finder.history.on_record().map(|(_, entry)| Statement::from(&entry.finding));
     let known = discovery.candidates.iter().map(Statement::from).chain(earlier);
     let known: Vec<String> = known.map(|known| format!("- {}", known.with_body())).collect();
     let notes = quote_lines(&discovery.notes.join("\n\n"));

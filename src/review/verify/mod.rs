@@ -2,11 +2,13 @@
 
 mod batch;
 mod citations;
+mod merged;
 mod verifier;
 
 use futures::future::try_join_all;
 
-use super::candidate::{Candidate, Statement};
+use self::merged::Merged;
+use super::candidate::Candidate;
 use super::history::History;
 use super::merge::Group;
 use super::session::Session;
@@ -29,11 +31,25 @@ pub enum Outcome {
     Stands(Box<Finding>),
 }
 
+impl Outcome {
+    fn finding(&self) -> Option<&Finding> {
+        match self {
+            Self::Stands(finding) => Some(finding),
+            Self::Repeated | Self::Refuted(_) => None,
+        }
+    }
+}
+
+struct Claim {
+    candidate: Candidate,
+    suits_a_batch: bool,
+}
+
 /// A verifier's answer about a merged group.
 enum Checked {
     Decided(Outcome),
-    /// The group holds more than one defect.
-    WronglyMerged,
+    /// The numbers of the group's parts that are different defects.
+    WronglyMerged(Vec<usize>),
 }
 
 /// A group that awaits its verifier.
@@ -41,6 +57,12 @@ struct Pending {
     group: Group,
     /// The decision, by index, on the group that these members were split from.
     split_from: Option<usize>,
+}
+
+impl Pending {
+    fn new(group: Group) -> Self {
+        Self { group, split_from: None }
+    }
 }
 
 /// A wrong merge must not hide a defect. So a verifier may take a group apart, and when a group's wording is refuted,
@@ -52,13 +74,14 @@ pub async fn all(
 ) -> Result<Vec<Decision>, Interrupted> {
     let serious = session.prepared.policy.gate.block_on.min(Severity::Important);
     let mut decisions: Vec<Decision> = Vec::new();
-    let mut pending: Vec<_> = groups.into_iter().map(|group| Pending { group, split_from: None }).collect();
+    let mut pending: Vec<_> = groups.into_iter().map(Pending::new).collect();
     while !pending.is_empty() {
-        let (mut due, mut candidates) = (Vec::new(), Vec::new());
+        let (mut due, mut claims) = (Vec::new(), Vec::new());
         for Pending { group, split_from } in std::mem::take(&mut pending) {
-            let Some(mut candidate) = group.merged(history) else { continue };
-            let is_doubtful = candidate.severity >= serious && !candidate.merged_with.is_empty();
-            if is_on_record(&group, history) && !is_doubtful {
+            let first = split_from.and_then(|index| decisions[index].outcome.finding());
+            let Some(merged) = Merged::of(&group, first, history) else { continue };
+            let merge_needs_checking = merged.at_stake >= Some(serious);
+            if is_on_record(&group, history) && !merge_needs_checking {
                 decisions.push(Decision {
                     members: group.members,
                     known: group.known,
@@ -66,22 +89,22 @@ pub async fn all(
                 });
                 continue;
             }
-            if let Some(Outcome::Stands(first)) = split_from.map(|index| &decisions[index].outcome) {
-                candidate.merged_with.push(Statement::from(&**first).for_comparison());
-            }
-            due.push(Pending { group, split_from });
-            candidates.push(candidate);
+            let suits_a_batch = merged.candidate.severity == Severity::Suggestion && !merge_needs_checking;
+            claims.push(Claim { candidate: merged.candidate.clone(), suits_a_batch });
+            due.push((Pending { group, split_from }, merged));
         }
 
-        let results = verify_each(session, &candidates, serious).await?;
-        for ((verified, candidate), checked) in due.into_iter().zip(&candidates).zip(results) {
+        let results = verify_each(session, &claims).await?;
+        for ((verified, merged), checked) in due.into_iter().zip(results) {
             match checked {
                 Checked::Decided(outcome) => {
-                    pending.extend(decide(verified, candidate, outcome, &mut decisions))
+                    pending.extend(decide(verified, &merged.lead, outcome, &mut decisions))
                 }
-                Checked::WronglyMerged => {
-                    let parts = verified.group.split(history).into_iter();
-                    pending.extend(parts.map(|group| Pending { group, split_from: None }));
+                Checked::WronglyMerged(numbers) => {
+                    let split_from = if merged.names_first(&numbers) { None } else { verified.split_from };
+                    let (group, detached) = merged.detach(&numbers);
+                    pending.push(Pending { group, split_from });
+                    pending.extend(detached.into_iter().map(Pending::new));
                 }
             }
         }
@@ -92,26 +115,29 @@ pub async fn all(
 /// Records the outcome for a group, and returns the members that it leaves open.
 fn decide(
     verified: Pending,
-    candidate: &Candidate,
+    lead: &Candidate,
     outcome: Outcome,
     decisions: &mut Vec<Decision>,
 ) -> Option<Pending> {
     let Pending { group, split_from } = verified;
     let (members, rest): (Vec<_>, Vec<_>) =
-        group.members.into_iter().partition(|member| settles(&outcome, candidate, member));
+        group.members.into_iter().partition(|member| settles(&outcome, lead, member));
     let mut rest = Pending { group: Group { members: rest, known: group.known }, split_from };
 
-    let first = split_from.map(|index| &mut decisions[index]);
-    match (first, outcome) {
-        // Both are one defect, for which the graver result speaks.
-        (Some(first), Outcome::Stands(finding)) if finding.standing != Verification::Unverified => {
-            first.members.extend(members);
-            if matches!(&first.outcome, Outcome::Stands(earlier) if finding.gravity() > earlier.gravity()) {
-                first.outcome = Outcome::Stands(finding);
-            }
+    // Of two results for one defect, the one that is graver in every respect speaks for both.
+    let covers = |a: &Finding, b: &Finding| a.severity >= b.severity && (a.counts() || !b.counts());
+    let earlier = split_from.and_then(|index| decisions[index].outcome.finding());
+    let later = outcome.finding().filter(|finding| finding.standing != Verification::Unverified);
+    match (split_from, earlier.zip(later)) {
+        (Some(index), Some((earlier, later))) if covers(earlier, later) => {
+            decisions[index].members.extend(members)
         }
-        (_, outcome) => {
-            if matches!(outcome, Outcome::Stands(_)) {
+        (Some(index), Some((earlier, later))) if covers(later, earlier) => {
+            decisions[index].members.extend(members);
+            decisions[index].outcome = outcome;
+        }
+        _ => {
+            if outcome.finding().is_some() {
                 (rest.group.known, rest.split_from) = (None, Some(decisions.len()));
             }
             decisions.push(Decision { members, known: group.known, outcome });
@@ -132,11 +158,9 @@ fn is_on_record(group: &Group, history: &History) -> bool {
     })
 }
 
-/// Whether the outcome for `verified` leaves nothing to ask about a member of its group.
-fn settles(outcome: &Outcome, verified: &Candidate, member: &Candidate) -> bool {
-    let has_its_words = member.title == verified.title && member.body == verified.body;
-    has_its_words
-        || member.repeats(&verified.into())
+/// Whether the outcome for a group's `lead` leaves nothing to ask about a member.
+fn settles(outcome: &Outcome, lead: &Candidate, member: &Candidate) -> bool {
+    member.repeats(&lead.into())
         || match outcome {
             Outcome::Repeated => true,
             Outcome::Refuted(_) => false,
@@ -145,17 +169,12 @@ fn settles(outcome: &Outcome, verified: &Candidate, member: &Candidate) -> bool 
         }
 }
 
-/// One result for each candidate, in their order. A merge of `serious` ones is never left to a batch.
-async fn verify_each(
-    session: &Session,
-    candidates: &[Candidate],
-    serious: Severity,
-) -> Result<Vec<Checked>, Interrupted> {
-    let is_for_batch = |it: &Candidate| {
-        it.severity == Severity::Suggestion && (it.severity < serious || it.merged_with.is_empty())
-    };
-    let (suggestions, others): (Vec<_>, Vec<_>) =
-        candidates.iter().enumerate().partition(|(_, it)| is_for_batch(it));
+/// One result for each claim, in their order.
+async fn verify_each(session: &Session, claims: &[Claim]) -> Result<Vec<Checked>, Interrupted> {
+    let (mut suggestions, mut others) = (Vec::new(), Vec::new());
+    for (index, Claim { candidate, suits_a_batch }) in claims.iter().enumerate() {
+        if *suits_a_batch { suggestions.push((index, candidate)) } else { others.push((index, candidate)) }
+    }
     let alone = others.into_iter().map(async |(index, candidate)| {
         Ok::<_, Interrupted>((index, verifier::verify(session, candidate).await?))
     });

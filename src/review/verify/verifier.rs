@@ -21,8 +21,10 @@ pub(super) async fn verify(session: &Session, candidate: &Candidate) -> Result<C
     let mut answers =
         session.judging.ask_under(&request.briefings, assignment, async |_: VerdictAnswer| None).await?;
     let answer = answers.pop();
-    if !candidate.merged_with.is_empty() && answer.as_ref().is_some_and(|it| it.same_defect == Some(false)) {
-        return Ok(Checked::WronglyMerged);
+    let mut different = answer.as_ref().and_then(|it| it.different_defects.clone()).unwrap_or_default();
+    different.retain(|number| (1..=candidate.merged_with.len()).contains(number));
+    if !different.is_empty() {
+        return Ok(Checked::WronglyMerged(different));
     }
     Ok(Checked::Decided(outcome(candidate, answer)))
 }

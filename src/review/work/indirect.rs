@@ -15,8 +15,11 @@ use crate::review::base_change::change_between;
 type Place<'a> = (&'a RepoPath, Option<&'a str>);
 
 /// The places where the last reviewed head had edits that this one has dropped, with none in their stead.
+#[derive(Default)]
 pub struct Reverted<'a> {
     places: BTreeSet<Place<'a>>,
+    /// The names that those files had before the pull request renamed them.
+    old_paths: BTreeSet<&'a RepoPath>,
     /// From that head to this one. Empty if that head is no longer in the repository.
     diff: String,
 }
@@ -30,18 +33,24 @@ pub async fn reverted<'a>(
     let mut places = BTreeSet::new();
     for (place, before) in edits_by_place(&ledger.items) {
         let after = current.get(&place).map_or(&[][..], Vec::as_slice);
-        if affects_behaviour(place.0) && after.len() < before.len() && is_part_of(after, &before) {
+        if after.len() < before.len() && is_part_of(after, &before) && affects_behaviour(place.0) {
             places.insert(place);
         }
     }
 
+    let files = ledger.items.iter().filter(|item| places.contains(&(&item.path, None)));
+    let old_paths = files.filter_map(|item| item.renamed_from.as_ref()).collect();
+
     let Some(push) = changes_at(checkout, ledger.head.as_ref(), checkout.head(), &places).await? else {
-        return Ok(Reverted { places, diff: String::new() });
+        return Ok(Reverted { places, old_paths, diff: String::new() });
     };
     // What the base has taken over, as when a pull request below this one is merged, is still there.
     let pushed: HashSet<Place<'_>> = push.manifest().items.iter().map(place_of).collect();
     places.retain(|place| pushed.contains(place));
-    Ok(Reverted { diff: diff_of(&push, &places), places })
+    if places.is_empty() {
+        return Ok(Reverted::default());
+    }
+    Ok(Reverted { diff: diff_of(&push, &places), places, old_paths })
 }
 
 impl Reverted<'_> {
@@ -67,7 +76,8 @@ impl Reverted<'_> {
     /// Of the definitions, or else the files, in which something was reverted.
     pub fn names(&self) -> BTreeSet<String> {
         let name = |(path, symbol): &Place<'_>| symbol.map_or_else(|| stem(path), own_name).to_owned();
-        self.places.iter().map(name).collect()
+        let old_names = self.old_paths.iter().map(|path| stem(path).to_owned());
+        self.places.iter().map(name).chain(old_names).collect()
     }
 
     pub fn describe(&self) -> String {

@@ -7,12 +7,15 @@ use std::collections::{BTreeSet, HashMap};
 use self::indirect::SamePatch;
 use super::Prepared;
 use super::depth::{Depths, Division};
+use crate::agent::prompts::excerpt;
 use crate::change::context::ItemCode;
 use crate::change::{Change, Plan};
 use crate::domain::ledger::ReviewedItem;
 use crate::domain::text::digest;
 use crate::domain::{Depth, Item, ItemId, Ledger, Location, Strategy};
 use crate::git::{self, Checkout};
+
+const MAX_INDIRECT_CHANGES: usize = 12_000;
 
 pub struct Work {
     /// The items to review now.
@@ -52,7 +55,8 @@ pub async fn remaining(
     let depths = Depths::new(policy, change);
     let shared = change.clone();
     let codes = tokio::task::spawn_blocking(move || shared.code_of_items()).await?;
-    let snapshot: Vec<_> = all.iter().zip(&codes).map(|(item, code)| record(item, code, &depths)).collect();
+    let snapshot: Vec<_> =
+        all.iter().zip(&codes).map(|(item, code)| record(change, item, code, &depths)).collect();
     let earlier: HashMap<&str, &ReviewedItem> =
         ledger.items.iter().map(|item| (item.patch_id.as_str(), item)).collect();
 
@@ -77,7 +81,8 @@ pub async fn remaining(
     if !reverted.is_empty() && due_depth < all.iter().map(depth_of).max() {
         items.extend(all.iter().map(|item| item.id));
     }
-    let indirect_changes = reverted.describe() + &rebased.description;
+    let indirect_changes = reverted.describe() + &rebased.description + &ledger.unreviewed_changes;
+    let indirect_changes = excerpt(&indirect_changes, MAX_INDIRECT_CHANGES);
 
     let due: Vec<&Item> = all.iter().filter(|item| items.contains(&item.id)).collect();
     let carried = all.len() - due.len();
@@ -103,9 +108,10 @@ pub async fn remaining(
     })
 }
 
-fn record(item: &Item, code: &ItemCode, depths: &Depths) -> ReviewedItem {
+fn record(change: &Change, item: &Item, code: &ItemCode, depths: &Depths) -> ReviewedItem {
     ReviewedItem {
         path: item.path.clone(),
+        renamed_from: change.file(&item.path).and_then(|file| file.renamed_from.clone()),
         symbol: item.symbol.clone(),
         patch_id: item.patch_id.clone(),
         edits: code.edits.clone(),

@@ -2,7 +2,7 @@
 
 use super::{CHECKOUT, GUARD, WIPE, authorize, charge, file, unguarded, wrong_unit};
 use crate::support::samples::notes;
-use crate::support::{Change, Conclusion, Finding, Pull, World, assert_says};
+use crate::support::{Answer, Change, Conclusion, Finding, Pull, World, assert_says};
 
 async fn pull_beside_payments(world: &World) -> Pull<'_> {
     world.push("main", charge("dollars").write("shop/cart.py", CHECKOUT));
@@ -205,4 +205,55 @@ async fn a_ledger_that_does_not_record_its_items_takes_them_from_its_report() {
     world.push("main", wipe("", "db.delete_old()"));
     pull.rebase().await;
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
+}
+
+#[tokio::test]
+async fn a_revert_is_still_shown_after_a_review_of_it_has_failed() {
+    let world = World::start().await;
+    world.push("main", authorize(""));
+    let pull = world.settled_pull(authorize(GUARD).write("shop/wipe.py", WIPE), Conclusion::Success).await;
+    world.model.answers("pre-audit", Answer::Refusal);
+    pull.push(authorize("")).await;
+    assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
+    world.model.forget_script();
+    let calls = world.model.calls();
+
+    pull.push_empty_commit().await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    assert_says(&world.model.requests()[calls].briefing, &["Taken back: shop/auth.py :: authorize"]);
+}
+
+#[tokio::test]
+async fn a_fix_with_no_line_to_quote_closes_a_blocker_by_naming_its_file() {
+    let fixes = [
+        ("run.sh", Change::new("Let it run").executable("run.sh")),
+        ("shop/__init__.py", file("shop/__init__.py", "")),
+        ("Cargo.lock", file("Cargo.lock", "version = 4\n")),
+    ];
+    for (path, fix) in fixes {
+        let world = World::start().await;
+        let broken = Finding::critical("It cannot start").at("run.sh", 1).quoting("start_the_shop");
+        world.model.finds("code-reviewer", broken.clone());
+        let pull = world.settled_pull(file("run.sh", "start_the_shop\n"), Conclusion::Failure).await;
+        world.model.forget_script();
+        world.model.sees_fix(&broken.at(path, 1), "");
+
+        pull.push(notes("unrelated")).await;
+        assert_eq!(pull.settled_check().await, Conclusion::Failure, "{path}");
+        pull.push(fix).await;
+        assert_eq!(pull.settled_check().await, Conclusion::Success, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_rebase_over_a_function_that_only_shares_a_word_with_a_findings_prose_is_free() {
+    let world = World::start().await;
+    let pull = world.blocked_pull().await;
+    let before = pull.footprint();
+
+    world.push("main", file("shop/sql.py", "def statement():\n    return 1\n"));
+    pull.rebase().await;
+
+    assert_eq!((pull.settled_check().await, pull.footprint()), (Conclusion::Failure, before));
 }

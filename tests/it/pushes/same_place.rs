@@ -41,7 +41,7 @@ async fn a_verifier_takes_apart_what_the_consolidator_wrongly_merged_into_a_dism
     let pull = leaking_pull(&world).await;
     pull.command_in(pull.thread(&leak()), "maintainer", "/tribunal dismiss It is pooled").await;
     world.model.merges(&[&leak().title, &injection().title]);
-    let verdict = json!({ "verdict": "confirmed", "reason": "Traced.", "same_defect": false });
+    let verdict = json!({ "verdict": "confirmed", "reason": "Traced.", "different_defects": [1, 7] });
     world.model.answers("verifier", ToolCall::new("submit_verdict", verdict));
 
     assert_injection_is_posted(&world, &pull, "").await;
