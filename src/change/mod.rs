@@ -10,7 +10,7 @@ mod fix;
 mod fixtures;
 mod locate;
 mod manifest;
-mod parallel;
+pub mod parallel;
 pub mod patch;
 mod patterns;
 mod place;

@@ -9,7 +9,7 @@ use super::guidance::Guidance;
 use super::work::{self, Work};
 use super::{Prepared, answers, discover, prompts};
 use crate::agent;
-use crate::change::Plan;
+use crate::change::{Plan, parallel};
 use crate::config::Settings;
 use crate::domain::text::digest;
 use crate::domain::{Context, Depth, Ledger, Stage, Strategy, Tokens, Usage};
@@ -111,8 +111,8 @@ fn estimate(settings: &Settings, prepared: &Prepared, work: &Work, briefer: &Bri
         |stage, spec: &Spec, briefing: &str, profile, times| bill.add(stage, spec, briefing, profile, times);
     let [sweeper, agent, module, verifier] =
         [Stage::PreAudit, Stage::Agents, Stage::Module, Stage::Verifier].map(spec);
-    for round in &thorough {
-        for sweep in briefer.sweeps(round) {
+    for (round, sweeps) in thorough.iter().zip(parallel::map(&thorough, |round| briefer.sweeps(round))) {
+        for sweep in sweeps {
             add(Stage::PreAudit, &sweeper, &sweep.briefing, SWEEP, if is_deep(&sweep) { 2.0 } else { 1.0 });
             if let Some(second) = &second_family
                 && is_deep(&sweep)

@@ -25,6 +25,8 @@ const MAX_SURROUNDINGS: usize = 120_000;
 const MAX_HANDOVER: usize = 48_000;
 /// A longer description is mostly a log of commits.
 const MAX_DESCRIPTION: usize = 12_000;
+/// Each sweep of a large change pays for the list of the files that it is not shown.
+const MAX_OTHER_FILES: usize = 100;
 
 /// A part of the change, with the briefing that shows it.
 #[derive(Clone)]
@@ -81,6 +83,7 @@ pub struct Briefer {
     context: Context,
     /// Each changed file's path, its number of items and its line in a list. Every round needs them all.
     files: Vec<(RepoPath, usize, String)>,
+    overview_sizes: Mutex<BTreeMap<usize, usize>>,
     shortened: Mutex<BTreeSet<&'static str>>,
 }
 
@@ -115,6 +118,7 @@ impl Briefer {
             words,
             context: context.clone(),
             files,
+            overview_sizes: Mutex::default(),
             shortened: Mutex::default(),
         }
     }
@@ -122,12 +126,12 @@ impl Briefer {
     /// The rounds that together show every changed line of `portion`.
     pub fn rounds(&self, portion: &Portion, fit: Fit, suffix: &str) -> Vec<Round> {
         let around =
-            self.overview(fit.room).len() + prompts::BRIEFING.size() + self.indirect_changes(fit.room).len();
+            self.overview_size(fit.room) + prompts::BRIEFING.size() + self.indirect_changes(fit.room).len();
         let left = fit.room.saturating_sub(around + fit.assignment + fit.handover());
         let portions = portion.split(left.min(fit.max_portion).max(MIN_PORTION));
         let total = portions.len();
         let round = |(index, portion): (usize, Portion)| {
-            let shown = self.show(&portion, left.saturating_sub(portion.size()), fit);
+            let shown = self.show(&portion, left, fit);
             let part = if total > 1 { format!(" (part {} of {total})", index + 1) } else { String::new() };
             Round {
                 id: digest([&shown.manifest, &shown.diff, &shown.code, &shown.indirect_changes]),
@@ -162,6 +166,12 @@ impl Briefer {
         self.write(None, &Shown::default(), room)
     }
 
+    /// The most that surrounds any diff. It is cached, since it takes a pass over all files and each sweep needs it.
+    fn overview_size(&self, room: usize) -> usize {
+        let mut sizes = self.overview_sizes.lock().unwrap_or_else(PoisonError::into_inner);
+        *sizes.entry(room).or_insert_with(|| self.overview(room).len())
+    }
+
     /// What had to be shortened, for the report.
     pub fn notice(&self) -> Option<String> {
         let shortened = self.shortened.lock().unwrap_or_else(PoisonError::into_inner);
@@ -170,14 +180,16 @@ impl Briefer {
             .then(|| format!("Shortened to fit the model's context: {parts}. The diff was not."))
     }
 
-    /// `spare` is the space that the diff leaves. A large portion comes without the code around it, since its
+    /// All of it fits in `max_bytes`. A large portion comes without the code around it, since its
     /// sweeps are shown that.
-    fn show(&self, portion: &Portion, spare: usize, fit: Fit) -> Shown {
+    fn show(&self, portion: &Portion, max_bytes: usize, fit: Fit) -> Shown {
+        let (manifest, diff) = (self.manifest(portion.items()), portion.diff());
+        let spare = max_bytes.saturating_sub(manifest.len() + diff.len());
         let uses = self.background.uses(&self.change, portion, spare / 2);
         let spare = spare.saturating_sub(uses.len());
         Shown {
-            manifest: self.manifest(portion.items()),
-            diff: portion.diff(),
+            manifest,
+            diff,
             code: self.background.code(
                 &self.change,
                 portion,
@@ -259,7 +271,13 @@ impl Briefer {
         let shown = portion.iter().flat_map(|portion| portion.items()).filter_map(|&id| manifest.item(id));
         let shown = count_by_path(shown);
         let others = self.files.iter().filter(|(path, items, _)| shown.get(path) != Some(items));
-        others.map(|(_, _, line)| line.as_str()).collect()
+        let mut lines = others.map(|(_, _, line)| line.as_str());
+        let listed = if portion.is_some() { MAX_OTHER_FILES } else { usize::MAX };
+        let mut list: String = lines.by_ref().take(listed).collect();
+        if lines.next().is_some() {
+            list += &format!("[and more, of {} changed files in all]\n", self.files.len());
+        }
+        list
     }
 }
 
