@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit, watch};
 
 use super::{Failure, Interrupted, Journal, Reservation};
-use crate::domain::{Ceilings, Spend};
+use crate::domain::{Ceilings, PlannedCall, Spend, Spender, Stage, Usage};
 
 pub struct Budget {
     journal: Arc<dyn Journal>,
@@ -45,7 +45,18 @@ impl Budget {
             let permit = limiter.acquire().await.map_err(|closed| Interrupted(closed.to_string()))?;
             let counter = self.counter.lock().await;
             let in_flight = *open.borrow_and_update();
-            match self.journal.reserve(amount, self.ceilings).await? {
+            match self
+                .journal
+                .reserve(
+                    PlannedCall {
+                        spender: Spender { stage: Stage::Agents, model: String::new(), role: String::new() },
+                        worst_case: amount,
+                        estimate: Usage::default(),
+                    },
+                    self.ceilings,
+                )
+                .await?
+            {
                 Ok(reservation) => {
                     // Nobody is woken, as only a settlement can make room.
                     self.open.send_if_modified(|open| {
@@ -64,8 +75,8 @@ impl Budget {
 }
 
 impl Ticket<'_> {
-    pub async fn settle(self, spent: Spend) -> Result<(), Interrupted> {
-        self.budget.journal.settle(Reservation(self.reservation.0), spent).await
+    pub async fn settle(self, spent: Spend, used: Usage) -> Result<(), Interrupted> {
+        self.budget.journal.settle(Reservation(self.reservation.0), spent, used).await
     }
 }
 
@@ -103,7 +114,7 @@ mod tests {
         assert!(poll!(&mut second).is_pending());
         assert_eq!(limiter.available_permits(), 1);
 
-        first.settle(tokens(20)).await.unwrap();
+        first.settle(tokens(20), Usage::default()).await.unwrap();
 
         assert!(second.await.is_ok());
     }

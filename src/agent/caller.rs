@@ -29,7 +29,7 @@ impl<'a> Caller<'a> {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
-            let Some(pause) = error.pause(retries).filter(|pause| Instant::now() + *pause < self.deadline)
+            let Some(pause) = pause(&error, retries).filter(|pause| Instant::now() + *pause < self.deadline)
             else {
                 return Err(error.into());
             };
@@ -62,7 +62,7 @@ impl<'a> Caller<'a> {
             self.budget.admit(self.model.limiter(), amount, |activity| self.report(activity)).await?;
         // The place that it got may be that of a call which the deadline has just ended.
         if is_late() {
-            ticket.settle(Spend::default()).await?;
+            ticket.settle(Spend::default(), Usage::default()).await?;
             return Err(Failure::Deadline);
         }
         self.report("thinking");
@@ -80,23 +80,35 @@ impl<'a> Caller<'a> {
         let before = self.meter.usage;
         let with_call = |tokens| {
             let mut usage = before;
-            usage += Usage { calls: 1, tokens, cost_usd: spec.cost(tokens) };
+            usage += Usage { calls: 1, tokens, cost_usd: spec.cost(tokens), estimated_calls: 0 };
             usage
         };
         // This estimate stands if the call never says what it used.
         self.meter.usage = with_call(Tokens { input_tokens: input, ..Tokens::default() });
-        let result = direct.call(conversation, max_output).await;
+        let result = direct
+            .call(conversation, llm::CallOptions { max_output, effort: None }, Default::default())
+            .await;
         match &result {
             Ok(reply) => {
                 self.meter.usage = with_call(reply.tokens);
-                ticket.settle(spec.spend(reply.tokens)).await?;
+                ticket.settle(spec.spend(reply.tokens), Usage::default()).await?;
             }
             Err(error) if error.maybe_billed => drop(ticket),
             Err(_) => {
                 self.meter.usage = with_call(Tokens::default());
-                ticket.settle(Spend::default()).await?;
+                ticket.settle(Spend::default(), Usage::default()).await?;
             }
         }
         Ok(result)
+    }
+}
+
+fn pause(error: &llm::Error, retries: u32) -> Option<std::time::Duration> {
+    use std::time::Duration;
+    match error.remedy {
+        llm::Remedy::Retry { after } | llm::Remedy::Throttle { after } if retries < 2 => {
+            Some(after.unwrap_or(Duration::from_millis(500 << retries))).filter(|it| it.as_secs() <= 60)
+        }
+        _ => None,
     }
 }

@@ -130,7 +130,7 @@ impl<'a> Dialogue<'a> {
                     BROKEN
                 }
                 Stop::ContextFull => return Err(Failure::Overflow),
-                Stop::Refused => {
+                Stop::Refused(_) => {
                     return Err(unusable("refused to answer, or the provider filtered its answer"));
                 }
             };

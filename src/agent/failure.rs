@@ -27,7 +27,9 @@ pub enum Failure {
 impl From<llm::Error> for Failure {
     fn from(error: llm::Error) -> Self {
         match error.remedy {
-            Remedy::Retry { after } => Self::Unavailable { reason: error.to_string(), retry_after: after },
+            Remedy::Retry { after } | Remedy::Throttle { after } => {
+                Self::Unavailable { reason: error.to_string(), retry_after: after }
+            }
             Remedy::Shorten => Self::Overflow,
             Remedy::GiveUp => Self::Unusable(error.to_string()),
         }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::future::BoxFuture;
 
-use crate::domain::{Ceilings, Exhausted, Spend};
+use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Usage};
 
 /// The memory and the purse of one review.
 pub trait Journal: Send + Sync {
@@ -14,15 +14,24 @@ pub trait Journal: Send + Sync {
 
     fn record<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>>;
 
-    /// Holds `amount` if it fits under every ceiling. It counts as spent until it is settled.
+    /// Holds the call's worst case if it fits under every ceiling. Budgets count it as spent until it is settled.
     fn reserve(
         &self,
-        amount: Spend,
+        call: PlannedCall,
         ceilings: Ceilings,
     ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>>;
 
-    /// Replaces what a reservation holds by what was really spent.
-    fn settle(&self, reservation: Reservation, spent: Spend) -> BoxFuture<'_, Result<(), Interrupted>>;
+    /// Replaces what a reservation holds by `spent`, and its estimate by `used`.
+    fn settle(
+        &self,
+        reservation: Reservation,
+        spent: Spend,
+        used: Usage,
+    ) -> BoxFuture<'_, Result<(), Interrupted>>;
+
+    /// The call was cut off, so its worst case stays held, and `estimate` replaces its first estimate. This is called
+    /// while a job is being dropped, so it cannot wait or fail.
+    fn abandon(&self, reservation: Reservation, estimate: Usage);
 }
 
 /// The journal's id of an amount that it holds.
@@ -64,9 +73,10 @@ impl Journal for MemoryJournal {
 
     fn reserve(
         &self,
-        amount: Spend,
+        call: PlannedCall,
         ceilings: Ceilings,
     ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
+        let amount = call.worst_case;
         Box::pin(async move {
             let amounts = &mut self.pages().amounts;
             if !amounts.values().fold(amount, |sum, held| sum + *held).fits(ceilings.review) {
@@ -78,7 +88,14 @@ impl Journal for MemoryJournal {
         })
     }
 
-    fn settle(&self, reservation: Reservation, spent: Spend) -> BoxFuture<'_, Result<(), Interrupted>> {
+    fn abandon(&self, _: Reservation, _: Usage) {}
+
+    fn settle(
+        &self,
+        reservation: Reservation,
+        spent: Spend,
+        _: Usage,
+    ) -> BoxFuture<'_, Result<(), Interrupted>> {
         Box::pin(async move {
             self.pages().amounts.insert(reservation.0, spent);
             Ok(())

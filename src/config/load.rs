@@ -120,6 +120,14 @@ impl Settings {
                 return Err(Problem::new(format!("`models.{name}.{problem}")));
             }
         }
+        for (name, model) in &self.models {
+            let Some(fallback) = &model.fallback else { continue };
+            if fallback == name || !self.models.contains_key(fallback) {
+                return Err(Problem::new(format!(
+                    "`models.{name}.fallback` names {fallback:?}, but there is no other [models.{fallback}]"
+                )));
+            }
+        }
         if let Some((stage, name)) = self.stages.iter().find(|(_, name)| !self.models.contains_key(*name)) {
             return Err(Problem::new(format!(
                 "`stages.{stage}` names {name:?}, but there is no [models.{name}]"

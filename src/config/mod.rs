@@ -22,7 +22,7 @@ mod worker;
 pub use document::decode;
 pub use environment::{is_ours, usual_model};
 pub use load::{Home, read_bounded};
-pub use models::{Api, Coder, ModelSettings, Prices, Provider};
+pub use models::{Api, Coder, Effort, EffortByDepth, ModelSettings, Prices, Provider};
 pub use notion::NotionSettings;
 pub use operator::{GithubSettings, LogFormat, Settings};
 pub use origins::{InForce, in_force};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -19,6 +19,8 @@ pub struct ModelSettings {
     /// Replaces the provider's own address. Required for `openai-compatible`.
     #[schemars(with = "Option<String>")]
     pub base_url: Option<Url>,
+    /// The catalogue entry whose limits, prices and dialect this model has, where its own id does not tell.
+    pub like: Option<String>,
     /// The model's maker, where its name does not tell.
     pub family: Option<String>,
     /// The size of the context window, where the built-in catalogue does not have it.
@@ -27,10 +29,26 @@ pub struct ModelSettings {
     /// The longest answer to ask for.
     #[schemars(range(min = 64))]
     pub max_output_tokens: Option<u64>,
-    /// How long one call, or one run of a coding CLI, may take.
-    #[serde(default = "ten_minutes")]
+    /// How much the model thinks before it answers.
+    pub effort: Option<Effort>,
+    /// Replaces `effort` in reviews of the named depths.
+    #[serde(default)]
+    pub effort_by_depth: EffortByDepth,
+    /// Whether to ask for the reply as a stream.
+    #[serde(default = "yes")]
+    pub stream: bool,
+    /// How long one call, or one run of a coding CLI, may take. An hour for a streamed call if absent, else ten
+    /// minutes.
     #[schemars(range(min = 1, max = 86_400))]
-    pub timeout_seconds: u64,
+    pub timeout_seconds: Option<u64>,
+    /// How long a streamed call may stay silent. Ten minutes before its first event and five after, if absent.
+    #[schemars(range(min = 1, max = 86_400))]
+    pub idle_timeout_seconds: Option<u64>,
+    /// The provider's rate limit, for input and output together. Learned from its replies if absent.
+    #[schemars(range(min = 1000))]
+    pub tokens_per_minute: Option<u64>,
+    /// The name of the model that takes over after a refusal or a lasting outage.
+    pub fallback: Option<String>,
     pub prices: Option<Prices>,
     /// A coding CLI's program, as a name on the `PATH` or an absolute path.
     pub command: Option<PathBuf>,
@@ -42,6 +60,31 @@ pub struct ModelSettings {
 }
 
 impl ModelSettings {
+    /// With every other setting at its default.
+    pub fn named(provider: Provider, model: &str) -> Self {
+        Self {
+            provider,
+            model: model.to_owned(),
+            api_key: None,
+            base_url: None,
+            like: None,
+            family: None,
+            context_tokens: None,
+            max_output_tokens: None,
+            effort: None,
+            effort_by_depth: EffortByDepth::default(),
+            stream: true,
+            timeout_seconds: None,
+            idle_timeout_seconds: None,
+            tokens_per_minute: None,
+            fallback: None,
+            prices: None,
+            command: None,
+            budget_share: None,
+            api: None,
+        }
+    }
+
     /// Starts with the name of the setting that is out of place, and the end of its code span.
     pub(super) fn problem(&self) -> Option<&'static str> {
         let is_coder = self.provider.coder().is_some();
@@ -59,8 +102,26 @@ impl ModelSettings {
     }
 }
 
-fn ten_minutes() -> u64 {
-    600
+fn yes() -> bool {
+    true
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EffortByDepth {
+    pub quick: Option<Effort>,
+    pub standard: Option<Effort>,
+    pub deep: Option<Effort>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]

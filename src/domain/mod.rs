@@ -35,4 +35,6 @@ pub use progress::{Event, Logged, Progress};
 pub use pull::{CiResult, Context, LinkedIssue, OmittedRemarks, Pull, Remark, Repository};
 pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
 pub use task::{PullStatus, Scope, Sighting, Subject, Task, TaskKind};
-pub use usage::{Ceilings, Exhausted, RoleUsage, Spend, Stage, StageUsage, Tokens, Usage};
+pub use usage::{
+    Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, Spender, Stage, StageUsage, Tokens, Usage,
+};

@@ -96,11 +96,33 @@ pub struct Usage {
     pub tokens: Tokens,
     /// Absent when the price of any call is unknown.
     pub cost_usd: Option<f64>,
+    /// How many of the calls were cut off, or not counted by the provider. Their tokens and cost are estimates.
+    #[serde(default)]
+    pub estimated_calls: u64,
+}
+
+/// Who makes a call.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spender {
+    pub stage: Stage,
+    /// The provider's id of the model.
+    pub model: String,
+    pub role: String,
+}
+
+/// A call that is about to be made.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlannedCall {
+    pub spender: Spender,
+    /// What budgets hold for it.
+    pub worst_case: Spend,
+    /// What people are shown if nothing more is ever heard of it.
+    pub estimate: Usage,
 }
 
 impl Default for Usage {
     fn default() -> Self {
-        Self { calls: 0, tokens: Tokens::default(), cost_usd: Some(0.0) }
+        Self { calls: 0, tokens: Tokens::default(), cost_usd: Some(0.0), estimated_calls: 0 }
     }
 }
 
@@ -122,6 +144,7 @@ impl std::iter::Sum for Usage {
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.calls += other.calls;
+        self.estimated_calls += other.estimated_calls;
         self.tokens = self.tokens + other.tokens;
         self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs);
     }

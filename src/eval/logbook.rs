@@ -11,7 +11,7 @@ use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{Interrupted, Journal, Reservation};
-use crate::domain::{Ceilings, Exhausted, Spend};
+use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Usage};
 
 pub struct Logbook {
     path: PathBuf,
@@ -141,9 +141,10 @@ impl Journal for Chapter {
 
     fn reserve(
         &self,
-        amount: Spend,
+        call: PlannedCall,
         ceilings: Ceilings,
     ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
+        let amount = call.worst_case;
         Box::pin(async move {
             let (mut own, mut pages) = (self.own(), self.logbook.pages());
             let review = own
@@ -167,7 +168,14 @@ impl Journal for Chapter {
         })
     }
 
-    fn settle(&self, Reservation(id): Reservation, spent: Spend) -> BoxFuture<'_, Result<(), Interrupted>> {
+    fn abandon(&self, _: Reservation, _: Usage) {}
+
+    fn settle(
+        &self,
+        Reservation(id): Reservation,
+        spent: Spend,
+        _: Usage,
+    ) -> BoxFuture<'_, Result<(), Interrupted>> {
         Box::pin(
             async move { self.write(Entry::Amount { id, tokens: spent.tokens, micro_usd: spent.micro_usd }) },
         )

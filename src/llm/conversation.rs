@@ -2,6 +2,7 @@
 
 use rig_core::completion::message::{self, Message, ToolName, ToolResultContent, UserContent};
 use rig_core::completion::{CompletionRequest, ToolDefinition};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Reply, estimate_tokens};
@@ -19,7 +20,7 @@ pub struct Tool {
     pub schema: Value,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolCall(pub(super) message::ToolCall);
 
 impl ToolCall {
@@ -98,7 +99,13 @@ impl Conversation {
         }
     }
 
-    pub(super) fn cache_key(&self) -> &str {
+    /// Tells this exact request from any other.
+    pub fn fingerprint(&self) -> String {
+        digest([self.cache_key.as_str(), &serde_json::to_string(&self.history).unwrap_or_default()])
+    }
+
+    /// Equal for conversations that share their tools, system prompt and briefing.
+    pub fn cache_key(&self) -> &str {
         &self.cache_key
     }
 

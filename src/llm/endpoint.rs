@@ -2,10 +2,12 @@
 
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 use url::{Origin, Url};
 
-use super::spec;
-use crate::config::{Api, ModelSettings};
+use super::Error;
+use crate::config::{Api, ModelSettings, Provider};
+use crate::domain::family;
 
 /// A shorter key is a placeholder for a server that wants none, and would match ordinary words.
 const SHORTEST_SECRET: usize = 6;
@@ -21,8 +23,8 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// The error starts with the name of the setting that is wrong.
-    pub fn new(settings: &ModelSettings) -> Result<Self, &'static str> {
-        let api = spec::api(settings);
+    pub fn new(settings: &ModelSettings, _client: &reqwest::Client) -> Result<Self, String> {
+        let api = api(settings);
         let key =
             settings.api_key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());
         let home = match api {
@@ -34,10 +36,10 @@ impl Endpoint {
         let url =
             settings.base_url.clone().or(home).ok_or("base_url is missing: give the server's address")?;
         if !matches!(url.scheme(), "http" | "https") {
-            return Err("base_url must start with http:// or https://");
+            return Err("base_url must start with http:// or https://".to_owned());
         }
         if key.is_none() && settings.base_url.is_none() {
-            return Err("api_key is missing: set it, or api_key_file");
+            return Err("api_key is missing: set it, or api_key_file".to_owned());
         }
         let mut credentials = HeaderMap::new();
         if let Some(key) = key {
@@ -62,8 +64,30 @@ impl Endpoint {
         self.key.as_ref().map(ExposeSecret::expose_secret)
     }
 
-    pub fn credentials(&self) -> HeaderMap {
-        self.credentials.clone()
+    /// Addresses and authenticates a request that was encoded for the maker's own API. Nothing may change it after.
+    pub async fn request(
+        &self,
+        path: &str,
+        mut headers: HeaderMap,
+        body: Value,
+        is_streamed: bool,
+    ) -> Result<reqwest::Request, Error> {
+        let mut url = self.url_of(path);
+        if is_streamed && self.api == Api::Gemini {
+            url.query_pairs_mut().append_pair("alt", "sse");
+        }
+        headers.remove("x-api-key");
+        headers.remove(AUTHORIZATION);
+        headers.extend(self.credentials.clone());
+        let mut request = reqwest::Request::new(http::Method::POST, url);
+        *request.headers_mut() = headers;
+        *request.body_mut() = Some(body.to_string().into());
+        Ok(request)
+    }
+
+    /// What to do about a 401 or a 403.
+    pub fn credentials_advice(&self) -> &'static str {
+        "check the model's api_key"
     }
 
     /// The address to which a client appends its route. It holds no secret.
@@ -83,7 +107,7 @@ impl Endpoint {
     }
 
     /// Only the path is taken from the request, so that the key can go to no other origin.
-    pub fn url_of(&self, path: &str) -> Url {
+    fn url_of(&self, path: &str) -> Url {
         let mut url = self.url.clone();
         url.set_path(path);
         url
@@ -108,6 +132,16 @@ impl Endpoint {
     }
 }
 
+/// The wire format in which a model is called.
+pub(super) fn api(settings: &ModelSettings) -> Api {
+    settings.api.unwrap_or(match (settings.provider, family::of_model(&settings.model)) {
+        (Provider::Anthropic | Provider::ClaudeCode, _) | (Provider::Pi, Some("anthropic")) => Api::Anthropic,
+        (Provider::Openai | Provider::Codex, _) | (Provider::Pi, Some("openai")) => Api::Openai,
+        (Provider::Gemini, _) | (Provider::Pi, Some("google")) => Api::Gemini,
+        (Provider::OpenaiCompatible | Provider::Pi, _) => Api::OpenaiCompatible,
+    })
+}
+
 fn is_version(segment: &str) -> bool {
     segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
@@ -119,7 +153,7 @@ mod tests {
     fn endpoint(provider: &str, url: &str) -> Endpoint {
         let text =
             format!("provider = '{provider}'\nmodel = 'm'\napi_key = ' sk-secret '\nbase_url = '{url}'");
-        Endpoint::new(&toml::from_str(&text).unwrap()).unwrap()
+        Endpoint::new(&toml::from_str(&text).unwrap(), &reqwest::Client::new()).unwrap()
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! Failed attempts, sorted by what can be done about them.
 
-use std::error::Error as _;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -11,10 +10,6 @@ use super::endpoint::Endpoint;
 use crate::domain::text::{one_line, shorten};
 use crate::telemetry::METRICS;
 
-const RETRIES: u32 = 2;
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// A longer wait is better spent in the queue than holding a worker.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_RETRY_AFTER_SECONDS: f64 = 86_400.0;
 const QUOTED_BYTES: usize = 300;
 
@@ -67,22 +62,18 @@ pub enum Remedy {
     Retry {
         after: Option<Duration>,
     },
+    /// The provider's rate limit refused it. `after` is what the provider asked for.
+    Throttle {
+        after: Option<Duration>,
+    },
     /// The request does not fit the model's context.
     Shorten,
     GiveUp,
 }
 
 impl Error {
-    /// How long to wait before trying again after `retries` retries, if that is worth doing on the spot.
-    pub fn pause(&self, retries: u32) -> Option<Duration> {
-        match self.remedy {
-            Remedy::Retry { .. } if retries >= RETRIES => None,
-            Remedy::Retry { after: Some(after) } => (after <= LONGEST_PAUSE).then_some(after),
-            Remedy::Retry { after: None } => {
-                Some((FIRST_PAUSE * (1 << retries)).mul_f64(rand::random_range(0.75..=1.0)))
-            }
-            Remedy::Shorten | Remedy::GiveUp => None,
-        }
+    pub(super) fn new(remedy: Remedy, maybe_billed: bool, reason: String) -> Self {
+        Self { remedy, maybe_billed, reason }
     }
 
     pub(super) fn unsendable(endpoint: &Endpoint, cause: &str) -> Self {
@@ -93,20 +84,6 @@ impl Error {
     pub(super) fn unreadable(endpoint: &Endpoint, remedy: Remedy, cause: &str) -> Self {
         let reason = format!("the provider's answer could not be read: {}", quote(endpoint, cause));
         Self { remedy, maybe_billed: true, reason }
-    }
-
-    pub(super) fn of_transport(endpoint: &Endpoint, error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-        let cause = quote(endpoint, &root.map_or_else(|| error.to_string(), ToString::to_string));
-        let reason = if error.is_connect() {
-            format!("the model's provider could not be reached ({cause}); check base_url and the network")
-        } else if error.is_timeout() {
-            "the model did not answer in time (timeout_seconds)".to_owned()
-        } else {
-            format!("the connection to the model's provider broke: {cause}")
-        };
-        Self { remedy: Remedy::Retry { after: None }, maybe_billed: !error.is_connect(), reason }
     }
 
     /// What a coding CLI says of a failed request. Not all of them give the status apart from their words.
@@ -163,6 +140,7 @@ impl Error {
                 (Remedy::GiveUp, "; check the account's credit and limits")
             }
             _ if code == 413 || (code != 429 && says(TOO_LONG)) => (Remedy::Shorten, ""),
+            429 if transient => (Remedy::Throttle { after: retry_after(headers, error) }, ""),
             _ if transient => (Remedy::Retry { after: retry_after(headers, error) }, ""),
             300..=399 => {
                 (Remedy::GiveUp, "; redirects are not followed, so set base_url to the final address")

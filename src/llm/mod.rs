@@ -2,20 +2,26 @@
 //!
 //! A call here is a single attempt. Whoever repeats it also pays for it, so retries belong to the caller.
 
+mod client;
 mod conversation;
+mod direct;
 mod endpoint;
 mod error;
 mod model;
 mod models;
+mod monitor;
 mod program;
 mod reply;
+mod routing;
 mod spec;
 mod transport;
 
 pub use conversation::{Conversation, Tool, ToolCall};
+pub use direct::{CallOptions, Direct};
 pub use error::{Error, Remedy};
-pub use model::{Access, Direct, Model};
+pub use model::{Access, Model};
 pub use models::Models;
+pub use monitor::CallMonitor;
 pub use program::{Program, Venue};
 pub use reply::{Reply, Stop};
 pub use spec::{BYTES_PER_TOKEN, Spec, estimate_tokens};

@@ -9,6 +9,7 @@ use crate::config::{Coder, ModelSettings, Settings};
 use crate::domain::Spend;
 use crate::process::{Installation, Limits, Sandbox};
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_SHARE: f64 = 0.1;
 const MAX_OUTPUT_BYTES: usize = 128 << 20;
 
@@ -46,7 +47,7 @@ impl Program {
             coder,
             endpoint,
             limits: Limits {
-                time: Duration::from_secs(model.timeout_seconds),
+                time: model.timeout_seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
                 output_bytes: MAX_OUTPUT_BYTES,
                 memory_bytes: Some(settings.sandbox.memory_mib << 20),
             },

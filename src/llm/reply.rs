@@ -2,6 +2,7 @@
 
 use rig_core::completion::message::{AssistantContent, Message};
 use rig_core::completion::{CompletionResponse, FinishReason, Usage};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
@@ -10,16 +11,20 @@ use super::{BYTES_PER_TOKEN, ToolCall, estimate_tokens};
 use crate::config::Api;
 use crate::domain::Tokens;
 
+/// It is stored as a checkpoint, and must continue a conversation in the same way when it is read back.
+#[derive(Serialize, Deserialize)]
 pub struct Reply {
     pub stop: Stop,
     pub tokens: Tokens,
+    /// The provider did not count, so `tokens` is an estimate.
+    pub is_estimated: bool,
     pub(super) message: Option<Message>,
     /// The size of the conversation with this reply in it.
     pub(super) context_tokens: u64,
 }
 
 /// Only a finished turn has tool calls, so those of any other cannot be used by mistake.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stop {
     /// The model ended its turn itself. With no calls, it wrote only prose or nothing.
     Finished(Vec<ToolCall>),
@@ -27,8 +32,8 @@ pub enum Stop {
     CutOff,
     /// It reached the end of the context.
     ContextFull,
-    /// The model declined, or the provider's filter stepped in.
-    Refused,
+    /// The model declined, or the provider's filter stepped in, with the reason if it gave one.
+    Refused(Option<String>),
     /// Any other end, in the provider's words.
     Broken(String),
 }
@@ -48,6 +53,7 @@ impl Reply {
         Self {
             stop: stop(endpoint, response, max_output),
             tokens,
+            is_estimated: response.usage.input_tokens.unwrap_or(0) == 0,
             message: response.message(),
             context_tokens: input.max(counted) + output.max(tokens.output_tokens.min(max_output)),
         }
@@ -55,7 +61,7 @@ impl Reply {
 
     pub(super) fn blocked(input: u64) -> Self {
         let tokens = Tokens { input_tokens: input, ..Tokens::default() };
-        Self { stop: Stop::Refused, tokens, message: None, context_tokens: input }
+        Self { stop: Stop::Refused(None), tokens, is_estimated: true, message: None, context_tokens: input }
     }
 }
 
@@ -75,8 +81,8 @@ fn stop(endpoint: &Endpoint, response: &CompletionResponse, max_output: u64) -> 
             || items().any(|item| item["status"] == "incomplete"));
     let broken = |reason: &str| Stop::Broken(quote(endpoint, reason));
     match (raw["stop_reason"].as_str(), response.finish_reason()) {
-        (_, Some(FinishReason::ContentFilter)) => Stop::Refused,
-        _ if refused => Stop::Refused,
+        (_, Some(FinishReason::ContentFilter)) => Stop::Refused(None),
+        _ if refused => Stop::Refused(None),
         (Some("model_context_window_exceeded"), _) => Stop::ContextFull,
         (Some(reason @ "pause_turn"), _) => broken(reason),
         (_, Some(FinishReason::Length)) => Stop::CutOff,

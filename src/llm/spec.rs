@@ -5,8 +5,9 @@ use rig_core::providers::registry::ProviderId;
 use rig_core::providers::{anthropic, gemini, openai};
 use url::Url;
 
-use super::models::ModelRouting;
-use crate::config::{Api, ModelSettings, Prices, Provider, Settings};
+use super::endpoint::api;
+use super::routing::ModelRouting;
+use crate::config::{Api, Effort, ModelSettings, Prices, Provider, Settings};
 use crate::domain::cross::Byline;
 use crate::domain::{Spend, Stage, Tokens, family};
 
@@ -32,8 +33,23 @@ pub struct Spec {
     /// The model's maker, in lower case.
     pub family: Option<String>,
     pub context_tokens: u64,
+    /// The limit on an answer's length that a call usually asks for.
     pub max_output_tokens: u64,
+    /// The limit that a call asks for after an answer was cut off. At least `max_output_tokens`.
+    pub longest_output_tokens: u64,
     pub prices: Option<Prices>,
+    pub dialect: Dialect,
+}
+
+/// What the catalogue knows about the requests that a model takes. Empty for an unknown model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dialect {
+    /// The maker's own id of the model, such as `claude-sonnet-5-5` for `us.anthropic.claude-sonnet-5-5`.
+    pub maker_id: Option<String>,
+    /// The efforts that it accepts, from low to high.
+    pub efforts: Vec<Effort>,
+    /// It caches only up to a `prompt_cache_breakpoint`, as OpenAI's models do from GPT-5.6 on.
+    pub needs_cache_breakpoint: bool,
 }
 
 impl Spec {
@@ -43,20 +59,7 @@ impl Spec {
             ModelRouting::of(settings).ok().and_then(|cast| settings.models.get(cast.for_stage(stage)));
         match cast.or_else(|| settings.models.values().next()) {
             Some(model) => Self::of(model),
-            None => Self::of(&ModelSettings {
-                provider: Provider::Anthropic,
-                model: DEFAULT_MODEL.to_owned(),
-                api_key: None,
-                base_url: None,
-                family: None,
-                context_tokens: None,
-                max_output_tokens: None,
-                timeout_seconds: 0,
-                prices: None,
-                command: None,
-                budget_share: None,
-                api: None,
-            }),
+            None => Self::of(&ModelSettings::named(Provider::Anthropic, DEFAULT_MODEL)),
         }
     }
 
@@ -92,6 +95,8 @@ impl Spec {
             family: family(settings),
             context_tokens,
             max_output_tokens,
+            longest_output_tokens: max_output_tokens,
+            dialect: Dialect::default(),
             prices: settings.prices.or_else(|| list_prices(sold?)),
         }
     }
@@ -134,15 +139,6 @@ pub(super) fn family(settings: &ModelSettings) -> Option<String> {
         return Some(family::named(family));
     }
     family::of_model(&settings.model).map(str::to_owned)
-}
-
-pub(super) fn api(settings: &ModelSettings) -> Api {
-    settings.api.unwrap_or(match (settings.provider, family::of_model(&settings.model)) {
-        (Provider::Anthropic | Provider::ClaudeCode, _) | (Provider::Pi, Some("anthropic")) => Api::Anthropic,
-        (Provider::Openai | Provider::Codex, _) | (Provider::Pi, Some("openai")) => Api::Openai,
-        (Provider::Gemini, _) | (Provider::Pi, Some("google")) => Api::Gemini,
-        (Provider::OpenaiCompatible | Provider::Pi, _) => Api::OpenaiCompatible,
-    })
 }
 
 /// The catalogue's name for whoever sends the bill.

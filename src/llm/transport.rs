@@ -35,22 +35,18 @@ impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Http {
 impl Http {
     async fn post(&self, request: http::Request<Body>) -> Result<(String, Value), Error> {
         let endpoint = &*self.endpoint;
-        let (mut head, Body::Bytes(mut body)) = request.into_parts() else {
+        let (head, Body::Bytes(body)) = request.into_parts() else {
             return Err(Error::unsendable(endpoint, "it is not JSON"));
         };
+        let mut body =
+            serde_json::from_slice(&body).map_err(|error| Error::unsendable(endpoint, &error.to_string()))?;
         if endpoint.api == Api::Anthropic {
-            let mut json = serde_json::from_slice(&body)
-                .map_err(|error| Error::unsendable(endpoint, &error.to_string()))?;
-            mark_breakpoints(&mut json);
-            body = json.to_string().into();
+            mark_breakpoints(&mut body);
         }
-        head.headers.remove("x-api-key");
-        head.headers.remove(http::header::AUTHORIZATION);
-        head.headers.extend(endpoint.credentials());
-
         let broken = |error| Error::of_transport(endpoint, error);
-        let request = self.client.post(endpoint.url_of(head.uri.path())).headers(head.headers).body(body);
-        let mut response = request.timeout(self.timeout).send().await.map_err(broken)?;
+        let mut request = endpoint.request(head.uri.path(), head.headers, body, false).await?;
+        *request.timeout_mut() = Some(self.timeout);
+        let mut response = self.client.execute(request).await.map_err(broken)?;
         let mut bytes = Vec::new();
         while bytes.len() <= MAX_ANSWER_BYTES {
             match response.chunk().await {

@@ -199,7 +199,12 @@ impl Bill {
         let stage = |((stage, model), Line { spec, calls, tokens })| StageEstimate {
             stage,
             model,
-            usage: Usage { calls: calls.round() as u64, tokens, cost_usd: spec.cost(tokens) },
+            usage: Usage {
+                calls: calls.round() as u64,
+                tokens,
+                cost_usd: spec.cost(tokens),
+                estimated_calls: 0,
+            },
         };
         self.lines.into_iter().map(stage).collect()
     }

@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use super::Setback;
 use crate::agent::{Interrupted, Journal, Reservation};
 use crate::domain::fix::Fix;
-use crate::domain::{Ceilings, Exhausted, Spend};
+use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Usage};
 use crate::store::{self, Claim, Store};
 
 pub struct StoredJournal {
@@ -69,15 +69,23 @@ impl Journal for StoredJournal {
 
     fn reserve(
         &self,
-        amount: Spend,
+        call: PlannedCall,
         ceilings: Ceilings,
     ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
+        let amount = call.worst_case;
         self.call(|store, claim| async move {
             Ok(store.reserve(&claim, amount, ceilings).await?.map(Reservation))
         })
     }
 
-    fn settle(&self, reservation: Reservation, spent: Spend) -> BoxFuture<'_, Result<(), Interrupted>> {
+    fn abandon(&self, _: Reservation, _: Usage) {}
+
+    fn settle(
+        &self,
+        reservation: Reservation,
+        spent: Spend,
+        _: Usage,
+    ) -> BoxFuture<'_, Result<(), Interrupted>> {
         self.call(|store, claim| async move { store.settle(&claim, reservation.0, spent).await })
     }
 }

@@ -101,7 +101,8 @@ impl Run<'_> {
                 ),
             };
             caller.meter.usage = before;
-            caller.meter.usage += Usage { calls, tokens, cost_usd: self.spec.cost(tokens) };
+            caller.meter.usage +=
+                Usage { calls, tokens, cost_usd: self.spec.cost(tokens), estimated_calls: 0 };
             heard.activity.take().iter().for_each(|activity| caller.report(&endpoint.scrub(activity)));
             spent = self.spec.spend(tokens);
             spent.fits(share)
@@ -114,7 +115,7 @@ impl Run<'_> {
             Err(_) => false,
         };
         if is_told {
-            ticket.settle(spent).await?;
+            ticket.settle(spent, Usage::default()).await?;
         }
         let exit = match ended {
             Ok(exit) => exit.ok_or(Exhausted::Share)?,

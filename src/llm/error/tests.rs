@@ -9,12 +9,17 @@ fn sort(status: u16, headers: &[(&'static str, &str)], error: Value) -> Error {
     let headers =
         headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     let body = json!({ "error": error }).to_string();
-    Error::of_response(&Endpoint::new(&settings).unwrap(), status.try_into().unwrap(), &headers, &body)
+    Error::of_response(
+        &Endpoint::new(&settings, &reqwest::Client::new()).unwrap(),
+        status.try_into().unwrap(),
+        &headers,
+        &body,
+    )
 }
 
 #[test]
 fn the_status_decides_unless_the_provider_says_otherwise() {
-    for status in [408, 409, 429, 500, 504, 529] {
+    for status in [408, 409, 500, 504, 529] {
         assert_eq!(sort(status, &[], json!({})).remedy, AGAIN, "{status}");
         assert_eq!(sort(status, &[("x-should-retry", "false")], json!({})).remedy, Remedy::GiveUp);
     }
@@ -58,25 +63,18 @@ fn an_error_after_200_is_sorted_by_its_body_and_may_have_been_billed() {
 }
 
 #[test]
-fn pauses_double_and_end() {
-    let error = sort(500, &[], json!({}));
-    let millis = |retries| error.pause(retries).map(|pause| pause.as_millis());
-    assert!(matches!((millis(0), millis(1), millis(2)), (Some(375..=500), Some(750..=1000), None)));
-}
-
-#[test]
-fn the_providers_own_pause_is_kept_if_it_is_short() {
-    let pause = |name, value| sort(429, &[(name, value)], json!({})).pause(0);
-    assert_eq!(pause("retry-after", "7"), Some(Duration::from_secs(7)));
-    assert_eq!(pause("retry-after-ms", "250"), Some(Duration::from_millis(250)));
-    for long in ["61", "1e300", "Fri, 01 Jan 2100 00:00:00 GMT"] {
-        assert_eq!(pause("retry-after", long), None, "{long}");
+fn a_rate_limit_keeps_the_providers_own_pause() {
+    let pause = |name, value| sort(429, &[(name, value)], json!({})).remedy;
+    let after = |millis| Remedy::Throttle { after: Some(Duration::from_millis(millis)) };
+    assert_eq!(pause("retry-after", "7"), after(7000));
+    assert_eq!(pause("retry-after-ms", "250"), after(250));
+    for long in ["1e300", "Fri, 01 Jan 2100 00:00:00 GMT"] {
+        assert_eq!(pause("retry-after", long), after(86_400_000), "{long}");
     }
     for nonsense in ["-1", "NaN", "soon"] {
-        assert_eq!(sort(429, &[("retry-after", nonsense)], json!({})).remedy, AGAIN, "{nonsense}");
+        assert_eq!(pause("retry-after", nonsense), Remedy::Throttle { after: None }, "{nonsense}");
     }
-    let gemini = sort(429, &[], json!({ "details": [{}, { "retryDelay": "12s" }] }));
-    assert_eq!(gemini.pause(0), Some(Duration::from_secs(12)));
+    assert_eq!(sort(429, &[], json!({ "details": [{}, { "retryDelay": "12s" }] })).remedy, after(12_000));
 }
 
 #[test]

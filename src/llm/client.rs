@@ -1,0 +1,38 @@
+//! The HTTP client for providers, and what its failures mean.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use super::endpoint::Endpoint;
+use super::error::quote;
+use super::{Error, Remedy};
+use crate::config::Settings;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(super) fn build(_settings: &Settings) -> Result<reqwest::Client, String> {
+    let builder = reqwest::Client::builder()
+        // A redirect would carry the key to an address that the operator never named.
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .user_agent(concat!("tribunal/", env!("CARGO_PKG_VERSION")));
+    builder.build().map_err(|error| {
+        format!("the HTTP client could not start; check that the system has CA certificates: {error}")
+    })
+}
+
+impl Error {
+    pub(super) fn of_transport(endpoint: &Endpoint, error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+        let cause = quote(endpoint, &root.map_or_else(|| error.to_string(), ToString::to_string));
+        let reason = if error.is_connect() {
+            format!("the model's provider could not be reached ({cause}); check base_url and the network")
+        } else if error.is_timeout() {
+            "the model did not answer in time (timeout_seconds)".to_owned()
+        } else {
+            format!("the connection to the model's provider broke: {cause}")
+        };
+        Self::new(Remedy::Retry { after: None }, !error.is_connect(), reason)
+    }
+}

@@ -1,0 +1,1 @@
+//! Models on Bedrock, Vertex and Azure, with keys and with the clouds' own credentials.

@@ -1,0 +1,1 @@
+//! Gateways and local servers, with their quirks.

@@ -1,0 +1,1 @@
+//! A company's own certificate authority, for models, GitHub and git.

@@ -1,0 +1,1 @@
+//! What people are shown is what was used.

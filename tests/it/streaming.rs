@@ -1,0 +1,1 @@
+//! Replies arrive as streams, on every wire format.
