@@ -19,6 +19,8 @@ pub enum Answer {
     Overflow,
     /// Exactly this status, these headers and this body.
     Raw(u16, Vec<(&'static str, &'static str)>, String),
+    /// The same, with headers that are computed.
+    Http(u16, Vec<(String, String)>, String),
 }
 
 #[derive(Clone, Debug)]
@@ -86,7 +88,7 @@ impl Answer {
     pub(super) fn output_tokens(&self) -> Option<u64> {
         let calls: usize =
             self.calls().iter().map(|call| call.name.len() + call.arguments.to_string().len()).sum();
-        let billed = !matches!(self, Self::Error(_) | Self::Overflow | Self::Raw(..));
+        let billed = !matches!(self, Self::Error(_) | Self::Overflow | Self::Raw(..) | Self::Http(..));
         billed.then(|| tokens(calls + self.text().map_or(0, str::len)))
     }
 }

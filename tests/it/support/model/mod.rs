@@ -21,7 +21,7 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State as Shared};
 use axum::http::{HeaderMap, Uri};
-use axum::response::Response;
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use tokio::net::TcpListener;
 
 pub use self::answer::{Answer, Finding, ToolCall};
@@ -120,5 +120,5 @@ async fn serve(Shared(model): Shared<Model>, uri: Uri, headers: HeaderMap, body:
         state.cache.store(&prefixes);
         state.requests[entry].usage = request.usage;
     }
-    request.wire.respond(&request, &answer)
+    (AppendHeaders(model.headers(&request)), request.wire.respond(&request, &answer)).into_response()
 }

@@ -12,6 +12,7 @@ use crate::support::wait::{Hold, lock};
 pub const ANY_ROLE: &str = "*";
 
 type Rule = Arc<dyn Fn(&Request) -> Option<Answer> + Send + Sync>;
+type HeaderRule = Arc<dyn Fn(&Request) -> Vec<(String, String)> + Send + Sync>;
 
 /// Pairs of a role and something for it.
 #[derive(Clone)]
@@ -20,6 +21,7 @@ struct ByRole<T>(Vec<(String, T)>);
 #[derive(Clone, Default)]
 pub struct Script {
     rules: Vec<Rule>,
+    header_rules: Vec<HeaderRule>,
     findings: ByRole<Finding>,
     omissions: ByRole<String>,
     holds: ByRole<Hold>,
@@ -113,6 +115,11 @@ impl Model {
         lock(&self.state).script.rules.push(Arc::new(rule));
     }
 
+    /// Adds headers to every scripted answer. The rule runs after the answer is chosen, and sees its usage.
+    pub fn sends_headers(&self, rule: impl Fn(&Request) -> Vec<(String, String)> + Send + Sync + 'static) {
+        lock(&self.state).script.header_rules.push(Arc::new(rule));
+    }
+
     /// Keeps the role's requests unanswered until they are released.
     pub fn hold(&self, role: &str) -> Hold {
         let hold = Hold::default();
@@ -139,6 +146,11 @@ impl Model {
         // Rules run without the lock, so that they may look at the model's record.
         let script = lock(&self.state).script.clone();
         script.rules.iter().rev().find_map(|rule| rule(request)).unwrap_or_else(|| script.usual(request))
+    }
+
+    pub(super) fn headers(&self, request: &Request) -> Vec<(String, String)> {
+        let rules = lock(&self.state).script.header_rules.clone();
+        rules.iter().flat_map(|rule| rule(request)).collect()
     }
 }
 

@@ -85,6 +85,10 @@ impl Wire {
                 let status = StatusCode::from_u16(*status).unwrap();
                 return (status, AppendHeaders(headers.clone()), body.clone()).into_response();
             }
+            (Answer::Http(status, headers, body), _) => {
+                let status = StatusCode::from_u16(*status).unwrap();
+                return (status, AppendHeaders(headers.clone()), body.clone()).into_response();
+            }
             (_, Self::Anthropic) => anthropic::document(request, answer),
             (_, Self::Responses) => responses::document(request, answer),
             (_, Self::Chat) => chat::document(request, answer),
