@@ -1,11 +1,15 @@
-//! Holds the most that a call can spend before the call is made.
+//! Holds the most that a call can spend before the call is made, and records what it used.
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, Semaphore, SemaphorePermit, watch};
+use tokio::sync::{Mutex, watch};
 
+use super::tally::Meter;
 use super::{Failure, Interrupted, Journal, Reservation};
-use crate::domain::{Ceilings, PlannedCall, Spend, Spender, Stage, Usage};
+use crate::domain::{Ceilings, PlannedCall, Spend, Usage};
+
+/// Tells what a call has used so far.
+pub type Estimate<'a> = Box<dyn Fn() -> Usage + Send + Sync + 'a>;
 
 pub struct Budget {
     journal: Arc<dyn Journal>,
@@ -16,11 +20,19 @@ pub struct Budget {
     counter: Mutex<()>,
 }
 
-/// The right to make one call. If it is dropped unsettled, all that it holds counts as spent.
+pub enum Reserved {
+    /// The choice with this index was reserved.
+    Choice(usize, Reservation),
+    /// None fits now. Calls nearly always spend less than they reserve, so one may fit after the next settlement.
+    NotYet(watch::Receiver<usize>),
+}
+
+/// A reserved call. If it is dropped unsettled, budgets keep its worst case, and people are shown its estimate.
 pub struct Ticket<'a> {
     budget: &'a Budget,
-    reservation: Reservation,
-    _permit: SemaphorePermit<'a>,
+    meter: &'a Meter<'a>,
+    reservation: Option<Reservation>,
+    estimate: Estimate<'a>,
 }
 
 impl Budget {
@@ -28,106 +40,112 @@ impl Budget {
         Self { journal, ceilings, open: watch::Sender::new(0), counter: Mutex::new(()) }
     }
 
-    /// Takes a place at the provider and then reserves `amount`, so that a call in the queue holds no money.
-    ///
-    /// Calls nearly always spend less than they reserve, so a refusal is final only when none is in flight.
-    pub async fn admit<'a>(
-        &'a self,
-        limiter: &'a Semaphore,
-        amount: Spend,
-        waiting: impl Fn(&str),
-    ) -> Result<Ticket<'a>, Failure> {
-        let mut open = self.open.subscribe();
-        loop {
-            if limiter.available_permits() == 0 {
-                waiting("waiting for the provider");
+    /// Reserves the first of `choices` that fits. The reservation must go into a [`Ticket`] at once.
+    pub async fn reserve(&self, choices: &[PlannedCall]) -> Result<Reserved, Failure> {
+        let _counter = self.counter.lock().await;
+        let mut settlements = self.open.subscribe();
+        let in_flight = *settlements.borrow_and_update();
+        let mut refusal = None;
+        for (index, call) in choices.iter().enumerate() {
+            match self.journal.reserve(call.clone(), self.ceilings).await? {
+                Ok(reservation) => return Ok(Reserved::Choice(index, self.count(reservation))),
+                Err(exhausted) => refusal = Some(exhausted),
             }
-            let permit = limiter.acquire().await.map_err(|closed| Interrupted(closed.to_string()))?;
-            let counter = self.counter.lock().await;
-            let in_flight = *open.borrow_and_update();
-            match self
-                .journal
-                .reserve(
-                    PlannedCall {
-                        spender: Spender { stage: Stage::Agents, model: String::new(), role: String::new() },
-                        worst_case: amount,
-                        estimate: Usage::default(),
-                    },
-                    self.ceilings,
-                )
-                .await?
-            {
-                Ok(reservation) => {
-                    // Nobody is woken, as only a settlement can make room.
-                    self.open.send_if_modified(|open| {
-                        *open += 1;
-                        false
-                    });
-                    return Ok(Ticket { budget: self, reservation, _permit: permit });
-                }
-                Err(exhausted) if in_flight == 0 => return Err(exhausted.into()),
-                Err(_) => drop((counter, permit)),
-            }
-            waiting("waiting for budget");
-            open.changed().await.map_err(|closed| Interrupted(closed.to_string()))?;
         }
+        match refusal {
+            Some(exhausted) if in_flight == 0 => Err(exhausted.into()),
+            _ => Ok(Reserved::NotYet(settlements)),
+        }
+    }
+
+    fn count(&self, reservation: Reservation) -> Reservation {
+        // Nobody is woken, as only a settlement can make room.
+        self.open.send_if_modified(|open| {
+            *open += 1;
+            false
+        });
+        reservation
     }
 }
 
-impl Ticket<'_> {
-    pub async fn settle(self, spent: Spend, used: Usage) -> Result<(), Interrupted> {
-        self.budget.journal.settle(Reservation(self.reservation.0), spent, used).await
+impl<'a> Ticket<'a> {
+    pub fn new(
+        budget: &'a Budget,
+        meter: &'a Meter<'a>,
+        reservation: Reservation,
+        estimate: Estimate<'a>,
+    ) -> Self {
+        Self { budget, meter, reservation: Some(reservation), estimate }
+    }
+
+    pub async fn settle(mut self, spent: Spend, used: Usage) -> Result<(), Interrupted> {
+        let Some(reservation) = self.reservation.take() else { return Ok(()) };
+        self.meter.add(used);
+        self.budget.journal.settle(reservation, spent, used).await
     }
 }
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
+        if let Some(reservation) = self.reservation.take() {
+            let estimate = (self.estimate)();
+            self.meter.add(estimate);
+            self.budget.journal.abandon(reservation, estimate);
+        }
         self.budget.open.send_modify(|open| *open -= 1);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::pin::pin;
-
-    use futures::poll;
-
     use super::*;
     use crate::agent::MemoryJournal;
-    use crate::domain::Exhausted;
+    use crate::agent::tally::Tally;
+    use crate::domain::{Exhausted, Spender, Stage};
 
-    fn tokens(tokens: u64) -> Spend {
-        Spend::new(tokens, 0.0)
+    fn spender() -> Spender {
+        Spender { stage: Stage::Agents, model: "model".to_owned(), role: "bugs".to_owned() }
     }
 
-    fn budget(ceiling: Spend) -> Budget {
+    fn call(tokens: u64) -> PlannedCall {
+        PlannedCall { spender: spender(), worst_case: Spend::new(tokens, 0.0), estimate: Usage::default() }
+    }
+
+    fn budget(tokens: u64) -> Budget {
+        let ceiling = Spend::new(tokens, 0.0);
         let ceilings =
             Ceilings { review: ceiling, pull_day: ceiling, repository_day: ceiling, service_day: ceiling };
         Budget::new(Arc::new(MemoryJournal::default()), ceilings)
     }
 
-    #[tokio::test]
-    async fn a_refused_call_waits_for_one_in_flight_and_holds_no_place_meanwhile() {
-        let (budget, limiter) = (budget(tokens(100)), Semaphore::new(2));
-        let first = budget.admit(&limiter, tokens(80), |_| {}).await.unwrap();
-        let mut second = pin!(budget.admit(&limiter, tokens(80), |_| {}));
-        assert!(poll!(&mut second).is_pending());
-        assert_eq!(limiter.available_permits(), 1);
-
-        first.settle(tokens(20), Usage::default()).await.unwrap();
-
-        assert!(second.await.is_ok());
+    async fn ticket<'a>(budget: &'a Budget, meter: &'a Meter<'a>, tokens: u64) -> Ticket<'a> {
+        let Ok(Reserved::Choice(_, reservation)) = budget.reserve(&[call(tokens)]).await else { panic!() };
+        let estimate = || Usage { calls: 1, estimated_calls: 1, ..Usage::default() };
+        Ticket::new(budget, meter, reservation, Box::new(estimate))
     }
 
     #[tokio::test]
-    async fn an_abandoned_call_counts_as_spent_and_keeps_nobody_waiting() {
-        let (budget, limiter) = (budget(tokens(100)), Semaphore::new(2));
-        let first = budget.admit(&limiter, tokens(80), |_| {}).await.unwrap();
-        let mut second = pin!(budget.admit(&limiter, tokens(80), |_| {}));
-        assert!(poll!(&mut second).is_pending());
+    async fn a_refused_call_waits_for_one_in_flight_and_then_takes_the_first_choice_that_fits() {
+        let (budget, tally) = (budget(100), Tally::default());
+        let meter = tally.open(spender());
+        let first = ticket(&budget, &meter, 80).await;
+        let choices = [call(90), call(80), call(70)];
+        let Ok(Reserved::NotYet(mut settlements)) = budget.reserve(&choices).await else { panic!() };
 
-        drop(first);
+        first.settle(Spend::new(20, 0.0), Usage::default()).await.unwrap();
 
-        assert!(matches!(second.await, Err(Failure::Budget(Exhausted::Review))));
+        settlements.changed().await.unwrap();
+        assert!(matches!(budget.reserve(&choices).await, Ok(Reserved::Choice(1, _))));
+    }
+
+    #[tokio::test]
+    async fn an_abandoned_call_holds_its_worst_case_and_shows_its_estimate() {
+        let (budget, tally) = (budget(100), Tally::default());
+        let meter = tally.open(spender());
+
+        drop(ticket(&budget, &meter, 80).await);
+
+        assert!(matches!(budget.reserve(&[call(80)]).await, Err(Failure::Budget(Exhausted::Review))));
+        assert_eq!(meter.usage().estimated_calls, 1);
     }
 }

@@ -1,114 +1,97 @@
-//! Gets one reply from a model: reserves, sends, settles, and tries again where that can help.
+//! What every call of one conversation goes through before it is sent: the rate limiter, the budget and the deadline.
 
-use tokio::time::{Instant, sleep};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
-use super::budget::{Budget, Ticket};
+use super::budget::{Budget, Estimate, Reserved, Ticket};
+use super::deadline::Timer;
 use super::tally::Meter;
-use super::{Failure, window};
+use super::{Failure, Interrupted};
 use crate::domain::text::{one_line, shorten};
-use crate::domain::{Event, Progress, Spend, Tokens, Usage};
-use crate::llm::{self, Conversation, Direct, Model, Reply};
+use crate::domain::{Event, PlannedCall, Progress, Spend, Usage};
+use crate::llm::{Model, Permit};
 
 const ACTIVITY_BYTES: usize = 100;
 
 pub struct Caller<'a> {
     pub model: &'a Model,
     pub budget: &'a Budget,
-    pub deadline: Instant,
+    pub timer: Arc<Timer>,
+    /// Another conversation of the job ran past the deadline, so no more calls start.
+    pub is_out_of_time: &'a AtomicBool,
+    /// When the job was queued. Older jobs are served first.
+    pub queued_at: SystemTime,
     pub progress: &'a Progress,
     pub label: String,
     pub meter: Meter<'a>,
 }
 
-impl<'a> Caller<'a> {
-    pub async fn reply(&mut self, direct: &Direct, conversation: &Conversation) -> Result<Reply, Failure> {
-        let max_output = window::max_output(self.model.spec(), conversation).ok_or(Failure::Overflow)?;
-        let mut retries = 0;
-        loop {
-            let error = match self.attempt(direct, conversation, max_output).await? {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
-            };
-            let Some(pause) = pause(&error, retries).filter(|pause| Instant::now() + *pause < self.deadline)
-            else {
-                return Err(error.into());
-            };
-            // A provider's error can quote the model, and so the code.
-            tracing::info!(
-                agent = self.label.split(' ').next(),
-                ?pause,
-                "retrying a call that the provider failed"
-            );
-            self.report("waiting to try again");
-            sleep(pause).await;
-            retries += 1;
-        }
-    }
+/// A call that may be sent now.
+pub struct Admitted<'a> {
+    /// The index of the worst case that the budget could hold.
+    pub choice: usize,
+    pub ticket: Ticket<'a>,
+    pub permit: Permit<'a>,
+}
 
+impl Caller<'_> {
     /// For whoever watches, on a terminal perhaps, so a model's control characters are left out.
     pub fn report(&self, activity: &str) {
         let activity = one_line(&shorten(activity, ACTIVITY_BYTES).replace(char::is_control, " "));
         (self.progress)(Event::Working { label: self.label.clone(), activity });
     }
 
-    /// Waits for a place at the provider and for `amount` in the budget.
-    pub async fn admit(&self, amount: Spend) -> Result<Ticket<'a>, Failure> {
-        // A timeout polls its future before it looks at the clock, which would let one more call start.
-        let is_late = || Instant::now() >= self.deadline;
-        if is_late() {
-            return Err(Failure::Deadline);
-        }
-        let ticket =
-            self.budget.admit(self.model.limiter(), amount, |activity| self.report(activity)).await?;
-        // The place that it got may be that of a call which the deadline has just ended.
-        if is_late() {
-            ticket.settle(Spend::default(), Usage::default()).await?;
-            return Err(Failure::Deadline);
-        }
-        self.report("thinking");
-        Ok(ticket)
-    }
-
-    async fn attempt(
-        &mut self,
-        direct: &Direct,
-        conversation: &Conversation,
-        max_output: u64,
-    ) -> Result<Result<Reply, llm::Error>, Failure> {
-        let (spec, input) = (self.model.spec(), conversation.tokens());
-        let ticket = self.admit(spec.worst_case(input, max_output)).await?;
-        let before = self.meter.usage;
-        let with_call = |tokens| {
-            let mut usage = before;
-            usage += Usage { calls: 1, tokens, cost_usd: spec.cost(tokens), estimated_calls: 0 };
-            usage
-        };
-        // This estimate stands if the call never says what it used.
-        self.meter.usage = with_call(Tokens { input_tokens: input, ..Tokens::default() });
-        let result = direct
-            .call(conversation, llm::CallOptions { max_output, effort: None }, Default::default())
-            .await;
-        match &result {
-            Ok(reply) => {
-                self.meter.usage = with_call(reply.tokens);
-                ticket.settle(spec.spend(reply.tokens), Usage::default()).await?;
-            }
-            Err(error) if error.maybe_billed => drop(ticket),
-            Err(_) => {
-                self.meter.usage = with_call(Tokens::default());
-                ticket.settle(Spend::default(), Usage::default()).await?;
+    /// Waits for the rate limiter and then reserves the first of `worst_cases` that fits, so that a call in the queue
+    /// holds no money.
+    pub async fn admit<'b>(
+        &'b self,
+        worst_cases: &[Spend],
+        estimate: Estimate<'b>,
+    ) -> Result<Admitted<'b>, Failure> {
+        let expected = estimate();
+        let plan =
+            |&worst_case| PlannedCall { spender: self.meter.spender.clone(), worst_case, estimate: expected };
+        let choices: Vec<_> = worst_cases.iter().map(plan).collect();
+        loop {
+            self.check_deadline()?;
+            let pause = self.timer.pause();
+            let waiting = |reason: &str| self.report(reason);
+            let permit = self.model.limiter().acquire(self.queued_at, expected.tokens.total(), waiting).await;
+            drop(pause);
+            // The slot that it got may be that of a call which the deadline has just ended.
+            let reserved = match self.check_deadline() {
+                Ok(()) => self.budget.reserve(&choices).await,
+                Err(failure) => Err(failure),
+            };
+            match reserved {
+                Ok(Reserved::Choice(choice, reservation)) => {
+                    self.report("thinking");
+                    let ticket = Ticket::new(self.budget, &self.meter, reservation, estimate);
+                    return Ok(Admitted { choice, ticket, permit });
+                }
+                Ok(Reserved::NotYet(mut settlements)) => {
+                    permit.unused();
+                    self.report("waiting for budget");
+                    settlements.changed().await.map_err(|closed| Interrupted(closed.to_string()))?;
+                }
+                Err(failure) => {
+                    permit.unused();
+                    return Err(failure);
+                }
             }
         }
-        Ok(result)
     }
-}
 
-fn pause(error: &llm::Error, retries: u32) -> Option<std::time::Duration> {
-    use std::time::Duration;
-    match error.remedy {
-        llm::Remedy::Retry { after } | llm::Remedy::Throttle { after } if retries < 2 => {
-            Some(after.unwrap_or(Duration::from_millis(500 << retries))).filter(|it| it.as_secs() <= 60)
+    /// What the conversation has used, in all attempts.
+    pub fn usage(&self) -> Usage {
+        self.meter.usage()
+    }
+
+    fn check_deadline(&self) -> Result<(), Failure> {
+        if self.timer.has_expired() || self.is_out_of_time.load(Ordering::Relaxed) {
+            return Err(Failure::Deadline);
         }
-        _ => None,
+        Ok(())
     }
 }

@@ -1,11 +1,11 @@
 //! The tool loop. Every turn ends it, uses up a turn of reading, or uses up some patience, so it always ends.
 
-use super::caller::Caller;
 use super::talk::Cue;
 use super::tools::{Repository, Request};
-use super::{Answer, Failure, schema, window};
+use super::turns::{OutputLimit, Turns};
+use super::{Answer, Failure, Overflow, schema, window};
 use crate::domain::text::shorten;
-use crate::llm::{Conversation, Direct, Stop, Tool, ToolCall};
+use crate::llm::{Conversation, Stop, Tool, ToolCall};
 
 const READING_TURNS: u32 = 25;
 /// Enough to look up what an objection names.
@@ -23,12 +23,12 @@ const REPAIR: &str = include_str!("../../prompts/agent/repair.md");
 const LAST_TURN: &str = include_str!("../../prompts/agent/last_turn.md");
 
 pub struct Dialogue<'a> {
-    pub(super) caller: Caller<'a>,
-    direct: &'a Direct,
+    pub(super) turns: Turns<'a>,
     repository: Option<&'a Repository>,
     tools: &'a [Tool],
     conversation: Conversation,
     reading_turns: u32,
+    output_limit: OutputLimit,
     /// The calls of the last answer's turn, which have no results yet.
     answered: Vec<ToolCall>,
 }
@@ -50,14 +50,21 @@ fn unusable(what: impl std::fmt::Display) -> Failure {
 }
 
 impl<'a> Dialogue<'a> {
-    pub fn new(
-        caller: Caller<'a>,
-        direct: &'a Direct,
+    pub(super) fn new(
+        turns: Turns<'a>,
         repository: Option<&'a Repository>,
         tools: &'a [Tool],
         conversation: Conversation,
     ) -> Self {
-        Self { caller, direct, repository, tools, conversation, reading_turns: 0, answered: Vec::new() }
+        Self {
+            turns,
+            repository,
+            tools,
+            conversation,
+            reading_turns: 0,
+            output_limit: OutputLimit::Usual,
+            answered: Vec::new(),
+        }
     }
 
     /// Goes on until a valid answer comes.
@@ -89,7 +96,9 @@ impl<'a> Dialogue<'a> {
                     spend(&mut patience.repairs, || unusable(format!("gave no valid answer ({problem})")))?;
                     feedback = note::<T>(REPAIR).replace("{problem}", &problem);
                 }
-                None if self.is_full() => spend(&mut patience.nudges, || Failure::Overflow)?,
+                None if self.is_full() => {
+                    spend(&mut patience.nudges, || Failure::Overflow(Overflow::TooLong))?
+                }
                 None if self.reading_turns == 0 => {
                     spend(&mut patience.nudges, || unusable("kept reading and never gave its answer"))?;
                 }
@@ -102,7 +111,7 @@ impl<'a> Dialogue<'a> {
     /// Goes on until a whole turn with tool calls comes. A turn that is not whole never enters the history.
     async fn calls<T: Answer>(&mut self, patience: &mut Patience) -> Result<Vec<ToolCall>, Failure> {
         loop {
-            let reply = self.caller.reply(self.direct, &self.conversation).await?;
+            let reply = self.turns.next(&self.conversation, self.output_limit).await?;
             let advice = match reply.stop.clone() {
                 Stop::Finished(calls) => {
                     self.conversation.hear(reply);
@@ -121,6 +130,7 @@ impl<'a> Dialogue<'a> {
                     spend(&mut patience.cut_offs, || {
                         unusable("was cut off at the limit on an answer's length (max_output_tokens)")
                     })?;
+                    self.output_limit = OutputLimit::Longest;
                     CUT_OFF
                 }
                 Stop::Broken(reason) => {
@@ -129,10 +139,8 @@ impl<'a> Dialogue<'a> {
                     })?;
                     BROKEN
                 }
-                Stop::ContextFull => return Err(Failure::Overflow),
-                Stop::Refused(_) => {
-                    return Err(unusable("refused to answer, or the provider filtered its answer"));
-                }
+                Stop::ContextFull => return Err(Failure::Overflow(Overflow::TooLong)),
+                Stop::Refused(reason) => return Err(Failure::Refused(reason)),
             };
             self.conversation.say(&note::<T>(advice));
         }
@@ -198,7 +206,7 @@ impl<'a> Dialogue<'a> {
                 return Ok(Err(format!("There is no tool {name:?}. The tools are {}.", names.join(", "))));
             }
         };
-        self.caller.report(&request.activity());
+        self.turns.caller.report(&request.activity());
         // One share is held back, so that a single large file leaves space for a next question.
         let max_bytes = (self.free_bytes() / (sharers + 1)).clamp(SMALLEST_RESULT_BYTES, RESULT_BYTES);
         repository.run(request, max_bytes).await
@@ -217,7 +225,7 @@ impl<'a> Dialogue<'a> {
     }
 
     fn free_bytes(&self) -> usize {
-        window::reading_bytes(self.caller.model.spec(), &self.conversation)
+        window::reading_bytes(self.turns.caller.model.spec(), &self.conversation)
     }
 }
 

@@ -11,8 +11,8 @@ pub enum Failure {
     #[error(transparent)]
     Interrupted(#[from] Interrupted),
     /// A smaller assignment may succeed.
-    #[error("the work does not fit the model's context (context_tokens)")]
-    Overflow,
+    #[error(transparent)]
+    Overflow(Overflow),
     #[error(transparent)]
     Budget(#[from] Exhausted),
     #[error("the review ran past its deadline (budget.deadline_seconds)")]
@@ -20,8 +20,26 @@ pub enum Failure {
     /// The provider is down or throttling, so the same assignment may succeed later.
     #[error("{reason}")]
     Unavailable { reason: String, retry_after: Option<Duration> },
+    /// With the provider's reason, if it gave one.
+    #[error("the model refused to answer, or the provider filtered its answer{}", in_brackets(.0.as_deref()))]
+    Refused(Option<String>),
+    /// The provider rejected the request, for example for its key or its credit.
+    #[error("{0}")]
+    Rejected(String),
     #[error("{0}")]
     Unusable(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Overflow {
+    #[error("the work does not fit the model's context (context_tokens)")]
+    TooLong,
+    #[error(
+        "the model's server read only {counted} tokens of a longer prompt, and dropped the rest. Raise the server's \
+         context (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size) to 32768 or more, and set the model's \
+         context_tokens to the same number"
+    )]
+    Truncated { counted: u64 },
 }
 
 impl From<llm::Error> for Failure {
@@ -30,8 +48,12 @@ impl From<llm::Error> for Failure {
             Remedy::Retry { after } | Remedy::Throttle { after } => {
                 Self::Unavailable { reason: error.to_string(), retry_after: after }
             }
-            Remedy::Shorten => Self::Overflow,
-            Remedy::GiveUp => Self::Unusable(error.to_string()),
+            Remedy::Shorten => Self::Overflow(Overflow::TooLong),
+            Remedy::GiveUp => Self::Rejected(error.to_string()),
         }
     }
+}
+
+fn in_brackets(reason: Option<&str>) -> String {
+    reason.map(|reason| format!(" ({reason})")).unwrap_or_default()
 }

@@ -88,6 +88,7 @@ impl Journal for MemoryJournal {
         })
     }
 
+    /// A local review shows its runners' own counts.
     fn abandon(&self, _: Reservation, _: Usage) {}
 
     fn settle(

@@ -1,89 +1,34 @@
 //! Runs a review's assignments, each at most once, within the review's budget and deadline.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::answer::all_tools;
 use super::budget::Budget;
 use super::caller::Caller;
+use super::checkpoints::Checkpoints;
 use super::coder::Session;
+use super::deadline::Timer;
 use super::dialogue::Dialogue;
+use super::fallback::{Fallback, Fallbacks};
 use super::tally::Tally;
-use super::{Answer, AnswerTool, Failure, Interrupted, Journal, Repository, Talk, window};
-use crate::config::Policy;
-use crate::domain::{Ceilings, Event, Progress, RoleUsage, Stage, StageUsage, Usage};
-use crate::git::Scratch;
-use crate::llm::{Access, Conversation, Models, Tool};
-
-pub struct Setup {
-    pub models: Models,
-    pub journal: Arc<dyn Journal>,
-    pub ceilings: Ceilings,
-    pub deadline: Instant,
-    pub progress: Progress,
-    /// Without one, a model gets no tool but those for its answer.
-    pub repository: Option<Repository>,
-    pub scratch: Scratch,
-    pub system: String,
-    /// The answer tools of all roles.
-    pub answers: Vec<AnswerTool>,
-}
-
-impl Setup {
-    /// For a role that gets all it needs in its briefing, and no tool but that for its answer.
-    pub fn plain<T: Answer>(
-        system: &str,
-        policy: &Policy,
-        models: Models,
-        journal: Arc<dyn Journal>,
-        progress: Progress,
-    ) -> Self {
-        Self {
-            models,
-            journal,
-            ceilings: policy.ceilings,
-            deadline: Instant::now() + policy.deadline,
-            progress,
-            repository: None,
-            scratch: Scratch::default(),
-            system: system.to_owned(),
-            answers: vec![AnswerTool::of::<T>()],
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Assignment {
-    pub stage: Stage,
-    /// Names it in progress events.
-    pub label: String,
-    /// Names its answer in the journal.
-    pub key: String,
-    /// The part that it shares with other assignments, and that the provider caches.
-    pub briefing: Arc<str>,
-    /// What an earlier stage passes to several assignments alike. It follows the briefing, and extends their shared prefix.
-    pub handover: String,
-    /// Opens with `Role: NAME`.
-    pub text: String,
-}
-
-impl Assignment {
-    pub fn size(&self) -> usize {
-        self.briefing.len() + self.handover.len() + self.text.len()
-    }
-
-    fn role(&self) -> &str {
-        self.text.lines().next().and_then(|line| line.strip_prefix("Role: ")).unwrap_or(&self.label)
-    }
-}
+use super::turns::Turns;
+use super::{Answer, Assignment, Failure, Interrupted, Setup, Talk, window};
+use crate::domain::text::digest;
+use crate::domain::{Event, RoleUsage, Stage, StageUsage, Usage};
+use crate::llm::{Access, Conversation, Model, Tool, estimate_tokens};
 
 pub struct Runner {
     setup: Setup,
     tools: Vec<Tool>,
     budget: Budget,
     tally: Tally,
+    queued_at: SystemTime,
+    is_out_of_time: AtomicBool,
+    fallbacks: Fallbacks,
 }
 
 /// A finished assignment, as the journal keeps it.
@@ -91,15 +36,20 @@ pub struct Runner {
 struct Step<T> {
     answers: Vec<T>,
     usage: Usage,
+    /// Present if the stage's own model did not answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fallback: Option<Fallback>,
 }
 
 impl Runner {
     pub fn new(setup: Setup) -> Self {
-        let budget = Budget::new(Arc::clone(&setup.journal), setup.ceilings);
         Self {
             tools: all_tools(setup.repository.as_ref(), &setup.answers),
-            budget,
+            budget: Budget::new(Arc::clone(&setup.journal), setup.ceilings),
             tally: Tally::default(),
+            queued_at: setup.models.job_queued_at().unwrap_or_else(SystemTime::now),
+            is_out_of_time: AtomicBool::new(false),
+            fallbacks: Fallbacks::default(),
             setup,
         }
     }
@@ -118,6 +68,11 @@ impl Runner {
         self.tally.roles()
     }
 
+    /// A sentence for each reason why a fallback model answered.
+    pub fn notices(&self) -> Vec<String> {
+        self.fallbacks.notices()
+    }
+
     /// Returns every valid answer in order, so that nothing said in the first is lost.
     ///
     /// `check` may object to the first one. The model then gets the objection and gives a second, which is
@@ -125,7 +80,7 @@ impl Runner {
     pub async fn run<T: Answer, F: Future<Output = Option<String>> + Send>(
         &self,
         assignment: Assignment,
-        check: impl FnOnce(T) -> F + Send,
+        check: impl Fn(T) -> F + Send + Sync,
     ) -> Result<Vec<T>, Failure> {
         let label = assignment.label.clone();
         (self.setup.progress)(Event::Started { label: label.clone() });
@@ -134,45 +89,122 @@ impl Runner {
         result
     }
 
-    /// A conversation that its caller carries on. It is not recorded, since its edits are not in its answers.
+    /// A conversation that its caller carries on. Only its turns are saved, since its edits are not in its answers.
     pub fn open(&self, assignment: &Assignment) -> Talk<'_> {
+        self.open_with(self.setup.models.for_stage(assignment.stage), assignment)
+    }
+
+    fn open_with<'a>(&'a self, model: &'a Model, assignment: &Assignment) -> Talk<'a> {
         let Setup { models, deadline, progress, repository, system, .. } = &self.setup;
-        let model = models.for_stage(assignment.stage);
         let caller = Caller {
             model,
             budget: &self.budget,
-            deadline: *deadline,
+            timer: Arc::new(Timer::new(deadline)),
+            is_out_of_time: &self.is_out_of_time,
+            queued_at: self.queued_at,
             progress,
             label: assignment.label.clone(),
-            meter: self.tally.open(assignment.stage, assignment.role(), &model.spec().model),
+            meter: self.tally.open(assignment.spender(&model.spec().model)),
         };
-        match model.access() {
-            Access::Program(program) => Talk::Coder(Session::new(caller, program, &self.setup, assignment)),
-            Access::Direct(direct) => {
-                let Assignment { briefing, handover, text, .. } = assignment;
-                let conversation = Conversation::new(&self.tools, system, briefing, &[handover, text]);
-                Talk::Direct(Dialogue::new(caller, direct, repository.as_ref(), &self.tools, conversation))
+        let direct = match model.access() {
+            Access::Direct(direct) => direct,
+            Access::Program(program) => {
+                return Talk::Coder(Session::new(caller, program, &self.setup, assignment));
             }
-        }
+        };
+        let Assignment { briefing, handover, text, .. } = assignment;
+        let conversation = Conversation::new(&self.tools, system, briefing, &[handover, text]);
+        let turns = Turns {
+            caller,
+            direct,
+            checkpoints: self.checkpoints(model, assignment),
+            effort: models.effort_of(model),
+            outage_grace: models.outage_grace(),
+            shared_prefix: Some(digest([conversation.cache_key(), handover])),
+            cached_tokens: conversation.tokens().saturating_sub(estimate_tokens(text)),
+        };
+        Talk::Direct(Dialogue::new(turns, repository.as_ref(), &self.tools, conversation))
     }
 
     async fn recall_or_ask<T: Answer, F: Future<Output = Option<String>> + Send>(
         &self,
         assignment: &Assignment,
-        check: impl FnOnce(T) -> F + Send,
+        check: impl Fn(T) -> F + Send + Sync,
     ) -> Result<Vec<T>, Failure> {
         let Setup { models, journal, .. } = &self.setup;
+        let model = models.for_stage(assignment.stage);
         // A step that another version recorded in another shape is simply done again.
         let recalled = journal.recall(&assignment.key).await?;
-        if let Some(step) = recalled.and_then(|json| serde_json::from_str::<Step<T>>(&json).ok()) {
-            let model = &models.for_stage(assignment.stage).spec().model;
-            self.tally.open(assignment.stage, assignment.role(), model).recall(step.usage);
-            return Ok(step.answers);
-        }
-        let mut talk = self.open(assignment);
-        let step = Step { answers: talk.conclude(check).await?, usage: talk.usage() };
-        let json = serde_json::to_string(&step).map_err(|error| Interrupted(error.to_string()))?;
-        journal.record(&assignment.key, json).await?;
+        let step = match recalled.and_then(|json| serde_json::from_str::<Step<T>>(&json).ok()) {
+            Some(step) => {
+                let answered = step.fallback.as_ref().map_or(&model.spec().model, |it| &it.answered);
+                self.tally.open(assignment.spender(answered)).add_restored(step.usage);
+                step
+            }
+            None => {
+                let step = self.ask_or_fall_back(model, assignment, &check).await?;
+                let json = serde_json::to_string(&step).map_err(|error| Interrupted(error.to_string()))?;
+                journal.record(&assignment.key, json).await?;
+                step
+            }
+        };
+        self.fallbacks.record(step.fallback);
         Ok(step.answers)
+    }
+
+    async fn ask_or_fall_back<T: Answer, F: Future<Output = Option<String>> + Send>(
+        &self,
+        model: &Model,
+        assignment: &Assignment,
+        check: &(impl Fn(T) -> F + Send + Sync),
+    ) -> Result<Step<T>, Failure> {
+        let result = match self.fallbacks.known_outage(model) {
+            Some(outage) => Err(outage),
+            None => self.ask(model, assignment, check).await,
+        };
+        let result = match (result, self.setup.models.fallback_of(model)) {
+            (Err(failure), Some(other)) if failure.calls_for_fallback() => {
+                self.fallbacks.start(model, other, &failure);
+                match self.ask(other, assignment, check).await {
+                    Ok(step) => Ok(Step { fallback: Some(Fallback::new(model, other, &failure)), ..step }),
+                    Err(second) => {
+                        self.discard_turns_after(&second, other, assignment).await?;
+                        Err(failure.and_then_in_fallback(other, second))
+                    }
+                }
+            }
+            (result, _) => result,
+        };
+        if let Some(failure) = result.as_ref().err().cloned() {
+            self.discard_turns_after(&failure, model, assignment).await?;
+        }
+        result
+    }
+
+    async fn ask<T: Answer, F: Future<Output = Option<String>> + Send>(
+        &self,
+        model: &Model,
+        assignment: &Assignment,
+        check: &(impl Fn(T) -> F + Send + Sync),
+    ) -> Result<Step<T>, Failure> {
+        let mut talk = self.open_with(model, assignment);
+        Ok(Step { answers: talk.conclude(check).await?, usage: talk.usage(), fallback: None })
+    }
+
+    /// Keeps the turns of a conversation that was only stopped from outside.
+    async fn discard_turns_after(
+        &self,
+        failure: &Failure,
+        model: &Model,
+        assignment: &Assignment,
+    ) -> Result<(), Interrupted> {
+        match failure {
+            Failure::Refused(_) | Failure::Unusable(_) => self.checkpoints(model, assignment).discard().await,
+            _ => Ok(()),
+        }
+    }
+
+    fn checkpoints(&self, model: &Model, assignment: &Assignment) -> Checkpoints<'_> {
+        Checkpoints::new(&*self.setup.journal, &assignment.key, &model.spec().model)
     }
 }

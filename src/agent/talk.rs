@@ -1,6 +1,7 @@
 //! One conversation with a model, whether Tribunal runs the tool loop or a coding CLI does.
 
-use tokio::time::timeout_at;
+use std::pin::pin;
+use std::sync::atomic::Ordering;
 
 use super::coder::Session;
 use super::dialogue::Dialogue;
@@ -23,7 +24,7 @@ pub(super) enum Cue<'a> {
     Sequel(&'a str),
 }
 
-impl Talk<'_> {
+impl<'a> Talk<'a> {
     /// The answer to the assignment, or with a `sequel` to that. The model remembers all that went before.
     pub async fn next<T: Answer>(&mut self, sequel: Option<&str>) -> Result<T, Failure> {
         let (progress, label) = (self.caller().progress.clone(), self.caller().label.clone());
@@ -44,29 +45,46 @@ impl Talk<'_> {
         };
         match self.answer(Cue::Objection(&objection)).await {
             Ok(second) => Ok(vec![first, second]),
-            Err(Failure::Overflow | Failure::Unusable(_)) => Ok(vec![first]),
+            Err(Failure::Overflow(_) | Failure::Refused(_) | Failure::Rejected(_) | Failure::Unusable(_)) => {
+                Ok(vec![first])
+            }
             Err(failure) => Err(failure),
         }
     }
 
     pub(super) fn usage(&self) -> Usage {
-        self.caller().meter.usage
+        self.caller().usage()
     }
 
     async fn answer<T: Answer>(&mut self, cue: Cue<'_>) -> Result<T, Failure> {
-        let deadline = self.caller().deadline;
+        let (timer, is_out_of_time) = (self.caller().timer.clone(), self.caller().is_out_of_time);
+        timer.share_waits();
         let answer = async {
             match self {
                 Self::Direct(dialogue) => dialogue.answer(cue).await,
                 Self::Coder(session) => session.answer(cue).await,
             }
         };
-        timeout_at(deadline, answer).await.map_err(|_| Failure::Deadline)?
+        let result = {
+            let mut answer = pin!(answer);
+            let result = tokio::select! {
+                biased;
+                result = &mut answer => result,
+                failure = timer.expired() => Err(failure),
+            };
+            // Before the call in flight is dropped, which gives its slot to the next one.
+            if matches!(result, Err(Failure::Deadline)) {
+                is_out_of_time.store(true, Ordering::Relaxed);
+            }
+            result
+        };
+        timer.share_waits();
+        result
     }
 
-    fn caller(&self) -> &super::caller::Caller<'_> {
+    fn caller(&self) -> &super::caller::Caller<'a> {
         match self {
-            Self::Direct(dialogue) => &dialogue.caller,
+            Self::Direct(dialogue) => &dialogue.turns.caller,
             Self::Coder(session) => &session.caller,
         }
     }

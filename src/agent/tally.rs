@@ -1,18 +1,17 @@
-//! Counts what each stage and role used, for the report.
+//! Counts what each stage, model and role used, for the report.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::domain::{RoleUsage, Stage, StageUsage, Usage};
+use crate::domain::{RoleUsage, Spender, Stage, StageUsage, Usage};
 use crate::telemetry::METRICS;
 
+/// By stage and model, since a fallback model may answer some of a stage's assignments.
 #[derive(Default)]
-pub struct Tally(Mutex<BTreeMap<Stage, Account>>);
+pub struct Tally(Mutex<BTreeMap<(Stage, String), Account>>);
 
 struct Account {
-    model: String,
-    usage: Usage,
     roles: BTreeMap<String, Usage>,
     running: usize,
     /// When `running` last rose from zero.
@@ -23,20 +22,22 @@ struct Account {
 /// One assignment's usage. It is booked on drop, so an assignment that fails or is cancelled counts too.
 pub struct Meter<'a> {
     tally: &'a Tally,
-    stage: Stage,
-    role: String,
+    pub spender: Spender,
     started: Instant,
-    /// Its usage is that of an earlier attempt, which the metrics have had.
-    is_recalled: bool,
-    pub usage: Usage,
+    counts: Mutex<Counts>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    new: Usage,
+    /// What an earlier attempt paid for, and the metrics have already counted.
+    restored: Usage,
 }
 
 impl Tally {
-    pub fn open(&self, stage: Stage, role: &str, model: &str) -> Meter<'_> {
+    pub fn open(&self, spender: Spender) -> Meter<'_> {
         let mut accounts = self.accounts();
-        let account = accounts.entry(stage).or_insert_with(|| Account {
-            model: model.to_owned(),
-            usage: Usage::default(),
+        let account = accounts.entry((spender.stage, spender.model.clone())).or_insert_with(|| Account {
             roles: BTreeMap::new(),
             running: 0,
             since: Instant::now(),
@@ -46,21 +47,14 @@ impl Tally {
             account.since = Instant::now();
         }
         account.running += 1;
-        Meter {
-            tally: self,
-            stage,
-            role: role.to_owned(),
-            started: Instant::now(),
-            is_recalled: false,
-            usage: Usage::default(),
-        }
+        Meter { tally: self, spender, started: Instant::now(), counts: Mutex::default() }
     }
 
     pub fn stages(&self) -> Vec<StageUsage> {
-        let line = |(stage, account): (&Stage, &Account)| StageUsage {
+        let line = |((stage, model), account): (&(Stage, String), &Account)| StageUsage {
             stage: *stage,
-            model: account.model.clone(),
-            usage: account.usage,
+            model: model.clone(),
+            usage: account.roles.values().copied().sum(),
             seconds: account.busy.as_secs_f64(),
         };
         self.accounts().iter().map(line).collect()
@@ -71,25 +65,39 @@ impl Tally {
         self.accounts().values().flat_map(|account| account.roles.iter().map(line)).collect()
     }
 
-    fn accounts(&self) -> MutexGuard<'_, BTreeMap<Stage, Account>> {
+    fn accounts(&self) -> MutexGuard<'_, BTreeMap<(Stage, String), Account>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Meter<'_> {
-    pub fn recall(mut self, usage: Usage) {
-        (self.usage, self.is_recalled) = (usage, true);
+    pub fn add(&self, usage: Usage) {
+        self.counts().new += usage;
+    }
+
+    pub fn add_restored(&self, usage: Usage) {
+        self.counts().restored += usage;
+    }
+
+    pub fn usage(&self) -> Usage {
+        let Counts { new, restored } = *self.counts();
+        [new, restored].into_iter().sum()
+    }
+
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Meter<'_> {
     fn drop(&mut self) {
-        if !self.is_recalled {
-            METRICS.assignment(self.stage, self.usage, self.started.elapsed());
+        let Spender { stage, model, role } = self.spender.clone();
+        let new = self.counts().new;
+        if new.calls > 0 {
+            METRICS.assignment(stage, new, self.started.elapsed());
         }
-        if let Some(account) = self.tally.accounts().get_mut(&self.stage) {
-            account.usage += self.usage;
-            *account.roles.entry(std::mem::take(&mut self.role)).or_default() += self.usage;
+        if let Some(account) = self.tally.accounts().get_mut(&(stage, model)) {
+            *account.roles.entry(role).or_default() += self.usage();
             account.running -= 1;
             if account.running == 0 {
                 account.busy += account.since.elapsed();

@@ -1,7 +1,8 @@
 //! How a model's context is shared between the briefing, what the tools return, and the answer.
 
+use super::turns::OutputLimit;
 use super::{AnswerTool, tools};
-use crate::llm::{BYTES_PER_TOKEN, Conversation, Spec, Tool};
+use crate::llm::{BYTES_PER_TOKEN, Conversation, Model, Spec, Tool};
 
 /// Kept free for the loop's own notes and the framing of results.
 const MARGIN_TOKENS: u64 = 256;
@@ -25,8 +26,21 @@ pub(super) fn reading_bytes(spec: &Spec, conversation: &Conversation) -> usize {
     free.saturating_mul(BYTES_PER_TOKEN)
 }
 
-/// The longest answer to ask for next. It shrinks, to half at most, so that a repair still fits a full context.
-pub(super) fn max_output(spec: &Spec, conversation: &Conversation) -> Option<u64> {
+/// The limits on the next answer's length, from the best to the cheapest. None if the context is too full.
+///
+/// A limit shrinks, to half of the usual one at most, so that a repair still fits a full context.
+pub(super) fn output_limits(model: &Model, conversation: &Conversation, wanted: OutputLimit) -> Vec<u64> {
+    let spec = model.spec();
     let free = spec.context_tokens.saturating_sub(conversation.tokens());
-    (free >= spec.max_output_tokens.div_ceil(2)).then(|| free.min(spec.max_output_tokens))
+    if free < spec.max_output_tokens.div_ceil(2) {
+        return Vec::new();
+    }
+    let best = match wanted {
+        OutputLimit::Usual => spec.max_output_tokens,
+        OutputLimit::Longest => spec.longest_output_tokens,
+    };
+    let limits = [best, spec.max_output_tokens, model.reduced_output_tokens().min(spec.max_output_tokens)];
+    let mut limits = limits.map(|limit| limit.min(free)).to_vec();
+    limits.dedup();
+    limits
 }

@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::say;
+use crate::domain::progress::{WAITING_FOR_OUTAGE, WAITING_FOR_RATE_LIMIT};
 use crate::domain::text::{count, one_line};
 use crate::domain::{Event, Progress};
 use crate::render::printable;
+
+const WAIT_NOTICE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Display(Arc<Lines>);
 
@@ -17,6 +20,7 @@ pub struct Display(Arc<Lines>);
 struct Lines {
     terminal: MultiProgress,
     running: Mutex<HashMap<String, ProgressBar>>,
+    last_wait_notice: Mutex<Option<Instant>>,
 }
 
 impl Display {
@@ -80,7 +84,21 @@ impl Lines {
             }
             Event::Working { label, activity } => {
                 running.get(&label).iter().for_each(|line| line.set_message(printable(&one_line(&activity))));
+                if self.terminal.is_hidden()
+                    && [WAITING_FOR_RATE_LIMIT, WAITING_FOR_OUTAGE].contains(&&*activity)
+                {
+                    self.log_wait(&label, &activity);
+                }
             }
+        }
+    }
+
+    /// A log has no live lines, and would otherwise look stuck.
+    fn log_wait(&self, label: &str, activity: &str) {
+        let mut last = self.last_wait_notice.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.is_none_or(|time| time.elapsed() >= WAIT_NOTICE_INTERVAL) {
+            *last = Some(Instant::now());
+            say(&one_line(&format!("{label}: {activity}")));
         }
     }
 }

@@ -15,7 +15,7 @@ mod ids;
 pub mod ledger;
 mod manifest;
 mod news;
-mod progress;
+pub mod progress;
 pub mod proposal;
 mod pull;
 mod report;

@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Strategy;
 
+pub const WAITING_FOR_SLOT: &str = "waiting for a free slot at the provider";
+pub const WAITING_FOR_RATE_LIMIT: &str = "waiting for the provider's rate limit";
+pub const WAITING_FOR_OUTAGE: &str = "waiting to retry a call that the provider failed";
+
 /// `label` names one assignment, and is unique among those that run at once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -17,7 +21,7 @@ pub enum Event {
     Started {
         label: String,
     },
-    /// Such as "reading src/db.rs", or "waiting for the provider".
+    /// Such as "reading src/db.rs", or what it is waiting for.
     Working {
         label: String,
         activity: String,

@@ -37,7 +37,7 @@ pub struct Pull {
 }
 
 /// The words around a change. All of it is untrusted, and reaches a model only as fenced data.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Context {
     pub title: String,
     pub description: String,
@@ -48,7 +48,7 @@ pub struct Context {
     pub ci: Vec<CiResult>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remark {
     pub author: String,
     pub is_bot: bool,
@@ -58,7 +58,7 @@ pub struct Remark {
 }
 
 /// How many comments of a discussion are left out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OmittedRemarks {
     pub people: usize,
     pub bots: usize,
@@ -66,14 +66,14 @@ pub struct OmittedRemarks {
     pub unfetched: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LinkedIssue {
     pub number: i64,
     pub title: String,
     pub body: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CiResult {
     pub name: String,
     /// The conclusion, or the status while there is none.

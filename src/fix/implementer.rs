@@ -3,11 +3,10 @@
 use minijinja::context;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::{Bench, ROUNDS, contract};
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
-use crate::agent::{Answer, AnswerTool, Assignment, Repository, Runner};
+use crate::agent::{Answer, AnswerTool, Assignment, Deadline, Repository, Runner};
 use crate::domain::Stage;
 use crate::domain::cross::GateState;
 use crate::domain::fix::Fix;
@@ -39,7 +38,7 @@ pub async fn engage(
     bench: &Bench<'_>,
     draft: &Draft,
     contract: &str,
-    deadline: Instant,
+    deadline: &Deadline,
 ) -> Result<(Runner, Assignment), git::Error> {
     let (checkout, policy) = (bench.checkout, bench.policy);
     let change = review::change_of(checkout.diff(&policy.ignore, &policy.generated).await?).await?;

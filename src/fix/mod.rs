@@ -8,9 +8,10 @@ mod implementer;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use tokio::time::Instant;
 
-use crate::agent::{AnswerTool, Failure, Interrupted, Journal, Repository, Runner, Setup};
+use crate::agent::{
+    AnswerTool, Deadline, Failure, Fallback, Interrupted, Journal, Repository, Runner, Setup,
+};
 use crate::config::{Policy, SETTINGS_PATH};
 use crate::domain::cross::{CrossReview, GateState};
 use crate::domain::fix::{Demands, Fix, FixOutcome, Round};
@@ -29,6 +30,7 @@ pub const NO_GATES: &str = "No gate ran, since none of `fix.test`, `fix.lint` an
 const ONLY_FOR_PEOPLE: [&str; 2] = [".github/workflows", ".github/actions"];
 
 /// What a fix and a cross-review both work with.
+#[derive(Clone)]
 pub struct Bench<'a> {
     pub checkout: &'a Checkout,
     pub policy: &'a Policy,
@@ -44,13 +46,13 @@ impl Bench<'_> {
         repository: Option<Repository>,
         system: &str,
         answer: AnswerTool,
-        deadline: Instant,
+        deadline: &Deadline,
     ) -> Runner {
         Runner::new(Setup {
             models,
             journal: self.journal.clone(),
             ceilings: self.policy.ceilings,
-            deadline,
+            deadline: deadline.clone(),
             progress: self.progress.clone(),
             repository,
             scratch: self.checkout.scratch(),
@@ -78,28 +80,59 @@ pub async fn missing(models: &Models) -> Vec<String> {
     [fixer.check().await.err(), reviewers.err()].into_iter().flatten().collect()
 }
 
+/// One implementer's work.
+struct Attempt {
+    fix: Fix,
+    /// Why the implementer stopped before it had edited anything, if it did.
+    failure_before_edits: Option<Failure>,
+}
+
+/// The fallback model takes over only a fix without edits, so that a patch has one author for its reviewer to differ from.
 pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
-    let Job { bench, gates, context, demands, draft, keep } = job;
+    let (models, policy) = (job.bench.models, job.bench.policy);
+    let deadline = Deadline::after(policy.deadline + policy.fix.timeout * ROUNDS as u32);
+    let first = implement(&job, &job.bench, &deadline).await?;
+
+    let fixer = models.for_stage(Stage::Fixer);
+    let failure = first.failure_before_edits.filter(Failure::calls_for_fallback);
+    let others = models.fallback_of(fixer).and_then(|fallback| models.cast(Stage::Fixer, fallback.name()));
+    let (Some(failure), Some(others)) = (failure, others) else { return Ok(first.fix) };
+    if !missing(&others).await.is_empty() {
+        return Ok(first.fix);
+    }
+    let mut fix = implement(&job, &Bench { models: &others, ..job.bench.clone() }, &deadline).await?.fix;
+    fix.notices.push(Fallback::new(fixer, others.for_stage(Stage::Fixer), &failure).notice());
+    fix.stages.extend(first.fix.stages);
+    fix.usage += first.fix.usage;
+    Ok(fix)
+}
+
+async fn implement(job: &Job<'_>, bench: &Bench<'_>, deadline: &Deadline) -> Result<Attempt, Error> {
+    let Job { gates, context, demands, draft, keep, .. } = job;
     let spec = bench.models.for_stage(Stage::Fixer).spec();
     let mut fix = Fix::of(bench.checkout.head().cloned());
     if demands.is_empty() {
-        return Ok(fix.ended(FixOutcome::NothingToFix, "There is nothing to fix."));
+        let fix = fix.ended(FixOutcome::NothingToFix, "There is nothing to fix.");
+        return Ok(Attempt { fix, failure_before_edits: None });
     }
     (fix.implementer, fix.findings, fix.threads) =
         (Some(spec.byline()), demands.findings.clone(), demands.threads.len());
     fix.assign(&demands.issues);
     fix.notices.extend(bench.policy.fix.gates.is_empty().then(|| NO_GATES.to_owned()));
-    let contract = contract::of_fix(&demands, context);
-    let deadline = Instant::now() + bench.policy.deadline + bench.policy.fix.timeout * ROUNDS as u32;
-    let (runner, assignment) = implementer::engage(&bench, &draft, &contract, deadline).await?;
+    let contract = contract::of_fix(demands, context);
+    let (runner, assignment) = implementer::engage(bench, draft, &contract, deadline).await?;
     let mut talk = runner.open(&assignment);
     let mut sequel = None;
+    let mut failure_before_edits = None;
     let (outcome, reason) = loop {
         let worked = talk.next::<implementer::Account>(sequel.as_deref()).await;
         let before = std::mem::replace(&mut fix.patch, draft.patch().await?);
         fix.rounds.extend(worked.iter().map(|account| Round { summary: account.summary(), judgement: None }));
         keep(fix.clone()).await?;
-        if let Some(ending) = obstacle(worked.err(), &draft, fix.patch == before, fix.patch.is_empty())? {
+        if fix.patch.is_empty() {
+            failure_before_edits = worked.as_ref().err().cloned();
+        }
+        if let Some(ending) = obstacle(worked.err(), draft, fix.patch == before, fix.patch.is_empty())? {
             break ending;
         }
         let diff = review::change_of(draft.diff().await?).await?;
@@ -109,9 +142,9 @@ pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
                 Some(format!("The fix edits `{path}`, which no reviewer reads ({reason}).")),
             );
         }
-        let gated = CrossReview::after(gates.run(&bench, &draft.workspace()).await?, None);
+        let gated = CrossReview::after(gates.run(bench, &draft.workspace()).await?, None);
         let judgement =
-            cross::judge(&bench, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
+            cross::judge(bench, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
         match record(&mut fix, judgement) {
             Some(ending) => break ending,
             None => sequel = Some(implementer::sequel(&fix)),
@@ -122,7 +155,7 @@ pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
     let judgements = fix.rounds.iter().filter_map(|round| round.judgement.as_ref());
     fix.stages = runner.usage().into_iter().chain(judgements.flat_map(|it| it.stages.clone())).collect();
     fix.stages.iter().for_each(|stage| fix.usage += stage.usage);
-    Ok(Fix { outcome, reason, ..fix })
+    Ok(Attempt { fix: Fix { outcome, reason, ..fix }, failure_before_edits })
 }
 
 type Ending = (FixOutcome, Option<String>);

@@ -2,16 +2,24 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
+use super::prefixes::CachedPrefixes;
+use super::{Direct, Program, RateLimiter, Spec};
+use crate::config::{Effort, EffortByDepth, ModelSettings};
+use crate::domain::Depth;
 
-use super::{Direct, Program, Spec};
-use crate::config::ModelSettings;
+/// Where the budget cannot hold a call's usual limit on the answer, the call makes do with this one.
+const REDUCED_OUTPUT_TOKENS: u64 = 20_000;
 
 pub struct Model {
     name: String,
     spec: Spec,
     access: Access,
-    limiter: Arc<Semaphore>,
+    limiter: Arc<RateLimiter>,
+    prefixes: CachedPrefixes,
+    effort: Option<Effort>,
+    effort_by_depth: EffortByDepth,
+    reduced_output_tokens: u64,
+    pub(super) fallback: Option<String>,
 }
 
 pub enum Access {
@@ -20,8 +28,23 @@ pub enum Access {
 }
 
 impl Model {
-    pub(super) fn new(name: &str, settings: &ModelSettings, access: Access, limiter: Arc<Semaphore>) -> Self {
-        Self { name: name.to_owned(), spec: Spec::of(settings), access, limiter }
+    pub(super) fn new(
+        name: &str,
+        settings: &ModelSettings,
+        access: Access,
+        limiter: Arc<RateLimiter>,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            spec: Spec::of(settings),
+            access,
+            limiter,
+            prefixes: CachedPrefixes::default(),
+            effort: settings.effort,
+            effort_by_depth: settings.effort_by_depth,
+            reduced_output_tokens: settings.max_output_tokens.unwrap_or(REDUCED_OUTPUT_TOKENS),
+            fallback: settings.fallback.clone(),
+        }
     }
 
     /// The operator's name for it.
@@ -45,8 +68,29 @@ impl Model {
         }
     }
 
-    /// The limit on calls in flight, shared by all models of this provider. A caller holds a permit for each call.
-    pub fn limiter(&self) -> &Semaphore {
+    /// Shared by all models of this provider.
+    pub fn limiter(&self) -> &RateLimiter {
         &self.limiter
+    }
+
+    pub fn prefixes(&self) -> &CachedPrefixes {
+        &self.prefixes
+    }
+
+    /// The least that a call asks for as the limit on its answer, if the context has room for that.
+    pub fn reduced_output_tokens(&self) -> u64 {
+        self.reduced_output_tokens
+    }
+
+    /// The effort in a review of this depth, or outside a review. Absent leaves it to the provider.
+    pub fn effort(&self, depth: Option<Depth>) -> Option<Effort> {
+        let (configured, built_in) = match depth {
+            Some(Depth::Quick) => (self.effort_by_depth.quick, Some(Effort::Low)),
+            Some(Depth::Standard) => (self.effort_by_depth.standard, None),
+            Some(Depth::Deep) => (self.effort_by_depth.deep, Some(Effort::High)),
+            Some(Depth::None) | None => (None, None),
+        };
+        let built_in = built_in.filter(|effort| self.spec.dialect.efforts.contains(effort));
+        configured.or(self.effort).or(built_in)
     }
 }

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-
-use tokio::sync::Semaphore;
+use std::time::{Duration, SystemTime};
 
 use super::endpoint::Endpoint;
 use super::routing::ModelRouting;
-use super::{Access, Direct, Model, Program, Spec, Venue, client};
-use crate::config::Settings;
-use crate::domain::Stage;
+use super::{Access, Direct, Model, Program, RateLimiter, Spec, Venue, client};
+use crate::config::{Effort, Settings};
+use crate::domain::{Depth, Stage};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -25,7 +24,7 @@ pub enum SetupError {
     Client(String),
 }
 
-/// Clones share the limits on concurrent calls.
+/// Clones share the rate limiters. Each can be adjusted for one job.
 #[derive(Clone)]
 pub struct Models {
     default: Arc<Model>,
@@ -33,19 +32,36 @@ pub struct Models {
     second_sweep: Option<Arc<Model>>,
     /// In the order of their names.
     all: Vec<Arc<Model>>,
+    outage_grace: Duration,
+    job_queued_at: Option<SystemTime>,
+    depth: Option<Depth>,
+    allows_fallback: bool,
 }
 
 impl Models {
     pub fn new(settings: &Settings, venue: Venue) -> Result<Self, SetupError> {
         let routing = ModelRouting::of(settings)?;
         let client = client::build(settings).map_err(SetupError::Client)?;
-        let mut limiters = HashMap::new();
-        let mut models = BTreeMap::new();
+        let mut endpoints = Vec::new();
+        // Of several limits that the models of one provider are given, the lowest holds.
+        let mut token_limits = HashMap::new();
         for (name, model) in &settings.models {
             let endpoint = Endpoint::new(model, &client)
                 .map_err(|problem| SetupError::Invalid { name: name.clone(), problem })?;
-            let limiter = limiters.entry(endpoint.origin()).or_insert_with(|| {
-                Arc::new(Semaphore::new(settings.limits.concurrent_calls.clamp(1, Semaphore::MAX_PERMITS)))
+            if let Some(limit) = model.tokens_per_minute {
+                let lowest = token_limits.entry(endpoint.origin()).or_insert(limit);
+                *lowest = limit.min(*lowest);
+            }
+            endpoints.push((name, model, endpoint));
+        }
+        let mut limiters = HashMap::new();
+        let mut models = BTreeMap::new();
+        for (name, model, endpoint) in endpoints {
+            let limiter = limiters.entry(endpoint.origin()).or_insert_with_key(|origin| {
+                Arc::new(RateLimiter::new(
+                    settings.limits.concurrent_calls,
+                    token_limits.get(origin).copied(),
+                ))
             });
             let access = match model.provider.coder() {
                 Some(coder) => Access::Program(Program::new(coder, model, endpoint, settings, venue).into()),
@@ -62,11 +78,52 @@ impl Models {
             default: named(Stage::Agents, routing.default)?,
             second_sweep: routing.second_sweep.and_then(|name| models.get(name).cloned()),
             all: models.into_values().collect(),
+            outage_grace: Duration::from_secs(settings.worker.model_outage_seconds),
+            job_queued_at: None,
+            depth: None,
+            allows_fallback: true,
         })
     }
 
     pub fn for_stage(&self, stage: Stage) -> &Model {
         self.stages.get(&stage).unwrap_or(&self.default)
+    }
+
+    /// The model that takes over after a refusal or a lasting outage.
+    pub fn fallback_of(&self, model: &Model) -> Option<&Model> {
+        let name = model.fallback.as_ref().filter(|_| self.allows_fallback)?;
+        self.all.iter().find(|other| other.name() == name).map(Arc::as_ref)
+    }
+
+    pub fn without_fallback(self) -> Self {
+        Self { allows_fallback: false, ..self }
+    }
+
+    /// How long a call is retried while its provider is down.
+    pub fn outage_grace(&self) -> Duration {
+        self.outage_grace
+    }
+
+    pub fn without_outage_grace(self) -> Self {
+        Self { outage_grace: Duration::ZERO, ..self }
+    }
+
+    /// For a job that was queued earlier than it started. The calls of older jobs are served first.
+    pub fn for_job_queued_at(&self, time: SystemTime) -> Self {
+        Self { job_queued_at: Some(time), ..self.clone() }
+    }
+
+    pub fn job_queued_at(&self) -> Option<SystemTime> {
+        self.job_queued_at
+    }
+
+    /// For a review of this depth. All its calls have one effort, since a change of effort misses the cache.
+    pub fn at_depth(&self, depth: Depth) -> Self {
+        Self { depth: Some(depth), ..self.clone() }
+    }
+
+    pub fn effort_of(&self, model: &Model) -> Option<Effort> {
+        model.effort(self.depth)
     }
 
     /// These models, with one of another family doing the sweeps, if there is such a model.

@@ -88,6 +88,8 @@ pub async fn run(job: Job<'_>) -> Result<Finished, Error> {
     }
     let work = work::remaining(job.checkout, &prepared, &job.ledger, job.full).await?;
     let background = Background::gather(job.checkout, &prepared.change, &work).await?;
+    let models = job.models.at_depth(work.depth);
+    let job = Job { models: &models, ..job };
     let session = Session::open(&job, prepared, background, answers::tools()).await?;
 
     let mut history = history::carry_forward(&session, job.ledger).await;

@@ -46,6 +46,7 @@ pub fn finished(
     mut history: History,
 ) -> Finished {
     let Prepared { policy, change, gap, notices, .. } = &session.prepared;
+    let model_notices: BTreeSet<_> = session.runners().flat_map(StageRunner::notices).collect();
     let mut review = Review {
         strategy: Some(work.plan.strategy),
         reason: work.plan.reason.clone(),
@@ -57,7 +58,7 @@ pub fn finished(
         steering_files: guidance::steering_files(change),
         strengths: strengths(&discovery),
         gaps: gap.iter().cloned().chain(session.runners().flat_map(StageRunner::gaps)).collect(),
-        notices: notices.iter().cloned().chain(session.briefer.notice()).collect(),
+        notices: notices.iter().cloned().chain(session.briefer.notice()).chain(model_notices).collect(),
         stages: session.runners().flat_map(StageRunner::usage).collect(),
         roles: session.runners().flat_map(StageRunner::roles).collect(),
         seconds: session.started.elapsed().as_secs_f64(),

@@ -8,7 +8,7 @@ use super::briefing::{Background, Briefer};
 use super::guidance::Guidance;
 use super::stage_runner::StageRunner;
 use super::{Job, Prepared, prompts};
-use crate::agent::{AnswerTool, Repository, Runner, Setup};
+use crate::agent::{AnswerTool, Deadline, Repository, Runner, Setup};
 use crate::change::{self, Change};
 use crate::domain::{Ceilings, Location, Progress, RepoPath, Sha, Spend, Stage};
 use crate::git::{self, Workspace};
@@ -44,6 +44,7 @@ impl Session {
     ) -> Result<Self, git::Error> {
         let started = Instant::now();
         let Prepared { policy, change, .. } = &prepared;
+        let deadline = Deadline::after(policy.deadline);
         let workspace = job.checkout.workspace();
         let guidance = Guidance::load(job.checkout, policy, change).await?;
         let repository = Repository::to_read(workspace.clone(), change.clone());
@@ -55,7 +56,7 @@ impl Session {
                 models,
                 journal: job.journal.clone(),
                 ceilings: Ceilings { review, ..policy.ceilings },
-                deadline: started + policy.deadline * tenths / 10,
+                deadline: deadline.with_duration(policy.deadline * tenths / 10),
                 progress: job.progress.clone(),
                 repository: Some(repository.clone()),
                 scratch: job.checkout.scratch(),

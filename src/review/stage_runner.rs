@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Outage;
-use crate::agent::{Answer, Assignment, Failure, Interrupted, Runner};
+use crate::agent::{Answer, Assignment, Failure, Interrupted, Overflow, Runner};
 use crate::domain::{Cause, Exhausted, Gap, RoleUsage, Stage, StageUsage};
 
 pub enum Reply<T> {
@@ -24,6 +24,8 @@ pub struct StageRunner {
 struct State {
     failures: Vec<StageFailure>,
     outage: Option<Outage>,
+    /// The latest prompt of which a server dropped a part.
+    truncation: Option<Overflow>,
     /// After a failure that the next assignment would meet too, none is started.
     closed: bool,
 }
@@ -48,7 +50,7 @@ impl StageRunner {
     pub async fn ask<T: Answer, Objection: Future<Output = Option<String>> + Send>(
         &self,
         assignment: Assignment,
-        check: impl FnOnce(T) -> Objection + Send,
+        check: impl Fn(T) -> Objection + Send + Sync,
     ) -> Result<Reply<T>, Interrupted> {
         if self.state().closed {
             return Ok(Reply::Failed);
@@ -63,8 +65,13 @@ impl StageRunner {
         };
         let cause = match &failure {
             Failure::Interrupted(Interrupted(why)) => return Err(Interrupted(why.clone())),
-            Failure::Overflow => return Ok(Reply::Overflow),
-            Failure::Unusable(_) => Cause::ModelFailed,
+            Failure::Overflow(overflow) => {
+                if matches!(overflow, Overflow::Truncated { .. }) {
+                    self.state().truncation = Some(*overflow);
+                }
+                return Ok(Reply::Overflow);
+            }
+            Failure::Refused(_) | Failure::Rejected(_) | Failure::Unusable(_) => Cause::ModelFailed,
             Failure::Budget(Exhausted::Review | Exhausted::Share | Exhausted::Evaluation) => Cause::Budget,
             Failure::Budget(_) => Cause::DailyBudget,
             Failure::Deadline => Cause::Deadline,
@@ -105,8 +112,9 @@ impl StageRunner {
     pub fn too_long(&self, label: String) {
         let reason = "the model's context is too small even for the shortest request; use a model with a larger \
                       one, or correct its context_tokens";
+        let reason = self.state().truncation.map_or_else(|| reason.to_owned(), |it| it.to_string());
         self.state().closed = true;
-        self.record(Cause::ModelFailed, reason.to_owned(), label);
+        self.record(Cause::ModelFailed, reason, label);
     }
 
     /// Records that an assignment was answered, but not in full.
@@ -126,6 +134,16 @@ impl StageRunner {
             Gap { cause: recorded.cause, detail }
         };
         self.state().failures.iter().map(gap).collect()
+    }
+
+    /// What the operator should know about the models, although the work was done.
+    pub fn notices(&self) -> Vec<String> {
+        let mut notices = self.runner.notices();
+        let state = self.state();
+        if let Some(truncation) = state.truncation.filter(|_| !state.closed) {
+            notices.push(format!("The change was split into smaller parts, since {truncation}."));
+        }
+        notices
     }
 
     pub fn outage(&self) -> Option<Outage> {

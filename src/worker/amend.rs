@@ -83,6 +83,7 @@ async fn revise(worker: &Worker, claim: &Claim, request: &Commission) -> Result<
     let new = review::amend(job).await.map_err(|failure| match failure {
         Failure::Interrupted(why) => journal.setback().unwrap_or(Setback::Failure(why.to_string())),
         // Its words can quote the model's, and a setback is logged.
+        Failure::Refused(_) => Setback::Fatal("the model refused to answer".to_owned()),
         Failure::Unusable(_) => Setback::Fatal("the model gave no usable answer".to_owned()),
         failure => Setback::Fatal(failure.to_string()),
     })?;

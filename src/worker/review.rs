@@ -1,9 +1,10 @@
 //! The review job: confirm the head, see that it is due a review, run the engine and store its report.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use chrono::{Timelike, Utc};
+use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -12,15 +13,17 @@ use super::journal::StoredJournal;
 use super::triage::{self, Triage};
 use super::{Setback, Worker, reconcile};
 use crate::config::WorkerSettings;
-use crate::domain::{Cause, Context, DepthSetting, Ledger, Pull, Report, Review, Scope, Task};
+use crate::domain::{Cause, Context, DepthSetting, Ledger, Pull, Report, Review, Scope, Task, TaskId};
 use crate::store::{self, Claim, Ending};
 use crate::telemetry::METRICS;
 use crate::{git, publish, review};
 
+const CONTEXT_KEY: &str = "context";
 const SETTINGS_PATIENCE: Duration = Duration::from_secs(2);
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let started = Instant::now();
+    let models = worker.models.for_job_queued_at(SystemTime::now() - claim.task.age);
     let Some(pull) = reconcile::ask(worker, claim).await? else { return Ok(()) };
     if worker.store.reuse_report(claim).await? {
         tracing::info!("this change was reviewed before, and its report is used again");
@@ -28,12 +31,14 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     }
     let Some((checkout, context, hold)) = admit(worker, claim, &pull).await? else { return Ok(()) };
     let (scope, ledger) = worker.store.go_ahead(claim).await?;
+    let context = first_context(worker, claim, context).await?;
     tracing::info!(attempt = claim.task.attempt, "reviewing");
 
     let (may_be_approved, has_work) = (ledger != Ledger::default(), Arc::new(Notify::new()));
     let journal = Arc::new(StoredJournal::new(worker.store.clone(), claim.clone()));
     let mut job = review::Job {
         ledger,
+        models: &models,
         full: scope >= Scope::Full,
         progress: watched(claim, has_work.clone()),
         ..worker.job_on(&checkout, context, journal.clone())
@@ -67,6 +72,21 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     METRICS.review(outcome, age);
     tracing::info!(%outcome, findings, calls, ?gaps, "reviewed");
     Ok(())
+}
+
+/// The description and discussion as the review's first attempt saw them. A new comment would change every prompt, and
+/// no saved turn could be used.
+async fn first_context(worker: &Worker, claim: &Claim, current: Context) -> Result<Context, store::Error> {
+    let task = &claim.task;
+    let saved = worker.store.step(claim, CONTEXT_KEY).await?;
+    if let Some((saved_by, context)) =
+        saved.and_then(|json| serde_json::from_str::<(TaskId, Context)>(&json).ok())
+        && (saved_by == task.id || task.retries > 0)
+    {
+        return Ok(context);
+    }
+    worker.store.save_step(claim, CONTEXT_KEY, &json!([task.id, current]).to_string()).await?;
+    Ok(current)
 }
 
 /// A review that cannot be done still ends in a report, so that its check run says why.

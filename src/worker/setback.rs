@@ -58,15 +58,14 @@ impl Setback {
         Next::Retry(wait.max(backoff.min(MAX_BACKOFF)), reason)
     }
 
-    /// Whether a review that a provider's outage left incomplete is tried again rather than reported.
+    /// Whether a review that a provider left incomplete is postponed rather than reported. It is if the provider said
+    /// when to come back. Any other outage has had its grace period already.
     pub fn of_provider(outage: &review::Outage, age: Duration, settings: &WorkerSettings) -> Option<Self> {
-        let postpone_limit = Duration::from_secs(settings.postpone_limit_seconds);
-        let limit = match outage.retry_after {
-            Some(_) => postpone_limit,
-            None => postpone_limit.min(Duration::from_secs(settings.model_outage_seconds)),
-        };
-        let left = limit.checked_sub(age).filter(|left| !left.is_zero())?;
-        let wait = outage.retry_after.unwrap_or(2 * MIN_WAIT).min(left);
+        let left = Duration::from_secs(settings.postpone_limit_seconds).saturating_sub(age);
+        if left.is_zero() {
+            return None;
+        }
+        let wait = outage.retry_after?.min(left);
         Some(Self::Outage(wait, "a model's provider is down or throttling".to_owned()))
     }
 }
@@ -220,7 +219,7 @@ mod tests {
                 other => panic!("{other:?}"),
             }
         };
-        assert_eq!((wait(None, 10), wait(None, 20)), (Some(2), None));
+        assert_eq!(wait(None, 0), None);
         assert_eq!((wait(Some(30), 20), wait(Some(30), 7200)), (Some(30), None));
         assert_eq!(wait(Some(1_000_000), 200), Some(7000));
     }

@@ -1,8 +1,10 @@
 //! `tribunal doctor`.
 
+use serde_json::json;
+
 use crate::support::program::{Output, Program};
 use crate::support::samples::health_check;
-use crate::support::{Conclusion, Notion, World, assert_says};
+use crate::support::{Conclusion, Notion, ToolCall, World, assert_says};
 
 async fn doctor(program: &Program) -> Output {
     Output::of(program.command(&["doctor"]), b"").await
@@ -55,4 +57,21 @@ async fn each_failure_says_how_to_mend_it() {
         &doctor(&Program::new()).await.exits(1).stdout,
         &["FAIL  settings: missing", "tribunal serve"],
     );
+}
+
+#[tokio::test]
+async fn a_model_must_repeat_a_word_from_the_start_of_a_long_prompt() {
+    let world = World::start().await;
+    let answer = |word: &str| ToolCall::new("submit_ready", json!({ "ready": true, "word": word }));
+    world.model.script(move |request| {
+        let word = request.briefing.strip_prefix("The check word is ")?.split('.').next()?;
+        Some(answer(word).into())
+    });
+    assert_says(&doctor(&world.service.program).await.stdout, &["ok    model default: ", "60 kB"]);
+    assert!(world.model.requests_by("probe")[0].usage.prompt() > 10_000);
+
+    world.model.answers("probe", answer("missing"));
+
+    let report = doctor(&world.service.program).await.exits(1).stdout;
+    assert_says(&report, &["FAIL  model default: ", "OLLAMA_CONTEXT_LENGTH"]);
 }

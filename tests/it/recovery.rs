@@ -40,7 +40,7 @@ async fn after_kill_9_amid_the_panel_only_the_unfinished_agent_runs_again() {
     let finished = PANEL.len() as i64;
     world
         .until("the others are stored", async || {
-            (world.database.count("steps").await >= finished).then_some(())
+            (world.database.count("steps WHERE value LIKE '{\"answers\"%'").await >= finished).then_some(())
         })
         .await;
     let calls = world.model.calls();
@@ -192,7 +192,7 @@ async fn a_rate_limit_postpones_a_task_without_spending_an_attempt() {
 }
 
 #[tokio::test]
-async fn a_providers_outage_postpones_the_review_and_only_what_is_missing_is_paid_for() {
+async fn a_providers_outage_is_waited_for_and_only_what_is_missing_is_paid_for() {
     let world = World::with("worker = { max_attempts = 1, model_outage_seconds = 3600 }").await;
     world.model.answers_times("code-reviewer", 4, Answer::Error(529));
 

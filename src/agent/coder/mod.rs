@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
             resume: self.id.clone(),
         };
         let result =
-            run.carry_out(cli, prompt, &mut self.caller, program.share_of(self.setup.ceilings.review)).await;
+            run.carry_out(cli, prompt, &self.caller, program.share_of(self.setup.ceilings.review)).await;
         // Whatever became of the run, its edits are kept.
         if let Some((draft, export)) = draft.zip(export.clone()) {
             let adopted = draft.adopt(export, |bytes| program.endpoint.scrub_bytes(&bytes)).await;

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use serde_json::Value;
 use tokio::process::Command;
+use tokio::sync::watch;
 
 use crate::agent::Failure;
-use crate::agent::caller::Caller;
+use crate::agent::caller::{Admitted, Caller};
 use crate::domain::text::one_line;
 use crate::domain::{Exhausted, Spend, Tokens, Usage};
 use crate::llm::{Program, Spec};
@@ -85,13 +86,21 @@ impl Run<'_> {
         &self,
         cli: &dyn Cli,
         prompt: String,
-        caller: &mut Caller<'_>,
+        caller: &Caller<'_>,
         share: Spend,
     ) -> Result<(String, Option<Value>), Failure> {
         let endpoint = &self.program.endpoint;
-        let ticket = caller.admit(share).await?;
-        let (mut heard, before) = (Heard::default(), caller.meter.usage);
-        let mut spent = Spend::default();
+        let (mut heard, before) = (Heard::default(), caller.usage());
+        let used =
+            watch::Sender::new(Usage { cost_usd: self.spec.cost(Tokens::default()), ..Usage::default() });
+        // The call that is in flight when a run breaks off is never reported, so the counts are a lower bound.
+        let estimate = || {
+            let usage = *used.borrow();
+            Usage { calls: usage.calls + 1, estimated_calls: 1, ..usage }
+        };
+        let Admitted { ticket, mut permit, .. } = caller.admit(&[share], Box::new(estimate)).await?;
+        permit.accepted();
+        let spend = |usage: Usage| Spend::new(usage.tokens.total(), usage.cost_usd.unwrap_or(0.0));
         let mut account = |heard: &mut Heard| {
             let (tokens, calls) = match cli.records(&self.room.home()) {
                 Some((tokens, calls)) => (tokens - before.tokens, calls.saturating_sub(before.calls)),
@@ -100,22 +109,24 @@ impl Run<'_> {
                     heard.calls.len() as u64,
                 ),
             };
-            caller.meter.usage = before;
-            caller.meter.usage +=
-                Usage { calls, tokens, cost_usd: self.spec.cost(tokens), estimated_calls: 0 };
+            let usage = Usage { calls, tokens, cost_usd: self.spec.cost(tokens), estimated_calls: 0 };
+            used.send_replace(usage);
             heard.activity.take().iter().for_each(|activity| caller.report(&endpoint.scrub(activity)));
-            spent = self.spec.spend(tokens);
-            spent.fits(share)
+            spend(usage).fits(share)
         };
         let ended = self.follow(cli, prompt, &mut heard, &mut account).await;
+        let usage = *used.borrow();
+        permit.answered(usage.tokens.total());
         // A run that broke off may have spent more than it told, so then its whole share stays spent.
         let is_told = match &ended {
-            Ok(Some(_)) => heard.error.is_some() || heard.finished && spent.tokens > 0 || heard.id.is_none(),
+            Ok(Some(_)) => {
+                heard.error.is_some() || heard.finished && usage.tokens.total() > 0 || heard.id.is_none()
+            }
             Ok(None) | Err(process::Error::Io { .. }) => true,
             Err(_) => false,
         };
         if is_told {
-            ticket.settle(spent, Usage::default()).await?;
+            ticket.settle(spend(usage), usage).await?;
         }
         let exit = match ended {
             Ok(exit) => exit.ok_or(Exhausted::Share)?,

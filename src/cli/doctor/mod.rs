@@ -108,19 +108,24 @@ async fn git() -> Line {
     line("git", result)
 }
 
-/// One short call to each, which must end in a tool call as every review's does.
+/// One call to each, with a long prompt, which must end in a tool call as every review's does.
 async fn models(settings: &Settings) -> Vec<Line> {
     let Ok(models) = Models::new(settings, Venue::Service) else { return Vec::new() };
     let probes = models.choices(Stage::Agents).into_iter().map(async |choice| {
         let model = choice.for_stage(Stage::Agents);
         let (name, is_priced) = (format!("model {}", model.name()), model.spec().prices.is_some());
-        let answered = format!("{} answers, and uses tools", model.spec().model);
-        match agent::probe(choice, settings).await {
-            Ok(()) if !is_priced => (
+        let id = model.spec().model.clone();
+        let answered = agent::probe(choice, settings)
+            .await
+            .map(|kilobytes| format!("{id} answers, reads a prompt of {kilobytes} kB, and uses tools"));
+        match answered {
+            Ok(answered) if !is_priced => (
                 name,
-                Health::Doubtful(format!("{answered}; set its `prices`, or only token ceilings bound it")),
+                Health::Doubtful(format!(
+                    "{answered}; set its `prices` or `like`, or only token ceilings bound it"
+                )),
             ),
-            result => line(&name, result.map(|()| answered)),
+            answered => line(&name, answered),
         }
     });
     join_all(probes).await

@@ -4,10 +4,8 @@ mod evidence;
 mod family;
 mod reading;
 
-use tokio::time::Instant;
-
 use super::Bench;
-use crate::agent::{AnswerTool, Failure, Interrupted};
+use crate::agent::{AnswerTool, Deadline, Failure, Interrupted};
 use crate::change::Change;
 use crate::domain::Stage;
 use crate::domain::cross::{CrossReview, GateResult, GateState};
@@ -31,7 +29,7 @@ pub async fn review_change(
     let (checkout, policy) = (bench.checkout, bench.policy);
     let change = review::change_of(checkout.diff(&policy.ignore, &policy.generated).await?).await?;
     let gated = CrossReview::after(gates, checkout.head().cloned());
-    Ok(judge(bench, gated, &change, contract, implementer, Instant::now() + policy.deadline).await?)
+    Ok(judge(bench, gated, &change, contract, implementer, &Deadline::after(policy.deadline)).await?)
 }
 
 /// Tries each model that may review until one has read the whole change.
@@ -41,7 +39,7 @@ pub async fn judge(
     change: &Change,
     contract: &str,
     implementer: &Implementer,
-    deadline: Instant,
+    deadline: &Deadline,
 ) -> Result<CrossReview, Interrupted> {
     let mut report = CrossReview { implementer: implementer.families.clone(), ..gated };
     if report.gates.iter().any(|gate| gate.state != GateState::Green) {
@@ -63,7 +61,9 @@ pub async fn judge(
     let mut failures = Vec::new();
     for models in reviewers {
         let byline = models.for_stage(Stage::CrossReviewer).spec().byline();
-        let runner = bench.runner(models, None, SYSTEM, AnswerTool::of::<Judgement>(), deadline);
+        // A fallback model could be of the implementer's family. This loop tries all that are not.
+        let runner =
+            bench.runner(models.without_fallback(), None, SYSTEM, AnswerTool::of::<Judgement>(), deadline);
         let language = bench.policy.language.as_deref();
         let read =
             Reading { runner: &runner, model: &byline.model, change, contract, language }.whole().await;

@@ -9,7 +9,7 @@ use minijinja::context;
 
 use super::evidence::{Evidence, Judgement, Weight};
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
-use crate::agent::{Assignment, Failure, Runner};
+use crate::agent::{Assignment, Failure, Overflow, Runner};
 use crate::change::{Change, Portion};
 use crate::domain::Stage;
 use crate::domain::cross::Issue;
@@ -47,13 +47,17 @@ impl Reading<'_> {
             + prompts::CROSS_REVIEWER.size()
             + room / 4;
         let mut part_bytes = room.saturating_sub(around);
+        let mut overflow = Overflow::TooLong;
         while part_bytes >= MIN_PART_BYTES {
             match self.in_parts(&diff.split(part_bytes), room / 8).await {
-                Err(Failure::Overflow) => part_bytes = part_bytes.min(diff.size()) / 2,
+                Err(Failure::Overflow(latest)) => {
+                    overflow = latest;
+                    part_bytes = part_bytes.min(diff.size()) / 2;
+                }
                 result => return result,
             }
         }
-        Err(Failure::Overflow)
+        Err(Failure::Overflow(overflow))
     }
 
     async fn in_parts(&self, parts: &[Portion], list_bytes: usize) -> Result<Notes, Failure> {
@@ -67,7 +71,7 @@ impl Reading<'_> {
             let objection = |answer: &Judgement| objection(&evidence, answer, number > 1);
             let answers = self.runner.run(assignment, async |answer| objection(&answer)).await?;
             let (Some(first), Some(last)) = (answers.first(), answers.last()) else {
-                return Err(Failure::Overflow);
+                return Err(Failure::Overflow(Overflow::TooLong));
             };
             if answers.len() == 1 && objection(first).is_some() {
                 return Err(unquoted());

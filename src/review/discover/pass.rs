@@ -88,13 +88,15 @@ impl Finder<'_> {
             text,
         };
         let required = if pass.covers { &origin.items[..] } else { &[] };
-        pass.runner.ask(assignment, |answer| self.objection(answer, required)).await
+        let max_diff = pass.runner.room(pass.stage) / 4;
+        pass.runner.ask(assignment, |answer| self.objection(answer, required, max_diff)).await
     }
 
-    async fn objection(&self, answer: ReviewAnswer, required: &[ItemId]) -> Option<String> {
+    async fn objection(&self, answer: ReviewAnswer, required: &[ItemId], max_diff: usize) -> Option<String> {
         let reported = reported(std::slice::from_ref(&answer));
-        let manifest = self.session.change().manifest();
-        let missed = required.iter().filter(|id| !reported.contains(id)).filter_map(|id| manifest.item(*id));
+        let change = self.session.change();
+        let missed_ids: Vec<_> = required.iter().copied().filter(|id| !reported.contains(id)).collect();
+        let missed = missed_ids.iter().filter_map(|id| change.manifest().item(*id));
         let missed: String = missed.map(|item| format!("{item}\n")).collect();
         let mut faults = String::new();
         for raw in &answer.findings {
@@ -104,8 +106,12 @@ impl Finder<'_> {
             }
         }
         let list = |text: &str| fence(&excerpt(text, MAX_OBJECTION));
-        (!missed.is_empty() || !faults.is_empty())
-            .then(|| prompts::OBJECTION.fill(context! { missed => list(&missed), faults => list(&faults) }))
+        if missed.is_empty() && faults.is_empty() {
+            return None;
+        }
+        // A model that left items out may have lost sight of them, so their ids alone are not enough.
+        let diff = fence(&excerpt(&change.portion(&missed_ids).diff(), max_diff));
+        Some(prompts::OBJECTION.fill(context! { missed => list(&missed), diff, faults => list(&faults) }))
     }
 
     pub(super) async fn gather(

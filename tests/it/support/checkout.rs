@@ -28,6 +28,7 @@ impl Checkout {
     pub async fn with_base(base: Change) -> Self {
         let (model, mut program) = (Model::start().await, Program::new());
         program.configure(&model.settings("default", Wire::Anthropic));
+        program.configure("worker.model_outage_seconds = 0");
         let git = Git::init(program.home().join("shop"), &[]);
         git.commit(&base);
         git.run(&["checkout", "--quiet", "-b", "topic"]);

@@ -14,6 +14,7 @@ pub mod program;
 mod pull;
 pub mod samples;
 mod service;
+pub mod throttle;
 mod transcript;
 pub mod wait;
 mod world;

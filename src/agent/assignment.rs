@@ -1,0 +1,73 @@
+//! What a runner is given: the setup of a job, and each assignment in it.
+
+use std::sync::Arc;
+
+use super::{Answer, AnswerTool, Deadline, Journal, Repository};
+use crate::config::Policy;
+use crate::domain::{Ceilings, Progress, Spender, Stage};
+use crate::git::Scratch;
+use crate::llm::Models;
+
+pub struct Setup {
+    pub models: Models,
+    pub journal: Arc<dyn Journal>,
+    pub ceilings: Ceilings,
+    pub deadline: Deadline,
+    pub progress: Progress,
+    /// Without one, a model gets no tool but those for its answer.
+    pub repository: Option<Repository>,
+    pub scratch: Scratch,
+    pub system: String,
+    /// The answer tools of all roles.
+    pub answers: Vec<AnswerTool>,
+}
+
+impl Setup {
+    /// For a role that gets all it needs in its briefing, and no tool but that for its answer.
+    pub fn plain<T: Answer>(
+        system: &str,
+        policy: &Policy,
+        models: Models,
+        journal: Arc<dyn Journal>,
+        progress: Progress,
+    ) -> Self {
+        Self {
+            models,
+            journal,
+            ceilings: policy.ceilings,
+            deadline: Deadline::after(policy.deadline),
+            progress,
+            repository: None,
+            scratch: Scratch::default(),
+            system: system.to_owned(),
+            answers: vec![AnswerTool::of::<T>()],
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub stage: Stage,
+    /// Names it in progress events.
+    pub label: String,
+    /// Names its answer in the journal.
+    pub key: String,
+    /// The part that it shares with other assignments, and that the provider caches.
+    pub briefing: Arc<str>,
+    /// What an earlier stage passes to several assignments alike. It follows the briefing, and extends their shared prefix.
+    pub handover: String,
+    /// Opens with `Role: NAME`.
+    pub text: String,
+}
+
+impl Assignment {
+    pub fn size(&self) -> usize {
+        self.briefing.len() + self.handover.len() + self.text.len()
+    }
+
+    pub(super) fn spender(&self, model: &str) -> Spender {
+        let role =
+            self.text.lines().next().and_then(|line| line.strip_prefix("Role: ")).unwrap_or(&self.label);
+        Spender { stage: self.stage, model: model.to_owned(), role: role.to_owned() }
+    }
+}

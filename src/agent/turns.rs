@@ -1,0 +1,168 @@
+//! Gets a conversation's next reply: from a checkpoint, or from the model with retries.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::caller::{Admitted, Caller};
+use super::checkpoints::Checkpoints;
+use super::failure::Overflow;
+use super::retry::Retries;
+use super::{Failure, window};
+use crate::config::Effort;
+use crate::domain::progress::WAITING_FOR_OUTAGE;
+use crate::domain::{Spend, Tokens, Usage};
+use crate::llm::{self, CallMonitor, CallOptions, Conversation, Direct, FirstRequest, Permit, Remedy, Reply};
+
+/// A rate limit refuses a call at once, so a call that has had no answer for this long was accepted.
+const ACCEPTANCE_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long requests wait for the first one with their prefix to begin its answer.
+const CACHE_WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long an answer may be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OutputLimit {
+    Usual,
+    /// After an answer was cut off.
+    Longest,
+}
+
+pub struct Turns<'a> {
+    pub caller: Caller<'a>,
+    pub direct: &'a Direct,
+    pub checkpoints: Checkpoints<'a>,
+    pub effort: Option<Effort>,
+    pub outage_grace: Duration,
+    /// Names the start of the prompt that other conversations share. Absent after the first turn.
+    pub shared_prefix: Option<String>,
+    /// How many of the next request's tokens the provider should have in its cache, by [`Conversation::tokens`].
+    pub cached_tokens: u64,
+}
+
+enum Attempt {
+    Answered(Reply),
+    /// The rate limiter has paused, and the call should queue again.
+    Throttled,
+    Failed(llm::Error),
+}
+
+impl Turns<'_> {
+    pub async fn next(&mut self, conversation: &Conversation, limit: OutputLimit) -> Result<Reply, Failure> {
+        let reply = match self.checkpoints.load(conversation).await? {
+            Some(reply) => {
+                self.caller.meter.add_restored(self.usage(reply.tokens, reply.is_estimated));
+                reply
+            }
+            None => {
+                let reply = self.request(conversation, limit).await?;
+                self.checkpoints.save(conversation, &reply).await?;
+                reply
+            }
+        };
+        self.shared_prefix = None;
+        self.cached_tokens = conversation.tokens();
+        Ok(reply)
+    }
+
+    async fn request(&self, conversation: &Conversation, limit: OutputLimit) -> Result<Reply, Failure> {
+        let limits = window::output_limits(self.caller.model, conversation, limit);
+        if limits.is_empty() {
+            return Err(Failure::Overflow(Overflow::TooLong));
+        }
+        let mut retries = Retries::new(self.outage_grace);
+        loop {
+            let error = match self.attempt(conversation, &limits).await? {
+                Attempt::Answered(reply) => return Ok(reply),
+                Attempt::Throttled => continue,
+                Attempt::Failed(error) => error,
+            };
+            let Remedy::Retry { after } = error.remedy else { return Err(error.into()) };
+            let Some(pause) = retries.next_pause(after, error.maybe_billed) else { return Err(error.into()) };
+            // A provider's error can quote the model, and so the code.
+            let agent = &self.caller.meter.spender.role;
+            tracing::info!(agent, ?pause, "retrying a call that the provider failed");
+            self.caller.report(WAITING_FOR_OUTAGE);
+            let _pause = self.caller.timer.pause();
+            sleep(pause).await;
+        }
+    }
+
+    async fn attempt(&self, conversation: &Conversation, limits: &[u64]) -> Result<Attempt, Failure> {
+        let spec = self.caller.model.spec();
+        let first = self.wait_for_shared_prefix().await;
+        let expected = expected_tokens(conversation, if first.is_some() { 0 } else { self.cached_tokens });
+        let monitor = Arc::new(CallMonitor::default());
+        let estimate = || self.usage(monitor.tokens_so_far(expected), true);
+        let worst_cases: Vec<_> =
+            limits.iter().map(|limit| spec.worst_case(conversation.tokens(), *limit)).collect();
+        let Admitted { choice, ticket, mut permit } =
+            self.caller.admit(&worst_cases, Box::new(estimate)).await?;
+
+        let options = CallOptions { max_output: limits[choice], effort: self.effort };
+        let mut first = first;
+        let result = tokio::select! {
+            biased;
+            result = self.direct.call(conversation, options, monitor.clone()) => result,
+            never = release_others(&monitor, &mut permit, &mut first) => never,
+        };
+        let error = match result {
+            Ok(reply) => {
+                first.into_iter().for_each(FirstRequest::release_others);
+                permit.accepted();
+                permit.observe(monitor.take_rate_limit());
+                permit.answered(reply.tokens.total());
+                ticket.settle(spec.spend(reply.tokens), self.usage(reply.tokens, reply.is_estimated)).await?;
+                return Ok(Attempt::Answered(reply));
+            }
+            Err(error) => error,
+        };
+        permit.observe(monitor.take_rate_limit());
+        let mut queues_again = false;
+        match error.remedy {
+            Remedy::Throttle { after } => queues_again = permit.throttled(after),
+            _ if error.maybe_billed => drop(permit),
+            _ => permit.unused(),
+        }
+        if !error.maybe_billed {
+            ticket.settle(Spend::default(), Usage { calls: 1, ..Usage::default() }).await?;
+        }
+        Ok(if queues_again { Attempt::Throttled } else { Attempt::Failed(error) })
+    }
+
+    async fn wait_for_shared_prefix(&self) -> Option<FirstRequest> {
+        let prefix = self.shared_prefix.as_ref()?;
+        let _pause = self.caller.timer.pause();
+        self.caller.model.prefixes().wait_for(prefix).await
+    }
+
+    fn usage(&self, tokens: Tokens, is_estimated: bool) -> Usage {
+        let cost_usd = self.caller.model.spec().cost(tokens);
+        Usage { calls: 1, tokens, cost_usd, estimated_calls: is_estimated.into() }
+    }
+}
+
+/// Runs beside a call, and lets the calls that wait for it go on as soon as they can. It never returns.
+async fn release_others<T>(
+    monitor: &CallMonitor,
+    permit: &mut Permit<'_>,
+    first: &mut Option<FirstRequest>,
+) -> T {
+    timeout(ACCEPTANCE_TIMEOUT, monitor.started()).await.ok();
+    permit.accepted();
+    permit.observe(monitor.take_rate_limit());
+    timeout(CACHE_WRITE_TIMEOUT - ACCEPTANCE_TIMEOUT, monitor.started()).await.ok();
+    permit.observe(monitor.take_rate_limit());
+    first.take().into_iter().for_each(FirstRequest::release_others);
+    std::future::pending().await
+}
+
+/// The likely input of the next request. The conversation's own count errs high by about a quarter.
+fn expected_tokens(conversation: &Conversation, cached: u64) -> Tokens {
+    let likely = |tokens: u64| tokens / 5 * 4;
+    Tokens {
+        input_tokens: likely(conversation.tokens().saturating_sub(cached)),
+        cache_read_tokens: likely(cached),
+        ..Tokens::default()
+    }
+}

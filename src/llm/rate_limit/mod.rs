@@ -1,0 +1,123 @@
+//! Paces all calls to one provider: how many are in flight, how many tokens a minute they use, and when to send again
+//! after a 429. The calls of the oldest job go first.
+
+mod bucket;
+mod headers;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+pub use self::headers::ReportedLimit;
+use self::state::{QueueKey, State, Wait};
+
+/// Limits per minute recover well within this. A provider that asks for a longer wait, or that accepts no call for
+/// this long, counts as unavailable.
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+
+pub struct RateLimiter {
+    state: Mutex<State>,
+    changed: watch::Sender<()>,
+}
+
+/// The right to send one call.
+pub struct Permit<'a> {
+    limiter: &'a RateLimiter,
+    /// What the call is expected to use.
+    tokens: u64,
+    is_accepted: bool,
+}
+
+/// A place in the queue, which is given up on drop.
+struct Queued<'a> {
+    limiter: &'a RateLimiter,
+    key: QueueKey,
+}
+
+impl RateLimiter {
+    pub fn new(concurrent_calls: usize, tokens_per_minute: Option<u64>) -> Self {
+        Self {
+            state: Mutex::new(State::new(concurrent_calls, tokens_per_minute)),
+            changed: watch::Sender::new(()),
+        }
+    }
+
+    /// Waits until a call of about `tokens` may be sent. `waiting` is told what it waits for, whenever that changes.
+    pub async fn acquire(&self, queued_at: SystemTime, tokens: u64, waiting: impl Fn(&str)) -> Permit<'_> {
+        let mut changes = self.changed.subscribe();
+        let queued = Queued { limiter: self, key: self.state().enqueue(queued_at) };
+        let mut reported = "";
+        loop {
+            changes.mark_unchanged();
+            let Some(Wait { until, reason }) = self.state().try_start(queued.key, tokens) else {
+                return Permit { limiter: self, tokens, is_accepted: false };
+            };
+            if reason != reported {
+                waiting(reason);
+                reported = reason;
+            }
+            let until = until.unwrap_or_else(|| Instant::now() + LONGEST_PAUSE);
+            timeout_at(until, changes.changed()).await.ok();
+        }
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.state());
+        self.changed.send_replace(());
+        result
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Permit<'_> {
+    /// The provider has not refused the call, so the next one may follow it.
+    pub fn accepted(&mut self) {
+        if !std::mem::replace(&mut self.is_accepted, true) {
+            self.limiter.update(|state| state.accept(self.tokens));
+        }
+    }
+
+    /// What a response's headers say of the limit. It must follow [`Self::accepted`] for a call that was accepted.
+    pub fn observe(&self, limit: Option<ReportedLimit>) {
+        if let Some(limit) = limit {
+            let own = if self.is_accepted { 0 } else { self.tokens };
+            self.limiter.update(|state| state.observe(limit, own));
+        }
+    }
+
+    /// The call was answered, and used this many tokens.
+    pub fn answered(self, tokens: u64) {
+        self.limiter.update(|state| state.answered(self.tokens, tokens));
+    }
+
+    /// The call was not sent, or was rejected before it used anything.
+    pub fn unused(self) {
+        self.limiter.update(|state| state.refund(self.tokens));
+    }
+
+    /// The provider answered 429. Returns whether the call should queue again.
+    pub fn throttled(self, retry_after: Option<Duration>) -> bool {
+        self.limiter.update(|state| state.throttle(self.tokens, retry_after))
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        self.accepted();
+        self.limiter.update(State::finish);
+    }
+}
+
+impl Drop for Queued<'_> {
+    fn drop(&mut self) {
+        self.limiter.update(|state| state.dequeue(self.key));
+    }
+}
