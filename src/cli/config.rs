@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail};
 
 use super::args::ConfigCommand;
-use super::{Exit, print, say};
+use super::{Exit, print, say, warn_of_unknown_prices};
 use crate::app;
 use crate::config::{self, Home, RepoSettings, SETTINGS_PATH, Settings};
 
@@ -34,6 +34,7 @@ fn check(repository_file: Option<PathBuf>, operator_file: Option<&Path>) -> anyh
     if let Some(file) = operator_file {
         app::check(&settings).with_context(|| file.display().to_string())?;
         print(&format!("{}: valid", file.display()))?;
+        warn_of_unknown_prices(&settings);
         let missing = settings.missing();
         if !missing.is_empty() {
             say(&format!("note: `tribunal serve` also needs {}.", missing.join("; ")));

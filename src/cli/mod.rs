@@ -24,7 +24,7 @@ use clap::Parser;
 
 use crate::app::Duty;
 use crate::config::{Home, LogFormat, Settings};
-use crate::{app, render, telemetry};
+use crate::{app, llm, render, telemetry};
 use args::{Args, Command};
 
 /// How a command ended, for a script to act on.
@@ -52,11 +52,15 @@ pub fn main() -> ExitCode {
 
 async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     let settings = |home| Settings::load(file.as_deref(), home);
+    let calling_models = |home| settings(home).inspect(warn_of_unknown_prices);
     let service = async |duty| {
         let first = settings(Home::WorkingFolder)?;
         let as_json = first.log_format == LogFormat::Json;
         telemetry::init("info", as_json);
         telemetry::log_panics();
+        for warning in llm::price_warnings(&first) {
+            tracing::warn!("{warning}");
+        }
         match app::run(duty, first, || Ok(settings(Home::WorkingFolder)?)).await {
             Err(error) if as_json && tracing::enabled!(tracing::Level::ERROR) => {
                 tracing::error!("{error:#}");
@@ -73,21 +77,27 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         Command::Worker => service(Duty::Work).await,
         Command::Backup { file } => backup::run(&file, &settings(Home::WorkingFolder)?).await,
         Command::Doctor => doctor::run(file.as_deref()).await,
-        Command::Review(args) => review::run(args, &settings(Home::UserFolder)?).await,
+        Command::Review(args) => review::run(args, &calling_models(Home::UserFolder)?).await,
         Command::Plan(args) => plan::run(args, &settings(Home::UserFolder)?).await,
-        Command::Fix(args) => fix::run(args, &settings(Home::UserFolder)?).await,
-        Command::CrossReview(args) => cross_review::run(args, &settings(Home::UserFolder)?).await,
-        Command::Eval(args) => eval::run(args, &settings(Home::UserFolder)?).await,
+        Command::Fix(args) => fix::run(args, &calling_models(Home::UserFolder)?).await,
+        Command::CrossReview(args) => cross_review::run(args, &calling_models(Home::UserFolder)?).await,
+        Command::Eval(args) => eval::run(args, &calling_models(Home::UserFolder)?).await,
         Command::Evolve(args) => {
             // The service's own settings may have an App and a model stored beside them.
             let is_the_services = file.is_some() && past::are_stored(&args);
             evolve::run(
                 args,
-                &settings(if is_the_services { Home::WorkingFolder } else { Home::UserFolder })?,
+                &calling_models(if is_the_services { Home::WorkingFolder } else { Home::UserFolder })?,
             )
             .await
         }
         Command::Config(command) => config::run(command, file.as_deref()),
+    }
+}
+
+fn warn_of_unknown_prices(settings: &Settings) {
+    for warning in llm::price_warnings(settings) {
+        say(&format!("warning: {warning}."));
     }
 }
 

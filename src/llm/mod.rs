@@ -2,6 +2,7 @@
 //!
 //! A call here is a single attempt. Whoever repeats it also pays for it, so retries belong to the caller.
 
+mod catalogue;
 mod client;
 mod conversation;
 mod direct;
@@ -11,6 +12,7 @@ mod model;
 mod models;
 mod monitor;
 mod prefixes;
+mod pricing;
 mod program;
 mod rate_limit;
 mod reply;
@@ -28,4 +30,4 @@ pub use prefixes::FirstRequest;
 pub use program::{Program, Venue};
 pub use rate_limit::{LONGEST_PAUSE, Permit, RateLimiter};
 pub use reply::{Reply, Stop};
-pub use spec::{BYTES_PER_TOKEN, Spec, estimate_tokens};
+pub use spec::{BYTES_PER_TOKEN, Dialect, Spec, estimate_tokens, price_warnings};

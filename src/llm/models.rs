@@ -46,6 +46,8 @@ impl Models {
         // Of several limits that the models of one provider are given, the lowest holds.
         let mut token_limits = HashMap::new();
         for (name, model) in &settings.models {
+            super::spec::check_like(model)
+                .map_err(|problem| SetupError::Invalid { name: name.clone(), problem })?;
             let endpoint = Endpoint::new(model, &client)
                 .map_err(|problem| SetupError::Invalid { name: name.clone(), problem })?;
             if let Some(limit) = model.tokens_per_minute {

@@ -1,14 +1,15 @@
 //! What is known about a model without asking it: its family, its limits and its prices.
 
-use rig_core::catalog::{Catalog, ModelSpec};
-use rig_core::providers::registry::ProviderId;
-use rig_core::providers::{anthropic, gemini, openai};
+use rig_core::providers::openai;
 use url::Url;
 
+use super::catalogue::{self, Entry};
 use super::endpoint::api;
+use super::pricing::Pricing;
 use super::routing::ModelRouting;
-use crate::config::{Api, Effort, ModelSettings, Prices, Provider, Settings};
+use crate::config::{Api, Effort, ModelSettings, Provider, Settings};
 use crate::domain::cross::Byline;
+use crate::domain::text::prefix;
 use crate::domain::{Spend, Stage, Tokens, family};
 
 /// Fewer than source code averages with current tokenizers, so that estimates err high.
@@ -19,9 +20,16 @@ const DEFAULT_MODEL: &str = "claude-sonnet-5-5";
 const HOSTED_CONTEXT: u64 = 128_000;
 /// Assumed of a model on a server that could be anything.
 const UNKNOWN_CONTEXT: u64 = 32_000;
+/// The output limits assumed in the same two cases.
+const HOSTED_OUTPUT: u64 = 32_000;
+const UNKNOWN_OUTPUT: u64 = 8192;
+/// Thinking counts against the limit, and so needs more room than any answer does.
+const USUAL_STREAMED_OUTPUT: u64 = 64_000;
+const LONGEST_STREAMED_OUTPUT: u64 = 128_000;
 /// About what a model writes within the ten minutes that providers allow a call that is not streamed.
-const LONGEST_ANSWER: u64 = 20_000;
-const UNKNOWN_ANSWER: u64 = 8192;
+const LONGEST_UNSTREAMED_OUTPUT: u64 = 20_000;
+/// How much of a mistyped id is compared with the known ones.
+const LONGEST_ID: usize = 200;
 
 pub fn estimate_tokens(text: &str) -> u64 {
     text.len().div_ceil(BYTES_PER_TOKEN) as u64
@@ -37,7 +45,7 @@ pub struct Spec {
     pub max_output_tokens: u64,
     /// The limit that a call asks for after an answer was cut off. At least `max_output_tokens`.
     pub longest_output_tokens: u64,
-    pub prices: Option<Prices>,
+    pub prices: Option<Pricing>,
     pub dialect: Dialect,
 }
 
@@ -70,34 +78,34 @@ impl Spec {
 
     /// The catalogue's entry, with the operator's settings on top.
     pub(super) fn of(settings: &ModelSettings) -> Self {
-        let sold = vendor(settings).and_then(|vendor| listed(vendor, &settings.model));
-        // A gateway keeps a maker's limits, but sets prices of its own.
-        let known = sold.or_else(|| {
-            [anthropic::ANTHROPIC.name, openai::PROVIDER_NAME, gemini::PROVIDER_NAME]
-                .into_iter()
-                .find_map(|maker| listed(maker, &settings.model))
-        });
-        let assumed = match api(settings) {
-            Api::OpenaiCompatible => UNKNOWN_CONTEXT,
-            Api::Anthropic | Api::Openai | Api::Gemini => HOSTED_CONTEXT,
+        let entry = entry(settings);
+        let known = entry.as_ref();
+        let (assumed_context, assumed_output) = match api(settings) {
+            Api::OpenaiCompatible => (UNKNOWN_CONTEXT, UNKNOWN_OUTPUT),
+            Api::Anthropic | Api::Openai | Api::Gemini => (HOSTED_CONTEXT, HOSTED_OUTPUT),
         };
-        let context_tokens = settings
-            .context_tokens
-            .or_else(|| known?.context_window.filter(|tokens| *tokens > 0).map(u64::from))
-            .unwrap_or(assumed);
-        let longest = known.and_then(|known| known.max_output_tokens).filter(|tokens| *tokens > 0);
-        let max_output_tokens = match settings.max_output_tokens {
-            Some(tokens) => tokens.min(context_tokens / 2),
-            None => longest.map_or(UNKNOWN_ANSWER, u64::from).min(LONGEST_ANSWER).min(context_tokens / 5),
+        let context_tokens =
+            settings.context_tokens.or_else(|| known?.context_tokens).unwrap_or(assumed_context);
+        let own_limit = known.and_then(|known| known.output_tokens).unwrap_or(assumed_output);
+        let (usual, longest) = match settings.max_output_tokens {
+            Some(tokens) => (tokens, tokens),
+            None if settings.stream => (
+                own_limit.min(USUAL_STREAMED_OUTPUT).min(context_tokens / 5),
+                own_limit.min(LONGEST_STREAMED_OUTPUT),
+            ),
+            None => {
+                let longest = own_limit.min(LONGEST_UNSTREAMED_OUTPUT);
+                (longest.min(context_tokens / 5), longest)
+            }
         };
         Self {
             model: settings.model.clone(),
             family: family(settings),
             context_tokens,
-            max_output_tokens,
-            longest_output_tokens: max_output_tokens,
-            dialect: Dialect::default(),
-            prices: settings.prices.or_else(|| list_prices(sold?)),
+            max_output_tokens: usual.min(context_tokens / 2),
+            longest_output_tokens: longest.min(context_tokens / 2),
+            prices: settings.prices.map(Pricing::flat).or_else(|| known?.pricing),
+            dialect: entry.map(|entry| entry.dialect).unwrap_or_default(),
         }
     }
 
@@ -105,18 +113,23 @@ impl Spec {
         Byline { model: self.model.clone(), family: self.family.clone() }
     }
 
-    /// In US dollars; absent if the price is unknown.
+    /// What one call cost, in US dollars; absent if the price is unknown.
     pub fn cost(&self, tokens: Tokens) -> Option<f64> {
-        let prices = self.prices?;
-        let micro_usd = tokens.input_tokens as f64 * prices.input
-            + tokens.cache_read_tokens as f64 * prices.cache_read.unwrap_or(prices.input)
-            + tokens.cache_write_tokens as f64 * prices.cache_write.unwrap_or(prices.input * 1.25)
-            + tokens.output_tokens as f64 * prices.output;
-        Some(micro_usd / 1e6)
+        self.cost_of_calls(tokens, 1)
     }
 
+    /// The same for the sum of several calls. Long prompts can cost more, so the number matters.
+    pub fn cost_of_calls(&self, tokens: Tokens, calls: u64) -> Option<f64> {
+        self.prices.map(|prices| prices.cost(tokens, calls))
+    }
+
+    /// What one call counts against the budgets.
     pub fn spend(&self, tokens: Tokens) -> Spend {
-        Spend::new(tokens.total(), self.cost(tokens).unwrap_or(0.0))
+        self.spend_of_calls(tokens, 1)
+    }
+
+    pub fn spend_of_calls(&self, tokens: Tokens, calls: u64) -> Spend {
+        Spend::new(tokens.total(), self.cost_of_calls(tokens, calls).unwrap_or(0.0))
     }
 
     /// The most that a call can spend, whatever the cache does and however long the answer is.
@@ -134,19 +147,66 @@ impl Spec {
     }
 }
 
+/// A sentence for each model whose price is unknown.
+pub fn price_warnings(settings: &Settings) -> Vec<String> {
+    let unpriced = settings.models.iter().filter(|(_, model)| Spec::of(model).prices.is_none());
+    let warning = |(name, model): (&String, &ModelSettings)| {
+        format!(
+            "the price of {} is unknown, so budgets in dollars do not limit it; set `prices` or `like` in \
+             [models.{name}]",
+            model.model
+        )
+    };
+    unpriced.map(warning).collect()
+}
+
+/// The error starts with the name of the setting.
+pub(super) fn check_like(settings: &ModelSettings) -> Result<(), String> {
+    match &settings.like {
+        Some(like) if catalogue::named(like).is_none() => {
+            let nearest = catalogue::nearest(prefix(like, LONGEST_ID)).unwrap_or_default();
+            Err(format!("like names {like:?}, which is not in the catalogue; the nearest is {nearest:?}"))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub(super) fn family(settings: &ModelSettings) -> Option<String> {
     if let Some(family) = &settings.family {
         return Some(family::named(family));
     }
-    family::of_model(&settings.model).map(str::to_owned)
+    let of_like = settings.like.as_deref().and_then(family::of_model);
+    of_like.or_else(|| family::of_model(&settings.model)).map(str::to_owned)
+}
+
+fn entry(settings: &ModelSettings) -> Option<Entry> {
+    if let Some(like) = &settings.like {
+        return catalogue::named(like);
+    }
+    let seller = seller(settings);
+    let resold = seller.and_then(|seller| catalogue::sold_by(seller, &settings.model));
+    let Some(makers) = catalogue::find(&settings.model) else {
+        return resold.or_else(|| catalogue::sold_by(catalogue::BEDROCK, &settings.model));
+    };
+    if makers.seller == catalogue::BEDROCK || Some(makers.seller) == seller {
+        return Some(makers);
+    }
+    // A gateway keeps the maker's limits, but sets prices of its own. Rig lists no prices for long prompts, so one
+    // that charges the maker's base prices is taken to charge those too.
+    let base = |pricing: Option<Pricing>| pricing.map(|pricing| (pricing.base.input, pricing.base.output));
+    let resold_pricing = resold.and_then(|resold| resold.pricing);
+    if base(resold_pricing) == base(makers.pricing) {
+        return Some(makers);
+    }
+    Some(Entry { pricing: resold_pricing, ..makers })
 }
 
 /// The catalogue's name for whoever sends the bill.
-fn vendor(settings: &ModelSettings) -> Option<&'static str> {
+fn seller(settings: &ModelSettings) -> Option<&'static str> {
     match api(settings) {
-        Api::Anthropic => Some(anthropic::ANTHROPIC.name),
-        Api::Openai => Some(openai::PROVIDER_NAME),
-        Api::Gemini => Some(gemini::PROVIDER_NAME),
+        Api::Anthropic => Some(catalogue::ANTHROPIC),
+        Api::Openai => Some(catalogue::OPENAI),
+        Api::Gemini => Some(catalogue::GOOGLE),
         Api::OpenaiCompatible => {
             let ours = settings.base_url.as_ref().filter(|url| url.scheme() == "https")?.origin();
             openai::wire::all()
@@ -156,71 +216,5 @@ fn vendor(settings: &ModelSettings) -> Option<&'static str> {
     }
 }
 
-fn listed(vendor: &str, model: &str) -> Option<&'static ModelSpec> {
-    Catalog::builtin().find(ProviderId::catalog(vendor)?, model.trim_start_matches("models/"))
-}
-
-/// The catalogue has zeros for models that are sold by subscription, which is not a price.
-fn list_prices(listed: &ModelSpec) -> Option<Prices> {
-    let prices = listed.pricing.as_ref().filter(|prices| prices.input > 0.0 || prices.output > 0.0)?;
-    Some(Prices {
-        input: prices.input,
-        output: prices.output,
-        cache_read: prices.cache_read,
-        cache_write: prices.cache_write,
-    })
-}
-
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn spec(provider: &str, model: &str, more: &str) -> Spec {
-        Spec::of(&toml::from_str(&format!("provider = '{provider}'\nmodel = '{model}'\n{more}")).unwrap())
-    }
-
-    #[test]
-    fn the_catalogue_knows_each_makers_models() {
-        for (provider, model) in
-            [("anthropic", DEFAULT_MODEL), ("openai", "gpt-6.1-sol"), ("gemini", "models/gemini-3.8-flash")]
-        {
-            let spec = spec(provider, model, "");
-            assert!(spec.context_tokens >= 1_000_000 && spec.prices.is_some(), "{spec:?}");
-        }
-    }
-
-    #[test]
-    fn an_unknown_model_has_no_price_and_a_cautious_context() {
-        let local = spec("openai-compatible", "house-model", "base_url = 'http://localhost:8080'");
-        assert_eq!((local.context_tokens, local.max_output_tokens), (32_000, 6400));
-        assert_eq!(local.cost(Tokens::default()), None);
-        assert_eq!(spec("anthropic", "claude-next", "").prices, None);
-    }
-
-    #[test]
-    fn a_gateway_has_the_makers_limits_but_not_its_prices() {
-        let gateway = spec("openai-compatible", DEFAULT_MODEL, "base_url = 'https://gateway.example.com'");
-        assert_eq!((gateway.context_tokens, gateway.prices), (1_000_000, None));
-    }
-
-    #[test]
-    fn settings_win_but_an_answer_leaves_room_for_the_question() {
-        let more = "context_tokens = 8000\nmax_output_tokens = 9000\nprices = { input = 4, output = 20 }";
-        let spec = spec("anthropic", DEFAULT_MODEL, more);
-        assert_eq!((spec.context_tokens, spec.max_output_tokens), (8000, 4000));
-        assert_eq!(spec.worst_case(1_000_000, 100_000), Spend::new(1_100_000, 7.0));
-    }
-
-    #[test]
-    fn the_name_tells_the_family() {
-        for (model, family) in [
-            ("us.anthropic.claude-opus-5-5", Some("anthropic")),
-            ("o3-mini", Some("openai")),
-            ("Qwen/Qwen3-Coder-30B", Some("alibaba")),
-            ("DeepSeek-R1-Distill-Llama-70B", Some("deepseek")),
-            ("ollama/house-model", None),
-        ] {
-            assert_eq!(spec("openai", model, "").family.as_deref(), family, "{model}");
-        }
-    }
-}
+mod tests;

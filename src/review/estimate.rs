@@ -202,7 +202,7 @@ impl Bill {
             usage: Usage {
                 calls: calls.round() as u64,
                 tokens,
-                cost_usd: spec.cost(tokens),
+                cost_usd: spec.cost_of_calls(tokens, calls.round() as u64),
                 estimated_calls: 0,
             },
         };
