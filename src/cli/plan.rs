@@ -70,9 +70,9 @@ pub async fn run(args: PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
     })?;
 
     prepared.gap.iter().for_each(|gap| say(&format!("warning: {}", gap.detail)));
-    let usage = forecast.estimate.usage;
-    if !Spend::new(usage.tokens.total(), usage.cost_usd.unwrap_or(0.0)).fits(prepared.policy.ceilings.review)
-    {
+    let Estimate { usage, stages, .. } = forecast.estimate;
+    let known_usd = stages.iter().filter_map(|stage| stage.usage.cost_usd).sum();
+    if !Spend::new(usage.tokens.total(), known_usd).fits(prepared.policy.ceilings.review) {
         say("warning: the estimate is above the review's budget (budget.max_tokens, budget.max_usd).");
     }
     Ok(Exit::Passed)

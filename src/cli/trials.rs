@@ -8,7 +8,6 @@ use anyhow::{Context, anyhow, bail};
 use super::args::Trials;
 use super::progress::Display;
 use super::{say, target};
-use crate::app;
 use crate::config::{Policy, RepoSettings, Settings};
 use crate::domain::case::Case;
 use crate::domain::text::{digest, one_line, prefix};
@@ -16,6 +15,7 @@ use crate::domain::{Spend, Stage, Tokens};
 use crate::eval::cases::{self, Places};
 use crate::eval::{self, Evaluation, Judge, Logbook, Variant};
 use crate::llm::{Models, Spec};
+use crate::{app, render};
 
 /// An evaluation that is ready to run.
 pub struct Sitting {
@@ -78,14 +78,9 @@ impl Trials {
         let file = cache.join("eval").join(format!("{}.jsonl", prefix(&digest([name]), 16)));
         let logbook =
             Logbook::open(&file, ceiling, self.fresh).with_context(|| file.display().to_string())?;
-        let spent = logbook.spent();
-        if spent != Spend::default() {
-            let usd = spent.micro_usd as f64 / 1e6;
-            say(&format!(
-                "Resuming a run with {} tokens and ${usd:.2} against its budget, where a call that was cut off \
-                 counts with the most that it could have cost. --fresh starts over.",
-                spent.tokens
-            ));
+        let used = logbook.used();
+        if used.calls > 0 {
+            say(&format!("Resuming a run. So far: {}. --fresh starts over.", render::cost(&used)));
         }
         Ok(Sitting { logbook, cases, judge, cache: cache.join("repositories") })
     }

@@ -36,5 +36,5 @@ pub use pull::{CiResult, Context, LinkedIssue, OmittedRemarks, Pull, Remark, Rep
 pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
 pub use task::{PullStatus, Scope, Sighting, Subject, Task, TaskKind};
 pub use usage::{
-    Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, Spender, Stage, StageUsage, Tokens, Usage,
+    Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, Spender, Stage, StageUsage, Tokens, Usage, dollars,
 };

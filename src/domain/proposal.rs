@@ -55,7 +55,7 @@ impl Figures {
             row("False blocks", &|it| it.false_blocks.to_string()),
             row("Failed cases", &|it| format!("{} of {}", it.failed, it.cases)),
             row("Cost", &|it| {
-                it.cost_usd.map_or(format!("{} tokens", it.tokens), |usd| format!("${usd:.2}"))
+                it.cost_usd.map_or(format!("{} tokens", it.tokens), |usd| super::dollars(usd, false))
             }),
         ]
     }

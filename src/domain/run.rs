@@ -77,10 +77,14 @@ pub struct Run {
     /// For an amendment, the review that it amends.
     pub review_id: Option<TaskId>,
     pub attempts: i64,
-    /// Open reservations included.
+    /// What the task has used, over all its attempts.
     pub spent_tokens: i64,
-    /// Calls at an unknown price count as nothing.
+    /// Leaves out calls at an unknown price. See `costUsd`.
     pub spent_usd: f64,
+    /// The same, but null if the price of any call is unknown.
+    pub cost_usd: Option<f64>,
+    /// How many calls are under way or were cut off. Above zero, the three figures before are estimates.
+    pub estimated_calls: i64,
     pub created_at: i64,
     pub started_at: Option<i64>,
     pub finished_at: Option<i64>,

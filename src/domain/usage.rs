@@ -102,7 +102,7 @@ pub struct Usage {
 }
 
 /// Who makes a call.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Spender {
     pub stage: Stage,
     /// The provider's id of the model.
@@ -127,9 +127,31 @@ impl Default for Usage {
 }
 
 impl Usage {
+    /// Such as "$3.33" or "about $3.33". Absent where a price is unknown.
+    pub fn price(self) -> Option<String> {
+        self.cost_usd.map(|usd| dollars(usd, self.estimated_calls > 0))
+    }
+
     /// The cost, or the tokens where a price is unknown.
     pub fn brief(self) -> String {
-        self.cost_usd.map_or_else(|| format!("{} tokens", self.tokens.total()), |usd| format!("${usd:.2}"))
+        let about = if self.estimated_calls > 0 { "about " } else { "" };
+        self.price().unwrap_or_else(|| format!("{about}{} tokens", self.tokens.total()))
+    }
+
+    /// Calls that were rejected before any billing cost nothing, whatever the model's price is.
+    pub fn unpriced_calls(self) -> u64 {
+        let is_billed = self.tokens.total() > 0 || self.estimated_calls > 0;
+        if is_billed && self.cost_usd.is_none() { self.calls.max(1) } else { 0 }
+    }
+}
+
+/// An amount as every page and report shows it. One that is above zero never reads as zero.
+pub fn dollars(usd: f64, is_estimate: bool) -> String {
+    match (usd > 0.0 && usd < 0.005, is_estimate) {
+        (true, true) => "probably under $0.01".to_owned(),
+        (true, false) => "under $0.01".to_owned(),
+        (false, true) => format!("about ${usd:.2}"),
+        (false, false) => format!("${usd:.2}"),
     }
 }
 
@@ -143,10 +165,11 @@ impl std::iter::Sum for Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
+        let is_priced = self.unpriced_calls() == 0 && other.unpriced_calls() == 0;
+        self.cost_usd = is_priced.then_some(self.cost_usd.unwrap_or(0.0) + other.cost_usd.unwrap_or(0.0));
         self.calls += other.calls;
         self.estimated_calls += other.estimated_calls;
         self.tokens = self.tokens + other.tokens;
-        self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs);
     }
 }
 
@@ -232,4 +255,28 @@ pub enum Exhausted {
     ServiceDay,
     #[error("the evaluation's budget is used up (--max-usd, --max-tokens)")]
     Evaluation,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn call(input_tokens: u64, cost_usd: Option<f64>, estimated_calls: u64) -> Usage {
+        Usage { calls: 1, tokens: Tokens { input_tokens, ..Tokens::default() }, cost_usd, estimated_calls }
+    }
+
+    #[test]
+    fn a_sum_is_unknown_only_if_a_call_at_an_unknown_price_was_billed() {
+        let brief = |other| [call(10, Some(3.33), 0), other].into_iter().sum::<Usage>().brief();
+        assert_eq!(brief(call(0, None, 0)), "$3.33");
+        assert_eq!(brief(call(5, Some(1.0), 1)), "about $4.33");
+        assert_eq!(brief(call(5, None, 0)), "15 tokens");
+        assert_eq!(brief(call(5, None, 1)), "about 15 tokens");
+    }
+
+    #[test]
+    fn a_tiny_cost_is_not_zero() {
+        assert_eq!(call(1, Some(1e-6), 0).brief(), "under $0.01");
+        assert_eq!(call(1, Some(0.005), 0).brief(), "$0.01");
+    }
 }

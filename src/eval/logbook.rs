@@ -1,6 +1,6 @@
 //! The file in which an evaluation keeps its finished steps and its spending, so that it can be resumed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -11,7 +11,7 @@ use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{Interrupted, Journal, Reservation};
-use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Usage};
+use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Tokens, Usage};
 
 pub struct Logbook {
     path: PathBuf,
@@ -24,15 +24,27 @@ struct Pages {
     file: File,
     steps: HashMap<String, String>,
     amounts: HashMap<i64, Spend>,
+    usages: BTreeMap<i64, Usage>,
 }
 
 /// One line of the file.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Entry {
-    Step { key: String, value: String },
-    Forget { prefix: String },
-    Amount { id: i64, tokens: u64, micro_usd: u64 },
+    Step {
+        key: String,
+        value: String,
+    },
+    Forget {
+        prefix: String,
+    },
+    /// What the budget holds for a call, and what the call used. Earlier releases wrote no `used`.
+    Amount {
+        id: i64,
+        tokens: u64,
+        micro_usd: u64,
+        used: Option<Usage>,
+    },
 }
 
 impl Logbook {
@@ -50,7 +62,8 @@ impl Logbook {
         bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         file.set_len(bytes.len() as u64)?;
 
-        let mut pages = Pages { file, steps: HashMap::new(), amounts: HashMap::new() };
+        let mut pages =
+            Pages { file, steps: HashMap::new(), amounts: HashMap::new(), usages: BTreeMap::new() };
         let entries = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         entries.for_each(|entry| pages.take(entry));
         Ok(Arc::new(Self { path: path.to_owned(), ceiling, pages: pages.into() }))
@@ -59,6 +72,11 @@ impl Logbook {
     /// A call that was cut off counts with the most that it could have cost.
     pub fn spent(&self) -> Spend {
         self.pages().spent()
+    }
+
+    /// A call that was cut off counts with its estimate.
+    pub fn used(&self) -> Usage {
+        self.pages().usages.values().copied().sum()
     }
 
     pub fn discard(&self) -> io::Result<()> {
@@ -88,8 +106,10 @@ impl Pages {
         match entry {
             Entry::Step { key, value } => drop(self.steps.insert(key, value)),
             Entry::Forget { prefix } => self.steps.retain(|key, _| !key.starts_with(&prefix)),
-            Entry::Amount { id, tokens, micro_usd } => {
-                self.amounts.insert(id, Spend { tokens, micro_usd });
+            Entry::Amount { id, tokens, micro_usd, used } => {
+                let amount = Spend { tokens, micro_usd };
+                let is_settled = self.amounts.insert(id, amount).is_some();
+                self.usages.insert(id, used.unwrap_or_else(|| usage_of_old_entry(amount, is_settled)));
             }
         }
     }
@@ -97,6 +117,16 @@ impl Pages {
     fn spent(&self) -> Spend {
         self.amounts.values().fold(Spend::default(), |sum, amount| sum + *amount)
     }
+}
+
+/// A call's first entry is only its worst case, which says nothing of what it used.
+fn usage_of_old_entry(amount: Spend, is_settled: bool) -> Usage {
+    let cost_usd = (amount.micro_usd > 0).then_some(amount.usd());
+    if is_settled {
+        let tokens = Tokens { input_tokens: amount.tokens, ..Tokens::default() };
+        return Usage { calls: 1, tokens, cost_usd, estimated_calls: 0 };
+    }
+    Usage { calls: 1, tokens: Tokens::default(), cost_usd: cost_usd.map(|_| 0.0), estimated_calls: 1 }
 }
 
 pub struct Chapter {
@@ -162,22 +192,54 @@ impl Journal for Chapter {
                 return Ok(Err(refusal));
             }
             let (id, Spend { tokens, micro_usd }) = (pages.amounts.len() as i64, amount);
-            self.logbook.write(&mut pages, Entry::Amount { id, tokens, micro_usd })?;
+            self.logbook
+                .write(&mut pages, Entry::Amount { id, tokens, micro_usd, used: Some(call.estimate) })?;
             own.reservations.push(id);
             Ok(Ok(Reservation(id)))
         })
     }
 
-    fn abandon(&self, _: Reservation, _: Usage) {}
+    fn abandon(&self, Reservation(id): Reservation, estimate: Usage) {
+        let mut pages = self.logbook.pages();
+        let Some(&Spend { tokens, micro_usd }) = pages.amounts.get(&id) else { return };
+        // If this cannot be written, the first estimate stands.
+        self.logbook.write(&mut pages, Entry::Amount { id, tokens, micro_usd, used: Some(estimate) }).ok();
+    }
 
     fn settle(
         &self,
         Reservation(id): Reservation,
         spent: Spend,
-        _: Usage,
+        used: Usage,
     ) -> BoxFuture<'_, Result<(), Interrupted>> {
-        Box::pin(
-            async move { self.write(Entry::Amount { id, tokens: spent.tokens, micro_usd: spent.micro_usd }) },
-        )
+        Box::pin(async move {
+            self.write(Entry::Amount {
+                id,
+                tokens: spent.tokens,
+                micro_usd: spent.micro_usd,
+                used: Some(used),
+            })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_an_earlier_release_opens_and_its_worst_cases_bind_only_the_budget() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("old.jsonl");
+        let lines =
+            [(0, 9000, 500_000), (0, 100, 20_000), (1, 9000, 500_000)].map(|(id, tokens, micro_usd)| {
+                format!("{{\"amount\":{{\"id\":{id},\"tokens\":{tokens},\"micro_usd\":{micro_usd}}}}}\n")
+            });
+        std::fs::write(&path, lines.concat()).unwrap();
+
+        let logbook = Logbook::open(&path, Spend::default(), false).unwrap();
+
+        assert_eq!(logbook.spent(), Spend { tokens: 9100, micro_usd: 520_000 });
+        assert_eq!((logbook.used().tokens.total(), logbook.used().brief()), (100, "about $0.02".to_owned()));
     }
 }

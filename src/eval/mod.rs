@@ -22,7 +22,7 @@ pub use score::Scorecard;
 use crate::agent::Interrupted;
 use crate::config::{RepoSettings, Settings};
 use crate::domain::case::Case;
-use crate::domain::{Progress, SCHEMA_VERSION};
+use crate::domain::{Progress, SCHEMA_VERSION, Usage};
 use crate::llm::Models;
 use attempt::Site;
 use trial::{Status, Trial};
@@ -57,7 +57,9 @@ pub struct Evaluation {
     matching: Matching,
     /// The id of the model that compared meanings.
     judge: Option<String>,
-    /// What has been held against the budget, which includes cases and calls that were cut off.
+    /// What all variants and the judge used, which includes cases and calls that were cut off.
+    total_usage: Usage,
+    /// What the budget holds: the worst case of a call that was cut off, and no dollars for an unknown price.
     charged_tokens: u64,
     charged_usd: f64,
     #[serde(flatten)]
@@ -114,6 +116,7 @@ pub async fn run(job: Job<'_>) -> Result<Evaluation, Interrupted> {
             None => Matching::Location,
         },
         judge: job.judge.map(|judge| judge.spec().model.clone()),
+        total_usage: job.logbook.used(),
         charged_tokens: job.logbook.spent().tokens,
         charged_usd: job.logbook.spent().micro_usd as f64 / 1e6,
         first: cards.next().unwrap_or_else(|| Scorecard::of("", Vec::new(), is_labelled)),

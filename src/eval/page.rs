@@ -3,6 +3,7 @@
 use super::rate::Score;
 use super::trial::{Found, Status, Trial};
 use super::{Evaluation, Matching, Scorecard};
+use crate::domain::dollars;
 use crate::domain::gate::Outcome;
 use crate::domain::text::{count, one_line, shorten};
 use crate::render::{self, code_span, table};
@@ -61,10 +62,7 @@ impl Evaluation {
                 count(recalled, "case")
             )
         }));
-        words.push(format!(
-            "In all, {} tokens and ${:.2} count against the budget.",
-            self.charged_tokens, self.charged_usd
-        ));
+        words.push(format!("In all: {}.", render::cost(&self.total_usage)));
         words.join(" ")
     }
 
@@ -98,7 +96,9 @@ impl Evaluation {
                     + &it
                         .usage
                         .cost_usd
-                        .map(|usd| format!(", ${:.2} a case", each(it, usd)))
+                        .map(|usd| {
+                            format!(", {} a case", dollars(each(it, usd), it.usage.estimated_calls > 0))
+                        })
                         .unwrap_or_default()
             }),
             row("Time", &|it| format!("{:.0} s, {:.0} s a case", it.seconds, each(it, it.seconds))),

@@ -55,22 +55,20 @@ struct Sighted<'a> {
 impl<'a> Evidence<'a> {
     pub fn of(all: &'a [Past]) -> Self {
         let findings = findings(all);
-        // A dismissal or a repeated event publishes a review again, with the usage that it had.
+        // A dismissal or a repeated event publishes a review again.
         let mut seen = BTreeSet::new();
-        let is_new = |run: &&Past| {
-            let review = &run.report.review;
-            seen.insert((
-                review.head.clone().map(|it| it.to_string()),
-                review.usage.tokens.total(),
-                review.seconds.to_bits(),
-            ))
-        };
-        let runs: Vec<_> = all.iter().filter(is_new).collect();
+        let runs: Vec<_> = all.iter().filter(|run| seen.insert(identity(run))).collect();
+        // The copy has no usage, unless an earlier release stored it.
+        let mut seen = BTreeSet::new();
+        let paid: Vec<_> = all
+            .iter()
+            .filter(|run| !run.report.review.roles.is_empty() && seen.insert(identity(run)))
+            .collect();
 
         let (open, decided): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.fate == Fate::Open);
         let (overridden, others): (Vec<&Past>, Vec<_>) =
             runs.iter().partition(|run| run.overridden.is_some());
-        let mut facts = agents(&runs, &findings);
+        let mut facts = agents(&paid, &findings);
         facts.extend(overridden.into_iter().map(run));
         facts.extend(decided.into_iter().map(finding));
         facts.extend(others.into_iter().map(run));
@@ -117,6 +115,12 @@ fn findings(runs: &[Past]) -> Vec<Sighted<'_>> {
         }
     }
     sighted
+}
+
+/// The same for a review and its copies.
+fn identity(run: &Past) -> (Option<String>, u64) {
+    let review = &run.report.review;
+    (review.head.as_ref().map(ToString::to_string), review.seconds.to_bits())
 }
 
 fn agents<'a>(runs: &[&'a Past], findings: &[Sighted]) -> Vec<Fact<'a>> {

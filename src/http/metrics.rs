@@ -18,7 +18,7 @@ use super::{Refusal, Vitals};
 use crate::domain::TaskKind;
 use crate::domain::run::Sight;
 use crate::service::is_operators;
-use crate::store::{self, DAY_MILLIS, Store};
+use crate::store::{self, DAY_MILLIS, DayTotal, NANO_PER_USD, Store};
 use crate::telemetry::METRICS;
 
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -64,6 +64,8 @@ async fn read_gauges(store: &Store, registry: &mut Registry) -> Result<(), store
     let reviews = gauges("reviews_today", "Reviews of this UTC day, by outcome");
     let tokens = gauges("tokens_today", "Tokens of this UTC day");
     let dollars = gauges("dollars_today", "Spend of this UTC day, at known prices");
+    let unpriced = gauges("unpriced_calls_today", "Calls of this UTC day whose price is unknown");
+    let estimated = gauges("estimated_calls_today", "Calls of this UTC day whose figures are estimates");
     let backlog = store.backlog().await?;
     for (kind, state) in
         TaskKind::ALL.iter().flat_map(|kind| [(kind.as_str(), "queued"), (kind.as_str(), "running")])
@@ -81,9 +83,14 @@ async fn read_gauges(store: &Store, registry: &mut Registry) -> Result<(), store
     for (outcome, total) in totals.iter().filter_map(|total| Some((total.outcome.clone()?, total))) {
         reviews.get_or_create(&vec![("outcome", outcome)]).inc_by(total.tasks as f64);
     }
-    tokens.get_or_create(&Vec::new()).set(totals.iter().map(|total| total.tokens).sum::<i64>() as f64);
-    dollars
-        .get_or_create(&Vec::new())
-        .set(totals.iter().map(|total| total.micro_usd).sum::<i64>() as f64 / 1e6);
+    let sum = |part: fn(&DayTotal) -> i64| totals.iter().map(part).sum::<i64>() as f64;
+    let (usd, unpriced_calls) = (sum(|it| it.nano_usd) / NANO_PER_USD, sum(|it| it.unpriced_calls));
+    tokens.get_or_create(&Vec::new()).set(sum(|it| it.tokens));
+    unpriced.get_or_create(&Vec::new()).set(unpriced_calls);
+    estimated.get_or_create(&Vec::new()).set(sum(|it| it.estimated_calls));
+    // With no known price there is no sample, since zero would say that the calls were free.
+    if usd > 0.0 || unpriced_calls == 0.0 {
+        dollars.get_or_create(&Vec::new()).set(usd);
+    }
     Ok(())
 }

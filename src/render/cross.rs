@@ -1,7 +1,7 @@
 //! A cross-review and a fix in Markdown. The command line prints the same words without the markup.
 
 use super::inert::{code_block, code_span, fenced, inert, is_hidden, line};
-use super::summary::cost;
+use super::summary::{cost, price_warning};
 use crate::domain::cross::{Byline, CrossReview, GateResult, GateState, Issue};
 use crate::domain::fix::{Fix, FixOutcome};
 use crate::domain::gate::Outcome;
@@ -36,6 +36,7 @@ pub fn cross_review(review: &CrossReview, medium: Medium) -> String {
         blocks.extend(page.issues("Blocking issues", review.blocking.iter().map(|issue| (None, issue))));
         blocks.extend(page.judgement(review));
         blocks.extend((review.usage.calls > 0).then(|| spent(&review.usage)));
+        blocks.extend(price_warning(&review.stages, code_span));
         blocks
     })
 }
@@ -71,6 +72,7 @@ pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
                 spent(&fix.usage)
             )
         }));
+        blocks.extend(price_warning(&fix.stages, code_span));
         blocks
     });
     if fix.patch.is_empty() || fix.commit.is_some() {

@@ -176,6 +176,7 @@ impl Page<'_> {
             facts.push(format!("Risk: {}", summary::risk(report)));
             facts.push(format!("Cost: {}", summary::cost(&review.usage).replace('$', "\\$")));
         }
+        facts.extend(summary::price_warning(&review.stages, code_span));
         if !review.rejected.is_empty() {
             facts.push(format!("Rejected on checking: {}", count(review.rejected.len(), "candidate")));
         }

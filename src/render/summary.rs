@@ -1,9 +1,11 @@
 //! The sentences that sum a report up, shared by every format. They hold no model text.
 
+use std::collections::BTreeSet;
+
 use crate::domain::gate::{Mode, Outcome, Recommendation, has_serious_finding};
 use crate::domain::ledger::Decision;
 use crate::domain::text::count;
-use crate::domain::{Cause, Depth, Finding, Hold, Report, Severity, Usage, Verification};
+use crate::domain::{Cause, Depth, Finding, Hold, Report, Severity, StageUsage, Usage, Verification};
 
 pub const SECTIONS: [(Severity, &str); 3] = [
     (Severity::Critical, "Critical Issues"),
@@ -175,12 +177,28 @@ pub fn risk(report: &Report) -> String {
 }
 
 pub fn cost(usage: &Usage) -> String {
-    let price = match usage.cost_usd {
-        None => "price unknown".to_owned(),
-        Some(usd) if usd > 0.0 && usd < 0.005 => "under $0.01".to_owned(),
-        Some(usd) => format!("${usd:.2}"),
-    };
     let tokens = usage.tokens;
-    let calls = count(usage.calls as usize, "call");
+    if usage.calls == 0 && tokens.total() == 0 {
+        return "no model calls".to_owned();
+    }
+    let price = usage.price().unwrap_or_else(|| "price unknown".to_owned());
+    let mut calls = count(usage.calls as usize, "call");
+    if usage.estimated_calls > 0 {
+        calls += &format!(" ({} estimated)", usage.estimated_calls);
+    }
     format!("{price} for {} tokens in {calls}, {} read from cache", tokens.total(), tokens.cache_read_tokens)
+}
+
+/// Present if a model's price is unknown. `name` formats a model's id.
+pub fn price_warning(stages: &[StageUsage], name: fn(&str) -> String) -> Option<String> {
+    let unpriced = stages.iter().filter(|stage| stage.usage.unpriced_calls() > 0);
+    let models: BTreeSet<_> = unpriced.map(|stage| name(&stage.model)).collect();
+    if models.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "No price is known for {}, so budgets in dollars do not limit its calls. The operator can set `prices` \
+         or `like` for the model.",
+        Vec::from_iter(models).join(" or ")
+    ))
 }

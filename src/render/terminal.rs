@@ -75,6 +75,7 @@ pub fn terminal(report: &Report) -> String {
             (summary::coverage(report), summary::risk(report), summary::cost(&review.usage));
         blocks.push(format!("Strategy: {strategy}. Coverage: {coverage}. Risk: {risk}.\nCost: {cost}."));
     }
+    blocks.extend(summary::price_warning(&review.stages, str::to_owned).map(|warning| indent("", &warning)));
     printable(&blocks.join("\n\n")) + "\n"
 }
 

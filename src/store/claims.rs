@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::Row;
+use tokio_util::task::TaskTracker;
 
 use super::dialect::{duration, millis, text};
 use super::events::Outbox;
@@ -19,6 +20,8 @@ pub struct Claim {
     /// What its steps are filed under.
     pub(super) work: String,
     pub(super) outbox: Arc<Outbox>,
+    /// Writes about dropped model calls, which nobody awaits.
+    pub(super) usage_writes: TaskTracker,
 }
 
 /// The active tasks of kind `$1` whose turn it is.
@@ -137,7 +140,13 @@ impl Store {
             age: duration(row.try_get("age")?),
         };
         let work = super::steps::work(&task);
-        Ok(Some(Claim { task, epoch: row.try_get("epoch")?, work, outbox: Arc::default() }))
+        Ok(Some(Claim {
+            task,
+            epoch: row.try_get("epoch")?,
+            work,
+            outbox: Arc::default(),
+            usage_writes: TaskTracker::new(),
+        }))
     }
 
     pub async fn renew(&self, claim: &Claim, lease: Duration) -> Result<(), Error> {

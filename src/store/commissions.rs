@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use sqlx::Row;
 
 use super::tasks::End;
@@ -12,10 +13,10 @@ use super::transaction::Tx;
 use super::{Claim, Error, Store};
 use crate::domain::command::{Commission, Work};
 use crate::domain::cross::CrossReview;
-use crate::domain::{Subject, TaskId, TaskKind};
+use crate::domain::{StageUsage, Subject, TaskId, TaskKind};
 
 impl Store {
-    /// A task's request, and its report as far as it has got.
+    /// A task's request, and its report as far as it has got, with what the task has used up to now.
     pub async fn commission<T: DeserializeOwned>(
         &self,
         task: TaskId,
@@ -24,7 +25,16 @@ impl Store {
             .sql("SELECT request, COALESCE(report, 'null') AS report FROM commissions WHERE task_id = $1");
         let row = select.bind(task.0).fetch_one(&self.0.readers).await?;
         let request = serde_json::from_str(row.try_get("request")?).map_err(Error::unreadable)?;
-        Ok((request, serde_json::from_str(row.try_get("report")?).map_err(Error::unreadable)?))
+        let mut report: Value = serde_json::from_str(row.try_get("report")?).map_err(Error::unreadable)?;
+        let usage = self.usage(task).await?;
+        if !usage.is_empty()
+            && let Some(timed) = report.get_mut("stages")
+        {
+            let timed: Vec<StageUsage> = serde_json::from_value(timed.take()).map_err(Error::unreadable)?;
+            report["stages"] = json!(usage.stages(&timed));
+            report["usage"] = json!(usage.total());
+        }
+        Ok((request, serde_json::from_value(report).map_err(Error::unreadable)?))
     }
 
     /// Stores the report as it stands, and with it the `step` that the task has reached.
@@ -35,6 +45,7 @@ impl Store {
         step: Option<(&str, &str)>,
     ) -> Result<(), Error> {
         let json = serde_json::to_value(report).map_err(Error::unreadable)?;
+        claim.flush_usage().await;
         let mut tx = self.begin().await?;
         tx.fence(claim).await?;
         let update = tx.sql("UPDATE commissions SET report = $2 WHERE task_id = $1");

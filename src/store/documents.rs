@@ -45,8 +45,14 @@ impl Store {
             self.sql("SELECT * FROM revisions WHERE review_id = $1 ORDER BY number").bind(review.0);
         let event = serde_json::from_value(json!(row.try_get::<Option<String>, _>("event")?))
             .map_err(Error::unreadable)?;
+        let mut report: Report = serde_json::from_str(row.try_get("json")?).map_err(Error::unreadable)?;
+        // A cancelled review's report is stored before its worker has said what its last calls used.
+        let usage = self.usage(review).await?;
+        if !usage.is_empty() {
+            usage.apply_to(&mut report.review);
+        }
         Ok(Some(Document {
-            report: serde_json::from_str(row.try_get("json")?).map_err(Error::unreadable)?,
+            report,
             marker: row.try_get("marker")?,
             is_draft: row.try_get::<i64, _>("draft")? == 1,
             posted: row.try_get::<Option<String>, _>("posted_by")?.zip(event),

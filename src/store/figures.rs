@@ -18,7 +18,10 @@ pub struct DayTotal {
     /// From each task's creation to its end.
     pub millis: i64,
     pub tokens: i64,
-    pub micro_usd: i64,
+    /// Leaves out the `unpriced_calls`.
+    pub nano_usd: i64,
+    pub unpriced_calls: i64,
+    pub estimated_calls: i64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,16 +41,17 @@ pub struct Backlog {
 }
 
 impl Store {
-    /// A running task's spend includes what it has only reserved, so it is left out.
     /// A report that was only published again never started, and is not counted again.
     pub async fn day_totals(&self, sight: &Sight, since: i64) -> Result<Vec<DayTotal>, Error> {
         let select = self.sql(
             "SELECT created_at / 86400000 AS day, CASE kind WHEN 'review' THEN outcome END AS outcome, COUNT(*) AS tasks,
                     CAST(COALESCE(SUM(finished_at - created_at), 0) AS BIGINT) AS millis,
-                    CAST(SUM(spent_tokens) AS BIGINT) AS tokens, CAST(SUM(spent_micro_usd) AS BIGINT) AS micro_usd
+                    CAST(SUM(used_tokens) AS BIGINT) AS tokens, CAST(SUM(used_nano_usd) AS BIGINT) AS nano_usd,
+                    CAST(SUM(unpriced_calls) AS BIGINT) AS unpriced_calls,
+                    CAST(SUM(estimated_calls) AS BIGINT) AS estimated_calls
              FROM tasks
              WHERE kind IN ('review', 'fix', 'cross-review', 'amend', 'question') AND created_at >= $2
-               AND started_at IS NOT NULL AND finished_at IS NOT NULL
+               AND started_at IS NOT NULL
                AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
              GROUP BY 1, 2",
         );
@@ -58,7 +62,9 @@ impl Store {
                 tasks: row.try_get("tasks")?,
                 millis: row.try_get("millis")?,
                 tokens: row.try_get("tokens")?,
-                micro_usd: row.try_get("micro_usd")?,
+                nano_usd: row.try_get("nano_usd")?,
+                unpriced_calls: row.try_get("unpriced_calls")?,
+                estimated_calls: row.try_get("estimated_calls")?,
             })
         };
         select.bind(in_sight(sight)).bind(since).fetch_all(&self.0.readers).await?.iter().map(total).collect()

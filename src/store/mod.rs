@@ -1,7 +1,8 @@
 //! The service's memory: the task queue, stored steps, reports, check runs and spend, on SQLite or PostgreSQL.
 //!
 //! A worker holds a task through a [`Claim`], and every write that it makes checks the claim's epoch. So a
-//! cancelled task, a superseded one and a lost lease all end the same way, in [`Error::Fenced`].
+//! cancelled task, a superseded one and a lost lease all end the same way, in [`Error::Fenced`]. Only
+//! what its open model calls used is still recorded after that.
 //!
 //! Rows are locked in one order: repository, pull request, task, then spend. Only pull requests that share a
 //! head can lock each other; PostgreSQL then fails one of the two transactions, whose work is tried again.
@@ -40,6 +41,7 @@ mod tasks;
 #[cfg(test)]
 pub mod tests;
 mod transaction;
+mod usage;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -62,6 +64,7 @@ pub use reports::Ending;
 pub use requests::Request;
 pub use runs::Filter;
 pub use standing::Standing;
+pub use usage::NANO_PER_USD;
 
 use crate::domain::TaskId;
 

@@ -44,6 +44,7 @@ impl Store {
             (reports_days, concat!("DELETE FROM revisions WHERE review_id IN ", settled!("revisions", "review_id"))),
             (reports_days, concat!("DELETE FROM reports WHERE review_id IN ", settled!("reports", "review_id"))),
             (reports_days, concat!("UPDATE commissions SET report = NULL WHERE task_id IN ", settled!("commissions", "task_id", "AND report IS NOT NULL"))),
+            (reports_days, concat!("DELETE FROM task_usage WHERE task_id IN ", settled!("task_usage", "task_id"))),
             // What superseded reviews and dead workers left behind.
             (Some(STEP_DAYS), "DELETE FROM steps WHERE (work, key) IN (SELECT work, key FROM steps WHERE saved_at < $1 LIMIT 500)"),
             (Some(STEP_DAYS), "DELETE FROM reservations WHERE day < $1 / 86400000"),

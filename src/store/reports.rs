@@ -30,6 +30,7 @@ impl Store {
     pub async fn finish_review(&self, claim: &Claim, ending: Ending) -> Result<(), Error> {
         let Ending { report, ledger, retry_in, failure, hold } = ending;
         let (review, subject) = (claim.task.id, &claim.task.subject);
+        claim.flush_usage().await;
         let mut tx = self.begin_for(claim).await?;
         // Another try pays only for what is missing, except that answers which left items out would do so again.
         if is_whole(&report) || report.review.gaps.iter().any(|gap| gap.cause == Cause::MissedItems) {
@@ -109,7 +110,8 @@ impl Tx {
         end: End,
         reason: Option<&str>,
     ) -> Result<(), Error> {
-        let report = self.judge(subject, report).await?;
+        let mut report = self.judge(subject, report).await?;
+        self.usage(review).await?.apply_to(&mut report.review);
         self.carry_edits(review, subject).await?;
         let stands = is_whole(&report) || matches!(report.outcome, Outcome::Waiting | Outcome::Overridden);
         let held = self.sql("SELECT 1 FROM tasks WHERE id = $1 AND held = 1").bind(review.0);

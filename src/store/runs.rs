@@ -4,7 +4,7 @@ use serde_json::json;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::{Error, Store, ledgers, tasks};
+use super::{Error, NANO_PER_USD, Store, ledgers, tasks};
 use crate::domain::run::{Run, Sight, TaskState, TaskType, Waiver};
 use crate::domain::{PullNumber, RepoId, Repository, Scope, TaskId};
 
@@ -135,6 +135,8 @@ fn run(row: &AnyRow) -> Result<Run, Error> {
         .ok_or_else(|| Error::unreadable(&kind))?;
     let state: TaskState =
         serde_json::from_value(json!(row.try_get::<String, _>("state")?)).map_err(Error::unreadable)?;
+    let spent_usd = row.try_get::<i64, _>("used_nano_usd")? as f64 / NANO_PER_USD;
+    let is_priced = row.try_get::<i64, _>("unpriced_calls")? == 0;
     Ok(Run {
         id: TaskId(row.try_get("id")?),
         task_type,
@@ -151,8 +153,10 @@ fn run(row: &AnyRow) -> Result<Run, Error> {
         requested_by: row.try_get("requested_by")?,
         review_id: row.try_get::<Option<i64>, _>("about_id")?.map(TaskId),
         attempts: row.try_get("attempts")?,
-        spent_tokens: row.try_get("spent_tokens")?,
-        spent_usd: row.try_get::<i64, _>("spent_micro_usd")? as f64 / 1e6,
+        spent_tokens: row.try_get("used_tokens")?,
+        spent_usd,
+        cost_usd: is_priced.then_some(spent_usd),
+        estimated_calls: row.try_get("estimated_calls")?,
         created_at: row.try_get("created_at")?,
         started_at: row.try_get("started_at")?,
         finished_at: row.try_get("finished_at")?,

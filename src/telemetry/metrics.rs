@@ -27,6 +27,8 @@ pub struct Metrics {
     stage_seconds: Times,
     tokens: Counters,
     dollars: Counters,
+    unpriced_calls: Counters,
+    estimated_calls: Counters,
     rate_limited: Counters,
     github_remaining: Family<Labels, Gauge>,
 }
@@ -42,6 +44,8 @@ impl Metrics {
             stage_seconds: times(),
             tokens: Family::default(),
             dollars: Family::default(),
+            unpriced_calls: Family::default(),
+            estimated_calls: Family::default(),
             rate_limited: Family::default(),
             github_remaining: Family::default(),
         };
@@ -70,6 +74,16 @@ impl Metrics {
         );
         registry.register("tokens", "Tokens, by stage and type", self.tokens.clone());
         registry.register("dollars", "Spend at known prices, by stage", self.dollars.clone());
+        registry.register(
+            "unpriced_calls",
+            "Calls whose price is unknown, by stage",
+            self.unpriced_calls.clone(),
+        );
+        registry.register(
+            "estimated_calls",
+            "Calls whose figures are estimates, by stage",
+            self.estimated_calls.clone(),
+        );
         registry.register(
             "rate_limited",
             "Requests that a rate limit put off, by whose it was",
@@ -100,10 +114,18 @@ impl Metrics {
         self.review_seconds.get_or_create(&Vec::new()).observe(age.as_secs_f64());
     }
 
-    pub fn assignment(&self, stage: Stage, Usage { tokens, cost_usd, .. }: Usage, took: Duration) {
+    pub fn assignment(&self, stage: Stage, usage: Usage, took: Duration) {
         let stage = vec![("stage", stage.to_string())];
         self.stage_seconds.get_or_create(&stage).observe(took.as_secs_f64());
-        self.dollars.get_or_create(&stage).inc_by(cost_usd.unwrap_or(0.0));
+        self.unpriced_calls.get_or_create(&stage).inc_by(usage.unpriced_calls() as f64);
+        self.estimated_calls.get_or_create(&stage).inc_by(usage.estimated_calls as f64);
+        // A series of zero dollars would say that a model with no price is free.
+        let tokens = usage.tokens;
+        if let Some(usd) = usage.cost_usd
+            && tokens.total() > 0
+        {
+            self.dollars.get_or_create(&stage).inc_by(usd);
+        }
         let counts = [
             ("input", tokens.input_tokens),
             ("cache_read", tokens.cache_read_tokens),

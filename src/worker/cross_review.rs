@@ -17,27 +17,31 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let store = &worker.store;
-    let (request, stored) = store.commission(claim.task.id).await?;
-    let review = match stored {
-        Some(review) => review,
-        None => match judge(worker, claim, &request).await? {
-            Some(review) => store.keep(claim, &review, None).await.map(|()| review)?,
-            None => {
-                let pause = (claim.task.age / 8).clamp(Duration::from_secs(1), LONGEST_PAUSE);
-                return Ok(store.postpone(claim, pause, "waiting for CI").await?);
-            }
-        },
-    };
-    let text = render::cross_review(&review, Medium::Comment);
-    publish::answer(&worker.client(claim), request.place_of_answer(), &text, store, claim).await?;
+    let (request, stored) = store.commission::<CrossReview>(claim.task.id).await?;
+    if stored.is_none() {
+        let Some(review) = judge(worker, claim, &request).await? else {
+            let pause = (claim.task.age / 8).clamp(Duration::from_secs(1), LONGEST_PAUSE);
+            return Ok(store.postpone(claim, pause, "waiting for CI").await?);
+        };
+        store.keep(claim, &review, None).await?;
+    }
+    post_report(worker, claim).await?;
     Ok(store.done(claim).await?)
 }
 
 pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), Setback> {
-    let (request, stored) = worker.store.commission(claim.task.id).await?;
+    let (_, stored) = worker.store.commission(claim.task.id).await?;
     let blank = CrossReview::after(Vec::new(), Some(claim.task.subject.head.clone()));
     let review = stored.unwrap_or_else(|| blank.stopped(format!("It was given up: {reason}.")));
     worker.store.keep(claim, &review, None).await?;
+    post_report(worker, claim).await
+}
+
+/// Reads the report back, as the store adds what every attempt used.
+async fn post_report(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
+    let (request, stored) = worker.store.commission(claim.task.id).await?;
+    let review =
+        stored.ok_or_else(|| Setback::Failure("the cross-review's report is not stored".to_owned()))?;
     let text = render::cross_review(&review, Medium::Comment);
     Ok(publish::answer(&worker.client(claim), request.place_of_answer(), &text, &worker.store, claim).await?)
 }

@@ -72,20 +72,46 @@ impl Journal for StoredJournal {
         call: PlannedCall,
         ceilings: Ceilings,
     ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
-        let amount = call.worst_case;
-        self.call(|store, claim| async move {
-            Ok(store.reserve(&claim, amount, ceilings).await?.map(Reservation))
-        })
+        let reserving = self.call(|store, claim| async move {
+            let reserved = store.reserve(&claim, call, ceilings).await?;
+            Ok(reserved.map(|id| Undelivered { store, claim, id, is_delivered: false }))
+        });
+        Box::pin(async { Ok(reserving.await?.map(Undelivered::deliver)) })
     }
 
-    fn abandon(&self, _: Reservation, _: Usage) {}
+    fn abandon(&self, reservation: Reservation, estimate: Usage) {
+        self.store.abandon(&self.claim, reservation.0, estimate);
+    }
 
     fn settle(
         &self,
         reservation: Reservation,
         spent: Spend,
-        _: Usage,
+        used: Usage,
     ) -> BoxFuture<'_, Result<(), Interrupted>> {
-        self.call(|store, claim| async move { store.settle(&claim, reservation.0, spent).await })
+        self.call(|store, claim| async move { store.settle(&claim, reservation.0, spent, used).await })
+    }
+}
+
+/// A reservation on its way to the agent. If the agent is dropped first, no call follows, so it is given back.
+struct Undelivered {
+    store: Store,
+    claim: Arc<Claim>,
+    id: i64,
+    is_delivered: bool,
+}
+
+impl Undelivered {
+    fn deliver(mut self) -> Reservation {
+        self.is_delivered = true;
+        Reservation(self.id)
+    }
+}
+
+impl Drop for Undelivered {
+    fn drop(&mut self) {
+        if !self.is_delivered {
+            self.store.release(&self.claim, self.id);
+        }
     }
 }

@@ -231,10 +231,8 @@ async fn with_cases_each_proposal_has_figures_from_before_and_after() {
         [0.0, 1.0, 0.0]
     );
     assert!(dropped["after"]["tokens"].as_u64() < dropped["before"]["tokens"].as_u64());
-    assert_says(
-        &fs::read_to_string(checkout.git.dir.join("../proposals.md")).unwrap(),
-        &["| Recall       | 0.00   | 1.00"],
-    );
+    let page = fs::read_to_string(checkout.git.dir.join("../proposals.md")).unwrap();
+    assert_says(&page.replace(' ', ""), &["|Recall|0.00|1.00|"]);
 }
 
 #[tokio::test]

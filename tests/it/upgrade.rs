@@ -61,6 +61,34 @@ async fn format_5_keeps_every_row_and_its_edits_timelines_cross_reviews_and_prop
 }
 
 #[tokio::test]
+async fn format_5_shows_what_its_tasks_used_without_the_worst_cases_that_they_held() {
+    let world = World::stopped(Setup { without_worker: true, ..Setup::default() }).await;
+    // A review that left a call unsettled, a cross-review that is to go on, and a review at an unknown price.
+    let changes = "
+        INSERT INTO reservations (id, task_id, day, tokens, micro_usd) VALUES (1, 1, 20812, 25000, 212500);
+        UPDATE tasks SET spent_tokens = spent_tokens + 25000, spent_micro_usd = spent_micro_usd + 212500 WHERE id = 1;
+        UPDATE tasks SET state = 'queued', finished_at = NULL WHERE id = 7;
+        UPDATE tasks SET spent_micro_usd = 0 WHERE id = 8;";
+    world.database.restore(5, &[include_str!("formats/5.sql"), changes].concat()).await;
+
+    world.restart().await;
+
+    let api = world.operator();
+    for (id, figures) in [
+        (1, json!([21_621, 0.021_017, 1])),
+        (7, json!([1060, 0.002_76, 0])),
+        (8, json!([17_984, null, 0])),
+        (13, json!([0, 0.0, 0])),
+    ] {
+        let task = api.get(&format!("/api/tasks/{id}")).await.json(200);
+        assert_eq!(json!([task["spentTokens"], task["costUsd"], task["estimatedCalls"]]), figures, "{id}");
+    }
+    assert_eq!(api.get("/api/tasks/1/report").await.json(200)["usage"]["calls"], 8);
+    assert_says(api.get("/runs/1").await.page(200), &["about $0.02"]);
+    assert_says(api.get("/runs/7").await.page(200), &["<td>1,060</td>"]);
+}
+
+#[tokio::test]
 async fn doctor_leaves_an_earlier_format_as_it_is() {
     let world = World::stopped(Setup::default()).await;
     world.database.restore(1, include_str!("formats/1.sql")).await;

@@ -2,9 +2,10 @@
 
 use chrono::{DateTime, Utc};
 
-use super::words::{dollars, span, thousands};
+use super::words::{span, thousands};
+use crate::domain::dollars;
 use crate::domain::run::Sight;
-use crate::store::{self, DAY_MILLIS, DayTotal, Fates, Store};
+use crate::store::{self, DAY_MILLIS, DayTotal, Fates, NANO_PER_USD, Store};
 
 const DAYS: i64 = 14;
 const HEIGHT: f64 = 64.0;
@@ -88,17 +89,31 @@ impl Days {
     }
 
     fn spend(&self) -> Chart {
-        let usd = |day| self.sum(day, |it| Some(it.micro_usd)) / 1e6;
+        let usd = |day| self.sum(day, |it| Some(it.nano_usd)) / NANO_PER_USD;
+        let is_estimate = |day| self.sum(day, |it| Some(it.estimated_calls)) > 0.0;
         let tokens = |day| self.sum(day, |it| Some(it.tokens));
+        let tokens_in_words = |day| {
+            let about = if is_estimate(day) { "about " } else { "" };
+            format!("{about}{} tokens", thousands(tokens(day)))
+        };
         // With no known price, tokens are all that there is to draw.
         let bar = |day| match usd(None) > 0.0 {
-            true => ("plain", usd(day), dollars(usd(day))),
-            false => ("plain", tokens(day), format!("{} tokens", thousands(tokens(day)))),
+            true => ("plain", usd(day), dollars(usd(day), is_estimate(day))),
+            false => ("plain", tokens(day), tokens_in_words(day)),
         };
+        let mut figure = dollars(usd(None), is_estimate(None));
+        let mut caption = format!("for {}", tokens_in_words(None));
+        if self.totals.iter().any(|total| total.unpriced_calls > 0) {
+            if usd(None) > 0.0 {
+                caption += "; calls at an unknown price are left out of the cost";
+            } else {
+                figure = "Price unknown".to_owned();
+            }
+        }
         Chart {
             title: "Spend",
-            figure: dollars(usd(None)),
-            caption: format!("for {} tokens", thousands(tokens(None))),
+            figure,
+            caption,
             bars: self.bars(|day| vec![bar(day)]),
             legend: Vec::new(),
             is_daily: true,

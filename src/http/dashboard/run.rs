@@ -37,6 +37,8 @@ struct RunPage<'a> {
     review: Option<Reading>,
     fix: Option<Fix>,
     cross_review: Option<CrossReview>,
+    stages: Vec<StageUsage>,
+    usage: Usage,
     /// The pull request's other runs.
     related: Vec<Run>,
 }
@@ -104,6 +106,20 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
             document,
         });
     }
+    let fix = steering.fix(run).await?;
+    let cross_review = steering.cross_review(run).await?;
+    let reported = [
+        review.as_ref().map(|it| (it.report.review.stages.clone(), it.report.review.usage)),
+        fix.as_ref().map(|it| (it.stages.clone(), it.usage)),
+        cross_review.as_ref().map(|it| (it.stages.clone(), it.usage)),
+    ];
+    let (stages, usage) = match reported.into_iter().flatten().next() {
+        Some(reported) => reported,
+        None => {
+            let stored = store.usage(id).await?;
+            (stored.stages(&[]), stored.total())
+        }
+    };
     let frame = visit.frame(format!("{} · {} #{}", run.noun(), run.repo, run.item_number));
     frame.respond(&RunPage {
         frame: &frame,
@@ -118,20 +134,12 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
         alert: rejection.alert,
         timeline: Timeline::of(shared, run).await?,
         review,
-        fix: steering.fix(run).await?.filter(|fix| !run.state.is_active() || !fix.rounds.is_empty()),
-        cross_review: steering.cross_review(run).await?,
+        fix: fix.filter(|fix| !run.state.is_active() || !fix.rounds.is_empty()),
+        cross_review,
+        stages,
+        usage,
         related,
     })
-}
-
-impl RunPage<'_> {
-    fn costs(&self) -> Option<(&[StageUsage], &Usage)> {
-        let review = self.review.as_ref().map(|it| (&it.report.review.stages, &it.report.review.usage));
-        let fix = self.fix.as_ref().map(|it| (&it.stages, &it.usage));
-        let (stages, usage) =
-            review.or(fix).or(self.cross_review.as_ref().map(|it| (&it.stages, &it.usage)))?;
-        (!stages.is_empty()).then_some((stages, usage))
-    }
 }
 
 impl Reading {

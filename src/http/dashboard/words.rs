@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use crate::domain::run::{Run, TaskType};
+use crate::domain::{Usage, dollars};
 
 /// A model's Markdown as HTML in which nothing loads, leads anywhere or runs. Markup in it is shown as it is written.
 pub fn prose(markdown: &str) -> Safe<String> {
@@ -43,12 +44,8 @@ pub fn ago(millis: &i64) -> String {
     }
 }
 
-pub fn dollars(usd: f64) -> String {
-    if usd > 0.0 && usd < 0.005 { "< $0.01".to_owned() } else { format!("${usd:.2}") }
-}
-
-pub fn price(usd: &Option<f64>) -> String {
-    usd.map_or_else(|| "unknown".to_owned(), dollars)
+pub fn price(usage: &Usage) -> String {
+    usage.price().unwrap_or_else(|| "unknown".to_owned())
 }
 
 pub fn thousands(number: impl ToString) -> String {
@@ -91,10 +88,12 @@ impl Run {
     }
 
     pub(super) fn spent(&self) -> String {
-        match self.spent_tokens {
-            0 => String::new(),
-            tokens if self.spent_usd == 0.0 => format!("{} tokens", thousands(tokens)),
-            _ => dollars(self.spent_usd),
+        let is_estimate = self.estimated_calls > 0;
+        let about = if is_estimate { "about " } else { "" };
+        match self.cost_usd {
+            _ if self.spent_tokens == 0 => String::new(),
+            Some(usd) => dollars(usd, is_estimate),
+            None => format!("{about}{} tokens, price unknown", thousands(self.spent_tokens)),
         }
     }
 }

@@ -39,24 +39,27 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
         store.keep(claim, &fix, None).await?;
     }
     tracing::info!(outcome = ?fix.outcome, rounds = fix.rounds.len(), "the fix has ended");
-    tell(worker, claim, &request, &fix).await?;
+    post_report(worker, claim).await?;
     Ok(store.done(claim).await?)
 }
 
 pub async fn give_up(worker: &Worker, claim: &Claim, reason: &str) -> Result<(), Setback> {
-    let (request, stored) = worker.store.commission::<Fix>(claim.task.id).await?;
+    let (_, stored) = worker.store.commission::<Fix>(claim.task.id).await?;
     let mut fix = stored.unwrap_or_else(|| Fix::of(Some(claim.task.subject.head.clone())));
     if fix.commit.is_none() && fix.reason.is_none() {
         fix = fix.ended(FixOutcome::Incomplete, format!("The fix was given up: {reason}."));
         fix.notices.extend(push::doubt(worker, claim).await?);
         worker.store.keep(claim, &fix, None).await?;
     }
-    tell(worker, claim, &request, &fix).await
+    post_report(worker, claim).await
 }
 
-async fn tell(worker: &Worker, claim: &Claim, request: &Commission, fix: &Fix) -> Result<(), Setback> {
+/// Reads the report back, as the store adds what every attempt used.
+async fn post_report(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
+    let (request, stored) = worker.store.commission(claim.task.id).await?;
+    let fix = stored.ok_or_else(|| Setback::Failure("the fix's report is not stored".to_owned()))?;
     let place = worker.settings.page_of(claim.task.id).unwrap_or_else(|| format!("/runs/{}", claim.task.id));
-    let text = render::fix(fix, Medium::Comment, Some(&place));
+    let text = render::fix(&fix, Medium::Comment, Some(&place));
     Ok(publish::answer(&worker.client(claim), request.place_of_answer(), &text, &worker.store, claim).await?)
 }
 
