@@ -204,7 +204,7 @@ fn worker(
         settings: settings.clone(),
         store: store.clone(),
         github,
-        mirrors: git::Mirrors::new(&settings.data_dir, quota)?,
+        mirrors: git::Mirrors::new(&settings.data_dir, quota, settings.roots.clone())?,
         models: llm::Models::new(settings, llm::Venue::Service)?,
         notion: Notion::new(&settings.notion)?,
         database_healed: Default::default(),

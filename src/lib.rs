@@ -23,6 +23,7 @@ mod review;
 mod service;
 mod store;
 mod telemetry;
+mod tls;
 mod worker;
 
 /// Runs the `tribunal` program with the arguments and the environment of this process.

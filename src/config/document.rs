@@ -85,6 +85,9 @@ impl Reader<'_> {
     }
 
     fn value(&mut self, key: &str, value: &DeValue<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
+        if shape.is_free_form() {
+            return free_form(key, value);
+        }
         let value = match value {
             DeValue::Table(table) if shape.kind() == "object" => return self.table(key, table, shape),
             DeValue::Array(list) if shape.kind() == "array" => {
@@ -94,11 +97,7 @@ impl Reader<'_> {
                 });
                 Value::Array(entries.collect::<Result<_, _>>()?)
             }
-            DeValue::String(text) => json!(text),
-            DeValue::Boolean(flag) => json!(flag),
-            DeValue::Integer(number) => json!(i64::from_str_radix(number.as_str(), number.radix()).ok()),
-            DeValue::Float(number) => json!(number.as_str().parse::<f64>().ok()),
-            DeValue::Table(_) | DeValue::Array(_) | DeValue::Datetime(_) => Value::Null,
+            other => scalar(other),
         };
         shape.check(key, value)
     }
@@ -117,5 +116,37 @@ impl Reader<'_> {
             )));
         }
         Ok(value)
+    }
+}
+
+/// Null for anything that JSON has no scalar for.
+fn scalar(value: &DeValue<'_>) -> Value {
+    match value {
+        DeValue::String(text) => json!(text),
+        DeValue::Boolean(flag) => json!(flag),
+        DeValue::Integer(number) => json!(i64::from_str_radix(number.as_str(), number.radix()).ok()),
+        DeValue::Float(number) => json!(number.as_str().parse::<f64>().ok()),
+        DeValue::Table(_) | DeValue::Array(_) | DeValue::Datetime(_) => Value::Null,
+    }
+}
+
+/// A value that the schema says nothing about. The TOML parser bounds its depth.
+fn free_form(key: &str, value: &DeValue<'_>) -> Result<Value, Problem> {
+    match value {
+        DeValue::Table(table) => {
+            let mut values = Map::new();
+            for (name, value) in table {
+                let name: &str = name.get_ref();
+                values.insert(name.to_owned(), free_form(&join(key, name), value.get_ref())?);
+            }
+            Ok(Value::Object(values))
+        }
+        DeValue::Array(list) => list.iter().map(|entry| free_form(key, entry.get_ref())).collect(),
+        other => match scalar(other) {
+            Value::Null => {
+                Err(Problem::new(format!("`{key}` has no form in JSON; write it as text in quotes")))
+            }
+            value => Ok(value),
+        },
     }
 }

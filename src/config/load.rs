@@ -10,7 +10,8 @@ use super::document::{self, Document};
 use super::environment::{self, Environment};
 use super::problem::Problem;
 use super::shape::{Shape, join, schema_of};
-use super::{Provider, Settings, registration};
+use super::{Provider, Settings, clouds, registration};
+use crate::tls::Roots;
 
 const FILE_NAME: &str = "tribunal.toml";
 
@@ -101,6 +102,7 @@ impl Settings {
             None => "the environment".to_owned(),
         };
         let settings = document::typed(&values).and_then(Self::validated).map_err(from(origin))?;
+        sources.extend(clouds::credential_paths(environment));
         Ok(Self { sources, ..settings })
     }
 
@@ -111,6 +113,12 @@ impl Settings {
             check_url(&format!("github.{key}"), Url::parse(url).ok().as_ref())?;
         }
         self.github.follow_the_api();
+        if let Some(file) = &self.ca_file {
+            self.roots = Roots::with_file(file)
+                .map_err(|problem| Problem::new(format!("`ca_file`: {} {problem}", shown_path(file))))?;
+            self.github.roots = self.roots.clone();
+            self.notion.roots = self.roots.clone();
+        }
         check_url("notion.api_url", Url::parse(&self.notion.api_url).ok().as_ref())?;
         for (name, model) in &self.models {
             if model.base_url.is_some() || model.provider == Provider::OpenaiCompatible {
@@ -169,8 +177,10 @@ fn read_file(file: &Path, shape: Shape<'_>, sources: &mut Vec<PathBuf>) -> Resul
     let mut values = Document::parse(&bytes, shape)?.values;
     let folder = file.parent().unwrap_or(Path::new(""));
     read_secrets("", &mut values, shape, folder, sources)?;
-    if let Some(data_dir) = values["data_dir"].as_str() {
-        values["data_dir"] = json!(folder.join(data_dir).to_string_lossy());
+    for key in ["data_dir", "ca_file"] {
+        if let Some(path) = values[key].as_str() {
+            values[key] = json!(folder.join(path).to_string_lossy());
+        }
     }
     Ok(values)
 }
@@ -192,9 +202,7 @@ fn read_secrets(
             }
             let file = folder.join(file);
             let secret = read_bounded(&file).map_err(|error| {
-                // A secret pasted where its file's name belongs must not be echoed.
-                let shown = file.to_str().filter(|path| path.len() < 200 && !path.contains('\n'));
-                Problem::new(format!("`{name}_file`: cannot read {}: {error}", shown.unwrap_or("it")))
+                Problem::new(format!("`{name}_file`: cannot read {}: {error}", shown_path(&file)))
             })?;
             sources.push(file);
             let secret = String::from_utf8_lossy(&secret);
@@ -211,6 +219,11 @@ fn read_secrets(
     })
 }
 
+/// A file's contents, pasted where its name belongs, must not be echoed.
+fn shown_path(file: &Path) -> &str {
+    file.to_str().filter(|path| path.len() < 200 && !path.contains('\n')).unwrap_or("it")
+}
+
 /// Reads one byte more than a settings file may have, so that the excess is noticed.
 pub fn read_bounded(file: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -218,7 +231,8 @@ pub fn read_bounded(file: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn merge(below: &mut Value, above: Value) {
+/// Lays `above` over `below`, table by table. Any other value replaces what was there.
+pub fn merge(below: &mut Value, above: Value) {
     match (below, above) {
         (Value::Object(below), Value::Object(above)) => {
             above.into_iter().for_each(|(key, value)| merge(below.entry(key).or_insert(Value::Null), value));

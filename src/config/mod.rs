@@ -1,6 +1,7 @@
 //! Settings. The operator's and a repository's are different types, so that a repository can never name a
 //! URL, a key or a host path.
 
+mod clouds;
 mod document;
 mod environment;
 mod load;
@@ -19,9 +20,10 @@ mod shape;
 mod tests;
 mod worker;
 
+pub use clouds::{CLOUD_SECRET_VARIABLES, Cloud};
 pub use document::decode;
 pub use environment::{is_ours, usual_model};
-pub use load::{Home, read_bounded};
+pub use load::{Home, merge, read_bounded};
 pub use models::{Api, Coder, Effort, EffortByDepth, ModelSettings, Prices, Provider};
 pub use notion::NotionSettings;
 pub use operator::{GithubSettings, LogFormat, Settings};

@@ -1,11 +1,15 @@
 //! The models that an operator names under `[models]`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use url::Url;
+
+use super::Cloud;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -13,12 +17,31 @@ pub struct ModelSettings {
     pub provider: Provider,
     /// The provider's id of the model.
     pub model: String,
-    /// Also `api_key_file`. A server of your own may need none.
+    /// Also `api_key_file`. A server of your own may need none. Without one, a cloud's standard credentials are used.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub api_key: Option<SecretString>,
-    /// Replaces the provider's own address. Required for `openai-compatible`.
+    /// Replaces the provider's own address. Required for `openai-compatible` and `azure`.
     #[schemars(with = "Option<String>")]
     pub base_url: Option<Url>,
+    /// The cloud through which a coding CLI reaches its model.
+    pub cloud: Option<Cloud>,
+    /// The AWS region for Bedrock, or the location for Vertex.
+    #[schemars(length(min = 1, max = 63))]
+    pub region: Option<String>,
+    /// The Google Cloud project for Vertex.
+    #[schemars(length(min = 1, max = 200))]
+    pub project: Option<String>,
+    /// Sent with each request. The values are treated as secrets.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub headers: BTreeMap<String, SecretString>,
+    /// Merged into the JSON body of each request, table by table.
+    #[serde(default)]
+    pub extra_body: Map<String, Value>,
+    /// Keys to take out of each request's body before `extra_body` is merged. Dots lead into a table.
+    #[serde(default)]
+    #[schemars(length(max = 100))]
+    pub remove_from_body: Vec<String>,
     /// The catalogue entry whose limits, prices and dialect this model has, where its own id does not tell.
     pub like: Option<String>,
     /// The model's maker, where its name does not tell.
@@ -55,7 +78,7 @@ pub struct ModelSettings {
     /// The part of the review's budget that one run of a coding CLI reserves, and is stopped at. 0.1 if absent.
     #[schemars(range(min = 0.001, max = 0.9))]
     pub budget_share: Option<f64>,
-    /// The API through which `pi` reaches its model, where the model's name does not tell.
+    /// The API through which `pi` or a cloud reaches the model, where the model's name does not tell.
     pub api: Option<Api>,
 }
 
@@ -67,6 +90,12 @@ impl ModelSettings {
             model: model.to_owned(),
             api_key: None,
             base_url: None,
+            cloud: None,
+            region: None,
+            project: None,
+            headers: BTreeMap::new(),
+            extra_body: Map::new(),
+            remove_from_body: Vec::new(),
             like: None,
             family: None,
             context_tokens: None,
@@ -85,9 +114,21 @@ impl ModelSettings {
         }
     }
 
+    /// The cloud that serves the model, whether Tribunal or a coding CLI calls it.
+    pub fn cloud(&self) -> Option<Cloud> {
+        match self.provider {
+            Provider::Bedrock => Some(Cloud::Bedrock),
+            Provider::Vertex => Some(Cloud::Vertex),
+            Provider::Azure => Some(Cloud::Azure),
+            _ => self.cloud,
+        }
+    }
+
     /// Starts with the name of the setting that is out of place, and the end of its code span.
     pub(super) fn problem(&self) -> Option<&'static str> {
         let is_coder = self.provider.coder().is_some();
+        let has_several_apis =
+            matches!(self.provider, Provider::Bedrock | Provider::Vertex | Provider::Azure | Provider::Pi);
         match &self.command {
             Some(_) if !is_coder => Some("command` is only for claude-code, codex and pi"),
             Some(path) if path.is_relative() && path.components().count() != 1 => {
@@ -96,7 +137,29 @@ impl ModelSettings {
             _ if self.budget_share.is_some() && !is_coder => {
                 Some("budget_share` is only for claude-code, codex and pi")
             }
-            _ if self.api.is_some() && self.provider != Provider::Pi => Some("api` is only for pi"),
+            _ if self.cloud.is_some() && !is_coder => {
+                Some("cloud` is only for claude-code, codex and pi; otherwise name the cloud as `provider`")
+            }
+            _ if self.api.is_some() && !has_several_apis => {
+                Some("api` is only for bedrock, vertex, azure and pi")
+            }
+            _ if self.region.is_some() && !matches!(self.cloud(), Some(Cloud::Bedrock | Cloud::Vertex)) => {
+                Some(
+                    "region` is only for bedrock and vertex; any other provider's address goes in `base_url`",
+                )
+            }
+            _ if self.project.is_some() && self.cloud() != Some(Cloud::Vertex) => {
+                Some("project` is only for vertex")
+            }
+            _ if !self.extra_body.is_empty() && is_coder => {
+                Some("extra_body` is not for coding CLIs, which build their own requests")
+            }
+            _ if !self.remove_from_body.is_empty() && is_coder => {
+                Some("remove_from_body` is not for coding CLIs, which build their own requests")
+            }
+            _ if self.extra_body.contains_key("stream") => {
+                Some("extra_body` must not set `stream`; use the model's own `stream` setting")
+            }
             _ => None,
         }
     }
@@ -116,6 +179,18 @@ pub enum Effort {
     Max,
 }
 
+impl Effort {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Xhigh => "xhigh",
+            Self::Max => "max",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EffortByDepth {
@@ -131,6 +206,9 @@ pub enum Provider {
     Openai,
     OpenaiCompatible,
     Gemini,
+    Bedrock,
+    Vertex,
+    Azure,
     ClaudeCode,
     Codex,
     Pi,
@@ -143,6 +221,7 @@ impl Provider {
             Self::Codex => Some(Coder::Codex),
             Self::Pi => Some(Coder::Pi),
             Self::Anthropic | Self::Openai | Self::OpenaiCompatible | Self::Gemini => None,
+            Self::Bedrock | Self::Vertex | Self::Azure => None,
         }
     }
 }

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use crate::tls::Roots;
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NotionSettings {
@@ -14,11 +16,19 @@ pub struct NotionSettings {
     pub parent_page: Option<String>,
     #[schemars(url)]
     pub api_url: String,
+    /// From the top-level `ca_file`.
+    #[serde(skip)]
+    pub roots: Roots,
 }
 
 impl Default for NotionSettings {
     fn default() -> Self {
-        Self { token: None, parent_page: None, api_url: "https://api.notion.com".to_owned() }
+        Self {
+            token: None,
+            parent_page: None,
+            api_url: "https://api.notion.com".to_owned(),
+            roots: Roots::default(),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use super::sandbox::SandboxSettings;
 use super::{ModelSettings, NotionSettings, RepoSettings, Retention, WorkerSettings};
 use crate::domain::allowance::WriteLimits;
 use crate::domain::{Stage, TaskId};
+use crate::tls::Roots;
 
 /// Tribunal's operator settings.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -37,6 +38,8 @@ pub struct Settings {
     pub public_metrics: bool,
     /// `json` writes each line of the log as an object.
     pub log_format: LogFormat,
+    /// A PEM file of certificate authorities that are trusted besides the system's, for models, GitHub, git and Notion.
+    pub ca_file: Option<PathBuf>,
     pub github: GithubSettings,
     pub notion: NotionSettings,
     pub worker: WorkerSettings,
@@ -50,7 +53,10 @@ pub struct Settings {
     pub limits: Limits,
     pub sandbox: SandboxSettings,
     pub fix: FixSettings,
-    /// The files that these settings and their secrets were read from.
+    /// What `ca_file` held when the settings were read.
+    #[serde(skip)]
+    pub roots: Roots,
+    /// The files that these settings and their secrets are read from, the clouds' credentials among them.
     #[serde(skip)]
     pub sources: Vec<PathBuf>,
 }
@@ -78,6 +84,7 @@ impl Default for Settings {
             api_token: None,
             public_metrics: false,
             log_format: LogFormat::default(),
+            ca_file: None,
             github: GithubSettings::default(),
             notion: NotionSettings::default(),
             worker: WorkerSettings::default(),
@@ -88,6 +95,7 @@ impl Default for Settings {
             limits: Limits::default(),
             sandbox: SandboxSettings::default(),
             fix: FixSettings::default(),
+            roots: Roots::default(),
             sources: Vec::new(),
         }
     }
@@ -165,6 +173,9 @@ pub struct GithubSettings {
     /// How many content-creating requests an installation may send in any hour.
     #[schemars(range(min = 1))]
     pub writes_per_hour: u32,
+    /// From the top-level `ca_file`.
+    #[serde(skip)]
+    pub roots: Roots,
 }
 
 impl Default for GithubSettings {
@@ -183,6 +194,7 @@ impl Default for GithubSettings {
             write_burst: 20,
             writes_per_minute: 60,
             writes_per_hour: 500,
+            roots: Roots::default(),
         }
     }
 }

@@ -45,6 +45,11 @@ impl<'a> Shape<'a> {
         self.0["writeOnly"] == true
     }
 
+    /// Whether any value is allowed here, as inside `extra_body`.
+    pub fn is_free_form(self) -> bool {
+        *self.0 == true
+    }
+
     pub fn items(self) -> Self {
         Self(&self.0["items"])
     }
@@ -63,7 +68,10 @@ impl<'a> Shape<'a> {
     }
 
     pub fn field(self, key: &str) -> Option<Self> {
-        let any_key = self.0.get("additionalProperties").filter(|shape| shape.is_object());
+        if self.is_free_form() {
+            return Some(self);
+        }
+        let any_key = self.0.get("additionalProperties").filter(|shape| **shape != false);
         self.0["properties"].get(key).or(any_key).map(Self)
     }
 

@@ -15,6 +15,7 @@ use super::patched::Excerpt;
 use super::tree::{Delta, Objects, Tree};
 use super::{Error, Scratch, Workspace, blocking, history};
 use crate::domain::{Finding, LineRange, RepoPath, Sha, Side};
+use crate::tls::Roots;
 
 pub struct Checkout {
     base: Option<Sha>,
@@ -29,6 +30,8 @@ pub struct Checkout {
     filling: OnceLock<JoinHandle<()>>,
     /// Stands in for the trusted file of that name.
     assumed: Option<(RepoPath, Vec<u8>)>,
+    /// What a push trusts.
+    pub(super) roots: Roots,
 }
 
 #[derive(Default)]
@@ -62,10 +65,12 @@ impl Checkout {
             scratch: Scratch::default(),
             filling: OnceLock::new(),
             assumed: None,
+            roots: Roots::default(),
         }
     }
 
-    pub(super) fn leased(mut self, lease: Lease) -> Self {
+    pub(super) fn leased(mut self, lease: Lease, roots: Roots) -> Self {
+        self.roots = roots;
         self.scratch = Scratch::of_lease(lease);
         self
     }

@@ -94,7 +94,7 @@ impl Checkout {
         git.args(["--quiet", "--no-verify", &format!("--force-with-lease={reference}:{head}")])
             .args(["--", url, &format!("{commit}:{reference}")])
             .authorized(url, token)
-            .run()
+            .run_trusting(&self.roots)
             .await
     }
 

@@ -22,7 +22,7 @@ impl Mirrors {
             upkeep::prepare(lock)
         })
         .await?;
-        fetch_refs(&lock.site.mirror(), url, token, vec![format!("+{source}:{kept}")]).await?;
+        fetch_refs(&lock.site.mirror(), url, token, &self.roots, vec![format!("+{source}:{kept}")]).await?;
         locked(&lock, move |lock| {
             let mirror = Repository::open_bare(lock.site.mirror())?;
             history::file(&mirror, mirror.refname_to_id(&kept)?, &path)

@@ -7,6 +7,7 @@ use super::limits::Limit;
 use crate::change::PatternError;
 use crate::domain::{PullNumber, RepoPath, Sha};
 use crate::process;
+use crate::tls::CertificateError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -70,6 +71,8 @@ pub enum Error {
     Pattern(#[from] PatternError),
     #[error("`git {action}` failed: {message}")]
     Program { action: &'static str, message: String },
+    #[error("git cannot connect to the server: {0}")]
+    Certificate(CertificateError),
     #[error(transparent)]
     Process(#[from] process::Error),
     #[error("another review has kept the repository's mirror locked for too long")]
@@ -91,6 +94,7 @@ impl Error {
             self,
             Self::HeadMissing { .. }
                 | Self::Program { .. }
+                | Self::Certificate(_)
                 | Self::Process(_)
                 | Self::Busy
                 | Self::Io { .. }

@@ -18,6 +18,7 @@ use super::upkeep::{self, LEASED_REFS};
 use super::{Error, blocking, history};
 use crate::domain::text::digest;
 use crate::domain::{PullNumber, RepoId, Sha};
+use crate::tls::Roots;
 
 /// How git speaks of a mirror that has lost or garbled something.
 const DAMAGE: &[&str] =
@@ -27,6 +28,7 @@ const DAMAGE: &[&str] =
 pub struct Mirrors {
     data_dir: Arc<Path>,
     quota: Quota,
+    pub(super) roots: Roots,
     /// Repacking is heavy, so one mirror has its turn at a time.
     repacking: Arc<Semaphore>,
     leases: TaskTracker,
@@ -51,12 +53,12 @@ struct Tips {
 }
 
 impl Mirrors {
-    pub fn new(data_dir: &Path, quota: Quota) -> Result<Self, Error> {
+    pub fn new(data_dir: &Path, quota: Quota, roots: Roots) -> Result<Self, Error> {
         for folder in [Site::MIRRORS, Site::WORKTREES, Site::LOCKS].map(|name| data_dir.join(name)) {
             fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
         }
         let data_dir = data_dir.canonicalize().map_err(Error::io(data_dir))?.into();
-        Ok(Self { data_dir, quota, repacking: Semaphore::new(1).into(), leases: TaskTracker::new() })
+        Ok(Self { data_dir, quota, roots, repacking: Semaphore::new(1).into(), leases: TaskTracker::new() })
     }
 
     /// Fetches a pull request. Its commits stay readable until the checkout ends, whatever is pushed meanwhile.
@@ -67,7 +69,7 @@ impl Mirrors {
         }
         let lock = self.site(fetch.repo).lock().await?;
         disk::note_use(&lock.site);
-        let (lease, tips) = match attempt(&lock, &fetch, &self.leases).await {
+        let (lease, tips) = match attempt(&lock, &fetch, &self.roots, &self.leases).await {
             Err(error) if may_be_local(&error) && !error.is_disk_full() => {
                 tracing::warn!(%error, "pruning the mirror and fetching again");
                 let damaged = DAMAGE.iter().any(|sign| error.to_string().contains(sign));
@@ -78,12 +80,13 @@ impl Mirrors {
                     Ok(())
                 })
                 .await?;
-                attempt(&lock, &fetch, &self.leases).await?
+                attempt(&lock, &fetch, &self.roots, &self.leases).await?
             }
             result => result?,
         };
         drop(lock);
 
+        let roots = self.roots.clone();
         blocking(move || {
             let repo = Repository::open_bare(lease.site.mirror())?;
             let base = history::merge_base(&repo, tips.base, &fetch.base_branch, tips.head)?;
@@ -95,7 +98,7 @@ impl Mirrors {
                 excerpts: Vec::new(),
                 files,
             };
-            Ok(Checkout::new(contents, Some(base), Some(tips.head)).leased(lease))
+            Ok(Checkout::new(contents, Some(base), Some(tips.head)).leased(lease, roots))
         })
         .await
     }
@@ -174,7 +177,12 @@ impl Mirrors {
     }
 }
 
-async fn attempt(lock: &MirrorLock, fetch: &Fetch, leases: &TaskTracker) -> Result<(Lease, Tips), Error> {
+async fn attempt(
+    lock: &MirrorLock,
+    fetch: &Fetch,
+    roots: &Roots,
+    leases: &TaskTracker,
+) -> Result<(Lease, Tips), Error> {
     let pull = fetch.pull;
     let tracked = leases.token();
     let lease = locked(lock, move |lock| {
@@ -184,7 +192,7 @@ async fn attempt(lock: &MirrorLock, fetch: &Fetch, leases: &TaskTracker) -> Resu
     })
     .await?;
     let leased = format!("{LEASED_REFS}/{}", lease.name);
-    download(&lock.site.mirror(), fetch, &leased).await?;
+    download(&lock.site.mirror(), fetch, roots, &leased).await?;
 
     let wanted = fetch.clone();
     let tips = locked(lock, move |lock| {
@@ -201,13 +209,13 @@ async fn attempt(lock: &MirrorLock, fetch: &Fetch, leases: &TaskTracker) -> Resu
     Ok((lease, tips))
 }
 
-async fn download(mirror: &Path, fetch: &Fetch, leased: &str) -> Result<(), Error> {
+async fn download(mirror: &Path, fetch: &Fetch, roots: &Roots, leased: &str) -> Result<(), Error> {
     let mut refspecs = vec![format!("+refs/pull/{}/head:{leased}/head", fetch.pull)];
     for (role, branch) in [("base", &fetch.base_branch), ("default", &fetch.default_branch)] {
         let (source, kept) = branch_refs(branch)?;
         refspecs.extend([format!("+{source}:{leased}/{role}"), format!("+{source}:{kept}")]);
     }
-    let fetched = fetch_refs(mirror, &fetch.url, &fetch.token, refspecs).await;
+    let fetched = fetch_refs(mirror, &fetch.url, &fetch.token, roots, refspecs).await;
     if let Err(Error::Program { message, .. }) = &fetched
         && let Some((_, missing)) = message.split_once("couldn't find remote ref ")
     {
@@ -233,13 +241,14 @@ pub(super) async fn fetch_refs(
     mirror: &Path,
     url: &str,
     token: &SecretString,
+    roots: &Roots,
     refspecs: Vec<String>,
 ) -> Result<(), Error> {
     Git::new(mirror, "fetch")
         .args(["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url])
         .args(refspecs)
         .authorized(url, token)
-        .run()
+        .run_trusting(roots)
         .await
 }
 

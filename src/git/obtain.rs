@@ -7,6 +7,7 @@ use git2::{Oid, Repository};
 use super::program::Git;
 use super::{Error, Folder, Scratch};
 use crate::domain::text::{digest, prefix};
+use crate::tls::Roots;
 
 /// A bare copy of `url` under `cache`, with the `revisions` if the server has them. No credential is sent.
 pub async fn fetch_public(
@@ -26,7 +27,7 @@ pub async fn fetch_public(
         // A repository that has been renamed answers with a redirect.
         let git = Git::with(&copy, "fetch", &[("http.followRedirects", "initial")]);
         let flags = ["--quiet", "--no-tags", "--no-recurse-submodules", "--update-head-ok", "--", url];
-        git.args(flags).args(refspecs).run().await
+        git.args(flags).args(refspecs).run_trusting(&Roots::default()).await
     };
     if !revisions.into_iter().all(is_here) {
         let refs = ["heads/*".to_owned(), "tags/*".to_owned()].into_iter();

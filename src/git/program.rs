@@ -1,20 +1,25 @@
 //! Runs the git program so that neither the host's settings nor the repository's files have a say in it.
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use secrecy::{ExposeSecret, SecretString};
+use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::Error;
+use super::{Error, blocking};
 use crate::domain::text::{one_line, shorten};
 use crate::process;
+use crate::tls::{CertificateError, Roots};
 
 /// Long enough for the first fetch of a very large repository. A stalled one ends much sooner.
 pub const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+const CA_VARIABLE: &str = "GIT_SSL_CAINFO";
 
 const SETTINGS: &[(&str, &str)] = &[
     ("core.hooksPath", "/dev/null"),
@@ -57,10 +62,6 @@ impl Git {
             ("GIT_TERMINAL_PROMPT", "0"),
             ("LC_ALL", "C"),
         ]);
-        // Not every build of git reads the variable that the rest of the service takes its roots from.
-        if let (None, Some(roots)) = (std::env::var_os("GIT_SSL_CAINFO"), std::env::var_os("SSL_CERT_FILE")) {
-            command.env("GIT_SSL_CAINFO", roots);
-        }
         for (key, value) in SETTINGS.iter().chain(settings) {
             command.arg("-c").arg(format!("{key}={value}"));
         }
@@ -98,6 +99,24 @@ impl Git {
         self
     }
 
+    /// Runs a command that connects to a server, whose certificate must come from one of `roots`.
+    pub async fn run_trusting(mut self, roots: &Roots) -> Result<(), Error> {
+        let roots = roots.clone();
+        let bundle = blocking(move || write_bundle(&roots)).await?;
+        if let Some(file) = &bundle {
+            self.command.env(CA_VARIABLE, file.path());
+        }
+        match self.run().await {
+            Err(Error::Program { action, message }) if message.contains("unable to access") => {
+                Err(match CertificateError::reported_in(&message) {
+                    Some(problem) => Error::Certificate(problem),
+                    None => Error::Program { action, message },
+                })
+            }
+            result => result,
+        }
+    }
+
     pub async fn run(self) -> Result<(), Error> {
         let exit = process::run(self.command, TIMEOUT).await?;
         if exit.status.success() {
@@ -117,4 +136,12 @@ impl Git {
         };
         Err(Error::Program { action: self.action, message })
     }
+}
+
+/// The file is deleted when it is dropped.
+fn write_bundle(roots: &Roots) -> Result<Option<NamedTempFile>, Error> {
+    let Some(pem) = roots.bundle(CA_VARIABLE) else { return Ok(None) };
+    let mut file = NamedTempFile::new().map_err(Error::io(&std::env::temp_dir()))?;
+    file.write_all(pem.as_bytes()).map_err(Error::io(file.path()))?;
+    Ok(Some(file))
 }

@@ -46,7 +46,7 @@ impl App {
             signer: Signer::new(app_id, key)?,
             tokens: Tokens::default(),
             web_url,
-            transport: Arc::new(Transport::new(api_url, Duration::from_secs(settings.timeout_seconds))?),
+            transport: Arc::new(Transport::new(api_url, settings)?),
             bookings,
             installations: Mutex::default(),
             login: tokio::sync::Mutex::default(),

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 
+use crate::tls::CertificateError;
+
 /// In each variant, `request` is a method and a path.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -41,6 +43,8 @@ pub enum Error {
     Unbooked { reason: String },
     #[error("GitHub is unavailable for {request}: {reason}")]
     Unavailable { request: String, reason: String, wait: Duration },
+    #[error("cannot connect to GitHub: {0}")]
+    Certificate(CertificateError),
     #[error("GitHub's answer to {request} cannot be read: {reason}; check that github.api_url is its API")]
     Unreadable { request: String, reason: String },
     #[error(
@@ -68,7 +72,9 @@ impl Error {
                 Remedy::Postpone(*wait)
             }
             Self::Unbooked { .. } => Remedy::Postpone(Duration::from_secs(1)),
-            Self::Key { .. } | Self::Clock { .. } | Self::Unreadable { .. } => Remedy::Retry,
+            Self::Key { .. } | Self::Clock { .. } | Self::Certificate(_) | Self::Unreadable { .. } => {
+                Remedy::Retry
+            }
             Self::Refused { status: StatusCode::UNAUTHORIZED | StatusCode::CONFLICT, .. } => Remedy::Retry,
             Self::Settings(_)
             | Self::Installation { .. }

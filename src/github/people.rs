@@ -70,7 +70,7 @@ pub async fn register(settings: &GithubSettings, code: &str) -> Result<Registere
 
 /// For a request that carries no token of the App's.
 fn line(base: Url, settings: &GithubSettings) -> Result<Installation, Error> {
-    let transport = Transport::new(base, std::time::Duration::from_secs(settings.timeout_seconds))?;
+    let transport = Transport::new(base, settings)?;
     Ok(Installation::new(APP_ITSELF, transport.into(), None))
 }
 

@@ -12,6 +12,8 @@ use url::Url;
 
 use super::Error;
 use super::response::Response;
+use crate::config::GithubSettings;
+use crate::tls::CertificateError;
 
 const API_VERSION: &str = "2022-11-28";
 const USER_AGENT: &str = concat!("tribunal/", env!("CARGO_PKG_VERSION"));
@@ -72,16 +74,16 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(base: Url, timeout: Duration) -> Result<Self, Error> {
-        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().map_err(
-            |error| Error::Settings(format!("no HTTPS client for GitHub: {}", root_cause(&error))),
-        )?;
+    pub fn new(base: Url, settings: &GithubSettings) -> Result<Self, Error> {
+        let client = settings.roots.client_builder().build().map_err(|error| {
+            Error::Settings(format!("no HTTPS client for GitHub: {}", root_cause(&error)))
+        })?;
         // Octocrab's usual layers would follow a redirect to any host, and turn a redirected POST into a GET.
         let Ok(octocrab) = OctocrabBuilder::new_empty()
             .with_service(ReqwestConnector::new(client))
             .with_auth(AuthState::None)
             .build();
-        Ok(Self { octocrab, base, timeout })
+        Ok(Self { octocrab, base, timeout: Duration::from_secs(settings.timeout_seconds) })
     }
 
     /// `path` starts with a slash and may end in a query. On Enterprise Server it lands below `/api/v3`.
@@ -162,8 +164,11 @@ fn unreadable(request: &Request, reason: String) -> Failure {
     Failure::Fatal(Error::Unreadable { request: request.label(), reason })
 }
 
-fn broken(error: &dyn std::error::Error) -> Failure {
-    Failure::Broken(root_cause(error))
+fn broken(error: &(dyn std::error::Error + 'static)) -> Failure {
+    match CertificateError::cause_of(error) {
+        Some(problem) => Failure::Fatal(Error::Certificate(problem)),
+        None => Failure::Broken(root_cause(error)),
+    }
 }
 
 /// The outer errors say only that sending failed; the innermost says why.

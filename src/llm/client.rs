@@ -7,13 +7,14 @@ use super::endpoint::Endpoint;
 use super::error::quote;
 use super::{Error, Remedy};
 use crate::config::Settings;
+use crate::tls::CertificateError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub(super) fn build(_settings: &Settings) -> Result<reqwest::Client, String> {
-    let builder = reqwest::Client::builder()
-        // A redirect would carry the key to an address that the operator never named.
-        .redirect(reqwest::redirect::Policy::none())
+pub(super) fn build(settings: &Settings) -> Result<reqwest::Client, String> {
+    let builder = settings
+        .roots
+        .client_builder()
         .connect_timeout(CONNECT_TIMEOUT)
         .user_agent(concat!("tribunal/", env!("CARGO_PKG_VERSION")));
     builder.build().map_err(|error| {
@@ -22,7 +23,14 @@ pub(super) fn build(_settings: &Settings) -> Result<reqwest::Client, String> {
 }
 
 impl Error {
+    pub(super) fn of_certificate(problem: CertificateError) -> Self {
+        Self::new(Remedy::GiveUp, false, format!("cannot connect to the model's provider: {problem}"))
+    }
+
     pub(super) fn of_transport(endpoint: &Endpoint, error: reqwest::Error) -> Self {
+        if let Some(problem) = CertificateError::cause_of(&error) {
+            return Self::of_certificate(problem);
+        }
         let error = error.without_url();
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let cause = quote(endpoint, &root.map_or_else(|| error.to_string(), ToString::to_string));

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::config::NotionSettings;
 use crate::domain::text::{one_line, shorten};
+use crate::tls::CertificateError;
 
 const VERSION: &str = "2026-03-11";
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,16 +31,15 @@ pub enum Error {
     Gone(String),
     #[error("Notion refused the request: {0}")]
     Refused(String),
+    #[error("cannot connect to Notion: {0}")]
+    Certificate(CertificateError),
 }
 
 impl Notion {
     /// Nothing unless it is configured.
     pub fn new(settings: &NotionSettings) -> Result<Option<Self>, reqwest::Error> {
         let Some((token, parent)) = settings.token.clone().zip(settings.parent()) else { return Ok(None) };
-        let client = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(TIMEOUT)
-            .build()?;
+        let client = settings.roots.client_builder().timeout(TIMEOUT).build()?;
         Ok(Some(Self { client, api_url: settings.api_url.trim_end_matches('/').to_owned(), token, parent }))
     }
 
@@ -90,8 +90,10 @@ impl Notion {
     }
 
     async fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value, Error> {
-        let broken =
-            |error: reqwest::Error| Error::Unavailable(Duration::ZERO, error.without_url().to_string());
+        let broken = |error: reqwest::Error| match CertificateError::cause_of(&error) {
+            Some(problem) => Error::Certificate(problem),
+            None => Error::Unavailable(Duration::ZERO, error.without_url().to_string()),
+        };
         let request = self.client.request(method, format!("{}/v1/{path}", self.api_url));
         let request = request.bearer_auth(self.token.expose_secret()).header("notion-version", VERSION);
         let mut response =

@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 9] = [
     &["agent"],
     &["store", "github", "git", "llm", "notion"],
     &["change", "render", "config"],
-    &["process", "telemetry"],
+    &["process", "telemetry", "tls"],
     &["domain"],
 ];
 

@@ -6,6 +6,8 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::run::{Cli, Heard, Reach, Run, activity, tokens};
+use crate::config::Cloud;
+use crate::llm::VERTEX_DEFAULT_REGION;
 
 const USAGE: [&str; 4] =
     ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
@@ -33,14 +35,15 @@ impl Cli for ClaudeCode {
         command.args(["--model", &run.spec.model, "--append-system-prompt", &run.system]);
         command.args(["--json-schema", &run.schema.to_string()]);
         command.args(run.resume.iter().flat_map(|id| ["--resume", id]));
-        command
-            .env("ANTHROPIC_API_KEY", run.key())
-            .env("ANTHROPIC_BASE_URL", run.program.endpoint.base())
-            .envs([
-                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-                ("CLAUDE_CODE_MAX_RETRIES", "2"),
-                ("DISABLE_AUTOUPDATER", "1"),
-            ]);
+        if let Some(effort) = run.effort {
+            command.args(["--effort", effort.as_str()]);
+        }
+        set_provider(run, command);
+        command.envs([
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "2"),
+            ("DISABLE_AUTOUPDATER", "1"),
+        ]);
         Ok(())
     }
 
@@ -72,5 +75,45 @@ impl Cli for ClaudeCode {
             }
             _ => {}
         }
+    }
+}
+
+/// On a cloud it is told which one, since it then leaves out the beta features that only Anthropic's own API takes.
+fn set_provider(run: &Run<'_>, command: &mut Command) {
+    let (program, base) = (run.program, run.program.endpoint.base());
+    let mut headers = program.endpoint.headers().clone();
+    match program.cloud {
+        None => {
+            command.env("ANTHROPIC_BASE_URL", base).env("ANTHROPIC_API_KEY", run.key());
+        }
+        Some(Cloud::Bedrock) => {
+            command.env("CLAUDE_CODE_USE_BEDROCK", "1").env("AWS_BEARER_TOKEN_BEDROCK", run.key());
+            command.env("ANTHROPIC_BEDROCK_BASE_URL", base.strip_suffix("/anthropic").unwrap_or(&base));
+            command.env("AWS_REGION", program.region.as_deref().unwrap_or_default());
+            // It must not find credentials of its own on the instance.
+            command.env("AWS_EC2_METADATA_DISABLED", "true");
+        }
+        Some(Cloud::Vertex) => {
+            command.env("CLAUDE_CODE_USE_VERTEX", "1").env("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1");
+            command.env("ANTHROPIC_VERTEX_BASE_URL", base);
+            command.env("ANTHROPIC_VERTEX_PROJECT_ID", program.project.as_deref().unwrap_or_default());
+            command.env("CLOUD_ML_REGION", program.region.as_deref().unwrap_or(VERTEX_DEFAULT_REGION));
+            headers = run.all_headers();
+        }
+        Some(Cloud::Azure) => {
+            let variable =
+                if run.has_token() { "ANTHROPIC_FOUNDRY_AUTH_TOKEN" } else { "ANTHROPIC_FOUNDRY_API_KEY" };
+            command
+                .env("CLAUDE_CODE_USE_FOUNDRY", "1")
+                .env("ANTHROPIC_FOUNDRY_BASE_URL", base)
+                .env(variable, run.key());
+        }
+    }
+    let lines: Vec<_> = headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {}", value.to_str().unwrap_or_default()))
+        .collect();
+    if !lines.is_empty() {
+        command.env("ANTHROPIC_CUSTOM_HEADERS", lines.join("\n"));
     }
 }

@@ -1,5 +1,6 @@
 //! Codex.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::Path;
@@ -11,7 +12,6 @@ use super::run::{Cli, Heard, Reach, Run, tokens};
 use crate::agent::schema;
 use crate::domain::Tokens;
 
-const KEY: &str = "MODEL_API_KEY";
 const USAGE: [&str; 4] = ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"];
 /// How much of the end of its record is searched for the latest count.
 const RECORD_TAIL_BYTES: u64 = 256 * 1024;
@@ -20,7 +20,8 @@ pub struct Codex;
 
 impl Cli for Codex {
     fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()> {
-        run.write(".codex/config.toml", &toml::to_string(&settings(run)).map_err(io::Error::other)?)?;
+        let settings = settings(run, &run.export_headers(command));
+        run.write(".codex/config.toml", &toml::to_string(&settings).map_err(io::Error::other)?)?;
         let schema = run.write("schema.json", &schema::strict(run.schema.clone()).to_string())?;
         command.arg("exec").args(run.resume.as_ref().map(|_| "resume"));
         command.args([
@@ -30,7 +31,7 @@ impl Cli for Codex {
             "--skip-git-repo-check",
             "--output-schema",
         ]);
-        command.arg(schema).args(&run.resume).arg("-").env(KEY, run.key());
+        command.arg(schema).args(&run.resume).arg("-");
         Ok(())
     }
 
@@ -85,7 +86,7 @@ fn apart(usage: &Value) -> Tokens {
 }
 
 /// Its plain read-only mode reads the whole machine, and shows its shell the key. This profile does neither.
-fn settings(run: &Run<'_>) -> Value {
+fn settings(run: &Run<'_>, header_variables: &BTreeMap<String, String>) -> Value {
     let has_tools = run.reach != Reach::Nothing;
     let mut files = json!({
         ":minimal": "read",
@@ -94,7 +95,7 @@ fn settings(run: &Run<'_>) -> Value {
     for path in &run.installation.files {
         files[path.to_string_lossy().as_ref()] = "read".into();
     }
-    json!({
+    let mut settings = json!({
         "model": run.spec.model,
         "model_provider": "tribunal",
         "developer_instructions": run.system,
@@ -124,10 +125,15 @@ fn settings(run: &Run<'_>) -> Value {
         "model_providers": { "tribunal": {
             "name": "tribunal",
             "base_url": run.program.endpoint.base(),
-            "env_key": KEY,
+            "query_params": BTreeMap::from_iter(run.program.endpoint.query()),
+            "env_http_headers": header_variables,
             "wire_api": "responses",
             "request_max_retries": 2,
             "stream_max_retries": 1,
         } },
-    })
+    });
+    if let Some(effort) = run.effort {
+        settings["model_reasoning_effort"] = effort.as_str().into();
+    }
+    settings
 }

@@ -65,6 +65,7 @@ impl<'a> Session<'a> {
     async fn run<T: Answer>(&mut self, prompt: String) -> Result<Option<Value>, Failure> {
         let (program, repository) = (self.program, self.setup.repository.as_ref());
         let (installation, sandbox) = program.prepare().await.map_err(Failure::Unusable)?;
+        let credential = program.credential().await?;
         let private = match &self.private {
             Some(folder) => folder,
             None => self.private.insert(self.setup.scratch.folder().map_err(no_folder)?),
@@ -82,6 +83,8 @@ impl<'a> Session<'a> {
         });
         let run = Run {
             program,
+            credential,
+            effort: self.caller.effort,
             spec: self.caller.model.spec(),
             room: Room {
                 sandbox,

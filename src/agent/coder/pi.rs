@@ -14,18 +14,13 @@ pub struct Pi;
 
 impl Cli for Pi {
     fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()> {
-        let (endpoint, spec) = (&run.program.endpoint, run.spec);
-        let (api, version) = match endpoint.api {
-            Api::Anthropic => ("anthropic-messages", ""),
-            Api::Openai => ("openai-responses", ""),
-            Api::OpenaiCompatible => ("openai-completions", ""),
-            Api::Gemini => ("google-generative-ai", "/v1beta"),
-        };
-        let model = json!({ "id": spec.model, "contextWindow": spec.context_tokens, "maxTokens": spec.max_output_tokens });
-        let provider = json!({ "baseUrl": endpoint.base() + version, "api": api, "apiKey": format!("${KEY}"), "models": [model] });
+        let provider = provider(run, command);
         run.write(".pi/agent/models.json", &json!({ "providers": { "tribunal": provider } }).to_string())?;
         let system = run.write("system.md", &run.system)?;
-        command.args(["--mode", "json", "--model", &format!("tribunal/{}", spec.model)]);
+        command.args(["--mode", "json", "--model", &format!("tribunal/{}", run.spec.model)]);
+        if let Some(effort) = run.effort {
+            command.args(["--thinking", effort.as_str()]);
+        }
         command.args(["-na", "-ne", "-ns", "-np", "-nc", "--no-themes", "--no-mcp", "--offline"]);
         // Even with `-na`, a checkout's settings could choose this folder.
         command.arg("--session-dir").arg(run.room.inner_home().join("sessions"));
@@ -61,4 +56,36 @@ impl Cli for Pi {
             _ => {}
         }
     }
+}
+
+/// The entry of `models.json`. It names the variables that hold its secrets.
+fn provider(run: &Run<'_>, command: &mut Command) -> Value {
+    let (endpoint, spec) = (&run.program.endpoint, run.spec);
+    let (api, key_header) = match endpoint.api {
+        Api::Anthropic => ("anthropic-messages", "x-api-key"),
+        Api::Openai => ("openai-responses", "authorization"),
+        Api::OpenaiCompatible => ("openai-completions", "authorization"),
+        Api::Gemini => ("google-generative-ai", "x-goog-api-key"),
+    };
+    let mut base = endpoint.base();
+    if endpoint.api == Api::Gemini && run.program.cloud.is_none() {
+        base.push_str("/v1beta");
+    }
+    let mut headers = json!({});
+    if run.has_token() {
+        // pi would also send the token as an API key, which a cloud would refuse.
+        headers[key_header] = "".into();
+    }
+    for (name, variable) in run.export_headers(command) {
+        headers[name] = format!("${variable}").into();
+    }
+    let mut model = json!({ "id": spec.model, "contextWindow": spec.context_tokens, "maxTokens": spec.max_output_tokens });
+    if run.effort.is_some() {
+        model["reasoning"] = true.into();
+        model["thinkingLevelMap"] = json!({ "xhigh": "xhigh", "max": "max" });
+        if endpoint.api == Api::Anthropic {
+            model["compat"] = json!({ "forceAdaptiveThinking": true });
+        }
+    }
+    json!({ "baseUrl": base, "api": api, "apiKey": format!("${KEY}"), "headers": headers, "models": [model] })
 }

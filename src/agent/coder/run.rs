@@ -1,18 +1,24 @@
 //! One run of a coding CLI: reserve its share, start it, follow its events, and stop it if it passes the share.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
+use http::HeaderMap;
+use secrecy::ExposeSecret;
 use serde_json::Value;
 use tokio::process::Command;
 use tokio::sync::watch;
 
 use crate::agent::Failure;
 use crate::agent::caller::{Admitted, Caller};
+use crate::config::Effort;
 use crate::domain::text::one_line;
 use crate::domain::{Exhausted, Spend, Tokens, Usage};
-use crate::llm::{Program, Spec};
+use crate::llm::{Credential, Program, Spec};
 use crate::process::{self, Exit, Installation, Room, Running};
+
+const NODE_CA_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
 
 /// What differs between the CLIs.
 pub trait Cli: Sync {
@@ -38,6 +44,8 @@ pub enum Reach {
 
 pub struct Run<'a> {
     pub program: &'a Program,
+    pub credential: Option<Credential>,
+    pub effort: Option<Effort>,
     pub spec: &'a Spec,
     pub room: Room<'a>,
     pub installation: &'a Installation,
@@ -65,7 +73,41 @@ pub struct Heard {
 impl Run<'_> {
     /// A server of the operator's own may want no key, but the CLIs insist on one.
     pub fn key(&self) -> &str {
-        self.program.endpoint.key().unwrap_or("none")
+        self.credential.as_ref().map_or("none", |credential| credential.secret.expose_secret())
+    }
+
+    /// Whether the credential is an OAuth token rather than an API key.
+    pub fn has_token(&self) -> bool {
+        self.credential.as_ref().is_some_and(|credential| credential.is_token)
+    }
+
+    /// The operator's headers, and those that carry the credential.
+    pub fn all_headers(&self) -> HeaderMap {
+        let mut headers = self.program.endpoint.headers().clone();
+        if let Some(credential) = &self.credential {
+            headers.extend(credential.headers.clone());
+        }
+        headers
+    }
+
+    /// Puts each header's value in a variable, so that no file holds it. Gives the variables' names by header.
+    pub fn export_headers(&self, command: &mut Command) -> BTreeMap<String, String> {
+        let mut variables = BTreeMap::new();
+        for (index, (name, value)) in self.all_headers().iter().enumerate() {
+            let variable = format!("MODEL_HEADER_SECRET_{index}");
+            command.env(&variable, value.to_str().unwrap_or_default());
+            variables.insert(name.to_string(), variable);
+        }
+        variables
+    }
+
+    /// Gives the CLI the roots that Tribunal trusts, in a file that it can see from inside the sandbox.
+    fn export_roots(&self, command: &mut Command) -> io::Result<()> {
+        if let Some(bundle) = self.program.roots.bundle(NODE_CA_VARIABLE) {
+            let file = self.write("roots.pem", &bundle)?;
+            command.env(NODE_CA_VARIABLE, &file).env("SSL_CERT_FILE", &file);
+        }
+        Ok(())
     }
 
     /// Writes a file into the CLI's home, and returns the path under which the CLI finds it.
@@ -141,8 +183,10 @@ impl Run<'_> {
             }
             Heard { id: Some(id), finished: true, answer, .. } if exit.status.success() && is_id(&id) => {
                 // Once more after decoding, since JSON can spell a key in other ways.
-                let answer =
-                    answer.as_deref().and_then(object_in).map(|answer| endpoint.scrub(&answer.to_string()));
+                let answer = answer
+                    .as_deref()
+                    .and_then(object_in)
+                    .map(|answer| endpoint.scrub_answer(&answer.to_string()));
                 Ok((id, answer.and_then(|answer| serde_json::from_str(&answer).ok())))
             }
             _ => {
@@ -164,6 +208,7 @@ impl Run<'_> {
         let name = self.program.name();
         let command = self.room.command(&self.installation.program).and_then(|mut command| {
             command.env("PATH", &self.installation.search_path);
+            self.export_roots(&mut command)?;
             cli.prepare(self, &mut command).map(|()| command)
         });
         let command = command.map_err(|source| process::Error::Io { program: name.clone(), source })?;

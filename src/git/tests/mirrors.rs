@@ -19,7 +19,7 @@ impl Host {
         let data = TempDir::new().unwrap();
         Self {
             origin: Repo::with(&[("a", b"a\n")]),
-            mirrors: Mirrors::new(data.path(), AMPLE).unwrap(),
+            mirrors: Mirrors::new(data.path(), AMPLE, Default::default()).unwrap(),
             data,
         }
     }
@@ -191,7 +191,7 @@ async fn a_running_review_survives_a_force_push_a_sweep_and_garbage_collection()
     host.origin.write("a", "second\n");
     let second = host.check_out(&host.propose(1)).await;
 
-    Mirrors::new(host.data.path(), AMPLE).unwrap().sweep().await;
+    Mirrors::new(host.data.path(), AMPLE, Default::default()).unwrap().sweep().await;
     host.git("gc -q --prune=now");
 
     assert_eq!(outline(&first.diff(&[], &[]).await.unwrap()), ["Modified a -a +first"]);
