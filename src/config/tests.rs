@@ -208,3 +208,64 @@ fn a_paths_entry_needs_guidance_or_a_depth() {
 
     assert!(problem.contains("line 7") && problem.contains("needs `guidance` or `depth`"), "{problem}");
 }
+
+#[test]
+fn extra_body_takes_any_table_and_the_environment_adds_to_it() {
+    let file = "[models.m]\nprovider = 'openai'\nmodel = 'm'\nheaders = { X-Team = 'hunter2' }
+        extra_body = { topK = 3, route = { order = ['a', { b = 0.5 }], strict = true } }";
+    let variables = [
+        ("TRIBUNAL_MODELS__M__EXTRA_BODY", r#"{"route": {"zone": null}}"#),
+        ("TRIBUNAL_MODELS__M__EXTRA_BODY__TOPK", "4"),
+        ("TRIBUNAL_MODELS__M__EXTRA_BODY__USER", "tribunal"),
+        ("TRIBUNAL_MODELS__M__HEADERS__X_TEAM", "platform"),
+        ("TRIBUNAL_MODELS__M__HEADERS__X_KEY", "12345"),
+    ];
+
+    let model = load(file, &variables).unwrap().models.remove("m").unwrap();
+
+    let route = serde_json::json!({ "order": ["a", { "b": 0.5 }], "strict": true, "zone": null });
+    assert_eq!(
+        serde_json::Value::Object(model.extra_body.clone()),
+        serde_json::json!({ "topK": 4, "user": "tribunal", "route": route })
+    );
+    let headers: Vec<_> =
+        model.headers.iter().map(|(name, value)| (name.as_str(), value.expose_secret())).collect();
+    assert_eq!(headers, [("X-Team", "platform"), ("x-key", "12345")]);
+    assert!(!format!("{model:?}").contains("platform"));
+}
+
+#[test]
+fn a_cloud_takes_its_own_variables_and_never_a_makers_key() {
+    let file = "models.a = { provider = 'claude-code', cloud = 'vertex', model = 'm' }
+        models.b = { provider = 'bedrock', model = 'm' }";
+    let variables =
+        [("ANTHROPIC_API_KEY", "a"), ("GOOGLE_CLOUD_PROJECT", "acme"), ("AWS_REGION", "eu-west-1")];
+
+    let models = load(file, &variables).unwrap().models;
+
+    assert!(models.values().all(|model| model.api_key.is_none()));
+    assert_eq!(models["a"].project.as_deref(), Some("acme"));
+    assert_eq!(models["b"].region.as_deref(), Some("eu-west-1"));
+}
+
+#[test]
+fn a_setting_that_a_provider_cannot_use_is_refused() {
+    for (provider, setting, phrase) in [
+        ("openai", "cloud = 'azure'", "`models.m.cloud` is only for"),
+        ("azure", "region = 'westeurope'", "`models.m.region` is only for"),
+        ("bedrock", "project = 'p'", "`models.m.project` is only for"),
+        ("codex", "extra_body = { a = 1 }", "`models.m.extra_body` is not for coding CLIs"),
+        ("openai", "extra_body = { stream = false }", "must not set `stream`"),
+        (
+            "openai",
+            "extra_body = { a = { b = 2026-01-01 } }",
+            "line 4: `models.m.extra_body.a.b` has no form in JSON",
+        ),
+        ("openai", "extra_body = 'text'", "line 4: `models.m.extra_body` must be a table"),
+        ("openai", "headers = { a = 1 }", "line 4: `models.m.headers.a` must be text in quotes"),
+    ] {
+        let error =
+            load(&format!("[models.m]\nprovider = '{provider}'\nmodel = 'm'\n{setting}"), &[]).unwrap_err();
+        assert!(error.contains(phrase), "{error}");
+    }
+}

@@ -84,7 +84,7 @@ impl<'a> Session<'a> {
         let run = Run {
             program,
             credential,
-            effort: self.caller.effort,
+            effort: self.setup.models.effort_of(self.caller.model),
             spec: self.caller.model.spec(),
             room: Room {
                 sandbox,

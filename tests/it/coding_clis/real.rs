@@ -17,14 +17,14 @@ const CLIS: [Cli; 3] = [Cli::Claude, Cli::Codex, Cli::Pi];
 const INSTRUCTION: &str = "INSTRUCTION-OF-THE-AUTHOR";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Cli {
+pub enum Cli {
     Claude,
     Codex,
     Pi,
 }
 
 impl Cli {
-    fn program(self) -> PathBuf {
+    pub fn program(self) -> PathBuf {
         let interfaces = fs::read_to_string("/proc/net/route").unwrap();
         assert!(
             interfaces.lines().skip(1).all(|line| line.starts_with("lo")),
@@ -37,12 +37,17 @@ impl Cli {
         program
     }
 
+    pub fn provider(self) -> &'static str {
+        match self {
+            Self::Claude => "claude-code",
+            Self::Codex => "codex",
+            Self::Pi => "pi",
+        }
+    }
+
     fn settings(self, name: &str, model: &Model) -> String {
-        let (provider, id) = match self {
-            Self::Claude => ("claude-code", "claude-sonnet-5-5"),
-            Self::Codex => ("codex", "gpt-6.1-sol"),
-            Self::Pi => ("pi", "claude-sonnet-5-5"),
-        };
+        let provider = self.provider();
+        let id = if self == Self::Codex { "gpt-6.1-sol" } else { "claude-sonnet-5-5" };
         format!(
             "[models.{name}]\nprovider = '{provider}'\nmodel = '{id}'\napi_key = '{API_KEY}'\nbase_url = '{}'
              command = {:?}\n[defaults.review]\nagents = ['bugs']",

@@ -4,6 +4,7 @@
 
 mod checkout;
 mod client;
+pub mod cloud;
 mod conversation;
 mod database;
 pub mod git;
@@ -15,6 +16,7 @@ mod pull;
 pub mod samples;
 mod service;
 pub mod throttle;
+pub mod tls;
 mod transcript;
 pub mod wait;
 mod world;
