@@ -147,15 +147,18 @@ fn classify(error: &CredentialsError) -> CredentialError {
         return CredentialError::Certificate(problem);
     }
     let mut requests = causes(error).filter_map(|cause| cause.downcast_ref::<reqwest::Error>());
-    let is_absent = requests.any(|it| it.is_connect() || it.status() == Some(http::StatusCode::NOT_FOUND));
-    if is_absent && !has_credentials_file() {
-        CredentialError::Missing(
-            "there is no credentials file, and no metadata server gave a token".to_owned(),
-        )
+    let is_unreachable = requests.any(reqwest::Error::is_connect);
+    // The outer errors say only whether the library will try again.
+    let innermost = causes(error).filter_map(|cause| cause.downcast_ref::<CredentialsError>()).last();
+    let cause = describe(innermost.unwrap_or(error));
+    if !has_credentials_file() && (is_unreachable || !error.is_transient()) {
+        CredentialError::Missing(format!(
+            "there is no credentials file, and the metadata server gave no token: {cause}"
+        ))
     } else if error.is_transient() {
-        CredentialError::Unavailable(describe(error))
+        CredentialError::Unavailable(cause)
     } else {
-        CredentialError::Rejected(error.to_string())
+        CredentialError::Rejected(cause)
     }
 }
 

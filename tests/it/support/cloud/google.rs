@@ -1,9 +1,12 @@
 //! Vertex's routes, and Google's token services: the metadata server, OAuth and the security token service.
 
+use aws_lc_rs::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
 
 use super::{Call, Forward, KEY, Refusal, State, WORKLOAD_TOKEN, check_key, require};
 
@@ -31,10 +34,11 @@ pub fn token_service(state: &mut State, call: &Call) -> Option<Response> {
     };
     let lifetime = state.lifetime;
     let grant = |token: String| {
-        Json(json!({
+        let body = Json(json!({
             "access_token": token, "token_type": "Bearer", "expires_in": lifetime,
             "issued_token_type": "urn:ietf:params:oauth:token-type:access_token",
-        }))
+        }));
+        ([("metadata-flavor", "Google")], body)
     };
     Some(state.issue(&scope).map(grant).into_response())
 }
@@ -47,6 +51,7 @@ pub fn admit(state: &mut State, call: &Call) -> Result<Forward, Refusal> {
             check_key(key)?;
         }
         (None, Some(KEY)) => {}
+        (None, Some(token)) if token.contains('.') => check_self_signed(state, token)?,
         (None, Some(token)) => state.check_token(token, SCOPE)?,
         _ => return Err((401, "Expected one credential".to_owned())),
     }
@@ -65,6 +70,17 @@ pub fn admit(state: &mut State, call: &Call) -> Result<Forward, Refusal> {
         "/endpoints/openapi/chat/completions" => Ok(call.unchanged_to("/v1/chat/completions")),
         _ => Err(not_found()),
     }
+}
+
+/// A service account's key signs its own tokens.
+fn check_self_signed(state: &State, token: &str) -> Result<(), Refusal> {
+    let decode = |part: &str| URL_SAFE_NO_PAD.decode(part).unwrap();
+    let (text, signature) = token.rsplit_once('.').unwrap();
+    let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &state.service_account_key);
+    require(key.verify(text.as_bytes(), &decode(signature)).is_ok(), 401, "Invalid JWT signature")?;
+    let claims: Value = serde_json::from_slice(&decode(text.split_once('.').unwrap().1)).unwrap();
+    let is_current = claims["exp"].as_i64() > Some(chrono::Utc::now().timestamp());
+    require(is_current && claims["scope"] == SCOPE, 401, "Invalid JWT claims")
 }
 
 fn claude(call: &Call, target: &str) -> Result<Forward, Refusal> {

@@ -57,6 +57,8 @@ pub struct State {
     pub lacks_identity: bool,
     /// Whether valid credentials lack the permission to call a model.
     pub denies: bool,
+    /// The public half of a Google service account's key.
+    pub service_account_key: Vec<u8>,
     pub tokens: Vec<Token>,
     /// The requests to a model's route.
     pub calls: Vec<Call>,
