@@ -7,7 +7,7 @@ use super::catalogue::{self, Entry};
 use super::endpoint::api;
 use super::pricing::Pricing;
 use super::routing::ModelRouting;
-use crate::config::{Api, Effort, ModelSettings, Provider, Settings};
+use crate::config::{Api, Cloud, Effort, ModelSettings, Provider, Settings};
 use crate::domain::cross::Byline;
 use crate::domain::text::prefix;
 use crate::domain::{Spend, Stage, Tokens, family};
@@ -28,6 +28,8 @@ const USUAL_STREAMED_OUTPUT: u64 = 64_000;
 const LONGEST_STREAMED_OUTPUT: u64 = 128_000;
 /// About what a model writes within the ten minutes that providers allow a call that is not streamed.
 const LONGEST_UNSTREAMED_OUTPUT: u64 = 20_000;
+/// Vertex's price outside its global endpoint, relative to the maker's.
+const VERTEX_REGIONAL_FACTOR: f64 = 1.1;
 /// How much of a mistyped id is compared with the known ones.
 const LONGEST_ID: usize = 200;
 
@@ -188,7 +190,13 @@ fn entry(settings: &ModelSettings) -> Option<Entry> {
     let Some(makers) = catalogue::find(&settings.model) else {
         return resold.or_else(|| catalogue::sold_by(catalogue::BEDROCK, &settings.model));
     };
-    if makers.seller == catalogue::BEDROCK || Some(makers.seller) == seller {
+    let is_regional = settings.region.as_deref().is_some_and(|region| region != "global");
+    if settings.cloud() == Some(Cloud::Vertex) && is_regional {
+        let pricing = makers.pricing.map(|pricing| pricing.times(VERTEX_REGIONAL_FACTOR));
+        return Some(Entry { pricing, ..makers });
+    }
+    // Otherwise a cloud charges the maker's prices, on whichever of its routes.
+    if settings.cloud().is_some() || makers.seller == catalogue::BEDROCK || Some(makers.seller) == seller {
         return Some(makers);
     }
     // A gateway keeps the maker's limits, but sets prices of its own. Rig lists no prices for long prompts, so one

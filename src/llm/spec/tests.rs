@@ -105,3 +105,20 @@ fn a_listed_gateway_has_its_own_prices_and_the_makers_dialect() {
     assert_eq!(claude.dialect.maker_id.as_deref(), Some(DEFAULT_MODEL));
     assert_eq!(claude.prices.map(|prices| prices.base.input), Some(2.0));
 }
+
+#[test]
+fn a_cloud_charges_the_makers_price_and_more_in_a_region() {
+    let dated =
+        "base_url = 'https://a.example.com/openai/deployments/d/chat/completions?api-version=2025-04-01'";
+    for (provider, model, more, input) in [
+        ("vertex", "claude-sonnet-5-6", "", 2.0),
+        ("vertex", "claude-sonnet-5-6", "region = 'global'", 2.0),
+        ("vertex", "claude-sonnet-5-6", "region = 'us-east5'", 2.2),
+        ("bedrock", "global.anthropic.claude-sonnet-5-6", "region = 'us-east-1'", 2.0),
+        ("bedrock", "us.anthropic.claude-sonnet-5-6", "region = 'us-east-1'", 2.2),
+        ("azure", "gpt-6.2-sol", dated, 2.0),
+    ] {
+        let prices = spec(provider, model, more).prices;
+        assert_eq!(prices.map(|prices| prices.base.input), Some(input), "{provider} {more}");
+    }
+}
