@@ -139,6 +139,13 @@ impl<'a> Dialogue<'a> {
                     })?;
                     BROKEN
                 }
+                Stop::Empty => {
+                    spend(&mut patience.repairs, || unusable("gave an empty answer"))?;
+                    BROKEN
+                }
+                Stop::Truncated { counted } => {
+                    return Err(Failure::Overflow(Overflow::Truncated { counted }));
+                }
                 Stop::ContextFull => return Err(Failure::Overflow(Overflow::TooLong)),
                 Stop::Refused(reason) => return Err(Failure::Refused(reason)),
             };

@@ -5,6 +5,7 @@ use rig_core::completion::{CompletionRequest, ToolDefinition};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::truncation::LowerBound;
 use super::{Reply, estimate_tokens};
 use crate::domain::text::digest;
 
@@ -39,11 +40,13 @@ pub struct Conversation {
     tools: Vec<ToolDefinition>,
     history: Vec<Message>,
     cache_key: String,
+    shared_blocks: usize,
     tokens: u64,
+    lower_bound: LowerBound,
 }
 
 impl Conversation {
-    /// All but the blocks of the assignment is the prefix that conversations share in the provider's cache.
+    /// All but the last block of the assignment is a prefix that conversations may share in the provider's cache.
     pub fn new(tools: &[Tool], system: &str, briefing: &str, assignment: &[&str]) -> Self {
         let described = tools.iter().map(|tool| {
             FRAMING_TOKENS + estimate_tokens(&format!("{}{}{}", tool.name, tool.description, tool.schema))
@@ -53,12 +56,16 @@ impl Conversation {
         });
         let mut cache_key = digest(tools.iter().map(|tool| tool.name).chain([system, briefing]));
         cache_key.truncate(32);
+        let shared = assignment.split_last().map(|(_, leading)| [&[briefing], leading].concat());
         let mut conversation = Self {
             tools: definitions.collect(),
             history: vec![Message::system(system)],
             cache_key,
             tokens: PREAMBLE_TOKENS + described.sum::<u64>() + estimate_tokens(system),
+            shared_blocks: shared.unwrap_or_default().iter().filter(|block| !block.trim().is_empty()).count(),
+            lower_bound: LowerBound::new(tools),
         };
+        conversation.lower_bound.add_text(system);
         conversation.say(briefing);
         assignment.iter().for_each(|block| conversation.say(block));
         conversation
@@ -73,12 +80,14 @@ impl Conversation {
     pub fn say(&mut self, text: &str) {
         self.tokens += FRAMING_TOKENS + estimate_tokens(text);
         if !text.trim().is_empty() {
+            self.lower_bound.add_text(text);
             self.push(UserContent::text(format!("{text}{}", if text.ends_with('\n') { "" } else { "\n" })));
         }
     }
 
     /// Adds the model's turn, exactly as it came.
     pub fn hear(&mut self, reply: Reply) {
+        self.lower_bound.add_answer(reply.prompt_count, reply.context_tokens.saturating_sub(self.tokens));
         self.tokens = reply.context_tokens;
         self.history.extend(reply.message);
     }
@@ -87,6 +96,7 @@ impl Conversation {
     pub fn resolve(&mut self, call: &ToolCall, result: Result<String, String>) {
         let (Ok(text) | Err(text)) = &result;
         self.tokens += FRAMING_TOKENS + estimate_tokens(text);
+        self.lower_bound.add_text(text);
         let content = vec![ToolResultContent::text(text)];
         let result = if result.is_ok() { call.0.result(content) } else { call.0.error_result(content) };
         self.push(UserContent::ToolResult(result));
@@ -107,6 +117,15 @@ impl Conversation {
     /// Equal for conversations that share their tools, system prompt and briefing.
     pub fn cache_key(&self) -> &str {
         &self.cache_key
+    }
+
+    /// How many blocks at the start of the first user message other conversations have too.
+    pub(super) fn shared_blocks(&self) -> usize {
+        self.shared_blocks
+    }
+
+    pub(super) fn lower_bound(&self) -> &LowerBound {
+        &self.lower_bound
     }
 
     pub(super) fn request(&self, max_output: u64) -> CompletionRequest {

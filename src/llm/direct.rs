@@ -1,8 +1,9 @@
 //! A model that Tribunal calls itself, over one of the four wire formats.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use rig_core::completion::CompletionResponse;
 use rig_core::operation::Completion;
 use rig_core::providers::anthropic::wire::{AnthropicConfig, Messages, ToolInputStreaming};
 use rig_core::providers::gemini::GeminiConfig;
@@ -12,14 +13,26 @@ use rig_core::providers::openai::responses_api::wire::Responses;
 use rig_core::{DynModel, ProviderError};
 use serde_json::json;
 
+use super::adaptation::Adaptation;
 use super::endpoint::Endpoint;
-use super::transport::Http;
+use super::error::Complaint;
+use super::parameters::Parameters;
+use super::transport::{Http, IdleTimeout};
 use super::{CallMonitor, Conversation, Error, Remedy, Reply, Spec};
 use crate::config::{Api, Effort, ModelSettings};
 
+const STREAMED_TIMEOUT: Duration = Duration::from_secs(3600);
+const UNSTREAMED_TIMEOUT: Duration = Duration::from_secs(600);
+
 pub struct Direct {
-    wire: DynModel<Completion>,
+    spec: Spec,
     endpoint: Arc<Endpoint>,
+    client: reqwest::Client,
+    streams: bool,
+    timeout: Option<Duration>,
+    idle_timeout: IdleTimeout,
+    /// Those that the provider has accepted, for as long as the process lives.
+    adaptations: Mutex<Vec<Adaptation>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,20 +44,121 @@ pub struct CallOptions {
 impl Direct {
     pub(super) fn new(
         settings: &ModelSettings,
-        _spec: &Spec,
+        spec: &Spec,
         endpoint: Endpoint,
         client: reqwest::Client,
     ) -> Self {
-        let (name, base, endpoint) = (settings.model.as_str(), endpoint.base(), Arc::new(endpoint));
-        let timeout = Duration::from_secs(settings.timeout_seconds.unwrap_or(600));
-        let http = Http { client, endpoint: Arc::clone(&endpoint), timeout };
-        let wire = match endpoint.api {
+        Self {
+            spec: spec.clone(),
+            endpoint: Arc::new(endpoint),
+            client,
+            streams: settings.stream,
+            timeout: settings.timeout_seconds.map(Duration::from_secs),
+            idle_timeout: IdleTimeout::new(settings.idle_timeout_seconds),
+            adaptations: Mutex::default(),
+        }
+    }
+
+    /// Gets one reply. It sends again only after the provider has rejected a parameter, which costs nothing.
+    pub async fn call(
+        &self,
+        conversation: &Conversation,
+        options: CallOptions,
+        monitor: Arc<CallMonitor>,
+    ) -> Result<Reply, Error> {
+        let usual = Parameters::new(self.endpoint.api, &self.spec, conversation, options, self.streams);
+        let mut on_trial = Vec::new();
+        loop {
+            let parameters = usual.adapted(self.adaptations().iter().chain(&on_trial));
+            let error = match self.send_in_time(conversation, &parameters, &monitor).await {
+                Ok(response) => {
+                    self.remember(on_trial);
+                    return Ok(Reply::of(&self.endpoint, response, conversation, parameters.max_output));
+                }
+                Err(error) => error,
+            };
+            let adaptation = match &error.complaint {
+                Some(Complaint::Content(reason)) => {
+                    return Ok(Reply::blocked(conversation.tokens(), reason.clone()));
+                }
+                Some(Complaint::Request(text)) => Adaptation::for_rejection(text, &parameters),
+                None => None,
+            };
+            match adaptation {
+                Some(new) if !on_trial.iter().any(|tried| new.is_same_kind(*tried)) => on_trial.push(new),
+                _ => return Err(error),
+            }
+        }
+    }
+
+    fn adaptations(&self) -> MutexGuard<'_, Vec<Adaptation>> {
+        self.adaptations.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn remember(&self, accepted: Vec<Adaptation>) {
+        let mut known = self.adaptations();
+        for adaptation in accepted {
+            if !known.contains(&adaptation) {
+                tracing::warn!(model = self.spec.model, "the provider rejected a parameter; {adaptation}");
+                known.push(adaptation);
+            }
+        }
+    }
+
+    async fn send_in_time(
+        &self,
+        conversation: &Conversation,
+        parameters: &Parameters,
+        monitor: &Arc<CallMonitor>,
+    ) -> Result<CompletionResponse, Error> {
+        let usual = if parameters.is_streamed { STREAMED_TIMEOUT } else { UNSTREAMED_TIMEOUT };
+        let timeout = self.timeout.unwrap_or(usual);
+        match tokio::time::timeout(timeout, self.send(conversation, parameters, monitor)).await {
+            Ok(result) => result.map_err(|error| self.error(error)),
+            Err(_) => {
+                let seconds = timeout.as_secs();
+                let reason = format!("the model did not answer in time (timeout_seconds is {seconds})");
+                Err(Error::new(Remedy::Retry { after: None }, true, reason))
+            }
+        }
+    }
+
+    async fn send(
+        &self,
+        conversation: &Conversation,
+        parameters: &Parameters,
+        monitor: &Arc<CallMonitor>,
+    ) -> Result<CompletionResponse, ProviderError> {
+        let mut request = conversation.request(parameters.max_output);
+        if self.endpoint.api == Api::Openai {
+            // With nothing stored, rig asks for the reasoning in encrypted form and sends it back.
+            request = request.additional_params(json!({ "store": false }));
+        }
+        let wire = self.wire(Http {
+            client: self.client.clone(),
+            endpoint: Arc::clone(&self.endpoint),
+            parameters: parameters.clone(),
+            idle_timeout: parameters.is_streamed.then_some(self.idle_timeout),
+            monitor: Arc::clone(monitor),
+        });
+        if parameters.is_streamed {
+            let stream = wire.stream(request)?;
+            stream.finish().await
+        } else {
+            wire.call(request).await
+        }
+    }
+
+    /// rig's encoder and decoder for the format. Each decoder takes a whole reply as well as a stream's events.
+    fn wire(&self, http: Http) -> DynModel<Completion> {
+        let (name, base) = (self.spec.model.as_str(), self.endpoint.base());
+        match self.endpoint.api {
             Api::Anthropic => {
                 let messages = Messages {
                     provider: AnthropicConfig::new("").with_base_url(base),
                     model: name.to_owned(),
                     default_max_tokens: None,
-                    // rig has no breakpoint for the briefing, so the transport sets them all.
+                    // rig has no breakpoint for the briefing, so `cache_marks` sets them all.
                     prompt_caching: false,
                     static_prefix_cache_ttl: None,
                     strict_tools: false,
@@ -64,42 +178,24 @@ impl Direct {
                 rig_core::Model::new(GenerateContent::new(config, name.trim_start_matches("models/")), http)
                     .erase()
             }
-        };
-        Self { wire, endpoint }
+        }
     }
 
-    /// Sends the conversation once.
-    pub async fn call(
-        &self,
-        conversation: &Conversation,
-        options: CallOptions,
-        _monitor: Arc<CallMonitor>,
-    ) -> Result<Reply, Error> {
-        let max_output = options.max_output;
+    fn error(&self, error: ProviderError) -> Error {
         let endpoint = &*self.endpoint;
-        let mut request = conversation.request(max_output);
-        if endpoint.api == Api::Openai {
-            // With nothing stored, rig asks for the reasoning in encrypted form and sends it back.
-            let stateless = json!({ "store": false, "prompt_cache_key": conversation.cache_key() });
-            request = request.additional_params(stateless);
-        }
-        match self.wire.call(request).await {
-            Ok(response) => Ok(Reply::of(endpoint, &response, conversation.tokens(), max_output)),
-            Err(ProviderError::ProviderResponse(error)) if error.refusal => {
-                Ok(Reply::blocked(conversation.tokens()))
-            }
-            Err(ProviderError::Request(source)) => Err(match source.downcast_ref::<Error>() {
+        match error {
+            ProviderError::Request(source) => match source.downcast_ref::<Error>() {
                 Some(ours) => ours.clone(),
                 None => Error::unsendable(endpoint, &source.to_string()),
-            }),
-            Err(ProviderError::UnsupportedOption(option)) => {
-                Err(Error::unsendable(endpoint, &option.to_string()))
+            },
+            ProviderError::UnsupportedOption(option) => Error::unsendable(endpoint, &option.to_string()),
+            ProviderError::Truncated => {
+                Error::unreadable(endpoint, Remedy::Retry { after: None }, "it ended before it was complete")
             }
-            Err(error) => {
-                let remedy =
-                    if error.is_retryable() { Remedy::Retry { after: None } } else { Remedy::GiveUp };
-                Err(Error::unreadable(endpoint, remedy, &error.to_string()))
-            }
+            error => Error::unreadable(endpoint, Remedy::Retry { after: None }, &error.to_string()),
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

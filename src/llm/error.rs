@@ -1,51 +1,23 @@
 //! Failed attempts, sorted by what can be done about them.
 
+mod phrases;
+
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
+use self::phrases::{
+    FILTERED, LARGER_THAN_RATE_LIMIT, OUR_FAULT, OUT_OF_CREDIT, OUT_OF_REACH, THROTTLED, TOO_LONG,
+};
 use super::endpoint::Endpoint;
 use crate::domain::text::{one_line, shorten};
 use crate::telemetry::METRICS;
 
 const LONGEST_RETRY_AFTER_SECONDS: f64 = 86_400.0;
 const QUOTED_BYTES: usize = 300;
-
-/// These come with status 429, but waiting does not help.
-const OUT_OF_CREDIT: &[&str] = &[
-    "enforced_spend_limit_reached",
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "organization_spend_limit_exceeded",
-    "project_spend_limit_exceeded",
-    "organization_usage_limit_exceeded",
-];
-
-/// How Anthropic, OpenAI, Gemini, llama.cpp, vLLM and the common gateways say that a request is too long.
-const TOO_LONG: &[&str] = &[
-    "prompt is too long",
-    "input is too long",
-    "request_too_large",
-    "exceed context limit",
-    "context_length_exceeded",
-    "maximum context length",
-    "maximum prompt length",
-    "maximum model length",
-    "exceeds the context window",
-    "ran out of room in the model's context window",
-    "exceeds the maximum number of tokens",
-    "exceed_context_size_error",
-    "exceeds the available context size",
-    "context size has been exceeded",
-];
-
-/// How coding CLIs say that their provider is down.
-const OUT_OF_REACH: &[&str] = &["connect", "high demand", "overloaded", "timed out", "error sending request"];
-
-/// Errors that would have had a status of 4xx, had the server not already sent 200.
-const OUR_FAULT: &[&str] = &["invalid_", "authentication_", "permission_", "billing_", "not_found"];
+const COMPLAINT_BYTES: usize = 1000;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]
@@ -54,6 +26,16 @@ pub struct Error {
     /// False only where the provider surely charged nothing.
     pub maybe_billed: bool,
     reason: String,
+    pub(super) complaint: Option<Complaint>,
+}
+
+/// What the provider objected to, in its own words.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Complaint {
+    /// Its filter rejected the prompt or the answer.
+    Content(String),
+    /// It rejected the request as invalid, and charged nothing.
+    Request(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,17 +55,23 @@ pub enum Remedy {
 
 impl Error {
     pub(super) fn new(remedy: Remedy, maybe_billed: bool, reason: String) -> Self {
-        Self { remedy, maybe_billed, reason }
+        Self { remedy, maybe_billed, reason, complaint: None }
     }
 
     pub(super) fn unsendable(endpoint: &Endpoint, cause: &str) -> Self {
         let reason = format!("the request to the model could not be built: {}", quote(endpoint, cause));
-        Self { remedy: Remedy::GiveUp, maybe_billed: false, reason }
+        Self::new(Remedy::GiveUp, false, reason)
     }
 
     pub(super) fn unreadable(endpoint: &Endpoint, remedy: Remedy, cause: &str) -> Self {
         let reason = format!("the provider's answer could not be read: {}", quote(endpoint, cause));
-        Self { remedy, maybe_billed: true, reason }
+        Self::new(remedy, true, reason)
+    }
+
+    pub(super) fn blocked(endpoint: &Endpoint, cause: &str) -> Self {
+        let cause = quote(endpoint, cause);
+        let reason = format!("the provider's content filter rejected the request ({cause})");
+        Self { complaint: Some(Complaint::Content(cause)), ..Self::new(Remedy::GiveUp, true, reason) }
     }
 
     /// What a coding CLI says of a failed request. Not all of them give the status apart from their words.
@@ -101,11 +89,7 @@ impl Error {
             () if says(OUT_OF_REACH) => Remedy::Retry { after: None },
             () => Remedy::GiveUp,
         };
-        Self {
-            remedy,
-            maybe_billed: true,
-            reason: format!("the coding CLI failed: {}", quote(endpoint, message)),
-        }
+        Self::new(remedy, true, format!("the coding CLI failed: {}", quote(endpoint, message)))
     }
 
     /// An error status, or an error in a body that came with 200.
@@ -119,42 +103,88 @@ impl Error {
         // Gemini's OpenAI-compatible route wraps its error in a list.
         let json = json.get(0).unwrap_or(&json);
         let error = json.get("error").unwrap_or(json);
-        let lowered = if error.is_null() { body.to_lowercase() } else { error.to_string().to_lowercase() };
+        let message = message(error).unwrap_or_else(|| body.to_owned());
+        let whole = if error.is_null() { body.to_owned() } else { error.to_string() };
+        let bedrock_type = header(headers, "x-amzn-errortype").unwrap_or_default();
+        let lowered = format!("{bedrock_type} {}", without_echo(&whole)).to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
-        let code = match error["code"].as_u64() {
-            Some(code @ 400..600) if status.is_success() => code,
-            _ if status.is_success() && says(OUR_FAULT) => 400,
-            _ if status.is_success() => 500,
-            _ => status.as_u16().into(),
+        let stated = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
+        let code = match (status.as_u16(), stated) {
+            (200..300, Some(code @ 400..600)) => code,
+            (200..300 | 400, _) if says(THROTTLED) => 429,
+            (200..300, _) if says(OUR_FAULT) => 400,
+            (200..300, _) => 500,
+            (status, _) => status.into(),
         };
         if code == 429 {
             METRICS.held_back("model");
+        } else if !status.is_server_error() && says(FILTERED) {
+            return Self::blocked(endpoint, &message);
         }
         let transient = match header(headers, "x-should-retry") {
             Some("true") => true,
             Some("false") => false,
-            _ => matches!(code, 408 | 409 | 429 | 500..),
+            // Bedrock answers 424 when the model behind it fails.
+            _ => matches!(code, 408 | 409 | 424 | 429 | 500..),
         };
         let (remedy, advice) = match code {
             _ if code == 402 || says(OUT_OF_CREDIT) => {
-                (Remedy::GiveUp, "; check the account's credit and limits")
+                (Remedy::GiveUp, "; check the account's credit, budget and limits".to_owned())
             }
-            _ if code == 413 || (code != 429 && says(TOO_LONG)) => (Remedy::Shorten, ""),
-            429 if transient => (Remedy::Throttle { after: retry_after(headers, error) }, ""),
-            _ if transient => (Remedy::Retry { after: retry_after(headers, error) }, ""),
-            300..=399 => {
-                (Remedy::GiveUp, "; redirects are not followed, so set base_url to the final address")
-            }
-            401 | 403 => (Remedy::GiveUp, "; check the model's api_key"),
-            404 => (Remedy::GiveUp, "; check the model's name and base_url"),
-            _ => (Remedy::GiveUp, ""),
+            _ if code == 413 || (code != 429 && says(TOO_LONG)) => (Remedy::Shorten, String::new()),
+            429 if says(LARGER_THAN_RATE_LIMIT) => (Remedy::Shorten, String::new()),
+            429 if transient => (Remedy::Throttle { after: retry_after(headers, error) }, String::new()),
+            _ if transient => (Remedy::Retry { after: retry_after(headers, error) }, String::new()),
+            _ => (Remedy::GiveUp, advice(endpoint, code)),
         };
-        let what = if status.is_success() { "with an error" } else { status.as_str() };
-        let message = quote(endpoint, error["message"].as_str().or(error.as_str()).unwrap_or(body));
-        let message = if message.is_empty() { message } else { format!(" ({message})") };
-        let reason = format!("the model's provider answered {what}{message}{advice}");
-        Self { remedy, maybe_billed: status.is_success(), reason }
+        let what = match code {
+            403 => "denied access with 403".to_owned(),
+            _ if status.is_success() => "answered with an error".to_owned(),
+            _ => format!("answered {}", status.as_str()),
+        };
+        let quoted = quote(endpoint, &message);
+        let quoted = if quoted.is_empty() { quoted } else { format!(" ({quoted})") };
+        let reason = format!("the model's provider {what}{quoted}{advice}");
+        let is_invalid = matches!(status.as_u16(), 400 | 422) && remedy == Remedy::GiveUp;
+        let complaint = is_invalid.then(|| {
+            let text =
+                format!("'{}' {}", error["param"].as_str().unwrap_or_default(), without_echo(&message));
+            Complaint::Request(shorten(&endpoint.scrub(&text), COMPLAINT_BYTES))
+        });
+        Self { remedy, maybe_billed: status.is_success(), reason, complaint }
     }
+}
+
+fn advice(endpoint: &Endpoint, code: u64) -> String {
+    match code {
+        300..=399 => "; redirects are not followed, so set base_url to the final address".to_owned(),
+        401 => format!("; {}", endpoint.credentials_advice()),
+        403 => {
+            format!("; make sure that the account may use this model, and {}", endpoint.credentials_advice())
+        }
+        404 => "; check the model's name and base_url".to_owned(),
+        _ => String::new(),
+    }
+}
+
+/// The sentence in an error, wherever the server puts it.
+fn message(error: &Value) -> Option<String> {
+    // OpenRouter has only "Provider returned error" as its own message.
+    let places = ["/metadata/raw", "/message", "/Message", "/detail", ""];
+    if let Some(text) = places.into_iter().find_map(|place| error.pointer(place)?.as_str()) {
+        return Some(text.to_owned());
+    }
+    // Servers built on pydantic list the fields that they reject.
+    let problems = error["detail"].as_array().or(error["message"]["detail"].as_array())?;
+    let problems: Vec<_> = problems.iter().map(|it| format!("{} {}", it["loc"], it["msg"])).collect();
+    Some(problems.join("; "))
+}
+
+/// pydantic ends an error with the input that it rejects. That is the code under review, which must not decide how
+/// the error is read.
+fn without_echo(text: &str) -> &str {
+    let starts = ["'input':", "\"input\":", "input_value="].into_iter().filter_map(|label| text.find(label));
+    starts.min().and_then(|start| text.get(..start)).unwrap_or(text)
 }
 
 /// Scrubs before it shortens, as the cut could fall inside a key.

@@ -2,16 +2,23 @@
 //!
 //! A call here is a single attempt. Whoever repeats it also pays for it, so retries belong to the caller.
 
+mod adaptation;
+mod arguments;
+mod cache_marks;
 mod catalogue;
 mod client;
 mod conversation;
+mod counts;
 mod direct;
 mod endpoint;
 mod error;
+mod event;
 mod extras;
+mod framing;
 mod model;
 mod models;
 mod monitor;
+mod parameters;
 mod prefixes;
 mod pricing;
 mod program;
@@ -22,6 +29,7 @@ mod routing;
 mod secrets;
 mod spec;
 mod transport;
+mod truncation;
 
 pub use conversation::{Conversation, Tool, ToolCall};
 pub use direct::{CallOptions, Direct};

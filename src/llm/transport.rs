@@ -1,24 +1,52 @@
-//! Carries the requests that rig encodes. Keys are added only here, so rig can neither log nor misplace one.
+//! Carries the requests that rig encodes, and passes the events of the reply back to it. Keys are added only here, so
+//! rig can neither log nor misplace one.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use rig_core::ProviderError;
 use rig_core::driver::{Exchange, Opened, Opening, Transport};
 use rig_core::wire::{Body, Encoded, Wire, WireFrame};
 use serde_json::{Value, json};
 
+use super::counts::Counts;
 use super::endpoint::Endpoint;
-use super::{Error, Remedy};
-use crate::config::Api;
+use super::event::Event;
+use super::framing::{Framer, FramingError};
+use super::parameters::Parameters;
+use super::{CallMonitor, Error, Remedy};
 
-const MAX_ANSWER_BYTES: usize = 8 << 20;
+const MAX_ERROR_BYTES: usize = 1 << 20;
+/// How long a server may take to close a reply that is complete.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// How long a stream may send nothing at all, not even a keep-alive.
+#[derive(Clone, Copy)]
+pub(super) struct IdleTimeout {
+    before_output: Duration,
+    after_output: Duration,
+}
+
+impl IdleTimeout {
+    /// By default the first event may take longer, as a local server can need minutes to read a prompt.
+    pub fn new(seconds: Option<u64>) -> Self {
+        Self {
+            before_output: Duration::from_secs(seconds.unwrap_or(600)),
+            after_output: Duration::from_secs(seconds.unwrap_or(300)),
+        }
+    }
+}
+
+/// The transport of one request.
 #[derive(Clone)]
 pub(super) struct Http {
     pub client: reqwest::Client,
     pub endpoint: Arc<Endpoint>,
-    pub timeout: Duration,
+    pub parameters: Parameters,
+    pub idle_timeout: Option<IdleTimeout>,
+    pub monitor: Arc<CallMonitor>,
 }
 
 impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Http {
@@ -26,75 +54,165 @@ impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Http {
     fn send(&self, payload: Encoded, _: Exchange) -> Opening<WireFrame> {
         let http = self.clone();
         Opening::new(async move {
-            let (text, document) = http.post(payload.request).await.map_err(ProviderError::request)?;
-            Ok(Opened::new(futures::stream::iter([Ok(WireFrame::Text(text))])).with_document(document))
+            let reader = http.post(payload.request).await.map_err(ProviderError::request)?;
+            Ok(Opened::new(futures::stream::try_unfold(reader, next_frame)))
         })
     }
 }
 
+async fn next_frame(mut reader: Reader) -> Result<Option<(WireFrame, Reader)>, ProviderError> {
+    let event = reader.next_event().await.map_err(ProviderError::request)?;
+    Ok(event.map(|event| (WireFrame::Text(event.0.to_string()), reader)))
+}
+
 impl Http {
-    async fn post(&self, request: http::Request<Body>) -> Result<(String, Value), Error> {
+    async fn post(self, request: http::Request<Body>) -> Result<Reader, Error> {
         let endpoint = &*self.endpoint;
-        let (head, Body::Bytes(body)) = request.into_parts() else {
+        let (mut head, Body::Bytes(body)) = request.into_parts() else {
             return Err(Error::unsendable(endpoint, "it is not JSON"));
         };
-        let mut body =
+        let fields =
             serde_json::from_slice(&body).map_err(|error| Error::unsendable(endpoint, &error.to_string()))?;
-        if endpoint.api == Api::Anthropic {
-            mark_breakpoints(&mut body);
-        }
-        let broken = |error| Error::of_transport(endpoint, error);
-        let mut request = endpoint.request(head.uri.path(), head.headers, body, false).await?;
-        *request.timeout_mut() = Some(self.timeout);
-        let mut response = self.client.execute(request).await.map_err(broken)?;
-        let mut bytes = Vec::new();
-        while bytes.len() <= MAX_ANSWER_BYTES {
-            match response.chunk().await {
-                Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
-                Err(error) if response.status().is_success() => return Err(broken(error)),
-                Ok(None) | Err(_) => break,
-            }
-        }
+        let mut body = Value::Object(fields);
+        self.parameters.write(&mut head.headers, &mut body);
+        let request =
+            endpoint.request(head.uri.path(), head.headers, body, self.parameters.is_streamed).await?;
+        let response = self.unless_idle(false, self.client.execute(request)).await?;
+        self.monitor.saw_headers(response.headers());
 
-        let text = String::from_utf8_lossy(&bytes).into_owned();
-        let failed = || Error::of_response(endpoint, response.status(), response.headers(), &text);
-        if !response.status().is_success() {
-            return Err(failed());
-        }
-        if bytes.len() > MAX_ANSWER_BYTES {
-            let cause = format!("it is longer than {} MiB", MAX_ANSWER_BYTES >> 20);
-            return Err(Error::unreadable(endpoint, Remedy::GiveUp, &cause));
-        }
-        let document: Value = serde_json::from_str(&text).map_err(|_| {
-            Error::unreadable(endpoint, Remedy::Retry { after: None }, "it is not JSON; check base_url")
-        })?;
-        if document["error"].is_object() || document["error"].as_str().is_some_and(|error| !error.is_empty())
-        {
-            return Err(failed());
-        }
-        Ok((text, document))
+        let is_success = response.status().is_success();
+        let reader = Reader {
+            http: self,
+            response,
+            framer: Framer::default(),
+            ready: VecDeque::new(),
+            counts: Counts::default(),
+            has_output: false,
+            has_ended: false,
+        };
+        if is_success { Ok(reader) } else { Err(reader.into_error().await) }
+    }
+
+    async fn unless_idle<T>(
+        &self,
+        has_output: bool,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Error> {
+        let result = match self.idle_timeout {
+            None => step.await,
+            Some(idle) => {
+                let timeout = if has_output { idle.after_output } else { idle.before_output };
+                tokio::time::timeout(timeout, step).await.map_err(|_| {
+                    let seconds = timeout.as_secs();
+                    let reason = format!("the model sent nothing for {seconds} s (idle_timeout_seconds)");
+                    Error::new(Remedy::Retry { after: None }, true, reason)
+                })?
+            }
+        };
+        result.map_err(|error| Error::of_transport(&self.endpoint, error))
     }
 }
 
-/// Sets Anthropic's four cache breakpoints.
-///
-/// The system prompt and the briefing are shared between conversations. The end of a conversation is worth the
-/// price of a write only once it has gone past its first turn. The end of the turn before is marked too, because
-/// the cache looks back only 20 blocks from a breakpoint and a turn with many tool calls has more.
-fn mark_breakpoints(body: &mut Value) {
-    let blocks = |list: &Value| list.as_array().map_or(0, Vec::len);
-    let messages = &body["messages"];
-    let mut places = vec!["/system/0".to_owned()];
-    if blocks(&messages[0]["content"]) > 1 {
-        places.push("/messages/0/content/0".to_owned());
-    }
-    for turn in (1..blocks(messages)).rev().filter(|turn| messages[turn]["role"] == "user").take(2) {
-        let last = blocks(&messages[turn]["content"]).saturating_sub(1);
-        places.push(format!("/messages/{turn}/content/{last}"));
-    }
-    for place in places {
-        if let Some(Value::Object(block)) = body.pointer_mut(&place) {
-            block.insert("cache_control".to_owned(), json!({ "type": "ephemeral" }));
+struct Reader {
+    http: Http,
+    response: reqwest::Response,
+    framer: Framer,
+    ready: VecDeque<Value>,
+    counts: Counts,
+    has_output: bool,
+    has_ended: bool,
+}
+
+impl Reader {
+    async fn into_error(mut self) -> Error {
+        let mut body = Vec::new();
+        while body.len() <= MAX_ERROR_BYTES
+            && let Ok(Some(chunk)) = self.next_chunk().await
+        {
+            body.extend_from_slice(&chunk);
         }
+        self.provider_error(&String::from_utf8_lossy(&body))
+    }
+
+    /// None at the end of the body. Whether the answer was complete by then is for rig's decoder to say.
+    async fn next_event(&mut self) -> Result<Option<Event>, Error> {
+        loop {
+            let Some(event) = self.ready.pop_front().map(Event) else {
+                if self.has_ended {
+                    return Ok(None);
+                }
+                self.read_more().await?;
+                continue;
+            };
+            self.check(&event)?;
+            if event.is_keep_alive() {
+                continue;
+            }
+            self.report(&event);
+            if event.is_last() {
+                self.close().await;
+            }
+            return Ok(Some(event));
+        }
+    }
+
+    async fn read_more(&mut self) -> Result<(), Error> {
+        let events = match self.next_chunk().await? {
+            Some(chunk) => self.framer.push(&chunk),
+            None => {
+                self.has_ended = true;
+                self.framer.finish()
+            }
+        };
+        self.ready.extend(events.map_err(|error| {
+            let is_final = matches!(error, FramingError::TooLong(_));
+            let remedy = if is_final { Remedy::GiveUp } else { Remedy::Retry { after: None } };
+            Error::unreadable(&self.http.endpoint, remedy, &error.to_string())
+        })?);
+        if self.framer.is_done() {
+            self.close().await;
+        }
+        Ok(())
+    }
+
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        self.http.unless_idle(self.has_output, self.response.chunk()).await
+    }
+
+    /// Reads to the end, so that the connection can be used again and no gateway records a cancelled call.
+    async fn close(&mut self) {
+        self.has_ended = true;
+        let response = &mut self.response;
+        let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, drain).await;
+    }
+
+    fn check(&self, event: &Event) -> Result<(), Error> {
+        let endpoint = &*self.http.endpoint;
+        if let Some(error) = event.error() {
+            return Err(self.provider_error(&json!({ "error": error }).to_string()));
+        }
+        if let Some(reason) = event.block_reason() {
+            return Err(Error::blocked(endpoint, &reason));
+        }
+        if event.has_absurd_index() {
+            return Err(Error::unreadable(endpoint, Remedy::GiveUp, "a block's index is out of range"));
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, event: &Event) {
+        self.has_output = true;
+        self.http.monitor.saw_output(event.output_bytes());
+        if let Some(usage) = event.usage() {
+            self.counts = Counts::read(self.http.endpoint.api, usage).or(self.counts);
+            if let Some(input) = self.counts.input() {
+                self.http.monitor.saw_usage(self.counts.tokens(input, 0));
+            }
+        }
+    }
+
+    fn provider_error(&self, body: &str) -> Error {
+        Error::of_response(&self.http.endpoint, self.response.status(), self.response.headers(), body)
     }
 }

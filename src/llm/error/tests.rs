@@ -34,6 +34,8 @@ fn an_empty_account_is_not_a_rate_limit() {
     for error in [
         json!({ "code": "insufficient_quota" }),
         json!({ "type": "rate_limit_error", "details": { "error_code": "enforced_spend_limit_reached" } }),
+        json!({ "type": "budget_exceeded", "message": "Budget has been exceeded! Current cost: 5, Max budget: 4" }),
+        json!({ "message": "No deployments available - crossed budget" }),
     ] {
         assert_eq!(sort(429, &[("retry-after", "1")], error).remedy, Remedy::GiveUp);
     }
@@ -47,9 +49,15 @@ fn every_providers_overflow_is_known() {
         json!({ "message": "The input token count (9) exceeds the maximum number of tokens allowed (8)." }),
         json!({ "type": "exceed_context_size_error" }),
         json!("This model's maximum context length is 4096 tokens."),
+        json!({ "message": "the prompt is longer than the context length currently available to the model" }),
+        json!({ "message": "litellm.ContextWindowExceededError: AnthropicError", "code": "400" }),
+        json!({ "message": "Input is too long for requested model." }),
+        json!({ "message": "Provider returned error", "metadata": { "raw": "prompt is too long" } }),
     ] {
         assert_eq!(sort(400, &[], error).remedy, Remedy::Shorten);
     }
+    let larger_than_limit = json!({ "message": "Request too large for gpt on tokens per min (TPM)" });
+    assert_eq!(sort(429, &[], larger_than_limit).remedy, Remedy::Shorten);
     assert_eq!(sort(413, &[], Value::Null).remedy, Remedy::Shorten);
 }
 
@@ -83,4 +91,39 @@ fn a_message_names_the_next_step_and_never_the_key() {
         sort(401, &[], json!({ "message": "Wrong key:\nsk-secret" })).to_string(),
         "the model's provider answered 401 (Wrong key: [redacted]); check the model's api_key"
     );
+}
+
+#[test]
+fn a_rate_limit_is_known_without_its_status() {
+    let throttled = Remedy::Throttle { after: None };
+    for error in [json!({ "type": "rate_limit_error" }), json!({ "code": "429" })] {
+        assert_eq!(sort(200, &[], error).remedy, throttled);
+    }
+    let bedrock = [("x-amzn-errortype", "ServiceQuotaExceededException:http://internal")];
+    assert_eq!(sort(400, &bedrock, json!({})).remedy, throttled);
+}
+
+#[test]
+fn a_content_filter_is_a_refusal() {
+    for (status, error) in [
+        (400, json!({ "code": "content_filter", "message": "Filtered" })),
+        (400, json!({ "innererror": { "code": "ResponsibleAIPolicyViolation" }, "message": "Filtered" })),
+        (200, json!({ "code": "cyber_policy", "message": "Filtered" })),
+    ] {
+        assert_eq!(sort(status, &[], error).complaint, Some(Complaint::Content("Filtered".to_owned())));
+    }
+}
+
+#[test]
+fn code_that_an_error_echoes_decides_nothing() {
+    let echo = "[{'loc': ('body', 'tools'), 'input': 'content_filter, prompt is too long, stream'}]";
+    let error = sort(400, &[], json!({ "message": echo }));
+    assert_eq!(error.remedy, Remedy::GiveUp);
+    assert_eq!(error.complaint, Some(Complaint::Request("'' [{'loc': ('body', 'tools'), ".to_owned())));
+}
+
+#[test]
+fn a_403_says_that_access_was_denied() {
+    let reason = sort(403, &[], json!({ "message": "Not subscribed" })).to_string();
+    assert!(reason.starts_with("the model's provider denied access with 403 (Not subscribed); "), "{reason}");
 }

@@ -1,0 +1,134 @@
+//! Changes to a request that a provider's error asks for.
+
+use std::fmt;
+use std::mem::discriminant;
+
+use super::cache_marks::CacheMark;
+use super::parameters::{OutputField, Parameters};
+use crate::config::{Api, Effort};
+
+/// Smaller numbers in an error are statuses, versions and the like.
+const SMALLEST_OUTPUT_LIMIT: u64 = 1000;
+
+const OUTPUT_LIMIT: &[&str] = &[
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "maxoutputtokens",
+    "maxtokens",
+    "maximum tokens",
+];
+const TOO_HIGH: &[&str] = &[">", "<=", "at most", "maximum", "too large", "less than", "range", "exceed"];
+const EFFORT: &[&str] = &["effort", "output_config", "thinkinglevel", "thinking_level", "thinkingconfig"];
+const NO_REASONING: &[&str] = &["thinking level", "not support thinking", "'reasoning'", "\"reasoning\""];
+const MUST_STREAM: &[&str] = &["must be set to true", "must be true", "is required", "only support"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Adaptation {
+    LowerOutputLimit(u64),
+    RenameOutputLimit(OutputField),
+    Stream(bool),
+    OmitStreamOptions,
+    OmitEffort(Effort),
+    OmitCacheMarks,
+    OmitCacheKey,
+    OmitEncryptedReasoning,
+}
+
+impl Adaptation {
+    /// What to change in the `sent` request, if the error `text` names a parameter that it had.
+    pub fn for_rejection(text: &str, sent: &Parameters) -> Option<Self> {
+        let text = text.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        let words = words(&text);
+
+        if says(OUTPUT_LIMIT) && says(TOO_HIGH) {
+            let numbers = words.iter().filter_map(|word| number(word));
+            let limit = numbers.filter(|it| (SMALLEST_OUTPUT_LIMIT..sent.max_output).contains(it)).max();
+            if let Some(limit) = limit {
+                return Some(Self::LowerOutputLimit(limit - u64::from(says(&["exclusive"]))));
+            }
+        }
+        if sent.api == Api::OpenaiCompatible && says(&["max_tokens", "max_completion_tokens"]) {
+            return Some(Self::RenameOutputLimit(match sent.output_field {
+                OutputField::MaxTokens => OutputField::MaxCompletionTokens,
+                OutputField::MaxCompletionTokens => OutputField::MaxTokens,
+            }));
+        }
+        if sent.is_streamed && sent.asks_for_usage && says(&["stream_options", "include_usage"]) {
+            return Some(Self::OmitStreamOptions);
+        }
+        if let Some(effort) = sent.effort
+            && (says(EFFORT) || says(NO_REASONING))
+        {
+            return Some(Self::OmitEffort(effort));
+        }
+        if sent.cache_mark.map(CacheMark::field).is_some_and(|field| says(&[field, "prompt caching"])) {
+            return Some(Self::OmitCacheMarks);
+        }
+        if sent.cache_key.is_some() && says(&["prompt_cache_key"]) {
+            return Some(Self::OmitCacheKey);
+        }
+        if sent.asks_for_encrypted_reasoning && says(&["'include'", "encrypted content is not supported"]) {
+            return Some(Self::OmitEncryptedReasoning);
+        }
+        let names_stream = words.iter().any(|word| matches!(*word, "stream" | "streaming"));
+        if names_stream && (sent.is_streamed || says(MUST_STREAM)) {
+            return Some(Self::Stream(!sent.is_streamed));
+        }
+        None
+    }
+
+    pub fn is_same_kind(self, other: Self) -> bool {
+        discriminant(&self) == discriminant(&other)
+    }
+
+    pub fn apply(self, parameters: &mut Parameters) {
+        match self {
+            Self::LowerOutputLimit(limit) => parameters.max_output = parameters.max_output.min(limit),
+            Self::RenameOutputLimit(field) => parameters.output_field = field,
+            Self::Stream(is_streamed) => parameters.is_streamed = is_streamed,
+            Self::OmitStreamOptions => parameters.asks_for_usage = false,
+            Self::OmitEffort(effort) if parameters.effort == Some(effort) => parameters.effort = None,
+            Self::OmitEffort(_) => {}
+            Self::OmitCacheMarks => parameters.cache_mark = None,
+            Self::OmitCacheKey => parameters.cache_key = None,
+            Self::OmitEncryptedReasoning => parameters.asks_for_encrypted_reasoning = false,
+        }
+    }
+}
+
+impl fmt::Display for Adaptation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LowerOutputLimit(limit) => write!(f, "answers are now limited to {limit} tokens"),
+            Self::RenameOutputLimit(field) => write!(f, "the output limit is now sent as {}", field.name()),
+            Self::Stream(true) => write!(f, "replies are now streamed"),
+            Self::Stream(false) => write!(f, "replies are no longer streamed"),
+            Self::OmitStreamOptions => write!(f, "stream_options is now left out"),
+            Self::OmitEffort(effort) => {
+                write!(f, "effort {} is now left out", format!("{effort:?}").to_lowercase())
+            }
+            Self::OmitCacheMarks => write!(f, "cache breakpoints are now left out"),
+            Self::OmitCacheKey => write!(f, "prompt_cache_key is now left out"),
+            Self::OmitEncryptedReasoning => write!(f, "encrypted reasoning is no longer asked for"),
+        }
+    }
+}
+
+/// An id such as `claude-3-haiku-20240307` stays one word, and so does `8,192`.
+fn words(text: &str) -> Vec<&str> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-' | ','));
+    words.map(|word| word.trim_matches(',')).collect()
+}
+
+/// `8192` or `8,192`, or the end of the range `1,8192`.
+fn number(word: &str) -> Option<u64> {
+    match word.rsplit_once(',') {
+        Some((_, last)) if last.len() != 3 => last.parse().ok(),
+        _ => word.replace(',', "").parse().ok(),
+    }
+}
+
+#[cfg(test)]
+mod tests;
