@@ -137,3 +137,40 @@ async fn the_cache_serves_only_an_exact_prefix_that_is_long_enough_and_was_answe
         [0, 0]
     );
 }
+
+#[tokio::test]
+async fn the_model_rejects_what_its_provider_would() {
+    let model = Model::start().await;
+    let objection = async |path: &str, beta: Option<&str>, body: Value| {
+        let mut request = http_client()
+            .post(format!("{}/v1/{path}", model.url))
+            .bearer_auth(API_KEY)
+            .header("x-api-key", API_KEY)
+            .header("anthropic-version", "2023-06-01");
+        if let Some(beta) = beta {
+            request = request.header("anthropic-beta", beta);
+        }
+        let answer: Value = request.json(&body).send().await.unwrap().json().await.unwrap();
+        answer["error"]["message"].to_string()
+    };
+    let claude = |max_tokens: u64| json!({ "model": "claude", "max_tokens": max_tokens });
+    let marked = json!([{ "role": "user", "content": [{ "text": "Hi", "prompt_cache_breakpoint": {} }] }]);
+
+    assert_eq!(objection("messages", None, claude(21_333)).await, "null");
+    for (path, beta, body, expected) in [
+        ("messages", None, claude(21_334), "10 minutes"),
+        ("messages", Some("thinking-binding-controls-2026-08-01"), claude(64), "anthropic-beta"),
+        ("responses", None, json!({ "model": "gpt-6.1-sol", "max_tokens": 64 }), "Unknown parameter"),
+        ("responses", None, json!({ "model": "gpt-5.2", "input": marked }), "prompt_cache_breakpoint"),
+        (
+            "chat/completions",
+            None,
+            json!({ "model": "gpt-6.1-sol", "max_tokens": 64 }),
+            "max_completion_tokens",
+        ),
+        ("chat/completions", None, json!({ "model": "local", "stream_options": {} }), "only allowed"),
+    ] {
+        let objection = objection(path, beta, body).await;
+        assert!(objection.contains(expected), "{expected}: {objection}");
+    }
+}

@@ -7,18 +7,18 @@ use crate::support::program::Output;
 use crate::support::samples::{sql_injection, user_lookup};
 use crate::support::{ANY_ROLE, Answer, Checkout, ToolCall, Wire};
 
-async fn speaking(wire: Wire) -> Checkout {
+pub async fn speaking(wire: Wire) -> Checkout {
     let mut checkout = Checkout::of(user_lookup()).await;
     checkout.configure(&checkout.model.settings("default", wire));
     checkout
 }
 
-async fn review(checkout: &Checkout) -> Output {
+pub async fn review(checkout: &Checkout) -> Output {
     checkout.review(&["--agents", "bugs"]).await
 }
 
 /// Why the review is incomplete.
-async fn gaps(checkout: &Checkout) -> String {
+pub async fn gaps(checkout: &Checkout) -> String {
     review(checkout).await.exits(3).json()["gaps"].to_string()
 }
 
@@ -26,7 +26,7 @@ fn ok(body: Value) -> Answer {
     Answer::Raw(200, Vec::new(), body.to_string())
 }
 
-fn calls(checkout: &Checkout) -> usize {
+pub fn calls(checkout: &Checkout) -> usize {
     checkout.model.requests_by("bugs").len()
 }
 
@@ -44,9 +44,9 @@ async fn every_provider_completes_a_review_with_a_tool_round_trip() {
         let requests = checkout.model.requests();
         for request in &requests {
             assert_eq!(request.body["tools"], requests[0].body["tools"], "{wire:?}: {}", request.role);
-            assert_eq!(request.uri.query(), None);
-            for unwanted in ["temperature", "tool_choice", "toolConfig", "stream"] {
-                assert!(request.body[unwanted].is_null(), "{wire:?} sends {unwanted}");
+            assert_eq!(request.uri.query(), (wire == Wire::Gemini).then_some("alt=sse"));
+            for unwanted in ["temperature", "tool_choice", "toolConfig", "thinking"] {
+                assert!(request.body.get(unwanted).is_none(), "{wire:?} sends {unwanted}");
             }
         }
         let billed: u64 = requests.iter().map(|request| request.usage.prompt() + request.usage.output).sum();
@@ -114,7 +114,7 @@ async fn an_answer_that_fills_the_limit_is_cut_off_even_if_it_says_completed() {
     checkout.model.script(|request| {
         let arguments = ToolCall::submit_review(&[], &request.item_ids()).arguments.to_string();
         let call = json!({ "type": "function_call", "call_id": "c1", "name": "submit_review", "arguments": arguments });
-        let usage = json!({ "input_tokens": 100, "output_tokens": request.body["max_output_tokens"] });
+        let usage = json!({ "input_tokens": request.usage.prompt(), "output_tokens": request.body["max_output_tokens"] });
         Some(ok(json!({ "object": "response", "status": "completed", "output": [call], "usage": usage })))
     });
 
@@ -138,13 +138,24 @@ async fn an_answer_that_ends_for_any_other_reason_is_never_used() {
 }
 
 #[tokio::test]
-async fn a_refusal_is_final() {
-    let blocked_prompt = (Wire::Gemini, ok(json!({ "promptFeedback": { "blockReason": "SAFETY" } })));
-    for (wire, refusal) in Wire::ALL.map(|wire| (wire, Answer::Refusal)).into_iter().chain([blocked_prompt]) {
+async fn a_refusal_is_final_and_its_reason_is_reported() {
+    let message = format!("Filtered for {API_KEY}");
+    let azure_filter =
+        json!({ "error": { "code": "content_filter", "param": "prompt", "message": message } });
+    for (wire, refusal, reason) in [
+        (Wire::Anthropic, Answer::Refusal, "cyber: I can't help with that."),
+        (Wire::Responses, Answer::Refusal, "I can't help with that."),
+        (Wire::Chat, Answer::Refusal, "I can't help with that."),
+        (Wire::Chat, Answer::Raw(400, Vec::new(), azure_filter.to_string()), "Filtered for [redacted]"),
+        (Wire::Gemini, Answer::Refusal, "SAFETY"),
+        (Wire::Gemini, ok(json!({ "promptFeedback": { "blockReason": "BLOCKLIST" } })), "BLOCKLIST"),
+    ] {
         let checkout = speaking(wire).await;
         checkout.model.answers("bugs", refusal);
 
-        assert!(gaps(&checkout).await.contains("refused"), "{wire:?}");
+        let gaps = gaps(&checkout).await;
+
+        assert!(gaps.contains("refused") && gaps.contains(reason), "{wire:?}: {gaps}");
         assert_eq!(calls(&checkout), 1);
     }
 }

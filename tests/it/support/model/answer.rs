@@ -12,9 +12,13 @@ pub enum Answer {
     Prose(String),
     /// The token limit is reached after these calls, which look whole.
     CutOff(Vec<ToolCall>),
+    /// An ordinary end, with neither text nor a call.
+    Empty,
     Refusal,
     /// The provider's error for this HTTP status. A 429 says to try again at once.
     Error(u16),
+    /// The provider's 400 with this message.
+    Invalid(&'static str),
     /// The provider's error for a prompt that is longer than the context.
     Overflow,
     /// Exactly this status, these headers and this body.
@@ -88,7 +92,10 @@ impl Answer {
     pub(super) fn output_tokens(&self) -> Option<u64> {
         let calls: usize =
             self.calls().iter().map(|call| call.name.len() + call.arguments.to_string().len()).sum();
-        let billed = !matches!(self, Self::Error(_) | Self::Overflow | Self::Raw(..) | Self::Http(..));
+        let billed = !matches!(
+            self,
+            Self::Error(_) | Self::Invalid(_) | Self::Overflow | Self::Raw(..) | Self::Http(..)
+        );
         billed.then(|| tokens(calls + self.text().map_or(0, str::len)))
     }
 }

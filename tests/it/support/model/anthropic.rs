@@ -62,10 +62,13 @@ pub fn document(request: &Request, answer: &Answer) -> Value {
         Answer::Refusal => "refusal",
         _ => "end_turn",
     };
+    let stop_details = matches!(answer, Answer::Refusal)
+        .then(|| json!({ "type": "refusal", "category": "cyber", "explanation": "I can't help with that." }));
     let usage = request.usage;
     json!({
         "id": format!("msg_{}", request.turn), "type": "message", "role": "assistant", "model": request.model,
         "content": text.into_iter().chain(calls).collect::<Value>(), "stop_reason": stop_reason, "stop_sequence": null,
+        "stop_details": stop_details,
         "usage": {
             "input_tokens": usage.input, "output_tokens": usage.output,
             "cache_read_input_tokens": usage.cache_read, "cache_creation_input_tokens": usage.cache_write,

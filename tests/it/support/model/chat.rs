@@ -36,9 +36,14 @@ pub fn document(request: &Request, answer: &Answer) -> Value {
         _ => "stop",
     };
     let (input, output) = (request.usage.prompt(), request.usage.output);
+    let cached =
+        json!({ "cached_tokens": request.usage.cache_read, "cache_write_tokens": request.usage.cache_write });
     json!({
         "id": format!("chatcmpl-{}", request.turn), "object": "chat.completion", "created": 1, "model": request.model,
         "choices": [{ "index": 0, "message": message, "finish_reason": finish_reason }],
-        "usage": { "prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output },
+        "usage": {
+            "prompt_tokens": input, "prompt_tokens_details": cached,
+            "completion_tokens": output, "total_tokens": input + output,
+        },
     })
 }

@@ -65,7 +65,7 @@ impl Answer {
     /// A coding CLI offers none of Tribunal's tools, and takes an answer through a tool of its own or as text.
     pub(super) fn suited_to(self, request: &Request) -> Self {
         match self.calls() {
-            [call] if call.name.starts_with("submit_") && request.body["stream"] == true => {
+            [call] if call.name.starts_with("submit_") && request.is_from_coding_cli() => {
                 if request.tools.iter().any(|tool| tool == "StructuredOutput") {
                     let mut arguments = call.arguments.clone();
                     drop_nulls(&mut arguments);

@@ -7,11 +7,14 @@ mod answer;
 mod anthropic;
 mod cache;
 mod chat;
+mod events;
 mod fixing;
 mod gemini;
 mod later;
+mod quirks;
 mod request;
 mod responses;
+mod rules;
 mod script;
 mod stream;
 mod wire;
@@ -26,8 +29,10 @@ use tokio::net::TcpListener;
 
 pub use self::answer::{Answer, Finding, ToolCall};
 pub use self::fixing::issue;
+pub use self::quirks::{SIGNATURE, THOUGHT, Truncation};
 pub use self::request::{Request, Usage};
 pub use self::script::ANY_ROLE;
+pub use self::stream::Delivery;
 pub use self::wire::Wire;
 use super::wait::lock;
 
@@ -42,6 +47,7 @@ pub struct Model {
 #[derive(Default)]
 struct State {
     script: script::Script,
+    quirks: quirks::Quirks,
     cache: cache::Cache,
     requests: Vec<Request>,
     unknown_requests: Vec<String>,
@@ -101,12 +107,13 @@ async fn serve(Shared(model): Shared<Model>, uri: Uri, headers: HeaderMap, body:
         lock(&model.state).unknown_requests.push(uri.to_string());
         return Wire::Chat.error(404, "Not found");
     };
-    let (entry, prefixes, pause) = {
+    let (entry, prefixes, pause, quirks) = {
         let mut state = lock(&model.state);
         let prefixes = cache::Prefixes::of(&request);
         request.usage = state.cache.look_up(&prefixes);
+        state.quirks.truncate(&mut request);
         state.requests.push(Request { usage: Usage::default(), ..request.clone() });
-        (state.requests.len() - 1, prefixes, state.script.pause_for(&request.role))
+        (state.requests.len() - 1, prefixes, state.script.pause_for(&request.role), state.quirks.clone())
     };
     if let Some(refusal) = request.wire.objection(&request) {
         return refusal;
@@ -120,5 +127,5 @@ async fn serve(Shared(model): Shared<Model>, uri: Uri, headers: HeaderMap, body:
         state.cache.store(&prefixes);
         state.requests[entry].usage = request.usage;
     }
-    (AppendHeaders(model.headers(&request)), request.wire.respond(&request, &answer)).into_response()
+    (AppendHeaders(model.headers(&request)), request.wire.respond(&request, &answer, &quirks)).into_response()
 }

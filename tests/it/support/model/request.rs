@@ -95,6 +95,20 @@ impl Request {
         Some(Self { body, ..request })
     }
 
+    pub fn is_streamed(&self) -> bool {
+        self.body["stream"] == true || self.uri.path().ends_with(":streamGenerateContent")
+    }
+
+    /// A coding CLI streams, and offers none of Tribunal's tools for an answer.
+    pub(super) fn is_from_coding_cli(&self) -> bool {
+        self.is_streamed() && !self.tools.iter().any(|tool| tool.starts_with("submit_"))
+    }
+
+    /// 6.1 for `gpt-6.1-sol`.
+    pub(super) fn gpt_version(&self) -> Option<f64> {
+        self.model.strip_prefix("gpt-")?.split(['-', 'o']).next()?.parse().ok()
+    }
+
     /// The value of the assignment's first `Name: value` line.
     pub fn field(&self, name: &str) -> Option<&str> {
         self.assignment.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).map(str::trim)

@@ -37,13 +37,15 @@ pub fn document(request: &Request, answer: &Answer) -> Value {
     });
     let cut_off = matches!(answer, Answer::CutOff(_));
     let (input, output) = (request.usage.prompt(), request.usage.output);
+    let cached =
+        json!({ "cached_tokens": request.usage.cache_read, "cache_write_tokens": request.usage.cache_write });
     json!({
         "id": format!("resp_{turn}"), "object": "response", "created_at": 1, "model": request.model,
         "status": if cut_off { "incomplete" } else { "completed" }, "error": null,
         "incomplete_details": cut_off.then(|| json!({ "reason": "max_output_tokens" })),
         "output": message.into_iter().chain(calls).collect::<Value>(),
         "usage": {
-            "input_tokens": input, "input_tokens_details": { "cached_tokens": 0 },
+            "input_tokens": input, "input_tokens_details": cached,
             "output_tokens": output, "output_tokens_details": { "reasoning_tokens": 0 },
             "total_tokens": input + output,
         },

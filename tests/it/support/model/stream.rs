@@ -1,53 +1,108 @@
-//! An answer as server-sent events, which is how coding CLIs ask for it.
+//! How a reply travels: whole or as server-sent events, well or badly.
 
+use std::io;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use futures::stream::{self, StreamExt};
+use serde_json::Value;
+use tokio::time::sleep;
 
-use super::Wire;
-use super::wire::list;
+use super::{Request, Wire, events};
 
-pub fn respond(wire: Wire, document: &Value) -> Response {
-    let events = match wire {
-        Wire::Anthropic => anthropic(document),
-        Wire::Responses => responses(document),
-        Wire::Chat | Wire::Gemini => panic!("{wire:?} is not streamed here"),
-    };
-    let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
-    ([("content-type", "text/event-stream")], events.iter().map(frame).collect::<String>()).into_response()
+/// Few enough that the server writes them at once, and no answer waits for a TCP acknowledgement.
+const CHUNKS: usize = 5;
+const KEEP_ALIVE: &str = ": keep-alive\n\n";
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Debug)]
+pub enum Delivery {
+    /// One JSON document, with this content type.
+    Whole(&'static str),
+    /// Server-sent events, with this content type.
+    Stream(&'static str),
+    /// A stream that has only keep-alives for this long.
+    Slow(Duration),
+    /// A stream with all of the answer's content, which ends in good order before it gives a stop reason.
+    EndsEarly,
+    /// The same, but the connection breaks.
+    Breaks,
+    /// The same, but the connection stays open and silent.
+    Stalls,
+    /// The same, but the provider's error for this status follows.
+    Fails(u16),
 }
 
-fn anthropic(document: &Value) -> Vec<Value> {
-    let mut start = document.clone();
-    (start["content"], start["stop_reason"], start["usage"]["output_tokens"]) =
-        (json!([]), json!(null), json!(1));
-    let mut events = vec![json!({ "type": "message_start", "message": start })];
-    for (index, block) in list(&document["content"]).iter().enumerate() {
-        let mut empty = block.clone();
-        let delta = if block["type"] == "text" {
-            json!({ "type": "text_delta", "text": std::mem::replace(&mut empty["text"], json!("")) })
+impl Delivery {
+    pub(super) fn asked_for(request: &Request) -> Self {
+        if request.is_streamed() {
+            Self::Stream("text/event-stream")
         } else {
-            let input = std::mem::replace(&mut empty["input"], json!({}));
-            json!({ "type": "input_json_delta", "partial_json": input.to_string() })
-        };
-        events.push(json!({ "type": "content_block_start", "index": index, "content_block": empty }));
-        events.push(json!({ "type": "content_block_delta", "index": index, "delta": delta }));
-        events.push(json!({ "type": "content_block_stop", "index": index }));
+            Self::Whole("application/json")
+        }
     }
-    let (delta, output) =
-        (json!({ "stop_reason": document["stop_reason"] }), &document["usage"]["output_tokens"]);
-    events.push(json!({ "type": "message_delta", "delta": delta, "usage": { "output_tokens": output } }));
-    events.push(json!({ "type": "message_stop" }));
-    events
+
+    pub(super) fn send(&self, request: &Request, document: &Value) -> Response {
+        let whole = || {
+            let end = if request.wire == Wire::Chat { "data: [DONE]\n\n" } else { "" };
+            frames(request.wire, &events::of(request, document)) + end
+        };
+        let unfinished = || {
+            let mut events = events::of(request, document);
+            events.truncate(events.iter().position(has_stop_reason).unwrap());
+            frames(request.wire, &events)
+        };
+        let body = match self {
+            Self::Whole(_) => Body::from(document.to_string()),
+            Self::Stream(_) => Body::from_stream(chunks(whole())),
+            Self::Slow(delay) => {
+                let times = delay.div_duration_f64(KEEP_ALIVE_INTERVAL) as usize;
+                let keep_alives = stream::iter(0..times).then(|_| async {
+                    sleep(KEEP_ALIVE_INTERVAL).await;
+                    Ok(Bytes::from(KEEP_ALIVE))
+                });
+                Body::from_stream(keep_alives.chain(chunks(whole())))
+            }
+            Self::EndsEarly => Body::from_stream(chunks(unfinished())),
+            Self::Breaks => Body::from_stream(chunks(unfinished()).chain(stream::once(async {
+                // What came before must be written first.
+                sleep(Duration::from_millis(10)).await;
+                Err(io::Error::other("the stream breaks"))
+            }))),
+            Self::Stalls => Body::from_stream(chunks(unfinished()).chain(stream::pending())),
+            Self::Fails(status) => {
+                let error = frames(request.wire, &[request.wire.error_event(*status)]);
+                Body::from_stream(chunks(unfinished() + &error))
+            }
+        };
+        let content_type = match self {
+            Self::Whole(content_type) | Self::Stream(content_type) => *content_type,
+            _ => "text/event-stream",
+        };
+        ([("content-type", content_type)], body).into_response()
+    }
 }
 
-fn responses(document: &Value) -> Vec<Value> {
-    let items = list(&document["output"]).iter().enumerate().flat_map(|(index, item)| {
-        ["added", "done"].map(|step| {
-            json!({ "type": format!("response.output_item.{step}"), "output_index": index, "item": item })
-        })
-    });
-    let start = json!({ "type": "response.created", "response": { "id": document["id"] } });
-    let end =
-        json!({ "type": format!("response.{}", document["status"].as_str().unwrap()), "response": document });
-    [start].into_iter().chain(items).chain([end]).collect()
+fn has_stop_reason(event: &Value) -> bool {
+    let places =
+        ["/delta/stop_reason", "/response/usage", "/choices/0/finish_reason", "/candidates/0/finishReason"];
+    places.into_iter().any(|place| event.pointer(place).is_some_and(|value| !value.is_null()))
+}
+
+fn frames(wire: Wire, events: &[Value]) -> String {
+    let frame = |event: &Value| match wire {
+        Wire::Anthropic | Wire::Responses => {
+            format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())
+        }
+        Wire::Chat => format!("{KEEP_ALIVE}data: {event}\n\n"),
+        Wire::Gemini => format!("data: {event}\r\n\r\n"),
+    };
+    events.iter().map(frame).collect()
+}
+
+/// Cut with no regard for lines or characters.
+fn chunks(text: String) -> stream::Iter<std::vec::IntoIter<io::Result<Bytes>>> {
+    let pieces = text.as_bytes().chunks(text.len().div_ceil(CHUNKS).max(1));
+    stream::iter(pieces.map(|piece| Ok(Bytes::copy_from_slice(piece))).collect::<Vec<_>>())
 }

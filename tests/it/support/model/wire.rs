@@ -5,8 +5,9 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use serde_json::{Value, json};
 
+use super::quirks::Quirks;
 use super::request::Part;
-use super::{API_KEY, Answer, Request, anthropic, chat, gemini, responses};
+use super::{API_KEY, Answer, Request, anthropic, chat, gemini, responses, rules};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Wire {
@@ -71,15 +72,13 @@ impl Wire {
         if !authorised {
             return Some(self.error(401, "Invalid API key"));
         }
-        (self == Self::Anthropic)
-            .then(|| anthropic::objection(request))
-            .flatten()
-            .map(|why| self.error(400, why))
+        rules::objection(request).map(|why| self.error(400, &why))
     }
 
-    pub(super) fn respond(self, request: &Request, answer: &Answer) -> Response {
-        let document = match (answer, self) {
+    pub(super) fn respond(self, request: &Request, answer: &Answer, quirks: &Quirks) -> Response {
+        let mut document = match (answer, self) {
             (Answer::Error(status), _) => return self.error(*status, "The scripted model failed"),
+            (Answer::Invalid(message), _) => return self.error(400, message),
             (Answer::Overflow, _) => return self.overflow(request.usage.prompt()),
             (Answer::Raw(status, headers, body), _) => {
                 let status = StatusCode::from_u16(*status).unwrap();
@@ -94,10 +93,18 @@ impl Wire {
             (_, Self::Chat) => chat::document(request, answer),
             (_, Self::Gemini) => gemini::document(request, answer),
         };
-        if request.body["stream"] == true {
-            return super::stream::respond(self, &document);
+        quirks.edit(request, &mut document);
+        quirks.delivery(request).send(request, &document)
+    }
+
+    /// An error that comes inside a stream, where it would otherwise have had this status.
+    pub(super) fn error_event(self, status: u16) -> Value {
+        let body = self.error_body(status, None, "The scripted model failed");
+        if self != Self::Responses {
+            return body;
         }
-        Json(document).into_response()
+        let error = json!({ "code": body["error"]["type"], "message": body["error"]["message"] });
+        json!({ "type": "response.failed", "response": { "status": "failed", "error": error } })
     }
 
     fn overflow(self, tokens: u64) -> Response {
@@ -116,6 +123,15 @@ impl Wire {
     }
 
     fn coded_error(self, status: u16, code: Option<&str>, message: &str) -> Response {
+        let body = self.error_body(status, code, message);
+        let mut response = (StatusCode::from_u16(status).unwrap(), Json(body)).into_response();
+        if status == 429 {
+            response.headers_mut().insert("retry-after", HeaderValue::from(0));
+        }
+        response
+    }
+
+    fn error_body(self, status: u16, code: Option<&str>, message: &str) -> Value {
         let (kind, google_kind) = match status {
             401 => ("authentication_error", "UNAUTHENTICATED"),
             403 => ("permission_error", "PERMISSION_DENIED"),
@@ -125,17 +141,12 @@ impl Wire {
             500.. => ("api_error", "INTERNAL"),
             _ => ("invalid_request_error", "INVALID_ARGUMENT"),
         };
-        let body = match self {
+        match self {
             Self::Anthropic => json!({ "type": "error", "error": { "type": kind, "message": message } }),
             Self::Responses | Self::Chat => {
                 json!({ "error": { "type": kind, "code": code, "message": message } })
             }
             Self::Gemini => json!({ "error": { "code": status, "status": google_kind, "message": message } }),
-        };
-        let mut response = (StatusCode::from_u16(status).unwrap(), Json(body)).into_response();
-        if status == 429 {
-            response.headers_mut().insert("retry-after", HeaderValue::from(0));
         }
-        response
     }
 }
