@@ -1,6 +1,11 @@
 //! Tribunal against what others publish: GitHub's example payloads and OpenAPI description, and SARIF's schema.
 //!
-//! All come from npm. `.ci/run` installs them into `target/conformance` and runs these tests.
+//! All come from npm. `.ci/run` installs them into `target/conformance` and runs these tests. The submodules need
+//! packages from PyPI, which it installs into `target/python`.
+
+mod litellm;
+mod python;
+mod sdks;
 
 use std::collections::BTreeSet;
 use std::fs;
