@@ -98,6 +98,8 @@ impl Parameters {
                 // rig turns on a beta for histories that are edited. Ours only grow, and gateways reject betas.
                 headers.remove("anthropic-beta");
                 remove(body, "thinking");
+                // It also spells out this default, but only for a stream.
+                remove(body, "tool_choice");
             }
             Api::Openai if !self.asks_for_encrypted_reasoning => remove(body, "include"),
             Api::Openai => {}

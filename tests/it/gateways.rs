@@ -11,6 +11,7 @@ use crate::support::{ANY_ROLE, Answer, Checkout, ToolCall, Wire, assert_says};
 async fn local_review_of(filler: String) -> Checkout {
     let mut checkout = Checkout::of(user_lookup().write("shop/zones.py", filler)).await;
     checkout.configure(&checkout.model.settings("default", Wire::Chat));
+    checkout.configure("models.default.context_tokens = 128000");
     checkout.model.script(|request| {
         let sent = request.body["messages"][1]["content"][0]["text"].as_str()?;
         let items = Request { briefing: sent.to_owned(), ..Request::default() }.item_ids();

@@ -21,10 +21,13 @@ mod wire;
 
 use std::sync::{Arc, Mutex};
 
+use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State as Shared};
 use axum::http::{HeaderMap, Uri};
 use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::routing::get;
+use serde_json::json;
 use tokio::net::TcpListener;
 
 pub use self::answer::{Answer, Finding, ToolCall};
@@ -57,8 +60,13 @@ impl Model {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
-        let app =
-            axum::Router::new().fallback(serve).layer(DefaultBodyLimit::disable()).with_state(model.clone());
+        // Gateways ask for this list when they start.
+        let models = get(async || Json(json!({ "object": "list", "data": [] })));
+        let app = axum::Router::new()
+            .route("/v1/models", models)
+            .fallback(serve)
+            .layer(DefaultBodyLimit::disable())
+            .with_state(model.clone());
         tokio::spawn(async { axum::serve(listener, app).await });
         model
     }

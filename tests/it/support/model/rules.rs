@@ -20,6 +20,8 @@ const CHAT_FIELDS: &str = "frequency_penalty logit_bias logprobs max_completion_
 const GEMINI_FIELDS: &str =
     "cachedContent contents generationConfig labels safetySettings systemInstruction toolConfig tools";
 
+/// The only beta that the scripted model knows, for tests of the `headers` setting.
+const OPERATORS_BETA: &str = "operators-beta";
 const LONGEST_UNSTREAMED_ANSWER: u64 = 21_333;
 
 pub fn objection(request: &Request) -> Option<String> {
@@ -59,9 +61,11 @@ fn broken_rule(request: &Request) -> Option<&'static str> {
     };
     let version = request.gpt_version();
     let is_anthropic = request.wire == Wire::Anthropic;
+    let has_unknown_beta =
+        request.headers.get_all("anthropic-beta").iter().any(|beta| beta != OPERATORS_BETA);
     let is_long = body["max_tokens"].as_u64() > Some(LONGEST_UNSTREAMED_ANSWER);
     [
-        (request.headers.contains_key("anthropic-beta"), "Unexpected value for the `anthropic-beta` header."),
+        (has_unknown_beta, "Unexpected value for the `anthropic-beta` header."),
         (
             !body["thinking"]["block_binding"].is_null(),
             "thinking.block_binding: Extra inputs are not permitted",
