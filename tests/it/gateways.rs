@@ -7,7 +7,7 @@ use crate::support::model::{Request, Truncation};
 use crate::support::samples::{sql_injection, user_lookup};
 use crate::support::{ANY_ROLE, Answer, Checkout, ToolCall, Wire, assert_says};
 
-/// The injection and then `filler`, reviewed by a local model that finds what it sees and vouches for every item.
+/// The injection and then `filler`, reviewed by an agent that finds what it sees and vouches for every item.
 async fn local_review_of(filler: String) -> Checkout {
     let mut checkout = Checkout::of(user_lookup().write("shop/zones.py", filler)).await;
     checkout.configure(&checkout.model.settings("default", Wire::Chat));
@@ -16,7 +16,7 @@ async fn local_review_of(filler: String) -> Checkout {
         let sent = request.body["messages"][1]["content"][0]["text"].as_str()?;
         let items = Request { briefing: sent.to_owned(), ..Request::default() }.item_ids();
         let seen = if request.shows(&sql_injection().quote) { vec![sql_injection()] } else { Vec::new() };
-        (request.role != "verifier").then(|| ToolCall::submit_review(&seen, &items).into())
+        (request.role == "bugs").then(|| ToolCall::submit_review(&seen, &items).into())
     });
     checkout
 }
@@ -39,7 +39,7 @@ async fn an_injection_that_the_server_dropped_never_passes() {
 
         let output = review(&checkout).await;
 
-        let first = checkout.model.requests().remove(0);
+        let first = checkout.model.requests_by("bugs").remove(0);
         assert!(!first.shows(&sql_injection().quote), "{truncation:?} dropped nothing of {lines} lines");
         assert!([1, 3].contains(&output.code), "{truncation:?} with {lines} lines: {}", output.stdout);
     }
@@ -77,7 +77,7 @@ async fn text_that_tokenizes_well_is_no_sign_of_truncation() {
 
     assert_eq!(review(&checkout).await.exits(1).json()["gaps"], json!([]));
 
-    assert!(checkout.model.requests()[0].usage.prompt() > 10_000);
+    assert!(checkout.model.requests_by("bugs")[0].usage.prompt() > 10_000);
     assert_eq!(calls(&checkout), 1);
 }
 
