@@ -32,7 +32,7 @@ async fn an_injection_that_the_server_dropped_never_passes() {
         (Truncation::KeepsLast(4096), 400),
         (Truncation::KeepsLast(5000), 800),
         (Truncation::DropsBriefing(4096), 2000),
-        (Truncation::DropsBriefing(4096), 120),
+        (Truncation::DropsBriefing(4096), 170),
     ] {
         let checkout = local_review_of(zones(lines)).await;
         checkout.model.truncates(truncation);
