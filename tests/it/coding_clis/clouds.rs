@@ -4,7 +4,7 @@ use super::real::Cli;
 use crate::support::cloud::{Cloud, KEY, Kind};
 use crate::support::samples::{sql_injection, user_lookup};
 use crate::support::tls::{Authority, Certificate};
-use crate::support::{Checkout, Wire};
+use crate::support::{Checkout, Wire, assert_says};
 
 const CLAUDE: &str = "claude-sonnet-5-5";
 const GPT: &str = "gpt-6.1-sol";
@@ -77,4 +77,28 @@ async fn pi_reviews_on_each_cloud() {
     assert_reviews(Cli::Pi, Kind::Azure, CLAUDE, "").await;
     assert_reviews(Cli::Pi, Kind::Azure, GPT, "").await;
     assert_reviews(Cli::Pi, Kind::Vertex, "gemini-3.8-flash", "").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the coding CLIs and bubblewrap"]
+async fn none_accepts_a_certificate_from_another_ca() {
+    for (cli, model) in [(Cli::Codex, GPT), (Cli::Pi, CLAUDE), (Cli::Claude, CLAUDE)] {
+        let mut checkout = Checkout::of(user_lookup()).await;
+        Authority::new("Company CA").add_to(&mut checkout.program);
+        let url = Authority::new("Another CA").serve(checkout.model.url(), Certificate::Valid).await;
+        checkout.configure(&format!(
+            "[models.default]\nprovider = '{}'\nmodel = '{model}'\ncommand = {:?}\nbase_url = '{url}'",
+            cli.provider(),
+            cli.program(),
+        ));
+
+        let gaps = checkout.review(&["--depth", "quick"]).await.exits(3).json()["gaps"].to_string();
+
+        assert_eq!(checkout.model.calls(), 0, "{cli:?}");
+        eprintln!("{cli:?} {gaps}");
+        // The other two say only that the connection failed.
+        if cli == Cli::Claude {
+            assert_says(&gaps, &["cannot connect to the model's provider", "ca_file"]);
+        }
+    }
 }
