@@ -32,15 +32,17 @@ pub enum CertificateError {
     Invalid,
 }
 
-/// How curl (on OpenSSL and on GnuTLS) and Claude Code say it, in lower case. The first match counts.
+/// How curl (on OpenSSL and on GnuTLS), Node and Claude Code say it, in lower case. The first match counts.
 const PHRASES: &[(&str, CertificateError)] = &[
     ("certificate has expired", CertificateError::Expired),
     ("certificate is not yet valid", CertificateError::NotValidYet),
     ("certificate is not activated", CertificateError::NotValidYet),
     ("certificate subject name", CertificateError::WrongName),
     ("certificate hostname mismatch", CertificateError::WrongName),
+    ("does not match certificate's altnames", CertificateError::WrongName),
     ("certificate signer not trusted", CertificateError::UnknownIssuer),
     ("unable to get local issuer certificate", CertificateError::UnknownIssuer),
+    ("unable_to_verify_leaf_signature", CertificateError::UnknownIssuer),
     ("certificate comes from an authority", CertificateError::UnknownIssuer),
     ("self-signed certificate", CertificateError::UnknownIssuer),
     ("self signed certificate", CertificateError::UnknownIssuer),

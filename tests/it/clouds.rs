@@ -94,6 +94,12 @@ async fn every_route_carries_a_review_with_a_key_and_with_the_machines_identity(
 
         let state = cloud.state();
         assert_eq!(state.tokens.len(), 1, "{model} on {kind:?}: a key needs no token");
+        let is_streamed =
+            |call: &cloud::Call| call.json()["stream"] == true || call.query().contains_key("alt");
+        assert!(
+            is_streamed(&state.calls[0]) && !is_streamed(state.calls.last().unwrap()),
+            "{model} on {kind:?}"
+        );
         assert!(state.calls.iter().all(|call| call.uri.path().contains(route)), "{:?}", state.calls[0].uri);
     }
 }

@@ -95,9 +95,8 @@ async fn none_accepts_a_certificate_from_another_ca() {
         let gaps = checkout.review(&["--depth", "quick"]).await.exits(3).json()["gaps"].to_string();
 
         assert_eq!(checkout.model.calls(), 0, "{cli:?}");
-        eprintln!("{cli:?} {gaps}");
-        // The other two say only that the connection failed.
-        if cli == Cli::Claude {
+        // Codex says only that the connection failed.
+        if cli != Cli::Codex {
             assert_says(&gaps, &["cannot connect to the model's provider", "ca_file"]);
         }
     }
