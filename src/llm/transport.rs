@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::header::{CONNECTION, HeaderValue};
 use rig_core::ProviderError;
 use rig_core::driver::{Exchange, Opened, Opening, Transport};
 use rig_core::wire::{Body, Encoded, Wire, WireFrame};
@@ -75,8 +76,13 @@ impl Http {
             serde_json::from_slice(&body).map_err(|error| Error::unsendable(endpoint, &error.to_string()))?;
         let mut body = Value::Object(fields);
         self.parameters.write(&mut head.headers, &mut body);
-        let request =
+        let mut request =
             endpoint.request(head.uri.path(), head.headers, body, self.parameters.is_streamed).await?;
+        // llama.cpp offers to keep the connection and then closes it after a stream, which breaks a request that
+        // reuses it at once. Without TLS, a new connection costs next to nothing.
+        if self.parameters.is_streamed && request.url().scheme() == "http" {
+            request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         let response = self.unless_idle(false, self.client.execute(request)).await?;
         self.monitor.saw_headers(response.headers());
 

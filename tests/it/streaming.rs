@@ -99,6 +99,15 @@ async fn an_error_inside_a_stream_is_sorted_as_its_status_would_be() {
 }
 
 #[tokio::test]
+async fn a_local_servers_connection_is_not_reused_after_a_stream() {
+    let checkout = speaking(Wire::Chat).await;
+
+    review(&checkout).await.exits(0);
+
+    assert_eq!(checkout.model.requests_by("bugs")[0].headers["connection"], "close");
+}
+
+#[tokio::test]
 async fn a_silent_stream_times_out() {
     let mut checkout = speaking(Wire::Anthropic).await;
     checkout.configure("models.default.idle_timeout_seconds = 1");
