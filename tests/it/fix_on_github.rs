@@ -250,9 +250,30 @@ async fn a_restart_in_mid_fix_keeps_the_patch_even_if_the_next_attempt_fails() {
     pull.comment("author", "/tribunal fix").await;
     judgement.reached().await;
     world.model.answers("fixer", Answer::Refusal);
+    // A coding CLI, for one, has no turns to replay.
+    world.database.execute("DELETE FROM steps WHERE key LIKE 'turn/%'").await;
 
     world.restart().await;
     world.idle().await;
 
     assert_only_kept(&pull, &head, &only(pull.comments()));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_restart_in_mid_fix_repeats_the_edits_without_calling_the_fixer_again() {
+    let world = World::to_fix("", "[fix]").await;
+    let pull = fixable(&world).await;
+    let (head, judgement) = (pull.head(), world.model.hold("cross-reviewer"));
+    pull.comment("author", "/tribunal fix").await;
+    judgement.reached().await;
+    let calls = world.model.requests_by("fixer").len();
+
+    world.kill();
+    judgement.release();
+    world.restart().await;
+    world.idle().await;
+
+    assert_ne!(pull.head(), head);
+    assert_eq!(world.model.requests_by("fixer").len(), calls);
 }
