@@ -51,7 +51,7 @@ impl<'a> Checkpoints<'a> {
         let key = self.key(self.turn);
         self.turn += 1;
         // The operator may raise the server's context before the next attempt.
-        if matches!(reply.stop, Stop::ContextFull) {
+        if matches!(reply.stop, Stop::ContextFull | Stop::Truncated { .. }) {
             return Ok(());
         }
         let checkpoint = Checkpoint { request: conversation.fingerprint(), reply };

@@ -1,4 +1,4 @@
-//! The tool loop. Every turn ends it, uses up a turn of reading, or uses up some patience, so it always ends.
+//! The tool loop. Every turn ends it, uses up a turn of reading, or uses up a retry, so it always ends.
 
 use super::talk::Cue;
 use super::tools::{Repository, Request};
@@ -33,15 +33,16 @@ pub struct Dialogue<'a> {
     answered: Vec<ToolCall>,
 }
 
-/// How many more slips of each kind are put up with on the way to one answer.
-struct Patience {
+/// How many more retries of each kind are allowed on the way to one answer.
+struct RetryBudget {
     repairs: u32,
     nudges: u32,
     cut_offs: u32,
+    empty_replies: u32,
 }
 
-fn spend(patience: &mut u32, otherwise: impl FnOnce() -> Failure) -> Result<(), Failure> {
-    *patience = patience.checked_sub(1).ok_or_else(otherwise)?;
+fn use_retry(left: &mut u32, otherwise: impl FnOnce() -> Failure) -> Result<(), Failure> {
+    *left = left.checked_sub(1).ok_or_else(otherwise)?;
     Ok(())
 }
 
@@ -83,9 +84,9 @@ impl<'a> Dialogue<'a> {
                 self.conversation.say(text);
             }
         }
-        let mut patience = Patience { repairs: 2, nudges: 2, cut_offs: 1 };
+        let mut retries = RetryBudget { repairs: 2, nudges: 2, cut_offs: 1, empty_replies: 2 };
         loop {
-            let calls = self.calls::<T>(&mut patience).await?;
+            let calls = self.calls::<T>(&mut retries).await?;
             let mut feedback = String::new();
             match self.submission::<T>(&calls) {
                 Some(Ok(answer)) => {
@@ -93,14 +94,16 @@ impl<'a> Dialogue<'a> {
                     return Ok(answer);
                 }
                 Some(Err(problem)) => {
-                    spend(&mut patience.repairs, || unusable(format!("gave no valid answer ({problem})")))?;
+                    use_retry(&mut retries.repairs, || {
+                        unusable(format!("gave no valid answer ({problem})"))
+                    })?;
                     feedback = note::<T>(REPAIR).replace("{problem}", &problem);
                 }
                 None if self.is_full() => {
-                    spend(&mut patience.nudges, || Failure::Overflow(Overflow::TooLong))?
+                    use_retry(&mut retries.nudges, || Failure::Overflow(Overflow::TooLong))?
                 }
                 None if self.reading_turns == 0 => {
-                    spend(&mut patience.nudges, || unusable("kept reading and never gave its answer"))?;
+                    use_retry(&mut retries.nudges, || unusable("kept reading and never gave its answer"))?;
                 }
                 None => {}
             }
@@ -109,7 +112,7 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Goes on until a whole turn with tool calls comes. A turn that is not whole never enters the history.
-    async fn calls<T: Answer>(&mut self, patience: &mut Patience) -> Result<Vec<ToolCall>, Failure> {
+    async fn calls<T: Answer>(&mut self, retries: &mut RetryBudget) -> Result<Vec<ToolCall>, Failure> {
         loop {
             let reply = self.turns.next(&self.conversation, self.output_limit).await?;
             let advice = match reply.stop.clone() {
@@ -118,7 +121,7 @@ impl<'a> Dialogue<'a> {
                     if !calls.is_empty() {
                         return Ok(calls);
                     }
-                    spend(&mut patience.nudges, || {
+                    use_retry(&mut retries.nudges, || {
                         unusable(format!(
                             "answered in prose and never called {}; it must support tools",
                             T::TOOL
@@ -127,21 +130,21 @@ impl<'a> Dialogue<'a> {
                     NO_CALL
                 }
                 Stop::CutOff => {
-                    spend(&mut patience.cut_offs, || {
+                    use_retry(&mut retries.cut_offs, || {
                         unusable("was cut off at the limit on an answer's length (max_output_tokens)")
                     })?;
                     self.output_limit = OutputLimit::Longest;
                     CUT_OFF
                 }
                 Stop::Broken(reason) => {
-                    spend(&mut patience.repairs, || {
+                    use_retry(&mut retries.repairs, || {
                         unusable(format!("did not finish its answer ({reason})"))
                     })?;
                     BROKEN
                 }
                 Stop::Empty => {
-                    spend(&mut patience.repairs, || unusable("gave an empty answer"))?;
-                    BROKEN
+                    use_retry(&mut retries.empty_replies, || unusable("gave three empty replies"))?;
+                    continue;
                 }
                 Stop::Truncated { counted } => {
                     return Err(Failure::Overflow(Overflow::Truncated { counted }));

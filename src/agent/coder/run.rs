@@ -151,7 +151,8 @@ impl Run<'_> {
                     heard.calls.len() as u64,
                 ),
             };
-            let usage = Usage { calls, tokens, cost_usd: self.spec.cost(tokens), estimated_calls: 0 };
+            let cost_usd = self.spec.cost_of_calls(tokens, calls);
+            let usage = Usage { calls, tokens, cost_usd, estimated_calls: 0 };
             used.send_replace(usage);
             heard.activity.take().iter().for_each(|activity| caller.report(&endpoint.scrub(activity)));
             spend(usage).fits(share)
