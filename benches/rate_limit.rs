@@ -25,7 +25,7 @@ const REVIEWS: usize = 8;
 const TOKENS_PER_MINUTE: u64 = 400_000;
 const SPEED_UP: u32 = 10;
 const MINUTE: Duration = Duration::from_secs(60 / SPEED_UP as u64);
-const READING_TURNS: usize = 3;
+const READING_TURNS: usize = 5;
 const MAX_TOKEN_RATIO: f64 = 1.05;
 const MAX_TIME_RATIO: f64 = 1.5;
 

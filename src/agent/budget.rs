@@ -78,6 +78,13 @@ impl<'a> Ticket<'a> {
         Self { budget, meter, reservation: Some(reservation), estimate }
     }
 
+    /// Stores the latest estimate of a long call, so that a crash does not lose it.
+    pub fn save_estimate(&self) {
+        if let Some(Reservation(id)) = self.reservation {
+            self.budget.journal.update_estimate(Reservation(id), (self.estimate)());
+        }
+    }
+
     pub async fn settle(mut self, spent: Spend, used: Usage) -> Result<(), Interrupted> {
         let Some(reservation) = self.reservation.take() else { return Ok(()) };
         self.meter.add(used);
@@ -90,7 +97,7 @@ impl Drop for Ticket<'_> {
         if let Some(reservation) = self.reservation.take() {
             let estimate = (self.estimate)();
             self.meter.add(estimate);
-            self.budget.journal.abandon(reservation, estimate);
+            self.budget.journal.update_estimate(reservation, estimate);
         }
         self.budget.open.send_modify(|open| *open -= 1);
     }

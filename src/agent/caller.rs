@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::budget::{Budget, Estimate, Reserved, Ticket};
 use super::deadline::Timer;
 use super::tally::Meter;
 use super::{Failure, Interrupted};
+use crate::domain::progress::WAITING_FOR_OUTAGE;
 use crate::domain::text::{one_line, shorten};
 use crate::domain::{Event, PlannedCall, Progress, Spend, Usage};
 use crate::llm::{Model, Permit};
@@ -57,7 +58,11 @@ impl Caller<'_> {
             self.check_deadline()?;
             let pause = self.timer.pause();
             let waiting = |reason: &str| self.report(reason);
-            let permit = self.model.limiter().acquire(self.queued_at, expected.tokens.total(), waiting).await;
+            let permit = self
+                .model
+                .limiter()
+                .acquire(self.model.name(), self.queued_at, expected.tokens.total(), waiting)
+                .await;
             drop(pause);
             // The slot that it got may be that of a call which the deadline has just ended.
             let reserved = match self.check_deadline() {
@@ -81,6 +86,15 @@ impl Caller<'_> {
                 }
             }
         }
+    }
+
+    /// Waits before a call that the provider failed is made again.
+    pub async fn wait_to_retry(&self, pause: Duration) {
+        // A provider's error can quote the model, and so the code.
+        tracing::info!(agent = self.meter.spender.role, ?pause, "retrying a call that the provider failed");
+        self.report(WAITING_FOR_OUTAGE);
+        let _pause = self.timer.pause();
+        tokio::time::sleep(pause).await;
     }
 
     /// What the conversation has used, in all attempts.

@@ -43,20 +43,21 @@ impl<'a> Checkpoints<'a> {
         let reply =
             saved.filter(|saved| saved.request == conversation.fingerprint()).map(|saved| saved.reply);
         self.is_replaying = reply.is_some();
-        self.turn += usize::from(self.is_replaying);
         Ok(reply)
     }
 
-    pub async fn save(&mut self, conversation: &Conversation, reply: &Reply) -> Result<(), Interrupted> {
-        let key = self.key(self.turn);
+    pub fn next_turn(&mut self) {
         self.turn += 1;
+    }
+
+    pub async fn save(&self, conversation: &Conversation, reply: &Reply) -> Result<(), Interrupted> {
         // The operator may raise the server's context before the next attempt.
         if matches!(reply.stop, Stop::ContextFull | Stop::Truncated { .. }) {
             return Ok(());
         }
         let checkpoint = Checkpoint { request: conversation.fingerprint(), reply };
         let json = serde_json::to_string(&checkpoint).map_err(|error| Interrupted(error.to_string()))?;
-        self.journal.record(&key, json).await
+        self.journal.record(&self.key(self.turn), json).await
     }
 
     /// Makes the next attempt start afresh. A conversation that failed would only fail again if it were replayed.

@@ -45,9 +45,11 @@ pub enum Overflow {
 impl From<llm::Error> for Failure {
     fn from(error: llm::Error) -> Self {
         match error.remedy {
-            Remedy::Retry { after } | Remedy::Throttle { after } => {
-                Self::Unavailable { reason: error.to_string(), retry_after: after }
-            }
+            Remedy::Retry { after } => Self::Unavailable { reason: error.to_string(), retry_after: after },
+            Remedy::Throttle { after } => Self::Unavailable {
+                reason: format!("{error}; raise the account's rate limit, or give the model a `fallback`"),
+                retry_after: after,
+            },
             Remedy::Shorten => Self::Overflow(Overflow::TooLong),
             Remedy::GiveUp => Self::Rejected(error.to_string()),
         }

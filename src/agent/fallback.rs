@@ -1,6 +1,6 @@
 //! What a job knows about its fallback models: which models are down, and why another one answered.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -9,22 +9,17 @@ use super::Failure;
 use crate::llm::Model;
 
 /// One assignment that a fallback model answered.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Fallback {
     failed: String,
     reason: String,
     pub answered: String,
 }
 
+/// The outages of models that have a fallback, by the operator's name of the model. Later assignments do not wait for
+/// such a model again.
 #[derive(Default)]
-pub(super) struct Fallbacks(Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    /// By the operator's name of the model. Later assignments of the job do not wait for it again.
-    outages: HashMap<String, Failure>,
-    used: BTreeSet<Fallback>,
-}
+pub(super) struct Fallbacks(Mutex<HashMap<String, Failure>>);
 
 impl Fallback {
     pub fn new(failed: &Model, answered: &Model, failure: &Failure) -> Self {
@@ -46,7 +41,7 @@ impl Fallback {
 
 impl Fallbacks {
     pub fn known_outage(&self, model: &Model) -> Option<Failure> {
-        self.state().outages.get(model.name()).cloned()
+        self.outages().get(model.name()).cloned()
     }
 
     pub fn start(&self, failed: &Model, fallback: &Model, failure: &Failure) {
@@ -58,19 +53,11 @@ impl Fallbacks {
             "using the fallback model after {cause}"
         );
         if is_outage {
-            self.state().outages.insert(failed.name().to_owned(), failure.clone());
+            self.outages().insert(failed.name().to_owned(), failure.clone());
         }
     }
 
-    pub fn record(&self, fallback: Option<Fallback>) {
-        self.state().used.extend(fallback);
-    }
-
-    pub fn notices(&self) -> Vec<String> {
-        self.state().used.iter().map(Fallback::notice).collect()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn outages(&self) -> MutexGuard<'_, HashMap<String, Failure>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -90,6 +77,7 @@ impl Failure {
             (Self::Unavailable { retry_after, .. }, _) | (_, Self::Unavailable { retry_after, .. }) => {
                 Self::Unavailable { reason, retry_after }
             }
+            (_, Self::Rejected(_)) => Self::Rejected(reason),
             _ => Self::Unusable(reason),
         }
     }

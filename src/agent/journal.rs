@@ -29,9 +29,9 @@ pub trait Journal: Send + Sync {
         used: Usage,
     ) -> BoxFuture<'_, Result<(), Interrupted>>;
 
-    /// The call was cut off, so its worst case stays held, and `estimate` replaces its first estimate. This is called
+    /// Replaces the estimate of a call that is under way or was cut off. Its worst case stays held. This is also called
     /// while a job is being dropped, so it cannot wait or fail.
-    fn abandon(&self, reservation: Reservation, estimate: Usage);
+    fn update_estimate(&self, reservation: Reservation, estimate: Usage);
 }
 
 /// The journal's id of an amount that it holds.
@@ -89,7 +89,7 @@ impl Journal for MemoryJournal {
     }
 
     /// A local review shows its runners' own counts.
-    fn abandon(&self, _: Reservation, _: Usage) {}
+    fn update_estimate(&self, _: Reservation, _: Usage) {}
 
     fn settle(
         &self,

@@ -16,6 +16,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(15);
 /// The retries of one call. The grace period starts at its first failure.
 pub struct Retries {
     grace: Duration,
+    min_retries: u32,
     first_failure: Option<Instant>,
     count: u32,
     billed: u32,
@@ -23,7 +24,12 @@ pub struct Retries {
 
 impl Retries {
     pub fn new(grace: Duration) -> Self {
-        Self { grace, first_failure: None, count: 0, billed: 0 }
+        Self { grace, min_retries: MIN_RETRIES, first_failure: None, count: 0, billed: 0 }
+    }
+
+    /// For a coding CLI, which has made its own quick retries before it fails.
+    pub fn only_within(grace: Duration) -> Self {
+        Self { min_retries: 0, ..Self::new(grace) }
     }
 
     /// The pause before the next try, or nothing if the outage counts as lasting.
@@ -31,20 +37,20 @@ impl Retries {
         let outage = self.first_failure.get_or_insert_with(Instant::now).elapsed();
         let grace_left = self.grace.saturating_sub(outage);
         // Tries that each run into a timeout would use up the review's deadline.
-        let had_enough_tries = self.count >= MIN_RETRIES || outage >= LONGEST_PAUSE;
+        let had_enough_tries = self.count >= self.min_retries || outage >= LONGEST_PAUSE;
         self.billed += u32::from(maybe_billed);
         if (grace_left.is_zero() && had_enough_tries) || self.billed > MAX_BILLED_RETRIES {
             return None;
         }
         let backoff = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.count)).min(MAX_BACKOFF);
         let mut pause = backoff.mul_f64(rand::random_range(0.75..=1.0));
-        if self.count >= MIN_RETRIES {
+        if self.count >= self.min_retries {
             pause = pause.min(grace_left);
         }
         self.count += 1;
         match retry_after {
             Some(wait) if wait > LONGEST_PAUSE => None,
-            Some(wait) if self.count <= MIN_RETRIES => Some(wait),
+            Some(wait) if self.count <= self.min_retries => Some(wait),
             Some(wait) => Some(wait.max(pause)),
             None => Some(pause),
         }

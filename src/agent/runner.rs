@@ -1,7 +1,8 @@
 //! Runs a review's assignments, each at most once, within the review's budget and deadline.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,7 @@ pub struct Runner {
     queued_at: SystemTime,
     is_out_of_time: AtomicBool,
     fallbacks: Fallbacks,
+    notices: Mutex<BTreeSet<String>>,
 }
 
 /// A finished assignment, as the journal keeps it.
@@ -50,6 +52,7 @@ impl Runner {
             queued_at: setup.models.job_queued_at().unwrap_or_else(SystemTime::now),
             is_out_of_time: AtomicBool::new(false),
             fallbacks: Fallbacks::default(),
+            notices: Mutex::default(),
             setup,
         }
     }
@@ -68,9 +71,13 @@ impl Runner {
         self.tally.roles()
     }
 
-    /// A sentence for each reason why a fallback model answered.
-    pub fn notices(&self) -> Vec<String> {
-        self.fallbacks.notices()
+    /// A sentence for each reason why a fallback model answered, or a follow-up question went unanswered.
+    pub fn notices(&self) -> BTreeSet<String> {
+        self.notices.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn add_notice(&self, notice: String) {
+        self.notices.lock().unwrap_or_else(PoisonError::into_inner).insert(notice);
     }
 
     /// Returns every valid answer in order, so that nothing said in the first is lost.
@@ -109,7 +116,7 @@ impl Runner {
         let direct = match model.access() {
             Access::Direct(direct) => direct,
             Access::Program(program) => {
-                return Talk::Coder(Session::new(caller, program, &self.setup, assignment));
+                return Talk::Coder(Session::new(caller, program, &self.setup, assignment).into());
             }
         };
         let Assignment { briefing, handover, text, .. } = assignment;
@@ -123,7 +130,7 @@ impl Runner {
             shared_prefix: Some(digest([conversation.cache_key(), handover])),
             cached_tokens: conversation.tokens().saturating_sub(estimate_tokens(text)),
         };
-        Talk::Direct(Dialogue::new(turns, repository.as_ref(), &self.tools, conversation))
+        Talk::Direct(Dialogue::new(turns, repository.as_ref(), &self.tools, conversation).into())
     }
 
     async fn recall_or_ask<T: Answer, F: Future<Output = Option<String>> + Send>(
@@ -148,7 +155,9 @@ impl Runner {
                 step
             }
         };
-        self.fallbacks.record(step.fallback);
+        if let Some(fallback) = &step.fallback {
+            self.add_notice(fallback.notice());
+        }
         Ok(step.answers)
     }
 
@@ -188,7 +197,13 @@ impl Runner {
         check: &(impl Fn(T) -> F + Send + Sync),
     ) -> Result<Step<T>, Failure> {
         let mut talk = self.open_with(model, assignment);
-        Ok(Step { answers: talk.conclude(check).await?, usage: talk.usage(), fallback: None })
+        let follow_up_failed =
+            |failure| self.add_notice(format!("A follow-up question to a model failed: {failure}."));
+        Ok(Step {
+            answers: talk.conclude(check, follow_up_failed).await?,
+            usage: talk.usage(),
+            fallback: None,
+        })
     }
 
     /// Keeps the turns of a conversation that was only stopped from outside.

@@ -9,8 +9,8 @@ use super::{Answer, Failure};
 use crate::domain::{Event, Usage};
 
 pub enum Talk<'a> {
-    Direct(Dialogue<'a>),
-    Coder(Session<'a>),
+    Direct(Box<Dialogue<'a>>),
+    Coder(Box<Session<'a>>),
 }
 
 /// What the model is told before it answers.
@@ -34,10 +34,12 @@ impl<'a> Talk<'a> {
         result
     }
 
-    /// The first answer, and a second if `check` objects to it and the model manages another.
+    /// The first answer, and a second if `check` objects to it and the model manages another. `follow_up_failed` is
+    /// told why it did not.
     pub(super) async fn conclude<T: Answer, F: Future<Output = Option<String>>>(
         &mut self,
         check: impl FnOnce(T) -> F,
+        follow_up_failed: impl FnOnce(Failure),
     ) -> Result<Vec<T>, Failure> {
         let first: T = self.answer(Cue::Begin).await?;
         let Some(objection) = check(first.clone()).await else {
@@ -45,7 +47,13 @@ impl<'a> Talk<'a> {
         };
         match self.answer(Cue::Objection(&objection)).await {
             Ok(second) => Ok(vec![first, second]),
-            Err(Failure::Overflow(_) | Failure::Refused(_) | Failure::Rejected(_) | Failure::Unusable(_)) => {
+            Err(
+                failure @ (Failure::Overflow(_)
+                | Failure::Refused(_)
+                | Failure::Rejected(_)
+                | Failure::Unusable(_)),
+            ) => {
+                follow_up_failed(failure);
                 Ok(vec![first])
             }
             Err(failure) => Err(failure),

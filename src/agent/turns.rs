@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::caller::{Admitted, Caller};
 use super::checkpoints::Checkpoints;
@@ -11,7 +11,6 @@ use super::failure::Overflow;
 use super::retry::Retries;
 use super::{Failure, window};
 use crate::config::Effort;
-use crate::domain::progress::WAITING_FOR_OUTAGE;
 use crate::domain::{Spend, Tokens, Usage};
 use crate::llm::{self, CallMonitor, CallOptions, Conversation, Direct, FirstRequest, Permit, Remedy, Reply};
 
@@ -41,7 +40,7 @@ pub struct Turns<'a> {
 }
 
 enum Attempt {
-    Answered(Reply),
+    Answered(Box<Reply>),
     /// The rate limiter has paused, and the call should queue again.
     Throttled,
     Failed(llm::Error),
@@ -54,37 +53,40 @@ impl Turns<'_> {
                 self.caller.meter.add_restored(self.usage(reply.tokens, reply.is_estimated));
                 reply
             }
-            None => {
-                let reply = self.request(conversation, limit).await?;
-                self.checkpoints.save(conversation, &reply).await?;
-                reply
-            }
+            None => self.request(conversation, limit).await?,
         };
+        self.checkpoints.next_turn();
         self.shared_prefix = None;
         self.cached_tokens = conversation.tokens();
         Ok(reply)
     }
 
     async fn request(&self, conversation: &Conversation, limit: OutputLimit) -> Result<Reply, Failure> {
-        let limits = window::output_limits(self.caller.model, conversation, limit);
+        let mut limits = window::output_limits(self.caller.model, conversation, limit);
         if limits.is_empty() {
             return Err(Failure::Overflow(Overflow::TooLong));
         }
+        // After a cut-off it is worth waiting for the budget to hold more than the least.
+        let mut last_resort =
+            if limit == OutputLimit::Longest && limits.len() > 1 { limits.pop() } else { None };
         let mut retries = Retries::new(self.outage_grace);
         loop {
-            let error = match self.attempt(conversation, &limits).await? {
-                Attempt::Answered(reply) => return Ok(reply),
-                Attempt::Throttled => continue,
-                Attempt::Failed(error) => error,
+            let error = match self.attempt(conversation, &limits).await {
+                Ok(Attempt::Answered(reply)) => return Ok(*reply),
+                Ok(Attempt::Throttled) => continue,
+                Ok(Attempt::Failed(error)) => error,
+                Err(Failure::Budget(_)) if last_resort.is_some() => {
+                    limits = Vec::from_iter(last_resort.take());
+                    continue;
+                }
+                Err(failure) => return Err(failure),
             };
-            let Remedy::Retry { after } = error.remedy else { return Err(error.into()) };
-            let Some(pause) = retries.next_pause(after, error.maybe_billed) else { return Err(error.into()) };
-            // A provider's error can quote the model, and so the code.
-            let agent = &self.caller.meter.spender.role;
-            tracing::info!(agent, ?pause, "retrying a call that the provider failed");
-            self.caller.report(WAITING_FOR_OUTAGE);
-            let _pause = self.caller.timer.pause();
-            sleep(pause).await;
+            let pause = match error.remedy {
+                Remedy::Retry { after } => retries.next_pause(after, error.maybe_billed),
+                Remedy::Throttle { after } if error.maybe_billed => retries.next_pause(after, true),
+                Remedy::Throttle { .. } | Remedy::Shorten | Remedy::GiveUp => None,
+            };
+            self.caller.wait_to_retry(pause.ok_or(error)?).await;
         }
     }
 
@@ -112,16 +114,22 @@ impl Turns<'_> {
                 permit.accepted();
                 permit.observe(monitor.take_rate_limit());
                 permit.answered(reply.tokens.total());
-                ticket.settle(spec.spend(reply.tokens), self.usage(reply.tokens, reply.is_estimated)).await?;
-                return Ok(Attempt::Answered(reply));
+                let usage = self.usage(reply.tokens, reply.is_estimated);
+                // Both writes start at once, so that stopping the job between them cannot lose a paid reply.
+                let (settled, saved) = tokio::join!(
+                    ticket.settle(spec.spend(reply.tokens), usage),
+                    self.checkpoints.save(conversation, &reply),
+                );
+                settled.and(saved)?;
+                return Ok(Attempt::Answered(reply.into()));
             }
             Err(error) => error,
         };
         permit.observe(monitor.take_rate_limit());
         let mut queues_again = false;
         match error.remedy {
-            Remedy::Throttle { after } => queues_again = permit.throttled(after),
             _ if error.maybe_billed => drop(permit),
+            Remedy::Throttle { after } => queues_again = permit.throttled(after),
             _ => permit.unused(),
         }
         if !error.maybe_billed {

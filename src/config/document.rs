@@ -19,7 +19,7 @@ pub struct Document {
 impl Document {
     pub fn parse(bytes: &[u8], shape: Shape<'_>) -> Result<Self, Problem> {
         let text = decode(bytes)?;
-        let mut reader = Reader { text: &text, lines: HashMap::new() };
+        let mut reader = Reader { text: &text, root: shape, lines: HashMap::new() };
         // The library's own rendering of an error shows the line's text, which may be a secret.
         let table = DeTable::parse(&text).map_err(|error| {
             let line = error.span().map(|span| reader.line(span.start));
@@ -61,6 +61,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
 
 struct Reader<'a> {
     text: &'a str,
+    root: Shape<'a>,
     lines: HashMap<String, usize>,
 }
 
@@ -69,12 +70,23 @@ impl Reader<'_> {
         self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
     }
 
+    /// A top-level key that is added at the end of a file lands in the last table.
+    fn unknown_key(&self, shape: Shape<'_>, table: &str, key: &str) -> Problem {
+        if self.root.field(key).is_some_and(|field| !["object", "array"].contains(&field.kind())) {
+            let path = join(table, key);
+            return Problem::new(format!(
+                "unknown key `{path}`; move `{key}` above the file's first [table]"
+            ));
+        }
+        shape.unknown_key(table, key)
+    }
+
     fn table(&mut self, name: &str, table: &DeTable<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
         let mut values = Map::new();
         for (key, value) in table {
             let line = self.line(key.span().start);
             let key: &str = key.get_ref();
-            let field = shape.field(key).ok_or_else(|| shape.unknown_key(name, key).at(Some(line)))?;
+            let field = shape.field(key).ok_or_else(|| self.unknown_key(shape, name, key).at(Some(line)))?;
             let path = join(name, key);
             let value =
                 self.value(&path, value.get_ref(), field).map_err(|problem| problem.at(Some(line)))?;

@@ -16,6 +16,7 @@ use crate::domain::text::digest;
 use crate::domain::{Cause, Context, Exhausted, Ledger, RepoPath, Report, Review, Stage, Usage};
 use crate::git::{self, Checkout, Folder, Local};
 use crate::review;
+use crate::tls::Roots;
 
 /// Where a chapter keeps its finished review.
 const REPORT: &str = "report";
@@ -27,7 +28,7 @@ pub struct Site {
 }
 
 impl Site {
-    pub async fn of(case: &Case, cache: &Path) -> Result<Self, git::Error> {
+    pub async fn of(case: &Case, cache: &Path, roots: &Roots) -> Result<Self, git::Error> {
         let (path, _built) = match &case.source {
             Source::Path(file) if file.is_file() => {
                 let folder = git::from_series(file).await?;
@@ -35,7 +36,7 @@ impl Site {
             }
             Source::Path(folder) => (folder.clone(), None),
             Source::Url { url, pull } => {
-                (git::fetch_public(cache, url, *pull, [&case.base, &case.head]).await?, None)
+                (git::fetch_public(cache, url, *pull, [&case.base, &case.head], roots).await?, None)
             }
         };
         Ok(Self { path, _built })

@@ -199,7 +199,7 @@ impl Journal for Chapter {
         })
     }
 
-    fn abandon(&self, Reservation(id): Reservation, estimate: Usage) {
+    fn update_estimate(&self, Reservation(id): Reservation, estimate: Usage) {
         let mut pages = self.logbook.pages();
         let Some(&Spend { tokens, micro_usd }) = pages.amounts.get(&id) else { return };
         // If this cannot be written, the first estimate stands.

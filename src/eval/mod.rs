@@ -126,7 +126,8 @@ pub async fn run(job: Job<'_>) -> Result<Evaluation, Interrupted> {
 
 async fn under_each_variant(job: &Job<'_>, case: &Case, heading: &str) -> Result<Vec<Trial>, Interrupted> {
     (job.tell)(heading);
-    let site = Site::of(case, job.cache).await;
+    let roots = job.variants.first().map(|variant| variant.settings.roots.clone()).unwrap_or_default();
+    let site = Site::of(case, job.cache, &roots).await;
     let mut trials = Vec::new();
     for (column, variant) in job.variants.iter().enumerate() {
         let trial = match &site {

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Bench, ROUNDS, contract};
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
-use crate::agent::{Answer, AnswerTool, Assignment, Deadline, Repository, Runner};
+use crate::agent::{Answer, AnswerTool, Assignment, Deadline, Interrupted, Journal, Repository, Runner};
 use crate::domain::Stage;
-use crate::domain::cross::GateState;
+use crate::domain::cross::{GateResult, GateState};
 use crate::domain::fix::Fix;
-use crate::domain::text::shorten;
+use crate::domain::text::{digest, shorten};
 use crate::git::{self, Draft};
 use crate::review::{self, Guidance};
 
@@ -67,12 +67,29 @@ pub async fn engage(
     Ok((runner, assignment))
 }
 
+fn red_gates(fix: &Fix) -> impl Iterator<Item = &GateResult> {
+    fix.last_judgement().into_iter().flat_map(|it| &it.gates).filter(|gate| gate.state == GateState::Red)
+}
+
+/// What the implementer is told after a round. Gates print other timings on each run, so the text is saved for a
+/// later attempt, whose replay of the next round needs the same words.
+pub async fn sequel(journal: &dyn Journal, fix: &Fix) -> Result<String, Interrupted> {
+    let problems =
+        red_gates(fix).map(|gate| &gate.name).chain(fix.open_tasks().map(|task| &task.issue.title));
+    let key = format!("fixer/round {}/{}", fix.rounds.len(), digest(problems.chain([&fix.patch])));
+    if let Some(text) = journal.recall(&key).await? {
+        return Ok(text);
+    }
+    let text = write_sequel(fix);
+    journal.record(&key, text.clone()).await?;
+    Ok(text)
+}
+
 /// The red gates of the last round, or else the open fix-tasks.
-pub fn sequel(fix: &Fix) -> String {
-    let red =
-        fix.last_judgement().into_iter().flat_map(|it| &it.gates).filter(|gate| gate.state == GateState::Red);
-    let failures: String =
-        red.map(|gate| format!("{} ({}):\n{}", gate.name, gate.detail, quote_lines(&gate.output))).collect();
+fn write_sequel(fix: &Fix) -> String {
+    let failures: String = red_gates(fix)
+        .map(|gate| format!("{} ({}):\n{}", gate.name, gate.detail, quote_lines(&gate.output)))
+        .collect();
     let tasks: String = fix
         .open_tasks()
         .map(|task| format!("Task {}:\n{}", task.id, quote_lines(&contract::issue(&task.issue))))

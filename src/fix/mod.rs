@@ -147,7 +147,7 @@ async fn implement(job: &Job<'_>, bench: &Bench<'_>, deadline: &Deadline) -> Res
             cross::judge(bench, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
         match record(&mut fix, judgement) {
             Some(ending) => break ending,
-            None => sequel = Some(implementer::sequel(&fix)),
+            None => sequel = Some(implementer::sequel(&*bench.journal, &fix).await?),
         }
         keep(fix.clone()).await?;
     };

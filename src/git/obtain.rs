@@ -15,6 +15,7 @@ pub async fn fetch_public(
     url: &str,
     pull: Option<u64>,
     revisions: [&str; 2],
+    roots: &Roots,
 ) -> Result<PathBuf, Error> {
     let copy = cache.join(format!("{}.git", prefix(&digest([url]), 16)));
     std::fs::create_dir_all(&copy).map_err(Error::io(&copy))?;
@@ -27,7 +28,7 @@ pub async fn fetch_public(
         // A repository that has been renamed answers with a redirect.
         let git = Git::with(&copy, "fetch", &[("http.followRedirects", "initial")]);
         let flags = ["--quiet", "--no-tags", "--no-recurse-submodules", "--update-head-ok", "--", url];
-        git.args(flags).args(refspecs).run_trusting(&Roots::default()).await
+        git.args(flags).args(refspecs).run_trusting(roots).await
     };
     if !revisions.into_iter().all(is_here) {
         let refs = ["heads/*".to_owned(), "tags/*".to_owned()].into_iter();

@@ -21,6 +21,20 @@ const OUTPUT_LIMIT: &[&str] = &[
 const TOO_HIGH: &[&str] = &[">", "<=", "at most", "maximum", "too large", "less than", "range", "exceed"];
 const EFFORT: &[&str] = &["effort", "output_config", "thinkinglevel", "thinking_level", "thinkingconfig"];
 const NO_REASONING: &[&str] = &["thinking level", "not support thinking", "'reasoning'", "\"reasoning\""];
+/// An error about prompt and answer together names no maximum for the answer.
+const PROMPT_TOO: &[&str] = &["prompt", "input", "context"];
+const REJECTION: &[&str] = &[
+    "support",
+    "unknown",
+    "unrecognized",
+    "unexpected",
+    "not allowed",
+    "not permitted",
+    "must be",
+    "cannot",
+    "disabled",
+    "required",
+];
 const MUST_STREAM: &[&str] = &["must be set to true", "must be true", "is required", "only support"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,16 +54,22 @@ impl Adaptation {
     pub fn for_rejection(text: &str, sent: &Parameters) -> Option<Self> {
         let text = text.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        // Validation errors start with "Input should be" and quote an `input`, whatever the field.
+        let subject = text.replace("input should", "").replace("'input'", "").replace("\"input\"", "");
+        let says_apart_from_validation =
+            |phrases: &[&str]| phrases.iter().any(|phrase| subject.contains(phrase));
         let words = words(&text);
 
-        if says(OUTPUT_LIMIT) && says(TOO_HIGH) {
+        if says(OUTPUT_LIMIT) && says(TOO_HIGH) && !says_apart_from_validation(PROMPT_TOO) {
             let numbers = words.iter().filter_map(|word| number(word));
             let limit = numbers.filter(|it| (SMALLEST_OUTPUT_LIMIT..sent.max_output).contains(it)).max();
             if let Some(limit) = limit {
                 return Some(Self::LowerOutputLimit(limit - u64::from(says(&["exclusive"]))));
             }
         }
-        if sent.api == Api::OpenaiCompatible && says(&["max_tokens", "max_completion_tokens"]) {
+        let names_both = says(&["max_tokens"]) && says(&["max_completion_tokens"]);
+        let rejects_field = says(&["max_tokens", "max_completion_tokens"]) && says(REJECTION);
+        if sent.api == Api::OpenaiCompatible && (names_both || rejects_field) && !says(TOO_HIGH) {
             return Some(Self::RenameOutputLimit(match sent.output_field {
                 OutputField::MaxTokens => OutputField::MaxCompletionTokens,
                 OutputField::MaxCompletionTokens => OutputField::MaxTokens,
@@ -73,7 +93,7 @@ impl Adaptation {
             return Some(Self::OmitEncryptedReasoning);
         }
         let names_stream = words.iter().any(|word| matches!(*word, "stream" | "streaming"));
-        if names_stream && (sent.is_streamed || says(MUST_STREAM)) {
+        if names_stream && says(if sent.is_streamed { REJECTION } else { MUST_STREAM }) {
             return Some(Self::Stream(!sent.is_streamed));
         }
         None

@@ -47,6 +47,10 @@ impl Framer {
         self.is_done
     }
 
+    pub fn is_event_stream(&self) -> bool {
+        self.format == Some(Format::EventStream)
+    }
+
     /// The events that `chunk` completes.
     pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<Value>, FramingError> {
         self.format = self.format.or_else(|| format_of(chunk));

@@ -23,7 +23,7 @@ pub struct Model {
 }
 
 pub enum Access {
-    Direct(Direct),
+    Direct(Box<Direct>),
     Program(Box<Program>),
 }
 

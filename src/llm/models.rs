@@ -67,7 +67,7 @@ impl Models {
             });
             let access = match model.provider.coder() {
                 Some(coder) => Access::Program(Program::new(coder, model, endpoint, settings, venue).into()),
-                None => Access::Direct(Direct::new(model, &Spec::of(model), endpoint, client.clone())),
+                None => Access::Direct(Direct::new(model, &Spec::of(model), endpoint, client.clone()).into()),
             };
             models.insert(name.as_str(), Arc::new(Model::new(name, model, access, Arc::clone(limiter))));
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::counts::{Counts, usage_of};
 use super::endpoint::Endpoint;
 use super::error::quote;
-use super::truncation::PromptCount;
+use super::truncation::{PromptCount, fills_a_context};
 use super::{BYTES_PER_TOKEN, Conversation, ToolCall, arguments, estimate_tokens};
 use crate::config::Api;
 use crate::domain::Tokens;
@@ -65,9 +65,15 @@ impl Reply {
             counts.input().map(|tokens| PromptCount { model: response.origin.model.clone(), tokens });
 
         let is_ollama = response.raw["system_fingerprint"] == "fp_ollama";
+        // Local servers offer the makers' formats too, but there a chance match must not cost a hosted model's turn.
+        let is_suspect = |count: &PromptCount| {
+            endpoint.api == Api::OpenaiCompatible || count.tokens < conversation.tokens() * 2 / 3
+        };
         let stop = match (stop(endpoint, &response, max_output), &prompt_count) {
             (stop @ (Stop::Refused(_) | Stop::ContextFull), _) => stop,
-            (_, Some(count)) if bound.is_truncated(count, is_ollama) => {
+            (_, Some(count))
+                if bound.is_truncated(count, is_ollama) || (fills_a_context(count) && is_suspect(count)) =>
+            {
                 Stop::Truncated { counted: count.tokens }
             }
             (stop, _) => stop,

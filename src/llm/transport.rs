@@ -94,6 +94,7 @@ impl Http {
             ready: VecDeque::new(),
             counts: Counts::default(),
             has_output: false,
+            output_bytes: 0,
             has_ended: false,
         };
         if is_success { Ok(reader) } else { Err(reader.into_error().await) }
@@ -126,6 +127,7 @@ struct Reader {
     ready: VecDeque<Value>,
     counts: Counts,
     has_output: bool,
+    output_bytes: usize,
     has_ended: bool,
 }
 
@@ -196,7 +198,12 @@ impl Reader {
     fn check(&self, event: &Event) -> Result<(), Error> {
         let endpoint = &*self.http.endpoint;
         if let Some(error) = event.error() {
-            return Err(self.provider_error(&json!({ "error": error }).to_string()));
+            let mut error = self.provider_error(&json!({ "error": error }).to_string());
+            // A stream opens before the provider has accepted the call, so an error can stand in for a status.
+            if self.framer.is_event_stream() && self.output_bytes == 0 {
+                error.maybe_billed = false;
+            }
+            return Err(error);
         }
         if let Some(reason) = event.block_reason() {
             return Err(Error::blocked(endpoint, &reason));
@@ -209,6 +216,7 @@ impl Reader {
 
     fn report(&mut self, event: &Event) {
         self.has_output = true;
+        self.output_bytes += event.output_bytes();
         self.http.monitor.saw_output(event.output_bytes());
         if let Some(usage) = event.usage() {
             self.counts = Counts::read(self.http.endpoint.api, usage).or(self.counts);

@@ -85,6 +85,13 @@ impl LowerBound {
     }
 }
 
+/// Whether a count is exactly what a local server with a full context reports. That shows a loss too small for the
+/// lower bound. A whole prompt has such a size about once in a thousand, and is then only split needlessly.
+pub(super) fn fills_a_context(count: &PromptCount) -> bool {
+    let context = count.tokens.next_power_of_two();
+    context >= SMALLEST_CONTEXT && context - count.tokens <= 1
+}
+
 fn is_usual_context_size(tokens: u64) -> bool {
     let context = tokens.saturating_sub(CONTEXT_SLACK).next_power_of_two();
     context >= SMALLEST_CONTEXT && context.abs_diff(tokens) <= CONTEXT_SLACK

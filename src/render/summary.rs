@@ -65,7 +65,7 @@ fn tally(report: &Report) -> Option<String> {
 
 fn obstacle(report: &Report) -> &'static str {
     match report.review.gaps.first().map_or(Cause::MissedItems, |gap| gap.cause) {
-        Cause::ModelFailed => "the model gave no usable answer",
+        Cause::ModelFailed => "the model or its provider failed",
         Cause::ModelUnavailable => "the model is unavailable",
         Cause::Budget => "the review's budget ran out",
         Cause::DailyBudget => "today's budget ran out",
@@ -180,6 +180,9 @@ pub fn cost(usage: &Usage) -> String {
     let tokens = usage.tokens;
     if usage.calls == 0 && tokens.total() == 0 {
         return "no model calls".to_owned();
+    }
+    if tokens.total() == 0 && usage.estimated_calls == 0 {
+        return format!("no tokens used in {}", count(usage.calls as usize, "failed call"));
     }
     let price = usage.price().unwrap_or_else(|| "price unknown".to_owned());
     let mut calls = count(usage.calls as usize, "call");

@@ -1,5 +1,6 @@
 //! Hands assignments to a model, and turns each failure into a gap of the review.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Outage;
@@ -137,11 +138,11 @@ impl StageRunner {
     }
 
     /// What the operator should know about the models, although the work was done.
-    pub fn notices(&self) -> Vec<String> {
+    pub fn notices(&self) -> BTreeSet<String> {
         let mut notices = self.runner.notices();
         let state = self.state();
         if let Some(truncation) = state.truncation.filter(|_| !state.closed) {
-            notices.push(format!("The change was split into smaller parts, since {truncation}."));
+            notices.insert(format!("The change was split into smaller parts, since {truncation}."));
         }
         notices
     }

@@ -96,9 +96,9 @@ impl Store {
         fenced
     }
 
-    /// Corrects the estimate of a call that was cut off, in the background and whether or not the claim holds.
+    /// Corrects the estimate of a call that has not been settled, in the background and whether or not the claim holds.
     /// Budgets keep its worst case.
-    pub fn abandon(&self, claim: &Claim, reservation: i64, estimate: Usage) {
+    pub fn update_estimate(&self, claim: &Claim, reservation: i64, estimate: Usage) {
         let (store, owned) = (self.clone(), claim.clone());
         claim.write_later(async move { store.correct_estimate(&owned, reservation, estimate).await });
     }

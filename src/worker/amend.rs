@@ -22,7 +22,15 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     let (request, _) = store.commission::<serde_json::Value>(claim.task.id).await?;
     let revision = match store.step(claim, SAVED).await?.and_then(|number| number.parse().ok()) {
         Some(revision) => revision,
-        None => revise(worker, claim, &request).await?,
+        None => match revise(worker, claim, &request).await? {
+            Ok(revision) => revision,
+            Err(failure) => {
+                // Its words can quote the model, and so the code, which people may see but the log may not.
+                tracing::warn!("the model failed; the task's page has the reason");
+                give_up(worker, claim, &failure.to_string()).await?;
+                return Ok(store.fail(claim, &failure.to_string()).await?);
+            }
+        },
     };
     store
         .keep(
@@ -59,8 +67,12 @@ async fn current_document(worker: &Worker, claim: &Claim) -> Result<Document, Se
     Ok(worker.store.document_for(claim).await?)
 }
 
-/// Returns the new revision's number.
-async fn revise(worker: &Worker, claim: &Claim, request: &Commission) -> Result<i64, Setback> {
+/// Returns the new revision's number, or why the model gave none.
+async fn revise(
+    worker: &Worker,
+    claim: &Claim,
+    request: &Commission,
+) -> Result<Result<i64, Failure>, Setback> {
     let (store, subject) = (&worker.store, &claim.task.subject);
     let Work::Amend { parts: names, instruction, .. } = &request.work else {
         return Err(Setback::Fatal("the task holds no instruction".to_owned()));
@@ -80,13 +92,13 @@ async fn revise(worker: &Worker, claim: &Claim, request: &Commission) -> Result<
         journal: journal.clone(),
         progress,
     };
-    let new = review::amend(job).await.map_err(|failure| match failure {
-        Failure::Interrupted(why) => journal.setback().unwrap_or(Setback::Failure(why.to_string())),
-        // Its words can quote the model's, and a setback is logged.
-        Failure::Refused(_) => Setback::Fatal("the model refused to answer".to_owned()),
-        Failure::Unusable(_) => Setback::Fatal("the model gave no usable answer".to_owned()),
-        failure => Setback::Fatal(failure.to_string()),
-    })?;
+    let new = match review::amend(job).await {
+        Ok(new) => new,
+        Err(Failure::Interrupted(why)) => {
+            return Err(journal.setback().unwrap_or(Setback::Failure(why.to_string())));
+        }
+        Err(failure) => return Ok(Err(failure)),
+    };
     loop {
         // Someone may have saved meanwhile, which does no harm unless it was to these very parts.
         let now = current_document(worker, claim).await?;
@@ -111,7 +123,7 @@ async fn revise(worker: &Worker, claim: &Claim, request: &Commission) -> Result<
             to_notion: worker.notion.is_some(),
         };
         if store.save(&saving, Some((claim, SAVED))).await? {
-            return Ok(now.revision() + 1);
+            return Ok(Ok(now.revision() + 1));
         }
     }
 }

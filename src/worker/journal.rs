@@ -79,8 +79,8 @@ impl Journal for StoredJournal {
         Box::pin(async { Ok(reserving.await?.map(Undelivered::deliver)) })
     }
 
-    fn abandon(&self, reservation: Reservation, estimate: Usage) {
-        self.store.abandon(&self.claim, reservation.0, estimate);
+    fn update_estimate(&self, reservation: Reservation, estimate: Usage) {
+        self.store.update_estimate(&self.claim, reservation.0, estimate);
     }
 
     fn settle(

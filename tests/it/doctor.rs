@@ -75,3 +75,16 @@ async fn a_model_must_repeat_a_word_from_the_start_of_a_long_prompt() {
     let report = doctor(&world.service.program).await.exits(1).stdout;
     assert_says(&report, &["FAIL  model default: ", "OLLAMA_CONTEXT_LENGTH"]);
 }
+
+#[tokio::test]
+async fn a_context_too_small_for_reviews_and_a_misplaced_key_are_pointed_out() {
+    let mut world = World::with("models.default.context_tokens = 4096").await;
+    assert_says(&doctor(&world.service.program).await.stdout, &["note  model default: ", "24000 or more"]);
+
+    world.service.program.configure("models.default.ca_file = 'ca.pem'");
+
+    assert_says(
+        &doctor(&world.service.program).await.stdout,
+        &["move `ca_file` above the file's first [table]"],
+    );
+}

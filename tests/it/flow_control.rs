@@ -351,3 +351,38 @@ async fn a_fixer_falls_back_and_is_never_judged_by_its_own_family() {
     assert_says(&report["notices"].to_string(), &["The fallback model gpt-6.1-sol answered"]);
     assert_eq!(only(checkout.model.requests_by("cross-reviewer")).wire, Wire::Anthropic);
 }
+
+#[tokio::test]
+async fn a_rate_limit_that_opens_a_stream_costs_nothing() {
+    let mut checkout = Checkout::of(user_lookup()).await;
+    checkout.configure("defaults.budget.max_usd = 1");
+    let error = json!({ "type": "error", "error": { "type": "rate_limit_error", "message": "Slow down" } });
+    let stream = Answer::Raw(200, vec![("retry-after", "0")], format!("event: error\ndata: {error}\n\n"));
+    checkout.model.answers_times("bugs", 5, stream);
+
+    let report = checkout.review(&["--agents", "bugs"]).await.exits(0).json();
+
+    assert_eq!(report["usage"]["estimatedCalls"], 0);
+}
+
+#[tokio::test]
+async fn a_403_is_not_called_an_unusable_answer_and_shows_no_price() {
+    let checkout = Checkout::of(user_lookup()).await;
+    checkout.model.answers(ANY_ROLE, Answer::Error(403));
+
+    let shown = checkout.run(&["review"]).await.exits(3).stdout;
+
+    assert_says(&shown, &["denied access", "no tokens used in 7 failed calls"]);
+    assert!(!shown.contains("usable answer"), "{shown}");
+}
+
+#[tokio::test]
+async fn the_reason_why_a_follow_up_question_failed_is_reported() {
+    let checkout = Checkout::of(user_lookup()).await;
+    checkout.model.answers("bugs", Answer::Error(403));
+    checkout.model.answers_times("bugs", 1, ToolCall::submit_review(&[], &[]));
+
+    let report = checkout.review(&["--agents", "bugs"]).await.exits(3).json();
+
+    assert_says(&report["notices"].to_string(), &["A follow-up question to a model failed", "403"]);
+}

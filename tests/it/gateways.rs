@@ -57,6 +57,14 @@ async fn a_truncated_reply_is_billed_and_the_gap_says_how_to_raise_the_context()
 }
 
 #[tokio::test]
+async fn a_count_that_exactly_fills_a_context_is_truncation_however_little_was_lost() {
+    let checkout = speaking(Wire::Chat).await;
+    checkout.model.edits_replies(|_, reply| reply["usage"] = json!({ "prompt_tokens": 8192 }));
+
+    assert_says(&gaps(&checkout).await, &["only 8192 tokens"]);
+}
+
+#[tokio::test]
 async fn a_count_that_stops_growing_is_truncation() {
     let checkout = speaking(Wire::Chat).await;
     checkout.model.calls_first("bugs", vec![ToolCall::read_file("shop/db.py")]);

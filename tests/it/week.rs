@@ -229,7 +229,7 @@ async fn a_pull_request_that_lives_for_a_week() {
     author pushes refunds, which one agent fails to review
         reads     shop/orders.py, refund_order
         withdraws The approval does not cover ef0e8e8, which is being reviewed.
-        check     [ActionRequired] Incomplete: the model gave no usable answer
+        check     [ActionRequired] Incomplete: the model or its provider failed
 
     author pushes an empty commit
         reads     shop/orders.py, refund_order

@@ -11,6 +11,7 @@ use minijinja::context;
 use serde_json::Value;
 
 use super::caller::Caller;
+use super::retry::Retries;
 use super::talk::Cue;
 use super::{Answer, Assignment, Failure, Repository, Setup, prompts, schema};
 use crate::config::Coder;
@@ -49,7 +50,8 @@ impl<'a> Session<'a> {
         };
         let mut repairs = 0;
         loop {
-            let answer = self.run::<T>(prompt).await?.ok_or_else(|| "it holds no JSON object".to_owned());
+            let answer = self.run_with_retries::<T>(&prompt).await?;
+            let answer = answer.ok_or_else(|| "it holds no JSON object".to_owned());
             match answer.and_then(|answer| schema::read(Some(answer))) {
                 Ok(answer) => return Ok(answer),
                 Err(problem) if repairs == REPAIRS => {
@@ -62,10 +64,26 @@ impl<'a> Session<'a> {
         }
     }
 
+    async fn run_with_retries<T: Answer>(&mut self, prompt: &str) -> Result<Option<Value>, Failure> {
+        let mut retries = Retries::only_within(self.setup.models.outage_grace());
+        loop {
+            let tokens_before = self.caller.usage().tokens;
+            let outage = match self.run::<T>(prompt.to_owned()).await {
+                Err(outage @ Failure::Unavailable { .. }) => outage,
+                result => return result,
+            };
+            let was_billed = self.caller.usage().tokens != tokens_before;
+            self.caller.wait_to_retry(retries.next_pause(None, was_billed).ok_or(outage)?).await;
+            // With no conversation to resume, the next run must not find this one's records.
+            if self.id.is_none() {
+                self.private = None;
+            }
+        }
+    }
+
     async fn run<T: Answer>(&mut self, prompt: String) -> Result<Option<Value>, Failure> {
         let (program, repository) = (self.program, self.setup.repository.as_ref());
         let (installation, sandbox) = program.prepare().await.map_err(Failure::Unusable)?;
-        let credential = program.credential().await?;
         let private = match &self.private {
             Some(folder) => folder,
             None => self.private.insert(self.setup.scratch.folder().map_err(no_folder)?),
@@ -83,7 +101,7 @@ impl<'a> Session<'a> {
         });
         let run = Run {
             program,
-            credential,
+            credential: None,
             effort: self.setup.models.effort_of(self.caller.model),
             spec: self.caller.model.spec(),
             room: Room {

@@ -15,7 +15,7 @@ use crate::agent::caller::{Admitted, Caller};
 use crate::config::Effort;
 use crate::domain::text::one_line;
 use crate::domain::{Exhausted, Spend, Tokens, Usage};
-use crate::llm::{Credential, Program, Spec};
+use crate::llm::{Credential, Program, Spec, estimate_tokens};
 use crate::process::{self, Exit, Installation, Room, Running};
 
 const NODE_CA_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
@@ -44,6 +44,7 @@ pub enum Reach {
 
 pub struct Run<'a> {
     pub program: &'a Program,
+    /// Is fetched when the run is about to start.
     pub credential: Option<Credential>,
     pub effort: Option<Effort>,
     pub spec: &'a Spec,
@@ -125,27 +126,35 @@ impl Run<'_> {
 
     /// Gives the conversation's id, and the answer if it is a JSON object.
     pub async fn carry_out(
-        &self,
+        mut self,
         cli: &dyn Cli,
         prompt: String,
         caller: &Caller<'_>,
         share: Spend,
     ) -> Result<(String, Option<Value>), Failure> {
-        let endpoint = &self.program.endpoint;
-        let (mut heard, before) = (Heard::default(), caller.usage());
-        let used =
-            watch::Sender::new(Usage { cost_usd: self.spec.cost(Tokens::default()), ..Usage::default() });
-        // The call that is in flight when a run breaks off is never reported, so the counts are a lower bound.
-        let estimate = || {
-            let usage = *used.borrow();
-            Usage { calls: usage.calls + 1, estimated_calls: 1, ..usage }
-        };
+        let (endpoint, spec) = (&self.program.endpoint, self.spec);
+        let used = watch::Sender::new(Usage::default());
+        // The call that is in flight when a run breaks off is never reported. It holds at least the prompt.
+        let tokens = Tokens { input_tokens: estimate_tokens(&prompt), ..Tokens::default() };
+        let in_flight = Usage { calls: 1, tokens, cost_usd: spec.cost(tokens), estimated_calls: 1 };
+        let estimate = || [*used.borrow(), in_flight].into_iter().sum();
         let Admitted { ticket, mut permit, .. } = caller.admit(&[share], Box::new(estimate)).await?;
         permit.accepted();
+        // Only now, since a short-lived token could expire during the wait.
+        self.credential = match self.program.credential().await {
+            Ok(credential) => credential,
+            Err(error) => {
+                permit.unused();
+                ticket.settle(Spend::default(), Usage::default()).await?;
+                return Err(error.into());
+            }
+        };
+        let mut heard = Heard::default();
+        let (tokens_before, calls_before) = cli.records(&self.room.home()).unwrap_or_default();
         let spend = |usage: Usage| Spend::new(usage.tokens.total(), usage.cost_usd.unwrap_or(0.0));
         let mut account = |heard: &mut Heard| {
             let (tokens, calls) = match cli.records(&self.room.home()) {
-                Some((tokens, calls)) => (tokens - before.tokens, calls.saturating_sub(before.calls)),
+                Some((tokens, calls)) => (tokens - tokens_before, calls.saturating_sub(calls_before)),
                 None => (
                     heard.calls.iter().fold(Tokens::default(), |sum, call| sum + *call),
                     heard.calls.len() as u64,
@@ -153,7 +162,9 @@ impl Run<'_> {
             };
             let cost_usd = self.spec.cost_of_calls(tokens, calls);
             let usage = Usage { calls, tokens, cost_usd, estimated_calls: 0 };
-            used.send_replace(usage);
+            if used.send_replace(usage).calls != calls {
+                ticket.save_estimate();
+            }
             heard.activity.take().iter().for_each(|activity| caller.report(&endpoint.scrub(activity)));
             spend(usage).fits(share)
         };

@@ -16,6 +16,9 @@ use crate::notion::Notion;
 use crate::store::Store;
 use crate::{agent, process, render};
 
+/// The prompts, the tools and an answer take about half of this before any code is shown.
+const MIN_REVIEW_CONTEXT: u64 = 24_000;
+
 enum Health {
     Well(String),
     /// Something is off, and reviews go on all the same.
@@ -114,11 +117,18 @@ async fn models(settings: &Settings) -> Vec<Line> {
     let probes = models.choices(Stage::Agents).into_iter().map(async |choice| {
         let model = choice.for_stage(Stage::Agents);
         let (name, is_priced) = (format!("model {}", model.name()), model.spec().prices.is_some());
-        let id = model.spec().model.clone();
+        let (id, context) = (model.spec().model.clone(), model.spec().context_tokens);
         let answered = agent::probe(choice, settings)
             .await
             .map(|kilobytes| format!("{id} answers, reads a prompt of {kilobytes} kB, and uses tools"));
         match answered {
+            Ok(answered) if context < MIN_REVIEW_CONTEXT => (
+                name,
+                Health::Doubtful(format!(
+                    "{answered}, but {context} tokens are too few for most reviews; raise its server's context and \
+                     its context_tokens to {MIN_REVIEW_CONTEXT} or more"
+                )),
+            ),
             Ok(answered) if !is_priced => (
                 name,
                 Health::Doubtful(format!(

@@ -20,6 +20,7 @@ fn the_maximum_is_read_from_each_providers_wording() {
             65_536,
         ),
         ("Invalid max_tokens value, the valid range of max_tokens is [1,8192]", 8192),
+        ("max_tokens: Input should be less than or equal to 8192", 8192),
         ("`max_tokens` must be less than or equal to `32768`", 32_768),
     ] {
         let found = adaptation(Api::OpenaiCompatible, true, error);
@@ -34,6 +35,9 @@ fn only_a_parameter_that_was_sent_is_changed() {
         (Api::OpenaiCompatible, true, "Unknown field: cache_control"),
         (Api::OpenaiCompatible, false, "Unknown field: stream_options"),
         (Api::OpenaiCompatible, false, "stream is not supported"),
+        (Api::OpenaiCompatible, true, "prompt (3000) + max_tokens (100000) exceeds 8192"),
+        (Api::OpenaiCompatible, true, "max_tokens must be less than the model's maximum"),
+        (Api::OpenaiCompatible, true, "The backend closed the stream"),
         (Api::Anthropic, true, "max_tokens: Field required"),
         (Api::Anthropic, true, "messages.1.content.0: Invalid `signature` in `thinking` block"),
     ] {

@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 pub use self::headers::ReportedLimit;
 use self::state::{QueueKey, State, Wait};
 
-/// Limits per minute recover well within this. A provider that asks for a longer wait, or that accepts no call for
+/// Limits per minute recover well within this. A provider that asks for a longer wait, or that accepts no call to a model for
 /// this long, counts as unavailable.
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
@@ -28,6 +28,7 @@ pub struct RateLimiter {
 /// The right to send one call.
 pub struct Permit<'a> {
     limiter: &'a RateLimiter,
+    model: &'a str,
     /// What the call is expected to use.
     tokens: u64,
     is_accepted: bool,
@@ -48,14 +49,20 @@ impl RateLimiter {
     }
 
     /// Waits until a call of about `tokens` may be sent. `waiting` is told what it waits for, whenever that changes.
-    pub async fn acquire(&self, queued_at: SystemTime, tokens: u64, waiting: impl Fn(&str)) -> Permit<'_> {
+    pub async fn acquire<'a>(
+        &'a self,
+        model: &'a str,
+        queued_at: SystemTime,
+        tokens: u64,
+        waiting: impl Fn(&str),
+    ) -> Permit<'a> {
         let mut changes = self.changed.subscribe();
         let queued = Queued { limiter: self, key: self.state().enqueue(queued_at) };
         let mut reported = "";
         loop {
             changes.mark_unchanged();
             let Some(Wait { until, reason }) = self.state().try_start(queued.key, tokens) else {
-                return Permit { limiter: self, tokens, is_accepted: false };
+                return Permit { limiter: self, model, tokens, is_accepted: false };
             };
             if reason != reported {
                 waiting(reason);
@@ -81,7 +88,7 @@ impl Permit<'_> {
     /// The provider has not refused the call, so the next one may follow it.
     pub fn accepted(&mut self) {
         if !std::mem::replace(&mut self.is_accepted, true) {
-            self.limiter.update(|state| state.accept(self.tokens));
+            self.limiter.update(|state| state.accept(self.model, self.tokens));
         }
     }
 
@@ -95,7 +102,7 @@ impl Permit<'_> {
 
     /// The call was answered, and used this many tokens.
     pub fn answered(self, tokens: u64) {
-        self.limiter.update(|state| state.answered(self.tokens, tokens));
+        self.limiter.update(|state| state.answered(self.model, self.tokens, tokens));
     }
 
     /// The call was not sent, or was rejected before it used anything.
@@ -104,15 +111,22 @@ impl Permit<'_> {
     }
 
     /// The provider answered 429. Returns whether the call should queue again.
-    pub fn throttled(self, retry_after: Option<Duration>) -> bool {
-        self.limiter.update(|state| state.throttle(self.tokens, retry_after))
+    pub fn throttled(mut self, retry_after: Option<Duration>) -> bool {
+        let was_pending = !std::mem::replace(&mut self.is_accepted, true);
+        // In one step, so that no other call starts before the pause does.
+        self.limiter.update(|state| {
+            if was_pending {
+                state.accept(self.model, self.tokens);
+            }
+            state.throttle(self.model, self.tokens, retry_after)
+        })
     }
 }
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.accepted();
-        self.limiter.update(State::finish);
+        self.limiter.update(|state| state.finish(self.model));
     }
 }
 

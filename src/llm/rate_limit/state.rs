@@ -1,6 +1,6 @@
 //! The rate limiter's rules.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
@@ -39,13 +39,22 @@ pub struct State {
     /// From the headers of the latest response.
     reported: Option<Bucket>,
     throttle: Option<Throttle>,
+    models: HashMap<String, ModelState>,
 }
 
 struct Throttle {
     paused_until: Instant,
-    /// The first 429 since a call was last answered, and the number of pauses from then on.
-    since: Instant,
+    /// The number of pauses since a call was last answered.
     pauses: u32,
+}
+
+/// A provider may refuse one model for good while it serves the others.
+#[derive(Default)]
+struct ModelState {
+    /// Calls that were accepted and have not ended.
+    running: usize,
+    /// The first and the latest 429 since a call was last answered.
+    refused: Option<(Instant, Instant)>,
 }
 
 impl State {
@@ -61,6 +70,7 @@ impl State {
             configured: tokens_per_minute.map(full_bucket),
             reported: None,
             throttle: None,
+            models: HashMap::new(),
         }
     }
 
@@ -101,12 +111,14 @@ impl State {
         None
     }
 
-    pub fn accept(&mut self, tokens: u64) {
+    pub fn accept(&mut self, model: &str, tokens: u64) {
+        self.model(model).running += 1;
         self.pending_calls -= 1;
         self.pending_tokens -= tokens;
     }
 
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self, model: &str) {
+        self.model(model).running -= 1;
         self.in_flight -= 1;
     }
 
@@ -116,7 +128,8 @@ impl State {
         self.reported = Some(Bucket::new(reported.limit as f64, reported.tokens_per_second, level));
     }
 
-    pub fn answered(&mut self, expected: u64, used: u64) {
+    pub fn answered(&mut self, model: &str, expected: u64, used: u64) {
+        self.model(model).refused = None;
         if let Some(bucket) = &mut self.configured {
             bucket.add(expected as f64 - used as f64);
         }
@@ -129,8 +142,8 @@ impl State {
         self.buckets().for_each(|bucket| bucket.add(tokens as f64));
     }
 
-    /// Pauses all calls, and returns whether the limit is worth waiting for.
-    pub fn throttle(&mut self, tokens: u64, retry_after: Option<Duration>) -> bool {
+    /// Pauses all calls, and returns whether the limit is worth waiting for. The refused call counts as running.
+    pub fn throttle(&mut self, model: &str, tokens: u64, retry_after: Option<Duration>) -> bool {
         if let Some(bucket) = &mut self.configured {
             bucket.add(tokens as f64);
         }
@@ -138,17 +151,11 @@ impl State {
         if retry_after.is_some_and(|wait| wait > LONGEST_PAUSE) {
             return false;
         }
-        let now = Instant::now();
-        let throttle = self.throttle.get_or_insert(Throttle { paused_until: now, since: now, pauses: 0 });
-        // A call that is still being answered shows that the provider accepts some.
-        let others_are_running = self.in_flight > self.pending_calls.max(1);
-        if throttle.pauses == 0 || others_are_running {
-            throttle.since = now;
-        }
-        if now - throttle.since >= LONGEST_PAUSE {
-            throttle.paused_until = now;
+        if self.model(model).record_refusal() >= LONGEST_PAUSE {
             return false;
         }
+        let now = Instant::now();
+        let throttle = self.throttle.get_or_insert(Throttle { paused_until: now, pauses: 0 });
         // Calls that were sent together are refused together, which counts once.
         if now >= throttle.paused_until {
             throttle.pauses += 1;
@@ -163,7 +170,27 @@ impl State {
         true
     }
 
+    fn model(&mut self, name: &str) -> &mut ModelState {
+        self.models.entry(name.to_owned()).or_default()
+    }
+
     fn buckets(&mut self) -> impl Iterator<Item = &mut Bucket> {
         self.configured.iter_mut().chain(&mut self.reported)
+    }
+}
+
+impl ModelState {
+    /// Returns for how long the model has had nothing but refusals.
+    fn record_refusal(&mut self) -> Duration {
+        let now = Instant::now();
+        let others_are_running = self.running > 1;
+        let first = match self.refused {
+            Some((first, latest)) if !others_are_running && now - latest <= LONGEST_PAUSE + MAX_BACKOFF => {
+                first
+            }
+            _ => now,
+        };
+        self.refused = Some((first, now));
+        now - first
     }
 }

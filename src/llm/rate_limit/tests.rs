@@ -13,7 +13,7 @@ const fn seconds(seconds: u64) -> Duration {
 }
 
 async fn acquire(limiter: &RateLimiter, job: u64, tokens: u64) -> Permit<'_> {
-    limiter.acquire(UNIX_EPOCH + seconds(job), tokens, |_| {}).await
+    limiter.acquire("model", UNIX_EPOCH + seconds(job), tokens, |_| {}).await
 }
 
 async fn seconds_until_admitted(limiter: &RateLimiter, tokens: u64) -> u64 {
@@ -129,4 +129,24 @@ async fn a_daily_quota_pauses_nobody_else() {
     assert!(!acquire(&limiter, 0, 100).await.throttled(Some(seconds(3600))));
 
     assert_eq!(seconds_until_admitted(&limiter, 100).await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_is_always_refused_counts_as_down_although_another_is_served() {
+    let limiter = RateLimiter::new(16, None);
+    let started = Instant::now();
+    let other = async || limiter.acquire("other", UNIX_EPOCH, 100, |_| {}).await;
+    let _running = {
+        let mut permit = other().await;
+        permit.accepted();
+        permit
+    };
+
+    while acquire(&limiter, 0, 100).await.throttled(Some(seconds(30))) {
+        other().await.answered(100);
+    }
+
+    assert!(!acquire(&limiter, 0, 100).await.throttled(Some(seconds(30))));
+    other().await.answered(100);
+    assert_eq!(started.elapsed().as_secs(), 120);
 }

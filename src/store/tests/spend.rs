@@ -151,10 +151,10 @@ async fn a_lost_claim_still_records_what_its_open_calls_used() {
     let successor = db.reviewing(ready('b')).await;
 
     let settled = db.store.settle(&lost, open[0], tokens(7), used(7, Some(0.07), 0)).await;
-    db.store.abandon(&lost, open[0], used(1000, Some(10.0), 1));
-    db.store.abandon(&lost, open[1], used(12, Some(0.12), 1));
+    db.store.update_estimate(&lost, open[0], used(1000, Some(10.0), 1));
+    db.store.update_estimate(&lost, open[1], used(12, Some(0.12), 1));
     db.store.release(&lost, open[2]);
-    db.store.abandon(&successor, open[3], used(1000, Some(10.0), 1));
+    db.store.update_estimate(&successor, open[3], used(1000, Some(10.0), 1));
     lost.flush_usage().await;
     successor.flush_usage().await;
 

@@ -95,6 +95,18 @@ async fn a_run_is_stopped_with_its_children_at_its_share_or_its_deadline() {
     until("its children have ended", || !is_running(&seconds)).await;
 }
 
+#[tokio::test]
+async fn a_run_is_repeated_while_its_provider_has_a_short_outage() {
+    let folder = tempfile::tempdir().unwrap();
+    let overloaded = r#"echo '{"type":"result","session_id":"a","is_error":true,"api_error_status":529}'"#;
+    let script =
+        format!("if mkdir {}/tried; then {overloaded}; exit 1; fi\n{}", folder.path().display(), clean());
+
+    let output = reviewed_by(&script, "worker.model_outage_seconds = 600").await.exits(0);
+
+    assert_says(&output.stderr, &["waiting to retry"]);
+}
+
 async fn served_by(script: &str, sandbox: &str) -> World {
     let mut world = World::stopped(Setup { settings: sandbox, ..Setup::default() }).await;
     let settings = stand_in(world.service.program.home(), script);
