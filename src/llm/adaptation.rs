@@ -67,13 +67,14 @@ impl Adaptation {
                 return Some(Self::LowerOutputLimit(limit - u64::from(says(&["exclusive"]))));
             }
         }
-        let names_both = says(&["max_tokens"]) && says(&["max_completion_tokens"]);
-        let rejects_field = says(&["max_tokens", "max_completion_tokens"]) && says(REJECTION);
-        if sent.api == Api::OpenaiCompatible && (names_both || rejects_field) && !says(TOO_HIGH) {
-            return Some(Self::RenameOutputLimit(match sent.output_field {
-                OutputField::MaxTokens => OutputField::MaxCompletionTokens,
-                OutputField::MaxCompletionTokens => OutputField::MaxTokens,
-            }));
+        let other_field = match sent.output_field {
+            OutputField::MaxTokens => OutputField::MaxCompletionTokens,
+            OutputField::MaxCompletionTokens => OutputField::MaxTokens,
+        };
+        let wants_other_field =
+            says(&[other_field.name()]) || (says(&[sent.output_field.name()]) && says(REJECTION));
+        if sent.api == Api::OpenaiCompatible && wants_other_field && !says(TOO_HIGH) {
+            return Some(Self::RenameOutputLimit(other_field));
         }
         if sent.is_streamed && sent.asks_for_usage && says(&["stream_options", "include_usage"]) {
             return Some(Self::OmitStreamOptions);
