@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Interrupted;
 use crate::domain::Exhausted;
-use crate::llm::{self, Remedy};
+use crate::llm::{self, RetryPolicy};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
@@ -44,14 +44,16 @@ pub enum Overflow {
 
 impl From<llm::Error> for Failure {
     fn from(error: llm::Error) -> Self {
-        match error.remedy {
-            Remedy::Retry { after } => Self::Unavailable { reason: error.to_string(), retry_after: after },
-            Remedy::Throttle { after } => Self::Unavailable {
+        match error.policy {
+            RetryPolicy::Retry { after } => {
+                Self::Unavailable { reason: error.to_string(), retry_after: after }
+            }
+            RetryPolicy::Throttle { after } => Self::Unavailable {
                 reason: format!("{error}; raise the account's rate limit, or give the model a `fallback`"),
                 retry_after: after,
             },
-            Remedy::Shorten => Self::Overflow(Overflow::TooLong),
-            Remedy::GiveUp => Self::Rejected(error.to_string()),
+            RetryPolicy::Shorten => Self::Overflow(Overflow::TooLong),
+            RetryPolicy::GiveUp => Self::Rejected(error.to_string()),
         }
     }
 }

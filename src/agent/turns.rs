@@ -12,7 +12,9 @@ use super::retry::Retries;
 use super::{Failure, window};
 use crate::config::Effort;
 use crate::domain::{Spend, Tokens, Usage};
-use crate::llm::{self, CallMonitor, CallOptions, Conversation, Direct, FirstRequest, Permit, Remedy, Reply};
+use crate::llm::{
+    self, CallMonitor, CallOptions, Conversation, Direct, FirstRequest, Permit, Reply, RetryPolicy,
+};
 
 /// A rate limit refuses a call at once, so a call that has had no answer for this long was accepted.
 const ACCEPTANCE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -81,10 +83,10 @@ impl Turns<'_> {
                 }
                 Err(failure) => return Err(failure),
             };
-            let pause = match error.remedy {
-                Remedy::Retry { after } => retries.next_pause(after, error.maybe_billed),
-                Remedy::Throttle { after } if error.maybe_billed => retries.next_pause(after, true),
-                Remedy::Throttle { .. } | Remedy::Shorten | Remedy::GiveUp => None,
+            let pause = match error.policy {
+                RetryPolicy::Retry { after } => retries.next_pause(after, error.maybe_billed),
+                RetryPolicy::Throttle { after } if error.maybe_billed => retries.next_pause(after, true),
+                RetryPolicy::Throttle { .. } | RetryPolicy::Shorten | RetryPolicy::GiveUp => None,
             };
             self.caller.wait_to_retry(pause.ok_or(error)?).await;
         }
@@ -127,9 +129,9 @@ impl Turns<'_> {
         };
         permit.observe(monitor.take_rate_limit());
         let mut queues_again = false;
-        match error.remedy {
+        match error.policy {
             _ if error.maybe_billed => drop(permit),
-            Remedy::Throttle { after } => queues_again = permit.throttled(after),
+            RetryPolicy::Throttle { after } => queues_again = permit.throttled(after),
             _ => permit.unused(),
         }
         if !error.maybe_billed {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::endpoint::Endpoint;
 use super::error::quote;
-use super::{Error, Remedy};
+use super::{Error, RetryPolicy};
 use crate::config::Settings;
 use crate::tls::CertificateError;
 
@@ -24,7 +24,7 @@ pub(super) fn build(settings: &Settings) -> Result<reqwest::Client, String> {
 
 impl Error {
     pub(super) fn of_certificate(problem: CertificateError) -> Self {
-        Self::new(Remedy::GiveUp, false, format!("cannot connect to the model's provider: {problem}"))
+        Self::new(RetryPolicy::GiveUp, false, format!("cannot connect to the model's provider: {problem}"))
     }
 
     pub(super) fn of_transport(endpoint: &Endpoint, error: reqwest::Error) -> Self {
@@ -41,6 +41,6 @@ impl Error {
         } else {
             format!("the connection to the model's provider broke: {cause}")
         };
-        Self::new(Remedy::Retry { after: None }, !error.is_connect(), reason)
+        Self::new(RetryPolicy::Retry { after: None }, !error.is_connect(), reason)
     }
 }

@@ -18,7 +18,7 @@ use super::endpoint::Endpoint;
 use super::error::Complaint;
 use super::parameters::Parameters;
 use super::transport::{Http, IdleTimeout};
-use super::{CallMonitor, Conversation, Error, Remedy, Reply, Spec};
+use super::{CallMonitor, Conversation, Error, Reply, RetryPolicy, Spec};
 use crate::config::{Api, Effort, ModelSettings};
 
 const STREAMED_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -118,7 +118,7 @@ impl Direct {
             Err(_) => {
                 let seconds = timeout.as_secs();
                 let reason = format!("the model did not answer in time (timeout_seconds is {seconds})");
-                Err(Error::new(Remedy::Retry { after: None }, true, reason))
+                Err(Error::new(RetryPolicy::Retry { after: None }, true, reason))
             }
         }
     }
@@ -189,10 +189,12 @@ impl Direct {
                 None => Error::unsendable(endpoint, &source.to_string()),
             },
             ProviderError::UnsupportedOption(option) => Error::unsendable(endpoint, &option.to_string()),
-            ProviderError::Truncated => {
-                Error::unreadable(endpoint, Remedy::Retry { after: None }, "it ended before it was complete")
-            }
-            error => Error::unreadable(endpoint, Remedy::Retry { after: None }, &error.to_string()),
+            ProviderError::Truncated => Error::unreadable(
+                endpoint,
+                RetryPolicy::Retry { after: None },
+                "it ended before it was complete",
+            ),
+            error => Error::unreadable(endpoint, RetryPolicy::Retry { after: None }, &error.to_string()),
         }
     }
 }

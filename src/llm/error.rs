@@ -22,7 +22,7 @@ const COMPLAINT_BYTES: usize = 1000;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]
 pub struct Error {
-    pub remedy: Remedy,
+    pub policy: RetryPolicy,
     /// False only where the provider surely charged nothing.
     pub maybe_billed: bool,
     reason: String,
@@ -39,7 +39,7 @@ pub(super) enum Complaint {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remedy {
+pub enum RetryPolicy {
     /// The same request may succeed later. `after` is what the provider asked for.
     Retry {
         after: Option<Duration>,
@@ -54,24 +54,24 @@ pub enum Remedy {
 }
 
 impl Error {
-    pub(super) fn new(remedy: Remedy, maybe_billed: bool, reason: String) -> Self {
-        Self { remedy, maybe_billed, reason, complaint: None }
+    pub(super) fn new(policy: RetryPolicy, maybe_billed: bool, reason: String) -> Self {
+        Self { policy, maybe_billed, reason, complaint: None }
     }
 
     pub(super) fn unsendable(endpoint: &Endpoint, cause: &str) -> Self {
         let reason = format!("the request to the model could not be built: {}", quote(endpoint, cause));
-        Self::new(Remedy::GiveUp, false, reason)
+        Self::new(RetryPolicy::GiveUp, false, reason)
     }
 
-    pub(super) fn unreadable(endpoint: &Endpoint, remedy: Remedy, cause: &str) -> Self {
+    pub(super) fn unreadable(endpoint: &Endpoint, policy: RetryPolicy, cause: &str) -> Self {
         let reason = format!("the provider's answer could not be read: {}", quote(endpoint, cause));
-        Self::new(remedy, true, reason)
+        Self::new(policy, true, reason)
     }
 
     pub(super) fn blocked(endpoint: &Endpoint, cause: &str) -> Self {
         let cause = quote(endpoint, cause);
         let reason = format!("the provider's content filter rejected the request ({cause})");
-        Self { complaint: Some(Complaint::Content(cause)), ..Self::new(Remedy::GiveUp, true, reason) }
+        Self { complaint: Some(Complaint::Content(cause)), ..Self::new(RetryPolicy::GiveUp, true, reason) }
     }
 
     /// What a coding CLI says of a failed request. Not all of them give the status apart from their words.
@@ -84,12 +84,12 @@ impl Error {
         }
         let lowered = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
-        let remedy = match () {
-            () if says(TOO_LONG) => Remedy::Shorten,
-            () if says(OUT_OF_REACH) => Remedy::Retry { after: None },
-            () => Remedy::GiveUp,
+        let policy = match () {
+            () if says(TOO_LONG) => RetryPolicy::Shorten,
+            () if says(OUT_OF_REACH) => RetryPolicy::Retry { after: None },
+            () => RetryPolicy::GiveUp,
         };
-        Self::new(remedy, true, format!("the coding CLI failed: {}", quote(endpoint, message)))
+        Self::new(policy, true, format!("the coding CLI failed: {}", quote(endpoint, message)))
     }
 
     /// An error status, or an error in a body that came with 200.
@@ -127,15 +127,15 @@ impl Error {
             // Bedrock answers 424 when the model behind it fails.
             _ => matches!(code, 408 | 409 | 424 | 429 | 500..),
         };
-        let (remedy, advice) = match code {
+        let (policy, advice) = match code {
             _ if code == 402 || says(OUT_OF_CREDIT) => {
-                (Remedy::GiveUp, "; check the account's credit, budget and limits".to_owned())
+                (RetryPolicy::GiveUp, "; check the account's credit, budget and limits".to_owned())
             }
-            _ if code == 413 || (code != 429 && says(TOO_LONG)) => (Remedy::Shorten, String::new()),
-            429 if says(LARGER_THAN_RATE_LIMIT) => (Remedy::Shorten, String::new()),
-            429 if transient => (Remedy::Throttle { after: retry_after(headers, error) }, String::new()),
-            _ if transient => (Remedy::Retry { after: retry_after(headers, error) }, String::new()),
-            _ => (Remedy::GiveUp, advice(endpoint, code)),
+            _ if code == 413 || (code != 429 && says(TOO_LONG)) => (RetryPolicy::Shorten, String::new()),
+            429 if says(LARGER_THAN_RATE_LIMIT) => (RetryPolicy::Shorten, String::new()),
+            429 if transient => (RetryPolicy::Throttle { after: retry_after(headers, error) }, String::new()),
+            _ if transient => (RetryPolicy::Retry { after: retry_after(headers, error) }, String::new()),
+            _ => (RetryPolicy::GiveUp, advice(endpoint, code)),
         };
         let what = match code {
             403 => "denied access with 403".to_owned(),
@@ -145,13 +145,13 @@ impl Error {
         let quoted = quote(endpoint, &message);
         let quoted = if quoted.is_empty() { quoted } else { format!(" ({quoted})") };
         let reason = format!("the model's provider {what}{quoted}{advice}");
-        let is_invalid = matches!(status.as_u16(), 400 | 422) && remedy == Remedy::GiveUp;
+        let is_invalid = matches!(status.as_u16(), 400 | 422) && policy == RetryPolicy::GiveUp;
         let complaint = is_invalid.then(|| {
             let text =
                 format!("'{}' {}", error["param"].as_str().unwrap_or_default(), without_echo(&message));
             Complaint::Request(shorten(&endpoint.scrub(&text), COMPLAINT_BYTES))
         });
-        Self { remedy, maybe_billed: status.is_success(), reason, complaint }
+        Self { policy, maybe_billed: status.is_success(), reason, complaint }
     }
 }
 

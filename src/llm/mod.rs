@@ -33,7 +33,7 @@ mod truncation;
 
 pub use conversation::{Conversation, Tool, ToolCall};
 pub use direct::{CallOptions, Direct};
-pub use error::{Error, Remedy};
+pub use error::{Error, RetryPolicy};
 pub use model::{Access, Model};
 pub use models::Models;
 pub use monitor::CallMonitor;

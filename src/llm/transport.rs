@@ -17,7 +17,7 @@ use super::endpoint::Endpoint;
 use super::event::Event;
 use super::framing::{Framer, FramingError};
 use super::parameters::Parameters;
-use super::{CallMonitor, Error, Remedy};
+use super::{CallMonitor, Error, RetryPolicy};
 
 const MAX_ERROR_BYTES: usize = 1 << 20;
 /// How long a server may take to close a reply that is complete.
@@ -112,7 +112,7 @@ impl Http {
                 tokio::time::timeout(timeout, step).await.map_err(|_| {
                     let seconds = timeout.as_secs();
                     let reason = format!("the model sent nothing for {seconds} s (idle_timeout_seconds)");
-                    Error::new(Remedy::Retry { after: None }, true, reason)
+                    Error::new(RetryPolicy::Retry { after: None }, true, reason)
                 })?
             }
         };
@@ -174,8 +174,8 @@ impl Reader {
         };
         self.ready.extend(events.map_err(|error| {
             let is_final = matches!(error, FramingError::TooLong(_));
-            let remedy = if is_final { Remedy::GiveUp } else { Remedy::Retry { after: None } };
-            Error::unreadable(&self.http.endpoint, remedy, &error.to_string())
+            let policy = if is_final { RetryPolicy::GiveUp } else { RetryPolicy::Retry { after: None } };
+            Error::unreadable(&self.http.endpoint, policy, &error.to_string())
         })?);
         if self.framer.is_done() {
             self.close().await;
@@ -209,7 +209,7 @@ impl Reader {
             return Err(Error::blocked(endpoint, &reason));
         }
         if event.has_absurd_index() {
-            return Err(Error::unreadable(endpoint, Remedy::GiveUp, "a block's index is out of range"));
+            return Err(Error::unreadable(endpoint, RetryPolicy::GiveUp, "a block's index is out of range"));
         }
         Ok(())
     }

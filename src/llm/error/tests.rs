@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 
-const AGAIN: Remedy = Remedy::Retry { after: None };
+const AGAIN: RetryPolicy = RetryPolicy::Retry { after: None };
 
 fn sort(status: u16, headers: &[(&'static str, &str)], error: Value) -> Error {
     let settings = toml::from_str("provider = 'openai'\nmodel = 'm'\napi_key = 'sk-secret'").unwrap();
@@ -20,13 +20,13 @@ fn sort(status: u16, headers: &[(&'static str, &str)], error: Value) -> Error {
 #[test]
 fn the_status_decides_unless_the_provider_says_otherwise() {
     for status in [408, 409, 500, 504, 529] {
-        assert_eq!(sort(status, &[], json!({})).remedy, AGAIN, "{status}");
-        assert_eq!(sort(status, &[("x-should-retry", "false")], json!({})).remedy, Remedy::GiveUp);
+        assert_eq!(sort(status, &[], json!({})).policy, AGAIN, "{status}");
+        assert_eq!(sort(status, &[("x-should-retry", "false")], json!({})).policy, RetryPolicy::GiveUp);
     }
     for status in [307, 400, 401, 402, 403, 404] {
-        assert_eq!(sort(status, &[], json!({})).remedy, Remedy::GiveUp, "{status}");
+        assert_eq!(sort(status, &[], json!({})).policy, RetryPolicy::GiveUp, "{status}");
     }
-    assert_eq!(sort(400, &[("x-should-retry", "true")], json!({})).remedy, AGAIN);
+    assert_eq!(sort(400, &[("x-should-retry", "true")], json!({})).policy, AGAIN);
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn an_empty_account_is_not_a_rate_limit() {
         json!({ "type": "budget_exceeded", "message": "Budget has been exceeded! Current cost: 5, Max budget: 4" }),
         json!({ "message": "No deployments available - crossed budget" }),
     ] {
-        assert_eq!(sort(429, &[("retry-after", "1")], error).remedy, Remedy::GiveUp);
+        assert_eq!(sort(429, &[("retry-after", "1")], error).policy, RetryPolicy::GiveUp);
     }
 }
 
@@ -54,35 +54,35 @@ fn every_providers_overflow_is_known() {
         json!({ "message": "Input is too long for requested model." }),
         json!({ "message": "Provider returned error", "metadata": { "raw": "prompt is too long" } }),
     ] {
-        assert_eq!(sort(400, &[], error).remedy, Remedy::Shorten);
+        assert_eq!(sort(400, &[], error).policy, RetryPolicy::Shorten);
     }
     let larger_than_limit = json!({ "message": "Request too large for gpt on tokens per min (TPM)" });
-    assert_eq!(sort(429, &[], larger_than_limit).remedy, Remedy::Shorten);
-    assert_eq!(sort(413, &[], Value::Null).remedy, Remedy::Shorten);
+    assert_eq!(sort(429, &[], larger_than_limit).policy, RetryPolicy::Shorten);
+    assert_eq!(sort(413, &[], Value::Null).policy, RetryPolicy::Shorten);
 }
 
 #[test]
 fn an_error_after_200_is_sorted_by_its_body_and_may_have_been_billed() {
     let overloaded = sort(200, &[], json!({ "type": "overloaded_error" }));
-    assert_eq!((overloaded.remedy, overloaded.maybe_billed), (AGAIN, true));
-    assert_eq!(sort(200, &[], json!({ "type": "invalid_request_error" })).remedy, Remedy::GiveUp);
-    assert_eq!(sort(200, &[], json!({ "code": 401 })).remedy, Remedy::GiveUp);
+    assert_eq!((overloaded.policy, overloaded.maybe_billed), (AGAIN, true));
+    assert_eq!(sort(200, &[], json!({ "type": "invalid_request_error" })).policy, RetryPolicy::GiveUp);
+    assert_eq!(sort(200, &[], json!({ "code": 401 })).policy, RetryPolicy::GiveUp);
     assert!(!sort(529, &[], json!({})).maybe_billed);
 }
 
 #[test]
 fn a_rate_limit_keeps_the_providers_own_pause() {
-    let pause = |name, value| sort(429, &[(name, value)], json!({})).remedy;
-    let after = |millis| Remedy::Throttle { after: Some(Duration::from_millis(millis)) };
+    let pause = |name, value| sort(429, &[(name, value)], json!({})).policy;
+    let after = |millis| RetryPolicy::Throttle { after: Some(Duration::from_millis(millis)) };
     assert_eq!(pause("retry-after", "7"), after(7000));
     assert_eq!(pause("retry-after-ms", "250"), after(250));
     for long in ["1e300", "Fri, 01 Jan 2100 00:00:00 GMT"] {
         assert_eq!(pause("retry-after", long), after(86_400_000), "{long}");
     }
     for nonsense in ["-1", "NaN", "soon"] {
-        assert_eq!(pause("retry-after", nonsense), Remedy::Throttle { after: None }, "{nonsense}");
+        assert_eq!(pause("retry-after", nonsense), RetryPolicy::Throttle { after: None }, "{nonsense}");
     }
-    assert_eq!(sort(429, &[], json!({ "details": [{}, { "retryDelay": "12s" }] })).remedy, after(12_000));
+    assert_eq!(sort(429, &[], json!({ "details": [{}, { "retryDelay": "12s" }] })).policy, after(12_000));
 }
 
 #[test]
@@ -95,12 +95,12 @@ fn a_message_names_the_next_step_and_never_the_key() {
 
 #[test]
 fn a_rate_limit_is_known_without_its_status() {
-    let throttled = Remedy::Throttle { after: None };
+    let throttled = RetryPolicy::Throttle { after: None };
     for error in [json!({ "type": "rate_limit_error" }), json!({ "code": "429" })] {
-        assert_eq!(sort(200, &[], error).remedy, throttled);
+        assert_eq!(sort(200, &[], error).policy, throttled);
     }
     let bedrock = [("x-amzn-errortype", "ServiceQuotaExceededException:http://internal")];
-    assert_eq!(sort(400, &bedrock, json!({})).remedy, throttled);
+    assert_eq!(sort(400, &bedrock, json!({})).policy, throttled);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_content_filter_is_a_refusal() {
 fn code_that_an_error_echoes_decides_nothing() {
     let echo = "[{'loc': ('body', 'tools'), 'input': 'content_filter, prompt is too long, stream'}]";
     let error = sort(400, &[], json!({ "message": echo }));
-    assert_eq!(error.remedy, Remedy::GiveUp);
+    assert_eq!(error.policy, RetryPolicy::GiveUp);
     assert_eq!(error.complaint, Some(Complaint::Request("'' [{'loc': ('body', 'tools'), ".to_owned())));
 }
 

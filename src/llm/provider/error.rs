@@ -1,6 +1,6 @@
 //! Why a cloud's standard credentials could not be loaded, and what the operator can do about it.
 
-use crate::llm::{Error, Remedy};
+use crate::llm::{Error, RetryPolicy};
 use crate::tls::CertificateError;
 
 /// What to tell the operator about one cloud's credentials.
@@ -29,9 +29,9 @@ impl CredentialError {
     /// `quote` makes a cause fit to be shown.
     pub fn explain(self, help: &Help, quote: impl Fn(&str) -> String) -> Error {
         let Help { name, when_unusable, .. } = help;
-        let remedy = match self {
-            Self::Unavailable(_) => Remedy::Retry { after: None },
-            Self::Missing(_) | Self::Rejected(_) | Self::Certificate(_) => Remedy::GiveUp,
+        let policy = match self {
+            Self::Unavailable(_) => RetryPolicy::Retry { after: None },
+            Self::Missing(_) | Self::Rejected(_) | Self::Certificate(_) => RetryPolicy::GiveUp,
         };
         let reason = match self {
             Self::Missing(cause) => {
@@ -51,7 +51,7 @@ impl CredentialError {
                  install the CA on the system or in SSL_CERT_FILE instead"
             ),
         };
-        Error::new(remedy, false, reason)
+        Error::new(policy, false, reason)
     }
 }
 
