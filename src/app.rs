@@ -160,7 +160,7 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     settings.database_url.as_ref().map(Store::check_url).transpose()?;
     github_app(settings, None)?;
     if !settings.models.is_empty() {
-        llm::Models::new(settings, llm::Venue::Service)?;
+        llm::Models::new(settings, llm::RunMode::Service)?;
     }
     Ok(())
 }
@@ -168,7 +168,7 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
 /// With a `store`, its writes draw on the allowance that all processes share.
 pub fn github_app(settings: &Settings, store: Option<&Store>) -> Result<Option<github::App>, github::Error> {
     let limits = settings.github.write_limits();
-    let bookings = store.cloned().map(|store| -> github::Bookings {
+    let bookings = store.cloned().map(|store| -> github::WriteLimiter {
         Arc::new(move |installation, creates| {
             let store = store.clone();
             // Apart from its caller, which if polled late would keep every other writer waiting.
@@ -178,7 +178,7 @@ pub fn github_app(settings: &Settings, store: Option<&Store>) -> Result<Option<g
                     .await
                     .map_err(unbooked)?
                     .map_err(unbooked)?
-                    .map_err(|wait| github::Error::Paced { wait })
+                    .map_err(|wait| github::Error::WriteLimit { wait: wait.0 })
             })
         })
     });
@@ -187,7 +187,7 @@ pub fn github_app(settings: &Settings, store: Option<&Store>) -> Result<Option<g
 }
 
 fn unbooked(cause: impl ToString) -> github::Error {
-    github::Error::Unbooked { reason: cause.to_string() }
+    github::Error::WriteNotCounted { reason: cause.to_string() }
 }
 
 fn worker(
@@ -205,7 +205,7 @@ fn worker(
         store: store.clone(),
         github,
         mirrors: git::Mirrors::new(&settings.data_dir, quota, settings.roots.clone())?,
-        models: llm::Models::new(settings, llm::Venue::Service)?,
+        models: llm::Models::new(settings, llm::RunMode::Service)?,
         notion: Notion::new(&settings.notion)?,
         database_healed: Default::default(),
         has_peers: duty == Duty::Work,

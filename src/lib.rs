@@ -11,6 +11,7 @@ mod domain;
 mod eval;
 mod evolve;
 mod fix;
+mod gate;
 mod git;
 mod github;
 mod http;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Answer, AnswerTool, Deadline, Journal, Repository};
+use super::{AgentStore, Answer, AnswerTool, Deadline, Repository};
 use crate::config::Policy;
 use crate::domain::{Ceilings, Progress, Spender, Stage};
 use crate::git::Scratch;
@@ -10,7 +10,7 @@ use crate::llm::Models;
 
 pub struct Setup {
     pub models: Models,
-    pub journal: Arc<dyn Journal>,
+    pub store: Arc<dyn AgentStore>,
     pub ceilings: Ceilings,
     pub deadline: Deadline,
     pub progress: Progress,
@@ -28,12 +28,12 @@ impl Setup {
         system: &str,
         policy: &Policy,
         models: Models,
-        journal: Arc<dyn Journal>,
+        store: Arc<dyn AgentStore>,
         progress: Progress,
     ) -> Self {
         Self {
             models,
-            journal,
+            store,
             ceilings: policy.ceilings,
             deadline: Deadline::after(policy.deadline),
             progress,
@@ -50,7 +50,7 @@ pub struct Assignment {
     pub stage: Stage,
     /// Names it in progress events.
     pub label: String,
-    /// Names its answer in the journal.
+    /// Names its answer in the store.
     pub key: String,
     /// The part that it shares with other assignments, and that the provider caches.
     pub briefing: Arc<str>,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, watch};
 
 use super::tally::Meter;
-use super::{Failure, Interrupted, Journal, Reservation};
+use super::{AgentStore, Failure, Interrupted, Reservation};
 use crate::domain::{Ceilings, PlannedCall, Spend, Usage};
 
 /// Tells what a call has used so far.
 pub type Estimate<'a> = Box<dyn Fn() -> Usage + Send + Sync + 'a>;
 
 pub struct Budget {
-    journal: Arc<dyn Journal>,
+    store: Arc<dyn AgentStore>,
     ceilings: Ceilings,
     /// How many of this review's reservations may still be settled for less.
     open: watch::Sender<usize>,
@@ -36,8 +36,8 @@ pub struct Ticket<'a> {
 }
 
 impl Budget {
-    pub fn new(journal: Arc<dyn Journal>, ceilings: Ceilings) -> Self {
-        Self { journal, ceilings, open: watch::Sender::new(0), counter: Mutex::new(()) }
+    pub fn new(store: Arc<dyn AgentStore>, ceilings: Ceilings) -> Self {
+        Self { store, ceilings, open: watch::Sender::new(0), counter: Mutex::new(()) }
     }
 
     /// Reserves the first of `choices` that fits. The reservation must go into a [`Ticket`] at once.
@@ -47,7 +47,7 @@ impl Budget {
         let in_flight = *settlements.borrow_and_update();
         let mut refusal = None;
         for (index, call) in choices.iter().enumerate() {
-            match self.journal.reserve(call.clone(), self.ceilings).await? {
+            match self.store.reserve(call.clone(), self.ceilings).await? {
                 Ok(reservation) => return Ok(Reserved::Choice(index, self.count(reservation))),
                 Err(exhausted) => refusal = Some(exhausted),
             }
@@ -81,14 +81,14 @@ impl<'a> Ticket<'a> {
     /// Stores the latest estimate of a long call, so that a crash does not lose it.
     pub fn save_estimate(&self) {
         if let Some(Reservation(id)) = self.reservation {
-            self.budget.journal.update_estimate(Reservation(id), (self.estimate)());
+            self.budget.store.update_estimate(Reservation(id), (self.estimate)());
         }
     }
 
     pub async fn settle(mut self, spent: Spend, used: Usage) -> Result<(), Interrupted> {
         let Some(reservation) = self.reservation.take() else { return Ok(()) };
         self.meter.add(used);
-        self.budget.journal.settle(reservation, spent, used).await
+        self.budget.store.settle(reservation, spent, used).await
     }
 }
 
@@ -97,7 +97,7 @@ impl Drop for Ticket<'_> {
         if let Some(reservation) = self.reservation.take() {
             let estimate = (self.estimate)();
             self.meter.add(estimate);
-            self.budget.journal.update_estimate(reservation, estimate);
+            self.budget.store.update_estimate(reservation, estimate);
         }
         self.budget.open.send_modify(|open| *open -= 1);
     }
@@ -106,7 +106,7 @@ impl Drop for Ticket<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agent::MemoryJournal;
+    use crate::agent::MemoryStore;
     use crate::agent::tally::Tally;
     use crate::domain::{Exhausted, Spender, Stage};
 
@@ -122,7 +122,7 @@ mod tests {
         let ceiling = Spend::new(tokens, 0.0);
         let ceilings =
             Ceilings { review: ceiling, pull_day: ceiling, repository_day: ceiling, service_day: ceiling };
-        Budget::new(Arc::new(MemoryJournal::default()), ceilings)
+        Budget::new(Arc::new(MemoryStore::default()), ceilings)
     }
 
     async fn ticket<'a>(budget: &'a Budget, meter: &'a Meter<'a>, tokens: u64) -> Ticket<'a> {

@@ -5,12 +5,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Interrupted, Journal};
+use super::{AgentStore, Interrupted};
 use crate::domain::text::digest;
 use crate::llm::{Conversation, Reply, Stop};
 
-pub struct Checkpoints<'a> {
-    journal: &'a dyn Journal,
+pub struct TurnCheckpoints<'a> {
+    store: &'a dyn AgentStore,
     prefix: String,
     turn: usize,
     /// Every turn so far came from a checkpoint.
@@ -23,10 +23,10 @@ struct Checkpoint<R> {
     reply: R,
 }
 
-impl<'a> Checkpoints<'a> {
-    pub fn new(journal: &'a dyn Journal, assignment_key: &str, model: &str) -> Self {
+impl<'a> TurnCheckpoints<'a> {
+    pub fn new(store: &'a dyn AgentStore, assignment_key: &str, model: &str) -> Self {
         Self {
-            journal,
+            store,
             prefix: format!("turn/{}", digest([assignment_key, model])),
             turn: 0,
             is_replaying: true,
@@ -38,7 +38,7 @@ impl<'a> Checkpoints<'a> {
         if !self.is_replaying {
             return Ok(None);
         }
-        let json = self.journal.recall(&self.key(self.turn)).await?;
+        let json = self.store.load(&self.key(self.turn)).await?;
         let saved = json.and_then(|json| serde_json::from_str::<Checkpoint<Reply>>(&json).ok());
         let reply =
             saved.filter(|saved| saved.request == conversation.fingerprint()).map(|saved| saved.reply);
@@ -57,12 +57,12 @@ impl<'a> Checkpoints<'a> {
         }
         let checkpoint = Checkpoint { request: conversation.fingerprint(), reply };
         let json = serde_json::to_string(&checkpoint).map_err(|error| Interrupted(error.to_string()))?;
-        self.journal.record(&self.key(self.turn), json).await
+        self.store.save(&self.key(self.turn), json).await
     }
 
     /// Makes the next attempt start afresh. A conversation that failed would only fail again if it were replayed.
     pub async fn discard(&self) -> Result<(), Interrupted> {
-        self.journal.record(&self.key(0), String::new()).await
+        self.store.save(&self.key(0), String::new()).await
     }
 
     fn key(&self, turn: usize) -> String {

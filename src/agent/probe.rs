@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Assignment, Deadline, Failure, MemoryJournal, Runner, Setup};
+use super::{Answer, Assignment, Deadline, Failure, MemoryStore, Runner, Setup};
 use crate::config::{Policy, RepoSettings, Settings};
 use crate::domain::{Stage, Usage};
 use crate::llm::Models;
@@ -40,7 +40,7 @@ pub async fn probe(models: Models, settings: &Settings) -> Result<usize, Failure
             "You are checking a connection.",
             &Policy::resolve(settings, &RepoSettings::default()),
             models.without_fallback().without_outage_grace(),
-            Arc::new(MemoryJournal::default()),
+            Arc::new(MemoryStore::default()),
             Arc::new(drop),
         )
     });

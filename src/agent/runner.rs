@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::answer::all_tools;
 use super::budget::Budget;
 use super::caller::Caller;
-use super::checkpoints::Checkpoints;
+use super::checkpoints::TurnCheckpoints;
 use super::coder::Session;
 use super::deadline::Timer;
 use super::dialogue::Dialogue;
@@ -33,7 +33,7 @@ pub struct Runner {
     notices: Mutex<BTreeSet<String>>,
 }
 
-/// A finished assignment, as the journal keeps it.
+/// A finished assignment, as the store keeps it.
 #[derive(Serialize, Deserialize)]
 struct Step<T> {
     answers: Vec<T>,
@@ -47,7 +47,7 @@ impl Runner {
     pub fn new(setup: Setup) -> Self {
         Self {
             tools: all_tools(setup.repository.as_ref(), &setup.answers),
-            budget: Budget::new(Arc::clone(&setup.journal), setup.ceilings),
+            budget: Budget::new(Arc::clone(&setup.store), setup.ceilings),
             tally: Tally::default(),
             queued_at: setup.models.job_queued_at().unwrap_or_else(SystemTime::now),
             is_out_of_time: AtomicBool::new(false),
@@ -138,10 +138,10 @@ impl Runner {
         assignment: &Assignment,
         check: impl Fn(T) -> F + Send + Sync,
     ) -> Result<Vec<T>, Failure> {
-        let Setup { models, journal, .. } = &self.setup;
+        let Setup { models, store, .. } = &self.setup;
         let model = models.for_stage(assignment.stage);
         // A step that another version recorded in another shape is simply done again.
-        let recalled = journal.recall(&assignment.key).await?;
+        let recalled = store.load(&assignment.key).await?;
         let step = match recalled.and_then(|json| serde_json::from_str::<Step<T>>(&json).ok()) {
             Some(step) => {
                 let answered = step.fallback.as_ref().map_or(&model.spec().model, |it| &it.answered);
@@ -151,7 +151,7 @@ impl Runner {
             None => {
                 let step = self.ask_or_fall_back(model, assignment, &check).await?;
                 let json = serde_json::to_string(&step).map_err(|error| Interrupted(error.to_string()))?;
-                journal.record(&assignment.key, json).await?;
+                store.save(&assignment.key, json).await?;
                 step
             }
         };
@@ -219,7 +219,7 @@ impl Runner {
         }
     }
 
-    fn checkpoints(&self, model: &Model, assignment: &Assignment) -> Checkpoints<'_> {
-        Checkpoints::new(&*self.setup.journal, &assignment.key, &model.spec().model)
+    fn checkpoints(&self, model: &Model, assignment: &Assignment) -> TurnCheckpoints<'_> {
+        TurnCheckpoints::new(&*self.setup.store, &assignment.key, &model.spec().model)
     }
 }

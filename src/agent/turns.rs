@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::caller::{Admitted, Caller};
-use super::checkpoints::Checkpoints;
+use super::checkpoints::TurnCheckpoints;
 use super::failure::Overflow;
 use super::retry::Retries;
 use super::{Failure, window};
@@ -32,7 +32,7 @@ pub enum OutputLimit {
 pub struct Turns<'a> {
     pub caller: Caller<'a>,
     pub direct: &'a Direct,
-    pub checkpoints: Checkpoints<'a>,
+    pub checkpoints: TurnCheckpoints<'a>,
     pub effort: Option<Effort>,
     pub outage_grace: Duration,
     /// Names the start of the prompt that other conversations share. Absent after the first turn.

@@ -8,7 +8,7 @@ use super::{Exit, print, target};
 use crate::config::Settings;
 use crate::domain::cross::CrossReview;
 use crate::domain::family;
-use crate::domain::gate::Outcome;
+use crate::domain::verdict::Outcome;
 use crate::fix::{self, Gates, Implementer};
 use crate::render::{self, Medium};
 

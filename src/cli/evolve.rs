@@ -10,7 +10,7 @@ use super::args::{EvolveArgs, Trials};
 use super::progress::Display;
 use super::trials::Sitting;
 use super::{Exit, local, past, print, say, target};
-use crate::agent::{Journal, MemoryJournal};
+use crate::agent::{AgentStore, MemoryStore};
 use crate::change::encoding;
 use crate::config::{self, RepoSettings, SETTINGS_PATH, Settings};
 use crate::domain::Repository;
@@ -47,13 +47,12 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
     let sitting = sitting.transpose()?;
 
     // With cases, the answer is kept too, so that a resumed run measures the same proposals.
-    let journal: Arc<dyn Journal> = match &sitting {
+    let store: Arc<dyn AgentStore> = match &sitting {
         Some(sitting) => sitting.logbook.chapter("evolve"),
-        None => Arc::new(MemoryJournal::default()),
+        None => Arc::new(MemoryStore::default()),
     };
     let display = Display::new();
-    let job =
-        evolve::Job { runs: &runs, file: &file, models: &models, journal, progress: display.progress() };
+    let job = evolve::Job { runs: &runs, file: &file, models: &models, store, progress: display.progress() };
     let evolution = app::on_signal()?.run_until_cancelled(evolve::run(job)).await;
     display.clear();
     let Some(Ok(mut evolution)) = evolution else {

@@ -11,11 +11,11 @@ use super::local::Local;
 use super::{Exit, print, target};
 use crate::config::Settings;
 use crate::domain::cross::CrossReview;
-use crate::domain::fix::{Demands, Fix, FixOutcome, Selection};
+use crate::domain::fix::{Fix, FixOutcome, FixTargets, Selection};
 use crate::domain::text::{digest, prefix};
 use crate::domain::{Report, Review, Sha, StageUsage, Usage};
 use crate::fix::{self, Gates};
-use crate::git::{Checkout, Draft, Stamp};
+use crate::git::{Checkout, CommitMetadata, Draft};
 use crate::render::{self, Medium};
 use crate::review;
 
@@ -98,7 +98,7 @@ async fn work(
 /// What a review or a cross-review leaves to be fixed.
 #[derive(Default)]
 struct Source {
-    demands: Demands,
+    demands: FixTargets,
     /// Why that may not be all.
     gaps: Vec<String>,
     /// What this command spent on finding it.
@@ -109,7 +109,7 @@ struct Source {
 impl From<Review> for Source {
     fn from(Review { findings, gaps, usage, stages, .. }: Review) -> Self {
         let gaps = gaps.iter().map(|gap| format!("The review was incomplete: {}", gap.detail)).collect();
-        Self { demands: Demands { findings, ..Demands::default() }, gaps, usage, stages }
+        Self { demands: FixTargets { findings, ..FixTargets::default() }, gaps, usage, stages }
     }
 }
 
@@ -125,7 +125,7 @@ impl Source {
                 (
                     review.head,
                     Self {
-                        demands: Demands { issues: review.blocking, ..Demands::default() },
+                        demands: FixTargets { issues: review.blocking, ..FixTargets::default() },
                         gaps,
                         ..Self::default()
                     },
@@ -151,7 +151,7 @@ async fn hand_over(checkout: &Checkout, args: &FixArgs, fix: &mut Fix) -> anyhow
     }
     if fix.outcome == FixOutcome::Fixed && args.patch.is_none() && checkout.head().is_some() {
         let branch = async {
-            let stamp = Stamp {
+            let stamp = CommitMetadata {
                 message: fix::commit_message(fix),
                 author: None,
                 time: chrono::Utc::now().timestamp(),

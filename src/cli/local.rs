@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::{anyhow, bail};
 
 use super::progress::Display;
-use crate::agent::MemoryJournal;
+use crate::agent::MemoryStore;
 use crate::config::{Home, Policy, RepoSettings, SETTINGS_PATH, Settings};
 use crate::domain::{Context, Ledger};
 use crate::git::Checkout;
-use crate::llm::{Models, Venue};
+use crate::llm::{Models, RunMode};
 use crate::{app, fix, review};
 
 pub struct Local<'a> {
@@ -17,7 +17,7 @@ pub struct Local<'a> {
     pub models: Models,
     pub checkout: Checkout,
     /// One for the whole command, and so one budget.
-    journal: Arc<MemoryJournal>,
+    store: Arc<MemoryStore>,
     display: Display,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Local<'a> {
             settings,
             models,
             checkout: checkout.await?,
-            journal: Arc::default(),
+            store: Arc::default(),
             display: Display::new(),
         })
     }
@@ -55,16 +55,16 @@ impl<'a> Local<'a> {
             settings: self.settings,
             overrides: RepoSettings::default(),
             models: &self.models,
-            journal: self.journal.clone(),
+            store: self.store.clone(),
             progress: self.display.progress(),
             ledger: Ledger::default(),
             full: true,
         }
     }
 
-    pub fn bench<'b>(&'b self, policy: &'b Policy) -> fix::Bench<'b> {
-        let (journal, progress) = (self.journal.clone(), self.display.progress());
-        fix::Bench { checkout: &self.checkout, policy, models: &self.models, journal, progress }
+    pub fn bench<'b>(&'b self, policy: &'b Policy) -> fix::FixContext<'b> {
+        let (store, progress) = (self.store.clone(), self.display.progress());
+        fix::FixContext { checkout: &self.checkout, policy, models: &self.models, store, progress }
     }
 
     /// From the base, where the change has no say.
@@ -79,7 +79,7 @@ pub fn models(settings: &Settings) -> anyhow::Result<Models> {
     if settings.models.is_empty() {
         bail!(no_model());
     }
-    Ok(Models::new(settings, Venue::Local)?)
+    Ok(Models::new(settings, RunMode::Local)?)
 }
 
 fn no_model() -> String {

@@ -7,7 +7,7 @@ use super::local::Local;
 use super::reviewbench::Bench;
 use super::{Exit, print, say};
 use crate::config::Settings;
-use crate::domain::gate::{Mode, Outcome};
+use crate::domain::verdict::{Mode, Outcome};
 use crate::domain::{Cause, Report};
 use crate::render::{self, Layout};
 use crate::review::{self, Job};

@@ -6,7 +6,7 @@ use anyhow::Context as _;
 use serde::Deserialize;
 
 use super::{Exit, print, say, target};
-use crate::domain::gate::Outcome;
+use crate::domain::verdict::Outcome;
 use crate::domain::{Context, Report};
 use crate::git::Checkout;
 use crate::render::{self, BenchEntry};

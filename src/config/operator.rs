@@ -11,7 +11,7 @@ use url::Url;
 
 use super::sandbox::SandboxSettings;
 use super::{ModelSettings, NotionSettings, RepoSettings, Retention, WorkerSettings};
-use crate::domain::allowance::WriteLimits;
+use crate::domain::write_limit::WriteLimits;
 use crate::domain::{Stage, TaskId};
 use crate::tls::Roots;
 

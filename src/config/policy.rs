@@ -6,7 +6,7 @@ use globset::GlobBuilder;
 
 use super::repository::{BudgetTable, FixTable, GateTable, ReviewTable};
 use super::{AgentSpec, PathGuidance, Problem, RepoSettings, Settings, Trigger};
-use crate::domain::gate::Gate;
+use crate::domain::verdict::Gate;
 use crate::domain::{Ceilings, DepthSetting, Pull, Spend};
 
 /// Where a repository keeps its settings.
@@ -186,8 +186,8 @@ impl Policy {
     /// Whether the pull request goes into a branch that is not gated. The default branch always is.
     pub fn exempts_branch(&self, pull: &Pull) -> bool {
         let mut patterns = self.skip_branches.iter().filter_map(|pattern| branch_pattern(pattern).ok());
-        pull.base_branch != pull.default_branch
-            && patterns.any(|it| it.compile_matcher().is_match(&pull.base_branch))
+        pull.target_branch() != pull.default_branch
+            && patterns.any(|it| it.compile_matcher().is_match(pull.target_branch()))
     }
 
     pub fn exempts_author(&self, login: &str) -> bool {

@@ -9,7 +9,7 @@ use super::policy::branch_pattern;
 use super::problem::Problem;
 use super::shape::{Shape, schema_of};
 use crate::change::Patterns;
-use crate::domain::gate::{Mode, OnIncomplete};
+use crate::domain::verdict::{Mode, OnIncomplete};
 use crate::domain::{DepthSetting, Severity};
 
 /// Tribunal's settings for a repository.

@@ -1,7 +1,7 @@
 use secrecy::ExposeSecret;
 
 use super::*;
-use crate::domain::gate::Mode;
+use crate::domain::verdict::Mode;
 use crate::domain::{Severity, Stage};
 
 fn load(file: &str, variables: &[(&str, &str)]) -> Result<Settings, String> {

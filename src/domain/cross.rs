@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::gate::Outcome;
+use super::verdict::Outcome;
 use super::{CiResult, LineRange, RepoPath, SCHEMA_VERSION, Sha, Side, StageUsage, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::gate::ReviewEvent;
 use super::text::{one_line, shorten};
+use super::verdict::ReviewEvent;
 use super::{Finding, Report, Severity};
 
 pub const MAX_TITLE_BYTES: usize = 240;

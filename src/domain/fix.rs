@@ -54,7 +54,7 @@ impl Selection {
 
 /// What the implementer must bring about.
 #[derive(Clone, Debug, Default)]
-pub struct Demands {
+pub struct FixTargets {
     pub findings: Vec<Finding>,
     /// The blocking issues of an earlier cross-review.
     pub issues: Vec<Issue>,
@@ -62,7 +62,7 @@ pub struct Demands {
     pub threads: Vec<Vec<Remark>>,
 }
 
-impl Demands {
+impl FixTargets {
     pub fn is_empty(&self) -> bool {
         self.findings.is_empty() && self.issues.is_empty() && self.threads.is_empty()
     }

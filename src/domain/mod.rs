@@ -1,7 +1,7 @@
 //! Plain data and the rules over it. Nothing here does I/O.
 
-pub mod allowance;
 pub mod case;
+mod checkpoints;
 pub mod command;
 pub mod cross;
 mod depth;
@@ -10,7 +10,6 @@ pub mod document;
 pub mod family;
 mod finding;
 pub mod fix;
-pub mod gate;
 mod ids;
 pub mod ledger;
 mod manifest;
@@ -23,7 +22,10 @@ pub mod run;
 mod task;
 pub mod text;
 mod usage;
+pub mod verdict;
+pub mod write_limit;
 
+pub use checkpoints::{Checkpoints, Interrupted};
 pub use depth::{Depth, DepthSetting};
 pub use diff::{Encoding, FileDiff, FileMode, FileStatus, Hunk, Line, LineKind, LineRange, Side};
 pub use finding::{Category, Finding, Location, Rejected, Severity, Verification};
@@ -31,7 +33,7 @@ pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, R
 pub use ledger::Ledger;
 pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy, Summarised};
 pub use news::{Access, News};
-pub use progress::{Event, Logged, Progress};
+pub use progress::{Event, LoggedEvent, Progress};
 pub use pull::{CiResult, Context, LinkedIssue, OmittedRemarks, Pull, Remark, Repository};
 pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
 pub use task::{PullStatus, Scope, Sighting, Subject, Task, TaskKind};

@@ -36,7 +36,7 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Logged {
+pub struct LoggedEvent {
     /// Milliseconds since the epoch, by the worker's clock.
     pub at: i64,
     #[serde(flatten)]

@@ -28,12 +28,21 @@ pub struct Pull {
     /// In the fork, if it is from one.
     pub head_branch: String,
     pub base_branch: String,
+    /// The branch that its stack merges into, if it is a layer of a stack.
+    pub stack_base: Option<String>,
     pub default_branch: String,
     pub from_fork: bool,
     pub public: bool,
     /// In milliseconds, by GitHub's clock.
     pub created_at: Option<i64>,
     pub updated_at: Option<i64>,
+}
+
+impl Pull {
+    /// The branch whose rules and merge queue apply. For an upper layer of a stack, that is not the base branch.
+    pub fn target_branch(&self) -> &str {
+        self.stack_base.as_deref().unwrap_or(&self.base_branch)
+    }
 }
 
 /// The words around a change. All of it is untrusted, and reaches a model only as fenced data.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::gate::{self, Gate, Outcome, Recommendation};
 use super::ledger::{Decision, Dismissed, Fixed};
+use super::verdict::{self, Gate, Outcome, Recommendation};
 use super::{
     Depth, Excluded, Finding, FindingId, Item, Rejected, RepoPath, RoleUsage, Sha, StageUsage, Strategy,
     Summarised, Usage,
@@ -103,8 +103,8 @@ impl Report {
         Self {
             schema_version: SCHEMA_VERSION,
             outcome,
-            recommendation: gate::recommendation(outcome, &review),
-            risk_score: gate::risk(&review.findings),
+            recommendation: verdict::recommendation(outcome, &review),
+            risk_score: verdict::risk(&review.findings),
             gate,
             review,
         }

@@ -8,12 +8,12 @@ use super::logbook::Chapter;
 use super::matching;
 use super::trial::Trial;
 use super::{Job, Variant};
-use crate::agent::{Failure, Interrupted, Journal};
+use crate::agent::{Failure, Interrupted};
 use crate::config::{RepoSettings, SETTINGS_PATH};
 use crate::domain::case::{Case, Source};
-use crate::domain::gate::Outcome;
 use crate::domain::text::digest;
-use crate::domain::{Cause, Context, Exhausted, Ledger, RepoPath, Report, Review, Stage, Usage};
+use crate::domain::verdict::Outcome;
+use crate::domain::{Cause, Checkpoints, Context, Exhausted, Ledger, RepoPath, Report, Review, Stage, Usage};
 use crate::git::{self, Checkout, Folder, Local};
 use crate::review;
 use crate::tls::Roots;
@@ -70,7 +70,7 @@ async fn attempt(job: &Job<'_>, column: usize, case: &Case, site: &Site) -> Resu
     }
     let description = case.description.clone().unwrap_or_else(|| checkout.messages().join("\n\n"));
     let chapter = job.logbook.chapter(&format!("{column}/{}", work(variant, &checkout, &description).await?));
-    let recalled = chapter.recall(REPORT).await?.and_then(|json| serde_json::from_str(&json).ok());
+    let recalled = chapter.load(REPORT).await?.and_then(|json| serde_json::from_str(&json).ok());
     let is_recalled = recalled.is_some();
     let report = match recalled {
         Some(report) => report,
@@ -81,7 +81,7 @@ async fn attempt(job: &Job<'_>, column: usize, case: &Case, site: &Site) -> Resu
                 settings: variant.settings,
                 overrides: variant.overrides.clone(),
                 models: &variant.models,
-                journal: chapter.clone(),
+                store: chapter.clone(),
                 progress: job.progress.clone(),
                 ledger: Ledger::default(),
                 full: true,
@@ -146,7 +146,7 @@ async fn work(variant: &Variant<'_>, checkout: &Checkout, description: &str) -> 
 /// A whole review is kept. Of any other only the steps are, unless they left items out and would do so again.
 async fn keep(report: Report, chapter: &Chapter) -> Result<Report, Interrupted> {
     if report.review.is_complete() {
-        chapter.record(REPORT, json!(report).to_string()).await?;
+        chapter.save(REPORT, json!(report).to_string()).await?;
     } else if report.review.gaps.iter().any(|gap| gap.cause == Cause::MissedItems) {
         chapter.forget()?;
     }

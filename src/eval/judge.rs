@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::matching::Pair;
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
-use crate::agent::{Answer, Assignment, Failure, Journal, Runner, Setup};
+use crate::agent::{AgentStore, Answer, Assignment, Failure, Runner, Setup};
 use crate::config::Policy;
 use crate::domain::case::Expected;
 use crate::domain::text::{digest, one_line};
@@ -51,14 +51,14 @@ impl Judge {
     pub(super) async fn sift(
         &self,
         near: &[(Pair, &Finding, &Expected)],
-        journal: Arc<dyn Journal>,
+        store: Arc<dyn AgentStore>,
         progress: Progress,
     ) -> (Result<Vec<Pair>, Failure>, Usage) {
         let runner = Runner::new(Setup::plain::<Comparison>(
             SYSTEM,
             &self.policy,
             self.models.clone(),
-            journal,
+            store,
             progress,
         ));
         let verdicts = near.iter().enumerate().map(async |(index, &(pair, finding, expected))| {

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{Interrupted, Journal, Reservation};
-use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Tokens, Usage};
+use crate::agent::{AgentStore, Interrupted, Reservation};
+use crate::domain::{Ceilings, Checkpoints, Exhausted, PlannedCall, Spend, Tokens, Usage};
 
 pub struct Logbook {
     path: PathBuf,
@@ -83,7 +83,7 @@ impl Logbook {
         std::fs::remove_file(&self.path)
     }
 
-    /// The journal of the one piece of work that `name` stands for.
+    /// The store of the one piece of work that `name` stands for.
     pub fn chapter(self: &Arc<Self>, name: &str) -> Arc<Chapter> {
         Arc::new(Chapter { logbook: self.clone(), prefix: format!("{name}/"), own: Mutex::default() })
     }
@@ -160,15 +160,17 @@ impl Chapter {
     }
 }
 
-impl Journal for Chapter {
-    fn recall<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
+impl Checkpoints for Chapter {
+    fn load<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
         Box::pin(async move { Ok(self.logbook.pages().steps.get(&format!("{}{key}", self.prefix)).cloned()) })
     }
 
-    fn record<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
+    fn save<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
         Box::pin(async move { self.write(Entry::Step { key: format!("{}{key}", self.prefix), value }) })
     }
+}
 
+impl AgentStore for Chapter {
     fn reserve(
         &self,
         call: PlannedCall,

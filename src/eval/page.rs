@@ -4,8 +4,8 @@ use super::rate::Score;
 use super::trial::{Found, Status, Trial};
 use super::{Evaluation, Matching, Scorecard};
 use crate::domain::dollars;
-use crate::domain::gate::Outcome;
 use crate::domain::text::{count, one_line, shorten};
+use crate::domain::verdict::Outcome;
 use crate::render::{self, code_span, table};
 
 type Rows = Vec<Vec<String>>;

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::rate::{Counts, Score};
 use super::trial::{Status, Trial};
-use crate::domain::gate::Outcome;
 use crate::domain::proposal::Summary;
+use crate::domain::verdict::Outcome;
 use crate::domain::{Severity, Usage};
 
 #[derive(Serialize)]

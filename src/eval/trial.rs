@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::matching::{self, Pair};
 use crate::domain::case::{Case, Expected};
-use crate::domain::gate::Outcome;
 use crate::domain::text::count;
+use crate::domain::verdict::Outcome;
 use crate::domain::{Exhausted, Finding, Report, RoleUsage, Sha, Usage};
 
 #[derive(Serialize)]

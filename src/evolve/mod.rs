@@ -18,7 +18,7 @@ pub use edit::{Edit, File};
 pub use evidence::Past;
 
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
-use crate::agent::{Assignment, Failure, Journal, Runner, Setup};
+use crate::agent::{AgentStore, Assignment, Failure, Runner, Setup};
 use crate::domain::proposal::Proposal;
 use crate::domain::text::{digest, one_line, shorten};
 use crate::domain::{Progress, SCHEMA_VERSION, Stage, Usage};
@@ -37,7 +37,7 @@ pub struct Job<'a> {
     pub runs: &'a [Past],
     pub file: &'a File<'a>,
     pub models: &'a Models,
-    pub journal: Arc<dyn Journal>,
+    pub store: Arc<dyn AgentStore>,
     pub progress: Progress,
 }
 
@@ -70,9 +70,9 @@ pub struct Dropped {
     pub reason: String,
 }
 
-pub async fn run(Job { runs, file, models, journal, progress }: Job<'_>) -> Result<Evolution, Failure> {
+pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result<Evolution, Failure> {
     let runner =
-        Runner::new(Setup::plain::<Suggestions>(SYSTEM, &file.policy, models.clone(), journal, progress));
+        Runner::new(Setup::plain::<Suggestions>(SYSTEM, &file.policy, models.clone(), store, progress));
     let evidence = Evidence::of(runs);
     let (briefing, left_out) = briefing(&evidence, file, runner.room(Stage::Agents));
     let assignment = Assignment {

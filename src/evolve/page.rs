@@ -3,7 +3,7 @@
 use super::{Edit, Evolution, Offer};
 use crate::config::SETTINGS_PATH;
 use crate::domain::text::count;
-use crate::render::{cost, fenced, inert, line, table};
+use crate::render::{cost, fenced, line, sanitize, table};
 
 /// Opens every file of proposals, so that no other file is ever overwritten for one.
 pub const HEADING: &str = "# Tribunal's proposals";
@@ -47,7 +47,7 @@ fn section(Offer { proposal, edit, .. }: &Offer) -> String {
     let mut blocks = vec![
         format!("## {}. {}", proposal.number, line(&proposal.title)),
         format!("Kind: {}. Confidence: {:.2}.{narrows}", proposal.kind, proposal.confidence),
-        inert(&proposal.reason, None),
+        sanitize(&proposal.reason, None),
         format!("Evidence:\n\n{}", evidence.join("\n")),
         fenced("diff", proposal.diff.trim_end_matches('\n')),
     ];

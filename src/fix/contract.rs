@@ -2,7 +2,7 @@
 
 use crate::agent::prompts::excerpt;
 use crate::domain::cross::Issue;
-use crate::domain::fix::{Demands, Fix};
+use crate::domain::fix::{Fix, FixTargets};
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{Context, Finding, Remark};
 
@@ -20,7 +20,7 @@ pub fn of_pull(context: &Context) -> String {
 }
 
 /// The implementer and its reviewer get the very same text.
-pub fn of_fix(demands: &Demands, context: &Context) -> String {
+pub fn of_fix(demands: &FixTargets, context: &Context) -> String {
     let opening = "Each item below is settled, and each changed behaviour has a test. Nothing else changes.";
     let background = Some(of_pull(context)).filter(|text| !text.is_empty()).map(|text| {
         let text = excerpt(&text, MAX_BACKGROUND_BYTES);

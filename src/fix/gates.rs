@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::time::Instant;
 
-use super::Bench;
+use super::FixContext;
 use crate::config::{self, Settings};
 use crate::domain::Event;
 use crate::domain::cross::{GateResult, GateState};
@@ -40,7 +40,11 @@ impl<'a> Gates<'a> {
     }
 
     /// Empty if the repository has set none. After a setup that fails, nothing else runs.
-    pub async fn run(&self, bench: &Bench<'_>, files: &Workspace) -> Result<Vec<GateResult>, git::Error> {
+    pub async fn run(
+        &self,
+        bench: &FixContext<'_>,
+        files: &Workspace,
+    ) -> Result<Vec<GateResult>, git::Error> {
         let (policy, scratch) = (&bench.policy.fix, bench.checkout.scratch());
         if policy.gates.is_empty() {
             return Ok(Vec::new());

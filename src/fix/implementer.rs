@@ -4,9 +4,9 @@ use minijinja::context;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bench, ROUNDS, contract};
+use super::{FixContext, ROUNDS, contract};
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
-use crate::agent::{Answer, AnswerTool, Assignment, Deadline, Interrupted, Journal, Repository, Runner};
+use crate::agent::{AgentStore, Answer, AnswerTool, Assignment, Deadline, Interrupted, Repository, Runner};
 use crate::domain::Stage;
 use crate::domain::cross::{GateResult, GateState};
 use crate::domain::fix::Fix;
@@ -35,7 +35,7 @@ impl Account {
 }
 
 pub async fn engage(
-    bench: &Bench<'_>,
+    bench: &FixContext<'_>,
     draft: &Draft,
     contract: &str,
     deadline: &Deadline,
@@ -73,15 +73,15 @@ fn red_gates(fix: &Fix) -> impl Iterator<Item = &GateResult> {
 
 /// What the implementer is told after a round. Gates print other timings on each run, so the text is saved for a
 /// later attempt, whose replay of the next round needs the same words.
-pub async fn sequel(journal: &dyn Journal, fix: &Fix) -> Result<String, Interrupted> {
+pub async fn sequel(store: &dyn AgentStore, fix: &Fix) -> Result<String, Interrupted> {
     let problems =
         red_gates(fix).map(|gate| &gate.name).chain(fix.open_tasks().map(|task| &task.issue.title));
     let key = format!("fixer/round {}/{}", fix.rounds.len(), digest(problems.chain([&fix.patch])));
-    if let Some(text) = journal.recall(&key).await? {
+    if let Some(text) = store.load(&key).await? {
         return Ok(text);
     }
     let text = write_sequel(fix);
-    journal.record(&key, text.clone()).await?;
+    store.save(&key, text.clone()).await?;
     Ok(text)
 }
 

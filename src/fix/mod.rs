@@ -10,13 +10,13 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 
 use crate::agent::{
-    AnswerTool, Deadline, Failure, Fallback, Interrupted, Journal, Repository, Runner, Setup,
+    AgentStore, AnswerTool, Deadline, Failure, Fallback, Interrupted, Repository, Runner, Setup,
 };
 use crate::config::{Policy, SETTINGS_PATH};
 use crate::domain::cross::{CrossReview, GateState};
-use crate::domain::fix::{Demands, Fix, FixOutcome, Round};
-use crate::domain::gate::Outcome;
+use crate::domain::fix::{Fix, FixOutcome, FixTargets, Round};
 use crate::domain::text::count;
+use crate::domain::verdict::Outcome;
 use crate::domain::{Context, Excluded, Progress, RepoPath, Stage};
 use crate::git::{self, Checkout, Draft};
 use crate::llm::Models;
@@ -31,15 +31,15 @@ const ONLY_FOR_PEOPLE: [&str; 2] = [".github/workflows", ".github/actions"];
 
 /// What a fix and a cross-review both work with.
 #[derive(Clone)]
-pub struct Bench<'a> {
+pub struct FixContext<'a> {
     pub checkout: &'a Checkout,
     pub policy: &'a Policy,
     pub models: &'a Models,
-    pub journal: Arc<dyn Journal>,
+    pub store: Arc<dyn AgentStore>,
     pub progress: Progress,
 }
 
-impl Bench<'_> {
+impl FixContext<'_> {
     fn runner(
         &self,
         models: Models,
@@ -50,7 +50,7 @@ impl Bench<'_> {
     ) -> Runner {
         Runner::new(Setup {
             models,
-            journal: self.journal.clone(),
+            store: self.store.clone(),
             ceilings: self.policy.ceilings,
             deadline: deadline.clone(),
             progress: self.progress.clone(),
@@ -63,10 +63,10 @@ impl Bench<'_> {
 }
 
 pub struct Job<'a> {
-    pub bench: Bench<'a>,
+    pub bench: FixContext<'a>,
     pub gates: &'a Gates<'a>,
     pub context: &'a Context,
-    pub demands: Demands,
+    pub demands: FixTargets,
     /// The checkout's. Whoever holds a clone can take the edits at any moment.
     pub draft: Draft,
     /// Is given the fix as it stands whenever it has got further, so that an interruption loses no finished round.
@@ -100,14 +100,14 @@ pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
     if !missing(&others).await.is_empty() {
         return Ok(first.fix);
     }
-    let mut fix = implement(&job, &Bench { models: &others, ..job.bench.clone() }, &deadline).await?.fix;
+    let mut fix = implement(&job, &FixContext { models: &others, ..job.bench.clone() }, &deadline).await?.fix;
     fix.notices.push(Fallback::new(fixer, others.for_stage(Stage::Fixer), &failure).notice());
     fix.stages.extend(first.fix.stages);
     fix.usage += first.fix.usage;
     Ok(fix)
 }
 
-async fn implement(job: &Job<'_>, bench: &Bench<'_>, deadline: &Deadline) -> Result<Attempt, Error> {
+async fn implement(job: &Job<'_>, bench: &FixContext<'_>, deadline: &Deadline) -> Result<Attempt, Error> {
     let Job { gates, context, demands, draft, keep, .. } = job;
     let spec = bench.models.for_stage(Stage::Fixer).spec();
     let mut fix = Fix::of(bench.checkout.head().cloned());
@@ -147,7 +147,7 @@ async fn implement(job: &Job<'_>, bench: &Bench<'_>, deadline: &Deadline) -> Res
             cross::judge(bench, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
         match record(&mut fix, judgement) {
             Some(ending) => break ending,
-            None => sequel = Some(implementer::sequel(&*bench.journal, &fix).await?),
+            None => sequel = Some(implementer::sequel(&*bench.store, &fix).await?),
         }
         keep(fix.clone()).await?;
     };

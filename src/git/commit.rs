@@ -11,7 +11,7 @@ use crate::domain::Sha;
 
 /// With the patch and the head, this settles a commit's id, so another process can make the very same commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct CommitMetadata {
     pub message: String,
     /// A name and an address. Without them, the user's own.
     pub author: Option<(String, String)>,
@@ -21,7 +21,7 @@ pub struct Stamp {
 
 impl Checkout {
     /// Only adds objects: no branch, index or working tree changes.
-    pub async fn commit(&self, patch: &str, stamp: &Stamp) -> Result<Sha, Error> {
+    pub async fn commit(&self, patch: &str, stamp: &CommitMetadata) -> Result<Sha, Error> {
         // Upkeep would take an object that is being written for a dead process's.
         let lock = match self.lease() {
             Some(lease) => Some(lease.site.lock().await?),

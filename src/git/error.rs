@@ -103,6 +103,27 @@ impl Error {
         )
     }
 
+    /// Whether to wait without using up an attempt: the host is down, the mirror is locked or the disk is full.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            Self::Busy => true,
+            Self::Program { action: "fetch" | "push", message } if is_outage(message) => true,
+            _ => self.is_disk_full(),
+        }
+    }
+
+    /// Whether a push failed because the branch had moved.
+    pub fn is_stale_push(&self) -> bool {
+        matches!(self, Self::Program { message, .. } if message.contains("(stale info)"))
+    }
+
+    /// The host's message, if it refused a push.
+    pub fn push_refusal(&self) -> Option<&str> {
+        let Self::Program { message, .. } = self else { return None };
+        let signs = ["rejected]", "error: 403", "denied", "refused the token"];
+        signs.iter().any(|sign| message.contains(sign)).then_some(message)
+    }
+
     /// Git and libgit2 pass on only the system's words.
     pub fn is_disk_full(&self) -> bool {
         let says_so = |message: &str| {
@@ -122,4 +143,22 @@ impl Error {
     pub(super) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { path: path.to_owned(), source }
     }
+}
+
+/// Git exits alike whether the host is down or has refused it, and only its words tell the two apart.
+fn is_outage(message: &str) -> bool {
+    const SIGNS: [&str; 10] = [
+        "error: 5",
+        "error: 429",
+        "http 5",
+        "http 429",
+        "connect",
+        "resolve host",
+        "timed out",
+        "too slow",
+        "empty reply",
+        "early eof",
+    ];
+    let message = message.to_ascii_lowercase();
+    SIGNS.iter().any(|sign| message.contains(sign))
 }

@@ -34,7 +34,7 @@ mod workspace;
 mod worktree;
 
 pub use checkout::Checkout;
-pub use commit::Stamp;
+pub use commit::CommitMetadata;
 pub use diff::Diff;
 pub use disk::Quota;
 pub use draft::{Draft, Edit};

@@ -8,7 +8,7 @@ use http::Method;
 use serde::Deserialize;
 use url::Url;
 
-use super::installation::{Bookings, Installation};
+use super::installation::{Installation, WriteLimiter};
 use super::jwt::Signer;
 use super::tokens::Tokens;
 use super::transport::{Request, Transport};
@@ -28,7 +28,7 @@ pub(super) struct Shared {
     /// Without a final slash.
     pub web_url: String,
     transport: Arc<Transport>,
-    bookings: Option<Bookings>,
+    bookings: Option<WriteLimiter>,
     installations: Mutex<HashMap<InstallationId, Arc<Installation>>>,
     login: tokio::sync::Mutex<Option<(String, Instant)>>,
 }
@@ -37,7 +37,7 @@ impl App {
     /// Checks the settings without using the network. Must be called inside the runtime.
     ///
     /// A command that only reads needs no `bookings`.
-    pub fn new(settings: &GithubSettings, bookings: Option<Bookings>) -> Result<Self, Error> {
+    pub fn new(settings: &GithubSettings, bookings: Option<WriteLimiter>) -> Result<Self, Error> {
         let unset = |key| Error::Settings(format!("{key} is not set; it is on the App's settings page"));
         let app_id = settings.app_id.ok_or_else(|| unset("github.app_id"))?;
         let key = settings.private_key.as_ref().ok_or_else(|| unset("github.private_key_file"))?;

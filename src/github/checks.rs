@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Client, Error};
 use crate::domain::Sha;
 use crate::domain::command::Button;
-use crate::domain::gate::Conclusion;
+use crate::domain::verdict::Conclusion;
 
 /// The name that branch rules require.
 const NAME: &str = "Tribunal";

@@ -15,6 +15,7 @@ use super::permissions::Scope;
 use super::response::Response;
 use super::tokens::Mint;
 use super::transport::Request;
+use crate::domain::write_limit::WritePriority;
 use crate::domain::{RepoId, RepoName, Repository};
 
 #[derive(Clone)]
@@ -26,6 +27,7 @@ pub struct Client {
     name: Arc<RwLock<RepoName>>,
     /// The page to which the check runs that it makes link.
     pub(super) details_url: Option<String>,
+    priority: WritePriority,
 }
 
 impl Client {
@@ -36,11 +38,17 @@ impl Client {
             id: repository.id,
             name: Arc::new(RwLock::new(repository.name.clone())),
             details_url: None,
+            priority: WritePriority::Normal,
         }
     }
 
     pub fn linking_to(self, details_url: Option<String>) -> Self {
         Self { details_url, ..self }
+    }
+
+    /// The same client, whose writes have this priority under the write limit.
+    pub fn with_priority(&self, priority: WritePriority) -> Self {
+        Self { priority, ..self.clone() }
     }
 
     /// The repository's page.
@@ -103,7 +111,8 @@ impl Client {
     }
 
     /// A token can end before its time, so one that is turned down is replaced, once.
-    pub(super) async fn send_with(&self, scope: Scope, request: Request) -> Result<Response, Error> {
+    pub(super) async fn send_with(&self, scope: Scope, mut request: Request) -> Result<Response, Error> {
+        request.priority = self.priority;
         let (tokens, mint) = (&self.app.tokens, self.mint());
         let token = tokens.get(&mint, scope).await?;
         let mut response = self.installation.send(&request, &token).await?;

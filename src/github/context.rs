@@ -3,7 +3,7 @@
 use futures::future::try_join_all;
 use serde::Deserialize;
 
-use super::{Client, Error, Remedy, references};
+use super::{Client, Error, RetryPolicy, references};
 use crate::domain::text::shorten;
 use crate::domain::{CiResult, Context, LinkedIssue, Pull};
 
@@ -124,7 +124,7 @@ fn summary(parts: impl IntoIterator<Item = Option<String>>) -> Option<String> {
 /// For context that a review can do without: it is waited for only if waiting will bring it.
 async fn optional<T: Default>(fetch: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     match fetch.await {
-        Err(error) if !matches!(error.remedy(), Remedy::Postpone(_)) => {
+        Err(error) if !matches!(error.retry_policy(), RetryPolicy::Postpone(_)) => {
             tracing::info!("reviewing with less context: {error}");
             Ok(T::default())
         }

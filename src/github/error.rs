@@ -38,9 +38,9 @@ pub enum Error {
          github.writes_per_hour)",
         wait.as_secs().max(1)
     )]
-    Paced { wait: Duration },
+    WriteLimit { wait: Duration },
     #[error("a write to GitHub could not be counted against its allowance, and was not sent: {reason}")]
-    Unbooked { reason: String },
+    WriteNotCounted { reason: String },
     #[error("GitHub is unavailable for {request}: {reason}")]
     Unavailable { request: String, reason: String, wait: Duration },
     #[error("cannot connect to GitHub: {0}")]
@@ -57,7 +57,7 @@ pub enum Error {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remedy {
+pub enum RetryPolicy {
     /// Try again, and count the failure.
     Retry,
     /// Nothing is wrong on our side: come back after this long.
@@ -66,21 +66,23 @@ pub enum Remedy {
 }
 
 impl Error {
-    pub fn remedy(&self) -> Remedy {
+    pub fn retry_policy(&self) -> RetryPolicy {
         match self {
-            Self::Throttled { wait, .. } | Self::Paced { wait } | Self::Unavailable { wait, .. } => {
-                Remedy::Postpone(*wait)
+            Self::Throttled { wait, .. } | Self::WriteLimit { wait } | Self::Unavailable { wait, .. } => {
+                RetryPolicy::Postpone(*wait)
             }
-            Self::Unbooked { .. } => Remedy::Postpone(Duration::from_secs(1)),
+            Self::WriteNotCounted { .. } => RetryPolicy::Postpone(Duration::from_secs(1)),
             Self::Key { .. } | Self::Clock { .. } | Self::Certificate(_) | Self::Unreadable { .. } => {
-                Remedy::Retry
+                RetryPolicy::Retry
             }
-            Self::Refused { status: StatusCode::UNAUTHORIZED | StatusCode::CONFLICT, .. } => Remedy::Retry,
+            Self::Refused { status: StatusCode::UNAUTHORIZED | StatusCode::CONFLICT, .. } => {
+                RetryPolicy::Retry
+            }
             Self::Settings(_)
             | Self::Installation { .. }
             | Self::Permission { .. }
             | Self::ForeignOrigin { .. }
-            | Self::Refused { .. } => Remedy::GiveUp,
+            | Self::Refused { .. } => RetryPolicy::GiveUp,
         }
     }
 

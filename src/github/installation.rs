@@ -11,25 +11,25 @@ use super::pace::Pace;
 use super::response::Response;
 use super::transport::{Effect, Failure, Request, Transport};
 use crate::domain::InstallationId;
-use crate::domain::allowance::SHORT_WAIT;
+use crate::domain::write_limit::{MAX_SLEEP, Write};
 use crate::telemetry::METRICS;
 
 const TRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 /// Books an installation's turn for a write, which may create content, and says how far off the turn is.
-pub type Bookings =
-    Arc<dyn Fn(InstallationId, bool) -> BoxFuture<'static, Result<Duration, Error>> + Send + Sync>;
+pub type WriteLimiter =
+    Arc<dyn Fn(InstallationId, Write) -> BoxFuture<'static, Result<Duration, Error>> + Send + Sync>;
 
 pub struct Installation {
     pub id: InstallationId,
     pub transport: Arc<Transport>,
     pace: Mutex<Pace>,
-    bookings: Option<Bookings>,
+    bookings: Option<WriteLimiter>,
 }
 
 impl Installation {
-    pub fn new(id: InstallationId, transport: Arc<Transport>, bookings: Option<Bookings>) -> Self {
+    pub fn new(id: InstallationId, transport: Arc<Transport>, bookings: Option<WriteLimiter>) -> Self {
         Self { id, transport, pace: Mutex::default(), bookings }
     }
 
@@ -62,7 +62,7 @@ impl Installation {
                 }
             };
             let pause = retry_after.unwrap_or(FIRST_PAUSE * tries * tries);
-            if request.effect != Effect::None || tries == TRIES || pause > SHORT_WAIT {
+            if request.effect != Effect::None || tries == TRIES || pause > MAX_SLEEP {
                 let wait = self.pace().outage(Instant::now()).max(retry_after.unwrap_or_default());
                 return Err(Error::Unavailable { request: request.label(), reason, wait });
             }
@@ -75,8 +75,12 @@ impl Installation {
         let Some(book) = self.bookings.as_ref().filter(|_| request.effect != Effect::None) else {
             return Ok(());
         };
-        let turn = book(self.id, request.effect == Effect::Creates).await;
-        if let Err(Error::Paced { .. }) = turn {
+        let turn = book(
+            self.id,
+            Write { creates_content: request.effect == Effect::Creates, priority: request.priority },
+        )
+        .await;
+        if let Err(Error::WriteLimit { .. }) = turn {
             METRICS.held_back("writes");
         }
         let wait = turn?;
@@ -89,7 +93,7 @@ impl Installation {
 
     async fn sit_out_throttle(&self, request: &Request) -> Result<(), Error> {
         let wait = self.pace().hold(Instant::now());
-        if wait > SHORT_WAIT {
+        if wait > MAX_SLEEP {
             return Err(Error::Throttled { request: request.label(), wait });
         }
         if !wait.is_zero() {

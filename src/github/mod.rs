@@ -3,6 +3,7 @@
 //! A call passes down through `client` (token), `installation` (pace and retries) and `transport` (HTTP).
 
 mod app;
+mod check_runs;
 mod checks;
 mod client;
 mod comments;
@@ -32,8 +33,8 @@ pub use app::App;
 pub use checks::{CheckId, CheckOutput, CheckState};
 pub use client::Client;
 pub use comments::{OwnComment, Reaction};
-pub use error::{Error, Remedy};
-pub use installation::Bookings;
+pub use error::{Error, RetryPolicy};
+pub use installation::WriteLimiter;
 pub use people::{Manifest, SignIn, register};
 pub use reviews::{InlineComment, OwnReview, ReviewId, ReviewState};
 pub use survey::{Installed, Profile};

@@ -21,6 +21,18 @@ struct PullRequest {
     draft: Option<bool>,
     head: Head,
     base: Base,
+    stack: Option<Stack>,
+}
+
+#[derive(Deserialize)]
+struct Stack {
+    base: StackBase,
+}
+
+#[derive(Deserialize)]
+struct StackBase {
+    #[serde(rename = "ref")]
+    branch: String,
 }
 
 #[derive(Deserialize)]
@@ -89,6 +101,7 @@ impl Client {
             head: pull.head.sha,
             head_branch: pull.head.branch,
             base_branch: pull.base.branch,
+            stack_base: pull.stack.map(|stack| stack.base.branch),
             default_branch: repo.default_branch,
             from_fork: pull.head.repo.is_none_or(|fork| fork.id != repo.id),
             public: repo.private != Some(true),

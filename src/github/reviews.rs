@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::transport::Request;
 use super::user::{self, User};
 use super::{Client, Error};
-use crate::domain::gate::ReviewEvent;
+use crate::domain::verdict::ReviewEvent;
 use crate::domain::{LineRange, PullNumber, RepoPath, Sha, Side};
 
 /// Each reply in a thread is a review too, so a long argument has many.

@@ -13,6 +13,7 @@ use url::Url;
 use super::Error;
 use super::response::Response;
 use crate::config::GithubSettings;
+use crate::domain::write_limit::WritePriority;
 use crate::tls::CertificateError;
 
 const API_VERSION: &str = "2022-11-28";
@@ -34,6 +35,7 @@ pub struct Request {
     url: Url,
     body: Option<Bytes>,
     pub effect: Effect,
+    pub priority: WritePriority,
 }
 
 impl Request {
@@ -43,7 +45,7 @@ impl Request {
             Method::POST => Effect::Creates,
             _ => Effect::Changes,
         };
-        Self { method, url, body: None, effect }
+        Self { method, url, body: None, effect, priority: WritePriority::Normal }
     }
 
     pub fn json(self, body: &Value) -> Self {

@@ -38,7 +38,7 @@ pub use model::{Access, Model};
 pub use models::Models;
 pub use monitor::CallMonitor;
 pub use prefixes::FirstRequest;
-pub use program::{Program, Venue};
+pub use program::{Program, RunMode};
 pub use provider::{Credential, VERTEX_DEFAULT_REGION};
 pub use rate_limit::{LONGEST_PAUSE, Permit, RateLimiter};
 pub use reply::{Reply, Stop};

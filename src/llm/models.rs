@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use super::endpoint::Endpoint;
 use super::routing::ModelRouting;
-use super::{Access, Direct, Model, Program, RateLimiter, Spec, Venue, client};
+use super::{Access, Direct, Model, Program, RateLimiter, RunMode, Spec, client};
 use crate::config::{Effort, Settings};
 use crate::domain::{Depth, Stage};
 
@@ -39,7 +39,7 @@ pub struct Models {
 }
 
 impl Models {
-    pub fn new(settings: &Settings, venue: Venue) -> Result<Self, SetupError> {
+    pub fn new(settings: &Settings, venue: RunMode) -> Result<Self, SetupError> {
         let routing = ModelRouting::of(settings)?;
         let client = client::build(settings).map_err(SetupError::Client)?;
         let mut endpoints = Vec::new();

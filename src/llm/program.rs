@@ -18,7 +18,7 @@ const DEFAULT_SHARE: f64 = 0.1;
 const MAX_OUTPUT_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Venue {
+pub enum RunMode {
     Service,
     /// A user's own machine, or a CI job.
     Local,
@@ -44,7 +44,7 @@ impl Program {
         model: &ModelSettings,
         endpoint: Endpoint,
         settings: &Settings,
-        venue: Venue,
+        venue: RunMode,
     ) -> Self {
         let name = match coder {
             Coder::ClaudeCode => "claude",
@@ -66,8 +66,8 @@ impl Program {
             command: model.command.clone().unwrap_or_else(|| name.into()),
             share: model.budget_share.unwrap_or(DEFAULT_SHARE),
             // The other two keep their own tools within the working folder.
-            sandbox: (venue == Venue::Service || coder == Coder::Pi).then(|| settings.sandbox()),
-            needs_sandbox: venue == Venue::Service && settings.sandbox.required,
+            sandbox: (venue == RunMode::Service || coder == Coder::Pi).then(|| settings.sandbox()),
+            needs_sandbox: venue == RunMode::Service && settings.sandbox.required,
         }
     }
 

@@ -51,7 +51,7 @@ impl<'a> ModelRouting<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::llm::{Models, Venue};
+    use crate::llm::{Models, RunMode};
 
     const THREE: &str = "
         models.default = { provider = 'anthropic', model = 'claude-sonnet-5-5', api_key = 'k' }
@@ -66,7 +66,7 @@ mod tests {
     }
 
     fn refusal(settings: &str) -> String {
-        Models::new(&toml::from_str(settings).unwrap(), Venue::Local).err().unwrap().to_string()
+        Models::new(&toml::from_str(settings).unwrap(), RunMode::Local).err().unwrap().to_string()
     }
 
     #[test]

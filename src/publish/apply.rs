@@ -4,7 +4,7 @@ use super::posting::Posting;
 use super::said::Said;
 use super::{Error, Plan, threads};
 use crate::domain::{Pull, Scope, Subject};
-use crate::github::{self, Client, OwnReview, Remedy, ReviewState};
+use crate::github::{self, Client, OwnReview, RetryPolicy, ReviewState};
 use crate::store::{Claim, Store};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +81,7 @@ async fn dismiss_outdated(
             _ => continue,
         };
         match client.dismiss_review(subject.pull, review.id, &message).await {
-            Err(error) if error.remedy() == Remedy::GiveUp => {
+            Err(error) if error.retry_policy() == RetryPolicy::GiveUp => {
                 tracing::warn!("an outdated review stays: {error}");
                 note = Some(format!("A maintainer needs to dismiss Tribunal's earlier review: {error}."));
             }

@@ -2,9 +2,9 @@
 
 use super::patience::Patience;
 use crate::domain::Sha;
-use crate::domain::gate::Conclusion;
 use crate::domain::text::prefix;
-use crate::github::{CheckId, CheckOutput, CheckState, Client, Error, Remedy};
+use crate::domain::verdict::Conclusion;
+use crate::github::{CheckId, CheckOutput, CheckState, Client, Error, RetryPolicy};
 use crate::render;
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -50,7 +50,7 @@ pub async fn cancel(
     known: Option<CheckId>,
     reason: &str,
 ) -> Result<(), Error> {
-    let output = output("Cancelled", &render::inert(prefix(reason, MAX_REASON_BYTES), None));
+    let output = output("Cancelled", &render::sanitize(prefix(reason, MAX_REASON_BYTES), None));
     let runs = client.own_checks(head, external_id).await?;
     let unlisted = known.filter(|id| runs.iter().all(|run| run.id != *id));
     let unfinished: Vec<_> = runs.iter().filter(|run| !run.is_finished()).map(|run| run.id).collect();
@@ -76,7 +76,7 @@ pub async fn withdraw_passes(client: &Client, passes: Vec<CheckId>) -> Result<()
     );
     for run in passes {
         match client.update_check(run, CheckState::Finished(Conclusion::ActionRequired), &output).await {
-            Err(error) if error.remedy() == Remedy::GiveUp => {
+            Err(error) if error.retry_policy() == RetryPolicy::GiveUp => {
                 tracing::warn!("an earlier pass stays: {error}")
             }
             result => result?,
@@ -106,7 +106,7 @@ impl Check<'_> {
         let state = CheckState::Finished(conclusion);
         match self.set(known, state, report).await {
             Err(error) if error.is_invalid() => {
-                let why = render::inert(&format!("The report cannot be shown here: {error}."), None);
+                let why = render::sanitize(&format!("The report cannot be shown here: {error}."), None);
                 self.set(known, state, &output("Reviewed", &why)).await
             }
             result => result,

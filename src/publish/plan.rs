@@ -6,8 +6,8 @@ use super::marker::Marker;
 use super::said::{self, Said};
 use crate::domain::command::Button;
 use crate::domain::document::Document;
-use crate::domain::gate::{Conclusion, Mode, Outcome, ReviewEvent};
 use crate::domain::text::{count, shorten};
+use crate::domain::verdict::{Conclusion, Mode, Outcome, ReviewEvent};
 use crate::domain::{Finding, FindingId, Hold, LineRange, PullNumber, Report, Severity, Side};
 use crate::github::{CheckOutput, InlineComment};
 use crate::render::{self, Layout, Links};
@@ -166,7 +166,7 @@ impl Plan {
 
         let room = MAX_NOTES_BYTES / (notes.len() + 1);
         let mut parts: Vec<_> =
-            notes.iter().map(|note| shorten(&render::inert(note, None), room - 2)).collect();
+            notes.iter().map(|note| shorten(&render::sanitize(note, None), room - 2)).collect();
         if let Some((_, pull)) = worse {
             title = format!("Held back by #{pull}, which has the same head");
             parts.push(format!("A check belongs to a commit, so the result of #{pull} stands. This pull request's own follows."));

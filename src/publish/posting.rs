@@ -9,7 +9,7 @@ use super::patience::Patience;
 use super::said::Said;
 use super::{Applied, Error, Plan};
 use crate::domain::{Pull, Subject};
-use crate::github::{self, Client, InlineComment, OwnReview, Remedy, ReviewId, ReviewState};
+use crate::github::{self, Client, InlineComment, OwnReview, RetryPolicy, ReviewId, ReviewState};
 use crate::store::{self, Claim, Store};
 
 const STEP: &str = "publish/review";
@@ -142,7 +142,7 @@ impl<'a> Posting<'a> {
         if error.is_ambiguous() {
             return self.patience.bear(error).await;
         }
-        if error.remedy() != Remedy::GiveUp {
+        if error.retry_policy() != RetryPolicy::GiveUp {
             return Err(error);
         }
         let had_pending = self.progress.pending.take().is_some();

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::marker::Marker;
-use crate::domain::gate::ReviewEvent;
+use crate::domain::verdict::ReviewEvent;
 use crate::domain::{Finding, Severity};
 use crate::github::{OwnReview, ReviewState};
 

@@ -4,7 +4,7 @@ use super::marker::Marker;
 use super::said::Said;
 use crate::domain::ledger::FixEvidence;
 use crate::domain::{FindingId, PullNumber, Report, Sha};
-use crate::github::{Client, Error, OwnComment, Remedy};
+use crate::github::{Client, Error, OwnComment, RetryPolicy};
 use crate::render::{self, Links};
 
 const MAX_REPLY_BYTES: usize = 4000;
@@ -59,7 +59,7 @@ pub fn thread_of(comments: &[OwnComment], finding: &FindingId) -> Option<i64> {
 /// A thread that is locked or deleted must not keep the check from its conclusion.
 fn bear(result: Result<(), Error>) -> Result<(), Error> {
     match result {
-        Err(error) if error.remedy() == Remedy::GiveUp => {
+        Err(error) if error.retry_policy() == RetryPolicy::GiveUp => {
             tracing::warn!("a thread stays as it is: {error}");
             Ok(())
         }

@@ -1,11 +1,11 @@
 //! A cross-review and a fix in Markdown. The command line prints the same words without the markup.
 
-use super::inert::{code_block, code_span, fenced, inert, is_hidden, line};
+use super::sanitize::{code_block, code_span, fenced, is_hidden, line, sanitize};
 use super::summary::{cost, price_warning};
 use crate::domain::cross::{Byline, CrossReview, GateResult, GateState, Issue};
 use crate::domain::fix::{Fix, FixOutcome};
-use crate::domain::gate::Outcome;
 use crate::domain::text::{count, shorten};
+use crate::domain::verdict::Outcome;
 
 /// Within these, and with the patch, a report fits in a comment.
 const MAX_REPORT_BYTES: usize = 24_000;
@@ -46,8 +46,9 @@ pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
     let report = fitted(medium, |page| {
         let mut blocks = vec![headline(fix, medium)];
         blocks.extend(fix.reason.as_deref().map(|reason| line(&shorten(reason, 3000))));
-        blocks
-            .extend(fix.rounds.last().map(|round| inert(&shorten(&round.summary, page.text.max(600)), None)));
+        blocks.extend(
+            fix.rounds.last().map(|round| sanitize(&shorten(&round.summary, page.text.max(600)), None)),
+        );
         let findings = fix.findings.iter().map(super::finding::headline);
         let threads = (fix.threads > 0).then(|| count(fix.threads, "unresolved thread"));
         let heading = if fix.outcome == FixOutcome::Fixed { "Addressed" } else { "Still open" };
@@ -198,7 +199,7 @@ impl Page {
             if self.text == 0 {
                 head
             } else {
-                format!("{head}\n\n{}\n\n{}", code_block("", &quote), inert(&body, None))
+                format!("{head}\n\n{}\n\n{}", code_block("", &quote), sanitize(&body, None))
             }
         };
         self.section(heading, issues.map(entry).collect(), "\n\n")

@@ -3,11 +3,11 @@
 use chrono::DateTime;
 
 use super::finding::{details, headline};
-use super::inert::{Links, code_span, inert, line};
+use super::sanitize::{Links, code_span, line, sanitize};
 use super::summary::{self, SECTIONS};
-use crate::domain::gate::Mode;
 use crate::domain::ledger::Decision;
 use crate::domain::text::{count, prefix, shorten};
+use crate::domain::verdict::Mode;
 use crate::domain::{Finding, FindingId, Report, Severity};
 
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ impl Page<'_> {
             review
                 .closing_words
                 .iter()
-                .map(|words| inert(&shorten(words, self.detail.text.max(200)), self.layout.links)),
+                .map(|words| sanitize(&shorten(words, self.detail.text.max(200)), self.layout.links)),
         );
         if self.detail.text < usize::MAX {
             blocks.push("*Shortened to fit GitHub's size limit.*".to_owned());

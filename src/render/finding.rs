@@ -1,6 +1,6 @@
 //! One finding in Markdown: as an inline comment, or as an entry of the document.
 
-use super::inert::{Links, code_block, code_span, fenced, inert, line};
+use super::sanitize::{Links, code_block, code_span, fenced, line, sanitize};
 use super::summary::caveat;
 use crate::domain::text::shorten;
 use crate::domain::{Finding, Side, Verification};
@@ -9,16 +9,16 @@ const MAX_QUOTE_BYTES: usize = 1200;
 
 pub fn inline_comment(finding: &Finding, links: &Links, max_bytes: usize) -> String {
     let head = format!("**{}** ({}, `{}`)", line(&finding.title), finding.severity, finding.id);
-    // A suggestion cannot be made inert without changing it, so one that could pass for a marker is left out.
+    // A suggestion cannot be sanitized without changing it, so one that could pass for a marker is left out.
     let fix = finding.fix.as_deref().filter(|fix| {
         finding.location.anchor == Some(finding.location.lines)
             && !(fix.contains("<!--") && fix.contains("tribunal"))
     });
-    let whole = format!("{head}\n\n{}", inert(&finding.body, Some(links)));
+    let whole = format!("{head}\n\n{}", sanitize(&finding.body, Some(links)));
     let suggested = fix.map(|fix| format!("{whole}\n\n{}", fenced("suggestion", fix.trim_end_matches('\n'))));
     let shorter = (0..)
         .map_while(|halvings| max_bytes.checked_shr(halvings))
-        .map(|room| format!("{head}\n\n{}", inert(&shorten(&finding.body, room), Some(links))));
+        .map(|room| format!("{head}\n\n{}", sanitize(&shorten(&finding.body, room), Some(links))));
     suggested.into_iter().chain([whole]).chain(shorter).find(|text| text.len() <= max_bytes).unwrap_or(head)
 }
 
@@ -37,7 +37,7 @@ pub fn details(finding: &Finding, links: Option<&Links>, max_bytes: usize) -> St
     let quote = shorten(&location.quote, MAX_QUOTE_BYTES.min(max_bytes));
     let mut parts = vec![
         code_block(location.path.extension().unwrap_or_default(), &quote),
-        inert(&shorten(&finding.body, max_bytes), links),
+        sanitize(&shorten(&finding.body, max_bytes), links),
     ];
     if finding.standing == Verification::Uncertain {
         parts.push(format!("Open question: {}", line(&shorten(&finding.verification, max_bytes))));

@@ -1,6 +1,6 @@
 //! The review in Notion's own dialect of Markdown, in which tags and braces have meanings that GitHub's lacks.
 
-use super::inert::is_hidden;
+use super::sanitize::is_hidden;
 use super::summary::{self, SECTIONS};
 use crate::domain::document::Document;
 use crate::domain::text::{one_line, shorten};

@@ -1,6 +1,6 @@
 //! What the App says in threads, and in answer to commands.
 
-use super::inert::{Links, code_span, inert, line};
+use super::sanitize::{Links, code_span, line, sanitize};
 use crate::config::InForce;
 use crate::domain::Sha;
 use crate::domain::ledger::FixEvidence;
@@ -30,7 +30,11 @@ pub fn thread_reply(head: &Sha, remedy: Option<&FixEvidence>, links: &Links) -> 
     let head = head.short();
     let Some(FixEvidence { by, reason, .. }) = remedy else { return format!("This is back as of {head}.") };
     let place = by.as_ref().map(|by| format!(", at {}", code_span(&format!("{}:{}", by.path, by.lines))));
-    format!("Fixed in {head}{}.\n\n{}", place.unwrap_or_default(), inert(&shorten(reason, 600), Some(links)))
+    format!(
+        "Fixed in {head}{}.\n\n{}",
+        place.unwrap_or_default(),
+        sanitize(&shorten(reason, 600), Some(links))
+    )
 }
 
 pub fn settings_table(settings: &[InForce]) -> String {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::inert::{inert, line};
+use super::sanitize::{line, sanitize};
 use super::summary::{SECTIONS, caveat};
-use crate::domain::gate::Outcome;
+use crate::domain::verdict::Outcome;
 use crate::domain::{Finding, LineRange, Location, RepoPath, Report, Severity, Side};
 
 pub fn sarif(report: &Report) -> Value {
@@ -50,7 +50,7 @@ fn result(finding: &Finding) -> Value {
         Side::Old => json!({ "startLine": 1 }),
     };
     let caveat = caveat(finding).map(|caveat| format!(" ({caveat})")).unwrap_or_default();
-    let markdown = format!("**{}**{caveat}\n\n{}", line(&finding.title), inert(&finding.body, None));
+    let markdown = format!("**{}**{caveat}\n\n{}", line(&finding.title), sanitize(&finding.body, None));
     let mut result = json!({
         "ruleId": finding.severity,
         "level": if finding.counts() { level(finding.severity) } else { "note" },

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::domain::gate::{Mode, Outcome, Recommendation, has_serious_finding};
 use crate::domain::ledger::Decision;
 use crate::domain::text::count;
+use crate::domain::verdict::{Mode, Outcome, Recommendation, has_serious_finding};
 use crate::domain::{Cause, Depth, Finding, Hold, Report, Severity, StageUsage, Usage, Verification};
 
 pub const SECTIONS: [(Severity, &str); 3] = [

@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::inert::is_hidden;
+use super::sanitize::is_hidden;
 use super::summary::{self, SECTIONS};
 use super::table::aligned;
 use crate::domain::{Finding, Report, Side, Verification};

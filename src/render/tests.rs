@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::inert::line;
+use super::sanitize::line;
 use super::*;
 
 fn links() -> Links {
@@ -14,7 +14,7 @@ fn ordinary_markdown_keeps_its_meaning() {
     let text = "Call `f(x)` **once**, as user_id is *not* set.\n\n1. first\n2. second\n\n```rust\nlet a: Vec<u8>;\n```\n\n\
                 See [the caller](https://github.com/acme/shop/blob/main/a.rs#L3).";
 
-    assert_eq!(inert(text, Some(&links())), text);
+    assert_eq!(sanitize(text, Some(&links())), text);
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn active_markdown_becomes_text() {
     ];
 
     for (text, posted) in cases {
-        assert_eq!(inert(text, Some(&links())), posted, "{text}");
+        assert_eq!(sanitize(text, Some(&links())), posted, "{text}");
     }
 }
 
@@ -71,7 +71,7 @@ proptest! {
     ]), 0..16)) {
         let text = pieces.concat();
 
-        prop_assert_eq!(activity(&format!("{}\n\nTHE END", inert(&text, Some(&links())))), None);
+        prop_assert_eq!(activity(&format!("{}\n\nTHE END", sanitize(&text, Some(&links())))), None);
         prop_assert_eq!(activity(&format!("- **{}** at `a`\n\nTHE END", line(&text))), None);
     }
 }

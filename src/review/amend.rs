@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::prompts::{self, excerpt, fence, quote_lines};
-use crate::agent::{Answer, Assignment, Failure, Journal, Runner, Setup};
+use crate::agent::{AgentStore, Answer, Assignment, Failure, Runner, Setup};
 use crate::config::Policy;
 use crate::domain::document::{Document, Edits, FindingEdit};
 use crate::domain::text::digest;
@@ -54,19 +54,19 @@ impl Amendment {
     }
 }
 
-pub struct Amending<'a> {
+pub struct AmendJob<'a> {
     pub document: &'a Document,
     /// The present wording of all that may change.
     pub parts: &'a Edits,
     pub instruction: &'a str,
     pub policy: &'a Policy,
     pub models: &'a Models,
-    pub journal: Arc<dyn Journal>,
+    pub store: Arc<dyn AgentStore>,
     pub progress: Progress,
 }
 
-pub async fn amend(job: Amending<'_>) -> Result<Edits, Failure> {
-    let Amending { document, parts, instruction, policy, models, journal, progress } = job;
+pub async fn amend(job: AmendJob<'_>) -> Result<Edits, Failure> {
+    let AmendJob { document, parts, instruction, policy, models, store, progress } = job;
     let report = document.worded();
     let findings = report.review.findings.iter().filter_map(|finding| {
         let (edit, location) = (parts.findings.get(finding.id.as_str())?, &finding.location);
@@ -81,7 +81,7 @@ pub async fn amend(job: Amending<'_>) -> Result<Edits, Failure> {
     let briefing = format!("# The parts that you may change\n\n{}", fence(&format!("{shown:#}")));
     let text = prompts::AMENDER
         .fill(context! { outcome => report.outcome.to_string(), instruction => quote_lines(instruction) });
-    let runner = Runner::new(Setup::plain::<Amendment>(SYSTEM, policy, models.clone(), journal, progress));
+    let runner = Runner::new(Setup::plain::<Amendment>(SYSTEM, policy, models.clone(), store, progress));
     let key = format!("amender/{}", digest([&briefing, &text]));
     let assignment = Assignment {
         stage: Stage::Agents,

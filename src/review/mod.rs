@@ -26,13 +26,13 @@ mod work;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use amend::{Amending, amend};
+pub use amend::{AmendJob, amend};
 pub use ask::ask;
 pub use estimate::{Estimate, forecast};
 pub use guidance::{Guidance, steers};
 pub use prepare::{Prepared, Refusal, change_of, prepare, trusted_settings};
 
-use crate::agent::{Interrupted, Journal, prompts};
+use crate::agent::{AgentStore, Interrupted, prompts};
 use crate::config::{RepoSettings, Settings};
 use crate::domain::{Context, Ledger, Progress, Report};
 use crate::git::{self, Checkout};
@@ -48,7 +48,7 @@ pub struct Job<'a> {
     /// Settings from the command line, which outrank the repository's.
     pub overrides: RepoSettings,
     pub models: &'a Models,
-    pub journal: Arc<dyn Journal>,
+    pub store: Arc<dyn AgentStore>,
     pub progress: Progress,
     /// What earlier reviews of the same pull request established.
     pub ledger: Ledger,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::change::{self, Change, Patterns};
 use crate::config::{AgentSpec, Policy, Problem, RepoSettings, SETTINGS_PATH, Settings};
-use crate::domain::gate::Gate;
 use crate::domain::text::count;
+use crate::domain::verdict::Gate;
 use crate::domain::{Cause, Excluded, FileDiff, FileStatus, Gap, RepoPath};
 use crate::git::{self, Checkout};
 

@@ -54,7 +54,7 @@ impl Session {
             let review = Spend { tokens: part(tokens), micro_usd: part(micro_usd) };
             StageRunner::new(Runner::new(Setup {
                 models,
-                journal: job.journal.clone(),
+                store: job.store.clone(),
                 ceilings: Ceilings { review, ..policy.ceilings },
                 deadline: deadline.with_duration(policy.deadline * tenths / 10),
                 progress: job.progress.clone(),

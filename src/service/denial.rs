@@ -51,8 +51,11 @@ impl From<store::Error> for Denial {
 
 impl From<github::Error> for Denial {
     fn from(error: github::Error) -> Self {
-        let ground =
-            if error.remedy() == github::Remedy::GiveUp { Ground::Conflict } else { Ground::Unavailable };
+        let ground = if error.retry_policy() == github::RetryPolicy::GiveUp {
+            Ground::Conflict
+        } else {
+            Ground::Unavailable
+        };
         Self::new(ground, error.to_string())
     }
 }

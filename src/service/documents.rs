@@ -6,8 +6,8 @@ use crate::domain::command::{Commission, Work};
 use crate::domain::cross::{CrossReview, Issue};
 use crate::domain::document::{Document, Edits, MAX_INSTRUCTION_BYTES};
 use crate::domain::fix::Fix;
-use crate::domain::gate::{Mode, ReviewEvent};
 use crate::domain::run::{Run, Sight, TaskType};
+use crate::domain::verdict::{Mode, ReviewEvent};
 use crate::store::{Filter, Posted, Saving};
 
 const MAX_JUDGEMENTS: u32 = 50;

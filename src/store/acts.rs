@@ -10,7 +10,7 @@ use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
 use crate::domain::command::{Commission, Order};
-use crate::domain::gate::Gate;
+use crate::domain::verdict::Gate;
 use crate::domain::{Finding, Hold, PullStatus, Report, Review, Scope, Sighting, Subject, TaskKind};
 
 /// An act that its author has been found entitled to.

@@ -12,7 +12,7 @@ use super::transaction::Tx;
 use super::{Claim, Error, Store};
 use crate::domain::command::Commission;
 use crate::domain::document::{Document, Edits, Revision};
-use crate::domain::gate::ReviewEvent;
+use crate::domain::verdict::ReviewEvent;
 use crate::domain::{Report, Subject, TaskId, TaskKind};
 
 /// A new revision, and the one that its author started from.

@@ -8,19 +8,19 @@ use tokio::sync::Notify;
 
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
-use crate::domain::{Event, Logged, TaskId};
+use crate::domain::{Event, LoggedEvent, TaskId};
 
 /// Past this many in one attempt, an assignment tells only when it starts and ends.
 const MAX_DETAILED_EVENTS: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub struct Outbox {
-    state: Mutex<(Vec<Logged>, usize)>,
+    state: Mutex<(Vec<LoggedEvent>, usize)>,
     filled: Notify,
 }
 
 impl Outbox {
-    fn take(&self) -> Vec<Logged> {
+    fn take(&self) -> Vec<LoggedEvent> {
         std::mem::take(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner).0)
     }
 }
@@ -29,7 +29,7 @@ impl Claim {
     pub fn log(&self, event: Event) {
         let (waiting, count) = &mut *self.outbox.state.lock().unwrap_or_else(PoisonError::into_inner);
         if *count < MAX_DETAILED_EVENTS || !matches!(event, Event::Working { .. }) {
-            waiting.push(Logged { at: chrono::Utc::now().timestamp_millis(), event });
+            waiting.push(LoggedEvent { at: chrono::Utc::now().timestamp_millis(), event });
             *count += 1;
             self.outbox.filled.notify_one();
         }
@@ -53,7 +53,12 @@ impl Store {
     }
 
     /// The events that follow number `after`, each with its own number.
-    pub async fn events(&self, task: TaskId, after: i64, limit: u32) -> Result<Vec<(i64, Logged)>, Error> {
+    pub async fn events(
+        &self,
+        task: TaskId,
+        after: i64,
+        limit: u32,
+    ) -> Result<Vec<(i64, LoggedEvent)>, Error> {
         let select = self.sql(
             "SELECT number, json FROM events WHERE task_id = $1 AND number > $2 ORDER BY number LIMIT $3",
         );

@@ -6,8 +6,8 @@ use sqlx::any::AnyRow;
 use super::dialect::text;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
-use crate::domain::gate::Outcome;
 use crate::domain::ledger::{Decision, Dismissal, State};
+use crate::domain::verdict::Outcome;
 use crate::domain::{Finding, Ledger, Report, Review, Subject};
 
 impl Store {

@@ -8,7 +8,7 @@ use super::dialect::millis;
 use super::tasks::End;
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
-use crate::domain::gate::Outcome;
+use crate::domain::verdict::Outcome;
 use crate::domain::{Cause, Ledger, Report, Subject, TaskId, TaskKind};
 
 /// How a review task came to its end.

@@ -7,7 +7,7 @@ use sqlx::any::AnyRow;
 
 use super::transaction::Tx;
 use super::{Claim, Error, Store};
-use crate::domain::gate::Conclusion;
+use crate::domain::verdict::Conclusion;
 use crate::domain::{PullNumber, Sha, Subject, TaskId, TaskKind};
 
 /// How a pull request's review stands.

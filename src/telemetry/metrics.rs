@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::domain::gate::Outcome;
+use crate::domain::verdict::Outcome;
 use crate::domain::{InstallationId, Stage, TaskKind, Usage};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);

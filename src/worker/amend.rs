@@ -11,7 +11,7 @@ use crate::agent::Failure;
 use crate::domain::SCHEMA_VERSION;
 use crate::domain::command::{Commission, Work};
 use crate::domain::document::Document;
-use crate::review::{self, Amending};
+use crate::review::{self, AmendJob};
 use crate::store::{Claim, Saving};
 use crate::{publish, render};
 
@@ -83,13 +83,13 @@ async fn revise(
     let policy = worker.policy(&worker.client(claim).pull(subject.pull).await?, None).await?;
     let journal = Arc::new(StoredJournal::new(store.clone(), claim.clone()));
     let (models, progress) = (&worker.models, watched(claim, Arc::default()));
-    let job = Amending {
+    let job = AmendJob {
         document: &document,
         parts: &parts,
         instruction,
         policy: &policy,
         models,
-        journal: journal.clone(),
+        store: journal.clone(),
         progress,
     };
     let new = match review::amend(job).await {

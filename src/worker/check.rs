@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::{Setback, Worker};
 use crate::domain::Pull;
-use crate::domain::gate::Mode;
+use crate::domain::verdict::Mode;
 use crate::github::{CheckId, Client};
 use crate::publish::{self, Pending};
 use crate::store::{Claim, Move};
@@ -52,7 +52,7 @@ pub async fn close_gate_if_paced(
     claim: &Claim,
     ended: Result<(), Setback>,
 ) -> Result<(), Setback> {
-    if matches!(ended, Err(Setback::Paced(..))) && worker.store.commit_awaits_run(claim).await? {
+    if matches!(ended, Err(Setback::WriteLimit(..))) && worker.store.commit_awaits_run(claim).await? {
         let client = worker.client(claim);
         let passes = publish::passes(&client, &claim.task.subject.head).await?;
         if !passes.is_empty() && !is_advisory(worker, claim).await {

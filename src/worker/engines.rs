@@ -75,13 +75,13 @@ impl Worker {
         checkout: &'a git::Checkout,
         policy: &'a Policy,
         journal: Arc<StoredJournal>,
-    ) -> fix::Bench<'a> {
-        fix::Bench {
+    ) -> fix::FixContext<'a> {
+        fix::FixContext {
             checkout,
             policy,
             models: &self.models,
             progress: watched(journal.claim(), Arc::default()),
-            journal,
+            store: journal,
         }
     }
 
@@ -98,7 +98,7 @@ impl Worker {
             overrides: RepoSettings::default(),
             models: &self.models,
             progress: watched(journal.claim(), Arc::default()),
-            journal,
+            store: journal,
             ledger: Ledger::default(),
             full: false,
         }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Setback, Worker};
-use crate::domain::gate::Conclusion;
+use crate::domain::verdict::Conclusion;
 use crate::domain::{PullNumber, Sighting};
-use crate::github::{CheckOutput, Client, Remedy};
+use crate::github::{CheckOutput, Client, RetryPolicy};
 use crate::store::Claim;
 use crate::{publish, render};
 
@@ -69,7 +69,7 @@ async fn conclude(
 async fn members(worker: &Worker, claim: &Claim, client: &Client) -> Result<BTreeSet<PullNumber>, Setback> {
     let group = &claim.task.subject;
     let commits = match client.commits_ahead(&group.base_branch, &group.head).await {
-        Err(error) if error.remedy() == Remedy::GiveUp => {
+        Err(error) if error.retry_policy() == RetryPolicy::GiveUp => {
             tracing::warn!("only the group's own pull request is known: {error}");
             Vec::new()
         }

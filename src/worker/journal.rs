@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use futures::future::BoxFuture;
 
 use super::Setback;
-use crate::agent::{Interrupted, Journal, Reservation};
+use crate::agent::{AgentStore, Interrupted, Reservation};
 use crate::domain::fix::Fix;
-use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Usage};
+use crate::domain::{Ceilings, Checkpoints, Exhausted, PlannedCall, Spend, Usage};
 use crate::store::{self, Claim, Store};
 
 pub struct StoredJournal {
@@ -56,17 +56,19 @@ impl StoredJournal {
     }
 }
 
-impl Journal for StoredJournal {
-    fn recall<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
+impl Checkpoints for StoredJournal {
+    fn load<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
         let key = key.to_owned();
         self.call(|store, claim| async move { store.step(&claim, &key).await })
     }
 
-    fn record<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
+    fn save<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
         let key = key.to_owned();
         self.call(|store, claim| async move { store.save_step(&claim, &key, &value).await })
     }
+}
 
+impl AgentStore for StoredJournal {
     fn reserve(
         &self,
         call: PlannedCall,

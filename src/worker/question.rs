@@ -30,9 +30,10 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<(), Setback> {
     checkout.close().await;
 
     let text = match answer.map_err(|error| journal.setback().unwrap_or(error.into()))? {
-        Ok(answer) => {
-            render::inert(&shorten(&answer, MAX_ANSWER_BYTES), Some(&Links { repository: client.web_url() }))
-        }
+        Ok(answer) => render::sanitize(
+            &shorten(&answer, MAX_ANSWER_BYTES),
+            Some(&Links { repository: client.web_url() }),
+        ),
         Err(reason) => format!("This could not be answered: {}", render::line(&reason)),
     };
     publish::answer(&client, order.source, &text, store, claim).await?;

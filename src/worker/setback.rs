@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::config::WorkerSettings;
 use crate::domain::Task;
 use crate::domain::text::count;
-use crate::github::Remedy;
+use crate::github::RetryPolicy;
 use crate::{git, github, publish, review, store};
 
 const MIN_WAIT: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ pub enum Setback {
     Outage(Duration, String),
     /// Our own allowance of writes is used up. It always comes back, so waiting for it has no limit.
     #[error("{1}")]
-    Paced(Duration, String),
+    WriteLimit(Duration, String),
     /// Another attempt may do better.
     #[error("{0}")]
     Failure(String),
@@ -42,7 +42,7 @@ impl Setback {
         let (wait, reason) = match self {
             Self::Fenced => return Next::Leave,
             Self::Fatal(reason) => return Next::GiveUp(reason),
-            Self::Paced(wait, reason) => return Next::Postpone(wait, reason),
+            Self::WriteLimit(wait, reason) => return Next::Postpone(wait, reason),
             Self::Outage(wait, reason) if task.age.as_secs() < settings.postpone_limit_seconds => {
                 // The longer an outage has lasted, the less often it is probed.
                 return Next::Postpone(wait.max((task.age / 8).clamp(MIN_WAIT, MAX_BACKOFF)), reason);
@@ -82,15 +82,15 @@ impl From<store::Error> for Setback {
 
 impl From<github::Error> for Setback {
     fn from(error: github::Error) -> Self {
-        match error.remedy() {
-            Remedy::Postpone(wait) if matches!(error, github::Error::Paced { .. }) => {
-                Self::Paced(wait, error.to_string())
+        match error.retry_policy() {
+            RetryPolicy::Postpone(wait) if matches!(error, github::Error::WriteLimit { .. }) => {
+                Self::WriteLimit(wait, error.to_string())
             }
-            Remedy::Postpone(wait) => Self::Outage(wait, error.to_string()),
+            RetryPolicy::Postpone(wait) => Self::Outage(wait, error.to_string()),
             // GitHub takes no reply from us in the moment for which a review of ours is pending.
-            Remedy::GiveUp if error.is_pending_review() => Self::Failure(error.to_string()),
-            Remedy::Retry => Self::Failure(error.to_string()),
-            Remedy::GiveUp => Self::Fatal(error.to_string()),
+            RetryPolicy::GiveUp if error.is_pending_review() => Self::Failure(error.to_string()),
+            RetryPolicy::Retry => Self::Failure(error.to_string()),
+            RetryPolicy::GiveUp => Self::Fatal(error.to_string()),
         }
     }
 }
@@ -99,33 +99,11 @@ impl From<git::Error> for Setback {
     fn from(error: git::Error) -> Self {
         let reason = error.to_string();
         match error {
-            _ if error.is_disk_full() => Self::Outage(Duration::ZERO, reason),
-            git::Error::Busy => Self::Outage(Duration::ZERO, reason),
-            git::Error::Program { action: "fetch" | "push", ref message } if is_outage(message) => {
-                Self::Outage(Duration::ZERO, reason)
-            }
+            _ if error.is_outage() => Self::Outage(Duration::ZERO, reason),
             _ if error.is_transient() => Self::Failure(reason),
             _ => Self::Fatal(reason),
         }
     }
-}
-
-/// Git exits alike whether the host is down or has refused it, and only its words tell the two apart.
-fn is_outage(message: &str) -> bool {
-    const SIGNS: [&str; 10] = [
-        "error: 5",
-        "error: 429",
-        "http 5",
-        "http 429",
-        "connect",
-        "resolve host",
-        "timed out",
-        "too slow",
-        "empty reply",
-        "early eof",
-    ];
-    let message = message.to_ascii_lowercase();
-    SIGNS.iter().any(|sign| message.contains(sign))
 }
 
 impl From<review::Error> for Setback {
@@ -190,13 +168,13 @@ mod tests {
 
     #[test]
     fn waiting_for_our_own_allowance_never_costs_an_attempt() {
-        let paced = Setback::from(github::Error::Paced { wait: seconds(11) });
+        let paced = Setback::from(github::Error::WriteLimit { wait: seconds(11) });
         assert!(matches!(next(paced, 5, 1_000_000), Next::Postpone(wait, _) if wait == seconds(11)));
     }
 
     #[test]
     fn waiting_for_the_database_to_count_a_write_has_a_limit() {
-        let unbooked = Setback::from(github::Error::Unbooked { reason: "down".into() });
+        let unbooked = Setback::from(github::Error::WriteNotCounted { reason: "down".into() });
         assert!(matches!(next(unbooked, 5, 1_000_000), Next::GiveUp(reason) if reason.contains("down")));
     }
 

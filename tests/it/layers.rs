@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 9] = [
     &["store", "github", "git", "llm", "notion"],
     &["change", "render", "config"],
     &["process", "telemetry", "tls"],
-    &["domain"],
+    &["gate", "domain"],
 ];
 
 /// Pairs in which the first must not use the second, although it lies above it.

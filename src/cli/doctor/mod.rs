@@ -11,7 +11,7 @@ use super::{Exit, print};
 use crate::config::{Home, Settings};
 use crate::domain::Stage;
 use crate::domain::text::one_line;
-use crate::llm::{Models, Venue};
+use crate::llm::{Models, RunMode};
 use crate::notion::Notion;
 use crate::store::Store;
 use crate::{agent, process, render};
@@ -113,7 +113,7 @@ async fn git() -> Line {
 
 /// One call to each, with a long prompt, which must end in a tool call as every review's does.
 async fn models(settings: &Settings) -> Vec<Line> {
-    let Ok(models) = Models::new(settings, Venue::Service) else { return Vec::new() };
+    let Ok(models) = Models::new(settings, RunMode::Service) else { return Vec::new() };
     let probes = models.choices(Stage::Agents).into_iter().map(async |choice| {
         let model = choice.for_stage(Stage::Agents);
         let (name, is_priced) = (format!("model {}", model.name()), model.spec().prices.is_some());

@@ -4,13 +4,13 @@ mod evidence;
 mod family;
 mod reading;
 
-use super::Bench;
+use super::FixContext;
 use crate::agent::{AnswerTool, Deadline, Failure, Interrupted};
 use crate::change::Change;
 use crate::domain::Stage;
 use crate::domain::cross::{CrossReview, GateResult, GateState};
-use crate::domain::gate::Outcome;
 use crate::domain::text::count;
+use crate::domain::verdict::Outcome;
 use crate::review::{self, Error};
 use evidence::{Judgement, Weight};
 pub use family::{Implementer, reviewers};
@@ -21,7 +21,7 @@ const ASK_A_PERSON: &str = "Please have a person review this change.";
 
 /// Judges a checkout's whole change, once its `gates` have run.
 pub async fn review_change(
-    bench: &Bench<'_>,
+    bench: &FixContext<'_>,
     gates: Vec<GateResult>,
     contract: &str,
     implementer: &Implementer,
@@ -34,7 +34,7 @@ pub async fn review_change(
 
 /// Tries each model that may review until one has read the whole change.
 pub async fn judge(
-    bench: &Bench<'_>,
+    bench: &FixContext<'_>,
     gated: CrossReview,
     change: &Change,
     contract: &str,

@@ -10,7 +10,7 @@ use super::visit::Visit;
 use super::words::span;
 use crate::domain::run::Run;
 use crate::domain::text::count;
-use crate::domain::{Event, Logged};
+use crate::domain::{Event, LoggedEvent};
 use crate::http::Shared;
 use crate::http::api::Id;
 
@@ -66,7 +66,7 @@ impl Timeline {
         Ok(timeline)
     }
 
-    fn take(&mut self, Logged { at, event }: Logged) {
+    fn take(&mut self, LoggedEvent { at, event }: LoggedEvent) {
         match event {
             Event::Planned { strategy, items } => {
                 self.summary = format!("{}, by the {strategy} strategy.", count(items, "item"))

@@ -1,5 +1,5 @@
 use super::*;
-use crate::domain::gate::{Gate, Recommendation};
+use crate::domain::verdict::{Gate, Recommendation};
 use crate::domain::{Category, Cause, Coverage, Depth, Location, RepoPath, Review, Summarised, Verification};
 
 fn finding(line: u32, severity: Severity) -> Finding {

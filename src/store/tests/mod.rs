@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use url::Url;
 
 use super::*;
-use crate::domain::gate::Gate;
+use crate::domain::verdict::Gate;
 use crate::domain::{
     Cause, Coverage, InstallationId, PullNumber, PullStatus, RepoId, Report, Repository, Review, Sha,
     Sighting, Subject, TaskKind,

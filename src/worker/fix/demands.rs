@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::domain::Remark;
 use crate::domain::command::{self, Commission, Role, Work};
-use crate::domain::fix::{Demands, Selection};
+use crate::domain::fix::{FixTargets, Selection};
 use crate::github::Client;
 use crate::publish;
 use crate::store::Claim;
@@ -18,7 +18,7 @@ pub async fn gather(
     worker: &Worker,
     claim: &Claim,
     request: &Commission,
-) -> Result<Result<Demands, String>, Setback> {
+) -> Result<Result<FixTargets, String>, Setback> {
     let (store, client, pull) = (&worker.store, worker.client(claim), claim.task.subject.pull);
     let ledger = store.ledger(claim).await?;
     let mut selection =
@@ -44,7 +44,7 @@ pub async fn gather(
         );
     }
     let cross_review = store.last_cross_review(&claim.task.subject).await?.filter(|_| selection.is_all());
-    Ok(Ok(Demands {
+    Ok(Ok(FixTargets {
         findings,
         issues: cross_review.map(|review| review.blocking).unwrap_or_default(),
         threads,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::Sha;
 use crate::domain::fix::{Fix, FixOutcome};
 use crate::fix::commit_message;
-use crate::git::{self, Stamp};
+use crate::git::CommitMetadata;
 use crate::store::Claim;
 use crate::worker::{Setback, Worker};
 
@@ -15,7 +15,7 @@ const STEP: &str = "fix/push";
 /// Is on record before git is started, so that any later attempt makes and looks for the very same commit.
 #[derive(Serialize, Deserialize)]
 struct Intent {
-    stamp: Stamp,
+    stamp: CommitMetadata,
     commit: Sha,
     branch: String,
 }
@@ -39,7 +39,7 @@ pub async fn deliver(worker: &Worker, claim: &Claim, fix: Fix) -> Result<Fix, Se
         None => {
             let login = client.login().await?;
             let author = Some((login.clone(), format!("{login}@users.noreply.github.com")));
-            Stamp { message: commit_message(&fix), author, time: chrono::Utc::now().timestamp() }
+            CommitMetadata { message: commit_message(&fix), author, time: chrono::Utc::now().timestamp() }
         }
     };
     let checkout = worker.check_out(&pull).await?;
@@ -51,10 +51,8 @@ pub async fn deliver(worker: &Worker, claim: &Claim, fix: Fix) -> Result<Fix, Se
     checkout.close().await;
     match result {
         Ok(()) => Ok(pushed(fix, intent)),
-        Err(git::Error::Program { message, .. }) if message.contains("(stale info)") => {
-            Ok(fix.ended(FixOutcome::Blocked, MOVED))
-        }
-        Err(git::Error::Program { message, .. }) if is_refusal(&message) => {
+        Err(error) if error.is_stale_push() => Ok(fix.ended(FixOutcome::Blocked, MOVED)),
+        Err(ref error) if let Some(message) = error.push_refusal() => {
             Ok(fix.ended(FixOutcome::Blocked, format!("GitHub refused the push: {message}")))
         }
         // It may have gone through, which the next attempt finds out.
@@ -72,8 +70,4 @@ pub async fn doubt(worker: &Worker, claim: &Claim) -> Result<Option<String>, Set
 
 async fn intent(worker: &Worker, claim: &Claim) -> Result<Option<Intent>, Setback> {
     Ok(worker.store.step(claim, STEP).await?.and_then(|json| serde_json::from_str(&json).ok()))
-}
-
-fn is_refusal(message: &str) -> bool {
-    ["rejected]", "error: 403", "denied", "refused the token"].iter().any(|sign| message.contains(sign))
 }

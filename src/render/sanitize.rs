@@ -23,7 +23,7 @@ impl Links {
     }
 }
 
-pub fn inert(markdown: &str, links: Option<&Links>) -> String {
+pub fn sanitize(markdown: &str, links: Option<&Links>) -> String {
     let mut writer = Writer { links, ..Writer::default() };
     Parser::new(markdown).for_each(|event| writer.take(event));
     writer.flush();

@@ -5,15 +5,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::future::BoxFuture;
 
-use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Usage};
+use crate::domain::{Ceilings, Checkpoints, Exhausted, Interrupted, PlannedCall, Spend, Usage};
 
-/// The memory and the purse of one review.
-pub trait Journal: Send + Sync {
-    /// What an earlier attempt at this review recorded under `key`.
-    fn recall<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>>;
-
-    fn record<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>>;
-
+/// Where the agents of one review save their checkpoints and count their spend.
+pub trait AgentStore: Checkpoints {
     /// Holds the call's worst case if it fits under every ceiling. Budgets count it as spent until it is settled.
     fn reserve(
         &self,
@@ -34,18 +29,13 @@ pub trait Journal: Send + Sync {
     fn update_estimate(&self, reservation: Reservation, estimate: Usage);
 }
 
-/// The journal's id of an amount that it holds.
+/// The store's id of an amount that it holds.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Reservation(pub i64);
 
-/// The task was lost or the store failed, so the review must stop at once.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Interrupted(pub String);
-
-/// The journal of a local review. It knows of no other review, so only the review's own ceiling applies.
+/// The store of a local review. It knows of no other review, so only the review's own ceiling applies.
 #[derive(Default)]
-pub struct MemoryJournal(Mutex<Pages>);
+pub struct MemoryStore(Mutex<Pages>);
 
 #[derive(Default)]
 struct Pages {
@@ -53,24 +43,26 @@ struct Pages {
     amounts: HashMap<i64, Spend>,
 }
 
-impl MemoryJournal {
+impl MemoryStore {
     fn pages(&self) -> MutexGuard<'_, Pages> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Journal for MemoryJournal {
-    fn recall<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
+impl Checkpoints for MemoryStore {
+    fn load<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
         Box::pin(async move { Ok(self.pages().steps.get(key).cloned()) })
     }
 
-    fn record<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
+    fn save<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
         Box::pin(async move {
             self.pages().steps.insert(key.to_owned(), value);
             Ok(())
         })
     }
+}
 
+impl AgentStore for MemoryStore {
     fn reserve(
         &self,
         call: PlannedCall,

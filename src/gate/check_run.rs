@@ -1,0 +1,54 @@
+//! One of the App's check runs on GitHub.
+
+use crate::domain::command::Button;
+use crate::domain::verdict::Conclusion;
+
+/// Newer runs have higher ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CheckRunId(pub i64);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CheckRun {
+    pub id: CheckRunId,
+    pub status: Status,
+    /// GitHub does not return the buttons.
+    pub output: Output,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Pending(Stage),
+    Done(Conclusion),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Queued,
+    Running,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Output {
+    pub title: String,
+    pub summary: String,
+    /// GitHub shows them once the run is finished.
+    pub buttons: Vec<Button>,
+    pub details_url: Option<String>,
+}
+
+impl Status {
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Done(_))
+    }
+
+    /// Whether a required check lets the commit through.
+    pub fn passes(self) -> bool {
+        matches!(self, Self::Done(conclusion) if conclusion.passes())
+    }
+}
+
+impl Output {
+    pub fn new(title: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self { title: title.into(), summary: summary.into(), ..Self::default() }
+    }
+}

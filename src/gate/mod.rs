@@ -1,0 +1,7 @@
+//! What a commit's check should show, and the writes that get it there. Nothing here does I/O.
+//!
+//! `jobs/sync_check.rs` loads the facts, calls [`desired`] and [`plan`], and sends the writes to GitHub.
+
+mod check_run;
+
+pub use check_run::{CheckRun, CheckRunId, Output, Stage, Status};

@@ -1,0 +1,124 @@
+//! Reads and writes the App's own check runs.
+
+use http::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Client, Error};
+use crate::domain::Sha;
+use crate::domain::command::Button;
+use crate::domain::verdict::Conclusion;
+use crate::gate::{CheckRun, CheckRunId, Output, Stage, Status};
+
+/// The name that branch rules require.
+const NAME: &str = "Tribunal";
+/// GitHub keeps no more runs of one name on a commit.
+const MAX_RUNS: usize = 1000;
+
+#[derive(Deserialize)]
+struct Page {
+    check_runs: Vec<RunJson>,
+}
+
+#[derive(Deserialize)]
+struct RunJson {
+    id: i64,
+    status: String,
+    conclusion: Option<String>,
+    details_url: Option<String>,
+    output: Option<OutputJson>,
+    app: Option<AppJson>,
+}
+
+#[derive(Default, Deserialize)]
+struct OutputJson {
+    title: Option<String>,
+    summary: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct AppJson {
+    id: u64,
+}
+
+impl From<RunJson> for CheckRun {
+    fn from(run: RunJson) -> Self {
+        let status = match run.status.as_str() {
+            // GitHub's other conclusions, `stale` and `timed_out`, do not pass either.
+            "completed" => {
+                Status::Done(serde_json::from_value(json!(run.conclusion)).unwrap_or(Conclusion::Cancelled))
+            }
+            "in_progress" => Status::Pending(Stage::Running),
+            _ => Status::Pending(Stage::Queued),
+        };
+        let OutputJson { title, summary } = run.output.unwrap_or_default();
+        let output = Output::new(title.unwrap_or_default(), summary.unwrap_or_default());
+        Self { id: CheckRunId(run.id), status, output: Output { details_url: run.details_url, ..output } }
+    }
+}
+
+impl Client {
+    /// The App's runs on a commit, in no particular order.
+    pub async fn list_check_runs(&self, commit: &Sha) -> Result<Vec<CheckRun>, Error> {
+        let app = self.app_id();
+        let path = format!("/commits/{commit}/check-runs?check_name={NAME}&app_id={app}&filter=all");
+        let runs =
+            self.under_current_name(|| self.first(&path, MAX_RUNS, |page: Page| page.check_runs)).await?;
+        let ours = runs.into_iter().filter(|run| run.app.as_ref().is_some_and(|owner| owner.id == app));
+        Ok(ours.map(CheckRun::from).collect())
+    }
+
+    pub async fn get_check_run(&self, id: CheckRunId) -> Result<CheckRun, Error> {
+        Ok(self.get::<RunJson>(self.url(&format!("/check-runs/{}", id.0))).await?.into())
+    }
+
+    pub async fn create_check_run(
+        &self,
+        commit: &Sha,
+        external_id: &str,
+        status: Status,
+        output: &Output,
+    ) -> Result<CheckRun, Error> {
+        let mut body = fields(status, output);
+        body["name"] = NAME.into();
+        body["head_sha"] = commit.as_str().into();
+        body["external_id"] = external_id.into();
+        Ok(self.write(Method::POST, "/check-runs", body).await?.json::<RunJson>()?.into())
+    }
+
+    /// Returns the run as it is afterwards. GitHub may accept a change to a finished run and ignore it.
+    pub async fn update_check_run(
+        &self,
+        id: CheckRunId,
+        status: Status,
+        output: &Output,
+    ) -> Result<CheckRun, Error> {
+        let path = format!("/check-runs/{}", id.0);
+        Ok(self.write(Method::PATCH, &path, fields(status, output)).await?.json::<RunJson>()?.into())
+    }
+}
+
+fn fields(status: Status, output: &Output) -> Value {
+    let mut body = match status {
+        Status::Pending(Stage::Queued) => json!({"status": "queued"}),
+        Status::Pending(Stage::Running) => json!({"status": "in_progress"}),
+        Status::Done(conclusion) => {
+            let actions: Vec<_> = output.buttons.iter().copied().map(action).collect();
+            json!({"status": "completed", "conclusion": conclusion, "actions": actions})
+        }
+    };
+    body["output"] = json!({"title": output.title, "summary": output.summary});
+    if let Some(url) = &output.details_url {
+        body["details_url"] = url.as_str().into();
+    }
+    body
+}
+
+fn action(button: Button) -> Value {
+    let (label, description) = match button {
+        Button::Review => ("Review", "Review what has not been reviewed yet"),
+        Button::Full => ("Review in full", "Review the whole change again"),
+        Button::Resume => ("Resume", "Review new commits again"),
+    };
+    json!({"label": label, "description": description, "identifier": button.identifier()})
+}
