@@ -31,12 +31,12 @@ async fn fill(world: &World) {
         "INSERT INTO repositories (id, installation_id, name, seen_at) SELECT i, 1, 'acme/part-' || i, 0 FROM n WHERE i <= 50".into(),
         "INSERT INTO pulls (repo_id, number, version, title) SELECT DISTINCT i / 4 % 50 + 1, i / 4 + 1, 1, 'A change' FROM n".into(),
         format!(
-            "INSERT INTO tasks (kind, state, outcome, repo_id, pull_number, head, base_branch, due_at, spent_tokens, created_at, started_at, finished_at)
-             SELECT kind, state, outcome, i / 4 % 50 + 1, i / 4 + 1, head, base_branch, 0, spent_tokens, created_at - {age}, started_at - {age}, finished_at - {age}
+            "INSERT INTO tasks (listed, calls_model, kind, state, outcome, repo_id, pull_number, head, base_branch, due_at, spent_tokens, created_at, started_at, finished_at)
+             SELECT 1, 1, kind, state, outcome, i / 4 % 50 + 1, i / 4 + 1, head, base_branch, 0, spent_tokens, created_at - {age}, started_at - {age}, finished_at - {age}
              FROM n, tasks WHERE id = 1 ORDER BY i"
         ),
-        "INSERT INTO reports (review_id, marker, stands, outcome, conclusion, json)
-         SELECT id, marker, stands, reports.outcome, conclusion, json FROM tasks, reports WHERE reports.review_id = 1 AND repo_id <= 50".into(),
+        "INSERT INTO reports (review_id, marker, is_final, outcome, conclusion, json)
+         SELECT id, marker, is_final, reports.outcome, conclusion, json FROM tasks, reports WHERE reports.review_id = 1 AND repo_id <= 50".into(),
         "INSERT INTO ledgers (repo_id, pull_number, json, findings, fixed, updated_at)
          SELECT tasks.repo_id, tasks.pull_number, MAX(json), 1, 0, MAX(finished_at) FROM tasks, ledgers WHERE tasks.repo_id <= 50 GROUP BY 1, 2".into(),
     ] {

@@ -9,33 +9,34 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::config::Settings;
+use crate::jobs::Worker;
 use crate::notion::Notion;
+use crate::service::Service;
 use crate::store::Store;
-use crate::worker::Worker;
-use crate::{git, github, http, llm};
+use crate::{git, github, http, jobs, llm};
 
 /// What a process of the service does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Duty {
-    Everything,
+pub enum Role {
+    WebAndWorker,
     Web,
-    Work,
+    Worker,
 }
 
 /// Runs until SIGTERM or Ctrl-C. With settings missing the web is served all the same, and says which.
 ///
 /// On SIGHUP, and when `/setup` has stored an App, all but the listener and the database is built again from `load`.
-/// The new begins while the old is still ending, so no webhook waits for a task to be handed back.
+/// The new begins while the old is still ending, so no webhook waits for a task to be put back in the queue.
 pub async fn run(
-    duty: Duty,
+    role: Role,
     settings: Settings,
     load: impl Fn() -> anyhow::Result<Settings>,
 ) -> anyhow::Result<()> {
     let mut settings = Arc::new(settings);
     let (shutdown, mut hangups) = (on_signal()?, signal(SignalKind::hangup())?);
-    has_enough(duty, &settings)?;
-    let mut listener = listen(duty, &settings).await?;
-    if duty == Duty::Work && !Store::exists(&settings.data_dir, settings.database_url.as_ref()) {
+    require_complete_settings(role, &settings)?;
+    let mut listener = listen(role, &settings).await?;
+    if role == Role::Worker && !Store::exists(&settings.data_dir, settings.database_url.as_ref()) {
         tracing::warn!(
             "making a new SQLite database; to share the queue of another machine, set database_url"
         );
@@ -49,10 +50,10 @@ pub async fn run(
             closing.cancel();
             next
         };
-        let ((), next) =
-            tokio::try_join!(shift(duty, &settings, &store, listener.as_mut(), &closing, &ending), async {
-                Ok(reloaded.await)
-            })?;
+        let ((), next) = tokio::try_join!(
+            run_until_reload(role, &settings, &store, listener.as_mut(), &closing, &ending),
+            async { Ok(reloaded.await) }
+        )?;
         if !shutdown.is_cancelled() {
             settings = Arc::new(next.map_or_else(&load, Ok)?);
         }
@@ -64,10 +65,10 @@ pub async fn run(
     Ok(())
 }
 
-async fn listen(duty: Duty, settings: &Settings) -> anyhow::Result<Option<TcpListener>> {
-    let (key, address) = match (duty, settings.worker.listen) {
-        (Duty::Work, None) => return Ok(None),
-        (Duty::Work, Some(address)) => ("worker.listen", address),
+async fn listen(role: Role, settings: &Settings) -> anyhow::Result<Option<TcpListener>> {
+    let (key, address) = match (role, settings.worker.listen) {
+        (Role::Worker, None) => return Ok(None),
+        (Role::Worker, Some(address)) => ("worker.listen", address),
         _ => ("listen", settings.listen),
     };
     let listener = TcpListener::bind(address).await;
@@ -75,8 +76,8 @@ async fn listen(duty: Duty, settings: &Settings) -> anyhow::Result<Option<TcpLis
 }
 
 /// Serves and works under one set of settings, until `closing`.
-async fn shift(
-    duty: Duty,
+async fn run_until_reload(
+    role: Role,
     settings: &Arc<Settings>,
     store: &Store,
     listener: Option<&mut TcpListener>,
@@ -87,12 +88,12 @@ async fn shift(
     if !missing.is_empty() {
         tracing::warn!("not configured, so nothing will be reviewed. {}", advice(&missing));
     }
-    let worker = github.clone().filter(|_| duty != Duty::Web && missing.is_empty());
-    let worker = worker.map(|github| self::worker(duty, settings, store, github)).transpose()?;
-    let mirrors = worker.as_ref().filter(|_| duty == Duty::Work).map(|worker| worker.mirrors.clone());
+    let worker = github.clone().filter(|_| role != Role::Web && missing.is_empty());
+    let worker = worker.map(|github| self::worker(role, settings, store, github)).transpose()?;
+    let mirrors = worker.as_ref().filter(|_| role == Role::Worker).map(|worker| worker.mirrors.clone());
     if let Some(worker) = worker {
         tracing::info!(concurrency = settings.worker.concurrency, "taking tasks");
-        ending.spawn(worker.run(closing.clone()));
+        ending.spawn(jobs::run(worker, closing.clone()));
     }
     let Some(listener) = listener else {
         closing.cancelled().await;
@@ -130,7 +131,7 @@ async fn reload(
         hangups.recv().await;
         match load().and_then(usable) {
             Ok(new) => {
-                tracing::info!("reloading the settings, and handing running tasks back");
+                tracing::info!("reloading the settings, and putting running tasks back in the queue");
                 return new;
             }
             Err(error) => tracing::error!("the settings stay as they were: {error:#}"),
@@ -138,10 +139,10 @@ async fn reload(
     }
 }
 
-fn has_enough(duty: Duty, settings: &Settings) -> anyhow::Result<()> {
+fn require_complete_settings(role: Role, settings: &Settings) -> anyhow::Result<()> {
     let missing = settings.missing();
     ensure!(
-        duty != Duty::Work || missing.is_empty(),
+        role != Role::Worker || missing.is_empty(),
         "a worker has nothing to work with. {}",
         advice(&missing)
     );
@@ -165,33 +166,34 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// With a `store`, its writes draw on the allowance that all processes share.
+/// With a `store`, its writes count against the write limit that all processes share.
 pub fn github_app(settings: &Settings, store: Option<&Store>) -> Result<Option<github::App>, github::Error> {
     let limits = settings.github.write_limits();
-    let bookings = store.cloned().map(|store| -> github::WriteLimiter {
-        Arc::new(move |installation, creates| {
+    let limiter = store.cloned().map(|store| -> github::WriteLimiter {
+        Arc::new(move |installation, write| {
             let store = store.clone();
-            // Apart from its caller, which if polled late would keep every other writer waiting.
-            let booking = tokio::spawn(async move { store.book_write(installation, limits, creates).await });
+            // Spawned, since a caller that is polled late would keep every other writer waiting.
+            let reserving =
+                tokio::spawn(async move { store.reserve_write(installation, limits, write).await });
             Box::pin(async {
-                booking
+                reserving
                     .await
-                    .map_err(unbooked)?
-                    .map_err(unbooked)?
+                    .map_err(not_counted)?
+                    .map_err(not_counted)?
                     .map_err(|wait| github::Error::WriteLimit { wait: wait.0 })
             })
         })
     });
     let has_one = settings.github.app_id.is_some() && settings.github.private_key.is_some();
-    has_one.then(|| github::App::new(&settings.github, bookings)).transpose()
+    has_one.then(|| github::App::new(&settings.github, limiter)).transpose()
 }
 
-fn unbooked(cause: impl ToString) -> github::Error {
+fn not_counted(cause: impl ToString) -> github::Error {
     github::Error::WriteNotCounted { reason: cause.to_string() }
 }
 
 fn worker(
-    duty: Duty,
+    role: Role,
     settings: &Arc<Settings>,
     store: &Store,
     github: github::App,
@@ -203,12 +205,12 @@ fn worker(
     Ok(Worker {
         settings: settings.clone(),
         store: store.clone(),
+        service: Service::new(settings.clone(), store.clone(), Some(github.clone())),
         github,
         mirrors: git::Mirrors::new(&settings.data_dir, quota, settings.roots.clone())?,
         models: llm::Models::new(settings, llm::RunMode::Service)?,
         notion: Notion::new(&settings.notion)?,
-        database_healed: Default::default(),
-        has_peers: duty == Duty::Work,
+        has_peers: role == Role::Worker,
     })
 }
 
@@ -221,7 +223,7 @@ pub fn on_signal() -> std::io::Result<CancellationToken> {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        tracing::info!("stopping, and handing running tasks back");
+        tracing::info!("stopping, and putting running tasks back in the queue");
         trigger.cancel();
     });
     Ok(shutdown)

@@ -15,17 +15,18 @@ mod gate;
 mod git;
 mod github;
 mod http;
+mod jobs;
 mod llm;
 mod notion;
 mod process;
 mod publish;
+mod queue;
 mod render;
 mod review;
 mod service;
 mod store;
 mod telemetry;
 mod tls;
-mod worker;
 
 /// Runs the `tribunal` program with the arguments and the environment of this process.
 pub fn main() -> std::process::ExitCode {

@@ -1,24 +1,22 @@
-//! How quickly webhooks are acknowledged: flat out beside Probot, and while reviews run.
+//! How quickly webhooks are acknowledged: at full speed, and while reviews run.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::support::github::{WEBHOOK_SECRET, private_key};
-use crate::support::{Setup, wait};
+use crate::support::Setup;
 use crate::{Sheet, load, mib, on_sqlite, quantile, reviews, world};
 
 const EVENTS: u64 = 10_000;
 const ROUNDS: u64 = 5;
 
-/// Installs Probot and GitHub's example events, and returns their folder.
+/// Installs GitHub's example events, and returns their folder.
 async fn installed() -> Result<PathBuf> {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("probot");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("webhook-examples");
     let mut npm = Command::new("npm");
     npm.args([
         "install",
@@ -30,9 +28,8 @@ async fn installed() -> Result<PathBuf> {
         "--prefix",
     ])
     .arg(&folder);
-    let status = npm.args(["probot@14.3.2", "@octokit/webhooks-examples@7.6.1"]).status().await;
-    ensure!(status.context("Probot needs npm and Node 22")?.success(), "Probot could not be installed");
-    fs::write(folder.join("probot.mjs"), include_str!("probot.mjs"))?;
+    let status = npm.args(["@octokit/webhooks-examples@7.6.1"]).status().await;
+    ensure!(status.context("this needs npm")?.success(), "the examples could not be installed");
     Ok(folder)
 }
 
@@ -55,46 +52,20 @@ async fn rate(url: &str, requests: Vec<Vec<u8>>) -> Result<f64> {
     Ok(load::send(url, requests, Duration::ZERO).await?.len() as f64 / started.elapsed().as_secs_f64())
 }
 
-pub async fn against_probot(sheet: &mut Sheet) -> Result<()> {
+pub async fn at_full_speed(sheet: &mut Sheet) -> Result<()> {
     let folder = installed().await?;
     let payload = example(&folder)?;
     let world = world("", Setup { without_worker: true, ..on_sqlite() }).await;
-    let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
-    let mut probot = Command::new("node");
-    probot
-        .arg("probot.mjs")
-        .current_dir(&folder)
-        .env_clear()
-        .env("PATH", env::var_os("PATH").unwrap_or_default());
-    probot.envs([
-        ("APP_ID", "1"),
-        ("PRIVATE_KEY", &private_key(0)),
-        ("WEBHOOK_SECRET", WEBHOOK_SECRET),
-        ("HOST", "127.0.0.1"),
-        ("PORT", &port),
-    ]);
-    let _probot = probot
-        .stdout(fs::File::create(folder.join("log"))?)
-        .stderr(Stdio::inherit())
-        .kill_on_drop(true)
-        .spawn()?;
-    let theirs = format!("127.0.0.1:{port}");
-    wait::until("Probot listens", || std::net::TcpStream::connect(&theirs).is_ok()).await;
-
-    // In turns, so that both meet the same moods of the machine. The first round warms them up.
-    let (mut our_rates, mut their_rates) = (Vec::new(), Vec::new());
+    // The first round is a warm-up.
+    let mut rates = Vec::new();
     for round in 0..=ROUNDS {
-        let requests = |path| load::requests(&payload, path, round * EVENTS + 1..(round + 1) * EVENTS + 1);
-        our_rates.push(rate(&world.service.url(), requests("/webhook")).await?);
-        their_rates.push(rate(&theirs, requests("/api/github/webhooks")).await?);
+        let requests = load::requests(&payload, "/webhook", round * EVENTS + 1..(round + 1) * EVENTS + 1);
+        rates.push(rate(&world.service.url(), requests).await?);
     }
     let stored = world.database.count("tasks WHERE kind = 'review'").await;
     ensure!(stored as u64 == (ROUNDS + 1) * EVENTS, "only {stored} reviews were stored");
-    let [ours, theirs] = [our_rates, their_rates].map(|mut rates| quantile(rates.split_off(1), 0.5));
     sheet.note("An event, in kB", payload.to_string().len() as f64 / 1e3);
-    sheet.note("Durable acknowledgements a second", ours);
-    sheet.note("Probot's, with nothing stored", theirs);
-    sheet.at_least("Ours against Probot's", ours / theirs, 1.5);
+    sheet.at_least("Durable acknowledgements a second", quantile(rates.split_off(1), 0.5), 1000.0);
     Ok(())
 }
 

@@ -81,7 +81,7 @@ async fn main() -> Result<()> {
         reviews::start_up(&mut sheet).await?;
     }
     if wants("acknowledgements") {
-        acknowledgements::against_probot(&mut sheet).await?;
+        acknowledgements::at_full_speed(&mut sheet).await?;
     }
     if wants("busy") {
         acknowledgements::while_reviewing(&mut sheet).await?;

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::app::Duty;
+use crate::app::Role;
 use crate::config::{Home, LogFormat, Settings};
 use crate::{app, llm, render, telemetry};
 use args::{Args, Command};
@@ -53,7 +53,7 @@ pub fn main() -> ExitCode {
 async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     let settings = |home| Settings::load(file.as_deref(), home);
     let calling_models = |home| settings(home).inspect(warn_of_unknown_prices);
-    let service = async |duty| {
+    let service = async |role| {
         let first = settings(Home::WorkingFolder)?;
         let as_json = first.log_format == LogFormat::Json;
         telemetry::init("info", as_json);
@@ -61,7 +61,7 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         for warning in llm::price_warnings(&first) {
             tracing::warn!("{warning}");
         }
-        match app::run(duty, first, || Ok(settings(Home::WorkingFolder)?)).await {
+        match app::run(role, first, || Ok(settings(Home::WorkingFolder)?)).await {
             Err(error) if as_json && tracing::enabled!(tracing::Level::ERROR) => {
                 tracing::error!("{error:#}");
                 Ok(Exit::BadInput)
@@ -73,8 +73,8 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         telemetry::init("error", false);
     }
     match command {
-        Command::Serve { no_worker } => service(if no_worker { Duty::Web } else { Duty::Everything }).await,
-        Command::Worker => service(Duty::Work).await,
+        Command::Serve { no_worker } => service(if no_worker { Role::Web } else { Role::WebAndWorker }).await,
+        Command::Worker => service(Role::Worker).await,
         Command::Backup { file } => backup::run(&file, &settings(Home::WorkingFolder)?).await,
         Command::Doctor => doctor::run(file.as_deref()).await,
         Command::Review(args) => review::run(args, &calling_models(Home::UserFolder)?).await,

@@ -7,7 +7,7 @@ use anyhow::{Context, bail, ensure};
 use super::args::EvolveArgs;
 use super::target;
 use crate::config::Settings;
-use crate::domain::run::{Run, Sight, TaskType};
+use crate::domain::task_view::{TaskType, TaskView, Visibility};
 use crate::domain::{Report, Repository, SCHEMA_VERSION, TaskId};
 use crate::evolve::Past;
 use crate::store::{Filter, Store};
@@ -71,9 +71,10 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
         bail!("there is no database in {}; name the service's settings with --config", folder.display());
     }
     let store = Store::open(folder, url).await?;
-    let mut tasks: Vec<Run> = Vec::new();
+    let mut tasks: Vec<TaskView> = Vec::new();
     for id in args.sources.iter().filter_map(|source| task_id(source)) {
-        let run = store.run(id).await?.with_context(|| format!("there is no task {id}, and no such file"))?;
+        let run =
+            store.task(id).await?.with_context(|| format!("there is no task {id}, and no such file"))?;
         ensure!(
             run.task_type == TaskType::Review && run.outcome.is_some(),
             "task {id} is not a finished review"
@@ -81,7 +82,7 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
         tasks.push(run);
     }
     if let Some(name) = &args.recent {
-        let mut all = store.repositories(&Sight::All).await?.into_iter();
+        let mut all = store.read().repositories(&Visibility::All).await?.into_iter();
         let repository = all.find(|it| it.name.to_string().eq_ignore_ascii_case(name.trim()));
         let repository = repository
             .with_context(|| format!("the App is not installed on {name:?}; give it as OWNER/NAME"))?;
@@ -90,7 +91,7 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
             task_type: Some(TaskType::Review),
             ..Filter::default()
         };
-        tasks.extend(store.runs(&Sight::All, &filter, args.limit).await?);
+        tasks.extend(store.tasks(&Visibility::All, &filter, args.limit).await?);
     }
     tasks.sort_by_key(|run| std::cmp::Reverse(run.id.0));
     if let Some(pair) = tasks.windows(2).find(|pair| pair[0].repo_id != pair[1].repo_id) {
@@ -103,8 +104,9 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
 
     let mut runs = Vec::new();
     for task in &tasks {
-        let Some(document) = store.document(task.id).await? else { continue };
-        let (ledger, overridden) = store.hindsight(&task.subject()).await?;
+        let Some(document) = store.read().document(task.id).await? else { continue };
+        let ledger = store.read().ledger(&task.subject()).await?;
+        let overridden = store.read().override_of(&task.subject()).await?;
         let (name, pull) =
             (format!("pull request {}, task {}", task.item_number, task.id), Some(task.item_number));
         runs.push(Past { name, pull, report: document.report, ledger: ledger.entries, overridden });

@@ -1,7 +1,5 @@
 //! How thoroughly a change is reviewed.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -9,6 +7,8 @@ use utoipa::ToSchema;
 /// Ordered from the cheapest to the most thorough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Depth {
     /// No model is called, since the parser shows that only the formatting changed.
     None,
@@ -18,12 +18,6 @@ pub enum Depth {
     Standard,
     /// As standard, with whole files and further sweeps.
     Deep,
-}
-
-impl fmt::Display for Depth {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,5 @@
 //! What a review says about one piece of code.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -10,23 +8,27 @@ use super::{FindingId, LineRange, RepoPath, Side};
 
 // Ordered from least to most severe. A doc comment would be sent to models with every schema.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Suggestion,
     Important,
     Critical,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Suggestion => "suggestion",
-            Self::Important => "important",
-            Self::Critical => "critical",
-        })
-    }
 }
 
 /// Where a quotation was found. Code works this out; a model's line numbers are only a hint.

@@ -80,6 +80,8 @@ pub struct Summarised {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Strategy {
     /// Every agent on the whole change.
     Standard,
@@ -87,14 +89,4 @@ pub enum Strategy {
     Msal,
     /// Every agent, in rounds that each fit the context, riskiest code first.
     Focused,
-}
-
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Standard => "standard",
-            Self::Msal => "msal",
-            Self::Focused => "focused",
-        })
-    }
 }

@@ -11,18 +11,19 @@ pub mod family;
 mod finding;
 pub mod fix;
 mod ids;
+pub mod job;
 pub mod ledger;
 mod manifest;
-mod news;
 pub mod progress;
 pub mod proposal;
 mod pull;
 mod report;
-pub mod run;
 mod task;
+pub mod task_view;
 pub mod text;
 mod usage;
 pub mod verdict;
+pub mod webhook;
 pub mod write_limit;
 
 pub use checkpoints::{Checkpoints, Interrupted};
@@ -32,11 +33,10 @@ pub use finding::{Category, Finding, Location, Rejected, Severity, Verification}
 pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, RepoPath, Sha, TaskId};
 pub use ledger::Ledger;
 pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy, Summarised};
-pub use news::{Access, News};
 pub use progress::{Event, LoggedEvent, Progress};
 pub use pull::{CiResult, Context, LinkedIssue, OmittedRemarks, Pull, Remark, Repository};
 pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
-pub use task::{PullStatus, Scope, Sighting, Subject, Task, TaskKind};
+pub use task::{PullSnapshot, PullStatus, Scope, Subject, Task};
 pub use usage::{
     Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, Spender, Stage, StageUsage, Tokens, Usage, dollars,
 };

@@ -1,6 +1,5 @@
 //! What a review may spend, and what it spent.
 
-use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
 
 use schemars::JsonSchema;
@@ -9,9 +8,23 @@ use utoipa::ToSchema;
 
 /// A stage of the pipeline. Each can have a model of its own, and each has a line in the report.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
 )]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Stage {
     PreAudit,
     Agents,
@@ -26,21 +39,6 @@ pub enum Stage {
 impl Stage {
     pub const OF_A_REVIEW: [Self; 6] =
         [Self::PreAudit, Self::Agents, Self::Module, Self::Integration, Self::Consolidator, Self::Verifier];
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::PreAudit => "pre-audit",
-            Self::Agents => "agents",
-            Self::Module => "module",
-            Self::Integration => "integration",
-            Self::Consolidator => "consolidator",
-            Self::Verifier => "verifier",
-            Self::CrossReviewer => "cross-reviewer",
-            Self::Fixer => "fixer",
-        })
-    }
 }
 
 /// The four counts do not overlap, whichever way a provider reports them.

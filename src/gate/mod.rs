@@ -3,5 +3,13 @@
 //! `jobs/sync_check.rs` loads the facts, calls [`desired`] and [`plan`], and sends the writes to GitHub.
 
 mod check_run;
+mod desired;
+mod plan;
+#[cfg(test)]
+mod tests;
 
 pub use check_run::{CheckRun, CheckRunId, Output, Stage, Status};
+#[cfg(test)]
+pub use desired::DesiredCheck;
+pub use desired::{CommitFacts, GroupFacts, PullFacts, ReviewState, desired};
+pub use plan::{CheckWrite, plan};

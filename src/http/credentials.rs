@@ -10,7 +10,7 @@ use cookie::{Cookie, SameSite};
 
 use super::{Refusal, Shared};
 use crate::service::Viewer;
-use crate::service::is_operators;
+use crate::service::is_operator_token;
 
 pub const SESSION: &str = "tribunal-session";
 
@@ -22,9 +22,9 @@ impl FromRequestParts<Arc<Shared>> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
         match (bearer(&parts.headers), cookie(&parts.headers, SESSION)) {
-            (Some(token), _) if is_operators(&shared.settings, token) => Ok(Self(Viewer::Operator)),
+            (Some(token), _) if is_operator_token(&shared.settings, token) => Ok(Self(Viewer::Operator)),
             (None, Some(cookie)) if parts.method == Method::GET => {
-                Ok(Self(shared.steering.viewer(&cookie).await?))
+                Ok(Self(shared.service.viewer(&cookie).await?))
             }
             _ => Err(Refusal::new(
                 StatusCode::UNAUTHORIZED,

@@ -11,17 +11,18 @@ use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use strum::VariantArray;
 use tokio::time::timeout;
 
 use super::credentials::bearer;
 use super::{Refusal, Vitals};
-use crate::domain::TaskKind;
-use crate::domain::run::Sight;
-use crate::service::is_operators;
+use crate::domain::job::JobKind;
+use crate::domain::task_view::{TaskState, Visibility};
+use crate::service::is_operator_token;
 use crate::store::{self, DAY_MILLIS, DayTotal, NANO_PER_USD, Store};
 use crate::telemetry::METRICS;
 
-const PATIENCE: Duration = Duration::from_secs(4);
+const DATABASE_TIMEOUT: Duration = Duration::from_secs(4);
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
 
@@ -30,7 +31,7 @@ pub async fn show(
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
     if !vitals.settings.public_metrics
-        && !bearer(&headers).is_some_and(|token| is_operators(&vitals.settings, token))
+        && !bearer(&headers).is_some_and(|token| is_operator_token(&vitals.settings, token))
     {
         return Err(Refusal::new(
             StatusCode::UNAUTHORIZED,
@@ -41,7 +42,8 @@ pub async fn show(
     METRICS.register(&mut registry);
     // The process's own figures matter most while the database is down.
     let (up, mut stored) = (Gauge::<i64>::default(), Registry::with_prefix("tribunal"));
-    let is_up = matches!(timeout(PATIENCE, read_gauges(&vitals.store, &mut stored)).await, Ok(Ok(())));
+    let is_up =
+        matches!(timeout(DATABASE_TIMEOUT, read_gauges(&vitals.store, &mut stored)).await, Ok(Ok(())));
     up.set(is_up.into());
     registry.register("database_up", "Whether the database gave the figures that come from it", up);
     let mut text = String::new();
@@ -67,19 +69,19 @@ async fn read_gauges(store: &Store, registry: &mut Registry) -> Result<(), store
     let unpriced = gauges("unpriced_calls_today", "Calls of this UTC day whose price is unknown");
     let estimated = gauges("estimated_calls_today", "Calls of this UTC day whose figures are estimates");
     let backlog = store.backlog().await?;
-    for (kind, state) in
-        TaskKind::ALL.iter().flat_map(|kind| [(kind.as_str(), "queued"), (kind.as_str(), "running")])
-    {
-        let found = backlog.iter().find(|it| it.kind == kind && it.state == state);
-        let labels = vec![("kind", kind.to_owned()), ("state", state.to_owned())];
-        tasks.get_or_create(&labels).set(found.map_or(0, |it| it.tasks) as f64);
-        if state == "queued" {
-            age.get_or_create(&labels[..1].to_vec())
-                .set(found.map_or(0, |it| it.overdue_millis) as f64 / 1e3);
+    for &kind in JobKind::VARIANTS {
+        for state in [TaskState::Queued, TaskState::Running] {
+            let found = backlog.iter().find(|it| it.kind == kind && it.state == state);
+            let labels = vec![("kind", kind.to_string()), ("state", state.to_string())];
+            tasks.get_or_create(&labels).set(found.map_or(0, |it| it.tasks) as f64);
+            if state == TaskState::Queued {
+                let millis = found.map_or(0, |it| it.overdue_millis.max(0));
+                age.get_or_create(&labels[..1].to_vec()).set(millis as f64 / 1e3);
+            }
         }
     }
     let today = chrono::Utc::now().timestamp_millis() / DAY_MILLIS * DAY_MILLIS;
-    let totals = store.day_totals(&Sight::All, today).await?;
+    let totals = store.day_totals(&Visibility::All, today).await?;
     for (outcome, total) in totals.iter().filter_map(|total| Some((total.outcome.clone()?, total))) {
         reviews.get_or_create(&vec![("outcome", outcome)]).inc_by(total.tasks as f64);
     }

@@ -25,7 +25,7 @@ use self::health::Vitals;
 use self::refusal::Refusal;
 pub use self::server::serve;
 use crate::config::Settings;
-use crate::service::{Intake, Steering};
+use crate::service::{Intake, Service};
 use crate::store::Store;
 use crate::{git, github};
 
@@ -37,7 +37,7 @@ const MAX_STREAMS: usize = 256;
 struct Shared {
     settings: Arc<Settings>,
     store: Store,
-    steering: Steering,
+    service: Service,
     intake: Intake,
     bodies: BodyReader,
     streams: Arc<Semaphore>,
@@ -55,7 +55,7 @@ pub fn router(
     closing: CancellationToken,
 ) -> Router {
     let shared = Shared {
-        steering: Steering::new(settings.clone(), store.clone(), github),
+        service: Service::new(settings.clone(), store.clone(), github),
         intake: Intake::start(settings.clone(), store.clone()),
         bodies: BodyReader::default(),
         streams: Semaphore::new(MAX_STREAMS).into(),

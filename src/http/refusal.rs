@@ -6,7 +6,8 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::service::{Denial, Ground};
+use crate::github::RetryPolicy;
+use crate::service::{ErrorKind, ServiceError};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Error)]
@@ -38,17 +39,30 @@ impl Refusal {
     }
 }
 
-impl From<Denial> for Refusal {
-    fn from(Denial { ground, field, message }: Denial) -> Self {
-        let status = match ground {
-            Ground::Invalid => StatusCode::BAD_REQUEST,
-            Ground::SignedOut => StatusCode::UNAUTHORIZED,
-            Ground::Forbidden => StatusCode::FORBIDDEN,
-            Ground::NotFound => StatusCode::NOT_FOUND,
-            Ground::Conflict => StatusCode::CONFLICT,
-            Ground::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+impl From<ServiceError> for Refusal {
+    fn from(error: ServiceError) -> Self {
+        let (kind, field) = match &error {
+            ServiceError::Refused { kind, field, .. } => (*kind, field.clone()),
+            ServiceError::PullChanged => (ErrorKind::Conflict, None),
+            ServiceError::GitHub(error) if error.retry_policy() == RetryPolicy::GiveUp => {
+                (ErrorKind::Conflict, None)
+            }
+            ServiceError::GitHub(_) => (ErrorKind::Unavailable, None),
+            ServiceError::Store(error) => {
+                tracing::error!("a request failed: {error}");
+                return Self::unavailable("the database is unavailable; the service's log has the cause");
+            }
         };
-        Self { status, reason: message, field }
+        let status = match kind {
+            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::SignedOut => StatusCode::UNAUTHORIZED,
+            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Conflict => StatusCode::CONFLICT,
+            ErrorKind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+            ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self { status, reason: error.to_string(), field }
     }
 }
 

@@ -1,46 +1,52 @@
-//! Carries out a plan: the review, then the threads of earlier findings, and the verdicts that it replaces.
+//! Posts a plan's review, and dismisses the App's earlier verdicts that it replaces.
 
-use super::posting::Posting;
-use super::said::Said;
-use super::{Error, Plan, threads};
-use crate::domain::{Pull, Scope, Subject};
+use serde::{Deserialize, Serialize};
+
+use super::history::History;
+use super::posting::{Posting, Step};
+use super::{Error, Plan};
+use crate::domain::{Checkpoints, Pull, Scope, Subject};
 use crate::github::{self, Client, OwnReview, RetryPolicy, ReviewState};
-use crate::store::{Claim, Store};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Applied {
-    /// The check is the caller's to conclude, with these notes on what GitHub refused.
-    Published { notes: Vec<String> },
-    /// The pull request has moved on. Nothing was posted, and the check is the caller's to cancel.
-    Stale,
+/// The stored result of a publish task.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Posted {
+    /// What GitHub refused. The check shows these above the report.
+    pub notes: Vec<String>,
+    /// What the App had said before this review.
+    #[serde(skip)]
+    pub history: History,
 }
 
-/// Safe to repeat, whichever step an earlier attempt stopped at.
-pub async fn apply(client: &Client, plan: &Plan, store: &Store, claim: &Claim) -> Result<Applied, Error> {
-    let subject = &claim.task.subject;
-    let mut posting = Posting::resume(client, plan, store, claim).await?;
+/// Safe to repeat, wherever an earlier attempt stopped. Returns `None`, and posts nothing, if the pull request has changed.
+pub async fn post_review(
+    client: &Client,
+    checkpoints: &dyn Checkpoints,
+    subject: &Subject,
+    plan: &Plan,
+) -> Result<Option<Posted>, Error> {
+    let mut posting = Posting::resume(client, checkpoints, subject, plan).await?;
     let reviews = loop {
         let pull = client.pull(subject.pull).await?;
         let reviews = client.own_reviews(subject.pull).await?;
         if !subject.is_ready_at(&pull) {
             posting.abandon(&reviews).await;
-            return Ok(Applied::Stale);
+            return Ok(None);
         }
         match posting.advance(&pull, &reviews).await {
-            Ok(Applied::Published { .. }) => break reviews,
-            Ok(Applied::Stale) => return Ok(Applied::Stale),
+            Ok(Step::Done) => break reviews,
+            Ok(Step::Stale) => return Ok(None),
             Err(Error::GitHub(error)) => posting.recover(error).await?,
             Err(error) => return Err(error),
         }
     };
 
-    // Posting may have waited on a throttle, long enough for the task to be superseded.
+    // Posting may have waited for a rate limit, long enough for the task to be superseded.
     posting.save().await?;
-    let unposted = posting.refusal().map(|error| format!("The review could not be posted: {error}."));
-    let undismissed = dismiss_outdated(client, subject, plan, &reviews).await?;
-    threads::tend(client, subject.pull, &subject.head, &plan.report, &Said::of(&reviews), &plan.links)
-        .await?;
-    Ok(Applied::Published { notes: unposted.into_iter().chain(undismissed).collect() })
+    let mut notes =
+        Vec::from_iter(posting.refusal().map(|error| format!("The review could not be posted: {error}.")));
+    notes.extend(dismiss_outdated(client, subject, plan, &reviews).await?);
+    Ok(Some(Posted { notes, history: History::of(&reviews) }))
 }
 
 /// For a head that has something new to review. If this fails, publishing the review does it.
@@ -58,7 +64,7 @@ pub async fn withdraw_approval(client: &Client, pull: &Pull, scope: Scope) {
         Ok::<_, github::Error>(())
     };
     if let Err(error) = withdraw.await {
-        tracing::warn!("an earlier approval stays for now: {error}");
+        tracing::warn!("cannot dismiss an earlier approval yet: {error}");
     }
 }
 
@@ -70,7 +76,8 @@ async fn dismiss_outdated(
     plan: &Plan,
     reviews: &[OwnReview],
 ) -> Result<Option<String>, github::Error> {
-    let (head, mut note) = (subject.head.short(), None);
+    let head = subject.head.short();
+    let mut note = None;
     for review in reviews {
         let message = match review.state {
             ReviewState::ChangesRequested if plan.lifts_block() => match &plan.report.review.overridden {
@@ -82,7 +89,7 @@ async fn dismiss_outdated(
         };
         match client.dismiss_review(subject.pull, review.id, &message).await {
             Err(error) if error.retry_policy() == RetryPolicy::GiveUp => {
-                tracing::warn!("an outdated review stays: {error}");
+                tracing::warn!("cannot dismiss an outdated review: {error}");
                 note = Some(format!("A maintainer needs to dismiss Tribunal's earlier review: {error}."));
             }
             result => result?,

@@ -1,30 +1,20 @@
-//! Takes a report to GitHub: a pure [`Plan`] of what to say, and an [`apply`] that can be repeated after any
-//! failure without saying it twice.
+//! Posts a report on GitHub: a pure [`Plan`] of what to say, and functions that can be repeated after any failure without
+//! saying it twice. They save their progress through `Checkpoints`, and do not write the check.
 
-mod answer;
 mod apply;
-mod check;
+mod backoff;
+mod error;
+mod history;
 mod marker;
-mod patience;
 mod plan;
 mod posting;
+mod reply;
 mod reword;
-mod said;
 mod threads;
 
-pub use answer::answer;
-pub use apply::{Applied, apply, withdraw_approval};
-pub use check::{Pending, cancel, conclude, passes, pending, withdraw_passes};
+pub use apply::{Posted, post_review, withdraw_approval};
+pub use error::Error;
 pub use plan::Plan;
+pub use reply::reply;
 pub use reword::reword;
-pub use threads::thread_of;
-
-use crate::{github, store};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    GitHub(#[from] github::Error),
-    #[error(transparent)]
-    Store(#[from] store::Error),
-}
+pub use threads::{thread_of, update_threads};

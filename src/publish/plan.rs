@@ -2,22 +2,24 @@
 
 use std::cmp::Reverse;
 
+use super::history::{self, History};
 use super::marker::Marker;
-use super::said::{self, Said};
 use crate::domain::command::Button;
 use crate::domain::document::Document;
 use crate::domain::text::{count, shorten};
-use crate::domain::verdict::{Conclusion, Mode, Outcome, ReviewEvent};
-use crate::domain::{Finding, FindingId, Hold, LineRange, PullNumber, Report, Severity, Side};
-use crate::github::{CheckOutput, InlineComment};
+use crate::domain::verdict::{Mode, Outcome, ReviewEvent};
+use crate::domain::{Finding, FindingId, Hold, LineRange, Report, Severity, Side};
+use crate::gate::Output;
+use crate::github::InlineComment;
 use crate::render::{self, Layout, Links};
 
 /// GitHub counts characters in some places and bytes in others; this many bytes pass everywhere.
 const MAX_BODY_BYTES: usize = 65_535;
 /// A review is sent in one request, which GitHub ends after ten seconds.
 const MAX_COMMENT_BYTES: usize = 16_000;
-const MAX_TITLE_BYTES: usize = 255;
-/// Kept free in the check's summary for word of what GitHub refused.
+/// GitHub allows 255, and a check that several pull requests share starts with a number.
+const MAX_TITLE_BYTES: usize = 230;
+/// Kept free in the check's summary: half for notes on what GitHub refused, and half for the note on a shared head.
 const MAX_NOTES_BYTES: usize = 2000;
 /// Any open thread can block a merge.
 const MAX_INLINE_COMMENTS: usize = 20;
@@ -45,22 +47,21 @@ pub(super) struct PlannedReview {
     pub comments: Vec<InlineComment>,
     /// Goes with `comments`, and only names their findings.
     pub body: String,
-    /// Has every finding in full, for when GitHub turns the comments down.
+    /// Has every finding in full, for when GitHub rejects the comments.
     pub whole_body: String,
 }
 
 impl Plan {
     /// `marker` stands for this review and no other, and is the same on every attempt to publish it.
     pub fn new(report: Report, links: Links, marker: &str) -> Self {
-        let (omitted, reworded, has_general_edits) = Default::default();
         Self {
             report,
             links,
             marker: Marker::review(marker),
             chosen: None,
-            omitted,
-            reworded,
-            has_general_edits,
+            omitted: Vec::new(),
+            reworded: Vec::new(),
+            has_general_edits: false,
         }
     }
 
@@ -69,7 +70,8 @@ impl Plan {
         if document.is_draft {
             return Self::new(document.report.withheld(), links, &document.marker);
         }
-        let (findings, edits) = (&document.report.review.findings, document.edits());
+        let findings = &document.report.review.findings;
+        let edits = document.edits();
         let ids = |test: &dyn Fn(&Finding) -> bool| {
             findings.iter().filter(|it| test(it)).map(|it| it.id.clone()).collect()
         };
@@ -82,37 +84,37 @@ impl Plan {
         }
     }
 
-    pub fn is_of_draft(&self) -> bool {
-        self.report.review.waiting == Some(Hold::Draft)
+    pub fn is_override(&self) -> bool {
+        self.report.outcome == Outcome::Overridden
     }
 
     /// The review to post, if the report has news. GitHub lets nobody pass a verdict on their `own` pull request.
-    pub(super) fn review(&self, said: &Said, own: bool) -> Option<PlannedReview> {
+    pub(super) fn review(&self, history: &History, own: bool) -> Option<PlannedReview> {
         let event = self.event().map(|event| if own { ReviewEvent::Comment } else { event })?;
         let new: Vec<_> =
-            self.report.review.findings.iter().filter(|finding| !said.covers(finding)).collect();
-        if new.is_empty() && !said.lacks(event) && self.chosen.is_none() {
+            self.report.review.findings.iter().filter(|finding| !history.covers(finding)).collect();
+        if new.is_empty() && !history.needs(event) && self.chosen.is_none() {
             return None;
         }
         let unthreaded =
-            new.into_iter().filter(|it| !said.has_thread_for(it) && !self.omitted.contains(&it.id));
+            new.into_iter().filter(|it| !history.has_thread_for(it) && !self.omitted.contains(&it.id));
         let (inline, comments): (Vec<_>, _) = inline_findings(unthreaded)
             .map(|(finding, anchor)| (finding, comment(finding, anchor, &self.links)))
             .unzip();
         Some(PlannedReview {
             event,
             comments,
-            body: self.body(said, inline),
-            whole_body: self.body(said, Vec::new()),
+            body: self.body(history, inline),
+            whole_body: self.body(history, Vec::new()),
         })
     }
 
     /// Findings that were `said` before, or that are `in_threads`, are only named. One that a person left out counts
     /// as said, so that no later review brings it up.
-    pub(super) fn body(&self, said: &Said, in_threads: Vec<&Finding>) -> String {
+    pub(super) fn body(&self, history: &History, in_threads: Vec<&Finding>) -> String {
         let (old, new): (Vec<_>, Vec<_>) =
-            self.report.review.findings.iter().partition(|finding| said.covers(finding));
-        let tokens: Vec<_> = new.iter().take(MAX_RECORDED).map(|finding| said::token(finding)).collect();
+            self.report.review.findings.iter().partition(|finding| history.covers(finding));
+        let tokens: Vec<_> = new.iter().take(MAX_RECORDED).map(|finding| history::token(finding)).collect();
         let named: Vec<_> = old.into_iter().chain(in_threads).map(|finding| finding.id.clone()).collect();
         let mut report = self.report.clone();
         report.review.findings.retain(|finding| !self.omitted.contains(&finding.id));
@@ -143,42 +145,18 @@ impl Plan {
         self.event() == Some(ReviewEvent::Approve)
     }
 
-    /// The check, with the whole report led by `notes` on what could not be done.
-    ///
-    /// `others` are the open pull requests that have the same head, with their conclusions if they have any yet.
-    /// The worst stands, so a passing check has to wait for all of them, and is `None` until then.
-    pub fn check(
-        &self,
-        notes: &[String],
-        others: &[(PullNumber, Option<Conclusion>)],
-    ) -> Option<(Conclusion, CheckOutput)> {
-        let own = self.report.conclusion();
-        let worse = others
-            .iter()
-            .filter_map(|&(pull, it)| Some((it?, pull)))
-            .filter(|(it, _)| !it.passes() && *it > own)
-            .max();
-        let (conclusion, mut title) =
-            (worse.map_or(own, |(worse, _)| worse), render::check_title(&self.report));
-        if conclusion.passes() && others.iter().any(|(_, it)| it.is_none()) {
-            return None;
-        }
-
-        let room = MAX_NOTES_BYTES / (notes.len() + 1);
+    /// The check's text: `notes` on what could not be done, and then the whole report.
+    pub fn check_output(&self, notes: &[String]) -> Output {
+        let room = MAX_NOTES_BYTES / 2 / notes.len().max(1);
         let mut parts: Vec<_> =
             notes.iter().map(|note| shorten(&render::sanitize(note, None), room - 2)).collect();
-        if let Some((_, pull)) = worse {
-            title = format!("Held back by #{pull}, which has the same head");
-            parts.push(format!("A check belongs to a commit, so the result of #{pull} stands. This pull request's own follows."));
-        }
         parts.push(self.document(&self.report, &[], MAX_BODY_BYTES - MAX_NOTES_BYTES));
-        let paused = matches!(self.report.review.waiting, Some(Hold::Paused { .. }));
-        let buttons =
-            [Button::Review, Button::Full].into_iter().chain(paused.then_some(Button::Resume)).collect();
-        Some((
-            conclusion,
-            CheckOutput { title: shorten(&title, MAX_TITLE_BYTES), summary: parts.join("\n\n"), buttons },
-        ))
+        let mut buttons = vec![Button::Review, Button::Full];
+        if matches!(self.report.review.waiting, Some(Hold::Paused { .. })) {
+            buttons.push(Button::Resume);
+        }
+        let title = shorten(&render::check_title(&self.report), MAX_TITLE_BYTES);
+        Output { buttons, ..Output::new(title, parts.join("\n\n")) }
     }
 
     fn document(&self, report: &Report, only_named: &[FindingId], max_bytes: usize) -> String {

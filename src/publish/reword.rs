@@ -1,7 +1,7 @@
 //! Gives a review that is on GitHub already its latest wording. Its event, and the check, stay as they are.
 
+use super::history::History;
 use super::plan::{Plan, comment};
-use super::said::Said;
 use super::threads::thread_of;
 use crate::domain::{Finding, PullNumber};
 use crate::github::{Client, Error, ReviewState};
@@ -27,7 +27,7 @@ pub async fn reword(client: &Client, pull: PullNumber, plan: &Plan) -> Result<bo
         return Ok(!plan.has_general_edits && plan.report.review.findings.iter().all(is_threaded));
     };
     let in_threads = plan.report.review.findings.iter().filter(|it| thread_of(&comments, &it.id).is_some());
-    let body = plan.body(&Said::of(earlier), in_threads.collect());
+    let body = plan.body(&History::of(earlier), in_threads.collect());
     if posted.body.as_ref() != Some(&body) {
         client.edit_review(pull, posted.id, &body).await?;
     }

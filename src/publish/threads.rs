@@ -1,50 +1,56 @@
 //! Keeps each finding's thread in step with the ledger: one reply when it is fixed, and one if it comes back.
 
+use super::Plan;
+use super::history::History;
 use super::marker::Marker;
-use super::said::Said;
 use crate::domain::ledger::FixEvidence;
-use crate::domain::{FindingId, PullNumber, Report, Sha};
+use crate::domain::{FindingId, Subject};
 use crate::github::{Client, Error, OwnComment, RetryPolicy};
-use crate::render::{self, Links};
+use crate::render;
 
 const MAX_REPLY_BYTES: usize = 4000;
 
-pub async fn tend(
+pub async fn update_threads(
     client: &Client,
-    pull: PullNumber,
-    head: &Sha,
-    report: &Report,
-    said: &Said,
-    links: &Links,
+    subject: &Subject,
+    plan: &Plan,
+    history: &History,
 ) -> Result<(), Error> {
-    let review = &report.review;
+    let Subject { pull, head, .. } = subject;
+    let review = &plan.report.review;
     let open = review.findings.iter().map(|finding| (finding, None));
     let all = open.chain(review.fixed.iter().map(|fixed| (&fixed.finding, Some(&fixed.remedy))));
     let threaded: Vec<(_, Option<&FixEvidence>)> =
-        all.filter(|(finding, _)| said.has_thread_for(finding)).collect();
+        all.filter(|(finding, _)| history.has_thread_for(finding)).collect();
     if threaded.is_empty() {
         return Ok(());
     }
 
-    let comments = client.own_thread_comments(pull).await?;
+    let comments = client.own_thread_comments(*pull).await?;
     let mut replies = Vec::new();
     for (finding, fix) in threaded {
         let Some(thread) = thread_of(&comments, &finding.id) else { continue };
-        let own_replies = comments.iter().rev().filter(|comment| comment.in_reply_to_id == Some(thread));
-        let told = |body: &str| [true, false].into_iter().find(|&fixed| Marker::state(fixed).ends(body));
-        if own_replies.filter_map(|reply| told(&reply.body)).next().unwrap_or(false) != fix.is_some() {
+        if is_marked_fixed(&comments, thread) != fix.is_some() {
             let text = Marker::state(fix.is_some())
-                .post(MAX_REPLY_BYTES, |_| render::thread_reply(head, fix, links));
+                .post(MAX_REPLY_BYTES, |_| render::thread_reply(head, fix, &plan.links));
             replies.push((thread, fix.is_some(), text));
         }
     }
-    // The replies come last, since it is by them that a repeat knows that nothing is left to do.
+    // The replies come last, since they tell a retry that nothing is left to do.
     let marks: Vec<_> = replies.iter().map(|(thread, fixed, _)| (*thread, *fixed)).collect();
-    bear(client.mark_threads(pull, &marks).await)?;
+    ignore_refusal(client.mark_threads(*pull, &marks).await)?;
     for (thread, _, text) in replies {
-        bear(client.reply(pull, thread, &text).await)?;
+        ignore_refusal(client.reply(*pull, thread, &text).await)?;
     }
     Ok(())
+}
+
+/// Whether the App's last word on the thread's state was "fixed".
+fn is_marked_fixed(comments: &[OwnComment], thread: i64) -> bool {
+    let mut replies = comments.iter().filter(|comment| comment.in_reply_to_id == Some(thread));
+    let last = replies
+        .rfind(|reply| Marker::state(true).ends(&reply.body) || Marker::state(false).ends(&reply.body));
+    last.is_some_and(|reply| Marker::state(true).ends(&reply.body))
 }
 
 /// The first comment of the finding's thread.
@@ -56,11 +62,11 @@ pub fn thread_of(comments: &[OwnComment], finding: &FindingId) -> Option<i64> {
         .map(|it| it.id)
 }
 
-/// A thread that is locked or deleted must not keep the check from its conclusion.
-fn bear(result: Result<(), Error>) -> Result<(), Error> {
+/// A thread that is locked or deleted must not fail the task.
+fn ignore_refusal(result: Result<(), Error>) -> Result<(), Error> {
     match result {
         Err(error) if error.retry_policy() == RetryPolicy::GiveUp => {
-            tracing::warn!("a thread stays as it is: {error}");
+            tracing::warn!("cannot update a thread: {error}");
             Ok(())
         }
         result => result,

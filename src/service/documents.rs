@@ -1,163 +1,189 @@
-//! What people do with a finished review: read, save, amend and post it.
+//! What people do with a finished review: read it, edit it and post it.
 
-use super::{Denial, Ground, Steering, Viewer};
-use crate::domain::TaskId;
-use crate::domain::command::{Commission, Work};
+use super::{ErrorKind, Service, ServiceError, Viewer, reports};
+use crate::config::Settings;
 use crate::domain::cross::{CrossReview, Issue};
-use crate::domain::document::{Document, Edits, MAX_INSTRUCTION_BYTES};
+use crate::domain::document::{Document, Edits, Revision};
 use crate::domain::fix::Fix;
-use crate::domain::run::{Run, Sight, TaskType};
+use crate::domain::job::{Job, JobKind};
+use crate::domain::task_view::{TaskType, TaskView, Visibility};
 use crate::domain::verdict::{Mode, ReviewEvent};
-use crate::store::{Filter, Posted, Saving};
+use crate::domain::{Subject, TaskId};
+use crate::store::{self, Filter, NewTask, Tx};
 
-const MAX_JUDGEMENTS: u32 = 50;
+/// How many of a pull request's cross-reviews, and of its fixes, are read for follow-ups.
+const MAX_FOLLOW_UP_TASKS: u32 = 50;
 
-impl Steering {
-    pub async fn document(&self, run: &Run) -> Result<Document, Denial> {
-        if run.task_type != TaskType::Review {
-            return Err(Denial::conflict("only a review has a document"));
+impl Service {
+    pub async fn document(&self, task: &TaskView) -> Result<Document, ServiceError> {
+        if task.task_type != TaskType::Review {
+            return Err(ServiceError::conflict("only a review has a document"));
         }
-        self.store.document(run.id).await?.ok_or_else(|| no_report(run))
+        self.store.read().document(task.id).await?.ok_or_else(|| no_report(task))
     }
 
-    pub async fn fix(&self, run: &Run) -> Result<Option<Fix>, Denial> {
-        Ok(if run.task_type == TaskType::Resolve { self.store.commission(run.id).await?.1 } else { None })
+    pub async fn fix(&self, task: &TaskView) -> Result<Option<Fix>, ServiceError> {
+        Ok(if task.task_type == TaskType::Resolve { self.store.read().result(task.id).await? } else { None })
     }
 
-    pub async fn cross_review(&self, run: &Run) -> Result<Option<CrossReview>, Denial> {
-        Ok(if run.task_type == TaskType::CrossReview { self.store.commission(run.id).await?.1 } else { None })
+    pub async fn cross_review(&self, task: &TaskView) -> Result<Option<CrossReview>, ServiceError> {
+        Ok(if task.task_type == TaskType::CrossReview {
+            self.store.read().result(task.id).await?
+        } else {
+            None
+        })
     }
 
-    pub async fn patch(&self, viewer: &Viewer, id: TaskId) -> Result<String, Denial> {
-        let patch = self
-            .fix(&self.run(viewer, id).await?)
-            .await?
-            .map(|fix| fix.patch)
-            .filter(|patch| !patch.is_empty());
-        patch.ok_or_else(|| Denial::new(Ground::NotFound, format!("task {id} has no patch")))
+    pub async fn patch(&self, viewer: &Viewer, id: TaskId) -> Result<String, ServiceError> {
+        match self.fix(&self.task(viewer, id).await?).await? {
+            Some(fix) if !fix.patch.is_empty() => Ok(fix.patch),
+            _ => Err(ServiceError::new(ErrorKind::NotFound, format!("task {id} has no patch"))),
+        }
     }
 
     /// What the pull request's cross-reviews raised without blocking.
-    pub async fn follow_ups(&self, of: &Run) -> Result<Vec<Issue>, Denial> {
+    pub async fn follow_ups(&self, review: &TaskView) -> Result<Vec<Issue>, ServiceError> {
         let mut follow_ups: Vec<Issue> = Vec::new();
         for task_type in [TaskType::CrossReview, TaskType::Resolve] {
             let filter = Filter {
-                repository: Some(of.repo_id),
-                pull: Some(of.item_number),
+                repository: Some(review.repo_id),
+                pull: Some(review.item_number),
                 task_type: Some(task_type),
                 ..Filter::default()
             };
-            for run in self.store.runs(&Sight::All, &filter, MAX_JUDGEMENTS).await? {
-                let review =
-                    self.cross_review(&run).await?.or(self.fix(&run).await?.and_then(|fix| fix.standing()));
-                for issue in
-                    review.into_iter().flat_map(|review| [review.non_blocking, review.suggestions]).flatten()
-                {
-                    let is_new = !follow_ups.iter().any(|it| it.is_same(&issue));
-                    follow_ups.extend(is_new.then_some(issue));
+            for task in self.store.tasks(&Visibility::All, &filter, MAX_FOLLOW_UP_TASKS).await? {
+                let of_fix = self.fix(&task).await?.and_then(|fix| fix.standing());
+                let Some(cross_review) = self.cross_review(&task).await?.or(of_fix) else { continue };
+                for issue in cross_review.non_blocking.into_iter().chain(cross_review.suggestions) {
+                    if !follow_ups.iter().any(|known| known.is_same(&issue)) {
+                        follow_ups.push(issue);
+                    }
                 }
             }
         }
         Ok(follow_ups)
     }
 
-    /// `base` is the revision that the editor started from. Saving what is there already only syncs it.
-    pub async fn save(&self, viewer: &Viewer, id: TaskId, base: i64, new: Edits) -> Result<(), Denial> {
-        let (run, document) = self.editable(viewer, id).await?;
-        let overtaken = || {
-            Denial::conflict("someone has saved another revision since; read it, and save again")
-                .of("baseRevision")
-        };
+    /// `base` is the revision that the editor started from. Saving without a change only copies it to Notion again.
+    pub async fn save(&self, viewer: &Viewer, id: TaskId, base: i64, new: Edits) -> Result<(), ServiceError> {
+        let (subject, document, mut tx) = self.lock_document(viewer, id).await?;
         if base != document.revision() {
-            return Err(overtaken());
+            let message = "someone has saved another revision since; read it, and save again";
+            return Err(ServiceError::of_field(ErrorKind::Conflict, "baseRevision", message));
         }
-        let edits = document.edited(new).map_err(|(field, fault)| Denial::invalid(&field, &fault))?;
-        let (subject, to_notion) = (run.subject(), self.settings.notion.token.is_some());
+        let edits =
+            document.edited(new).map_err(|(field, problem)| ServiceError::invalid(&field, &problem))?;
         if edits == document.edits() {
-            return if to_notion { Ok(self.store.sync(id, &subject).await?) } else { Ok(()) };
+            queue_notion(&mut tx, &self.settings, id, &subject).await?;
+        } else {
+            add_revision(&mut tx, &self.settings, id, viewer.name(), None, edits).await?;
         }
-        let saving = Saving {
-            review: id,
-            subject: &subject,
-            base,
-            author: viewer.name(),
-            amendment: None,
-            edits: &edits,
-            to_notion,
-        };
-        if self.store.save(&saving, None).await? { Ok(()) } else { Err(overtaken()) }
+        Ok(tx.commit().await?)
     }
 
-    /// Returns the task in which a model does it.
-    pub async fn amend(
-        &self,
-        viewer: &Viewer,
-        id: TaskId,
-        parts: Vec<String>,
-        instruction: &str,
-    ) -> Result<Run, Denial> {
-        let (run, document) = self.editable(viewer, id).await?;
-        if !(1..=MAX_INSTRUCTION_BYTES).contains(&instruction.trim().len()) {
-            return Err(Denial::invalid(
-                "instruction",
-                &format!("must be 1 to {MAX_INSTRUCTION_BYTES} bytes long"),
-            ));
-        }
-        document.parts(&parts).map_err(|name| {
-            Denial::invalid("parts", &format!("names {name:?}, which is no section and no open finding"))
-        })?;
-        let work = Work::Amend { review: id, parts, instruction: instruction.trim().to_owned() };
-        let request = Commission { by: viewer.name().to_owned(), source: None, work };
-        self.run(viewer, self.store.amend(&run.subject(), &request).await?).await
-    }
-
-    /// `revision` is the one that the poster read, if they say.
+    /// Posts a draft, once. `revision` is the one that the poster read, if they say. The check shows the report's own
+    /// conclusion, whichever `event` they choose.
     pub async fn post(
         &self,
         viewer: &Viewer,
         id: TaskId,
         event: ReviewEvent,
         revision: Option<i64>,
-    ) -> Result<(), Denial> {
-        let (run, document) = self.editable(viewer, id).await?;
-        let posted =
-            || Denial::conflict("this review is no draft: it has been posted already, or was never held");
-        let revised =
-            || Denial::conflict("someone has saved another revision since; read it first").of("revision");
+    ) -> Result<(), ServiceError> {
+        let task = self.task(viewer, id).await?;
+        let pull = self.app()?.repository(&task.repository).pull(task.item_number).await?;
+        let (subject, document, mut tx) = self.lock_document(viewer, id).await?;
         if !document.is_draft {
-            return Err(posted());
+            return Err(ServiceError::conflict(
+                "this review is no draft: it has been posted already, or was never held",
+            ));
         }
         if revision.is_some_and(|read| read != document.revision()) {
-            return Err(revised());
+            let message = "someone has saved another revision since; read it first";
+            return Err(ServiceError::of_field(ErrorKind::Conflict, "revision", message));
         }
-        let author = self.unmoved(&run).await?.author;
-        if let Some(why) =
-            objection(&document, event, author.is_some_and(|it| it.eq_ignore_ascii_case(viewer.name())))
-        {
-            return Err(Denial::new(Ground::Forbidden, why).of("event"));
+        if !pull.open || pull.draft {
+            return Err(ServiceError::conflict("the pull request is closed or a draft"));
         }
-        match self.store.post(id, &run.subject(), &document, viewer.name(), event).await? {
-            Posted::Done => Ok(()),
-            Posted::Already => Err(posted()),
-            Posted::Revised => Err(revised()),
-            Posted::Outdated => Err(Denial::conflict("this is stale: the pull request has a newer review")),
+        if !subject.is_at(&pull) {
+            let message = format!(
+                "this is stale: it is about {}, and the pull request has moved to {}",
+                subject.head.short(),
+                pull.head.short()
+            );
+            return Err(ServiceError::conflict(message));
         }
+        let is_author = pull.author.is_some_and(|author| author.eq_ignore_ascii_case(viewer.name()));
+        if let Some(message) = why_not_postable(&document, event, is_author) {
+            return Err(ServiceError::of_field(ErrorKind::Forbidden, "event", message));
+        }
+        if tx.active_task(JobKind::Review, &subject).await?.is_some() {
+            return Err(ServiceError::conflict("this is stale: the pull request has a newer review"));
+        }
+        tx.set_posted(id, &Document { posted: Some((viewer.name().to_owned(), event)), ..document }).await?;
+        reports::queue_publish(&mut tx, id, &subject, None).await?;
+        Ok(tx.commit().await?)
     }
 
-    async fn editable(&self, viewer: &Viewer, id: TaskId) -> Result<(Run, Document), Denial> {
-        let run = self.run_to_steer(viewer, id).await?;
-        let document = self.document(&run).await?;
-        match self.store.latest_review(&run.subject()).await? {
-            Some(newer) if newer != id => {
-                Err(Denial::conflict(format!("this is stale: task {newer} is a newer review")))
-            }
-            _ => Ok((run, document)),
-        }
+    async fn lock_document(
+        &self,
+        viewer: &Viewer,
+        id: TaskId,
+    ) -> Result<(Subject, Document, Tx), ServiceError> {
+        let task = self.writable_task(viewer, id).await?;
+        self.document(&task).await?;
+        let subject = task.subject();
+        let mut tx = self.store.begin().await?;
+        tx.lock_pull(&subject).await?;
+        require_latest(&mut tx, &subject, id).await?;
+        Ok((subject, tx.require_document(id).await?, tx))
     }
 }
 
-/// Why a draft may not be posted as `event`.
-pub fn objection(document: &Document, event: ReviewEvent, is_author: bool) -> Option<&'static str> {
+pub async fn require_latest(tx: &mut Tx, subject: &Subject, review: TaskId) -> Result<(), ServiceError> {
+    match tx.last_reported_review(subject).await? {
+        Some(newer) if newer != review => {
+            Err(ServiceError::conflict(format!("this is stale: task {newer} is a newer review")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Stores the next revision with the tasks that copy it to GitHub and Notion, and returns its number. `amendment` is the
+/// instruction, if a model made it. The caller holds the pull request's lock.
+pub async fn add_revision(
+    tx: &mut Tx,
+    settings: &Settings,
+    review: TaskId,
+    author: &str,
+    amendment: Option<String>,
+    edits: Edits,
+) -> Result<i64, store::Error> {
+    let subject = tx.review(review).await?.subject;
+    let document = tx.require_document(review).await?;
+    let number = document.revision() + 1;
+    let revision = Revision { number, author: author.to_owned(), amendment, edits, made_at: tx.now().await? };
+    tx.add_revision(review, &revision).await?;
+    if !document.is_draft {
+        tx.enqueue(&Job::Reword { review }, &subject, NewTask::default()).await?;
+    }
+    queue_notion(tx, settings, review, &subject).await?;
+    Ok(number)
+}
+
+async fn queue_notion(
+    tx: &mut Tx,
+    settings: &Settings,
+    review: TaskId,
+    subject: &Subject,
+) -> Result<(), store::Error> {
+    if settings.notion.token.is_some() {
+        tx.enqueue(&Job::Notion { review }, subject, NewTask::default()).await?;
+    }
+    Ok(())
+}
+
+pub fn why_not_postable(document: &Document, event: ReviewEvent, is_author: bool) -> Option<&'static str> {
     let report = &document.report;
     match event {
         ReviewEvent::Comment => None,
@@ -172,7 +198,7 @@ pub fn objection(document: &Document, event: ReviewEvent, is_author: bool) -> Op
     }
 }
 
-pub fn no_report(run: &Run) -> Denial {
-    let when = if run.state.is_active() { " yet" } else { "" };
-    Denial::conflict(format!("task {} is {}, and has no report{when}", run.id, run.state))
+pub fn no_report(task: &TaskView) -> ServiceError {
+    let when = if task.state.is_active() { " yet" } else { "" };
+    ServiceError::conflict(format!("task {} is {}, and has no report{when}", task.id, task.state))
 }

@@ -1,15 +1,30 @@
-//! Use cases, apart from the way in which a request for one arrives.
+//! Use cases. A comment, an API call and a dashboard button reach the same function here, with the same rules.
+//!
+//! A use case that needs GitHub or the settings is a method of [`Service`]. The others are plain functions over the store.
 
-mod denial;
-mod documents;
+mod access;
+mod cancel;
+pub mod catch_up;
+pub mod checks;
+mod commands;
+pub mod documents;
+mod error;
 mod intake;
+pub mod pulls;
+pub mod reports;
+pub mod repositories;
+pub mod reviews;
 mod sessions;
-mod steering;
 mod tasks;
+#[cfg(test)]
+mod tests;
+mod viewer;
+pub mod webhooks;
 
-pub use denial::{Denial, Ground};
-pub use documents::{no_report, objection};
-pub use intake::{Intake, Receipt};
-pub use sessions::{SESSION_LIFE, Viewer, is_operators, is_same_secret, random_secret};
-pub use steering::{RepoRef, Steering};
-pub use tasks::{Started, Wish};
+pub use access::{RepoRef, Service};
+pub use commands::{CommandContext, Seen, finding_of_thread};
+pub use error::{ErrorKind, ServiceError};
+pub use intake::Intake;
+pub use sessions::{SESSION_LIFETIME, is_operator_token, is_same_secret, random_secret};
+pub use tasks::Started;
+pub use viewer::Viewer;

@@ -1,118 +1,138 @@
-//! Starting, cancelling and retrying tasks.
+//! The API's and the dashboard's ways to start, retry and cancel a task. All but cancelling are commands.
 
-use super::steering::is_ready;
-use super::{Denial, Ground, RepoRef, Steering, Viewer};
-use crate::config::Policy;
-use crate::domain::command::{Commission, Work};
+use super::documents::require_latest;
+use super::{CommandContext, RepoRef, Seen, Service, ServiceError, Viewer, cancel};
+use crate::domain::command::{Command, Work};
+use crate::domain::document::MAX_INSTRUCTION_BYTES;
 use crate::domain::fix::Selection;
-use crate::domain::run::{Run, TaskType};
-use crate::domain::{Hold, PullNumber, Report, Repository, Review, Scope, Sha, Sighting, TaskId};
-use crate::store::{MAX_ASKS, Request};
-
-pub enum Wish {
-    Review { scope: Scope, hold: bool },
-    Work(Work),
-}
+use crate::domain::job::Job;
+use crate::domain::task_view::TaskView;
+use crate::domain::{PullNumber, Repository, TaskId};
 
 /// The task that does what was asked.
 pub struct Started {
-    pub run: Run,
+    pub task: TaskView,
     pub is_new: bool,
 }
 
-impl Steering {
+impl Service {
+    /// With `hold`, a review is held as a draft.
     pub async fn start(
         &self,
         viewer: &Viewer,
         repository: RepoRef<'_>,
         pull: PullNumber,
-        wish: Wish,
-    ) -> Result<Started, Denial> {
+        command: Command,
+        hold: bool,
+    ) -> Result<Started, ServiceError> {
         let repository = self.repository(viewer, repository).await?;
-        self.must_write(viewer, &repository).await?;
-        self.request(viewer, (&repository, pull, None), wish).await
+        let context = CommandContext { hold, ..self.context(viewer, &repository, pull).await? };
+        self.start_task(viewer, &context, &command).await
     }
 
     /// Does the same work again, for the same head.
-    pub async fn retry(&self, viewer: &Viewer, id: TaskId) -> Result<Started, Denial> {
-        let run = self.run_to_steer(viewer, id).await?;
-        if run.state.is_active() {
-            return Err(Denial::conflict(format!("the task is still {}", run.state)));
+    pub async fn retry(&self, viewer: &Viewer, id: TaskId) -> Result<Started, ServiceError> {
+        let task = self.task(viewer, id).await?;
+        let context = self.context(viewer, &task.repository, task.item_number).await?;
+        if task.state.is_active() {
+            return Err(ServiceError::conflict(format!("the task is still {}", task.state)));
         }
-        let wish = match run.task_type {
-            TaskType::Review => Wish::Review { scope: run.scope, hold: run.is_held },
-            _ => Wish::Work(self.store.commission::<serde_json::Value>(id).await?.0.work),
+        let command = match self.store.read().job(id).await? {
+            Job::Fix(request) => Command::Start(Work::Fix(request.selection)),
+            Job::CrossReview(request) => Command::Start(Work::CrossReview(request.implementer)),
+            Job::Amend(request) => {
+                return self.amend(viewer, request.review, request.parts, &request.instruction).await;
+            }
+            _ => Command::Review { scope: task.scope, plain: false },
         };
-        self.again(viewer, &run, wish).await
+        let subject = task.subject();
+        let context = CommandContext { seen: Some(Seen::Button(&subject)), hold: task.is_held, ..context };
+        self.start_task(viewer, &context, &command).await
     }
 
-    /// Hands a review's findings to the fix loop.
+    /// Starts a fix of a review's findings.
     pub async fn resolve(
         &self,
         viewer: &Viewer,
         id: TaskId,
         selection: Selection,
-    ) -> Result<Started, Denial> {
-        let run = self.run_to_steer(viewer, id).await?;
-        let findings = self.document(&run).await?.report.review.findings;
-        selection
-            .pick(findings)
-            .map_err(|id| Denial::invalid("findings", &format!("names {id}, which is no open finding")))?;
-        self.again(viewer, &run, Wish::Work(Work::Fix(selection))).await
-    }
-
-    pub async fn cancel(&self, viewer: &Viewer, id: TaskId) -> Result<Run, Denial> {
-        let (run, by) = (self.run_to_steer(viewer, id).await?, viewer.name().to_owned());
-        // Settings that cannot be read leave the strictest gate, and must not keep a task from being stopped.
-        let written = self.repository_settings(&run.repository).await;
-        let gate =
-            written.map(|written| Policy::of_written(&self.settings, &written).gate).unwrap_or_default();
-        let reason = format!("Cancelled by {by}.");
-        let review = Review {
-            head: Some(run.head.clone()),
-            waiting: Some(Hold::Cancelled { by }),
-            ..Review::default()
-        };
-        if !self.store.cancel(&run, &reason, Report::new(review, gate)).await? {
-            return Err(Denial::conflict("the task has ended already"));
+    ) -> Result<Started, ServiceError> {
+        let task = self.task(viewer, id).await?;
+        let context = self.context(viewer, &task.repository, task.item_number).await?;
+        if let Err(id) = selection.pick(self.document(&task).await?.report.review.findings) {
+            return Err(ServiceError::invalid("findings", &format!("names {id}, which is no open finding")));
         }
-        self.run(viewer, id).await
+        let subject = task.subject();
+        let context = CommandContext { seen: Some(Seen::Button(&subject)), ..context };
+        self.start_task(viewer, &context, &Command::Start(Work::Fix(selection))).await
     }
 
-    /// Whoever presses a button on a run's page vouches for that run's head, and for no later one.
-    async fn again(&self, viewer: &Viewer, run: &Run, wish: Wish) -> Result<Started, Denial> {
-        self.unmoved(run).await?;
-        self.request(viewer, (&run.repository, run.item_number, Some(&run.head)), wish).await
-    }
-
-    async fn request(
+    /// Has a model reword parts of a review.
+    pub async fn amend(
         &self,
         viewer: &Viewer,
-        on: (&Repository, PullNumber, Option<&Sha>),
-        wish: Wish,
-    ) -> Result<Started, Denial> {
-        let ((repository, number, head), by) = (on, viewer.name().to_owned());
-        let request = match wish {
-            Wish::Review { scope, hold } => Request::Review { scope, hold, by },
-            Wish::Work(work) => Request::Commission(Commission { by, source: None, work }),
-        };
-        for _ in 0..MAX_ASKS {
-            let version = self.store.version(repository.id, number).await?;
-            let pull = match self.app()?.repository(repository).pull(number).await {
-                Err(error) if error.is_not_found() => {
-                    let message = format!("{} has no pull request {number}", repository.name);
-                    return Err(Denial::new(Ground::NotFound, message).of("itemNumber"));
-                }
-                pull => pull?,
-            };
-            is_ready(&pull).map_err(|denial| denial.of("itemNumber"))?;
-            if head.is_some_and(|head| *head != pull.head) {
-                break;
-            }
-            if let Some(granted) = self.store.request(&request, version, &Sighting::from(&pull)).await? {
-                return Ok(Started { run: self.run(viewer, granted.task).await?, is_new: granted.is_new });
-            }
+        id: TaskId,
+        parts: Vec<String>,
+        instruction: &str,
+    ) -> Result<Started, ServiceError> {
+        let task = self.task(viewer, id).await?;
+        let context = self.context(viewer, &task.repository, task.item_number).await?;
+        let document = self.document(&task).await?;
+        require_latest(&mut self.store.read(), &task.subject(), id).await?;
+        let instruction = instruction.trim().to_owned();
+        if !(1..=MAX_INSTRUCTION_BYTES).contains(&instruction.len()) {
+            return Err(ServiceError::invalid(
+                "instruction",
+                &format!("must be 1 to {MAX_INSTRUCTION_BYTES} bytes long"),
+            ));
         }
-        Err(Denial::conflict("the pull request changed while it was being looked up; try again"))
+        if let Err(name) = document.parts(&parts) {
+            let problem = format!("names {name:?}, which is no section and no open finding");
+            return Err(ServiceError::invalid("parts", &problem));
+        }
+        self.start_task(viewer, &context, &Command::Amend { parts, instruction }).await
+    }
+
+    pub async fn cancel(&self, viewer: &Viewer, id: TaskId) -> Result<TaskView, ServiceError> {
+        let subject = self.writable_task(viewer, id).await?.subject();
+        let gate = self.gate_or_strictest(&subject.repository).await;
+        let mut tx = self.store.begin().await?;
+        tx.lock_pull(&subject).await?;
+        let active = tx.active_tasks_of_pull(&subject).await?.into_iter().find(|task| task.id == id);
+        let task = active.ok_or_else(|| ServiceError::conflict("the task has ended already"))?;
+        cancel::cancel(&mut tx, &task, viewer.name(), gate).await?;
+        tx.commit().await?;
+        self.task(viewer, id).await
+    }
+
+    /// Fails unless the viewer has write access.
+    async fn context<'a>(
+        &self,
+        viewer: &'a Viewer,
+        repository: &'a Repository,
+        pull: PullNumber,
+    ) -> Result<CommandContext<'a>, ServiceError> {
+        Ok(CommandContext {
+            author: viewer.name(),
+            role: self.require_writer(viewer, repository).await?,
+            repository,
+            pull,
+            source: None,
+            delivery: None,
+            seen: None,
+            hold: false,
+            checkpoint: None,
+        })
+    }
+
+    async fn start_task(
+        &self,
+        viewer: &Viewer,
+        context: &CommandContext<'_>,
+        command: &Command,
+    ) -> Result<Started, ServiceError> {
+        let executed = self.execute(context, command).await?;
+        let id = executed.task.ok_or_else(|| ServiceError::conflict("this command starts no task"))?;
+        Ok(Started { task: self.task(viewer, id).await?, is_new: executed.is_new })
     }
 }

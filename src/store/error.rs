@@ -8,13 +8,13 @@ use sqlx::migrate::MigrateError;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the task was cancelled, superseded or taken over by another worker")]
-    Fenced,
+    LeaseLost,
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
     #[error("the database holds a value that cannot be read: {0}")]
-    Unreadable(String),
+    Unreadable(#[from] serde_json::Error),
     #[error("cannot use {path}: {cause}; set data_dir to a folder that this user can write to")]
     DataFolder { path: PathBuf, cause: io::Error },
     #[error(
@@ -34,9 +34,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(super) fn unreadable(cause: impl ToString) -> Self {
-        Self::Unreadable(cause.to_string())
-    }
+    pub(super) const NOT_FOUND: Self = Self::Database(sqlx::Error::RowNotFound);
 }
 
 impl From<sqlx::Error> for Error {

@@ -1,55 +1,17 @@
-//! A task's progress events. They wait in its claim and ride along with its next write, so they cost few commits of
-//! their own, and the write that ends the task takes the last of them.
+//! A task's progress events.
 
-use std::sync::{Arc, Mutex, PoisonError};
-
-use sqlx::Row;
-use tokio::sync::Notify;
-
-use super::transaction::Tx;
-use super::{Claim, Error, Store};
-use crate::domain::{Event, LoggedEvent, TaskId};
-
-/// Past this many in one attempt, an assignment tells only when it starts and ends.
-const MAX_DETAILED_EVENTS: usize = 10_000;
-
-#[derive(Debug, Default)]
-pub struct Outbox {
-    state: Mutex<(Vec<LoggedEvent>, usize)>,
-    filled: Notify,
-}
-
-impl Outbox {
-    fn take(&self) -> Vec<LoggedEvent> {
-        std::mem::take(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner).0)
-    }
-}
-
-impl Claim {
-    pub fn log(&self, event: Event) {
-        let (waiting, count) = &mut *self.outbox.state.lock().unwrap_or_else(PoisonError::into_inner);
-        if *count < MAX_DETAILED_EVENTS || !matches!(event, Event::Working { .. }) {
-            waiting.push(LoggedEvent { at: chrono::Utc::now().timestamp_millis(), event });
-            *count += 1;
-            self.outbox.filled.notify_one();
-        }
-    }
-
-    /// Returns when an event has been logged since it last returned.
-    pub async fn has_logged(&self) {
-        self.outbox.filled.notified().await;
-    }
-}
+use super::columns::Json;
+use super::query::sql;
+use super::{Error, Lease, Store, Tx};
+use crate::domain::{LoggedEvent, TaskId};
 
 impl Store {
-    /// Stores the events that no other write has taken along.
-    pub async fn flush_events(&self, claim: &Claim) -> Result<(), Error> {
-        if claim.outbox.state.lock().unwrap_or_else(PoisonError::into_inner).0.is_empty() {
+    /// Stores the events that no other write has stored yet.
+    pub async fn flush_events(&self, lease: &Lease) -> Result<(), Error> {
+        if lease.events.lock().events.is_empty() {
             return Ok(());
         }
-        let mut tx = self.begin().await?;
-        tx.fence(claim).await?;
-        tx.commit().await
+        self.begin_leased(lease).await?.commit().await
     }
 
     /// The events that follow number `after`, each with its own number.
@@ -59,35 +21,29 @@ impl Store {
         after: i64,
         limit: u32,
     ) -> Result<Vec<(i64, LoggedEvent)>, Error> {
-        let select = self.sql(
+        let select = sql(
             "SELECT number, json FROM events WHERE task_id = $1 AND number > $2 ORDER BY number LIMIT $3",
         );
-        let rows = select.bind(task.0).bind(after).bind(i64::from(limit)).fetch_all(&self.0.readers).await?;
-        let event = |row: &sqlx::any::AnyRow| {
-            Ok((
-                row.try_get("number")?,
-                serde_json::from_str(row.try_get("json")?).map_err(Error::unreadable)?,
-            ))
-        };
-        rows.iter().map(event).collect()
+        let rows = select.bind(task).bind(after).bind(i64::from(limit)).all(&mut self.read()).await?;
+        Ok(rows.into_iter().map(|(number, Json(event))| (number, event)).collect())
     }
 
     pub async fn last_event(&self, task: TaskId) -> Result<i64, Error> {
-        let select = self.sql("SELECT COALESCE(MAX(number), 0) FROM events WHERE task_id = $1");
-        Ok(select.bind(task.0).fetch_one(&self.0.readers).await?.try_get(0)?)
+        sql("SELECT COALESCE(MAX(number), 0) FROM events WHERE task_id = $1")
+            .bind(task)
+            .value(&mut self.read())
+            .await
     }
 }
 
 impl Tx {
-    /// The caller holds the task's lock.
-    pub(super) async fn add_events(&mut self, task: TaskId, outbox: Arc<Outbox>) -> Result<(), Error> {
-        for event in outbox.take() {
-            let insert = self.sql(
-                "INSERT INTO events (task_id, number, json)
-                 SELECT $1, COALESCE(MAX(number), 0) + 1, $2 FROM events WHERE task_id = $1",
-            );
-            self.run(insert.bind(task.0).bind(serde_json::to_string(&event).map_err(Error::unreadable)?))
-                .await?;
+    pub(super) async fn save_buffered_events(&mut self) -> Result<(), Error> {
+        let Some(lease) = self.on_commit.lease.take() else { return Ok(()) };
+        let events = std::mem::take(&mut lease.events.lock().events);
+        for event in events {
+            let insert = sql("INSERT INTO events (task_id, number, json)
+                 SELECT $1, COALESCE(MAX(number), 0) + 1, $2 FROM events WHERE task_id = $1");
+            insert.bind(lease.task.id).bind(Json(event)).execute(self).await?;
         }
         Ok(())
     }

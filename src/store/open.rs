@@ -5,16 +5,16 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::Migrate;
-use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
-use tokio::sync::{Semaphore, broadcast, watch};
+use sqlx::{AnyConnection, ConnectOptions, Connection, Executor};
 
-use super::{Dialect, Error, Shared, Store};
+use super::dialect::Dialect;
+use super::query::sql;
+use super::{Error, Store};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Short enough for a webhook to be refused before GitHub stops listening.
@@ -46,7 +46,7 @@ impl Store {
         sqlx::any::install_default_drivers();
         make_folder(data_dir)?;
         let (dialect, mut connection) = match url {
-            Some(url) => (Dialect::Postgres, reach_postgres(&postgres_options(url)?).await?),
+            Some(url) => (Dialect::Postgres, connect_postgres(&postgres_options(url)?).await?),
             None if !Self::exists(data_dir, None) => return Ok(false),
             None => (Dialect::Sqlite, sqlite_options(&data_dir.join(SQLITE_FILE))?.connect().await?),
         };
@@ -63,7 +63,7 @@ impl Store {
     }
 
     async fn postgres(options: AnyConnectOptions) -> Result<Self, Error> {
-        let mut connection = reach_postgres(&options).await?;
+        let mut connection = connect_postgres(&options).await?;
         Dialect::Postgres.migrator().run_direct(None, &mut connection, false).await?;
         connection.close().await?;
         let pool = pool(10, POSTGRES_SETUP).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
@@ -72,10 +72,10 @@ impl Store {
 
     async fn sqlite(data_dir: &Path) -> Result<Self, Error> {
         let lock_path = data_dir.join("tribunal.lock");
-        let presence = private_file(&lock_path)?;
-        let alone = presence.try_lock().is_ok();
+        let lock_file = private_file(&lock_path)?;
+        let alone = lock_file.try_lock().is_ok();
         if !alone {
-            presence.lock_shared().map_err(unusable(&lock_path))?;
+            lock_file.lock_shared().map_err(unusable(&lock_path))?;
         }
 
         let path = data_dir.join(SQLITE_FILE);
@@ -93,26 +93,18 @@ impl Store {
         connection.execute(SQLITE_SETUP).await?;
         Dialect::Sqlite.migrator().run_direct(None, &mut connection, false).await?;
         if alone {
-            // Whoever held these leases is dead, so a restart need not wait for them to run out.
+            // Whoever held these leases is dead, so a restart need not wait for them to expire.
             let expire = "UPDATE tasks SET due_at = created_at WHERE state = 'running'";
             sqlx::query(expire).execute(&mut connection).await?;
-            presence.lock_shared().map_err(unusable(&lock_path))?;
+            lock_file.lock_shared().map_err(unusable(&lock_path))?;
         }
         connection.close().await?;
-        Ok(Self::new(Dialect::Sqlite, connect(1), connect(2), Some(presence)))
+        Ok(Self::new(Dialect::Sqlite, connect(1), connect(2), Some(lock_file)))
     }
 
-    fn new(dialect: Dialect, writers: AnyPool, readers: AnyPool, presence: Option<File>) -> Self {
-        Self(Arc::new(Shared {
-            dialect,
-            places: Semaphore::new(writers.options().get_max_connections() as usize).into(),
-            writers,
-            readers,
-            queue_changed: watch::Sender::new(()),
-            estate_changed: watch::Sender::new(()),
-            revoked: broadcast::Sender::new(256),
-            _presence: presence,
-        }))
+    /// Writes, since a full disk and a standby both still answer a read.
+    pub async fn ping(&self) -> Result<(), Error> {
+        sql("UPDATE probe SET written_at = {now}").execute(&mut self.autocommit()).await
     }
 }
 
@@ -123,7 +115,7 @@ pub(super) fn sqlite_options(path: &Path) -> Result<AnyConnectOptions, Error> {
 }
 
 /// A pool would retry until its timeout, and then report only that.
-async fn reach_postgres(options: &AnyConnectOptions) -> Result<AnyConnection, Error> {
+async fn connect_postgres(options: &AnyConnectOptions) -> Result<AnyConnection, Error> {
     match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
         Ok(Ok(connection)) => Ok(connection),
         Ok(Err(sqlx::Error::Configuration(_))) => Err(Error::BadUrl),
@@ -135,9 +127,9 @@ async fn reach_postgres(options: &AnyConnectOptions) -> Result<AnyConnection, Er
 fn postgres_options(url: &SecretString) -> Result<AnyConnectOptions, Error> {
     let options: AnyConnectOptions = url.expose_secret().trim().parse().map_err(|_| Error::BadUrl)?;
     let parsed = &options.database_url;
-    // An `@` further on means that a bare `/`, `?` or `#` has spilt the password into parts that errors quote.
-    let spilt = parsed.path().contains('@') || parsed.fragment().is_some();
-    if !matches!(parsed.scheme(), "postgres" | "postgresql") || spilt {
+    // An `@` further on means that a bare `/`, `?` or `#` has moved the password into parts that errors quote.
+    let leaks_password = parsed.path().contains('@') || parsed.fragment().is_some();
+    if !matches!(parsed.scheme(), "postgres" | "postgresql") || leaks_password {
         return Err(Error::BadUrl);
     }
     Ok(options)

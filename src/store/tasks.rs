@@ -1,136 +1,181 @@
-//! Adding, finding and ending rows of the queue. Callers hold the pull request's lock.
+//! Adding, finding and ending rows of the queue. Writers hold the pull request's lock.
 
 use std::time::Duration;
 
-use sqlx::Row;
-use sqlx::any::AnyRow;
+use serde_json::json;
+use sqlx::FromRow;
 
-use super::Error;
-use super::dialect::{millis, text};
-use super::transaction::Tx;
-use crate::domain::{InstallationId, PullNumber, RepoId, Repository, Scope, Subject, TaskId, TaskKind};
+use super::columns::{Flag, Json, Millis, text};
+use super::lease::decode_job;
+use super::query::sql;
+use super::{Error, Tx};
+use crate::domain::job::{Concurrency, Job, JobKind};
+use crate::domain::task_view::TaskState;
+use crate::domain::{RepoId, Sha, Subject, TaskId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    Succeeded,
-    Failed,
-    Cancelled,
-    Superseded,
-}
-
-impl End {
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-            Self::Superseded => "superseded",
-        }
-    }
+/// The optional parts of a new task.
+#[derive(Clone, Copy, Default)]
+pub struct NewTask<'a> {
+    pub delivery: Option<&'a str>,
+    pub requested_by: Option<&'a str>,
+    pub delay: Duration,
 }
 
 /// A task that is queued or running.
-pub struct Active {
+#[derive(FromRow)]
+pub struct ActiveTask {
     pub id: TaskId,
-    pub review: TaskId,
+    pub kind: JobKind,
+    #[sqlx(flatten)]
     pub subject: Subject,
-    pub scope: Option<Scope>,
-    pub held: bool,
+}
+
+#[derive(FromRow)]
+pub struct TaskStatus {
+    pub id: TaskId,
+    pub state: TaskState,
+    pub reason: Option<String>,
+}
+
+macro_rules! active_tasks {
+    ($condition:literal) => {
+        concat!(
+            "SELECT tasks.id, kind, repo_id, installation_id, name, pull_number, head, base_branch
+             FROM tasks JOIN repositories ON repositories.id = repo_id WHERE ",
+            $condition
+        )
+    };
+}
+
+fn pull_key(kind: JobKind, subject: &Subject) -> String {
+    format!("{kind}:{}#{}", subject.repository.id, subject.pull)
+}
+
+fn dedup_key(kind: JobKind, subject: &Subject) -> Option<String> {
+    match kind.rules().concurrency {
+        Concurrency::OnePerPull => Some(pull_key(kind, subject)),
+        Concurrency::OnePerCommit => Some(format!("{kind}:{}@{}", subject.repository.id, subject.head)),
+        Concurrency::Unlimited | Concurrency::InOrderPerPull => None,
+    }
 }
 
 impl Tx {
-    pub async fn add_task(
+    /// If the job's rules allow no second task, this wakes the active one and returns its id.
+    pub async fn enqueue(&mut self, job: &Job, subject: &Subject, new: NewTask<'_>) -> Result<TaskId, Error> {
+        let kind = JobKind::from(job);
+        let rules = kind.rules();
+        let order_key = (rules.concurrency == Concurrency::InOrderPerPull).then(|| pull_key(kind, subject));
+        if rules.affects_check {
+            self.mark_dirty(subject);
+        }
+        self.on_commit.queue_changed = true;
+        sql("INSERT INTO tasks (repo_id, pull_number, head, base_branch, kind, payload, review_id, dedup_key, order_key,
+                                listed, calls_model, delivery_id, requested_by, due_at, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, {now} + $14, {now})
+             ON CONFLICT (dedup_key) WHERE dedup_key IS NOT NULL DO UPDATE SET woken = 1,
+                 due_at = CASE WHEN tasks.state = 'queued' AND tasks.due_at > excluded.due_at
+                               THEN excluded.due_at ELSE tasks.due_at END
+             RETURNING id")
+        .bind_subject(subject)
+        .bind(kind)
+        .bind(json!(job).get("payload").cloned().map(Json))
+        .bind(job.review())
+        .bind(dedup_key(kind, subject))
+        .bind(order_key)
+        .bind(Flag(rules.is_listed))
+        .bind(Flag(rules.calls_model))
+        .bind(new.delivery)
+        .bind(new.requested_by)
+        .bind(Millis(new.delay))
+        .value(self)
+        .await
+    }
+
+    /// For a kind that has one active task at most. That task may be of another head than the subject's.
+    pub async fn active_task(
         &mut self,
-        kind: TaskKind,
+        kind: JobKind,
         subject: &Subject,
-        delivery: Option<&str>,
-        delay: Duration,
-    ) -> Result<TaskId, Error> {
-        let insert = self
-            .sql(
-                "INSERT INTO tasks (kind, repo_id, pull_number, head, base_branch, delivery_id, due_at, created_at)
-                 VALUES ($1, $2, $3, $4, $5, $6, {now} + $7, {now}) RETURNING id",
-            )
-            .bind(kind.as_str())
-            .bind(subject.repository.id.0)
-            .bind(subject.pull.0)
-            .bind(subject.head.as_str())
-            .bind(&subject.base_branch)
-            .bind(delivery.map(str::to_owned))
-            .bind(millis(delay));
-        self.wake_workers();
-        Ok(TaskId(self.one(insert).await?.try_get("id")?))
+    ) -> Result<Option<ActiveTask>, Error> {
+        sql(active_tasks!("dedup_key = $1")).bind(dedup_key(kind, subject)).optional(self).await
     }
 
-    /// Adds a publish or check task for a review, unless it has an active one of that kind.
-    pub async fn add_task_for(&mut self, review: TaskId, kind: TaskKind) -> Result<(), Error> {
-        let insert = self.sql(
-            "INSERT INTO tasks (kind, review_id, repo_id, pull_number, head, base_branch, delivery_id, due_at, created_at)
-             SELECT $2, id, repo_id, pull_number, head, base_branch, delivery_id, {now}, {now}
-             FROM tasks WHERE id = $1
-             ON CONFLICT DO NOTHING",
-        );
-        self.wake_workers();
-        self.run(insert.bind(review.0).bind(kind.as_str())).await.map(drop)
+    pub async fn active_tasks_of_pull(&mut self, subject: &Subject) -> Result<Vec<ActiveTask>, Error> {
+        let select =
+            sql(active_tasks!("state IN ('queued', 'running') AND repo_id = $1 AND pull_number = $2"));
+        select.bind_pull(subject).all(self).await
     }
 
-    /// The one active task of that kind in the subject's pull request, whatever its head. Only for the kinds of
-    /// which a pull request has one at most.
-    pub async fn active(&mut self, kind: TaskKind, of: &Subject) -> Result<Option<Active>, Error> {
-        let select = self.sql(
-            "SELECT id, COALESCE(review_id, id) AS review, head, base_branch, depth, held FROM tasks
-             WHERE repo_id = $1 AND pull_number = $2 AND kind = $3
-               AND state IN ('queued', 'running') AND kind IN ('review', 'publish', 'reconcile')",
-        );
-        let Some(row) = self.row(select.bind(of.repository.id.0).bind(of.pull.0).bind(kind.as_str())).await?
-        else {
-            return Ok(None);
-        };
-        let subject =
-            Subject { head: parsed(&row, "head")?, base_branch: row.try_get("base_branch")?, ..of.clone() };
-        let scope = row.try_get::<Option<String>, _>("depth")?.as_deref().map(Scope::named);
-        Ok(Some(Active {
-            id: TaskId(row.try_get("id")?),
-            review: TaskId(row.try_get("review")?),
-            subject,
-            scope,
-            held: row.try_get::<i64, _>("held")? == 1,
-        }))
+    pub async fn active_tasks_of_repository(&mut self, repository: RepoId) -> Result<Vec<ActiveTask>, Error> {
+        sql(active_tasks!("state IN ('queued', 'running') AND repo_id = $1")).bind(repository).all(self).await
     }
 
-    pub async fn end_task(&mut self, task: TaskId, end: End, reason: Option<&str>) -> Result<(), Error> {
-        let update = self.sql("UPDATE tasks SET state = $2, reason = $3, finished_at = {now} WHERE id = $1");
-        // A task that waited its turn behind this one may go now.
-        self.wake_workers();
-        self.run(update.bind(task.0).bind(end.as_str()).bind(reason.map(text))).await.map(drop)
+    /// The subjects that tasks of this kind have had on a commit, oldest first.
+    pub async fn subjects_of_commit(
+        &mut self,
+        kind: JobKind,
+        repository: RepoId,
+        head: &Sha,
+    ) -> Result<Vec<Subject>, Error> {
+        let select = sql("SELECT repo_id, installation_id, name, pull_number, head, base_branch
+             FROM tasks JOIN repositories ON repositories.id = repo_id
+             WHERE repo_id = $1 AND head = $2 AND kind = $3 ORDER BY tasks.id");
+        select.bind(repository).bind(head).bind(kind).all(self).await
     }
 
-    /// Ends a review or publish task from outside: its worker is stopped, and its check run cancelled.
-    pub async fn revoke(&mut self, task: &Active, end: End, reason: &str) -> Result<(), Error> {
-        self.end_task(task.id, end, Some(reason)).await?;
-        self.stop_worker(task.id);
-        self.cancel_check(task.review, reason).await
+    pub async fn last_task_of_commit(
+        &mut self,
+        kind: JobKind,
+        subject: &Subject,
+    ) -> Result<Option<TaskStatus>, Error> {
+        let select = sql("SELECT id, state, reason FROM tasks
+             WHERE repo_id = $1 AND head = $2 AND kind = $3 ORDER BY id DESC LIMIT 1");
+        select.bind_commit(subject).bind(kind).optional(self).await
     }
-}
 
-/// Reads a task's columns together with its repository's `installation_id` and `name`.
-pub fn subject(row: &AnyRow) -> Result<Subject, Error> {
-    Ok(Subject {
-        repository: repository(row)?,
-        pull: PullNumber(row.try_get("pull_number")?),
-        head: parsed(row, "head")?,
-        base_branch: row.try_get("base_branch")?,
-    })
-}
+    /// The last task of this kind that works on a review, or the postponed one that it waits behind.
+    pub async fn last_task_of_review(
+        &mut self,
+        kind: JobKind,
+        review: TaskId,
+    ) -> Result<Option<TaskStatus>, Error> {
+        let select = sql("SELECT id, state, reason FROM tasks WHERE review_id = $1 AND kind = $2
+             ORDER BY (state = 'queued' AND reason IS NOT NULL) DESC, id DESC LIMIT 1");
+        select.bind(review).bind(kind).optional(self).await
+    }
 
-pub fn repository(row: &AnyRow) -> Result<Repository, Error> {
-    Ok(Repository {
-        id: RepoId(row.try_get("repo_id")?),
-        installation: InstallationId(row.try_get("installation_id")?),
-        name: parsed(row, "name")?,
-    })
-}
+    pub async fn job(&mut self, task: TaskId) -> Result<Job, Error> {
+        let select = sql("SELECT kind, payload FROM tasks WHERE id = $1");
+        let (kind, payload): (JobKind, Option<String>) = select.bind(task).one(self).await?;
+        decode_job(kind, payload.as_deref())
+    }
 
-pub fn parsed<T: std::str::FromStr<Err: ToString>>(row: &AnyRow, column: &str) -> Result<T, Error> {
-    row.try_get::<String, _>(column)?.parse().map_err(Error::unreadable)
+    /// A worker that runs a cancelled or superseded task is stopped.
+    pub async fn end_task(
+        &mut self,
+        task: TaskId,
+        state: TaskState,
+        reason: Option<&str>,
+    ) -> Result<(), Error> {
+        let update = sql("UPDATE tasks SET state = $2, reason = $3, finished_at = {now}, dedup_key = NULL, order_key = NULL
+             WHERE id = $1 AND state IN ('queued', 'running')
+             RETURNING id, kind, repo_id, pull_number, head, base_branch,
+                 (SELECT installation_id FROM repositories WHERE repositories.id = repo_id) AS installation_id,
+                 (SELECT name FROM repositories WHERE repositories.id = repo_id) AS name");
+        let update = update.bind(task).bind(state).bind(reason.map(text));
+        let Some(ended) = update.optional::<ActiveTask>(self).await? else { return Ok(()) };
+        if ended.kind.rules().affects_check {
+            self.mark_dirty(&ended.subject);
+        }
+        if matches!(state, TaskState::Cancelled | TaskState::Superseded) {
+            self.on_commit.stopped_tasks.push(task);
+        }
+        // A task that waited behind this one may run now.
+        self.on_commit.queue_changed = true;
+        Ok(())
+    }
+
+    pub async fn set_outcome(&mut self, task: TaskId, outcome: Option<&str>) -> Result<(), Error> {
+        sql("UPDATE tasks SET outcome = $2 WHERE id = $1").bind(task).bind(outcome).execute(self).await
+    }
 }

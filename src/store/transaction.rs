@@ -1,130 +1,148 @@
-//! A write transaction, which tells the process's workers what it did once it has committed.
+//! The connection pools, and a transaction that notifies this process's workers once it has committed.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::any::AnyRow;
-use sqlx::{Any, Transaction};
-use tokio::sync::OwnedSemaphorePermit;
+use sqlx::{Any, AnyPool, Transaction};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, watch};
 
-use super::dialect::Statement;
-use super::events::Outbox;
-use super::{Claim, Error, Store};
+use super::dialect::Dialect;
+use super::error::Error;
+use super::lease::Lease;
 use crate::domain::{Subject, TaskId};
 
-const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
+const WRITER_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Store(pub(super) Arc<Shared>);
+
+pub(super) struct Shared {
+    pub dialect: Dialect,
+    /// On SQLite a single connection, so that writers queue in order instead of polling for the file's lock.
+    pub writers: AnyPool,
+    readers: AnyPool,
+    /// Jobs queue here rather than in the pool, so that a webhook waits for one of them and not for all.
+    writer_permits: Arc<Semaphore>,
+    queue_changed: watch::Sender<()>,
+    repositories_changed: watch::Sender<()>,
+    stopped_tasks: broadcast::Sender<TaskId>,
+    /// Tells other processes that this one has the SQLite database open.
+    _lock_file: Option<File>,
+}
 
 /// Rolls back when dropped.
 pub struct Tx {
-    store: Store,
-    inner: Transaction<'static, Any>,
-    queue_changed: bool,
-    estate_changed: bool,
-    revoked: Vec<TaskId>,
-    /// The fenced task, and its events that wait to be stored.
-    events: Option<(TaskId, Arc<Outbox>)>,
-    _place: Option<OwnedSemaphorePermit>,
+    pub(super) store: Store,
+    pub(super) connection: Connection,
+    pub(super) on_commit: OnCommit,
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
+pub(super) enum Connection {
+    Transaction(Transaction<'static, Any>),
+    /// Each statement is a transaction of its own.
+    Pool(AnyPool),
+}
+
+#[derive(Default)]
+pub(super) struct OnCommit {
+    pub dirty_commits: Vec<Subject>,
+    /// The lease that was checked. Its buffered events are stored too.
+    pub lease: Option<Lease>,
+    pub stopped_tasks: Vec<TaskId>,
+    pub queue_changed: bool,
+    pub repositories_changed: bool,
 }
 
 impl Store {
-    /// These queue outside the pool, so that a webhook waits for one of them and not for all.
-    pub(super) async fn begin(&self) -> Result<Tx, Error> {
-        let place = self.0.places.clone().acquire_owned();
-        let place = tokio::time::timeout(QUEUE_TIMEOUT, place).await.ok().and_then(Result::ok);
-        let place = place.ok_or_else(|| Error::Unavailable("too many writes are waiting".to_owned()))?;
-        Ok(Tx { _place: Some(place), ..self.begin_ahead().await? })
+    pub(super) fn new(dialect: Dialect, writers: AnyPool, readers: AnyPool, lock_file: Option<File>) -> Self {
+        Self(Arc::new(Shared {
+            dialect,
+            writer_permits: Semaphore::new(writers.options().get_max_connections() as usize).into(),
+            writers,
+            readers,
+            queue_changed: watch::Sender::new(()),
+            repositories_changed: watch::Sender::new(()),
+            stopped_tasks: broadcast::Sender::new(256),
+            _lock_file: lock_file,
+        }))
     }
 
-    /// For webhooks, whose sender is waiting.
-    pub(super) async fn begin_ahead(&self) -> Result<Tx, Error> {
-        let (pool, begin) = (self.0.writers.clone(), self.0.dialect.begin());
+    pub async fn begin(&self) -> Result<Tx, Error> {
+        let permit = self.0.writer_permits.clone().acquire_owned();
+        let Ok(Ok(permit)) = tokio::time::timeout(WRITER_TIMEOUT, permit).await else {
+            return Err(Error::Unavailable("too many writes are waiting".to_owned()));
+        };
+        Ok(Tx { _permit: Some(permit), ..self.begin_urgent().await? })
+    }
+
+    /// Goes ahead of the jobs' transactions. For webhooks, whose sender is waiting.
+    pub async fn begin_urgent(&self) -> Result<Tx, Error> {
+        let pool = self.0.writers.clone();
+        let begin = self.0.dialect.begin();
         // Dropped half-way, `BEGIN` could return its connection to the pool with the transaction open.
         let begun = tokio::spawn(async move { pool.begin_with(begin).await }).await;
-        let inner = begun.map_err(|error| Error::Unavailable(error.to_string()))??;
-        Ok(Tx {
-            store: self.clone(),
-            inner,
-            queue_changed: false,
-            estate_changed: false,
-            revoked: Vec::new(),
-            events: None,
-            _place: None,
-        })
+        let transaction = begun.map_err(|error| Error::Unavailable(error.to_string()))??;
+        Ok(self.wrap(Connection::Transaction(transaction)))
     }
 
-    /// Begins a transaction that holds the claim, and may add or end tasks of the claim's pull request.
-    pub(super) async fn begin_for(&self, claim: &Claim) -> Result<Tx, Error> {
-        let mut tx = self.begin().await?;
-        tx.lock_pull(&claim.task.subject).await?;
-        tx.fence(claim).await?;
-        Ok(tx)
+    /// For reading without a lock. It needs no commit.
+    pub fn read(&self) -> Tx {
+        self.wrap(Connection::Pool(self.0.readers.clone()))
+    }
+
+    /// For single writes, which need no commit either.
+    pub(super) fn autocommit(&self) -> Tx {
+        self.wrap(Connection::Pool(self.0.writers.clone()))
+    }
+
+    fn wrap(&self, connection: Connection) -> Tx {
+        Tx { store: self.clone(), connection, on_commit: OnCommit::default(), _permit: None }
+    }
+
+    /// Fires when this process may have made a task claimable. Other processes' work must be polled for.
+    pub fn queue_changes(&self) -> watch::Receiver<()> {
+        self.0.queue_changed.subscribe()
+    }
+
+    /// Fires when this process learns that the App has gained or lost a repository.
+    pub fn repository_changes(&self) -> watch::Receiver<()> {
+        self.0.repositories_changed.subscribe()
+    }
+
+    /// The tasks that this process cancels or supersedes from now on.
+    pub fn stopped_tasks(&self) -> broadcast::Receiver<TaskId> {
+        self.0.stopped_tasks.subscribe()
+    }
+
+    /// Lets SQLite merge its log into the database's file. A connection that hangs is not waited for.
+    pub async fn close(&self) {
+        let closing = async {
+            self.0.readers.close().await;
+            self.0.writers.close().await;
+        };
+        tokio::time::timeout(Duration::from_secs(2), closing).await.ok();
     }
 }
 
 impl Tx {
-    pub fn sql(&self, text: &'static str) -> Statement {
-        self.store.sql(text)
-    }
-
-    /// Returns the number of rows changed.
-    pub async fn run(&mut self, statement: Statement) -> Result<u64, Error> {
-        Ok(statement.execute(&mut *self.inner).await?.rows_affected())
-    }
-
-    pub async fn rows(&mut self, statement: Statement) -> Result<Vec<AnyRow>, Error> {
-        Ok(statement.fetch_all(&mut *self.inner).await?)
-    }
-
-    pub async fn row(&mut self, statement: Statement) -> Result<Option<AnyRow>, Error> {
-        Ok(self.rows(statement).await?.pop())
-    }
-
-    pub async fn one(&mut self, statement: Statement) -> Result<AnyRow, Error> {
-        self.row(statement).await?.ok_or(Error::Database(sqlx::Error::RowNotFound))
-    }
-
-    pub async fn lock_pull(&mut self, subject: &Subject) -> Result<(), Error> {
-        let lock = self.sql("UPDATE pulls SET version = version WHERE repo_id = $1 AND number = $2");
-        self.run(lock.bind(subject.repository.id.0).bind(subject.pull.0)).await.map(drop)
-    }
-
-    /// Fails unless the claim still holds, and locks the task so that it holds until the commit.
-    pub async fn fence(&mut self, claim: &Claim) -> Result<(), Error> {
-        let lock =
-            self.sql("UPDATE tasks SET epoch = epoch WHERE id = $1 AND epoch = $2 AND state = 'running'");
-        if self.run(lock.bind(claim.task.id.0).bind(claim.epoch)).await? == 0 {
-            return Err(Error::Fenced);
-        }
-        self.events = Some((claim.task.id, claim.outbox.clone()));
-        Ok(())
-    }
-
-    pub fn wake_workers(&mut self) {
-        self.queue_changed = true;
-    }
-
-    pub fn wake_upkeep(&mut self) {
-        self.estate_changed = true;
-    }
-
-    pub fn stop_worker(&mut self, task: TaskId) {
-        self.revoked.push(task);
-    }
-
     pub async fn commit(mut self) -> Result<(), Error> {
-        if let Some((task, outbox)) = self.events.take() {
-            self.add_events(task, outbox).await?;
+        self.save_buffered_events().await?;
+        self.save_dirty_commits().await?;
+        if let Connection::Transaction(transaction) = self.connection {
+            transaction.commit().await?;
         }
-        self.inner.commit().await?;
-        for task in self.revoked {
+        let shared = &self.store.0;
+        for task in self.on_commit.stopped_tasks {
             // It fails only when no task is running here, and then there is none to stop.
-            self.store.0.revoked.send(task).ok();
+            shared.stopped_tasks.send(task).ok();
         }
-        if self.estate_changed {
-            self.store.0.estate_changed.send_replace(());
+        if self.on_commit.repositories_changed {
+            shared.repositories_changed.send_replace(());
         }
-        if self.queue_changed {
-            self.store.0.queue_changed.send_replace(());
+        if self.on_commit.queue_changed {
+            shared.queue_changed.send_replace(());
         }
         Ok(())
     }

@@ -3,23 +3,20 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use sqlx::Row;
-use sqlx::any::AnyRow;
+use sqlx::FromRow;
 
-use super::dialect::{integer, text};
-use super::transaction::Tx;
-use super::{Error, Store};
+use super::columns::{integer, text};
+use super::query::sql;
+use super::{Error, Tx};
 use crate::domain::text::prefix;
 use crate::domain::{Review, RoleUsage, Spender, Stage, StageUsage, TaskId, Tokens, Usage};
 
 pub const NANO_PER_USD: f64 = 1e9;
 /// Models and roles are part of a key, whose size PostgreSQL limits.
 const MAX_NAME_BYTES: usize = 500;
-const SELECT: &str = "SELECT * FROM task_usage WHERE task_id = $1";
 
 /// A usage in whole numbers, so that an estimate can be taken back exactly.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, FromRow)]
 pub struct Counts {
     calls: i64,
     input_tokens: i64,
@@ -87,33 +84,16 @@ impl Counts {
 /// One task's rows, in the order of the stages.
 pub struct TaskUsage(BTreeMap<Spender, Counts>);
 
-impl TaskUsage {
-    fn read(rows: &[AnyRow]) -> Result<Self, Error> {
-        let mut spenders = BTreeMap::new();
-        for row in rows {
-            let stage =
-                serde_json::from_value(json!(row.try_get::<&str, _>("stage")?)).map_err(Error::unreadable)?;
-            let counts = Counts {
-                calls: row.try_get("calls")?,
-                input_tokens: row.try_get("input_tokens")?,
-                cache_read_tokens: row.try_get("cache_read_tokens")?,
-                cache_write_tokens: row.try_get("cache_write_tokens")?,
-                output_tokens: row.try_get("output_tokens")?,
-                nano_usd: row.try_get("nano_usd")?,
-                unpriced_calls: row.try_get("unpriced_calls")?,
-                estimated_calls: row.try_get("estimated_calls")?,
-            };
-            // A call that was reserved and then not made leaves zeros.
-            if counts != Counts::default() {
-                spenders.insert(
-                    Spender { stage, model: row.try_get("model")?, role: row.try_get("role")? },
-                    counts,
-                );
-            }
-        }
-        Ok(Self(spenders))
-    }
+#[derive(FromRow)]
+struct UsageRow {
+    stage: Stage,
+    model: String,
+    role: String,
+    #[sqlx(flatten)]
+    counts: Counts,
+}
 
+impl TaskUsage {
     /// Also true of a task that an earlier release finished, whose report has the only figures.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -153,22 +133,21 @@ impl TaskUsage {
     }
 
     /// Replaces the engine's figures, which miss what earlier attempts left unfinished.
-    pub(super) fn apply_to(&self, review: &mut Review) {
+    pub fn apply_to(&self, review: &mut Review) {
         review.usage = self.total();
         review.stages = self.stages(&review.stages);
         review.roles = self.roles();
     }
 }
 
-impl Store {
-    pub async fn usage(&self, task: TaskId) -> Result<TaskUsage, Error> {
-        TaskUsage::read(&self.sql(SELECT).bind(task.0).fetch_all(&self.0.readers).await?)
-    }
-}
-
 impl Tx {
-    pub(super) async fn usage(&mut self, task: TaskId) -> Result<TaskUsage, Error> {
-        TaskUsage::read(&self.rows(self.sql(SELECT).bind(task.0)).await?)
+    pub async fn usage(&mut self, task: TaskId) -> Result<TaskUsage, Error> {
+        let mut rows: Vec<UsageRow> =
+            sql("SELECT * FROM task_usage WHERE task_id = $1").bind(task).all(self).await?;
+        // A call that was reserved and then not made leaves zeros.
+        rows.retain(|row| row.counts != Counts::default());
+        let entry = |UsageRow { stage, model, role, counts }| (Spender { stage, model, role }, counts);
+        Ok(TaskUsage(rows.into_iter().map(entry).collect()))
     }
 
     /// The caller holds the task's lock. Counts are negative where an estimate was too high.
@@ -178,8 +157,7 @@ impl Tx {
         spender: &Spender,
         change: Counts,
     ) -> Result<(), Error> {
-        let upsert = self
-            .sql(
+        let upsert = sql(
                 "INSERT INTO task_usage AS used (task_id, stage, model, role, calls, input_tokens, cache_read_tokens,
                      cache_write_tokens, output_tokens, nano_usd, unpriced_calls, estimated_calls)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
@@ -189,8 +167,8 @@ impl Tx {
                      nano_usd = used.nano_usd + $10, unpriced_calls = used.unpriced_calls + $11,
                      estimated_calls = used.estimated_calls + $12",
             )
-            .bind(task.0)
-            .bind(spender.stage.to_string())
+            .bind(task)
+            .bind(spender.stage)
             .bind(text(prefix(&spender.model, MAX_NAME_BYTES)))
             .bind(text(prefix(&spender.role, MAX_NAME_BYTES)))
             .bind(change.calls)
@@ -201,21 +179,19 @@ impl Tx {
             .bind(change.nano_usd)
             .bind(change.unpriced_calls)
             .bind(change.estimated_calls);
-        self.run(upsert).await?;
+        upsert.execute(self).await?;
 
         let tokens =
             change.input_tokens + change.cache_read_tokens + change.cache_write_tokens + change.output_tokens;
-        let update = self
-            .sql(
-                "UPDATE tasks SET used_tokens = used_tokens + $2, used_nano_usd = used_nano_usd + $3,
+        let update =
+            sql("UPDATE tasks SET used_tokens = used_tokens + $2, used_nano_usd = used_nano_usd + $3,
                      unpriced_calls = unpriced_calls + $4, estimated_calls = estimated_calls + $5
-                 WHERE id = $1",
-            )
-            .bind(task.0)
+                 WHERE id = $1")
+            .bind(task)
             .bind(tokens)
             .bind(change.nano_usd)
             .bind(change.unpriced_calls)
             .bind(change.estimated_calls);
-        self.run(update).await.map(drop)
+        update.execute(self).await
     }
 }

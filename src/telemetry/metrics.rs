@@ -10,8 +10,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::domain::job::JobKind;
 use crate::domain::verdict::Outcome;
-use crate::domain::{InstallationId, Stage, TaskKind, Usage};
+use crate::domain::{InstallationId, Stage, Usage};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -50,7 +51,7 @@ impl Metrics {
             github_remaining: Family::default(),
         };
         // Prometheus sees no increase in a series that starts at 1, and these are what operators alert on.
-        for kind in TaskKind::ALL {
+        for &kind in <JobKind as strum::VariantArray>::VARIANTS {
             for ending in ["postponed", "given_up"] {
                 metrics.count_attempts(kind, ending, 0.0);
             }
@@ -100,11 +101,11 @@ impl Metrics {
         self.webhooks.get_or_create(&vec![("status", status.to_string())]).inc();
     }
 
-    pub fn attempt(&self, kind: TaskKind, ending: &str) {
+    pub fn attempt(&self, kind: JobKind, ending: &str) {
         self.count_attempts(kind, ending, 1.0);
     }
 
-    fn count_attempts(&self, kind: TaskKind, ending: &str, number: f64) {
+    fn count_attempts(&self, kind: JobKind, ending: &str, number: f64) {
         let labels = vec![("kind", kind.to_string()), ("ending", ending.to_owned())];
         self.attempts.get_or_create(&labels).inc_by(number);
     }

@@ -1,7 +1,9 @@
 //! Whatever path a pull request takes, its head ends with one current, finished check run.
 
 use crate::support::samples::{health_check, sql_injection, user_lookup};
-use crate::support::{Change, Conclusion, Fault, Proposal, ReviewState, World};
+use crate::support::{
+    Change, Conclusion, Fault, Finding, Proposal, ReviewState, Setup, World, assert_says, only,
+};
 
 #[tokio::test]
 async fn going_back_to_a_head_that_passed_rechecks_the_later_blocker_and_lifts_its_block() {
@@ -55,7 +57,7 @@ async fn reopening_after_a_complete_review_changes_nothing() {
 }
 
 #[tokio::test]
-async fn upkeep_concludes_the_run_when_publishing_is_given_up() {
+async fn the_check_concludes_when_publishing_is_given_up() {
     let world = World::start().await;
     world.model.finds("code-reviewer", sql_injection());
     let verifier = world.model.hold("verifier");
@@ -83,4 +85,72 @@ async fn a_report_is_published_while_reviews_fill_every_worker() {
     blocked.reached().await;
 
     assert_eq!(first.settled_check().await, Conclusion::Success);
+}
+
+#[test]
+fn only_the_reconciler_has_code_that_writes_a_check_run() {
+    let files_with = |text: &str| {
+        let mut git = std::process::Command::new("git");
+        git.args(["grep", "--no-index", "--files-with-matches", "-E", text, "src"])
+            .current_dir(env!("CARGO_MANIFEST_DIR"));
+        String::from_utf8(git.output().unwrap().stdout).unwrap()
+    };
+
+    assert_eq!(files_with(r"\.(create|update)_check_run\("), "src/jobs/sync_check.rs\n");
+    assert_eq!(files_with(r#""/check-runs|checks\(\)"#), "src/github/check_runs.rs\n");
+}
+
+#[tokio::test]
+async fn while_the_reconciler_cannot_work_nothing_else_writes_a_check_run() {
+    let world = World::set_up(Setup { without_worker: true, ..Setup::default() }).await;
+    world.model.finds("code-reviewer", sql_injection());
+    let pull = world.open_pull(user_lookup()).await;
+    // A task whose lease never expires stands for a reconciler that is stuck.
+    let stuck = "UPDATE tasks SET state = 'running', due_at = due_at + 3600000 WHERE kind = 'check'";
+    world.database.execute(stuck).await;
+    let _worker = world.worker("").await;
+    let others_end = async || {
+        let active = "tasks WHERE kind <> 'check' AND finished_at IS NULL";
+        world.until("the others end", async || (world.database.count(active).await == 0).then_some(())).await;
+    };
+
+    others_end().await;
+    for command in ["/review full", "/tribunal pause", "/tribunal override The shop is down"] {
+        pull.comment("maintainer", command).await;
+        others_end().await;
+    }
+    pull.close().await;
+    pull.reopen().await;
+    others_end().await;
+
+    assert_eq!(pull.review_states(), [ReviewState::Dismissed]);
+    assert!(pull.checks_on(&pull.head()).is_empty());
+    world.database.execute("UPDATE tasks SET due_at = 0 WHERE kind = 'check'").await;
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    assert_eq!(only(pull.checks_on(&pull.head())).statuses, ["completed"]);
+}
+
+#[tokio::test]
+async fn a_run_that_github_creates_late_is_found_and_ended() {
+    let world = World::start().await;
+    world.github.fail_once("checks/create", Fault::Html(502));
+    let pull = world.settled_pull(health_check(), Conclusion::Success).await;
+    world.github.state().create_late_run(world.repo, &pull.head());
+
+    world.database.execute("UPDATE commits SET recheck_at = 0 WHERE recheck_at IS NOT NULL").await;
+
+    assert_eq!((pull.settled_check().await, pull.checks_on(&pull.head()).len()), (Conclusion::Success, 2));
+}
+
+#[tokio::test]
+async fn dismissing_a_finding_that_does_not_block_never_interrupts_the_pass() {
+    let world = World::with("defaults.gate.block_on = 'critical'").await;
+    let finding = Finding { severity: "important".into(), ..sql_injection() };
+    world.model.finds("code-reviewer", finding.clone());
+    let pull = world.settled_pull(user_lookup(), Conclusion::Success).await;
+
+    pull.command_in(pull.thread(&finding), "maintainer", "/tribunal dismiss It is internal").await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    assert_says(&only(pull.checks_on(&pull.head())).output(), &["It is internal"]);
 }

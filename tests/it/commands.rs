@@ -2,6 +2,8 @@
 
 use futures::future::join_all;
 
+use serde_json::json;
+
 use crate::support::github::Delivery;
 use crate::support::samples::{health_check, notes, sql_injection};
 use crate::support::{
@@ -434,4 +436,69 @@ async fn an_incomplete_deep_review_stays_deep_when_it_is_retried_or_rerun() {
     pull.rerun("author").await;
     world.idle().await;
     assert_eq!((pull.settled_check().await, deep_reviews(&world).await), (Conclusion::Success, 3));
+}
+
+#[tokio::test]
+async fn comments_the_api_and_the_dashboard_share_one_limit_on_paid_commands() {
+    let world =
+        World::with(&format!("limits.paid_commands_per_hour = 2\n{}", World::sign_in_settings())).await;
+    let pull = world.blocked_pull().await;
+    let (person, operator) = (world.signed_in("maintainer").await, world.operator());
+    let retry = async || person.submit(&format!("/runs/{}/retry", pull.review_id().await), &[]).await;
+    pull.command("maintainer", "/review full").await;
+    retry().await.location();
+    world.idle().await;
+    for _ in 0..2 {
+        operator.post("/api/tasks", pull.task(json!({ "full": true }))).await.json(201);
+        world.idle().await;
+    }
+    let calls = world.model.calls();
+
+    assert_says(&pull.command("maintainer", "/review full").await, &["paid_commands_per_hour"]);
+    assert_says(retry().await.page(429), &["paid_commands_per_hour"]);
+    let review = pull.review_path().await;
+    for (path, body) in [
+        ("/api/tasks".to_owned(), pull.task(json!({ "full": true }))),
+        ("/api/tasks".to_owned(), pull.task(json!({ "taskType": "cross-review" }))),
+        (format!("{review}/retry"), json!({})),
+        (format!("{review}/resolve"), json!({})),
+        (format!("{review}/amend"), json!({ "instruction": "Be brief" })),
+    ] {
+        assert_says(operator.post(&path, body).await.page(429), &["paid_commands_per_hour"]);
+    }
+    world.idle().await;
+    assert_eq!(world.model.calls(), calls);
+}
+
+#[tokio::test]
+async fn a_cross_review_that_is_refused_for_the_limit_leaves_the_running_one_alone() {
+    let world = World::to_fix("limits.paid_commands_per_hour = 1", "[fix]").await;
+    let pull = world.settled_pull(health_check().describe("Adds a health check."), Conclusion::Success).await;
+    let reviewer = world.model.hold("cross-reviewer");
+    pull.comment("author", "/tribunal cross-review anthropic").await;
+    reviewer.reached().await;
+    pull.push_empty_commit().await;
+
+    assert_says(
+        &pull.command("author", "/tribunal cross-review anthropic").await,
+        &["paid_commands_per_hour"],
+    );
+
+    reviewer.release();
+    world.idle().await;
+    assert_eq!(world.database.count("tasks WHERE kind = 'cross-review' AND state = 'succeeded'").await, 1);
+}
+
+#[tokio::test]
+async fn the_api_is_refused_on_an_exempt_branch_as_a_comment_is() {
+    let world = World::with("defaults.review.skip_branches = ['release']").await;
+    world.push("release", notes("release"));
+    let pull = world.open_pull(Proposal::from(health_check()).against("release")).await;
+
+    let by_api = world.operator().post("/api/tasks", pull.task(json!({}))).await.json(409);
+
+    assert_says(
+        &pull.command("author", "/review").await,
+        &[by_api["error"].as_str().unwrap(), "skip_branches"],
+    );
 }

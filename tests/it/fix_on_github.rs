@@ -238,7 +238,30 @@ async fn it_waits_for_the_review_and_can_be_cancelled() {
 
     judgement.hung_up().await;
     assert_eq!((pull.head(), pull.settled_check().await), (head, Conclusion::Failure));
-    assert_eq!(world.database.count("commissions WHERE report LIKE '%diff --git%'").await, 1);
+    assert_eq!(world.database.count("task_results WHERE json LIKE '%diff --git%'").await, 1);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn it_can_be_cancelled_on_a_draft_or_closed_pull_request_and_then_pushes_nothing() {
+    for is_draft in [true, false] {
+        let world = World::to_fix("", "[fix]").await;
+        let pull = fixable(&world).await;
+        let (head, judgement) = (pull.head(), world.model.hold("cross-reviewer"));
+        pull.comment("author", "/tribunal fix").await;
+        judgement.reached().await;
+        if is_draft {
+            pull.convert_to_draft().await
+        } else {
+            pull.close().await
+        }
+
+        assert_says(&pull.command("author", "/tribunal cancel").await, &["Cancelled"]);
+
+        judgement.hung_up().await;
+        world.idle().await;
+        assert_eq!((pull.head(), world.github.requests_to("git/push").len()), (head, 0));
+    }
 }
 
 #[tokio::test]
@@ -251,7 +274,7 @@ async fn a_restart_in_mid_fix_keeps_the_patch_even_if_the_next_attempt_fails() {
     judgement.reached().await;
     world.model.answers("fixer", Answer::Refusal);
     // A coding CLI, for one, has no turns to replay.
-    world.database.execute("DELETE FROM steps WHERE key LIKE 'turn/%'").await;
+    world.database.execute("DELETE FROM checkpoints WHERE key LIKE 'turn/%'").await;
 
     world.restart().await;
     world.idle().await;

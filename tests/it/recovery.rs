@@ -40,7 +40,8 @@ async fn after_kill_9_amid_the_panel_only_the_unfinished_agent_runs_again() {
     let finished = PANEL.len() as i64;
     world
         .until("the others are stored", async || {
-            (world.database.count("steps WHERE value LIKE '{\"answers\"%'").await >= finished).then_some(())
+            (world.database.count("checkpoints WHERE value LIKE '{\"answers\"%'").await >= finished)
+                .then_some(())
         })
         .await;
     let calls = world.model.calls();

@@ -110,7 +110,7 @@ async fn pruning_takes_what_is_old_and_leaves_every_block_standing() {
         .await
         .json(201);
     world.idle().await;
-    assert_eq!(world.database.count("commissions WHERE report IS NOT NULL").await, 1);
+    assert_eq!(world.database.count("task_results WHERE json LIKE '%reviewer%'").await, 1);
     closed.close().await;
     world.idle().await;
     let age = async |days: i64| {
@@ -140,7 +140,7 @@ async fn pruning_takes_what_is_old_and_leaves_every_block_standing() {
     assert_says(api.get(&format!("/runs/{pruned}")).await.page(200), &["blocked"]);
     world
         .until("the cross-review is pruned", async || {
-            (world.database.count("commissions WHERE report IS NULL").await == 1).then_some(())
+            (world.database.count("task_results WHERE json LIKE '%reviewer%'").await == 0).then_some(())
         })
         .await;
     api.get(&format!("/runs/{}", judged["id"])).await.page(200);

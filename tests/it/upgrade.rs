@@ -51,6 +51,15 @@ async fn format_5_keeps_every_row_and_its_edits_timelines_cross_reviews_and_prop
     assert_eq!(inserts.len(), 16);
     for insert in inserts {
         let (table, stored) = (insert.split(' ').next().unwrap(), insert.matches("\n    (").count());
+        let table = match table {
+            // Only commits whose check is unfinished need a row.
+            "checks" => continue,
+            "orders" => "command_batches",
+            "commissions" => "task_results",
+            "allowances" => "write_counts",
+            "turns" => "last_claims",
+            table => table,
+        };
         assert!(world.database.count(table).await >= stored as i64, "{table}");
     }
     let api = world.operator();
@@ -86,6 +95,35 @@ async fn format_5_shows_what_its_tasks_used_without_the_worst_cases_that_they_he
     assert_eq!(api.get("/api/tasks/1/report").await.json(200)["usage"]["calls"], 8);
     assert_says(api.get("/runs/1").await.page(200), &["about $0.02"]);
     assert_says(api.get("/runs/7").await.page(200), &["<td>1,060</td>"]);
+}
+
+#[tokio::test]
+async fn format_5_carries_on_with_its_queued_tasks_and_open_checks() {
+    let world = World::stopped(Setup::default()).await;
+    let pull = world.open_pull(user_lookup()).await;
+    world.github.state().create_late_run(world.repo, &pull.head());
+    world.model.explains("It is reachable from the route.");
+    world
+        .database
+        .restore(5, &[include_str!("formats/5.sql"), include_str!("formats/5-queued.sql")].concat())
+        .await;
+
+    world.restart().await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+    assert_eq!((pull.checks_on(&pull.head()).len(), world.model.requests_by("code-reviewer").len()), (1, 0));
+    let replies = pull.comments().join("\n");
+    assert_says(
+        &replies,
+        &["Accepted.", "| Setting |", "It is reachable", "Fixing is off", "no part `nothing`"],
+    );
+    assert_eq!(
+        (pull.comments().len(), world.database.count("pulls WHERE paused_by IS NOT NULL").await),
+        (5, 0)
+    );
+    let asked =
+        world.model.requests().into_iter().filter(|request| request.shows(r#"Why "}],"writtenAt": here?"#));
+    assert_eq!(asked.count(), 1);
 }
 
 #[tokio::test]

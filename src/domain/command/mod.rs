@@ -1,13 +1,36 @@
-//! What people can tell Tribunal to do, in a comment or with a button of the check.
+//! What people can tell Tribunal to do, and how it is spelled in a comment. `service/commands/` executes it.
 
 mod parse;
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 
-pub use parse::parse;
-
+pub use self::parse::parse;
+use super::document::is_section;
 use super::fix::Selection;
-use super::{Scope, TaskId, TaskKind};
+use super::text::{one_line, shorten};
+use super::{FindingId, Scope, family};
+
+const MAX_REASON_BYTES: usize = 1000;
+
+pub const HELP: &str = "\
+| Command | What it does |
+|---|---|
+| `/tribunal review` | Reviews what has not been reviewed yet |
+| `/tribunal review full` | Reviews the whole change again |
+| `/tribunal review deep` | Reviews the whole change again at depth `deep`, which reads more and costs more |
+| `/tribunal cancel` | Stops every task of this pull request that calls a model |
+| `/tribunal pause`, `/tribunal resume` | Turns automatic reviews of this pull request off and on |
+| `/tribunal dismiss ID reason` | Closes a finding until its code changes; in its own thread the id is not needed |
+| `/tribunal override reason` | Passes the check for this commit; for maintainers |
+| `/tribunal ask question` | Answers a question about the change or a finding |
+| `/tribunal fix [ids or a severity]` | Fixes open findings, and pushes the fix once it has passed tests and cross-review |
+| `/tribunal cross-review [family]` | Has another model family judge the change against its issue and description |
+| `/tribunal amend [parts:] instruction` | Has a model reword the last review, or the named parts of it |
+| `/tribunal config` | Shows the settings in force |
+| `/tribunal help` | Shows this list |
+
+A command stands on a line of its own, and needs write access.";
 
 /// The arguments are a closed set: free text is only ever a reason, a question or an instruction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,50 +68,79 @@ impl Command {
     pub fn is_plain(&self) -> bool {
         matches!(self, Self::Review { plain: true, .. } | Self::Unknown { plain: true, .. })
     }
+
+    pub fn required_role(&self) -> Role {
+        if matches!(self, Self::Override(_)) { Role::Maintainer } else { Role::Writer }
+    }
+
+    fn from_line(line: &str) -> Option<Command> {
+        let (name, rest) =
+            first_word(line.strip_prefix('/').filter(|rest| rest.starts_with(char::is_alphabetic))?);
+        let plain = name == "review";
+        let unknown = || Command::Unknown { line: shorten(&one_line(line), 100), plain };
+        let (verb, rest) = match name.as_str() {
+            "review" => (name.clone(), rest),
+            "tribunal" => first_word(rest),
+            _ => return (strsim::damerau_levenshtein(&name, "tribunal") <= 2).then(unknown),
+        };
+        let reason = || shorten(&one_line(rest), MAX_REASON_BYTES);
+        Some(match (verb.as_str(), normalize(rest).as_str()) {
+            ("review", "") => Command::Review { scope: Scope::Changes, plain },
+            ("review", "full") => Command::Review { scope: Scope::Full, plain },
+            ("review", "deep") => Command::Review { scope: Scope::Deep, plain },
+            ("cancel", "") => Command::Cancel,
+            ("pause", "") => Command::Pause,
+            ("resume", "") => Command::Resume,
+            ("config", "") => Command::Config,
+            ("help" | "", _) => Command::Help,
+            ("fix", words) => {
+                Selection::parse(words).map_or_else(|_| unknown(), |it| Command::Start(Work::Fix(it)))
+            }
+            ("cross-review", "") => Command::Start(Work::CrossReview(None)),
+            ("cross-review", word) => {
+                family::stated(word).map_or_else(|_| unknown(), |it| Command::Start(Work::CrossReview(it)))
+            }
+            ("amend", _) => amendment(rest),
+            ("dismiss", _) => Command::Dismiss(reason()),
+            ("override", _) => Command::Override(reason()),
+            ("ask", _) => Command::Ask(format!("{rest}\n")),
+            _ => unknown(),
+        })
+    }
 }
 
-/// Work that is done only when someone asks for it.
+/// The words before a colon are names of parts only if each of them could be one.
+fn amendment(words: &str) -> Command {
+    let is_part = |name: &String| is_section(name) || FindingId::is_shaped(name);
+    let (names, rest) = words.split_once(':').unwrap_or(("", words));
+    let names = names.split([' ', ',', '`']).filter(|name| !name.is_empty());
+    match names.map(str::to_lowercase).collect::<Vec<_>>() {
+        parts if parts.iter().all(is_part) => Command::Amend { parts, instruction: format!("{rest}\n") },
+        _ => Command::Amend { parts: Vec::new(), instruction: format!("{words}\n") },
+    }
+}
+
+fn first_word(text: &str) -> (String, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (normalize(word), rest.trim())
+}
+
+fn normalize(word: &str) -> String {
+    word.trim_end_matches(['.', ',', ':', '!']).to_lowercase()
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Work {
     Fix(Selection),
-    /// With the implementer's family, if it is stated.
+    /// With the model family that wrote the change, if it is stated.
     CrossReview(Option<String>),
-    /// With no `parts`, the whole document may change.
-    Amend {
-        review: TaskId,
-        parts: Vec<String>,
-        instruction: String,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Commission {
-    pub by: String,
-    /// Where it was asked for, unless through the API or the dashboard.
-    pub source: Option<Source>,
-    pub work: Work,
-}
-
-impl Commission {
-    /// A fix or a cross-review concerns everyone on the pull request, however it was asked for.
-    pub fn place_of_answer(&self) -> Source {
-        self.source.unwrap_or(Source::Check)
-    }
-
-    pub fn kind(&self) -> TaskKind {
-        match self.work {
-            Work::Fix(_) => TaskKind::Fix,
-            Work::CrossReview(_) => TaskKind::CrossReview,
-            Work::Amend { .. } => TaskKind::Amend,
-        }
-    }
 }
 
 /// The commands of one comment or one click.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Order {
+pub struct CommandBatch {
     pub author: String,
     pub source: Source,
     pub commands: Vec<Command>,
@@ -96,6 +148,7 @@ pub struct Order {
     pub written_at: Option<i64>,
 }
 
+/// Where a command was given, and so where its reply goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Source {
@@ -107,6 +160,7 @@ pub enum Source {
         comment: i64,
         thread: i64,
     },
+    /// A button of the check. The reply goes to the conversation.
     Check,
 }
 
@@ -118,7 +172,8 @@ pub enum Role {
     Maintainer,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Button {
     Review,
     Full,
@@ -126,16 +181,8 @@ pub enum Button {
 }
 
 impl Button {
-    pub fn named(identifier: &str) -> Option<Self> {
-        [Self::Review, Self::Full, Self::Resume].into_iter().find(|button| button.identifier() == identifier)
-    }
-
     pub fn identifier(self) -> &'static str {
-        match self {
-            Self::Review => "review",
-            Self::Full => "full",
-            Self::Resume => "resume",
-        }
+        self.into()
     }
 
     pub fn command(self) -> Command {

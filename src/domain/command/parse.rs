@@ -4,15 +4,10 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::{Command, Work};
-use crate::domain::FindingId;
-use crate::domain::document::is_section;
-use crate::domain::fix::Selection;
-use crate::domain::text::{one_line, shorten};
-use crate::domain::{Scope, family};
+use super::Command;
+use crate::domain::text::shorten;
 
 const MAX_COMMANDS: usize = 20;
-const MAX_REASON_BYTES: usize = 1000;
 const MAX_QUESTION_BYTES: usize = 4000;
 
 /// A command is a line that starts with `/tribunal` or `/review`. A question or an instruction runs on to the next command.
@@ -23,7 +18,8 @@ pub fn parse(comment: &str) -> Vec<Command> {
     for line in comment.split_inclusive('\n') {
         let start = offset + line.len() - line.trim_start().len();
         offset += line.len();
-        let command = command(line.trim()).filter(|_| !quoted.iter().any(|range| range.contains(&start)));
+        let command =
+            Command::from_line(line.trim()).filter(|_| !quoted.iter().any(|range| range.contains(&start)));
         let is_full = commands.len() == MAX_COMMANDS;
         match (command, commands.last_mut()) {
             (Some(_), _) if is_full => break,
@@ -41,61 +37,6 @@ pub fn parse(comment: &str) -> Vec<Command> {
     }
     commands.dedup();
     commands
-}
-
-fn command(line: &str) -> Option<Command> {
-    let (name, rest) =
-        first_word(line.strip_prefix('/').filter(|rest| rest.starts_with(char::is_alphabetic))?);
-    let plain = name == "review";
-    let unknown = || Command::Unknown { line: shorten(&one_line(line), 100), plain };
-    let (verb, rest) = match name.as_str() {
-        "review" => (name.clone(), rest),
-        "tribunal" => first_word(rest),
-        _ => return (strsim::damerau_levenshtein(&name, "tribunal") <= 2).then(unknown),
-    };
-    let reason = || shorten(&one_line(rest), MAX_REASON_BYTES);
-    Some(match (verb.as_str(), bare(rest).as_str()) {
-        ("review", "") => Command::Review { scope: Scope::Changes, plain },
-        ("review", "full") => Command::Review { scope: Scope::Full, plain },
-        ("review", "deep") => Command::Review { scope: Scope::Deep, plain },
-        ("cancel", "") => Command::Cancel,
-        ("pause", "") => Command::Pause,
-        ("resume", "") => Command::Resume,
-        ("config", "") => Command::Config,
-        ("help" | "", _) => Command::Help,
-        ("fix", words) => {
-            Selection::parse(words).map_or_else(|_| unknown(), |it| Command::Start(Work::Fix(it)))
-        }
-        ("cross-review", "") => Command::Start(Work::CrossReview(None)),
-        ("cross-review", word) => {
-            family::stated(word).map_or_else(|_| unknown(), |it| Command::Start(Work::CrossReview(it)))
-        }
-        ("amend", _) => amendment(rest),
-        ("dismiss", _) => Command::Dismiss(reason()),
-        ("override", _) => Command::Override(reason()),
-        ("ask", _) => Command::Ask(format!("{rest}\n")),
-        _ => unknown(),
-    })
-}
-
-/// What stands before a colon names parts only if every word of it could be one.
-fn amendment(words: &str) -> Command {
-    let is_part = |name: &String| is_section(name) || FindingId::is_shaped(name);
-    let (names, rest) = words.split_once(':').unwrap_or(("", words));
-    let names = names.split([' ', ',', '`']).filter(|name| !name.is_empty());
-    match names.map(str::to_lowercase).collect::<Vec<_>>() {
-        parts if parts.iter().all(is_part) => Command::Amend { parts, instruction: format!("{rest}\n") },
-        _ => Command::Amend { parts: Vec::new(), instruction: format!("{words}\n") },
-    }
-}
-
-fn first_word(text: &str) -> (String, &str) {
-    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    (bare(word), rest.trim())
-}
-
-fn bare(word: &str) -> String {
-    word.trim_end_matches(['.', ',', ':', '!']).to_lowercase()
 }
 
 /// The parts of `comment` that a reader sees as a quotation or as code, or does not see at all.
@@ -123,6 +64,7 @@ fn quoted(comment: &str) -> Vec<Range<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::Scope;
 
     const REVIEW: Command = Command::Review { scope: Scope::Changes, plain: false };
 
@@ -135,13 +77,6 @@ mod tests {
         }
         assert_eq!(parse("/Review Full"), [Command::Review { scope: Scope::Full, plain: true }]);
         assert_eq!(parse("/Review Deep"), [Command::Review { scope: Scope::Deep, plain: true }]);
-    }
-
-    #[test]
-    fn a_stored_review_command_keeps_its_form() {
-        let stored = serde_json::json!({ "review": { "depth": "changes", "plain": false } });
-
-        assert_eq!(serde_json::from_value::<Command>(stored).unwrap(), REVIEW);
     }
 
     #[test]

@@ -1,38 +1,22 @@
 //! Reads the few fields that we act on out of a payload. All others may be new, missing or null.
 
-use chrono::DateTime;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::{estate, order};
+use super::envelope::{Envelope, Repo, is_branch, millis};
+use super::{commands, repositories};
 use crate::domain::text::shorten;
-use crate::domain::{
-    InstallationId, News, PullNumber, PullStatus, RepoId, RepoName, Repository, Sha, Sighting, Subject,
-};
+use crate::domain::webhook::{PullEvent, WebhookEvent};
+use crate::domain::{InstallationId, PullNumber, PullSnapshot, PullStatus, Repository, Sha, Subject};
 
-const MAX_BRANCH_BYTES: usize = 1024;
-const NOTHING_TO_DO: Event = Event::Ignored("the event holds nothing for Tribunal to do");
+const NOTHING_TO_DO: Parsed = Parsed::Ignored("the event holds nothing for Tribunal to do");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Event {
-    Pull(PullEvent),
-    Other(News),
-    /// Well formed, and of no concern to us for this reason.
+pub enum Parsed {
+    Event(WebhookEvent),
+    /// It is well formed, and needs no action for this reason.
     Ignored(&'static str),
-}
-
-/// A pull request was opened, closed, readied, made a draft, pushed to or retargeted.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PullEvent {
-    pub sighting: Sighting,
-    pub is_push: bool,
-    /// The head that the push replaced.
-    pub left_head: Option<Sha>,
-    /// Someone offered the pull request for review: by opening, reopening or readying it.
-    pub asks: bool,
-    pub default_branch: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,28 +27,6 @@ pub enum Malformed {
     Syntax(serde_json::Error),
     #[error("the payload is not a pull_request event: {0}")]
     Shape(String),
-}
-
-/// The fields that all events share. Their shape is looked at only once the event is known to matter.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Envelope {
-    action: Value,
-    changes: Value,
-    installation: Value,
-    /// Large, and read only for the rarer events.
-    repository: Option<Box<RawValue>>,
-}
-
-impl Envelope {
-    pub fn installation(&self) -> Option<InstallationId> {
-        self.installation["id"].as_i64().map(InstallationId)
-    }
-
-    pub fn repository(&self) -> Option<Repository> {
-        let Repo { id, full_name: name, .. } = serde_json::from_str(self.repository.as_ref()?.get()).ok()?;
-        Some(Repository { id, installation: self.installation()?, name })
-    }
 }
 
 #[derive(Deserialize)]
@@ -105,18 +67,11 @@ struct Base {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Repo {
-    pub id: RepoId,
-    pub full_name: RepoName,
-    default_branch: Option<String>,
-}
-
-#[derive(Deserialize)]
 struct Installation {
     id: Option<InstallationId>,
 }
 
-/// Whether an event of this kind can call for anything.
+/// Whether Tribunal ever acts on an event of this kind.
 pub fn may_matter(event: &str, action: &str) -> bool {
     let actions: &[&str] = match event {
         "pull_request" => &[
@@ -127,6 +82,7 @@ pub fn may_matter(event: &str, action: &str) -> bool {
             "edited",
             "closed",
             "converted_to_draft",
+            "stacked",
         ],
         // An edit must not turn a harmless comment into a command.
         "issue_comment" | "pull_request_review_comment" => &["created"],
@@ -141,10 +97,10 @@ pub fn may_matter(event: &str, action: &str) -> bool {
 }
 
 /// `event` is the `X-GitHub-Event` header.
-pub fn parse(event: &str, json: &[u8]) -> Result<Event, Malformed> {
+pub fn parse(event: &str, json: &[u8]) -> Result<Parsed, Malformed> {
     let json = str::from_utf8(json).ok().filter(|json| json.trim_start().starts_with('{'));
     let json = json.ok_or(Malformed::NotAnObject)?;
-    // The commonest event is read in one pass. If that fails, the rest tells whether it matters, and what is wrong.
+    // The most common event is read in one pass. If that fails, the rest tells whether it matters, and what is wrong.
     if event == "pull_request"
         && let Ok(payload) = serde_json::from_str(json)
     {
@@ -153,41 +109,33 @@ pub fn parse(event: &str, json: &[u8]) -> Result<Event, Malformed> {
     let envelope: Envelope = serde_json::from_str(json).map_err(Malformed::Syntax)?;
     let action = envelope.action.as_str().unwrap_or_default();
     let read = match event {
-        _ if let Some(ignored) = passed_over(event, action, &envelope.changes) => return Ok(ignored),
-        "pull_request" => return pull_event(shaped(json)?),
-        "issue_comment" | "pull_request_review_comment" => order::comment(&envelope, json),
-        "check_run" | "check_suite" => order::click(&envelope, json),
-        "merge_group" => estate::merge_group(&envelope, json),
-        "repository" => estate::repository(&envelope, action),
-        _ => estate::installation(&envelope, action, json),
+        _ if let Some(ignored) = reason_to_ignore(event, action, &envelope.changes) => return Ok(ignored),
+        "pull_request" => return pull_event(deserialize(json)?),
+        "issue_comment" | "pull_request_review_comment" => commands::comment(&envelope, json),
+        "check_run" | "check_suite" => commands::click(&envelope, json),
+        "merge_group" => repositories::merge_group(&envelope, json),
+        "repository" => repositories::repository(&envelope, action),
+        _ => repositories::installation(&envelope, action, json),
     };
-    Ok(read.unwrap_or(NOTHING_TO_DO))
+    Ok(read.map_or(NOTHING_TO_DO, Parsed::Event))
 }
 
-fn passed_over(event: &str, action: &str, changes: &Value) -> Option<Event> {
+fn reason_to_ignore(event: &str, action: &str, changes: &Value) -> Option<Parsed> {
     if !may_matter(event, action) {
-        return Some(Event::Ignored("Tribunal does not act on this event or action"));
+        return Some(Parsed::Ignored("Tribunal does not act on this event or action"));
     }
     (action == "edited" && changes["base"].is_null()).then_some(NOTHING_TO_DO)
 }
 
-pub(super) fn is_branch(name: &str) -> bool {
-    (1..=MAX_BRANCH_BYTES).contains(&name.len()) && !name.contains(|c: char| c.is_ascii_control())
-}
-
-pub(super) fn millis(time: &Value) -> Option<i64> {
-    Some(DateTime::parse_from_rfc3339(time.as_str()?).ok()?.timestamp_millis())
-}
-
-fn shaped<T: DeserializeOwned>(json: &str) -> Result<T, Malformed> {
+fn deserialize<T: DeserializeOwned>(json: &str) -> Result<T, Malformed> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
         .map_err(|error| Malformed::Shape(shorten(&error.to_string(), 300)))
 }
 
-fn pull_event(payload: Payload) -> Result<Event, Malformed> {
+fn pull_event(payload: Payload) -> Result<Parsed, Malformed> {
     let Payload { action, changes, pull_request: pull, repository, installation, before } = payload;
     let action = action.as_str().unwrap_or_default();
-    if let Some(ignored) = passed_over("pull_request", action, &changes) {
+    if let Some(ignored) = reason_to_ignore("pull_request", action, &changes) {
         return Ok(ignored);
     }
     let branch = pull.base.branch;
@@ -198,7 +146,7 @@ fn pull_event(payload: Payload) -> Result<Event, Malformed> {
         return Err(Malformed::Shape("pull_request.number and repository.id must be positive".to_owned()));
     }
     let Some(installation) = installation.and_then(|installation| installation.id) else {
-        return Ok(Event::Ignored(
+        return Ok(Parsed::Ignored(
             "the event names no installation; only a GitHub App's own webhook is served",
         ));
     };
@@ -213,18 +161,18 @@ fn pull_event(payload: Payload) -> Result<Event, Malformed> {
     let default_branch = repository.default_branch.filter(|name| is_branch(name));
     let repository = Repository { id: repository.id, installation, name: repository.full_name };
     let subject = Subject { repository, pull: pull.number, head: pull.head.sha, base_branch: branch };
-    Ok(Event::Pull(PullEvent {
+    Ok(Parsed::Event(WebhookEvent::Pull(PullEvent {
         is_push: action == "synchronize",
-        left_head: before.as_str().and_then(|sha| sha.parse().ok()).filter(|sha| *sha != subject.head),
-        asks: matches!(action, "opened" | "reopened" | "ready_for_review"),
+        previous_head: before.as_str().and_then(|sha| sha.parse().ok()).filter(|sha| *sha != subject.head),
+        requests_review: matches!(action, "opened" | "reopened" | "ready_for_review"),
         default_branch,
-        sighting: Sighting {
+        snapshot: PullSnapshot {
             subject,
             status,
             updated_at: millis(&pull.updated_at),
             title: pull.title.as_str().map(str::to_owned),
         },
-    }))
+    })))
 }
 
 #[cfg(test)]
@@ -246,20 +194,20 @@ mod tests {
         })
     }
 
-    fn read(payload: &Value) -> Result<Event, Malformed> {
+    fn read(payload: &Value) -> Result<Parsed, Malformed> {
         parse("pull_request", payload.to_string().as_bytes())
     }
 
     fn status(payload: &Value) -> Option<PullStatus> {
         match read(payload).unwrap() {
-            Event::Pull(event) => Some(event.sighting.status),
-            Event::Other(_) | Event::Ignored(_) => None,
+            Parsed::Event(WebhookEvent::Pull(event)) => Some(event.snapshot.status),
+            Parsed::Event(_) | Parsed::Ignored(_) => None,
         }
     }
 
     #[test]
     fn each_action_says_how_the_pull_request_stands() {
-        for action in ["opened", "reopened", "ready_for_review", "synchronize"] {
+        for action in ["opened", "reopened", "ready_for_review", "synchronize", "stacked"] {
             assert_eq!(status(&payload(action)), Some(PullStatus::Ready), "{action}");
         }
         assert_eq!(status(&payload("closed")), Some(PullStatus::Closed));
@@ -285,9 +233,14 @@ mod tests {
     fn a_push_tells_what_it_replaced_and_when() {
         let mut push = payload("synchronize");
         push["before"] = "b".repeat(40).into();
-        let Event::Pull(event) = read(&push).unwrap() else { panic!("the push was ignored") };
+        let Parsed::Event(WebhookEvent::Pull(event)) = read(&push).unwrap() else {
+            panic!("the push was ignored")
+        };
         assert!(event.is_push);
-        assert_eq!((event.left_head, event.sighting.updated_at), ("b".repeat(40).parse().ok(), Some(2000)));
+        assert_eq!(
+            (event.previous_head, event.snapshot.updated_at),
+            ("b".repeat(40).parse().ok(), Some(2000))
+        );
     }
 
     #[test]
@@ -295,11 +248,11 @@ mod tests {
         let mut plain = payload("opened");
         plain["installation"] = Value::Null;
         for payload in
-            [plain, json!({}), json!({"action": 3}), json!({"action": "stacked", "pull_request": []})]
+            [plain, json!({}), json!({"action": 3}), json!({"action": "novelty", "pull_request": []})]
         {
             assert_eq!(status(&payload), None, "{payload}");
         }
-        assert!(matches!(parse("novelty", br#"{"action": {}}"#), Ok(Event::Ignored(_))));
+        assert!(matches!(parse("novelty", br#"{"action": {}}"#), Ok(Parsed::Ignored(_))));
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! What GitHub sends us: the signature on a delivery, and the event inside it.
 
-mod estate;
+mod commands;
+mod envelope;
 mod event;
-mod order;
+mod repositories;
 mod signature;
 
-pub use event::{Event, PullEvent, may_matter, parse};
+pub use event::{Parsed, may_matter, parse};
 pub use signature::verify;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -16,13 +16,15 @@ use super::{Answer, Versioned, answer};
 use crate::domain::cross::{CrossReview, Issue};
 use crate::domain::document::{Edits, FindingEdit, Revision};
 use crate::domain::fix::Fix;
-use crate::domain::run::{Run, TaskType};
+use crate::domain::job::JobKind;
+use crate::domain::task_view::{TaskType, TaskView};
 use crate::domain::verdict::ReviewEvent;
-use crate::domain::{Report, TaskId, TaskKind};
+use crate::domain::{Report, TaskId};
 use crate::http::credentials::Caller;
 use crate::http::{Refusal, Shared};
 use crate::render::{self, Layout};
-use crate::service::{Denial, Viewer, no_report};
+use crate::service::documents::no_report;
+use crate::service::{ServiceError, Viewer};
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -50,17 +52,17 @@ pub async fn report(
     Caller(viewer): Caller,
     Id(id): Id,
 ) -> Result<Json<AnyReport>, Refusal> {
-    let steering = &shared.steering;
-    let run = steering.run(&viewer, id).await?;
+    let service = &shared.service;
+    let run = service.task(&viewer, id).await?;
     let report = match run.task_type {
         TaskType::Review => {
             let (report, follow_ups) =
-                (steering.document(&run).await?.report, steering.follow_ups(&run).await?);
+                (service.document(&run).await?.report, service.follow_ups(&run).await?);
             Some(AnyReport::Review(ReviewReport { report, follow_ups }.into()))
         }
-        TaskType::Resolve => steering.fix(&run).await?.map(|fix| AnyReport::Fix(fix.into())),
+        TaskType::Resolve => service.fix(&run).await?.map(|fix| AnyReport::Fix(fix.into())),
         TaskType::CrossReview => {
-            steering.cross_review(&run).await?.map(|review| AnyReport::CrossReview(review.into()))
+            service.cross_review(&run).await?.map(|review| AnyReport::CrossReview(review.into()))
         }
         TaskType::Amend => None,
     };
@@ -77,7 +79,7 @@ pub async fn patch(
     Id(id): Id,
 ) -> Result<Response, Refusal> {
     let name = (header::CONTENT_DISPOSITION, format!("attachment; filename=\"fix-{id}.patch\""));
-    Ok(([name], shared.steering.patch(&viewer, id).await?).into_response())
+    Ok(([name], shared.service.patch(&viewer, id).await?).into_response())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -103,8 +105,9 @@ pub struct Copying {
 }
 
 async fn document(shared: &Shared, viewer: &Viewer, id: TaskId) -> Answer<Document> {
-    let document = shared.steering.document(&shared.steering.run(viewer, id).await?).await?;
-    let notion = shared.store.last_errand(id, TaskKind::Notion).await.map_err(Denial::from)?;
+    let document = shared.service.document(&shared.service.task(viewer, id).await?).await?;
+    let notion =
+        shared.store.read().last_task_of_review(JobKind::Notion, id).await.map_err(ServiceError::from)?;
     let (posted_by, posted_as) = document.posted.clone().unzip();
     answer(Document {
         revision: document.revision(),
@@ -117,7 +120,7 @@ async fn document(shared: &Shared, viewer: &Viewer, id: TaskId) -> Answer<Docume
             Layout { links: None, inline: &[], max_bytes: usize::MAX },
         ),
         revisions: document.revisions,
-        notion: notion.map(|(state, reason)| Copying { state, reason }),
+        notion: notion.map(|task| Copying { state: task.state.to_string(), reason: task.reason }),
     })
 }
 
@@ -154,7 +157,7 @@ pub async fn save(
 ) -> Answer<Document> {
     let Saving { base_revision, findings, strengths, recommendation } = saving;
     let edits = Edits { findings: findings.unwrap_or_default(), strengths, recommendation };
-    shared.steering.save(&viewer, id, base_revision, edits).await?;
+    shared.service.save(&viewer, id, base_revision, edits).await?;
     document(&shared, &viewer, id).await
 }
 
@@ -168,7 +171,7 @@ pub struct Amending {
 
 /// Have a model reword parts of a review
 #[utoipa::path(post, path = "/api/tasks/{id}/amend", operation_id = "amendDocument", params(("id" = i64, Path)), request_body = Amending, responses(
-    (status = 201, description = "The task that does it. It ends by saving a revision.", body = Versioned<Run>),
+    (status = 201, description = "The task that does it. It ends by saving a revision.", body = Versioned<TaskView>),
 ))]
 pub async fn amend(
     State(shared): State<Arc<Shared>>,
@@ -176,9 +179,8 @@ pub async fn amend(
     Id(id): Id,
     Body(amending): Body<Amending>,
 ) -> Result<Response, Refusal> {
-    let run =
-        shared.steering.amend(&viewer, id, amending.parts.unwrap_or_default(), &amending.instruction).await?;
-    Ok((StatusCode::CREATED, answer(run)).into_response())
+    let parts = amending.parts.unwrap_or_default();
+    Ok(started(shared.service.amend(&viewer, id, parts, &amending.instruction).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -199,7 +201,7 @@ pub async fn post(
     Id(id): Id,
     Body(posting): Body<Posting>,
 ) -> Answer<Document> {
-    shared.steering.post(&viewer, id, posting.event, posting.revision).await?;
+    shared.service.post(&viewer, id, posting.event, posting.revision).await?;
     document(&shared, &viewer, id).await
 }
 
@@ -212,8 +214,8 @@ pub struct Resolving {
 
 /// Hand a review's findings to the fix loop
 #[utoipa::path(post, path = "/api/tasks/{id}/resolve", operation_id = "resolveFindings", params(("id" = i64, Path)), request_body = Resolving, responses(
-    (status = 201, description = "The new task.", body = Versioned<Run>),
-    (status = 200, description = "The fix that is queued or running already.", body = Versioned<Run>),
+    (status = 201, description = "The new task.", body = Versioned<TaskView>),
+    (status = 200, description = "The fix that is queued or running already.", body = Versioned<TaskView>),
 ))]
 pub async fn resolve(
     State(shared): State<Arc<Shared>>,
@@ -221,5 +223,5 @@ pub async fn resolve(
     Id(id): Id,
     Body(resolving): Body<Resolving>,
 ) -> Result<Response, Refusal> {
-    Ok(started(shared.steering.resolve(&viewer, id, selection(resolving.findings.as_deref())?).await?))
+    Ok(started(shared.service.resolve(&viewer, id, selection(resolving.findings.as_deref())?).await?))
 }

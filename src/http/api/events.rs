@@ -15,10 +15,10 @@ use utoipa::ToSchema;
 
 use super::input::Id;
 use crate::domain::TaskId;
-use crate::domain::run::TaskState;
+use crate::domain::task_view::TaskState;
 use crate::http::credentials::Caller;
 use crate::http::{Refusal, Shared};
-use crate::service::Denial;
+use crate::service::ServiceError;
 
 const POLL: Duration = Duration::from_millis(250);
 const BATCH: u32 = 500;
@@ -59,12 +59,13 @@ pub async fn stream(
     Id(id): Id,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    let run = shared.steering.run(&viewer, id).await?;
+    let run = shared.service.task(&viewer, id).await?;
     let seen =
         headers.get("last-event-id").map_or(Some(0), |id| id.to_str().ok()?.trim().parse::<u32>().ok());
-    let seen = seen.ok_or_else(|| Denial::invalid("Last-Event-ID", "must be the id of an event"))?.into();
+    let seen =
+        seen.ok_or_else(|| ServiceError::invalid("Last-Event-ID", "must be the id of an event"))?.into();
     // This is what tells a browser not to connect again.
-    if !run.state.is_active() && seen > shared.store.last_event(id).await.map_err(Denial::from)? {
+    if !run.state.is_active() && seen > shared.store.last_event(id).await.map_err(ServiceError::from)? {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     let busy = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many streams are open; try again later");
@@ -89,7 +90,7 @@ impl Follower {
     async fn next(mut self) -> Option<(Vec<Message>, Option<Self>)> {
         loop {
             // The state is read first, so that no event can come between the last one read and the end.
-            let run = self.shared.store.run(self.task).await.ok()??;
+            let run = self.shared.store.task(self.task).await.ok()??;
             let logged = self.shared.store.events(self.task, self.seen, BATCH).await.ok()?;
             let mut events = Vec::new();
             if run.state.is_active() && self.state.replace(run.state) != Some(run.state) {

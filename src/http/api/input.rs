@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::domain::TaskId;
 use crate::domain::text::shorten;
 use crate::http::Refusal;
-use crate::service::Denial;
+use crate::service::ServiceError;
 
 /// JSON, whatever its `Content-Type` says. No body is an empty object.
 pub struct Body<T>(pub T);
@@ -52,7 +52,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
         let id = Path::<i64>::from_request_parts(parts, state).await;
-        Ok(Self(TaskId(id.map_err(|_| Denial::invalid("id", "must be a whole number"))?.0)))
+        Ok(Self(TaskId(id.map_err(|_| ServiceError::invalid("id", "must be a whole number"))?.0)))
     }
 }
 
@@ -61,8 +61,11 @@ fn typed<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
         let (path, problem) = (error.path().to_string(), error.inner().to_string());
         let missing = problem.strip_prefix("missing field `").map(|name| name.trim_end_matches('`'));
         match missing {
-            Some(name) if path == "." => Denial::invalid(name, "is missing"),
-            _ => Denial::invalid(&shorten(&path, 200), &format!("is not valid: {}", shorten(&problem, 300))),
+            Some(name) if path == "." => ServiceError::invalid(name, "is missing"),
+            _ => ServiceError::invalid(
+                &shorten(&path, 200),
+                &format!("is not valid: {}", shorten(&problem, 300)),
+            ),
         }
         .into()
     })

@@ -21,7 +21,7 @@ use super::Shared;
 use super::credentials::Caller;
 use super::refusal::Refusal;
 use crate::domain::SCHEMA_VERSION;
-use crate::domain::run::{TaskState, TaskType};
+use crate::domain::task_view::{TaskState, TaskType};
 
 #[derive(OpenApi)]
 #[openapi(

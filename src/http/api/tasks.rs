@@ -10,13 +10,13 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::input::{Body, Id, Query};
 use super::{Answer, Versioned, answer};
-use crate::domain::command::Work;
+use crate::domain::command::{Command, Work};
 use crate::domain::fix::Selection;
-use crate::domain::run::{Run, TaskState, TaskType};
+use crate::domain::task_view::{TaskState, TaskType, TaskView};
 use crate::domain::{PullNumber, RepoId, Scope, TaskId, family};
 use crate::http::credentials::Caller;
 use crate::http::{Refusal, Shared};
-use crate::service::{Denial, RepoRef, Started, Wish};
+use crate::service::{RepoRef, ServiceError, Started};
 use crate::store::Filter;
 
 const DEFAULT_PAGE: u32 = 30;
@@ -43,22 +43,22 @@ pub struct NewTask {
     implementer: Option<String>,
 }
 
-fn both_named() -> Denial {
-    Denial::invalid("repo", "cannot be given together with `repoId`")
+fn both_named() -> ServiceError {
+    ServiceError::invalid("repo", "cannot be given together with `repoId`")
 }
 
 impl NewTask {
-    fn repository(&self) -> Result<RepoRef<'_>, Denial> {
+    fn repository(&self) -> Result<RepoRef<'_>, ServiceError> {
         match (self.repo_id, &self.repo) {
             (Some(id), None) => Ok(RepoRef::Id(id)),
             (None, Some(name)) => Ok(RepoRef::Name(name)),
-            (None, None) => Err(Denial::invalid("repoId", "is missing; give it, or `repo`")),
+            (None, None) => Err(ServiceError::invalid("repoId", "is missing; give it, or `repo`")),
             (Some(_), Some(_)) => Err(both_named()),
         }
     }
 
     /// A field that would have no effect is refused, since whoever sent it counts on one.
-    fn wish(&self) -> Result<Wish, Denial> {
+    fn command(&self) -> Result<Command, ServiceError> {
         let task_type = self.task_type.unwrap_or(TaskType::Review);
         let given = [
             ("post", self.post == Some(false), TaskType::Review),
@@ -68,43 +68,46 @@ impl NewTask {
         ];
         if let Some((field, ..)) = given.iter().find(|(_, is_given, owner)| *is_given && *owner != task_type)
         {
-            return Err(Denial::invalid(field, "does not apply to this `taskType`"));
+            return Err(ServiceError::invalid(field, "does not apply to this `taskType`"));
         }
         Ok(match task_type {
             TaskType::Review => {
                 let scope = if self.full == Some(true) { Scope::Full } else { Scope::Changes };
-                Wish::Review { scope, hold: self.post == Some(false) }
+                Command::Review { scope, plain: false }
             }
-            TaskType::Resolve => Wish::Work(Work::Fix(selection(self.findings.as_deref())?)),
+            TaskType::Resolve => Command::Start(Work::Fix(selection(self.findings.as_deref())?)),
             TaskType::CrossReview => {
                 let stated = self.implementer.as_deref().map(family::stated).transpose();
-                Wish::Work(Work::CrossReview(
+                Command::Start(Work::CrossReview(
                     stated
-                        .map_err(|why| Denial::invalid("implementer", &format!("is not valid: {why}")))?
+                        .map_err(|why| ServiceError::invalid("implementer", &format!("is not valid: {why}")))?
                         .flatten(),
                 ))
             }
             TaskType::Amend => {
-                return Err(Denial::invalid("taskType", "cannot be `amend`; use /api/tasks/{id}/amend"));
+                return Err(ServiceError::invalid(
+                    "taskType",
+                    "cannot be `amend`; use /api/tasks/{id}/amend",
+                ));
             }
         })
     }
 }
 
-pub fn selection(findings: Option<&[String]>) -> Result<Selection, Denial> {
+pub fn selection(findings: Option<&[String]>) -> Result<Selection, ServiceError> {
     let words = findings.unwrap_or_default().join(" ");
     Selection::parse(&words)
-        .map_err(|_| Denial::invalid("findings", "must hold ids of findings, or a severity"))
+        .map_err(|_| ServiceError::invalid("findings", "must hold ids of findings, or a severity"))
 }
 
-pub fn started(Started { run, is_new }: Started) -> Response {
-    (if is_new { StatusCode::CREATED } else { StatusCode::OK }, answer(run)).into_response()
+pub fn started(Started { task, is_new }: Started) -> Response {
+    (if is_new { StatusCode::CREATED } else { StatusCode::OK }, answer(task)).into_response()
 }
 
 /// Start a task, or join the one that is doing this already
 #[utoipa::path(post, path = "/api/tasks", operation_id = "createTask", request_body = NewTask, responses(
-    (status = 201, description = "The new task.", body = Versioned<Run>),
-    (status = 200, description = "The task that is queued or running already.", body = Versioned<Run>),
+    (status = 201, description = "The new task.", body = Versioned<TaskView>),
+    (status = 200, description = "The task that is queued or running already.", body = Versioned<TaskView>),
 ))]
 pub async fn create(
     State(shared): State<Arc<Shared>>,
@@ -112,9 +115,12 @@ pub async fn create(
     Body(task): Body<NewTask>,
 ) -> Result<Response, Refusal> {
     if !(1..=i32::MAX.into()).contains(&task.item_number.0) {
-        return Err(Denial::invalid("itemNumber", "must be a pull request's number").into());
+        return Err(ServiceError::invalid("itemNumber", "must be a pull request's number").into());
     }
-    Ok(started(shared.steering.start(&viewer, task.repository()?, task.item_number, task.wish()?).await?))
+    let hold = task.post == Some(false);
+    Ok(started(
+        shared.service.start(&viewer, task.repository()?, task.item_number, task.command()?, hold).await?,
+    ))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -138,7 +144,7 @@ pub struct Search {
 
 #[derive(Serialize, ToSchema)]
 pub struct TaskPage {
-    tasks: Vec<Run>,
+    tasks: Vec<TaskView>,
     /// Give it as `before` for the next page. Null on the last one.
     next: Option<TaskId>,
 }
@@ -153,10 +159,11 @@ pub async fn list(
     Query(search): Query<Search>,
 ) -> Answer<TaskPage> {
     let limit = Some(search.limit.unwrap_or(DEFAULT_PAGE)).filter(|limit| (1..=MAX_PAGE).contains(limit));
-    let limit = limit.ok_or_else(|| Denial::invalid("limit", &format!("must be from 1 to {MAX_PAGE}")))?;
+    let limit =
+        limit.ok_or_else(|| ServiceError::invalid("limit", &format!("must be from 1 to {MAX_PAGE}")))?;
     let repository = match &search.repo {
         Some(_) if search.repo_id.is_some() => return Err(both_named().into()),
-        Some(name) => Some(shared.steering.repository(&viewer, RepoRef::Name(name)).await?.id),
+        Some(name) => Some(shared.service.repository(&viewer, RepoRef::Name(name)).await?.id),
         None => search.repo_id.map(RepoId),
     };
     let filter = Filter {
@@ -168,7 +175,8 @@ pub async fn list(
         only_active: false,
         before: search.before.map(TaskId),
     };
-    let mut tasks = shared.store.runs(&viewer.sight(), &filter, limit + 1).await.map_err(Denial::from)?;
+    let mut tasks =
+        shared.store.tasks(&viewer.visibility(), &filter, limit + 1).await.map_err(ServiceError::from)?;
     let has_more = tasks.len() > limit as usize;
     tasks.truncate(limit as usize);
     answer(TaskPage { next: tasks.last().map(|task| task.id).filter(|_| has_more), tasks })
@@ -176,31 +184,35 @@ pub async fn list(
 
 /// Read a task
 #[utoipa::path(get, path = "/api/tasks/{id}", operation_id = "readTask", params(("id" = i64, Path)), responses(
-    (status = 200, description = "The task.", body = Versioned<Run>),
+    (status = 200, description = "The task.", body = Versioned<TaskView>),
 ))]
-pub async fn read(State(shared): State<Arc<Shared>>, Caller(viewer): Caller, Id(id): Id) -> Answer<Run> {
-    answer(shared.steering.run(&viewer, id).await?)
+pub async fn read(State(shared): State<Arc<Shared>>, Caller(viewer): Caller, Id(id): Id) -> Answer<TaskView> {
+    answer(shared.service.task(&viewer, id).await?)
 }
 
 /// Stop a task that is queued or running
 #[utoipa::path(post, path = "/api/tasks/{id}/cancel", operation_id = "cancelTask", params(("id" = i64, Path)), responses(
-    (status = 200, description = "The cancelled task.", body = Versioned<Run>),
+    (status = 200, description = "The cancelled task.", body = Versioned<TaskView>),
 ))]
-pub async fn cancel(State(shared): State<Arc<Shared>>, Caller(viewer): Caller, Id(id): Id) -> Answer<Run> {
-    answer(shared.steering.cancel(&viewer, id).await?)
+pub async fn cancel(
+    State(shared): State<Arc<Shared>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+) -> Answer<TaskView> {
+    answer(shared.service.cancel(&viewer, id).await?)
 }
 
 /// Do a finished task's work again, for the same head
 #[utoipa::path(post, path = "/api/tasks/{id}/retry", operation_id = "retryTask", params(("id" = i64, Path)), responses(
-    (status = 201, description = "The new task.", body = Versioned<Run>),
-    (status = 200, description = "The task that is queued or running already.", body = Versioned<Run>),
+    (status = 201, description = "The new task.", body = Versioned<TaskView>),
+    (status = 200, description = "The task that is queued or running already.", body = Versioned<TaskView>),
 ))]
 pub async fn retry(
     State(shared): State<Arc<Shared>>,
     Caller(viewer): Caller,
     Id(id): Id,
 ) -> Result<Response, Refusal> {
-    Ok(started(shared.steering.retry(&viewer, id).await?))
+    Ok(started(shared.service.retry(&viewer, id).await?))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -220,7 +232,7 @@ pub struct Repositories {
     (status = 200, description = "All of them, by name.", body = Versioned<Repositories>),
 ))]
 pub async fn repositories(State(shared): State<Arc<Shared>>, Caller(viewer): Caller) -> Answer<Repositories> {
-    let all = shared.store.repositories(&viewer.sight()).await.map_err(Denial::from)?;
+    let all = shared.store.read().repositories(&viewer.visibility()).await.map_err(ServiceError::from)?;
     answer(Repositories {
         repositories: all.iter().map(|it| Repository { id: it.id, name: it.name.to_string() }).collect(),
     })

@@ -10,37 +10,41 @@ use super::frame::Page;
 use super::run::{Rejection, page};
 use super::visit::{Fields, Submitted, Visit};
 use super::words::sentence;
+use crate::domain::command::Command;
 use crate::domain::document::{Edits, FindingEdit};
 use crate::domain::fix::Selection;
 use crate::domain::{PullNumber, RepoId, Scope, TaskId};
 use crate::http::api::Id;
 use crate::http::{Refusal, Shared};
-use crate::service::{Denial, RepoRef, Wish};
+use crate::service::{RepoRef, ServiceError};
 
 pub async fn start(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
-    let wish = Wish::Review { scope: Scope::Changes, hold: form.find("hold").is_some() };
-    let (repository, pull) = (RepoRef::Id(RepoId(id.0)), PullNumber(form.number("number")?));
-    Ok(to_run(shared.steering.start(&visit.viewer, repository, pull, wish).await?.run.id))
+    let command = Command::Review { scope: Scope::Changes, plain: false };
+    let pull = PullNumber(form.number("number")?);
+    let hold = form.find("hold").is_some();
+    Ok(to_run(
+        shared.service.start(&visit.viewer, RepoRef::Id(RepoId(id.0)), pull, command, hold).await?.task.id,
+    ))
 }
 
 pub async fn save(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
-    let (steering, base) = (&shared.steering, form.number("revision")?);
-    let mut document = steering.document(&steering.run(&visit.viewer, id).await?).await?;
+    let (service, base) = (&shared.service, form.number("revision")?);
+    let mut document = service.document(&service.task(&visit.viewer, id).await?).await?;
     document.revisions.retain(|revision| revision.number <= base);
     let edits = changed(&form, document.parts(&[]).unwrap_or_default());
-    let saved = steering.save(&visit.viewer, id, base, edits.clone()).await;
+    let saved = service.save(&visit.viewer, id, base, edits.clone()).await;
     conclude(&shared, &visit, id, saved.map(|()| id), Some(edits)).await
 }
 
 pub async fn amend(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
-    let amended = shared.steering.amend(&visit.viewer, id, form.all("part"), form.get("instruction")).await;
+    let amended = shared.service.amend(&visit.viewer, id, form.all("part"), form.get("instruction")).await;
     conclude(&shared, &visit, id, amended.map(|_| id), None).await
 }
 
 pub async fn post(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
     let event = serde_json::from_value(json!(form.get("event")))
-        .map_err(|_| Denial::invalid("event", "must be chosen"))?;
-    let posted = shared.steering.post(&visit.viewer, id, event, Some(form.number("revision")?)).await;
+        .map_err(|_| ServiceError::invalid("event", "must be chosen"))?;
+    let posted = shared.service.post(&visit.viewer, id, event, Some(form.number("revision")?)).await;
     conclude(&shared, &visit, id, posted.map(|()| id), None).await
 }
 
@@ -50,25 +54,25 @@ pub async fn resolve(
     Submitted(visit, form): Submitted,
 ) -> Page {
     let selection = Selection { ids: form.all("finding"), severity: None };
-    let started = shared.steering.resolve(&visit.viewer, id, selection).await;
-    conclude(&shared, &visit, id, started.map(|started| started.run.id), None).await
+    let started = shared.service.resolve(&visit.viewer, id, selection).await;
+    conclude(&shared, &visit, id, started.map(|started| started.task.id), None).await
 }
 
 pub async fn cancel(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, _): Submitted) -> Page {
-    let cancelled = shared.steering.cancel(&visit.viewer, id).await;
+    let cancelled = shared.service.cancel(&visit.viewer, id).await;
     conclude(&shared, &visit, id, cancelled.map(|run| run.id), None).await
 }
 
 pub async fn retry(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, _): Submitted) -> Page {
-    let started = shared.steering.retry(&visit.viewer, id).await;
-    conclude(&shared, &visit, id, started.map(|started| started.run.id), None).await
+    let started = shared.service.retry(&visit.viewer, id).await;
+    conclude(&shared, &visit, id, started.map(|started| started.task.id), None).await
 }
 
 async fn conclude(
     shared: &Shared,
     visit: &Visit,
     id: TaskId,
-    next: Result<TaskId, Denial>,
+    next: Result<TaskId, ServiceError>,
     unsaved: Option<Edits>,
 ) -> Page {
     let refusal: Refusal = match next {

@@ -4,8 +4,8 @@ use chrono::{DateTime, Utc};
 
 use super::words::{span, thousands};
 use crate::domain::dollars;
-use crate::domain::run::Sight;
-use crate::store::{self, DAY_MILLIS, DayTotal, Fates, NANO_PER_USD, Store};
+use crate::domain::task_view::Visibility;
+use crate::store::{self, DAY_MILLIS, DayTotal, FindingStats, NANO_PER_USD, Store};
 
 const DAYS: i64 = 14;
 const HEIGHT: f64 = 64.0;
@@ -32,11 +32,11 @@ pub struct Bar {
     pub label: String,
 }
 
-pub async fn all(store: &Store, sight: &Sight) -> Result<Vec<Chart>, store::Error> {
+pub async fn all(store: &Store, visibility: &Visibility) -> Result<Vec<Chart>, store::Error> {
     let first = Utc::now().timestamp_millis() / DAY_MILLIS - DAYS + 1;
     let (totals, fates) = tokio::try_join!(
-        store.day_totals(sight, first * DAY_MILLIS),
-        store.fates(sight, first * DAY_MILLIS)
+        store.day_totals(visibility, first * DAY_MILLIS),
+        store.finding_stats(visibility, first * DAY_MILLIS)
     )?;
     let days = Days { first, totals };
     Ok(vec![days.outcomes(), days.time(), days.spend(), share(fates)])
@@ -146,7 +146,7 @@ impl Days {
     }
 }
 
-fn share(Fates { fixed, dismissed, open }: Fates) -> Chart {
+fn share(FindingStats { fixed, dismissed, open }: FindingStats) -> Chart {
     let parts = [("fixed", fixed), ("dismissed", dismissed), ("open", open)];
     let (all, mut x, mut bars) = ((fixed + dismissed + open) as f64, 0.0, Vec::new());
     for (class, count) in parts.into_iter().filter(|(_, count)| *count > 0) {

@@ -5,7 +5,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 
 use crate::http::Refusal;
-use crate::service::{Denial, random_secret};
+use crate::service::{ServiceError, random_secret};
 use crate::store;
 
 pub type Page = Result<Response, Problem>;
@@ -81,20 +81,20 @@ impl From<Refusal> for Problem {
     }
 }
 
-impl From<Denial> for Problem {
-    fn from(denial: Denial) -> Self {
+impl From<ServiceError> for Problem {
+    fn from(denial: ServiceError) -> Self {
         Self::Refused(denial.into())
     }
 }
 
 impl From<store::Error> for Problem {
     fn from(error: store::Error) -> Self {
-        Denial::from(error).into()
+        ServiceError::from(error).into()
     }
 }
 
 impl From<crate::github::Error> for Problem {
     fn from(error: crate::github::Error) -> Self {
-        Denial::from(error).into()
+        ServiceError::from(error).into()
     }
 }

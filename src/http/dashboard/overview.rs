@@ -11,7 +11,7 @@ use super::charts::{self, Chart};
 use super::frame::{Frame, Page, Problem};
 use super::visit::{Fields, Visit};
 use super::words;
-use crate::domain::run::{Run, Sight};
+use crate::domain::task_view::{TaskView, Visibility};
 use crate::domain::{Repository, TaskId};
 use crate::http::{Shared, health};
 use crate::store::Filter;
@@ -22,8 +22,8 @@ const MAX_RUNNING: u32 = 100;
 /// The part that a repository's page has too.
 pub struct Activity {
     pub charts: Vec<Chart>,
-    pub running: Vec<Run>,
-    pub recent: Vec<Run>,
+    pub running: Vec<TaskView>,
+    pub recent: Vec<TaskView>,
     pub older: Option<TaskId>,
 }
 
@@ -37,14 +37,14 @@ struct Overview<'a> {
 }
 
 impl Activity {
-    pub(super) async fn of(shared: &Shared, sight: &Sight, uri: &Uri) -> Result<Self, Problem> {
+    pub(super) async fn of(shared: &Shared, visibility: &Visibility, uri: &Uri) -> Result<Self, Problem> {
         let (store, before) = (&shared.store, Fields::of_query(uri).number("before").ok().map(TaskId));
         let (active, past) =
             (Filter { only_active: true, ..Filter::default() }, Filter { before, ..Filter::default() });
         let (running, mut recent, charts) = tokio::try_join!(
-            store.runs(sight, &active, MAX_RUNNING),
-            store.runs(sight, &past, RUNS_PER_PAGE),
-            charts::all(store, sight)
+            store.tasks(visibility, &active, MAX_RUNNING),
+            store.tasks(visibility, &past, RUNS_PER_PAGE),
+            charts::all(store, visibility)
         )?;
         let older = recent.last().map(|run| run.id).filter(|_| recent.len() == RUNS_PER_PAGE as usize);
         recent.retain(|run| !run.state.is_active());
@@ -66,8 +66,10 @@ pub async fn show(
         }
         visit => visit?,
     };
-    let (frame, sight) = (visit.frame("Overview"), visit.viewer.sight());
-    let (activity, repositories) =
-        (Activity::of(&shared, &sight, &uri).await?, shared.store.repositories(&sight).await?);
+    let (frame, visibility) = (visit.frame("Overview"), visit.viewer.visibility());
+    let (activity, repositories) = (
+        Activity::of(&shared, &visibility, &uri).await?,
+        shared.store.read().repositories(&visibility).await?,
+    );
     frame.respond(&Overview { frame: &frame, activity, repositories, missing: shared.settings.missing() })
 }

@@ -12,7 +12,7 @@ use super::visit::Visit;
 use super::words;
 use crate::config::{self, InForce, SETTINGS_PATH};
 use crate::domain::proposal::Proposal;
-use crate::domain::run::{Sight, Waiver};
+use crate::domain::task_view::{Visibility, Waiver};
 use crate::domain::{RepoId, Repository};
 use crate::http::Shared;
 use crate::http::api::Id;
@@ -36,9 +36,9 @@ struct RepositoryPage<'a> {
 }
 
 pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id, uri: Uri) -> Page {
-    let steering = &shared.steering;
-    let repository = &steering.repository(&visit.viewer, RepoRef::Id(RepoId(id.0))).await?;
-    let (settings, warning) = match steering.repository_settings(repository).await {
+    let service = &shared.service;
+    let repository = &service.repository(&visit.viewer, RepoRef::Id(RepoId(id.0))).await?;
+    let (settings, warning) = match service.repository_settings(repository).await {
         Ok(Ok(written)) => (config::in_force(&shared.settings, &written), None),
         Ok(Err(problem)) => {
             (Vec::new(), Some(format!("{SETTINGS_PATH} is broken, so no review can pass: {problem}.")))
@@ -49,12 +49,12 @@ pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id, u
     frame.respond(&RepositoryPage {
         frame: &frame,
         repository,
-        address: steering.app()?.repository(repository).web_url(),
+        address: service.app()?.repository(repository).web_url(),
         may_write: visit.viewer.may_write(repository.id),
-        activity: Activity::of(&shared, &Sight::Only(vec![repository.id]), &uri).await?,
+        activity: Activity::of(&shared, &Visibility::Only(vec![repository.id]), &uri).await?,
         settings,
         warning,
-        waivers: shared.store.waivers(repository.id, MAX_WAIVERS).await?,
+        waivers: shared.store.read().waivers(repository.id, MAX_WAIVERS).await?,
         proposals: shared.store.proposals(repository.id).await?,
     })
 }

@@ -12,13 +12,14 @@ use super::words;
 use crate::domain::cross::{CrossReview, GateState, Issue};
 use crate::domain::document::{Document, Edits, FindingEdit};
 use crate::domain::fix::Fix;
-use crate::domain::run::{Run, TaskType};
+use crate::domain::job::JobKind;
+use crate::domain::task_view::{TaskState, TaskType, TaskView};
 use crate::domain::verdict::ReviewEvent;
-use crate::domain::{Finding, Item, Report, StageUsage, TaskId, TaskKind, Usage};
+use crate::domain::{Finding, Item, Report, StageUsage, TaskId, Usage};
 use crate::http::Shared;
 use crate::http::api::Id;
 use crate::render;
-use crate::service::objection;
+use crate::service::documents::why_not_postable;
 use crate::store::Filter;
 
 const MAX_RELATED: u32 = 20;
@@ -27,7 +28,7 @@ const MAX_RELATED: u32 = 20;
 #[template(path = "run.html")]
 struct RunPage<'a> {
     frame: &'a Frame,
-    run: &'a Run,
+    run: &'a TaskView,
     address: String,
     may_write: bool,
     /// The task whose events the page follows.
@@ -40,7 +41,7 @@ struct RunPage<'a> {
     stages: Vec<StageUsage>,
     usage: Usage,
     /// The pull request's other runs.
-    related: Vec<Run>,
+    related: Vec<TaskView>,
 }
 
 /// A review as its page shows it.
@@ -68,10 +69,10 @@ pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id) -
 }
 
 pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: Rejection) -> Page {
-    let (steering, store) = (&shared.steering, &shared.store);
-    let run = &steering.run(&visit.viewer, id).await?;
+    let (service, store) = (&shared.service, &shared.store);
+    let run = &service.task(&visit.viewer, id).await?;
     let of_pull = Filter { repository: Some(run.repo_id), pull: Some(run.item_number), ..Filter::default() };
-    let mut related = store.runs(&visit.viewer.sight(), &of_pull, MAX_RELATED).await?;
+    let mut related = store.tasks(&visit.viewer.visibility(), &of_pull, MAX_RELATED).await?;
     related.retain(|other| other.id != id);
     let amendment = related.iter().find(|other| other.review_id == Some(id));
     let failed = amendment
@@ -80,34 +81,35 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
     let follows =
         [Some(run), amendment].into_iter().flatten().find(|it| it.state.is_active()).map(|it| it.id);
     let mut review = None;
-    if let Some(document) = store.document(id).await? {
+    if let Some(document) = store.read().document(id).await? {
         let mut copies =
             Vec::from_iter(failed.map(|reason| format!("The last amendment was not made: {reason}")));
         for (kind, place) in
-            [(TaskKind::Publish, "GitHub"), (TaskKind::Reword, "GitHub"), (TaskKind::Notion, "Notion")]
+            [(JobKind::Publish, "GitHub"), (JobKind::Reword, "GitHub"), (JobKind::Notion, "Notion")]
         {
-            copies.extend(match store.last_errand(id, kind).await? {
-                Some((state, Some(reason))) if state == "failed" => {
-                    Some(format!("{place} does not have the latest revision: {reason}"))
+            let Some(task) = store.read().last_task_of_review(kind, id).await? else { continue };
+            match (task.state, task.reason) {
+                (TaskState::Failed, Some(reason)) => {
+                    copies.push(format!("{place} does not have the latest revision: {reason}"))
                 }
-                Some((state, Some(reason))) if state == "queued" => {
-                    Some(format!("{place} will get the latest revision later: {reason}"))
+                (TaskState::Queued, Some(reason)) => {
+                    copies.push(format!("{place} will get the latest revision later: {reason}"))
                 }
-                _ => None,
-            });
+                _ => {}
+            }
         }
         review = Some(Reading {
             report: document.worded(),
             is_editing: rejection.unsaved.is_some(),
             form: document.parts(&[]).unwrap_or_default().under(rejection.unsaved.unwrap_or_default()),
-            newer: store.latest_review(&run.subject()).await?.filter(|latest| *latest != id),
-            follow_ups: steering.follow_ups(run).await?,
+            newer: store.read().last_reported_review(&run.subject()).await?.filter(|latest| *latest != id),
+            follow_ups: service.follow_ups(run).await?,
             copies,
             document,
         });
     }
-    let fix = steering.fix(run).await?;
-    let cross_review = steering.cross_review(run).await?;
+    let fix = service.fix(run).await?;
+    let cross_review = service.cross_review(run).await?;
     let reported = [
         review.as_ref().map(|it| (it.report.review.stages.clone(), it.report.review.usage)),
         fix.as_ref().map(|it| (it.stages.clone(), it.usage)),
@@ -116,7 +118,7 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
     let (stages, usage) = match reported.into_iter().flatten().next() {
         Some(reported) => reported,
         None => {
-            let stored = store.usage(id).await?;
+            let stored = store.read().usage(id).await?;
             (stored.stages(&[]), stored.total())
         }
     };
@@ -124,11 +126,7 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
     frame.respond(&RunPage {
         frame: &frame,
         run,
-        address: format!(
-            "{}/pull/{}",
-            steering.app()?.repository(&run.repository).web_url(),
-            run.item_number
-        ),
+        address: format!("{}/pull/{}", service.app()?.repository(&run.repository).web_url(), run.item_number),
         may_write: visit.viewer.may_write(run.repo_id),
         follows,
         alert: rejection.alert,
@@ -161,7 +159,7 @@ impl Reading {
             (ReviewEvent::Approve, "APPROVE", "Approve"),
         ]
         .map(|(event, value, name)| {
-            (value, name, event == suggested, objection(&self.document, event, false))
+            (value, name, event == suggested, why_not_postable(&self.document, event, false))
         })
     }
 

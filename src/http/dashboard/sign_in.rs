@@ -20,7 +20,7 @@ use crate::domain::text::digest;
 use crate::github::SignIn;
 use crate::http::credentials::{SESSION, cookie};
 use crate::http::{Refusal, Shared};
-use crate::service::{SESSION_LIFE, is_same_secret, random_secret};
+use crate::service::{SESSION_LIFETIME, is_same_secret, random_secret};
 
 /// Holds a secret, and the path to come back to, while the browser is at GitHub.
 const AWAY: &str = "tribunal-sign-in";
@@ -43,7 +43,7 @@ pub async fn show(State(shared): State<Arc<Shared>>, uri: Uri) -> Page {
 
 pub async fn with_token(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Page {
     let form = Fields::of_form(&headers, &body)?;
-    match shared.steering.sign_in_operator(form.get("token")).await.map_err(Refusal::from) {
+    match shared.service.sign_in_operator(form.get("token")).await.map_err(Refusal::from) {
         Ok(session) => Ok(enter(&shared, &headers, &session, form.get("next"))),
         Err(Refusal { status, reason, .. }) => {
             Ok((status, page(&shared.settings, next(form.get("next")), Some(sentence(&reason)))?)
@@ -69,7 +69,7 @@ pub async fn come_back(State(shared): State<Arc<Shared>>, headers: HeaderMap, ur
         return Ok((StatusCode::FORBIDDEN, page(&shared.settings, "/", Some(alert))?).into_response());
     };
     let token = flow(&shared.settings)?.token(query.get("code"), secret).await?;
-    Ok(enter(&shared, &headers, &shared.steering.sign_in(&token).await?, next))
+    Ok(enter(&shared, &headers, &shared.service.sign_in(&token).await?, next))
 }
 
 pub async fn sign_out(
@@ -78,7 +78,7 @@ pub async fn sign_out(
     Submitted(visit, _): Submitted,
 ) -> Page {
     if let Some(cookie) = &visit.cookie {
-        shared.steering.sign_out(cookie).await?;
+        shared.service.sign_out(cookie).await?;
     }
     Ok((
         [(header::SET_COOKIE, shared.set_cookie(&headers, SESSION, "", Duration::ZERO))],
@@ -116,7 +116,7 @@ fn flow(settings: &Settings) -> Result<SignIn<'_>, Refusal> {
 }
 
 fn enter(shared: &Shared, headers: &HeaderMap, session: &str, then: &str) -> Response {
-    let cookies = [(SESSION, session, SESSION_LIFE), (AWAY, "", Duration::ZERO)];
+    let cookies = [(SESSION, session, SESSION_LIFETIME), (AWAY, "", Duration::ZERO)];
     let cookies = cookies
         .map(|(name, value, life)| (header::SET_COOKIE, shared.set_cookie(headers, name, value, life)));
     (AppendHeaders(cookies), Redirect::to(next(then))).into_response()

@@ -8,7 +8,7 @@ use axum::extract::State;
 use super::frame::{Frame, Page, Problem};
 use super::visit::Visit;
 use super::words::span;
-use crate::domain::run::Run;
+use crate::domain::task_view::TaskView;
 use crate::domain::text::count;
 use crate::domain::{Event, LoggedEvent};
 use crate::http::Shared;
@@ -42,7 +42,7 @@ pub struct Lane {
 }
 
 impl Timeline {
-    pub(super) async fn of(shared: &Shared, run: &Run) -> Result<Self, Problem> {
+    pub(super) async fn of(shared: &Shared, run: &TaskView) -> Result<Self, Problem> {
         let events = shared.store.events(run.id, 0, MAX_EVENTS).await?;
         let (start, last) = (events.first().map_or(0, |it| it.1.at), events.last().map_or(0, |it| it.1.at));
         let end = if run.state.is_active() { chrono::Utc::now().timestamp_millis() } else { last };
@@ -113,6 +113,6 @@ impl Timeline {
 }
 
 pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id) -> Page {
-    let run = shared.steering.run(&visit.viewer, id).await?;
+    let run = shared.service.task(&visit.viewer, id).await?;
     Frame::bare("").respond(&Timeline::of(&shared, &run).await?)
 }

@@ -11,8 +11,8 @@ use super::frame::{Frame, Problem};
 use crate::domain::text::digest;
 use crate::http::credentials::{SESSION, bearer, cookie};
 use crate::http::{Refusal, Shared};
-use crate::service::is_operators;
-use crate::service::{Denial, Ground, Viewer, is_same_secret};
+use crate::service::is_operator_token;
+use crate::service::{ErrorKind, ServiceError, Viewer, is_same_secret};
 
 pub struct Visit {
     pub viewer: Viewer,
@@ -44,16 +44,16 @@ impl FromRequestParts<Arc<Shared>> for Visit {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Problem> {
-        if bearer(&parts.headers).is_some_and(|token| is_operators(&shared.settings, token)) {
+        if bearer(&parts.headers).is_some_and(|token| is_operator_token(&shared.settings, token)) {
             return Ok(Self { viewer: Viewer::Operator, cookie: None });
         }
         let cookie = cookie(&parts.headers, SESSION);
         let viewer = match &cookie {
-            Some(cookie) => shared.steering.viewer(cookie).await,
-            None => Err(Denial::new(Ground::SignedOut, "sign in first")),
+            Some(cookie) => shared.service.viewer(cookie).await,
+            None => Err(ServiceError::new(ErrorKind::SignedOut, "sign in first")),
         };
         match viewer {
-            Err(denial) if denial.ground == Ground::SignedOut && parts.method == Method::GET => {
+            Err(ServiceError::Refused { kind: ErrorKind::SignedOut, .. }) if parts.method == Method::GET => {
                 Err(Problem::SignIn(parts.uri.path().to_owned()))
             }
             viewer => Ok(Self { viewer: viewer?, cookie }),
@@ -94,11 +94,11 @@ impl Fields {
         self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect()
     }
 
-    pub fn number(&self, name: &str) -> Result<i64, Denial> {
+    pub fn number(&self, name: &str) -> Result<i64, ServiceError> {
         self.get(name)
             .trim_start_matches('#')
             .parse()
-            .map_err(|_| Denial::invalid(name, "must be a whole number"))
+            .map_err(|_| ServiceError::invalid(name, "must be a whole number"))
     }
 }
 

@@ -4,7 +4,7 @@ use askama::filters::Safe;
 use chrono::{DateTime, Utc};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::domain::run::{Run, TaskType};
+use crate::domain::task_view::{TaskType, TaskView};
 use crate::domain::{Usage, dollars};
 
 /// A model's Markdown as HTML in which nothing loads, leads anywhere or runs. Markup in it is shown as it is written.
@@ -53,12 +53,12 @@ pub fn thousands(number: impl ToString) -> String {
     digits.rchunks(3).rev().map(String::from_iter).collect::<Vec<_>>().join(",")
 }
 
-impl Run {
+impl TaskView {
     /// One word for how it stands, which is also the class that colours it.
     pub(super) fn badge(&self) -> String {
         match &self.outcome {
             Some(outcome)
-                if outcome != "waiting" || self.state == crate::domain::run::TaskState::Succeeded =>
+                if outcome != "waiting" || self.state == crate::domain::task_view::TaskState::Succeeded =>
             {
                 outcome.clone()
             }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::domain::verdict::Conclusion;
 use crate::domain::verdict::{Gate, Recommendation};
 use crate::domain::{Category, Cause, Coverage, Depth, Location, RepoPath, Review, Summarised, Verification};
 
@@ -42,7 +43,7 @@ fn plan(review: Review, gate: Gate) -> Plan {
 }
 
 fn review_of(findings: Vec<Finding>) -> PlannedReview {
-    plan(complete(findings), Gate::default()).review(&Said::default(), false).unwrap()
+    plan(complete(findings), Gate::default()).review(&History::default(), false).unwrap()
 }
 
 fn first_lines(review: &PlannedReview) -> Vec<u32> {
@@ -102,9 +103,9 @@ fn everything_fits_however_long_the_findings_and_the_notes() {
     };
     let plan = plan(complete((1..=25).map(huge).collect()), Gate::default());
 
-    let (_, check) = plan.check(&vec!["語".repeat(3000); 3], &[]).unwrap();
+    let check = plan.check_output(&vec!["語".repeat(3000); 3]);
     assert!(check.summary.len() <= MAX_BODY_BYTES && check.title.len() <= MAX_TITLE_BYTES);
-    let review = plan.review(&Said::default(), false).unwrap();
+    let review = plan.review(&History::default(), false).unwrap();
     assert!(review.comments.iter().all(|comment| comment.body.len() <= MAX_COMMENT_BYTES));
     for body in [review.body, review.whole_body] {
         assert!(body.len() <= MAX_BODY_BYTES && plan.marker.ends(&body));
@@ -138,7 +139,7 @@ fn suggestions_that_count_come_first_and_defects_before_improvements() {
         lines
     };
 
-    let body = plan.review(&Said::default(), false).unwrap().body;
+    let body = plan.review(&History::default(), false).unwrap().body;
 
     let (shown, folded) = body.split_once("<summary>2 more suggestions (1 blocking)</summary>").unwrap();
     assert_eq!((order(shown), order(folded)), (vec![4, 5, 6, 7, 2], vec![3, 1]));
@@ -152,8 +153,8 @@ fn a_change_with_a_summarised_file_passes_and_is_never_approved() {
         let review = Review { summarised: vec![file.clone()], ..complete(findings) };
         let plan = plan(review, Gate { approve: true, ..Gate::default() });
 
-        let review = plan.review(&Said::default(), false).unwrap();
-        let (conclusion, check) = plan.check(&[], &[]).unwrap();
+        let review = plan.review(&History::default(), false).unwrap();
+        let (conclusion, check) = (plan.report.conclusion(), plan.check_output(&[]));
 
         assert_eq!((review.event, conclusion), (ReviewEvent::Comment, Conclusion::Success));
         assert_eq!(plan.report.recommendation, Recommendation::NeedsDiscussion);
@@ -176,7 +177,7 @@ fn the_depth_is_shown_with_its_reason_if_the_report_has_one() {
         let review = Review { depth, depth_reason: reason.to_owned(), ..complete(Vec::new()) };
         let plan = plan(review, Gate::default());
 
-        for text in [plan.body(&Said::default(), Vec::new()), render::terminal(&plan.report)] {
+        for text in [plan.body(&History::default(), Vec::new()), render::terminal(&plan.report)] {
             let line = text.lines().find(|line| line.contains("Depth"));
             assert_eq!(line.map(|line| line.trim_matches(['-', ' ', '.'])), expected);
         }

@@ -1,25 +1,19 @@
-//! One suite for both databases: SQLite, or a new PostgreSQL database for each test if `TEST_POSTGRES_URL` is set.
+//! The fixture of the unit tests that need a database: SQLite, or a new PostgreSQL database for each test if `TEST_POSTGRES_URL` is set.
 
-mod checks;
-mod events;
-mod leases;
 mod opening;
-mod reports;
-mod spend;
 
 use std::time::Duration;
 
 use secrecy::SecretString;
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
 use url::Url;
 
+use super::dialect::Dialect;
+use super::query::sql;
 use super::*;
-use crate::domain::verdict::Gate;
-use crate::domain::{
-    Cause, Coverage, InstallationId, PullNumber, PullStatus, RepoId, Report, Repository, Review, Sha,
-    Sighting, Subject, TaskKind,
-};
+use crate::domain::job::Job;
+use crate::domain::{InstallationId, PullNumber, RepoId, Repository, Sha, Subject};
 
 pub const HOUR: Duration = Duration::from_secs(3600);
 
@@ -46,64 +40,18 @@ impl Fixture {
     }
 
     /// The same database as another process would have it.
-    async fn open_again(&self) -> Result<Store, Error> {
+    pub async fn open_again(&self) -> Result<Store, Error> {
         Store::open(self.folder.path(), self.postgres.as_ref().map(Postgres::url).as_ref()).await
     }
 
-    pub async fn admit(&self, delivery: Delivery) -> Admission {
-        self.store.admit(&[Incoming::Pull(delivery)]).await.unwrap().remove(0).unwrap()
-    }
-
-    async fn try_claim(&self, kind: TaskKind) -> Option<Claim> {
-        self.store.claim(kind, HOUR).await.unwrap()
-    }
-
-    async fn claim(&self, kind: TaskKind) -> Claim {
-        self.try_claim(kind).await.unwrap_or_else(|| panic!("no {kind} task is due"))
-    }
-
-    /// Admits a delivery and claims its review.
-    async fn reviewing(&self, delivery: Delivery) -> Claim {
-        self.admit(delivery).await;
-        self.claim(TaskKind::Review).await
-    }
-
-    /// Takes a delivery through review and publishing.
-    async fn reviewed(&self, delivery: Delivery, report: &Report) -> TaskId {
-        let review = self.reviewing(delivery).await;
-        self.store.finish_review(&review, ending(report)).await.unwrap();
-        self.move_checks().await;
-        self.store.published(&self.claim(TaskKind::Publish).await, Some(1), false).await.unwrap();
-        review.task.id
-    }
-
-    async fn follow(&self, claim: &Claim, truth: Delivery) -> Followed {
-        let version =
-            self.store.version(claim.task.subject.repository.id, claim.task.subject.pull).await.unwrap();
-        self.store.follow(claim, version, &truth.sighting, HOUR).await.unwrap()
-    }
-
-    /// Carries out every check task that is due, and returns the moves with the review of each.
-    async fn move_checks(&self) -> Vec<(TaskId, Move)> {
-        let mut moves = Vec::new();
-        while let Some(claim) = self.try_claim(TaskKind::Check).await {
-            while let Some(next) = self.store.next_move(&claim).await.unwrap() {
-                self.store.moved(&claim, &next, Some(claim.task.review.0 + 1000)).await.unwrap();
-                moves.push((claim.task.review, next));
-            }
-        }
-        moves
-    }
-
     /// Each review as its head's digit and its state, oldest first.
-    async fn reviews(&self) -> Vec<String> {
+    pub async fn reviews(&self) -> Vec<String> {
         let select = "SELECT SUBSTR(head, 1, 1) || ' ' || state FROM tasks WHERE kind = 'review' ORDER BY id";
-        let rows = self.store.sql(select).fetch_all(&self.store.0.readers).await.unwrap();
-        rows.iter().map(|row| row.get(0)).collect()
+        sql(select).values(&mut self.store.read()).await.unwrap()
     }
 
-    async fn execute(&self, statement: &'static str) {
-        self.store.sql(statement).execute(&self.store.0.writers).await.unwrap();
+    pub async fn execute(&self, statement: &'static str) {
+        sql(statement).execute(&mut self.store.autocommit()).await.unwrap();
     }
 }
 
@@ -139,62 +87,22 @@ impl Drop for Postgres {
     }
 }
 
-fn sha(digit: char) -> Sha {
+pub fn sha(digit: char) -> Sha {
     digit.to_string().repeat(40).parse().unwrap()
 }
 
-/// A new delivery which says that pull request 1 is ready for review at the head `digit`.
-pub fn ready(digit: char) -> Delivery {
+/// Pull request 1 at the head `digit`.
+pub fn subject(digit: char) -> Subject {
     let repository =
         Repository { id: RepoId(1), installation: InstallationId(7), name: "acme/shop".parse().unwrap() };
-    let subject =
-        Subject { repository, pull: PullNumber(1), head: sha(digit), base_branch: "main".to_owned() };
-    Delivery {
-        id: format!("{:032x}", rand::random::<u128>()),
-        sighting: Sighting { subject, status: PullStatus::Ready, updated_at: None, title: None },
-        asks: false,
-        default_branch: None,
-        left_head: None,
-        debounce: Duration::ZERO,
-    }
+    Subject { repository, pull: PullNumber(1), head: sha(digit), base_branch: "main".to_owned() }
 }
 
-impl Delivery {
-    fn with(mut self, status: PullStatus) -> Self {
-        self.sighting.status = status;
-        self
-    }
-
-    fn at(mut self, updated_at: i64) -> Self {
-        self.sighting.updated_at = Some(updated_at);
-        self
-    }
-
-    fn of_pull(mut self, number: i64) -> Self {
-        self.sighting.subject.pull = PullNumber(number);
-        self
-    }
-
-    fn in_repository(mut self, id: i64) -> Self {
-        self.sighting.subject.repository.id = RepoId(id);
-        self
-    }
-
-    fn onto(mut self, branch: &str) -> Self {
-        self.sighting.subject.base_branch = branch.to_owned();
-        self
-    }
-}
-
-fn ending(report: &Report) -> Ending {
-    Ending { report: report.clone(), ledger: None, retry_in: None, failure: None, hold: false }
-}
-
-fn passed() -> Report {
-    let coverage = Coverage { total: 1, covered: 1, ..Coverage::default() };
-    Report::new(Review { coverage, ..Review::default() }, Gate::default())
-}
-
-fn incomplete(cause: Cause) -> Report {
-    Report::new(Review::stopped(cause, "It stopped at a \0."), Gate::default())
+pub async fn queue_review(store: &Store) {
+    let subject = subject('a');
+    let mut tx = store.begin().await.unwrap();
+    tx.save_repository(&subject.repository).await.unwrap();
+    tx.lock_pull(&subject).await.unwrap();
+    tx.enqueue(&Job::Review, &subject, NewTask::default()).await.unwrap();
+    tx.commit().await.unwrap();
 }

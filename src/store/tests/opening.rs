@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
+use crate::domain::job::JobKind;
 
 #[tokio::test]
 async fn a_newer_database_is_refused() {
@@ -46,14 +47,14 @@ async fn a_restart_on_sqlite_takes_over_at_once_but_a_second_process_does_not() 
     let folder = TempDir::new().unwrap();
     let open = async || Store::open(folder.path(), None).await.unwrap();
     let first = open().await;
-    first.admit(&[Incoming::Pull(ready('a'))]).await.unwrap();
-    first.claim(TaskKind::Review, HOUR).await.unwrap().unwrap();
-    assert!(open().await.claim(TaskKind::Review, HOUR).await.unwrap().is_none());
+    queue_review(&first).await;
+    first.claim(JobKind::Review, HOUR).await.unwrap().unwrap();
+    assert!(open().await.claim(JobKind::Review, HOUR).await.unwrap().is_none());
 
     first.close().await;
     drop(first);
 
-    assert_eq!(open().await.claim(TaskKind::Review, HOUR).await.unwrap().unwrap().task.attempt, 2);
+    assert_eq!(open().await.claim(JobKind::Review, HOUR).await.unwrap().unwrap().task.attempt, 2);
 }
 
 #[tokio::test]

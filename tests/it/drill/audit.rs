@@ -5,6 +5,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use super::people::{People, is_open};
+use crate::support::github::Deciding;
 use crate::support::{Conclusion, Pull, ReviewState, Service, World};
 
 /// How long the service may go without getting any further. Its longest pause after an outage is two minutes.
@@ -39,16 +40,22 @@ fn name(pull: &Pull) -> String {
     format!("{}#{}", pull.read(|repo| repo.full_name()), pull.number)
 }
 
-/// An open head has the right result as its newest check, no run is left open, and a block has been told.
+/// An open head has the right result whichever run decides, no run or review is left pending, and a block is posted.
 fn unsettled(pull: &Pull, people: &People) -> Vec<String> {
     let (head, mut faults) = (pull.head(), Vec::new());
     let is_flawed = people.is_flawed[&head];
-    let (shown, right) = (
-        pull.checks_on(&head).pop().and_then(|run| run.conclusion),
-        if is_flawed { Conclusion::Failure } else { Conclusion::Success },
-    );
+    let right = if is_flawed { Conclusion::Failure } else { Conclusion::Success };
+    let runs = pull.checks_on(&head);
+    let pending = pull.reviews().into_iter().filter(|review| review.state == ReviewState::Pending);
+    faults.extend(pending.map(|review| format!("has a pending review of {}", review.commit)));
     if is_open(pull) {
-        faults.extend((shown != Some(right)).then(|| format!("shows {shown:?} at {head}, not {right:?}")));
+        for rule in Deciding::ALL {
+            let shown = rule.pick(&runs).and_then(|run| run.conclusion);
+            faults.extend(
+                (shown != Some(right))
+                    .then(|| format!("shows {shown:?} at {head} by {rule:?}, not {right:?}")),
+            );
+        }
         faults.extend(
             (is_flawed && pull.inline_comments().is_empty())
                 .then(|| "has no thread for its finding".to_owned()),

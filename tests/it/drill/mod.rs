@@ -17,7 +17,7 @@ use crate::support::{NO_DAILY_BUDGET, Setup, World};
 use faults::Faults;
 use people::People;
 
-/// Short leases and quick retries, and enough tries that no passing fault may end a review.
+/// Short leases and quick retries. A task has the default number of attempts.
 const SETTINGS: &str = "
     github.timeout_seconds = 3
     models.default.timeout_seconds = 4
@@ -25,7 +25,6 @@ const SETTINGS: &str = "
     [worker]
     lease_seconds = 3
     catch_up_seconds = 10
-    max_attempts = 100
     retry_seconds = 0
     max_retries = 10
 ";

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::git::Change;
 use super::github::{
-    BOT, CheckRun, Conclusion, MergeGroup, MergeMethod, PullRequest, Repository, Review, ReviewComment,
-    ReviewState,
+    BOT, CheckRun, Conclusion, Deciding, MergeGroup, MergeMethod, PullRequest, Repository, Review,
+    ReviewComment, ReviewState,
 };
 use super::world::World;
 
@@ -70,6 +70,11 @@ impl Pull<'_> {
         let was = self.read(|repo| repo.pull(self.number).clone());
         let changes = json!({ "base": { "ref": { "from": was.base }, "sha": { "from": was.base_sha } } });
         self.update(json!({ "action": "edited", "changes": changes }), |pull| pull.base = base.into()).await;
+    }
+
+    /// Makes it a layer of a stack that merges into `trunk`.
+    pub async fn join_stack(&self, trunk: &str) {
+        self.update(json!({ "action": "stacked" }), |pull| pull.stack_base = Some(trunk.into())).await;
     }
 
     /// Edits the pull request, and sends a `pull_request` event with the fields of `payload`.
@@ -135,20 +140,38 @@ impl Pull<'_> {
         })
     }
 
-    /// The run that decides the gate: the newest one on the head.
+    /// The newest run on the head. The test fails if another way to choose among the runs would gate differently.
     #[track_caller]
     pub fn check(&self) -> CheckRun {
-        self.checks_on(&self.head()).pop().expect("the head has no check run")
+        let runs = self.checks_on(&self.head());
+        let newest = runs.last().expect("the head has no check run");
+        // An advisory check is never withdrawn.
+        let passes =
+            |run: &CheckRun| matches!(run.conclusion, Some(Conclusion::Success | Conclusion::Skipped));
+        for rule in Deciding::ALL {
+            assert_eq!(passes(rule.pick(&runs).unwrap()), passes(newest), "{rule:?} of {runs:#?}");
+        }
+        newest.clone()
     }
 
-    /// Waits until the service has no work left on this pull request and the head's check has a conclusion.
+    /// Waits until the service has no work left on this pull request and the head's check has a conclusion,
+    /// which must be the same whichever run GitHub lets decide.
     pub async fn settled_check(&self) -> Conclusion {
         let settled = async || {
-            let conclusion = || self.checks_on(&self.head()).pop()?.conclusion;
+            let head = self.head();
+            let conclusion = || self.checks_on(&head).pop()?.conclusion;
             conclusion()?;
-            if self.has_work().await { None } else { conclusion() }
+            let syncing = format!("tasks WHERE head = '{head}' AND kind = 'check' AND finished_at IS NULL");
+            if self.has_work().await || self.world.database.count(&syncing).await > 0 {
+                return None;
+            }
+            conclusion().map(|conclusion| (conclusion, self.checks_on(&head)))
         };
-        self.world.until("the check has settled", settled).await
+        let (conclusion, runs) = self.world.until("the check has settled", settled).await;
+        for rule in Deciding::ALL {
+            assert_eq!(rule.pick(&runs).unwrap().conclusion, Some(conclusion), "{rule:?} of {runs:#?}");
+        }
+        conclusion
     }
 
     /// Waits until the service has no work left on this pull request, whatever it has on others.

@@ -40,6 +40,29 @@ pub struct CheckRun {
     pub annotations: Vec<Value>,
     app: u64,
     started_at: String,
+    /// Its places in the order of all writes.
+    completed: Option<u64>,
+    updated: u64,
+}
+
+/// GitHub does not document which of a commit's runs with one name decides the check.
+#[derive(Clone, Copy, Debug)]
+pub enum Deciding {
+    Newest,
+    LastCompleted,
+    LastUpdated,
+}
+
+impl Deciding {
+    pub const ALL: [Self; 3] = [Self::Newest, Self::LastCompleted, Self::LastUpdated];
+
+    pub fn pick(self, runs: &[CheckRun]) -> Option<&CheckRun> {
+        runs.iter().max_by_key(|run| match self {
+            Self::Newest => Some(run.id),
+            Self::LastCompleted => run.completed,
+            Self::LastUpdated => Some(run.updated),
+        })
+    }
 }
 
 pub struct Status {
@@ -58,7 +81,7 @@ impl CheckRun {
         [&*self.title, &self.summary, &self.text].join("\n\n").trim_end().into()
     }
 
-    fn apply(&mut self, fields: &Value) -> Result<(), Reply> {
+    fn apply(&mut self, fields: &Value, order: u64) -> Result<(), Reply> {
         check_output(&fields["output"])?;
         check_actions(&fields["actions"])?;
         let conclusion: Option<Conclusion> = serde_json::from_value(fields["conclusion"].clone())
@@ -73,7 +96,10 @@ impl CheckRun {
         let status = status.filter(|_| conclusion.is_some() || self.conclusion.is_none());
         self.statuses.extend(status.or(self.statuses.is_empty().then_some("queued")).map(String::from));
         self.statuses.dedup();
-        self.conclusion = conclusion.or(self.conclusion);
+        self.updated = order;
+        if conclusion.is_some() && conclusion != self.conclusion {
+            (self.conclusion, self.completed) = (conclusion, Some(order));
+        }
 
         let output = &fields["output"];
         for (field, value) in [
@@ -144,8 +170,16 @@ impl State {
         let mut run =
             CheckRun { id: self.next_id(), app: CI_APP_ID, head: commit.into(), ..CheckRun::default() };
         let output = json!({ "title": name, "summary": summary });
-        run.apply(&json!({ "name": name, "conclusion": conclusion, "output": output })).unwrap();
+        run.apply(&json!({ "name": name, "conclusion": conclusion, "output": output }), run.id).unwrap();
         self.repo_mut(repo).check_runs.push(CheckRun { started_at: now(), ..run });
+    }
+
+    /// A request of the App's to create a run, which had failed, takes effect after all.
+    pub fn create_late_run(&mut self, repo: u64, commit: &str) {
+        let mut run =
+            CheckRun { id: self.next_id(), app: APP_ID, head: commit.into(), ..CheckRun::default() };
+        run.apply(&json!({ "name": "Tribunal" }), run.id).unwrap();
+        self.repo_mut(repo).check_runs.push(run);
     }
 
     pub fn report_status(&mut self, repo: u64, commit: &str, context: &str, state: &str) {
@@ -204,7 +238,7 @@ pub fn create(state: &mut State, call: &Call) -> Outcome {
     let head = state.repo(call.repo).commit(call.required("head_sha")?)?;
     let mut run =
         CheckRun { id: state.next_id(), app: APP_ID, head, started_at: now(), ..CheckRun::default() };
-    run.apply(&call.body)?;
+    run.apply(&call.body, run.id)?;
     state.repo_mut(call.repo).check_runs.push(run.clone());
     state.announce_check(call.repo, &run, BOT, json!({ "action": "created" }));
     Ok(Reply::new(201, state.check_json(call.repo, &run)))
@@ -216,7 +250,8 @@ pub fn get(state: &mut State, call: &Call) -> Outcome {
 }
 
 pub fn update(state: &mut State, call: &Call) -> Outcome {
-    let position = position(state, call)?;
+    let (position, order, keeps_conclusions) =
+        (position(state, call)?, state.next_id(), state.keeps_conclusions);
     let run = &mut state.repo_mut(call.repo).check_runs[position];
     if !run.is_ours() {
         return Err(Reply::error(
@@ -225,7 +260,11 @@ pub fn update(state: &mut State, call: &Call) -> Outcome {
         ));
     }
     let was_running = run.conclusion.is_none();
-    run.apply(&call.body)?;
+    let mut fields = call.body.clone();
+    if keeps_conclusions && !was_running {
+        fields["conclusion"] = json!(run.conclusion);
+    }
+    run.apply(&fields, order)?;
     let run = run.clone();
     if was_running && run.conclusion.is_some() {
         state.announce_check(call.repo, &run, BOT, json!({ "action": "completed" }));

@@ -32,7 +32,8 @@ impl State {
     ) -> MergeGroup {
         let repo = self.repo(repo_id);
         let pull = repo.pull(number);
-        let parent = behind.map_or_else(|| repo.tip(&pull.base).unwrap(), |group| group.head.clone());
+        let base = pull.stack_base.as_ref().unwrap_or(&pull.base);
+        let parent = behind.map_or_else(|| repo.tip(base).unwrap(), |group| group.head.clone());
         repo.clone.run(&["checkout", "--quiet", "--detach", &parent]);
         let (flag, message) = match method {
             MergeMethod::Merge => ("--no-ff", format!("Merge pull request #{number} from {}", pull.branch)),
@@ -41,10 +42,10 @@ impl State {
         repo.clone.run(&["merge", "--quiet", "--no-commit", flag, &pull.head]);
         repo.clone.run(&["commit", "--quiet", "--message", &message]);
         let head = repo.clone.resolve("HEAD").unwrap();
-        let name = format!("refs/heads/gh-readonly-queue/{}/pr-{number}-{parent}", pull.base);
+        let name = format!("refs/heads/gh-readonly-queue/{base}/pr-{number}-{parent}");
         repo.set_ref(&name, &head);
         let json = json!({
-            "head_sha": head, "head_ref": name, "base_sha": parent, "base_ref": format!("refs/heads/{}", pull.base),
+            "head_sha": head, "head_ref": name, "base_sha": parent, "base_ref": format!("refs/heads/{base}"),
             "head_commit": { "id": head, "message": message },
         });
         let group = MergeGroup { head, json };

@@ -30,7 +30,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::net::TcpListener;
 
 pub use self::auth::{APP_ID, BOT, CLIENT_ID, CLIENT_SECRET, private_key};
-pub use self::checks::{CheckRun, Conclusion};
+pub use self::checks::{CheckRun, Conclusion, Deciding};
 pub use self::faults::Fault;
 pub use self::merge_queue::{MergeGroup, MergeMethod};
 pub use self::pulls::{Proposal, PullRequest};

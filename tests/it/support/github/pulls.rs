@@ -26,6 +26,8 @@ pub struct PullRequest {
     pub base: String,
     /// The base's tip when the pull request last changed, which need not be its tip now.
     pub base_sha: String,
+    /// The branch that its stack merges into.
+    pub stack_base: Option<String>,
     pub branch: String,
     pub head: String,
     pub open: bool,
@@ -103,6 +105,7 @@ impl State {
             author,
             base,
             base_sha,
+            stack_base: None,
             branch: format!("topic-{number}"),
             open: true,
             merged: false,
@@ -181,8 +184,10 @@ impl State {
             head_repo["owner"] = user(&pull.author);
             head_repo["fork"] = json!(true);
         }
+        let stack =
+            pull.stack_base.as_ref().map(|base| json!({ "base": { "ref": base, "sha": repo.tip(base) } }));
         json!({
-            "id": pull.id, "node_id": format!("PR_{}", pull.id), "number": number,
+            "stack": stack, "id": pull.id, "node_id": format!("PR_{}", pull.id), "number": number,
             "html_url": self.pull_url(repo_id, number), "title": pull.title, "body": pull.body,
             "user": user(&pull.author), "author_association": "CONTRIBUTOR", "labels": [],
             "state": if pull.open { "open" } else { "closed" }, "draft": pull.draft,

@@ -28,6 +28,8 @@ pub struct State {
     pub repositories: Vec<Repository>,
     pub webhooks: Webhooks,
     pub site: Site,
+    /// A finished run's conclusion cannot be changed, though the request succeeds. Reports of the real thing differ.
+    pub keeps_conclusions: bool,
     pub(super) faults: Vec<Injection>,
     pub(super) log: Vec<Exchange>,
     pub(super) unknown_requests: Vec<String>,
@@ -75,6 +77,7 @@ impl State {
             repositories: Vec::new(),
             webhooks: Webhooks::default(),
             site: Site::default(),
+            keeps_conclusions: false,
             faults: Vec::new(),
             log: Vec::new(),
             unknown_requests: Vec::new(),

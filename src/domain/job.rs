@@ -1,0 +1,198 @@
+//! Every kind of job: its stored name, its payload and its queue rules.
+//!
+//! A job is a kind of work, and a task is one row of the queue. The code of each job is in `jobs/`.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumDiscriminants, EnumString, VariantArray};
+
+use super::TaskId;
+use super::command::{CommandBatch, Source};
+use super::fix::Selection;
+
+/// The names and the payloads' fields are stored, and the names are labels of metrics, so neither may change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, EnumDiscriminants)]
+#[serde(tag = "kind", content = "payload", rename_all = "kebab-case")]
+#[strum_discriminants(name(JobKind), derive(Display, EnumString, VariantArray))]
+#[strum_discriminants(strum(serialize_all = "kebab-case"))]
+pub enum Job {
+    Review,
+    /// Posts a stored report on its pull request.
+    Publish {
+        review: TaskId,
+    },
+    /// Makes a commit's check show what it should.
+    #[serde(rename = "check")]
+    #[strum_discriminants(strum(serialize = "check"))]
+    SyncCheck,
+    /// Fetches a pull request from GitHub, when its webhooks may be late or missing.
+    #[serde(rename = "reconcile")]
+    #[strum_discriminants(strum(serialize = "reconcile"))]
+    RefreshPull,
+    Command(CommandBatch),
+    Question(Question),
+    /// Collects the results of a merge group's pull requests.
+    #[serde(rename = "group")]
+    #[strum_discriminants(strum(serialize = "group"))]
+    MergeGroup,
+    Fix(FixRequest),
+    CrossReview(CrossReviewRequest),
+    /// Has a model reword a review.
+    Amend(AmendRequest),
+    /// Updates a posted review to its latest wording.
+    Reword {
+        review: TaskId,
+    },
+    /// Copies a review's latest wording to Notion.
+    Notion {
+        review: TaskId,
+    },
+}
+
+impl JobKind {
+    pub fn rules(self) -> Rules {
+        use Concurrency::{InOrderPerPull, OnePerCommit, OnePerPull, Unlimited};
+        match self {
+            Self::Review => Rules { affects_check: true, ..Rules::model(OnePerPull) },
+            Self::Publish => Rules { affects_check: true, ..Rules::api(OnePerPull) },
+            Self::SyncCheck => Rules::api(OnePerCommit),
+            Self::RefreshPull => Rules::api(OnePerPull),
+            Self::Command => Rules::api(InOrderPerPull),
+            Self::Question => Rules { is_listed: false, ..Rules::model(Unlimited) },
+            Self::MergeGroup => Rules { affects_check: true, ..Rules::api(OnePerCommit) },
+            Self::Fix | Self::CrossReview => Rules::model(OnePerPull),
+            Self::Amend => Rules { needs_checkout: false, ..Rules::model(Unlimited) },
+            Self::Reword => Rules::api(InOrderPerPull),
+            Self::Notion => Rules { slots: Some(1), ..Rules::api(InOrderPerPull) },
+        }
+    }
+}
+
+impl Job {
+    /// The review whose report it works on.
+    pub fn review(&self) -> Option<TaskId> {
+        match self {
+            Self::Publish { review } | Self::Reword { review } | Self::Notion { review } => Some(*review),
+            Self::Amend(request) => Some(request.review),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub concurrency: Concurrency,
+    /// How many tasks one process runs at once. `None` stands for `worker.concurrency`.
+    pub slots: Option<usize>,
+    /// It counts towards spend, and `/tribunal cancel` stops it.
+    pub calls_model: bool,
+    pub needs_checkout: bool,
+    /// The API and the dashboard show it.
+    pub is_listed: bool,
+    /// Queueing or ending it marks its commit's check dirty.
+    pub affects_check: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Concurrency {
+    Unlimited,
+    /// Queueing another while one is active only wakes that one.
+    OnePerPull,
+    OnePerCommit,
+    /// They run one at a time, oldest first.
+    InOrderPerPull,
+}
+
+impl Rules {
+    /// A short job that only calls an API.
+    fn api(concurrency: Concurrency) -> Self {
+        Self {
+            concurrency,
+            slots: Some(16),
+            calls_model: false,
+            needs_checkout: false,
+            is_listed: false,
+            affects_check: false,
+        }
+    }
+
+    fn model(concurrency: Concurrency) -> Self {
+        Self {
+            slots: None,
+            calls_model: true,
+            needs_checkout: true,
+            is_listed: true,
+            ..Self::api(concurrency)
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    pub source: Source,
+    pub text: String,
+}
+
+/// In this and the next two, `source` is absent if the request came through the API or the dashboard.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FixRequest {
+    pub source: Option<Source>,
+    pub selection: Selection,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CrossReviewRequest {
+    pub source: Option<Source>,
+    /// The model family that wrote the change, if it was stated.
+    pub implementer: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AmendRequest {
+    pub by: String,
+    pub source: Option<Source>,
+    pub review: TaskId,
+    /// With none, the whole document may change.
+    pub parts: Vec<String>,
+    pub instruction: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn stored_names_and_payloads_keep_their_released_values() {
+        let thread = json!({"thread": {"comment": 2, "thread": 1}});
+        let commands = json!([
+            {"review": {"depth": "changes", "plain": false}}, "cancel", "pause", "resume", {"dismiss": "why"},
+            {"override": "why"}, {"ask": "why"}, {"start": {"fix": {"ids": [], "severity": null}}},
+            {"start": {"crossReview": null}}, {"amend": {"parts": [], "instruction": "Be brief"}}, "config", "help",
+            {"unknown": {"line": "/tribunal x", "plain": false}},
+        ]);
+        let stored = [
+            ("review", json!(null)),
+            ("publish", json!({"review": 1})),
+            ("check", json!(null)),
+            ("reconcile", json!(null)),
+            ("command", json!({"author": "a", "source": "check", "commands": commands, "writtenAt": 1})),
+            ("question", json!({"source": {"conversation": {"comment": 1}}, "text": "Why?"})),
+            ("group", json!(null)),
+            ("fix", json!({"source": thread, "selection": {"ids": [], "severity": "critical"}})),
+            ("cross-review", json!({"source": null, "implementer": "openai"})),
+            (
+                "amend",
+                json!({"by": "a", "source": null, "review": 1, "parts": [], "instruction": "Be brief"}),
+            ),
+            ("reword", json!({"review": 1})),
+            ("notion", json!({"review": 1})),
+        ];
+
+        assert_eq!(stored.len(), JobKind::VARIANTS.len());
+        for (name, payload) in stored {
+            let job: Job = serde_json::from_value(json!({"kind": name, "payload": payload})).unwrap();
+            assert_eq!((JobKind::from(&job).to_string(), &json!(job)["payload"]), (name.into(), &payload));
+        }
+    }
+}

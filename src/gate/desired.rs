@@ -1,0 +1,136 @@
+//! What a commit's check should show.
+
+use super::check_run::{Output, Stage};
+use crate::domain::PullNumber;
+use crate::domain::verdict::Conclusion;
+
+/// A check belongs to a commit, which can be the head of several pull requests and of a merge group at once.
+#[derive(Clone, Debug, Default)]
+pub struct CommitFacts {
+    /// The open pull requests that have this head, without the drafts.
+    pub pulls: Vec<PullFacts>,
+    pub merge_group: Option<GroupFacts>,
+    /// Why the commit's last review ended early, if it did.
+    pub cancel_reason: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PullFacts {
+    pub number: PullNumber,
+    pub review: ReviewState,
+    pub is_overridden: bool,
+    /// What the check would say if no other pull request had this head.
+    pub output: Output,
+}
+
+/// The state of a pull request's latest review. A held draft, a skipped review and an override are results too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReviewState {
+    /// Pull requests into its branch get no check.
+    Exempt,
+    Queued,
+    Running,
+    /// The result is stored, and the check waits until the review is posted or posting is given up.
+    Posting(Conclusion),
+    Finished(Conclusion),
+    /// It ended without a result that can be shown.
+    Cancelled,
+}
+
+#[derive(Clone, Debug)]
+pub enum GroupFacts {
+    Waiting,
+    /// The result of each pull request in the group.
+    Members(Vec<(PullNumber, Conclusion)>),
+    Failed {
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DesiredCheck {
+    /// Nothing needs a check on this commit. An unfinished run is cancelled with this reason.
+    Absent {
+        reason: String,
+    },
+    Pending(Stage, Output),
+    Done(Conclusion, Output),
+}
+
+/// The worst state stands: a result that does not pass, then a pending review, and only then a pass.
+pub fn desired(facts: &CommitFacts) -> DesiredCheck {
+    let gated: Vec<_> = facts.pulls.iter().filter(|pull| pull.review != ReviewState::Exempt).collect();
+    let of_pulls = gated.iter().filter_map(|pull| of_pull(pull, &gated));
+    let of_group = facts.merge_group.as_ref().map(of_group);
+    of_pulls.chain(of_group).max_by_key(precedence).unwrap_or_else(|| {
+        let reason =
+            facts.cancel_reason.as_deref().unwrap_or("No pull request needs a check on this commit.");
+        DesiredCheck::Absent { reason: reason.to_owned() }
+    })
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Precedence {
+    Absent,
+    Passing(Conclusion),
+    Pending(Stage),
+    Failing(Conclusion),
+}
+
+fn precedence(check: &DesiredCheck) -> Precedence {
+    match check {
+        DesiredCheck::Absent { .. } => Precedence::Absent,
+        DesiredCheck::Pending(stage, _) => Precedence::Pending(*stage),
+        DesiredCheck::Done(conclusion, _) if conclusion.passes() => Precedence::Passing(*conclusion),
+        DesiredCheck::Done(conclusion, _) => Precedence::Failing(*conclusion),
+    }
+}
+
+fn of_pull(pull: &PullFacts, all: &[&PullFacts]) -> Option<DesiredCheck> {
+    let mut output = pull.output.clone();
+    if all.len() > 1 {
+        output.title = format!("#{}: {}", pull.number, output.title);
+        output.summary = format!(
+            "{} open pull requests have this commit as their head, and share one check. It shows the worst result, \
+             which is that of #{}.\n\n{}",
+            all.len(),
+            pull.number,
+            output.summary
+        );
+    }
+    match pull.review {
+        ReviewState::Exempt => None,
+        ReviewState::Queued => Some(DesiredCheck::Pending(Stage::Queued, output)),
+        ReviewState::Running | ReviewState::Posting(_) => Some(DesiredCheck::Pending(Stage::Running, output)),
+        ReviewState::Finished(conclusion) => Some(DesiredCheck::Done(conclusion, output)),
+        ReviewState::Cancelled => Some(DesiredCheck::Done(Conclusion::Cancelled, output)),
+    }
+}
+
+fn of_group(group: &GroupFacts) -> DesiredCheck {
+    match group {
+        GroupFacts::Waiting => DesiredCheck::Pending(
+            Stage::Queued,
+            Output::new("Queued", "Waiting for the results of this merge group's pull requests."),
+        ),
+        GroupFacts::Failed { reason } => DesiredCheck::Done(
+            Conclusion::ActionRequired,
+            Output::new("This group could not be checked", reason),
+        ),
+        GroupFacts::Members(members) => {
+            let worst = members.iter().map(|(_, conclusion)| *conclusion).max();
+            let worst = worst.unwrap_or(Conclusion::ActionRequired);
+            let title = if worst.passes() {
+                "Every pull request in this group may merge"
+            } else {
+                "A pull request in this group has not passed"
+            };
+            let mut summary =
+                "A merge group is not reviewed again. It has the worst result of these:\n".to_owned();
+            for (pull, conclusion) in members {
+                summary += &format!("\n- #{pull}: `{conclusion}`");
+            }
+            DesiredCheck::Done(worst, Output::new(title, summary))
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Collects what a fix is to address: findings, blocking issues of a cross-review, and unresolved threads.
+
+use std::collections::HashMap;
+
+use crate::domain::command::{self, Role};
+use crate::domain::cross::CrossReview;
+use crate::domain::fix::{FixTargets, Selection};
+use crate::domain::job::{FixRequest, JobKind};
+use crate::domain::{Finding, Ledger, PullNumber, Remark};
+use crate::github::Client;
+use crate::jobs::Worker;
+use crate::publish;
+use crate::queue::JobError;
+use crate::service::finding_of_thread;
+use crate::store::Lease;
+
+const MAX_THREADS: usize = 50;
+
+/// A fix that is asked for in a finding's thread, with no other selection, is of that finding.
+pub async fn selection(
+    client: &Client,
+    pull: PullNumber,
+    request: &FixRequest,
+    ledger: &Ledger,
+) -> Result<Selection, JobError> {
+    let mut selection = request.selection.clone();
+    if selection.is_all() {
+        let entry = finding_of_thread(client, pull, request.source, ledger).await?;
+        selection.ids.extend(entry.map(|entry| entry.finding.id.to_string()));
+    }
+    Ok(selection)
+}
+
+/// With `is_all`, people's own threads and the last cross-review's blocking issues count too.
+pub async fn collect(
+    worker: &Worker,
+    lease: &Lease,
+    findings: Vec<Finding>,
+    is_all: bool,
+) -> Result<FixTargets, JobError> {
+    let client = worker.client(lease);
+    let pull = lease.task.subject.pull;
+    let own = client.own_thread_comments(pull).await?;
+    let chosen: Vec<_> =
+        findings.iter().filter_map(|finding| publish::thread_of(&own, &finding.id)).collect();
+    let is_wanted = |first: i64| chosen.contains(&first) || is_all && own.iter().all(|it| it.id != first);
+    let mut roles = HashMap::new();
+    let mut threads = Vec::new();
+    let unresolved = client.unresolved_threads(pull).await?;
+    for (_, remarks) in unresolved.into_iter().filter(|(first, _)| is_wanted(*first)).take(MAX_THREADS) {
+        threads.push(of_writers(&client, remarks, &mut roles).await?);
+    }
+    threads.retain(|remarks| !remarks.is_empty());
+    let mut issues = Vec::new();
+    if is_all {
+        let reviews: Vec<CrossReview> =
+            worker.store.read().results_of_head(JobKind::CrossReview, &lease.task.subject).await?;
+        issues = reviews
+            .into_iter()
+            .find(|review| review.reviewer.is_some())
+            .map(|it| it.blocking)
+            .unwrap_or_default();
+    }
+    Ok(FixTargets { findings, issues, threads })
+}
+
+/// What is pushed must not be steered by someone who could not push it, so only writers' remarks count.
+async fn of_writers(
+    client: &Client,
+    remarks: Vec<Remark>,
+    roles: &mut HashMap<String, Role>,
+) -> Result<Vec<Remark>, JobError> {
+    let mut kept = Vec::new();
+    for remark in remarks {
+        let role = match roles.get(&remark.author) {
+            Some(role) => *role,
+            None => client.role(&remark.author).await?,
+        };
+        roles.insert(remark.author.clone(), role);
+        let is_only_a_command = remark.body.lines().count() == 1 && !command::parse(&remark.body).is_empty();
+        kept.extend((role >= Role::Writer && !is_only_a_command).then_some(remark));
+    }
+    Ok(kept)
+}

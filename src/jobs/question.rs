@@ -1,0 +1,49 @@
+//! Has a model answer `/tribunal ask`.
+
+use super::Worker;
+use crate::domain::job::Question;
+use crate::domain::text::shorten;
+use crate::queue::JobError;
+use crate::render::{self, Links};
+use crate::review;
+use crate::service::finding_of_thread;
+use crate::store::Lease;
+
+const MAX_ANSWER_BYTES: usize = 8000;
+
+pub async fn run(worker: &Worker, lease: &Lease, question: &Question) -> Result<(), JobError> {
+    let client = worker.client(lease);
+    let pull = client.pull(lease.task.subject.pull).await?;
+    let ledger = worker.store.read().ledger(&lease.task.subject).await?;
+    let entry = finding_of_thread(&client, pull.number, Some(question.source), &ledger).await?;
+    let finding = entry.map(|entry| entry.finding.clone());
+
+    let (checkout, context) = worker.check_out_with_context(&pull).await?;
+    let task_store = worker.task_store(lease);
+    let job = review::Job { ledger, ..worker.review_job(&checkout, context, task_store.clone()) };
+    let answer = review::ask(job, &question.text, finding.as_ref()).await;
+    checkout.close().await;
+
+    let text = match answer.map_err(|error| task_store.cause_of(error))? {
+        Ok(answer) => render::sanitize(
+            &shorten(&answer, MAX_ANSWER_BYTES),
+            Some(&Links { repository: client.web_url() }),
+        ),
+        Err(reason) => unanswered(&reason),
+    };
+    worker.reply(lease, question.source, &text).await?;
+    Ok(worker.store.succeed(lease).await?)
+}
+
+pub async fn give_up(
+    worker: &Worker,
+    lease: &Lease,
+    question: &Question,
+    reason: &str,
+) -> Result<(), JobError> {
+    worker.reply(lease, question.source, &unanswered(reason)).await
+}
+
+fn unanswered(reason: &str) -> String {
+    format!("This could not be answered: {}", render::line(reason))
+}

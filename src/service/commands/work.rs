@@ -1,0 +1,76 @@
+//! `ask`, `fix`, `cross-review` and `amend`, each of which queues a task that calls a model.
+
+use super::decisions::finding_of_thread;
+use super::execution::{Executed, Execution};
+use crate::domain::command::Source;
+use crate::domain::fix::Selection;
+use crate::domain::job::{AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, Question};
+use crate::domain::task_view::TaskState;
+use crate::service::{ErrorKind, ServiceError};
+use crate::store::Tx;
+
+const AMEND_USAGE: &str = "Write `/tribunal amend instruction`, or `/tribunal amend parts: instruction`, where a part is \
+                           a finding's id, `critical`, `important`, `suggestions`, `strengths` or `recommendation`.";
+
+impl Execution<'_> {
+    pub(super) async fn ask(&self, question: &str) -> Result<Executed, ServiceError> {
+        if question.is_empty() {
+            return Err(ServiceError::new(ErrorKind::Invalid, "Put the question after `/tribunal ask`."));
+        }
+        let source = self.context.source.unwrap_or(Source::Check);
+        self.enqueue(self.begin().await?, Job::Question(Question { source, text: question.to_owned() })).await
+    }
+
+    pub(super) async fn fix(&self, selection: &Selection) -> Result<Executed, ServiceError> {
+        self.start_or_join(Job::Fix(FixRequest { source: self.context.source, selection: selection.clone() }))
+            .await
+    }
+
+    pub(super) async fn cross_review(&self, implementer: Option<String>) -> Result<Executed, ServiceError> {
+        self.start_or_join(Job::CrossReview(CrossReviewRequest { source: self.context.source, implementer }))
+            .await
+    }
+
+    pub(super) async fn amend(&self, parts: &[String], instruction: &str) -> Result<Executed, ServiceError> {
+        if instruction.is_empty() {
+            return Err(ServiceError::new(ErrorKind::Invalid, AMEND_USAGE));
+        }
+        let store = &self.service.store;
+        let source = self.context.source;
+        let Some(review) = store.read().last_reported_review(&self.subject).await? else {
+            return Err(ServiceError::conflict("This pull request has no review to amend yet."));
+        };
+        let mut parts = parts.to_vec();
+        if parts.is_empty() {
+            let ledger = store.read().ledger(&self.subject).await?;
+            let entry = finding_of_thread(&self.client, self.pull.number, source, &ledger).await?;
+            parts.extend(entry.map(|entry| entry.finding.id.to_string()));
+        }
+        let by = self.context.author.to_owned();
+        let request = AmendRequest { by, source, review, parts, instruction: instruction.to_owned() };
+        self.enqueue(self.begin().await?, Job::Amend(request)).await
+    }
+
+    /// A cross-review of an older head is superseded. A fix of one runs on, so that its patch is not lost.
+    async fn start_or_join(&self, job: Job) -> Result<Executed, ServiceError> {
+        self.require_startable().await?;
+        let kind = JobKind::from(&job);
+        let mut tx = self.begin().await?;
+        self.sync_pull(&mut tx).await?;
+        if let Some(active) = tx.active_task(kind, &self.subject).await? {
+            if kind == JobKind::Fix || active.subject.head == self.subject.head {
+                let reply = format!("A {kind} of this pull request is under way already.");
+                return self.commit(tx, Executed { task: Some(active.id), ..Executed::reply(reply) }).await;
+            }
+            tx.end_task(active.id, TaskState::Superseded, Some("A newer commit is being cross-reviewed."))
+                .await?;
+        }
+        self.enqueue(tx, job).await
+    }
+
+    async fn enqueue(&self, mut tx: Tx, job: Job) -> Result<Executed, ServiceError> {
+        self.count_as_paid(&mut tx).await?;
+        let task = tx.enqueue(&job, &self.subject, self.new_task()).await?;
+        self.commit(tx, Executed { reply: None, task: Some(task), is_new: true }).await
+    }
+}
