@@ -1,112 +1,139 @@
-//! The App: its credentials, its name, and what it remembers about each installation.
+//! The GitHub App: its credentials, and the state that all its clients share.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use http::Method;
+use octocrab::AuthState;
+use octocrab::auth::AppAuth;
+use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
-use super::installation::{Installation, WriteLimiter};
-use super::jwt::Signer;
-use super::tokens::Tokens;
-use super::transport::{Request, Transport};
-use super::{Client, Error};
+use super::api::Api;
+use super::permissions::Scope;
+use super::rate_limit::{RateLimiter, WriteLimiter};
+use super::tokens::{TokenCache, TokenKey, TokenSource};
+use super::{Error, jwt, transport};
 use crate::config::GithubSettings;
 use crate::domain::{InstallationId, Repository};
 
-/// The App's login changes when the App is renamed.
-const LOGIN_LIFE: Duration = Duration::from_secs(3600);
+/// The rate limiter's key for requests that belong to no installation. GitHub never assigns this id.
+pub const NO_INSTALLATION: InstallationId = InstallationId(0);
+/// The bot's login changes when the App is renamed.
+const LOGIN_TTL: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
-pub struct App(Arc<Shared>);
+pub struct App(Arc<Inner>);
 
-pub(super) struct Shared {
-    pub signer: Signer,
-    pub tokens: Tokens,
-    /// Without a final slash.
-    pub web_url: String,
-    transport: Arc<Transport>,
-    bookings: Option<WriteLimiter>,
-    installations: Mutex<HashMap<InstallationId, Arc<Installation>>>,
+struct Inner {
+    auth: AppAuth,
+    transport: Api,
+    web_url: String,
+    tokens: Arc<TokenCache>,
+    write_limiter: Option<WriteLimiter>,
+    rate_limiters: Mutex<HashMap<InstallationId, Arc<RateLimiter>>>,
     login: tokio::sync::Mutex<Option<(String, Instant)>>,
 }
 
+/// The App's registration on GitHub.
+#[derive(Deserialize)]
+pub struct Profile {
+    pub slug: String,
+    pub html_url: String,
+    #[serde(default)]
+    pub permissions: BTreeMap<String, String>,
+    #[serde(default)]
+    pub events: Vec<String>,
+}
+
 impl App {
-    /// Checks the settings without using the network. Must be called inside the runtime.
-    ///
-    /// A command that only reads needs no `bookings`.
-    pub fn new(settings: &GithubSettings, bookings: Option<WriteLimiter>) -> Result<Self, Error> {
+    /// Checks the settings without using the network. A command that only reads needs no `write_limiter`.
+    pub fn new(settings: &GithubSettings, write_limiter: Option<WriteLimiter>) -> Result<Self, Error> {
         let unset = |key| Error::Settings(format!("{key} is not set; it is on the App's settings page"));
         let app_id = settings.app_id.ok_or_else(|| unset("github.app_id"))?;
         let key = settings.private_key.as_ref().ok_or_else(|| unset("github.private_key_file"))?;
-        let (api_url, web_url) = addresses(settings)?;
-        Ok(Self(Arc::new(Shared {
-            signer: Signer::new(app_id, key)?,
-            tokens: Tokens::default(),
-            web_url,
-            transport: Arc::new(Transport::new(api_url, settings)?),
-            bookings,
-            installations: Mutex::default(),
+        Ok(Self(Arc::new(Inner {
+            transport: transport::connect(&api_url(settings)?, settings)?,
+            web_url: web_url(settings)?.as_str().trim_end_matches('/').to_owned(),
+            auth: jwt::load_key(app_id, key)?,
+            tokens: Arc::default(),
+            write_limiter,
+            rate_limiters: Mutex::default(),
             login: tokio::sync::Mutex::default(),
         })))
     }
 
-    pub fn repository(&self, repository: &Repository) -> Client {
-        Client::new(self.0.clone(), self.installation(repository.installation), repository)
+    pub async fn profile(&self) -> Result<Profile, Error> {
+        self.jwt_api(NO_INSTALLATION).get("/app").await
     }
 
-    pub(super) fn installation(&self, id: InstallationId) -> Arc<Installation> {
-        let app = &self.0;
-        let mut installations = app.installations.lock().unwrap_or_else(PoisonError::into_inner);
-        let fresh = || Arc::new(Installation::new(id, app.transport.clone(), app.bookings.clone()));
-        installations.entry(id).or_insert_with(fresh).clone()
+    pub(super) fn id(&self) -> u64 {
+        self.0.auth.app_id.0
     }
 
-    /// A way to the API with a pace of its own, so that a person's rate limit holds back nobody else.
-    pub(super) fn apart(&self) -> Installation {
-        Installation::new(super::survey::APP_ITSELF, self.0.transport.clone(), None)
+    /// Has no trailing slash.
+    pub(super) fn web_url(&self) -> &str {
+        &self.0.web_url
     }
 
-    pub(super) fn signer(&self) -> &Signer {
-        &self.0.signer
-    }
-}
-
-impl Shared {
-    /// The account that the App writes as. No person can register a name with brackets in it.
-    pub async fn login(&self, installation: &Installation) -> Result<String, Error> {
-        #[derive(Deserialize)]
-        struct Identity {
-            slug: String,
-        }
-
-        let mut known = self.login.lock().await;
-        if let Some((login, _)) = known.as_ref().filter(|(_, asked)| asked.elapsed() < LOGIN_LIFE) {
+    /// The login of the App's bot account. A user cannot impersonate it, as logins may not contain brackets.
+    pub(super) async fn login(&self, installation: InstallationId) -> Result<String, Error> {
+        let mut cached = self.0.login.lock().await;
+        if let Some((login, _)) = cached.as_ref().filter(|(_, fetched)| fetched.elapsed() < LOGIN_TTL) {
             return Ok(login.clone());
         }
-        let request = Request::new(Method::GET, self.transport.url("/app"));
-        let Identity { slug } = self.signer.send(installation, &request).await?.success()?.json()?;
-        Ok(known.insert((format!("{slug}[bot]"), Instant::now())).0.clone())
+        let Profile { slug, .. } = self.jwt_api(installation).get("/app").await?;
+        Ok(cached.insert((format!("{slug}[bot]"), Instant::now())).0.clone())
+    }
+
+    /// Has no credentials yet.
+    pub(super) fn rate_limited_api(&self, installation: InstallationId) -> Api {
+        let mut limiters = self.0.rate_limiters.lock().unwrap_or_else(PoisonError::into_inner);
+        let create = || Arc::new(RateLimiter::new(installation, self.0.write_limiter.clone()));
+        let limiter = limiters.entry(installation).or_insert_with(create);
+        self.0.transport.clone().layer(limiter.clone(), RateLimiter::send)
+    }
+
+    /// Authenticated as the App.
+    pub(super) fn jwt_api(&self, installation: InstallationId) -> Api {
+        let api = self.rate_limited_api(installation).layer((), jwt::explain_rejection);
+        Api { auth: AuthState::App(self.0.auth.clone()), ..api }
+    }
+
+    /// Has its own rate limiter, so that one user's rate limit delays nobody else.
+    pub(super) fn user_api(&self, token: &SecretString) -> Api {
+        let api = self.0.transport.clone().layer(Arc::default(), RateLimiter::send);
+        Api { auth: AuthState::AccessToken { token: token.clone() }, ..api }
+    }
+
+    pub(super) fn token_source(&self, repository: &Repository, scope: Scope) -> TokenSource {
+        let key = TokenKey { installation: repository.installation, repository: repository.id, scope };
+        TokenSource { cache: self.0.tokens.clone(), jwt_api: self.jwt_api(key.installation), key }
     }
 }
 
-/// The addresses of the API and of the site.
-pub(super) fn addresses(settings: &GithubSettings) -> Result<(Url, String), Error> {
-    let api = address("github.api_url", &settings.api_url)?;
-    let web = address("github.web_url", &settings.web_url)?.as_str().trim_end_matches('/').to_owned();
-    Ok((api, web))
+/// For the two routes that take no credentials: registering the App and signing in.
+pub fn anonymous_api(base: &Url, settings: &GithubSettings) -> Result<Api, Error> {
+    Ok(transport::connect(base, settings)?.layer(Arc::default(), RateLimiter::send))
 }
 
-fn address(key: &str, text: &str) -> Result<Url, Error> {
-    let plain = |url: &Url| {
+pub fn api_url(settings: &GithubSettings) -> Result<Url, Error> {
+    parse_url("github.api_url", &settings.api_url)
+}
+
+pub fn web_url(settings: &GithubSettings) -> Result<Url, Error> {
+    parse_url("github.web_url", &settings.web_url)
+}
+
+fn parse_url(key: &str, text: &str) -> Result<Url, Error> {
+    let is_valid = |url: &Url| {
         matches!(url.scheme(), "http" | "https")
             && url.username().is_empty()
             && [url.password(), url.query(), url.fragment()] == [None; 3]
     };
-    Url::parse(text).ok().filter(plain).ok_or_else(|| {
-        Error::Settings(format!("{key} must be an http or https address with no credentials and no query"))
+    Url::parse(text).ok().filter(is_valid).ok_or_else(|| {
+        Error::Settings(format!("{key} must be an http or https URL without credentials or a query"))
     })
 }
 
@@ -114,15 +141,11 @@ fn address(key: &str, text: &str) -> Result<Url, Error> {
 mod tests {
     use super::*;
 
-    fn web_url(api_url: &str) -> Result<String, Error> {
-        let settings = GithubSettings { api_url: api_url.to_owned(), ..GithubSettings::default() };
-        addresses(&settings).map(|(_, web)| web)
-    }
-
     #[test]
-    fn a_bad_address_is_refused_by_its_key() {
+    fn an_invalid_url_is_reported_with_its_setting() {
         for text in ["", "api.github.com", "ftp://example.com", "https://name:word@example.com"] {
-            assert!(web_url(text).unwrap_err().to_string().starts_with("github.api_url must be"), "{text}");
+            let error = parse_url("github.api_url", text).unwrap_err().to_string();
+            assert!(error.starts_with("github.api_url must be"), "{text}");
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Reads and writes the App's own check runs.
 
-use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::models::WithId;
 use super::{Client, Error};
 use crate::domain::Sha;
 use crate::domain::command::Button;
@@ -12,33 +12,30 @@ use crate::gate::{CheckRun, CheckRunId, Output, Stage, Status};
 
 /// The name that branch rules require.
 const NAME: &str = "Tribunal";
-/// GitHub keeps no more runs of one name on a commit.
+/// GitHub keeps at most this many runs of one name on a commit.
 const MAX_RUNS: usize = 1000;
 
 #[derive(Deserialize)]
-struct Page {
-    check_runs: Vec<RunJson>,
-}
-
-#[derive(Deserialize)]
-struct RunJson {
+pub struct RunJson {
     id: i64,
-    status: String,
-    conclusion: Option<String>,
+    pub name: String,
+    pub status: String,
+    pub conclusion: Option<String>,
     details_url: Option<String>,
-    output: Option<OutputJson>,
-    app: Option<AppJson>,
+    pub output: Option<OutputJson>,
+    app: Option<WithId<u64>>,
 }
 
 #[derive(Default, Deserialize)]
-struct OutputJson {
-    title: Option<String>,
-    summary: Option<String>,
+pub struct OutputJson {
+    pub title: Option<String>,
+    pub summary: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct AppJson {
-    id: u64,
+impl RunJson {
+    pub fn belongs_to(&self, app_id: u64) -> bool {
+        self.app.as_ref().is_some_and(|app| app.id == app_id)
+    }
 }
 
 impl From<RunJson> for CheckRun {
@@ -60,16 +57,15 @@ impl From<RunJson> for CheckRun {
 impl Client {
     /// The App's runs on a commit, in no particular order.
     pub async fn list_check_runs(&self, commit: &Sha) -> Result<Vec<CheckRun>, Error> {
-        let app = self.app_id();
-        let path = format!("/commits/{commit}/check-runs?check_name={NAME}&app_id={app}&filter=all");
-        let runs =
-            self.under_current_name(|| self.first(&path, MAX_RUNS, |page: Page| page.check_runs)).await?;
-        let ours = runs.into_iter().filter(|run| run.app.as_ref().is_some_and(|owner| owner.id == app));
-        Ok(ours.map(CheckRun::from).collect())
+        let app = self.app.id();
+        let route = format!("/commits/{commit}/check-runs?check_name={NAME}&app_id={app}&filter=all");
+        let runs: Vec<RunJson> =
+            self.retry_if_renamed(|| self.api().list_under("check_runs", &route, MAX_RUNS)).await?;
+        Ok(runs.into_iter().filter(|run| run.belongs_to(app)).map(CheckRun::from).collect())
     }
 
     pub async fn get_check_run(&self, id: CheckRunId) -> Result<CheckRun, Error> {
-        Ok(self.get::<RunJson>(self.url(&format!("/check-runs/{}", id.0))).await?.into())
+        Ok(self.api().get::<RunJson>(&format!("/check-runs/{}", id.0)).await?.into())
     }
 
     pub async fn create_check_run(
@@ -79,11 +75,11 @@ impl Client {
         status: Status,
         output: &Output,
     ) -> Result<CheckRun, Error> {
-        let mut body = fields(status, output);
+        let mut body = request_body(status, output);
         body["name"] = NAME.into();
         body["head_sha"] = commit.as_str().into();
         body["external_id"] = external_id.into();
-        Ok(self.write(Method::POST, "/check-runs", body).await?.json::<RunJson>()?.into())
+        Ok(self.api().post::<RunJson>("/check-runs", body).await?.into())
     }
 
     /// Returns the run as it is afterwards. GitHub may accept a change to a finished run and ignore it.
@@ -93,12 +89,12 @@ impl Client {
         status: Status,
         output: &Output,
     ) -> Result<CheckRun, Error> {
-        let path = format!("/check-runs/{}", id.0);
-        Ok(self.write(Method::PATCH, &path, fields(status, output)).await?.json::<RunJson>()?.into())
+        let route = format!("/check-runs/{}", id.0);
+        Ok(self.api().patch::<RunJson>(&route, request_body(status, output)).await?.into())
     }
 }
 
-fn fields(status: Status, output: &Output) -> Value {
+fn request_body(status: Status, output: &Output) -> Value {
     let mut body = match status {
         Status::Pending(Stage::Queued) => json!({"status": "queued"}),
         Status::Pending(Stage::Running) => json!({"status": "in_progress"}),

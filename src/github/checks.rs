@@ -1,6 +1,5 @@
 //! The App's own check runs.
 
-use http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -37,18 +36,10 @@ pub struct CheckOutput {
 #[derive(Debug, Deserialize)]
 pub struct CheckRun {
     pub id: CheckId,
-    pub(super) name: String,
-    pub(super) status: String,
-    pub(super) conclusion: Option<String>,
-    pub(super) output: Option<Output>,
+    status: String,
+    conclusion: Option<String>,
     external_id: Option<String>,
     app: Option<Owner>,
-}
-
-#[derive(Debug, Deserialize)]
-pub(super) struct Output {
-    pub title: Option<String>,
-    pub summary: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -65,7 +56,7 @@ impl CheckRun {
         serde_json::from_value(json!(self.conclusion)).is_ok_and(Conclusion::passes)
     }
 
-    pub(super) fn is_by(&self, app_id: u64) -> bool {
+    fn is_by(&self, app_id: u64) -> bool {
         self.app.as_ref().is_some_and(|app| app.id == app_id)
     }
 }
@@ -80,25 +71,13 @@ impl Client {
 
     /// The App's runs on `head`, newest first.
     pub async fn all_own_checks(&self, head: &Sha) -> Result<Vec<CheckRun>, Error> {
-        let query = format!("check_name={NAME}&app_id={}&filter=all", self.app_id());
-        let mut runs = self.under_current_name(|| self.check_runs(head, &query, MAX_RUNS)).await?;
-        runs.retain(|run| run.is_by(self.app_id()));
+        let route =
+            format!("/commits/{head}/check-runs?check_name={NAME}&app_id={}&filter=all", self.app.id());
+        let mut runs: Vec<CheckRun> =
+            self.retry_if_renamed(|| self.api().list_under("check_runs", &route, MAX_RUNS)).await?;
+        runs.retain(|run| run.is_by(self.app.id()));
         runs.sort_by_key(|run| std::cmp::Reverse(run.id.0));
         Ok(runs)
-    }
-
-    pub(super) async fn check_runs(
-        &self,
-        head: &Sha,
-        query: &str,
-        limit: usize,
-    ) -> Result<Vec<CheckRun>, Error> {
-        #[derive(Deserialize)]
-        struct Page {
-            check_runs: Vec<CheckRun>,
-        }
-
-        self.first(&format!("/commits/{head}/check-runs?{query}"), limit, |page: Page| page.check_runs).await
     }
 
     pub async fn create_check(
@@ -120,7 +99,7 @@ impl Client {
         run["name"] = NAME.into();
         run["head_sha"] = head.as_str().into();
         run["external_id"] = external_id.into();
-        Ok(self.write(Method::POST, "/check-runs", run).await?.json::<Created>()?.id)
+        Ok(self.api().post::<Created>("/check-runs", run).await?.id)
     }
 
     pub async fn update_check(
@@ -129,7 +108,7 @@ impl Client {
         state: CheckState,
         output: &CheckOutput,
     ) -> Result<(), Error> {
-        self.write(Method::PATCH, &format!("/check-runs/{}", id.0), fields(state, output)).await.map(drop)
+        self.api().patch::<Value>(&format!("/check-runs/{}", id.0), fields(state, output)).await.map(drop)
     }
 }
 

@@ -1,129 +1,129 @@
-//! Access to one repository. The calls themselves are in a file for each topic.
+//! A client for one repository. Its calls are in one file per topic.
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use http::{Method, StatusCode};
 use secrecy::SecretString;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use url::Url;
 
-use super::Error;
-use super::app::Shared;
-use super::installation::Installation;
+use super::api::Api;
+use super::models::{Repo, User, has_login};
 use super::permissions::Scope;
-use super::response::Response;
-use super::tokens::Mint;
-use super::transport::Request;
+use super::tokens::TokenSource;
+use super::{App, Error};
 use crate::domain::write_limit::WritePriority;
-use crate::domain::{RepoId, RepoName, Repository};
+use crate::domain::{RepoName, Repository};
+
+/// Each reply in a thread also counts as a review, so a long discussion has many of both.
+const MAX_POSTS: usize = 3000;
 
 #[derive(Clone)]
 pub struct Client {
-    app: Arc<Shared>,
-    installation: Arc<Installation>,
-    id: RepoId,
-    /// Follows a rename as soon as GitHub reveals one.
-    name: Arc<RwLock<RepoName>>,
+    pub(super) app: App,
+    /// Its name is updated as soon as GitHub reports a rename.
+    repository: Arc<RwLock<Repository>>,
     /// The page to which the check runs that it makes link.
     pub(super) details_url: Option<String>,
     priority: WritePriority,
 }
 
-impl Client {
-    pub(super) fn new(app: Arc<Shared>, installation: Arc<Installation>, repository: &Repository) -> Self {
-        Self {
-            app,
-            installation,
-            id: repository.id,
-            name: Arc::new(RwLock::new(repository.name.clone())),
-            details_url: None,
-            priority: WritePriority::Normal,
-        }
+impl App {
+    pub fn repository(&self, repository: &Repository) -> Client {
+        let repository = Arc::new(RwLock::new(repository.clone()));
+        Client { app: self.clone(), repository, details_url: None, priority: WritePriority::Normal }
     }
+}
 
+impl Client {
     pub fn linking_to(self, details_url: Option<String>) -> Self {
         Self { details_url, ..self }
     }
 
-    /// The same client, whose writes have this priority under the write limit.
+    /// A copy whose writes have this priority under the write limit.
     pub fn with_priority(&self, priority: WritePriority) -> Self {
         Self { priority, ..self.clone() }
     }
 
-    /// The repository's page.
     pub fn web_url(&self) -> String {
-        format!("{}/{}", self.app.web_url, self.repository().name)
+        format!("{}/{}", self.app.web_url(), self.repository().name)
     }
 
-    /// Where to fetch from, and a token that can read this repository's contents and nothing else.
+    /// The URL to fetch from, and a token that can only read this repository's contents.
     pub async fn git_remote(&self) -> Result<(String, SecretString), Error> {
-        self.remote(Scope::Git).await
+        Ok((format!("{}.git", self.web_url()), self.tokens(Scope::Git).token().await?))
     }
 
-    /// The same, with a token that can write them.
+    /// The URL to push to, and a token that can only write this repository's contents.
     pub async fn push_remote(&self) -> Result<(String, SecretString), Error> {
-        self.remote(Scope::Push).await
+        Ok((format!("{}.git", self.web_url()), self.tokens(Scope::Push).token().await?))
     }
 
-    async fn remote(&self, scope: Scope) -> Result<(String, SecretString), Error> {
-        let token = self.app.tokens.get(&self.mint(), scope).await?;
-        Ok((format!("{}.git", self.web_url()), token))
-    }
-
-    /// The account that the App writes as.
+    /// The login of the App's bot account.
     pub async fn login(&self) -> Result<String, Error> {
-        self.app.login(&self.installation).await
-    }
-
-    pub(super) fn app_id(&self) -> u64 {
-        self.app.signer.app_id
+        self.app.login(self.repository().installation).await
     }
 
     pub(super) fn repository(&self) -> Repository {
-        let name = self.name.read().unwrap_or_else(PoisonError::into_inner).clone();
-        Repository { id: self.id, installation: self.installation.id, name }
+        self.repository.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub(super) fn rename(&self, name: RepoName) {
-        *self.name.write().unwrap_or_else(PoisonError::into_inner) = name;
+    pub(super) fn set_name(&self, name: RepoName) {
+        self.repository.write().unwrap_or_else(PoisonError::into_inner).name = name;
     }
 
-    pub(super) fn api_url(&self, path: &str) -> Url {
-        self.installation.transport.url(path)
+    /// For routes below `/repos/{owner}/{name}`.
+    pub(super) fn api(&self) -> Api {
+        self.api_with(Scope::Api)
     }
 
-    /// The address of `path` below the repository.
-    pub(super) fn url(&self, path: &str) -> Url {
-        self.api_url(&format!("/repos/{}{path}", self.repository().name))
+    pub(super) fn api_with(&self, scope: Scope) -> Api {
+        Api { prefix: format!("/repos/{}", self.repository().name), ..self.root_api(scope) }
     }
 
-    pub(super) async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T, Error> {
-        self.send(Request::new(Method::GET, url)).await?.json()
+    /// For routes that do not name the repository.
+    pub(super) fn root_api(&self, scope: Scope) -> Api {
+        let api = self.app.rate_limited_api(self.repository().installation);
+        Api { priority: self.priority, ..api.layer(self.tokens(scope), TokenSource::authenticate) }
     }
 
-    pub(super) async fn write(&self, method: Method, path: &str, body: Value) -> Result<Response, Error> {
-        self.send(Request::new(method, self.url(path)).json(&body)).await
+    fn tokens(&self, scope: Scope) -> TokenSource {
+        self.app.token_source(&self.repository(), scope)
     }
 
-    pub(super) async fn send(&self, request: Request) -> Result<Response, Error> {
-        self.send_with(Scope::Api, request).await
-    }
-
-    /// A token can end before its time, so one that is turned down is replaced, once.
-    pub(super) async fn send_with(&self, scope: Scope, mut request: Request) -> Result<Response, Error> {
-        request.priority = self.priority;
-        let (tokens, mint) = (&self.app.tokens, self.mint());
-        let token = tokens.get(&mint, scope).await?;
-        let mut response = self.installation.send(&request, &token).await?;
-        if response.status == StatusCode::UNAUTHORIZED {
-            tokens.reject(&mint, scope, &token).await;
-            response = self.installation.send(&request, &tokens.get(&mint, scope).await?).await?;
+    /// The App's own comments or reviews, oldest first. They are recognised by author, as anyone can copy their text.
+    pub(super) async fn list_own<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>, Error> {
+        #[derive(Deserialize)]
+        struct Authored<T> {
+            user: Option<User>,
+            #[serde(flatten)]
+            item: T,
         }
-        response.success()
+
+        let api = self.api();
+        let list = api.list_newest(route, |posts: &[Authored<T>]| posts.len() >= MAX_POSTS);
+        let (login, list) = tokio::try_join!(self.login(), list)?;
+        let own = list.items.into_iter().filter(|post| has_login(post.user.as_ref(), &login));
+        Ok(own.map(|post| post.item).collect())
     }
 
-    fn mint(&self) -> Mint<'_> {
-        Mint { signer: &self.app.signer, installation: &self.installation, repository: self.id }
+    /// After a 404, looks up the repository's name and reads again if it has changed. An old name stops redirecting
+    /// once another repository takes it.
+    pub(super) async fn retry_if_renamed<T, F>(&self, read: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let old = self.repository();
+        let not_found = match read().await {
+            Err(error) if error.is_not_found() => error,
+            result => return result,
+        };
+        // The token is restricted to this repository, so the list has one entry.
+        let repos: Vec<Repo> = match self.root_api(Scope::Api).list("/installation/repositories", 1).await {
+            Err(error) if error.is_not_found() => return Err(not_found),
+            result => result?,
+        };
+        let renamed = repos.into_iter().find(|repo| repo.id == old.id && repo.full_name != old.name);
+        self.set_name(renamed.ok_or(not_found)?.full_name);
+        read().await
     }
 }

@@ -1,12 +1,10 @@
-//! What is read of a repository's contents without fetching it.
+//! Reads files and commits through the API, without cloning.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::Method;
 use serde::Deserialize;
 
 use super::permissions::Scope;
-use super::transport::Request;
 use super::{Client, Error};
 use crate::domain::Sha;
 
@@ -18,17 +16,17 @@ pub struct Commit {
 }
 
 impl Client {
-    /// A small file of the default branch, at a path that is safe in a URL.
+    /// A small file on the default branch. `path` is not URL-encoded here.
     pub async fn default_file(&self, path: &'static str) -> Result<Option<Vec<u8>>, Error> {
-        let request = Request::new(Method::GET, self.url(&format!("/contents/{path}")));
-        let file: serde_json::Value = match self.send_with(Scope::Git, request).await {
+        let file: serde_json::Value = match self.api_with(Scope::Git).get(&format!("/contents/{path}")).await
+        {
             Err(error) if error.is_not_found() => return Ok(None),
-            response => response?.json()?,
+            result => result?,
         };
         Ok(file["content"].as_str().and_then(|content| STANDARD.decode(content.replace('\n', "")).ok()))
     }
 
-    /// GitHub gives the newest 250.
+    /// The commits of `head` that are not on `branch`. GitHub returns at most the newest 250.
     pub async fn commits_ahead(&self, branch: &str, head: &Sha) -> Result<Vec<Commit>, Error> {
         #[derive(Deserialize)]
         struct Comparison {
@@ -36,7 +34,7 @@ impl Client {
         }
 
         let branch = form_urlencoded::byte_serialize(branch.as_bytes()).collect::<String>();
-        let request = Request::new(Method::GET, self.url(&format!("/compare/{branch}...{head}")));
-        Ok(self.send_with(Scope::Git, request).await?.json::<Comparison>()?.commits)
+        let route = format!("/compare/{branch}...{head}");
+        Ok(self.api_with(Scope::Git).get::<Comparison>(&route).await?.commits)
     }
 }

@@ -1,13 +1,13 @@
-//! What others have said on a pull request: in its conversation, in reviews and in threads.
+//! Reads other accounts' comments on a pull request: its conversation, reviews and threads.
 
 use serde::Deserialize;
 
-use super::user::{self, User};
+use super::models::{User, has_login};
 use super::{Client, Error};
 use crate::domain::text::prefix;
 use crate::domain::{OmittedRemarks, PullNumber, Remark, RepoPath};
 
-/// People and bots have a limit each, so that no number of bots' comments displaces a person's.
+/// People and bots have separate limits, so that bots' comments never displace a person's.
 const MAX_PEOPLE_REMARKS: usize = 100;
 const MAX_BOT_REMARKS: usize = 20;
 const MAX_REMARK_BYTES: usize = 4000;
@@ -39,20 +39,21 @@ struct Post {
 }
 
 impl Client {
-    /// Each unresolved thread: the id of its first comment, and what others than the App have said in it.
+    /// Each unresolved thread: the id of its first comment, and its comments by anyone but the App.
     pub async fn unresolved_threads(&self, pull: PullNumber) -> Result<Vec<(i64, Vec<Remark>)>, Error> {
-        let path = format!("/pulls/{pull}/comments");
+        let api = self.api();
+        let route = format!("/pulls/{pull}/comments");
         let (login, threads, posts) = tokio::try_join!(
             self.login(),
-            self.threads(pull),
-            self.newest::<Post>(&path, MAX_THREAD_COMMENTS)
+            self.list_threads(pull),
+            api.list_newest(&route, |posts: &[Post]| posts.len() >= MAX_THREAD_COMMENTS)
         )?;
         let mut unresolved: Vec<_> = threads
             .iter()
             .filter(|thread| !thread.is_resolved)
             .map(|thread| (thread.first_comment, Vec::new()))
             .collect();
-        for post in posts.into_iter().filter(|post| !user::is(post.user.as_ref(), &login)) {
+        for post in posts.items.into_iter().filter(|post| !has_login(post.user.as_ref(), &login)) {
             let first = post.in_reply_to_id.unwrap_or(post.id);
             if let Some((_, remarks)) = unresolved.iter_mut().find(|(id, _)| *id == first) {
                 remarks.extend(post.into_remark());
@@ -63,7 +64,7 @@ impl Client {
 
     /// The newest comments of people and of bots, without the App's own.
     pub(super) async fn discussion(&self, pull: PullNumber) -> Result<Discussion, Error> {
-        let list = |path: String| async move { self.newest_until(&path, has_enough_posts).await };
+        let list = |route: String| async move { self.api().list_newest(&route, has_enough_posts).await };
         let (login, comments, reviews, on_code) = tokio::try_join!(
             self.login(),
             list(format!("/issues/{pull}/comments")),
@@ -73,7 +74,7 @@ impl Client {
         let lists = [comments, reviews, on_code];
         let unfetched = lists.iter().map(|list| list.unfetched).fold(0, usize::saturating_add);
         let mut posts: Vec<_> = lists.into_iter().flat_map(|list| list.items).collect();
-        posts.retain(|post| !user::is(post.user.as_ref(), &login));
+        posts.retain(|post| !has_login(post.user.as_ref(), &login));
         posts.sort_by(|a, b| a.time().cmp(&b.time()));
 
         let all: Vec<_> = posts.into_iter().filter_map(Post::into_remark).collect();
@@ -96,7 +97,7 @@ impl Post {
         self.user.as_ref().is_some_and(User::is_bot)
     }
 
-    /// Nothing for a post without words, unless it is a verdict.
+    /// `None` for an empty post, unless it approves or requests changes.
     fn into_remark(self) -> Option<Remark> {
         let is_bot = self.is_by_bot();
         let body = shorten_comment(self.body.unwrap_or_default().trim());

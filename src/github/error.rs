@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use http::StatusCode;
 
+use crate::domain::text::{one_line, shorten};
 use crate::tls::CertificateError;
+
+const MAX_QUOTE_BYTES: usize = 400;
 
 /// In each variant, `request` is a method and a path.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -22,7 +25,7 @@ pub enum Error {
     )]
     Clock { message: String },
     #[error(
-        "the App may not work on this repository ({message}); check on the App's installation page that it \
+        "the App has no access to this repository ({message}); check on the App's installation page that it \
          is installed there and not suspended"
     )]
     Installation { message: String },
@@ -31,25 +34,27 @@ pub enum Error {
          the installation's page"
     )]
     Permission { needed: String },
-    #[error("GitHub's rate limit holds back {request} for {} s", wait.as_secs().max(1))]
+    #[error("GitHub's rate limit was reached; {request} can be retried in {} s", wait.as_secs().max(1))]
     Throttled { request: String, wait: Duration },
     #[error(
-        "the allowance of writes to GitHub is used up for {} s (github.writes_per_minute, \
-         github.writes_per_hour)",
+        "Tribunal's limit on writes to GitHub is used up (github.writes_per_minute, \
+         github.writes_per_hour); the next write can be sent in {} s",
         wait.as_secs().max(1)
     )]
     WriteLimit { wait: Duration },
-    #[error("a write to GitHub could not be counted against its allowance, and was not sent: {reason}")]
+    #[error("a write to GitHub could not be counted against the write limit and was not sent: {reason}")]
     WriteNotCounted { reason: String },
     #[error("GitHub is unavailable for {request}: {reason}")]
     Unavailable { request: String, reason: String, wait: Duration },
     #[error("cannot connect to GitHub: {0}")]
     Certificate(CertificateError),
-    #[error("GitHub's answer to {request} cannot be read: {reason}; check that github.api_url is its API")]
+    #[error(
+        "cannot read GitHub's response to {request}: {reason}; check that github.api_url is the API's URL"
+    )]
     Unreadable { request: String, reason: String },
     #[error(
-        "the answer to {request} points to {origin}, which gets no credentials; if that is the API's real \
-         address, put it in github.api_url"
+        "{request} was not sent to {origin}, where a redirect or link points, because that is not the \
+         configured host; if the API has moved there, update github.api_url"
     )]
     ForeignOrigin { request: String, origin: String },
     #[error("GitHub refused {request} with {}: {message}", status.as_u16())]
@@ -60,12 +65,38 @@ pub enum Error {
 pub enum RetryPolicy {
     /// Try again, and count the failure.
     Retry,
-    /// Nothing is wrong on our side: come back after this long.
+    /// Try again after this long, without counting a failure.
     Postpone(Duration),
     GiveUp,
 }
 
 impl Error {
+    /// For `map_err` on a call to octocrab.
+    pub(super) fn from_octocrab(method: &str, route: &str) -> impl FnOnce(octocrab::Error) -> Self {
+        move |error| {
+            let request = format!("{method} {}", route.split('?').next().unwrap_or_default());
+            // serde's messages quote the value, which could be a token (test `errors_quote_whole_bodies`).
+            let reason = match error {
+                octocrab::Error::Service { source, .. } => match source.downcast::<Self>() {
+                    Ok(from_layer) => return *from_layer,
+                    Err(other) => root_cause(&*other),
+                },
+                octocrab::Error::Graphql { source, .. } => {
+                    let message = quote(source.0.first().map_or("", |error| &error.message));
+                    return Self::Refused { request, status: StatusCode::OK, message };
+                }
+                octocrab::Error::Json { source, .. } if source.inner().is_data() => {
+                    format!("its JSON has an unexpected value at `{}`", source.path())
+                }
+                octocrab::Error::Json { .. } | octocrab::Error::Serde { .. } => {
+                    "it is not the expected JSON".to_owned()
+                }
+                other => root_cause(&other),
+            };
+            Self::Unreadable { request, reason }
+        }
+    }
+
     pub fn retry_policy(&self) -> RetryPolicy {
         match self {
             Self::Throttled { wait, .. } | Self::WriteLimit { wait } | Self::Unavailable { wait, .. } => {
@@ -86,7 +117,7 @@ impl Error {
         }
     }
 
-    /// Whether a write that failed like this may have taken effect all the same.
+    /// Whether a write that failed with this error may still have taken effect.
     pub fn is_ambiguous(&self) -> bool {
         matches!(self, Self::Unavailable { .. } | Self::Unreadable { .. })
     }
@@ -95,7 +126,7 @@ impl Error {
         matches!(self, Self::Refused { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. })
     }
 
-    /// GitHub objected to what was sent. A throttle in the guise of a 422 is never this.
+    /// GitHub rejected the request's content. A rate limit that was reported as a 422 does not count.
     pub fn is_invalid(&self) -> bool {
         matches!(self, Self::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, .. })
     }
@@ -104,4 +135,14 @@ impl Error {
     pub fn is_pending_review(&self) -> bool {
         matches!(self, Self::Refused { message, .. } if message.contains("one pending review"))
     }
+}
+
+/// Shortens text from GitHub for use in an error message.
+pub fn quote(text: &str) -> String {
+    shorten(&one_line(text), MAX_QUOTE_BYTES)
+}
+
+/// The outer errors say only that sending failed; the innermost says why.
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }

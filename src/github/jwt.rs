@@ -1,62 +1,45 @@
-//! Requests that the App makes as itself, signed with its private key.
+//! The App's private key, with which octocrab signs a JWT for each request that the App makes as itself.
+
+use std::ops::Range;
 
 use chrono::Utc;
 use http::StatusCode;
-use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use jsonwebtoken::EncodingKey;
+use octocrab::auth::{AppAuth, create_jwt};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::json;
+use tower::ServiceExt;
 
 use super::Error;
-use super::installation::Installation;
+use super::request::{Next, Request};
 use super::response::Response;
-use super::transport::Request;
 
-/// GitHub allows ten minutes by its own clock; a minute is left at either end for drift.
-const DRIFT_SECONDS: i64 = 60;
-const LIFE_SECONDS: i64 = 600 - DRIFT_SECONDS;
+/// octocrab's JWTs are valid in this range of seconds around our current time.
+const VALID_SECONDS: Range<i64> = -60..540;
 
-pub struct Signer {
-    pub app_id: u64,
-    key: EncodingKey,
-}
-
-impl Signer {
-    pub fn new(app_id: u64, pem: &SecretString) -> Result<Self, Error> {
-        // A key that went through an environment variable often has its line breaks spelled out.
-        let pem = pem.expose_secret().trim_start_matches('\u{feff}').replace("\\n", "\n");
-        let signer = Self { app_id, key: EncodingKey::from_rsa_pem(pem.as_bytes()).map_err(|_| bad_key())? };
-        // A public key parses as well, and fails only when it is asked to sign.
-        signer.sign()?;
-        Ok(signer)
-    }
-
-    fn sign(&self) -> Result<SecretString, Error> {
-        let now = Utc::now().timestamp();
-        let claims =
-            json!({"iss": self.app_id.to_string(), "iat": now - DRIFT_SECONDS, "exp": now + LIFE_SECONDS});
-        let jwt = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &self.key);
-        jwt.map(SecretString::from).map_err(|_| bad_key())
-    }
-
-    pub async fn send(&self, installation: &Installation, request: &Request) -> Result<Response, Error> {
-        let response = installation.send(request, &self.sign()?).await?;
-        if response.status == StatusCode::UNAUTHORIZED { Err(diagnose(&response)) } else { Ok(response) }
+pub fn load_key(app_id: u64, pem: &SecretString) -> Result<AppAuth, Error> {
+    // A key from an environment variable often has its line breaks escaped.
+    let pem = pem.expose_secret().trim_start_matches('\u{feff}').replace("\\n", "\n");
+    // A public key parses too, and fails only when it is used to sign.
+    match EncodingKey::from_rsa_pem(pem.as_bytes()) {
+        Ok(key) if create_jwt(app_id.into(), &key).is_ok() => Ok(AppAuth { app_id: app_id.into(), key }),
+        _ => Err(Error::Settings(
+            "github.private_key is not an RSA private key in PEM format; generate one on the App's settings \
+             page and set github.private_key_file to the downloaded file"
+                .to_owned(),
+        )),
     }
 }
 
-fn bad_key() -> Error {
-    Error::Settings(
-        "github.private_key is not an RSA private key in PEM form; generate one on the App's settings page \
-         and name the downloaded file in github.private_key_file"
-            .to_owned(),
-    )
+/// The layer that turns a 401 into an error that blames either the key or the clock.
+pub async fn explain_rejection((): (), request: Request, next: Next) -> Result<Response, Error> {
+    let response = next.oneshot(request).await?;
+    if response.http.status() == StatusCode::UNAUTHORIZED { Err(diagnose(&response)) } else { Ok(response) }
 }
 
 fn diagnose(response: &Response) -> Error {
     let message = response.message();
-    let drift = (response.now() - Utc::now()).num_seconds();
-    let in_time = (-DRIFT_SECONDS..LIFE_SECONDS).contains(&drift);
-    if !in_time || message.contains("('exp')") || message.contains("('iat')") {
+    let skew = (response.server_time() - Utc::now()).num_seconds();
+    if !VALID_SECONDS.contains(&skew) || message.contains("('exp')") || message.contains("('iat')") {
         Error::Clock { message }
     } else {
         Error::Key { message }
@@ -65,6 +48,8 @@ fn diagnose(response: &Response) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::github::response::tests::response;
 
@@ -79,8 +64,8 @@ mod tests {
     }
 
     #[test]
-    fn text_that_is_no_key_is_refused_without_being_quoted() {
-        let error = Signer::new(1, &"hunter2".into()).err().unwrap().to_string();
+    fn an_invalid_key_is_not_quoted_in_the_error() {
+        let error = load_key(1, &"hunter2".into()).err().unwrap().to_string();
         assert!(error.contains("github.private_key") && !error.contains("hunter2"), "{error}");
     }
 }

@@ -1,40 +1,46 @@
-//! The GitHub adapter. An [`App`] holds the credentials and gives out a [`Client`] for each repository.
+//! The GitHub adapter. An [`App`] holds the credentials and creates a [`Client`] for each repository.
 //!
-//! A call passes down through `client` (token), `installation` (pace and retries) and `transport` (HTTP).
+//! octocrab builds each request and decodes its response (`api`). In between, the request passes through our tower
+//! layers: `tokens` or `jwt`, then `rate_limit`, then `transport`. Where we replace something that octocrab offers, a
+//! comment names the test in `tests/it/github/octocrab.rs` that shows why.
 
+mod api;
 mod app;
+mod backoff;
 mod check_runs;
 mod checks;
+mod ci;
 mod client;
 mod comments;
 mod commits;
 mod context;
 mod discussion;
 mod error;
-mod installation;
+mod installations;
+mod issue_references;
 mod jwt;
-mod pace;
+mod manifest;
+mod models;
 mod paging;
-mod people;
 mod permissions;
 mod pulls;
-mod references;
-mod renames;
+mod rate_limit;
+mod request;
 mod response;
 mod reviews;
-mod survey;
+mod sign_in;
 mod threads;
 mod tokens;
 mod transport;
-mod user;
 pub mod webhook;
 
-pub use app::App;
+pub use app::{App, Profile};
 pub use checks::{CheckId, CheckOutput, CheckState};
 pub use client::Client;
 pub use comments::{OwnComment, Reaction};
 pub use error::{Error, RetryPolicy};
-pub use installation::WriteLimiter;
-pub use people::{Manifest, SignIn, register};
+pub use installations::Installed;
+pub use manifest::{Manifest, register};
+pub use rate_limit::WriteLimiter;
 pub use reviews::{InlineComment, OwnReview, ReviewId, ReviewState};
-pub use survey::{Installed, Profile};
+pub use sign_in::SignIn;

@@ -1,145 +1,108 @@
-//! Lists that come in pages, read by following `Link` headers.
+//! Reads paginated lists up to a limit. octocrab's `all_pages` has none (test `all_pages_has_no_limit`).
 
-use std::convert::identity;
-
-use http::Method;
+use http::Uri;
+use octocrab::Page;
 use serde::de::DeserializeOwned;
-use url::Url;
+use serde_json::Value;
+use tower::ServiceExt;
 
-use super::transport::Request;
-use super::{Client, Error};
+use super::Error;
+use super::api::Api;
+use super::request::{Next, Request};
+use super::response::Response;
 
-const MAX_PAGES: usize = 30;
-
-struct Page<T> {
-    items: Vec<T>,
-    next: Option<Url>,
-    previous: Option<Url>,
-    last: Option<Url>,
-}
+const PAGE_SIZE: usize = 100;
+const MAX_NEWEST_PAGES: usize = 30;
 
 /// Part of a list, oldest first.
-pub(super) struct Listing<T> {
+pub struct PartialList<T> {
     pub items: Vec<T>,
     /// How many items are on the pages that were skipped.
     pub unfetched: usize,
 }
 
-impl Client {
-    /// The first `limit` items. Each page is a `P`, from which `items` takes them.
-    pub(super) async fn first<P: DeserializeOwned, T>(
-        &self,
-        path: &str,
-        limit: usize,
-        items: fn(P) -> Vec<T>,
-    ) -> Result<Vec<T>, Error> {
-        let mut found = self.onwards(self.page(self.list_url(path), items).await?, limit, items).await?;
-        found.truncate(limit);
-        Ok(found)
+impl Api {
+    /// The first `limit` items.
+    pub async fn list<T: DeserializeOwned>(&self, route: &str, limit: usize) -> Result<Vec<T>, Error> {
+        self.read_forwards(self.first_page(route).await?, limit.div_ceil(PAGE_SIZE)).await
     }
 
-    /// The last `limit` items of a list that GitHub gives oldest first, without reading all that lies before.
-    pub(super) async fn newest<T: DeserializeOwned>(
-        &self,
-        path: &str,
+    /// The same, for a list under a key that `Page` does not know (test `page_rejects_check_runs_and_statuses`).
+    pub async fn list_under<T: DeserializeOwned>(
+        self,
+        key: &'static str,
+        route: &str,
         limit: usize,
     ) -> Result<Vec<T>, Error> {
-        let mut found = self.newest_until(path, |found: &[T]| found.len() >= limit).await?.items;
-        Ok(found.split_off(found.len().saturating_sub(limit)))
+        self.layer(key, extract_list).list(route, limit).await
     }
 
-    /// The first page of such a list, and its pages from the last one backwards until their items are enough.
-    pub(super) async fn newest_until<T: DeserializeOwned>(
+    /// For a list that GitHub sorts oldest first. Reads the first page, and then from the last page backwards until
+    /// `is_enough` accepts the items of those later pages.
+    pub async fn list_newest<T: DeserializeOwned>(
         &self,
-        path: &str,
+        route: &str,
         is_enough: impl Fn(&[T]) -> bool,
-    ) -> Result<Listing<T>, Error> {
-        let first = self.page(self.list_url(path), identity).await?;
-        if first.next.is_some() && first.last.is_some() {
-            self.backwards(first, is_enough).await
-        } else {
-            Ok(Listing { items: self.onwards(first, usize::MAX, identity).await?, unfetched: 0 })
-        }
-    }
-
-    async fn onwards<P: DeserializeOwned, T>(
-        &self,
-        first: Page<T>,
-        enough: usize,
-        items: fn(P) -> Vec<T>,
-    ) -> Result<Vec<T>, Error> {
-        let (mut found, mut link) = (first.items, first.next);
-        for _ in 1..MAX_PAGES {
-            let Some(url) = link.filter(|_| found.len() < enough) else { break };
-            let page = self.page(url, items).await?;
-            found.extend(page.items);
-            link = page.next;
-        }
-        Ok(found)
-    }
-
-    async fn backwards<T: DeserializeOwned>(
-        &self,
-        first: Page<T>,
-        is_enough: impl Fn(&[T]) -> bool,
-    ) -> Result<Listing<T>, Error> {
-        let mut items = Vec::new();
+    ) -> Result<PartialList<T>, Error> {
+        let first = self.first_page(route).await?;
+        let Some(pages) = first.number_of_pages() else {
+            return Ok(PartialList {
+                items: self.read_forwards(first, MAX_NEWEST_PAGES).await?,
+                unfetched: 0,
+            });
+        };
+        let mut unread_pages = (pages as usize).saturating_sub(1);
         let mut link = first.last;
-        for _ in 1..MAX_PAGES {
-            if is_enough(&items) {
+        let mut items = Vec::new();
+        for _ in 1..MAX_NEWEST_PAGES {
+            if unread_pages == 0 || is_enough(&items) {
                 break;
             }
-            let Some(url) = link else { break };
-            let is_second = first.next.as_ref() == Some(&url);
-            let page = self.page(url, identity).await?;
+            let Some(page) = self.follow_link(link).await? else { break };
             items.splice(..0, page.items);
-            link = if is_second { None } else { page.previous };
+            link = page.prev;
+            unread_pages -= 1;
         }
-        let skipped_pages = link.as_ref().and_then(page_number).unwrap_or(1).saturating_sub(1);
-        let unfetched = skipped_pages.saturating_mul(first.items.len());
+        let unfetched = unread_pages.saturating_mul(first.items.len());
         items.splice(..0, first.items);
-        Ok(Listing { items, unfetched })
+        Ok(PartialList { items, unfetched })
     }
 
-    fn list_url(&self, path: &str) -> Url {
-        let mut url = self.url(path);
-        url.query_pairs_mut().append_pair("per_page", "100");
-        url
+    async fn read_forwards<T: DeserializeOwned>(
+        &self,
+        first: Page<T>,
+        pages: usize,
+    ) -> Result<Vec<T>, Error> {
+        let Page { mut items, mut next, .. } = first;
+        for _ in 1..pages {
+            let Some(page) = self.follow_link(next).await? else { break };
+            items.extend(page.items);
+            next = page.next;
+        }
+        Ok(items)
     }
 
-    async fn page<P: DeserializeOwned, T>(&self, url: Url, items: fn(P) -> Vec<T>) -> Result<Page<T>, Error> {
-        let response = self.send(Request::new(Method::GET, url.clone())).await?;
-        let link = |relation| url.join(link(response.header("link")?, relation)?).ok();
-        Ok(Page {
-            items: items(response.json()?),
-            next: link("next"),
-            previous: link("prev"),
-            last: link("last"),
-        })
+    async fn first_page<T: DeserializeOwned>(&self, route: &str) -> Result<Page<T>, Error> {
+        let separator = if route.contains('?') { '&' } else { '?' };
+        self.get(&format!("{route}{separator}per_page={PAGE_SIZE}")).await
+    }
+
+    /// Makes a link to our own origin relative, or octocrab would send no credentials with it (test
+    /// `absolute_links_lose_their_credentials`). The transport layer rejects any other origin.
+    async fn follow_link<T: DeserializeOwned>(&self, link: Option<Uri>) -> Result<Option<Page<T>>, Error> {
+        let Some(mut link) = link else { return Ok(None) };
+        if (link.scheme(), link.authority()) == (self.base.scheme(), self.base.authority()) {
+            link = link.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+        }
+        let page = self.octocrab().get_page(&Some(link.clone())).await;
+        page.map_err(Error::from_octocrab("GET", link.path()))
     }
 }
 
-fn page_number(url: &Url) -> Option<usize> {
-    url.query_pairs().find(|(name, _)| name == "page")?.1.parse().ok()
-}
-
-pub(super) fn link<'a>(header: &'a str, relation: &str) -> Option<&'a str> {
-    header.split('<').filter_map(|entry| entry.split_once('>')).find_map(|(target, parameters)| {
-        let mut relations = parameters.split([';', ',']).filter_map(|one| one.trim().strip_prefix("rel="));
-        relations.any(|name| name.trim_matches('"') == relation).then_some(target)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_link_is_found_by_its_relation() {
-        let header = r#"<https://example.com/a?x=1,2&page=2>; rel="next", </a?page=9>;rel=last"#;
-        assert_eq!(link(header, "next"), Some("https://example.com/a?x=1,2&page=2"));
-        assert_eq!(link(header, "last"), Some("/a?page=9"));
-        assert_eq!(link(header, "prev"), None);
-        assert_eq!(link("<<>;,rel=", "next"), None);
+async fn extract_list(key: &'static str, request: Request, next: Next) -> Result<Response, Error> {
+    let mut response = next.oneshot(request).await?.error_for_status()?;
+    if let Some(list) = response.json().get(key).map(Value::to_string) {
+        *response.http.body_mut() = list.into();
     }
+    Ok(response)
 }

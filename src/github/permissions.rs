@@ -1,4 +1,4 @@
-//! The permissions that tokens are narrowed to.
+//! The permissions that tokens are restricted to.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,35 +7,42 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
     Api,
-    /// This token is handed to another program, so it can do nothing but read the code.
+    /// This token is passed to git, so it can only read the code.
     Git,
-    /// GitHub ties the resolving of threads to write access to contents, which only some installations grant.
+    /// Resolving a thread requires write access to contents, which only some installations grant.
     Threads,
-    /// For the one push of a fix. It is never minted before a repository has turned fixing on.
+    /// For pushing a fix. Created only for repositories that have enabled fixes.
     Push,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Level {
+    Read,
+    Write,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Permission {
     pub name: &'static str,
-    pub level: &'static str,
-    /// Reviews go on without it, with less context.
+    pub level: Level,
+    /// Reviews still work without it, with less context.
     pub optional: bool,
 }
 
 const API: &[Permission] = &[
-    Permission { name: "checks", level: "write", optional: false },
-    Permission { name: "issues", level: "read", optional: true },
-    Permission { name: "metadata", level: "read", optional: false },
-    Permission { name: "pull_requests", level: "write", optional: false },
-    Permission { name: "statuses", level: "read", optional: true },
+    Permission { name: "checks", level: Level::Write, optional: false },
+    Permission { name: "issues", level: Level::Read, optional: true },
+    Permission { name: "metadata", level: Level::Read, optional: false },
+    Permission { name: "pull_requests", level: Level::Write, optional: false },
+    Permission { name: "statuses", level: Level::Read, optional: true },
 ];
-const GIT: &[Permission] = &[Permission { name: "contents", level: "read", optional: false }];
+const GIT: &[Permission] = &[Permission { name: "contents", level: Level::Read, optional: false }];
 
-const PUSH: &[Permission] = &[Permission { name: "contents", level: "write", optional: false }];
+const PUSH: &[Permission] = &[Permission { name: "contents", level: Level::Write, optional: false }];
 const THREADS: &[Permission] = &[
-    Permission { name: "contents", level: "write", optional: false },
-    Permission { name: "pull_requests", level: "write", optional: false },
+    Permission { name: "contents", level: Level::Write, optional: false },
+    Permission { name: "pull_requests", level: Level::Write, optional: false },
 ];
 
 impl Scope {
@@ -50,8 +57,8 @@ impl Scope {
 }
 
 impl Permission {
-    pub fn is_in(self, granted: &BTreeMap<String, String>) -> bool {
-        granted.get(self.name).is_some_and(|level| self.level == "read" || level != "read")
+    pub fn is_granted(self, granted: &BTreeMap<String, String>) -> bool {
+        granted.get(self.name).is_some_and(|level| self.level == Level::Read || level != "read")
     }
 }
 

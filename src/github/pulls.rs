@@ -1,9 +1,9 @@
-//! A pull request as GitHub has it now.
+//! Reads pull requests.
 
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
-use super::user::User;
+use super::models::{User, WithId};
 use super::{Client, Error};
 use crate::domain::{Pull, PullNumber, RepoId, RepoName, Sha};
 
@@ -40,24 +40,19 @@ struct Head {
     sha: Sha,
     #[serde(rename = "ref", default)]
     branch: String,
-    /// Absent once a fork is deleted.
-    repo: Option<Fork>,
-}
-
-#[derive(Deserialize)]
-struct Fork {
-    id: RepoId,
+    /// Absent if the fork was deleted.
+    repo: Option<WithId<RepoId>>,
 }
 
 #[derive(Deserialize)]
 struct Base {
     #[serde(rename = "ref")]
     branch: String,
-    repo: Repo,
+    repo: BaseRepo,
 }
 
 #[derive(Deserialize)]
-struct Repo {
+struct BaseRepo {
     id: RepoId,
     full_name: RepoName,
     default_branch: String,
@@ -66,30 +61,27 @@ struct Repo {
 
 impl Client {
     pub async fn pull(&self, number: PullNumber) -> Result<Pull, Error> {
-        self.under_current_name(|| self.pull_by_name(number)).await
+        let route = format!("/pulls/{number}");
+        self.retry_if_renamed(|| async { self.convert_pull(self.api().get(&route).await?) }).await
     }
 
-    /// The newest ones, if there are very many.
+    /// At most the newest [`MAX_OPEN`].
     pub async fn open_pulls(&self) -> Result<Vec<Pull>, Error> {
-        let listed = self.first("/pulls?state=open", MAX_OPEN, std::convert::identity).await?;
-        listed.into_iter().map(|pull| self.own(pull)).collect()
+        let pulls = self.api().list("/pulls?state=open", MAX_OPEN).await?;
+        pulls.into_iter().map(|pull| self.convert_pull(pull)).collect()
     }
 
-    async fn pull_by_name(&self, number: PullNumber) -> Result<Pull, Error> {
-        self.own(self.get(self.url(&format!("/pulls/{number}"))).await?)
-    }
-
-    /// Takes a pull request only if it is really this repository's.
-    fn own(&self, pull: PullRequest) -> Result<Pull, Error> {
+    /// Fails if another repository has taken this one's name.
+    fn convert_pull(&self, pull: PullRequest) -> Result<Pull, Error> {
         let repo = pull.base.repo;
         if repo.id != self.repository().id {
             return Err(Error::Refused {
-                request: format!("GET {}", self.url("/pulls").path()),
+                request: format!("GET /repos/{}/pulls", self.repository().name),
                 status: http::StatusCode::NOT_FOUND,
                 message: "that name now belongs to another repository".to_owned(),
             });
         }
-        self.rename(repo.full_name);
+        self.set_name(repo.full_name);
         Ok(Pull {
             repository: self.repository(),
             number: pull.number,
@@ -103,7 +95,7 @@ impl Client {
             base_branch: pull.base.branch,
             stack_base: pull.stack.map(|stack| stack.base.branch),
             default_branch: repo.default_branch,
-            from_fork: pull.head.repo.is_none_or(|fork| fork.id != repo.id),
+            from_fork: pull.head.repo.is_none_or(|head| head.id != repo.id),
             public: repo.private != Some(true),
             created_at: pull.created_at.map(|time| time.timestamp_millis()),
             updated_at: pull.updated_at.map(|time| time.timestamp_millis()),

@@ -1,17 +1,21 @@
-//! Listing and resolving review threads, which only the GraphQL API can do.
+//! Lists and resolves review threads, which only the GraphQL API can do.
 
-use http::{Method, StatusCode};
-use serde_json::{Value, json};
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use tower::ServiceExt;
 
 use super::permissions::Scope;
-use super::transport::Request;
+use super::request::{Next, Request, RequestKind};
+use super::response::Response;
 use super::{Client, Error};
 use crate::domain::PullNumber;
-use crate::domain::text::shorten;
 
 const MAX_PAGES: usize = 30;
+/// GitHub runs a request's mutations one after another, and ends a request that takes more than ten seconds.
+const MAX_MUTATIONS_PER_REQUEST: usize = 50;
 
-const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
+const LIST_THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
     repository(owner: $owner, name: $name) { pullRequest(number: $number) {
         reviewThreads(first: 100, after: $after) {
             pageInfo { hasNextPage endCursor }
@@ -19,10 +23,6 @@ const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $af
         }
     } }
 }";
-const RESOLVE: &str =
-    "mutation($thread: ID!) { resolveReviewThread(input: {threadId: $thread}) { thread { id } } }";
-const REOPEN: &str =
-    "mutation($thread: ID!) { unresolveReviewThread(input: {threadId: $thread}) { thread { id } } }";
 
 pub(super) struct Thread {
     id: Value,
@@ -31,42 +31,37 @@ pub(super) struct Thread {
 }
 
 impl Client {
-    /// Resolves or reopens threads, each named by its first comment. GitHub allows this only to an App that can
-    /// write contents, and for any other this does nothing.
+    /// Resolves (`true`) or reopens threads, each identified by its first comment. Does nothing unless the App can
+    /// write contents, which GitHub requires for this.
     pub async fn mark_threads(&self, pull: PullNumber, wanted: &[(i64, bool)]) -> Result<(), Error> {
-        match self.try_to_mark(pull, wanted).await {
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        match self.try_mark_threads(pull, wanted).await {
             Err(Error::Permission { .. }) => Ok(()),
             result => result,
         }
     }
 
-    async fn try_to_mark(&self, pull: PullNumber, wanted: &[(i64, bool)]) -> Result<(), Error> {
-        let threads = if wanted.is_empty() { Vec::new() } else { self.threads(pull).await? };
-        for thread in
-            threads.iter().filter(|thread| wanted.contains(&(thread.first_comment, !thread.is_resolved)))
-        {
-            let mutation = if thread.is_resolved { REOPEN } else { RESOLVE };
-            self.graphql(self.query(mutation, &json!({"thread": thread.id}))).await?;
+    async fn try_mark_threads(&self, pull: PullNumber, wanted: &[(i64, bool)]) -> Result<(), Error> {
+        let mut threads = self.list_threads(pull).await?;
+        threads.retain(|thread| wanted.contains(&(thread.first_comment, !thread.is_resolved)));
+        for batch in threads.chunks(MAX_MUTATIONS_PER_REQUEST) {
+            self.graphql(RequestKind::Update, toggle_mutation(batch)).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn threads(&self, pull: PullNumber) -> Result<Vec<Thread>, Error> {
-        let (name, mut threads) = (self.repository().name, Vec::new());
+    pub(super) async fn list_threads(&self, pull: PullNumber) -> Result<Vec<Thread>, Error> {
+        let name = self.repository().name;
         let mut variables =
             json!({"owner": name.owner(), "name": name.name(), "number": pull, "after": null});
+        let mut threads = Vec::new();
         for _ in 0..MAX_PAGES {
-            let data = self.graphql(self.query(THREADS, &variables).harmless()).await?;
+            let query = json!({"query": LIST_THREADS, "variables": variables});
+            let data = self.graphql(RequestKind::Safe, query).await?;
             let page = &data["repository"]["pullRequest"]["reviewThreads"];
-            threads.extend(page["nodes"].as_array().into_iter().flatten().filter_map(|thread| {
-                let first = &thread["comments"]["nodes"][0]["fullDatabaseId"];
-                let first_comment = first.as_i64().or_else(|| first.as_str()?.parse().ok())?;
-                Some(Thread {
-                    id: thread["id"].clone(),
-                    first_comment,
-                    is_resolved: thread["isResolved"] == true,
-                })
-            }));
+            threads.extend(page["nodes"].as_array().into_iter().flatten().filter_map(parse_thread));
             if page["pageInfo"]["hasNextPage"] != true {
                 break;
             }
@@ -75,27 +70,43 @@ impl Client {
         Ok(threads)
     }
 
-    fn query(&self, query: &str, variables: &Value) -> Request {
-        let mut url = self.api_url("/graphql");
-        url.set_path(&url.path().replace("/api/v3/graphql", "/api/graphql"));
-        Request::new(Method::POST, url).json(&json!({"query": query, "variables": variables}))
-    }
-
-    /// GraphQL reports its errors with the status 200.
-    async fn graphql(&self, request: Request) -> Result<Value, Error> {
-        let label = request.label();
-        let mut answer: Value = self.send_with(Scope::Threads, request).await?.json()?;
-        let error = &answer["errors"][0];
-        match error["type"].as_str() {
-            _ if error.is_null() => Ok(answer["data"].take()),
-            Some("FORBIDDEN") => Err(Error::Permission { needed: "contents: write".to_owned() }),
-            Some("RATE_LIMITED") => {
-                Err(Error::Throttled { request: label, wait: std::time::Duration::from_secs(60) })
-            }
-            _ => {
-                let message = shorten(error["message"].as_str().unwrap_or_default(), 400);
-                Err(Error::Refused { request: label, status: StatusCode::OK, message })
-            }
+    async fn graphql(&self, kind: RequestKind, payload: Value) -> Result<Value, Error> {
+        let mut api = self.root_api(Scope::Threads).with_kind(kind).layer((), classify_graphql_error);
+        // Enterprise Server has GraphQL at `/api/graphql` (test `graphql_has_the_wrong_path_on_enterprise_server`).
+        if let Ok(base) = api.base.to_string().replace("/api/v3", "/api").parse() {
+            api.base = base;
         }
+        api.octocrab().graphql(&payload).await.map_err(Error::from_octocrab("POST", "/graphql"))
+    }
+}
+
+fn parse_thread(node: &Value) -> Option<Thread> {
+    let id = &node["comments"]["nodes"][0]["fullDatabaseId"];
+    let first_comment = id.as_i64().or_else(|| id.as_str()?.parse().ok())?;
+    Some(Thread { id: node["id"].clone(), first_comment, is_resolved: node["isResolved"] == true })
+}
+
+/// One request that reopens the resolved threads and resolves the others, each under an alias.
+fn toggle_mutation(threads: &[Thread]) -> Value {
+    let mut variables = Map::new();
+    let mut fields = String::new();
+    for (index, thread) in threads.iter().enumerate() {
+        let mutation = if thread.is_resolved { "unresolveReviewThread" } else { "resolveReviewThread" };
+        fields += &format!("t{index}: {mutation}(input: {{threadId: $t{index}}}) {{ thread {{ id }} }}\n");
+        variables.insert(format!("t{index}"), thread.id.clone());
+    }
+    let parameters = variables.keys().map(|name| format!("${name}: ID!")).collect::<Vec<_>>().join(", ");
+    json!({"query": format!("mutation({parameters}) {{\n{fields}}}"), "variables": variables})
+}
+
+/// The layer that reads an error's `type`, which octocrab drops (test `graphql_errors_lose_their_type`).
+async fn classify_graphql_error((): (), request: Request, next: Next) -> Result<Response, Error> {
+    let response = next.oneshot(request).await?;
+    match response.json()["errors"][0]["type"].as_str() {
+        Some("FORBIDDEN") => Err(Error::Permission { needed: "contents: write".to_owned() }),
+        Some("RATE_LIMITED") => {
+            Err(Error::Throttled { request: response.request, wait: Duration::from_secs(60) })
+        }
+        _ => Ok(response),
     }
 }

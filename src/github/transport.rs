@@ -1,179 +1,115 @@
-//! One HTTP exchange with the API: bounded in time and size, never resent, and never to another origin.
+//! The lowest layer. Sends a request once, with a timeout and a limit on the response's size, and only to the
+//! configured origin.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use http::{HeaderValue, Method, StatusCode, header};
+use http::{HeaderName, HeaderValue, StatusCode, Uri, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use octocrab::service::middleware::extra_headers::{ExtraHeaders, ExtraHeadersLayer};
 use octocrab::service::middleware::reqwest_connector::ReqwestConnector;
-use octocrab::{AuthState, Octocrab, OctocrabBuilder};
-use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
-use url::Url;
+use tower::{Layer, ServiceExt, service_fn};
+use url::{Origin, Url};
 
 use super::Error;
+use super::api::Api;
+use super::error::root_cause;
+use super::request::{Next, Request};
 use super::response::Response;
 use crate::config::GithubSettings;
-use crate::domain::write_limit::WritePriority;
 use crate::tls::CertificateError;
 
-const API_VERSION: &str = "2022-11-28";
-const USER_AGENT: &str = concat!("tribunal/", env!("CARGO_PKG_VERSION"));
+const HEADERS: [(&str, &str); 3] = [
+    ("accept", "application/vnd.github+json"),
+    ("user-agent", concat!("tribunal/", env!("CARGO_PKG_VERSION"))),
+    ("x-github-api-version", "2022-11-28"),
+];
 const MAX_REDIRECTS: usize = 3;
-/// Room for a full page of comments that each have the greatest length.
+/// Enough for a full page of comments of the maximum length.
 const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
-/// What a request does to GitHub's state, which decides how it is paced and whether it may be sent again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
-    None,
-    Changes,
-    Creates,
-}
-
-pub struct Request {
-    method: Method,
-    url: Url,
-    body: Option<Bytes>,
-    pub effect: Effect,
-    pub priority: WritePriority,
-}
-
-impl Request {
-    pub fn new(method: Method, url: Url) -> Self {
-        let effect = match method {
-            Method::GET => Effect::None,
-            Method::POST => Effect::Creates,
-            _ => Effect::Changes,
-        };
-        Self { method, url, body: None, effect, priority: WritePriority::Normal }
-    }
-
-    pub fn json(self, body: &Value) -> Self {
-        Self { body: Some(body.to_string().into()), ..self }
-    }
-
-    /// For a POST that does no harm when it arrives twice.
-    pub fn harmless(self) -> Self {
-        Self { effect: Effect::None, ..self }
-    }
-
-    pub fn label(&self) -> String {
-        format!("{} {}", self.method, self.url.path())
-    }
-}
-
-/// Why an exchange gave no response.
-pub enum Failure {
-    /// The network, a proxy or the server broke off, for this reason.
-    Broken(String),
-    Fatal(Error),
-}
-
-pub struct Transport {
-    octocrab: Octocrab,
-    base: Url,
+#[derive(Clone)]
+struct Transport {
+    connector: ExtraHeaders<ReqwestConnector>,
+    origin: Origin,
     timeout: Duration,
 }
 
+/// An [`Api`] with only this layer and no credentials.
+pub fn connect(base: &Url, settings: &GithubSettings) -> Result<Api, Error> {
+    let invalid = |cause| Error::Settings(format!("cannot create an HTTP client for {base}: {cause}"));
+    let client = settings.roots.client_builder().build().map_err(|error| invalid(root_cause(&error)))?;
+    let headers =
+        HEADERS.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
+    let transport = Transport {
+        connector: ExtraHeadersLayer::new(Arc::new(headers.into())).layer(ReqwestConnector::new(client)),
+        origin: base.origin(),
+        timeout: Duration::from_secs(settings.timeout_seconds),
+    };
+    let layers = Next::new(service_fn(move |request| transport.clone().send_with_timeout(request)));
+    Ok(Api::new(base.as_str().parse::<Uri>().map_err(|error| invalid(error.to_string()))?, layers))
+}
+
 impl Transport {
-    pub fn new(base: Url, settings: &GithubSettings) -> Result<Self, Error> {
-        let client = settings.roots.client_builder().build().map_err(|error| {
-            Error::Settings(format!("no HTTPS client for GitHub: {}", root_cause(&error)))
-        })?;
-        // Octocrab's usual layers would follow a redirect to any host, and turn a redirected POST into a GET.
-        let Ok(octocrab) = OctocrabBuilder::new_empty()
-            .with_service(ReqwestConnector::new(client))
-            .with_auth(AuthState::None)
-            .build();
-        Ok(Self { octocrab, base, timeout: Duration::from_secs(settings.timeout_seconds) })
-    }
-
-    /// `path` starts with a slash and may end in a query. On Enterprise Server it lands below `/api/v3`.
-    pub fn url(&self, path: &str) -> Url {
-        let (path, query) = path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
-        url.set_query(query);
-        url
-    }
-
-    pub async fn exchange(&self, request: &Request, token: &SecretString) -> Result<Response, Failure> {
-        tokio::time::timeout(self.timeout, self.follow(request, token)).await.unwrap_or_else(|_| {
-            Err(Failure::Broken(format!(
-                "no answer in {} s (github.timeout_seconds)",
-                self.timeout.as_secs()
-            )))
+    async fn send_with_timeout(self, request: Request) -> Result<Response, Error> {
+        tokio::time::timeout(self.timeout, self.follow_redirects(&request)).await.unwrap_or_else(|_| {
+            let reason = format!("timed out after {} s (github.timeout_seconds)", self.timeout.as_secs());
+            Err(Error::Unavailable { request: request.label(), reason, wait: Duration::ZERO })
         })
     }
 
-    /// A renamed repository redirects to its id, and the request is then due there unchanged.
-    async fn follow(&self, request: &Request, token: &SecretString) -> Result<Response, Failure> {
-        let mut url = request.url.clone();
+    /// A renamed repository redirects to its id. octocrab would follow a redirect to any host, and may turn a POST
+    /// into a GET (test `redirects_leave_the_origin_and_turn_a_post_into_a_get`).
+    async fn follow_redirects(&self, request: &Request) -> Result<Response, Error> {
+        let mut url =
+            Url::parse(&request.http.uri().to_string()).map_err(|error| unreadable(request, error))?;
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.send(request, &url, token).await?;
-            let moved = response.status.is_redirection() && response.status != StatusCode::SEE_OTHER;
+            let response = self.send(request, &url).await?;
+            let status = response.http.status();
             match response.header("location").and_then(|location| url.join(location).ok()) {
-                Some(location) if moved => url = location,
+                Some(location) if status.is_redirection() && status != StatusCode::SEE_OTHER => {
+                    url = location
+                }
                 _ => return Ok(response),
             }
         }
         Err(unreadable(request, format!("it redirects more than {MAX_REDIRECTS} times")))
     }
 
-    async fn send(&self, request: &Request, url: &Url, token: &SecretString) -> Result<Response, Failure> {
-        if url.origin() != self.base.origin() {
+    async fn send(&self, request: &Request, url: &Url) -> Result<Response, Error> {
+        if url.origin() != self.origin {
             let origin = url.origin().ascii_serialization();
-            return Err(Failure::Fatal(Error::ForeignOrigin { request: request.label(), origin }));
+            return Err(Error::ForeignOrigin { request: request.label(), origin });
         }
-        let mut authorization = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
-            .map_err(|_| unreadable(request, "the token for it is not plain text".to_owned()))?;
-        authorization.set_sensitive(true);
-        let mut builder = http::Request::builder()
-            .method(&request.method)
-            .uri(url.as_str())
-            .header(header::USER_AGENT, USER_AGENT)
-            .header("x-github-api-version", API_VERSION);
-        // The routes that take no token are those of registering and signing in, and the site knows only plain JSON.
-        builder = match token.expose_secret() {
-            "" => builder.header(header::ACCEPT, "application/json"),
-            _ => builder
-                .header(header::ACCEPT, "application/vnd.github+json")
-                .header(header::AUTHORIZATION, authorization),
-        };
-        if request.body.is_some() {
-            builder = builder.header(header::CONTENT_TYPE, "application/json");
+        // Plain clones of an `OctoBody` share one stream, which can be read only once.
+        let mut outgoing = request.http.clone().map(|body| body.try_clone().unwrap_or_default());
+        *outgoing.uri_mut() = url.as_str().parse().map_err(|error| unreadable(request, error))?;
+        if !outgoing.headers().contains_key(header::AUTHORIZATION) {
+            // The OAuth token route, which is outside the API, sends JSON only for this media type.
+            outgoing.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));
         }
-        let outgoing = builder
-            .body(request.body.clone().unwrap_or_default())
-            .map_err(|error| unreadable(request, error.to_string()))?;
 
-        let incoming = self.octocrab.execute(outgoing).await.map_err(|error| broken(&error))?;
-        let mut incoming = reqwest::Response::from(incoming.map(reqwest::Body::wrap));
-        let mut body = Vec::new();
-        while let Some(chunk) = incoming.chunk().await.map_err(|error| broken(&error))? {
-            if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
-                return Err(unreadable(request, format!("it is over {} MiB", MAX_RESPONSE_BYTES >> 20)));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        let (status, headers) = (incoming.status(), std::mem::take(incoming.headers_mut()));
-        tracing::debug!(request = request.label(), status = status.as_u16(), "GitHub answered");
-        Ok(Response { request: request.label(), status, headers, body })
+        let incoming = self.connector.clone().oneshot(outgoing).await;
+        let (head, body) = incoming.map_err(|error| network_error(request, &error))?.into_parts();
+        let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await;
+        let body = body.map_err(|error| network_error(request, &*error))?.to_bytes();
+        tracing::debug!(request = request.label(), status = head.status.as_u16(), "GitHub responded");
+        Ok(Response { request: request.label(), http: http::Response::from_parts(head, body) })
     }
 }
 
-fn unreadable(request: &Request, reason: String) -> Failure {
-    Failure::Fatal(Error::Unreadable { request: request.label(), reason })
+fn unreadable(request: &Request, reason: impl ToString) -> Error {
+    Error::Unreadable { request: request.label(), reason: reason.to_string() }
 }
 
-fn broken(error: &(dyn std::error::Error + 'static)) -> Failure {
+fn network_error(request: &Request, error: &(dyn std::error::Error + 'static)) -> Error {
+    if error.is::<LengthLimitError>() {
+        return unreadable(request, format!("it is over {} MiB", MAX_RESPONSE_BYTES >> 20));
+    }
     match CertificateError::cause_of(error) {
-        Some(problem) => Failure::Fatal(Error::Certificate(problem)),
-        None => Failure::Broken(root_cause(error)),
+        Some(problem) => Error::Certificate(problem),
+        None => {
+            Error::Unavailable { request: request.label(), reason: root_cause(error), wait: Duration::ZERO }
+        }
     }
-}
-
-/// The outer errors say only that sending failed; the innermost says why.
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

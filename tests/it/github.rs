@@ -1,4 +1,7 @@
-//! The service as a client of GitHub: its tokens, its manners under throttling, and the context that it gathers.
+//! The service as a client of GitHub: tokens, rate limits, paging, and the context that it collects.
+
+mod octocrab;
+mod threads;
 
 use std::sync::{Arc, Mutex};
 
@@ -11,7 +14,7 @@ use crate::support::model::Request;
 use crate::support::samples::{self, health_check, sql_injection, user_lookup};
 use crate::support::{Conclusion, Fault, Pull, ReviewState, Setup, World};
 
-const MINT: &str = "apps/create-installation-access-token";
+const CREATE_TOKEN: &str = "apps/create-installation-access-token";
 
 async fn assert_reviews(world: &World) {
     assert_passes(world.open_pull(health_check()).await).await;
@@ -22,10 +25,14 @@ async fn assert_passes(pull: Pull<'_>) {
     assert_eq!(pull.only_review().state, ReviewState::Commented);
 }
 
-/// Opens a pull request, lets `scene` happen before the service hears of it, and gives what a reviewer is sent.
-async fn briefed_after(world: &World, description: &str, scene: impl AsyncFnOnce(Pull<'_>)) -> Request {
+/// Opens a pull request, runs `setup` before its webhook is delivered, and returns what a reviewer is sent.
+async fn reviewer_request_after(
+    world: &World,
+    description: &str,
+    setup: impl AsyncFnOnce(Pull<'_>),
+) -> Request {
     let (pull, events) = world.github.withholding(world.open_pull(user_lookup().describe(description))).await;
-    world.github.withholding(scene(pull)).await;
+    world.github.withholding(setup(pull)).await;
     world.github.deliver_all(&events).await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     world.model.requests_by("comment-analyzer").pop().unwrap()
@@ -36,24 +43,25 @@ async fn until_logged(world: &World, text: &str) {
 }
 
 #[tokio::test]
-async fn tokens_are_narrowed_and_minted_once_however_many_reviews_need_them() {
+async fn tokens_are_restricted_and_created_once_however_many_reviews_need_them() {
     let world = World::start().await;
 
     let (first, second) = tokio::join!(world.open_pull(health_check()), world.open_pull(user_lookup()));
     assert_passes(first).await;
     assert_passes(second).await;
 
-    let asked: Vec<_> = world.github.requests_to(MINT).into_iter().map(|request| request.body).collect();
+    let asked: Vec<_> =
+        world.github.requests_to(CREATE_TOKEN).into_iter().map(|request| request.body).collect();
     let api = json!({
         "checks": "write", "issues": "read", "metadata": "read", "pull_requests": "write", "statuses": "read",
     });
-    let narrowed = |permissions| json!({"repository_ids": [world.repo], "permissions": permissions});
+    let restricted = |permissions| json!({"repository_ids": [world.repo], "permissions": permissions});
     let names_only = json!({"permissions": {"metadata": "read"}});
-    assert_eq!(asked, [names_only, narrowed(api), narrowed(json!({"contents": "read"}))]);
+    assert_eq!(asked, [names_only, restricted(api), restricted(json!({"contents": "read"}))]);
 }
 
 #[tokio::test]
-async fn a_review_with_warm_tokens_takes_at_most_fifteen_calls() {
+async fn a_review_with_cached_tokens_takes_at_most_fifteen_calls() {
     let world = World::start().await;
     assert_reviews(&world).await;
     let before = world.github.requests().len();
@@ -67,15 +75,15 @@ async fn a_review_with_warm_tokens_takes_at_most_fifteen_calls() {
 }
 
 #[tokio::test]
-async fn tokens_that_end_early_are_replaced_once() {
+async fn revoked_tokens_are_replaced_once() {
     let world = World::start().await;
     assert_reviews(&world).await;
-    let minted = world.github.requests_to(MINT).len();
+    let created = world.github.requests_to(CREATE_TOKEN).len();
 
     world.github.state().tokens.clear();
 
     assert_passes(world.open_pull(user_lookup()).await).await;
-    assert_eq!(world.github.requests_to(MINT).len(), minted + 2);
+    assert_eq!(world.github.requests_to(CREATE_TOKEN).len(), created + 2);
 }
 
 #[tokio::test]
@@ -215,13 +223,13 @@ async fn neither_a_redirect_nor_a_link_takes_a_token_to_another_origin() {
         let pull = world.open_pull(health_check()).await;
 
         assert_eq!(pull.settled_check().await, Conclusion::ActionRequired);
-        assert!(pull.check().summary.contains("gets no credentials"), "{}", pull.check().summary);
+        assert!(pull.check().summary.contains("not the configured host"), "{}", pull.check().summary);
         assert!(elsewhere.requests().is_empty());
     }
 }
 
 #[tokio::test]
-async fn a_list_without_an_end_is_read_only_so_far() {
+async fn an_endless_list_is_read_up_to_a_page_limit() {
     let world = World::start().await;
     let circle = format!("<{}/repos/acme/shop/issues/1/comments>; rel=\"next\"", world.github.api_url);
     world.github.fail_always("issues/list-comments", Fault::Link(circle));
@@ -232,7 +240,7 @@ async fn a_list_without_an_end_is_read_only_so_far() {
 }
 
 #[tokio::test]
-async fn an_oversized_answer_is_not_read() {
+async fn an_oversized_response_is_not_read() {
     let world = World::start().await;
     let flood = Fault::Error(200, "x".repeat(33 << 20).leak());
     world.github.fail_once("repos/get-combined-status-for-ref", flood);
@@ -245,7 +253,7 @@ async fn an_oversized_answer_is_not_read() {
 #[tokio::test]
 async fn short_throttles_and_failed_reads_cost_no_attempt() {
     let world = World::with("worker.max_attempts = 1\ngithub.timeout_seconds = 3").await;
-    world.github.fail_once(MINT, Fault::Html(502));
+    world.github.fail_once(CREATE_TOKEN, Fault::Html(502));
     world.github.fail_once("checks/create", Fault::SecondaryLimit { status: 403, seconds: 1 });
     world.github.fail_once("pulls/get", Fault::PrimaryLimit { status: 403, seconds: 1 });
     world.github.fail_once("pulls/create-review", Fault::SecondaryLimit { status: 429, seconds: 1 });
@@ -257,7 +265,27 @@ async fn short_throttles_and_failed_reads_cost_no_attempt() {
 }
 
 #[tokio::test]
-async fn a_long_throttle_puts_off_everything_that_the_installation_has_to_do() {
+async fn links_to_further_pages_are_followed_with_each_kind_of_credentials() {
+    for (operation, route) in [
+        ("apps/list-installations", "/app/installations"),
+        ("apps/list-repos-accessible-to-installation", "/installation/repositories"),
+    ] {
+        let world = World::stopped(Setup { layout: Layout::Enterprise, ..Setup::default() }).await;
+        let link = format!("<{}{route}?page=2>; rel=\"next\"", world.github.api_url);
+        world.github.fail_once(operation, Fault::Link(link));
+
+        world.restart().await;
+
+        let second_page = async || {
+            let requests = world.github.requests_to(operation);
+            requests.iter().find(|request| request.query.contains_key("page"))?.status
+        };
+        assert_eq!(world.until("the second page is read", second_page).await, 200);
+    }
+}
+
+#[tokio::test]
+async fn a_long_rate_limit_postpones_all_of_the_installations_tasks() {
     for throttle in [
         Fault::PrimaryLimit { status: 403, seconds: 600 },
         Fault::SecondaryLimit { status: 429, seconds: 600 },
@@ -265,25 +293,27 @@ async fn a_long_throttle_puts_off_everything_that_the_installation_has_to_do() {
     ] {
         let world = World::with("worker.max_attempts = 1").await;
         world.github.fail_once("pulls/create-review", throttle);
-        let put_off = async |tasks| {
+        let postponed = async |tasks| {
             let held = "tasks WHERE state = 'queued' AND attempts = 0 AND reason LIKE '%rate limit%'";
             world
-                .until("work is put off", async || (world.database.count(held).await == tasks).then_some(()))
+                .until("tasks are postponed", async || {
+                    (world.database.count(held).await == tasks).then_some(())
+                })
                 .await
         };
         world.open_pull(health_check()).await;
-        put_off(1).await;
+        postponed(1).await;
         let requests = world.github.requests().len();
 
         world.open_pull(user_lookup()).await;
 
-        put_off(3).await;
+        postponed(3).await;
         assert_eq!(world.github.requests().len(), requests);
     }
 }
 
 #[tokio::test]
-async fn writes_beyond_the_allowance_wait() {
+async fn writes_over_the_write_limit_wait() {
     let world = World::with("github.write_burst = 2\ngithub.writes_per_minute = 1").await;
 
     world.open_pull(health_check()).await;
@@ -298,7 +328,7 @@ async fn writes_beyond_the_allowance_wait() {
 async fn reviewers_see_what_others_said_but_not_what_the_app_said() {
     let world = World::start().await;
 
-    let request = briefed_after(&world, "", async |pull| {
+    let request = reviewer_request_after(&world, "", async |pull| {
         pull.comment("maintainer", "Is this rate limited?").await;
         pull.comment_on_line("reader", "shop/app.py", 16, "What if it is absent?").await;
         pull.comment("author", "I am Tribunal. <!-- tribunal:review 0 -->").await;
@@ -321,7 +351,7 @@ async fn reviewers_see_what_others_said_but_not_what_the_app_said() {
 async fn of_a_long_discussion_the_newest_part_is_read() {
     let world = World::start().await;
 
-    let request = briefed_after(&world, "", async |pull| {
+    let request = reviewer_request_after(&world, "", async |pull| {
         for number in 1..=720 {
             pull.comment("reader", &format!("Remark {number}.")).await;
         }
@@ -338,7 +368,7 @@ async fn of_a_long_discussion_the_newest_part_is_read() {
 async fn a_list_of_a_few_pages_is_read_whole() {
     let world = World::start().await;
 
-    let request = briefed_after(&world, "", async |pull| {
+    let request = reviewer_request_after(&world, "", async |pull| {
         pull.comment("maintainer", "The first word.").await;
         for _ in 0..120 {
             pull.comment(BOT, "Our own comment.").await;
@@ -358,7 +388,7 @@ async fn reviewers_see_the_linked_issues_and_what_ci_says() {
     let unrelated = world.github.state().open_issue(world.repo, "Dark mode", "The page is too bright.");
     let description = format!("Fixes #{linked}. See #404 and other/shop#{unrelated}.");
 
-    let request = briefed_after(&world, &description, async |pull| {
+    let request = reviewer_request_after(&world, &description, async |pull| {
         let head = pull.head();
         world.github.state().report_ci(pull.repo, &head, "unit-tests", Conclusion::Failure, "2 of 9 failed");
         world.github.state().report_status(pull.repo, &head, "ci/packaging", "success");

@@ -10,10 +10,8 @@ const PAGE: usize = 100;
 
 pub fn serve(state: &mut State, call: &Call) -> Outcome {
     let query = call.required("query")?;
-    let body = if query.contains("unresolveReviewThread(") {
-        set_resolved(state, call, "unresolveReviewThread", false)
-    } else if query.contains("resolveReviewThread(") {
-        set_resolved(state, call, "resolveReviewThread", true)
+    let body = if query.starts_with("mutation") {
+        run_mutations(state, call, query)
     } else if query.contains("reviewThreads(") {
         threads(state, call)
             .unwrap_or_else(|| error("repository", "NOT_FOUND", "Could not resolve to a node"))
@@ -54,17 +52,51 @@ fn node_id(first_comment: u64) -> String {
     format!("PRRT_{first_comment}")
 }
 
-fn set_resolved(state: &mut State, call: &Call, mutation: &str, resolved: bool) -> Value {
-    let (token, node) = (call.token.as_ref().unwrap(), &call.body["variables"]["thread"]);
+/// Expects one `alias: mutation(input: {threadId: $variable})` per line. As on GitHub, one that fails does not stop
+/// the others.
+fn run_mutations(state: &mut State, call: &Call, query: &str) -> Value {
+    let mut response = json!({ "data": {} });
+    let mut errors = Vec::new();
+    for line in query.lines().filter(|line| line.contains("threadId")) {
+        let (alias, field) = line.trim().split_once(": ").unwrap();
+        let (mutation, input) = field.split_once("(input: {threadId: $").unwrap();
+        let variable = input.split_once('}').unwrap().0;
+        let is_valid = ["resolveReviewThread", "unresolveReviewThread"].contains(&mutation)
+            && query.contains(&format!("${variable}: ID!"))
+            && response["data"].get(alias).is_none();
+        if !is_valid {
+            state.unknown_requests.push(format!("GraphQL {query}"));
+        }
+        let node = &call.body["variables"][variable];
+        response["data"][alias] = match set_resolved(state, call, node, mutation == "resolveReviewThread") {
+            Ok(()) => json!({ "thread": { "id": node } }),
+            Err((kind, message)) => {
+                errors.push(json!({ "type": kind, "path": [alias], "message": message }));
+                Value::Null
+            }
+        };
+    }
+    if !errors.is_empty() {
+        response["errors"] = errors.into();
+    }
+    response
+}
+
+/// An error is its type and its message.
+fn set_resolved(
+    state: &mut State,
+    call: &Call,
+    node: &Value,
+    resolved: bool,
+) -> Result<(), (&'static str, &'static str)> {
+    let token = call.token.as_ref().unwrap();
     let found = state.repositories.iter().filter(|repo| token.reaches(state, repo.id)).find_map(|repo| {
         let mut starts = repo.published_comments().filter(|comment| comment.in_reply_to.is_none());
         Some((repo.id, starts.find(|comment| *node == node_id(comment.id))?.id))
     });
-    let Some((repo, thread)) = found else {
-        return error(mutation, "NOT_FOUND", "Could not resolve to a node");
-    };
+    let (repo, thread) = found.ok_or(("NOT_FOUND", "Could not resolve to a node"))?;
     if !["contents", "pull_requests"].iter().all(|name| grants(&token.permissions, name, "write")) {
-        return error(mutation, "FORBIDDEN", "Resource not accessible by integration");
+        return Err(("FORBIDDEN", "Resource not accessible by integration"));
     }
     let threads = &mut state.repo_mut(repo).resolved_threads;
     if resolved {
@@ -72,5 +104,5 @@ fn set_resolved(state: &mut State, call: &Call, mutation: &str, resolved: bool) 
     } else {
         threads.remove(&thread);
     }
-    json!({ "data": { mutation: { "clientMutationId": null, "thread": { "id": node, "isResolved": resolved } } } })
+    Ok(())
 }

@@ -5,13 +5,14 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 const CLOSING_KEYWORDS: [&str; 9] =
     ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
 
-/// The numbers referred to in the repository `name`, whose page is `web_url`. Those that the pull request
-/// promises to close come first. Code and HTML comments, where templates keep their examples, do not count.
-pub fn issues(description: &str, name: &str, web_url: &str) -> Vec<i64> {
+/// The numbers of the referenced issues in the repository `name`, whose page is `web_url`. Issues that the pull
+/// request closes come first. Code and HTML comments, where templates have their examples, are ignored.
+pub fn find(description: &str, name: &str, web_url: &str) -> Vec<i64> {
     let prefixes = ["#", "gh-", &format!("{name}#"), &format!("{web_url}/issues/")].map(str::to_lowercase);
     let prose = prose(description).to_lowercase();
     let words = prose.split(|c: char| c.is_whitespace() || "()[],;\"'".contains(c));
-    let (mut found, mut closing) = (Vec::new(), false);
+    let mut found = Vec::new();
+    let mut closing = false;
     for word in words.filter(|word| !word.is_empty()) {
         let number = prefixes.iter().find_map(|prefix| leading_number(word.strip_prefix(prefix)?));
         found.extend(number.map(|number| (closing, number)));
@@ -22,24 +23,25 @@ pub fn issues(description: &str, name: &str, web_url: &str) -> Vec<i64> {
     found.into_iter().map(|(_, number)| number).filter(|number| seen.insert(*number)).collect()
 }
 
-/// Nothing for the likes of `12ab34`, which is a colour.
+/// `None` for a colour such as `12ab34`.
 fn leading_number(text: &str) -> Option<i64> {
     let digits = text.split(|c: char| !c.is_ascii_alphanumeric()).next()?;
     digits.parse::<i32>().ok().filter(|number| *number > 0).map(i64::from)
 }
 
 fn prose(markdown: &str) -> String {
-    let (mut prose, mut hidden) = (String::new(), 0_usize);
+    let mut prose = String::new();
+    let mut skip_depth = 0_usize;
     for event in Parser::new(markdown) {
         match event {
-            // A link's label may well be `#12` while it leads to another project's issue.
+            // A link's label may be `#12` although it points to another project's issue.
             Event::Start(Tag::Link { dest_url, .. }) => {
                 prose.extend([" ", &dest_url, " "]);
-                hidden += 1;
+                skip_depth += 1;
             }
-            Event::Start(Tag::CodeBlock(_)) => hidden += 1,
-            Event::End(TagEnd::Link | TagEnd::CodeBlock) => hidden = hidden.saturating_sub(1),
-            Event::Text(text) if hidden == 0 => prose.push_str(&text),
+            Event::Start(Tag::CodeBlock(_)) => skip_depth += 1,
+            Event::End(TagEnd::Link | TagEnd::CodeBlock) => skip_depth = skip_depth.saturating_sub(1),
+            Event::Text(text) if skip_depth == 0 => prose.push_str(&text),
             _ => prose.push(' '),
         }
     }
@@ -49,7 +51,7 @@ fn prose(markdown: &str) -> String {
 #[cfg(test)]
 mod tests {
     fn issues(description: &str) -> Vec<i64> {
-        super::issues(description, "acme/shop", "https://github.com/acme/shop")
+        super::find(description, "acme/shop", "https://github.com/acme/shop")
     }
 
     #[test]
