@@ -16,30 +16,30 @@ const NAME: &str = "Tribunal";
 const MAX_RUNS: usize = 1000;
 
 #[derive(Deserialize)]
-pub struct RunJson {
+pub struct RawCheckRun {
     id: i64,
     pub name: String,
     pub status: String,
     pub conclusion: Option<String>,
     details_url: Option<String>,
-    pub output: Option<OutputJson>,
+    pub output: Option<RawOutput>,
     app: Option<WithId<u64>>,
 }
 
 #[derive(Default, Deserialize)]
-pub struct OutputJson {
+pub struct RawOutput {
     pub title: Option<String>,
     pub summary: Option<String>,
 }
 
-impl RunJson {
+impl RawCheckRun {
     pub fn belongs_to(&self, app_id: u64) -> bool {
         self.app.as_ref().is_some_and(|app| app.id == app_id)
     }
 }
 
-impl From<RunJson> for CheckRun {
-    fn from(run: RunJson) -> Self {
+impl From<RawCheckRun> for CheckRun {
+    fn from(run: RawCheckRun) -> Self {
         let status = match run.status.as_str() {
             // GitHub's other conclusions, `stale` and `timed_out`, do not pass either.
             "completed" => {
@@ -48,7 +48,7 @@ impl From<RunJson> for CheckRun {
             "in_progress" => Status::Pending(Stage::Running),
             _ => Status::Pending(Stage::Queued),
         };
-        let OutputJson { title, summary } = run.output.unwrap_or_default();
+        let RawOutput { title, summary } = run.output.unwrap_or_default();
         let output = Output::new(title.unwrap_or_default(), summary.unwrap_or_default());
         Self { id: CheckRunId(run.id), status, output: Output { details_url: run.details_url, ..output } }
     }
@@ -59,13 +59,13 @@ impl Client {
     pub async fn list_check_runs(&self, commit: &Sha) -> Result<Vec<CheckRun>, Error> {
         let app = self.app.id();
         let route = format!("/commits/{commit}/check-runs?check_name={NAME}&app_id={app}&filter=all");
-        let runs: Vec<RunJson> =
+        let runs: Vec<RawCheckRun> =
             self.retry_if_renamed(|| self.api().list_under("check_runs", &route, MAX_RUNS)).await?;
         Ok(runs.into_iter().filter(|run| run.belongs_to(app)).map(CheckRun::from).collect())
     }
 
     pub async fn get_check_run(&self, id: CheckRunId) -> Result<CheckRun, Error> {
-        Ok(self.api().get::<RunJson>(&format!("/check-runs/{}", id.0)).await?.into())
+        Ok(self.api().get::<RawCheckRun>(&format!("/check-runs/{}", id.0)).await?.into())
     }
 
     pub async fn create_check_run(
@@ -79,7 +79,7 @@ impl Client {
         body["name"] = NAME.into();
         body["head_sha"] = commit.as_str().into();
         body["external_id"] = external_id.into();
-        Ok(self.api().post::<RunJson>("/check-runs", body).await?.into())
+        Ok(self.api().post::<RawCheckRun>("/check-runs", body).await?.into())
     }
 
     /// Returns the run as it is afterwards. GitHub may accept a change to a finished run and ignore it.
@@ -90,7 +90,7 @@ impl Client {
         output: &Output,
     ) -> Result<CheckRun, Error> {
         let route = format!("/check-runs/{}", id.0);
-        Ok(self.api().patch::<RunJson>(&route, request_body(status, output)).await?.into())
+        Ok(self.api().patch::<RawCheckRun>(&route, request_body(status, output)).await?.into())
     }
 }
 

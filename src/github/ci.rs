@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::check_runs::RunJson;
+use super::check_runs::RawCheckRun;
 use super::{Client, Error};
 use crate::domain::text::shorten;
 use crate::domain::{CiResult, Pull, Sha};
@@ -30,7 +30,7 @@ impl Client {
 
     pub(super) async fn ci_checks(&self, commit: &Sha, limit: usize) -> Result<Vec<CiResult>, Error> {
         let route = format!("/commits/{commit}/check-runs?filter=latest");
-        let runs: Vec<RunJson> = self.api().list_under("check_runs", &route, limit).await?;
+        let runs: Vec<RawCheckRun> = self.api().list_under("check_runs", &route, limit).await?;
         let results = runs.into_iter().filter(|run| !run.belongs_to(self.app.id())).map(|run| CiResult {
             name: run.name,
             state: run.conclusion.unwrap_or(run.status),

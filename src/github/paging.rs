@@ -13,6 +13,8 @@ use super::response::Response;
 
 const PAGE_SIZE: usize = 100;
 const MAX_NEWEST_PAGES: usize = 30;
+/// octocrab panics if a link and the base path together are too long for a URI.
+const MAX_LINK_BYTES: usize = 8192;
 
 /// Part of a list, oldest first.
 pub struct PartialList<T> {
@@ -22,7 +24,7 @@ pub struct PartialList<T> {
 }
 
 impl Api {
-    /// The first `limit` items.
+    /// The first `limit` items, rounded up to whole pages.
     pub async fn list<T: DeserializeOwned>(&self, route: &str, limit: usize) -> Result<Vec<T>, Error> {
         self.read_forwards(self.first_page(route).await?, limit.div_ceil(PAGE_SIZE)).await
     }
@@ -91,6 +93,10 @@ impl Api {
     /// `absolute_links_lose_their_credentials`). The transport layer rejects any other origin.
     async fn follow_link<T: DeserializeOwned>(&self, link: Option<Uri>) -> Result<Option<Page<T>>, Error> {
         let Some(mut link) = link else { return Ok(None) };
+        if link.to_string().len() > MAX_LINK_BYTES {
+            let reason = format!("its link to the next page is over {MAX_LINK_BYTES} bytes");
+            return Err(Error::Unreadable { request: "a request for a list".to_owned(), reason });
+        }
         if (link.scheme(), link.authority()) == (self.base.scheme(), self.base.authority()) {
             link = link.path_and_query().cloned().map(Uri::from).unwrap_or_default();
         }

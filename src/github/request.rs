@@ -42,4 +42,8 @@ impl Request {
     pub fn label(&self) -> String {
         format!("{} {}", self.http.method(), self.http.uri().path())
     }
+
+    pub fn unreadable(&self, reason: impl ToString) -> Error {
+        Error::Unreadable { request: self.label(), reason: reason.to_string() }
+    }
 }

@@ -159,9 +159,8 @@ fn cache_ttl(expires_at: DateTime<Utc>, now: DateTime<Utc>) -> Duration {
 }
 
 fn with_token(mut request: Request, token: &SecretString) -> Result<Request, Error> {
-    let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret())).map_err(|_| {
-        Error::Unreadable { request: request.label(), reason: "its token has invalid characters".to_owned() }
-    })?;
+    let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
+        .map_err(|_| request.unreadable("the installation token has invalid characters"))?;
     value.set_sensitive(true);
     request.http.headers_mut().insert(header::AUTHORIZATION, value);
     Ok(request)

@@ -62,18 +62,17 @@ impl Transport {
     /// into a GET (test `redirects_leave_the_origin_and_turn_a_post_into_a_get`).
     async fn follow_redirects(&self, request: &Request) -> Result<Response, Error> {
         let mut url =
-            Url::parse(&request.http.uri().to_string()).map_err(|error| unreadable(request, error))?;
+            Url::parse(&request.http.uri().to_string()).map_err(|error| request.unreadable(error))?;
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send(request, &url).await?;
             let status = response.http.status();
+            let has_moved = status.is_redirection() && status != StatusCode::SEE_OTHER;
             match response.header("location").and_then(|location| url.join(location).ok()) {
-                Some(location) if status.is_redirection() && status != StatusCode::SEE_OTHER => {
-                    url = location
-                }
+                Some(location) if has_moved => url = location,
                 _ => return Ok(response),
             }
         }
-        Err(unreadable(request, format!("it redirects more than {MAX_REDIRECTS} times")))
+        Err(request.unreadable(format!("it redirects more than {MAX_REDIRECTS} times")))
     }
 
     async fn send(&self, request: &Request, url: &Url) -> Result<Response, Error> {
@@ -83,7 +82,7 @@ impl Transport {
         }
         // Plain clones of an `OctoBody` share one stream, which can be read only once.
         let mut outgoing = request.http.clone().map(|body| body.try_clone().unwrap_or_default());
-        *outgoing.uri_mut() = url.as_str().parse().map_err(|error| unreadable(request, error))?;
+        *outgoing.uri_mut() = url.as_str().parse().map_err(|error| request.unreadable(error))?;
         if !outgoing.headers().contains_key(header::AUTHORIZATION) {
             // The OAuth token route, which is outside the API, sends JSON only for this media type.
             outgoing.headers_mut().insert(header::ACCEPT, HeaderValue::from_static("application/json"));
@@ -98,18 +97,12 @@ impl Transport {
     }
 }
 
-fn unreadable(request: &Request, reason: impl ToString) -> Error {
-    Error::Unreadable { request: request.label(), reason: reason.to_string() }
-}
-
 fn network_error(request: &Request, error: &(dyn std::error::Error + 'static)) -> Error {
     if error.is::<LengthLimitError>() {
-        return unreadable(request, format!("it is over {} MiB", MAX_RESPONSE_BYTES >> 20));
-    }
-    match CertificateError::cause_of(error) {
-        Some(problem) => Error::Certificate(problem),
-        None => {
-            Error::Unavailable { request: request.label(), reason: root_cause(error), wait: Duration::ZERO }
-        }
+        request.unreadable(format!("it is over {} MiB", MAX_RESPONSE_BYTES >> 20))
+    } else if let Some(problem) = CertificateError::cause_of(error) {
+        Error::Certificate(problem)
+    } else {
+        Error::Unavailable { request: request.label(), reason: root_cause(error), wait: Duration::ZERO }
     }
 }

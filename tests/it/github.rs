@@ -240,6 +240,17 @@ async fn an_endless_list_is_read_up_to_a_page_limit() {
 }
 
 #[tokio::test]
+async fn an_overlong_link_is_an_error_and_not_a_panic() {
+    let world = World::set_up(Setup { layout: Layout::Enterprise, ..Setup::default() }).await;
+    let link = format!("</{}>; rel=\"next\"", "x".repeat(65_530));
+    world.github.fail_once("issues/list-comments", Fault::Link(link));
+
+    world.open_pull(health_check()).await;
+
+    until_logged(&world, "its link to the next page is over 8192 bytes").await;
+}
+
+#[tokio::test]
 async fn an_oversized_response_is_not_read() {
     let world = World::start().await;
     let flood = Fault::Error(200, "x".repeat(33 << 20).leak());
