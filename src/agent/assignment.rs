@@ -14,7 +14,7 @@ pub struct Setup {
     pub ceilings: Ceilings,
     pub deadline: Deadline,
     pub progress: Progress,
-    /// Without one, a model gets no tool but those for its answer.
+    /// Without one, a model gets only the answer tools.
     pub repository: Option<Repository>,
     pub scratch: Scratch,
     pub system: String,
@@ -23,7 +23,7 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// For a role that gets all it needs in its briefing, and no tool but that for its answer.
+    /// For a role that cannot read the repository: its only tool submits the answer.
     pub fn plain<T: Answer>(
         system: &str,
         policy: &Policy,
@@ -50,11 +50,12 @@ pub struct Assignment {
     pub stage: Stage,
     /// Names it in progress events.
     pub label: String,
-    /// Names its answer in the store.
+    /// The checkpoint key of its answer.
     pub key: String,
     /// The part that it shares with other assignments, and that the provider caches.
     pub briefing: Arc<str>,
-    /// What an earlier stage passes to several assignments alike. It follows the briefing, and extends their shared prefix.
+    /// What an earlier stage passes to several assignments alike. It follows the briefing, and extends their shared
+    /// prefix.
     pub handover: String,
     /// Opens with `Role: NAME`.
     pub text: String,
@@ -70,4 +71,15 @@ impl Assignment {
             self.text.lines().next().and_then(|line| line.strip_prefix("Role: ")).unwrap_or(&self.label);
         Spender { stage: self.stage, model: model.to_owned(), role: role.to_owned() }
     }
+}
+
+/// What the model is told before its next answer.
+#[derive(Clone, Copy)]
+pub(super) enum Instruction<'a> {
+    /// Only its assignment.
+    Start,
+    /// What is wrong with its last answer.
+    Objection(&'a str),
+    /// More work, after its last answer was accepted.
+    FollowUp(&'a str),
 }

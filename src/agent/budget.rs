@@ -1,14 +1,14 @@
-//! Holds the most that a call can spend before the call is made, and records what it used.
+//! Reserves the most that a call can spend before the call is made, and records what it used.
 
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, watch};
 
-use super::tally::Meter;
+use super::usage::UsageMeter;
 use super::{AgentStore, Failure, Interrupted, Reservation};
 use crate::domain::{Ceilings, PlannedCall, Spend, Usage};
 
-/// Tells what a call has used so far.
+/// Estimates what a call has used so far.
 pub type Estimate<'a> = Box<dyn Fn() -> Usage + Send + Sync + 'a>;
 
 pub struct Budget {
@@ -27,10 +27,10 @@ pub enum Reserved {
     NotYet(watch::Receiver<usize>),
 }
 
-/// A reserved call. If it is dropped unsettled, budgets keep its worst case, and people are shown its estimate.
-pub struct Ticket<'a> {
+/// A reserved call. If it is dropped unsettled, budgets count its worst case and reports show its estimate.
+pub struct ReservationGuard<'a> {
     budget: &'a Budget,
-    meter: &'a Meter<'a>,
+    meter: &'a UsageMeter<'a>,
     reservation: Option<Reservation>,
     estimate: Estimate<'a>,
 }
@@ -40,7 +40,7 @@ impl Budget {
         Self { store, ceilings, open: watch::Sender::new(0), counter: Mutex::new(()) }
     }
 
-    /// Reserves the first of `choices` that fits. The reservation must go into a [`Ticket`] at once.
+    /// Reserves the first of `choices` that fits. The reservation must go into a [`ReservationGuard`] at once.
     pub async fn reserve(&self, choices: &[PlannedCall]) -> Result<Reserved, Failure> {
         let _counter = self.counter.lock().await;
         let mut settlements = self.open.subscribe();
@@ -48,7 +48,7 @@ impl Budget {
         let mut refusal = None;
         for (index, call) in choices.iter().enumerate() {
             match self.store.reserve(call.clone(), self.ceilings).await? {
-                Ok(reservation) => return Ok(Reserved::Choice(index, self.count(reservation))),
+                Ok(reservation) => return Ok(Reserved::Choice(index, self.count_as_open(reservation))),
                 Err(exhausted) => refusal = Some(exhausted),
             }
         }
@@ -58,7 +58,7 @@ impl Budget {
         }
     }
 
-    fn count(&self, reservation: Reservation) -> Reservation {
+    fn count_as_open(&self, reservation: Reservation) -> Reservation {
         // Nobody is woken, as only a settlement can make room.
         self.open.send_if_modified(|open| {
             *open += 1;
@@ -68,10 +68,10 @@ impl Budget {
     }
 }
 
-impl<'a> Ticket<'a> {
+impl<'a> ReservationGuard<'a> {
     pub fn new(
         budget: &'a Budget,
-        meter: &'a Meter<'a>,
+        meter: &'a UsageMeter<'a>,
         reservation: Reservation,
         estimate: Estimate<'a>,
     ) -> Self {
@@ -92,7 +92,7 @@ impl<'a> Ticket<'a> {
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for ReservationGuard<'_> {
     fn drop(&mut self) {
         if let Some(reservation) = self.reservation.take() {
             let estimate = (self.estimate)();
@@ -107,7 +107,7 @@ impl Drop for Ticket<'_> {
 mod tests {
     use super::*;
     use crate::agent::MemoryStore;
-    use crate::agent::tally::Tally;
+    use crate::agent::usage::UsageTracker;
     use crate::domain::{Exhausted, Spender, Stage};
 
     fn spender() -> Spender {
@@ -125,17 +125,17 @@ mod tests {
         Budget::new(Arc::new(MemoryStore::default()), ceilings)
     }
 
-    async fn ticket<'a>(budget: &'a Budget, meter: &'a Meter<'a>, tokens: u64) -> Ticket<'a> {
+    async fn guard<'a>(budget: &'a Budget, meter: &'a UsageMeter<'a>, tokens: u64) -> ReservationGuard<'a> {
         let Ok(Reserved::Choice(_, reservation)) = budget.reserve(&[call(tokens)]).await else { panic!() };
         let estimate = || Usage { calls: 1, estimated_calls: 1, ..Usage::default() };
-        Ticket::new(budget, meter, reservation, Box::new(estimate))
+        ReservationGuard::new(budget, meter, reservation, Box::new(estimate))
     }
 
     #[tokio::test]
     async fn a_refused_call_waits_for_one_in_flight_and_then_takes_the_first_choice_that_fits() {
-        let (budget, tally) = (budget(100), Tally::default());
-        let meter = tally.open(spender());
-        let first = ticket(&budget, &meter, 80).await;
+        let (budget, tracker) = (budget(100), UsageTracker::default());
+        let meter = tracker.open(spender());
+        let first = guard(&budget, &meter, 80).await;
         let choices = [call(90), call(80), call(70)];
         let Ok(Reserved::NotYet(mut settlements)) = budget.reserve(&choices).await else { panic!() };
 
@@ -147,10 +147,10 @@ mod tests {
 
     #[tokio::test]
     async fn an_abandoned_call_holds_its_worst_case_and_shows_its_estimate() {
-        let (budget, tally) = (budget(100), Tally::default());
-        let meter = tally.open(spender());
+        let (budget, tracker) = (budget(100), UsageTracker::default());
+        let meter = tracker.open(spender());
 
-        drop(ticket(&budget, &meter, 80).await);
+        drop(guard(&budget, &meter, 80).await);
 
         assert!(matches!(budget.reserve(&[call(80)]).await, Err(Failure::Budget(Exhausted::Review))));
         assert_eq!(meter.usage().estimated_calls, 1);

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use super::budget::{Budget, Estimate, Reserved, Ticket};
+use super::budget::{Budget, Estimate, ReservationGuard, Reserved};
 use super::deadline::Timer;
-use super::tally::Meter;
+use super::usage::UsageMeter;
 use super::{Failure, Interrupted};
 use crate::domain::progress::WAITING_FOR_OUTAGE;
 use crate::domain::text::{one_line, shorten};
@@ -25,19 +25,19 @@ pub struct Caller<'a> {
     pub queued_at: SystemTime,
     pub progress: &'a Progress,
     pub label: String,
-    pub meter: Meter<'a>,
+    pub meter: UsageMeter<'a>,
 }
 
 /// A call that may be sent now.
 pub struct Admitted<'a> {
     /// The index of the worst case that the budget could hold.
     pub choice: usize,
-    pub ticket: Ticket<'a>,
+    pub guard: ReservationGuard<'a>,
     pub permit: Permit<'a>,
 }
 
 impl Caller<'_> {
-    /// For whoever watches, on a terminal perhaps, so a model's control characters are left out.
+    /// Reports progress. It may be shown on a terminal, so control characters are removed.
     pub fn report(&self, activity: &str) {
         let activity = one_line(&shorten(activity, ACTIVITY_BYTES).replace(char::is_control, " "));
         (self.progress)(Event::Working { label: self.label.clone(), activity });
@@ -72,8 +72,8 @@ impl Caller<'_> {
             match reserved {
                 Ok(Reserved::Choice(choice, reservation)) => {
                     self.report("thinking");
-                    let ticket = Ticket::new(self.budget, &self.meter, reservation, estimate);
-                    return Ok(Admitted { choice, ticket, permit });
+                    let guard = ReservationGuard::new(self.budget, &self.meter, reservation, estimate);
+                    return Ok(Admitted { choice, guard, permit });
                 }
                 Ok(Reserved::NotYet(mut settlements)) => {
                     permit.unused();
@@ -90,8 +90,8 @@ impl Caller<'_> {
 
     /// Waits before a call that the provider failed is made again.
     pub async fn wait_to_retry(&self, pause: Duration) {
-        // A provider's error can quote the model, and so the code.
-        tracing::info!(agent = self.meter.spender.role, ?pause, "retrying a call that the provider failed");
+        // The error is not logged, since it can quote the code under review.
+        tracing::info!(agent = self.meter.spender.role, ?pause, "model call failed; retrying");
         self.report(WAITING_FOR_OUTAGE);
         let _pause = self.timer.pause();
         tokio::time::sleep(pause).await;

@@ -60,8 +60,9 @@ impl<'a> TurnCheckpoints<'a> {
         self.store.save(&self.key(self.turn), json).await
     }
 
-    /// Makes the next attempt start afresh. A conversation that failed would only fail again if it were replayed.
+    /// Makes the next attempt start over, since a failed conversation would fail again if it were replayed.
     pub async fn discard(&self) -> Result<(), Interrupted> {
+        // Checkpoints cannot be deleted, so the first is overwritten with a value that does not parse.
         self.store.save(&self.key(0), String::new()).await
     }
 

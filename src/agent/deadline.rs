@@ -13,7 +13,7 @@ use super::Failure;
 
 /// The most by which waiting can move a deadline.
 const MAX_WAIT: Duration = Duration::from_secs(3600);
-/// When a job that has waited that long is worth trying again.
+/// The retry delay for a job that has waited that long.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// Clones share the time that was waited.
@@ -59,8 +59,8 @@ impl Timer {
         Self { deadline: deadline.clone(), state: watch::Sender::default() }
     }
 
-    /// Takes over the waits of conversations that have ended, and passes its own on to later ones.
-    pub fn share_waits(&self) {
+    /// Syncs the time waited with the job's: both become the longer of the two.
+    pub fn sync_wait_time(&self) {
         let mut shared = self.deadline.waited();
         *shared = shared.max(self.state.borrow().waited);
         self.state.send_modify(|state| state.waited = *shared);
@@ -131,7 +131,7 @@ mod tests {
         let [first, second, later] = [(); 3].map(|()| Timer::new(&deadline));
         tokio::join!(wait(&first, 20 * MINUTE), wait(&second, 15 * MINUTE));
         assert!(!first.has_expired());
-        [&first, &second, &later].into_iter().for_each(Timer::share_waits);
+        [&first, &second, &later].into_iter().for_each(Timer::sync_wait_time);
 
         assert!(matches!(later.expired().await, Failure::Deadline));
 

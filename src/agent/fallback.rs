@@ -67,8 +67,8 @@ impl Failure {
         matches!(self, Self::Refused(_) | Self::Unavailable { .. })
     }
 
-    /// The failure of an assignment whose fallback model failed too. It is worth a later try if either was down.
-    pub(super) fn and_then_in_fallback(self, fallback: &Model, second: Self) -> Self {
+    /// The failure of an assignment whose fallback model failed too. It can be retried if either was down.
+    pub(super) fn with_fallback_failure(self, fallback: &Model, second: Self) -> Self {
         let reason = format!("{self}; the fallback model {} failed too: {second}", fallback.spec().model);
         match (self, second) {
             (_, second @ (Self::Interrupted(_) | Self::Overflow(_) | Self::Budget(_) | Self::Deadline)) => {

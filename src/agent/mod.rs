@@ -1,13 +1,13 @@
-//! One assignment to one typed answer: the tool loop, the tools, the budget, and coding CLIs in the loop's place.
+//! One assignment to one typed answer: the tool loop, the tools, the budget, and the coding CLI back ends.
 
 mod answer;
 mod assignment;
 mod budget;
 mod caller;
 mod checkpoints;
-mod coder;
+mod cli;
+mod context_window;
 mod deadline;
-mod dialogue;
 mod failure;
 mod fallback;
 mod probe;
@@ -15,12 +15,12 @@ pub mod prompts;
 mod retry;
 mod runner;
 mod schema;
+mod session;
 mod store;
-mod talk;
-mod tally;
+mod tool_loop;
 mod tools;
 mod turns;
-mod window;
+mod usage;
 
 pub use crate::domain::Interrupted;
 pub use answer::{Answer, AnswerTool};
@@ -31,6 +31,6 @@ pub use fallback::Fallback;
 pub use probe::probe;
 pub use runner::Runner;
 pub use store::{AgentStore, MemoryStore, Reservation};
-pub use talk::Talk;
+
+pub use context_window::room;
 pub use tools::Repository;
-pub use window::room;

@@ -1,4 +1,4 @@
-//! One assignment that shows whether a model can be worked with: it must read a long prompt whole, and call a tool.
+//! A test assignment that shows whether a model is usable: it must read a long prompt whole, and call a tool.
 
 use std::sync::Arc;
 use std::time::Duration;

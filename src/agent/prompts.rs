@@ -34,7 +34,7 @@ templates! {
     AMENDER = "amender.md",
     JUDGE_BRIEFING = "judge-briefing.md",
     EVOLVE_BRIEFING = "evolve-briefing.md",
-    CODER = "agent/coder.md",
+    CLI_NOTES = "agent/coder.md",
     CROSS_BRIEFING = "fix/cross-briefing.md",
     CROSS_REVIEWER = "fix/cross-reviewer.md",
     FIXER_BRIEFING = "fix/fixer-briefing.md",

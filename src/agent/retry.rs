@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::llm::LONGEST_PAUSE;
+use crate::llm::MAX_RATE_LIMIT_WAIT;
 
 /// These are made even if the grace period is zero.
 const MIN_RETRIES: u32 = 2;
@@ -32,12 +32,12 @@ impl Retries {
         Self { min_retries: 0, ..Self::new(grace) }
     }
 
-    /// The pause before the next try, or nothing if the outage counts as lasting.
+    /// The pause before the next try, or `None` to give up.
     pub fn next_pause(&mut self, retry_after: Option<Duration>, maybe_billed: bool) -> Option<Duration> {
         let outage = self.first_failure.get_or_insert_with(Instant::now).elapsed();
         let grace_left = self.grace.saturating_sub(outage);
         // Tries that each run into a timeout would use up the review's deadline.
-        let had_enough_tries = self.count >= self.min_retries || outage >= LONGEST_PAUSE;
+        let had_enough_tries = self.count >= self.min_retries || outage >= MAX_RATE_LIMIT_WAIT;
         self.billed += u32::from(maybe_billed);
         if (grace_left.is_zero() && had_enough_tries) || self.billed > MAX_BILLED_RETRIES {
             return None;
@@ -49,7 +49,7 @@ impl Retries {
         }
         self.count += 1;
         match retry_after {
-            Some(wait) if wait > LONGEST_PAUSE => None,
+            Some(wait) if wait > MAX_RATE_LIMIT_WAIT => None,
             Some(wait) if self.count <= self.min_retries => Some(wait),
             Some(wait) => Some(wait.max(pause)),
             None => Some(pause),

@@ -11,31 +11,32 @@ use super::answer::all_tools;
 use super::budget::Budget;
 use super::caller::Caller;
 use super::checkpoints::TurnCheckpoints;
-use super::coder::Session;
+use super::cli::CliSession;
 use super::deadline::Timer;
-use super::dialogue::Dialogue;
 use super::fallback::{Fallback, Fallbacks};
-use super::tally::Tally;
-use super::turns::Turns;
-use super::{Answer, Assignment, Failure, Interrupted, Setup, Talk, window};
+use super::session::AgentSession;
+use super::tool_loop::ToolLoop;
+use super::turns::TurnRunner;
+use super::usage::UsageTracker;
+use super::{Answer, Assignment, Failure, Interrupted, Setup, context_window};
 use crate::domain::text::digest;
 use crate::domain::{Event, RoleUsage, Stage, StageUsage, Usage};
-use crate::llm::{Access, Conversation, Model, Tool, estimate_tokens};
+use crate::llm::{Backend, Conversation, Model, Tool, estimate_tokens};
 
 pub struct Runner {
     setup: Setup,
     tools: Vec<Tool>,
     budget: Budget,
-    tally: Tally,
+    tracker: UsageTracker,
     queued_at: SystemTime,
     is_out_of_time: AtomicBool,
     fallbacks: Fallbacks,
     notices: Mutex<BTreeSet<String>>,
 }
 
-/// A finished assignment, as the store keeps it.
+/// A finished assignment, as it is saved in a checkpoint.
 #[derive(Serialize, Deserialize)]
-struct Step<T> {
+struct SavedAnswers<T> {
     answers: Vec<T>,
     usage: Usage,
     /// Present if the stage's own model did not answer.
@@ -48,7 +49,7 @@ impl Runner {
         Self {
             tools: all_tools(setup.repository.as_ref(), &setup.answers),
             budget: Budget::new(Arc::clone(&setup.store), setup.ceilings),
-            tally: Tally::default(),
+            tracker: UsageTracker::default(),
             queued_at: setup.models.job_queued_at().unwrap_or_else(SystemTime::now),
             is_out_of_time: AtomicBool::new(false),
             fallbacks: Fallbacks::default(),
@@ -59,16 +60,20 @@ impl Runner {
 
     /// The bytes that a briefing and an assignment of this stage may take together.
     pub fn room(&self, stage: Stage) -> usize {
-        window::room_with(self.setup.models.for_stage(stage).spec(), &self.setup.system, &self.tools)
+        context_window::max_prompt_bytes_with(
+            self.setup.models.for_stage(stage).spec(),
+            &self.setup.system,
+            &self.tools,
+        )
     }
 
-    /// Includes failed calls, and what recalled assignments used when they ran.
+    /// Includes failed calls, and the original usage of assignments that were loaded from checkpoints.
     pub fn usage(&self) -> Vec<StageUsage> {
-        self.tally.stages()
+        self.tracker.stages()
     }
 
     pub fn roles(&self) -> Vec<RoleUsage> {
-        self.tally.roles()
+        self.tracker.roles()
     }
 
     /// A sentence for each reason why a fallback model answered, or a follow-up question went unanswered.
@@ -91,17 +96,17 @@ impl Runner {
     ) -> Result<Vec<T>, Failure> {
         let label = assignment.label.clone();
         (self.setup.progress)(Event::Started { label: label.clone() });
-        let result = self.recall_or_ask(&assignment, check).await;
+        let result = self.load_or_ask(&assignment, check).await;
         (self.setup.progress)(Event::ended(label, result.as_ref().err()));
         result
     }
 
-    /// A conversation that its caller carries on. Only its turns are saved, since its edits are not in its answers.
-    pub fn open(&self, assignment: &Assignment) -> Talk<'_> {
+    /// Starts a conversation that the caller drives. Only its turns are saved, since its edits are not in its answers.
+    pub fn open(&self, assignment: &Assignment) -> AgentSession<'_> {
         self.open_with(self.setup.models.for_stage(assignment.stage), assignment)
     }
 
-    fn open_with<'a>(&'a self, model: &'a Model, assignment: &Assignment) -> Talk<'a> {
+    fn open_with<'a>(&'a self, model: &'a Model, assignment: &Assignment) -> AgentSession<'a> {
         let Setup { models, deadline, progress, repository, system, .. } = &self.setup;
         let caller = Caller {
             model,
@@ -111,54 +116,55 @@ impl Runner {
             queued_at: self.queued_at,
             progress,
             label: assignment.label.clone(),
-            meter: self.tally.open(assignment.spender(&model.spec().model)),
+            meter: self.tracker.open(assignment.spender(&model.spec().model)),
         };
-        let direct = match model.access() {
-            Access::Direct(direct) => direct,
-            Access::Program(program) => {
-                return Talk::Coder(Session::new(caller, program, &self.setup, assignment).into());
+        let api = match model.backend() {
+            Backend::Api(api) => api,
+            Backend::Cli(backend) => {
+                return AgentSession::Cli(CliSession::new(caller, backend, &self.setup, assignment).into());
             }
         };
         let Assignment { briefing, handover, text, .. } = assignment;
         let conversation = Conversation::new(&self.tools, system, briefing, &[handover, text]);
-        let turns = Turns {
+        let turns = TurnRunner {
             caller,
-            direct,
+            api,
             checkpoints: self.checkpoints(model, assignment),
             effort: models.effort_of(model),
             outage_grace: models.outage_grace(),
             shared_prefix: Some(digest([conversation.cache_key(), handover])),
             cached_tokens: conversation.tokens().saturating_sub(estimate_tokens(text)),
         };
-        Talk::Direct(Dialogue::new(turns, repository.as_ref(), &self.tools, conversation).into())
+        AgentSession::ToolLoop(ToolLoop::new(turns, repository.as_ref(), &self.tools, conversation).into())
     }
 
-    async fn recall_or_ask<T: Answer, F: Future<Output = Option<String>> + Send>(
+    async fn load_or_ask<T: Answer, F: Future<Output = Option<String>> + Send>(
         &self,
         assignment: &Assignment,
         check: impl Fn(T) -> F + Send + Sync,
     ) -> Result<Vec<T>, Failure> {
         let Setup { models, store, .. } = &self.setup;
         let model = models.for_stage(assignment.stage);
-        // A step that another version recorded in another shape is simply done again.
-        let recalled = store.load(&assignment.key).await?;
-        let step = match recalled.and_then(|json| serde_json::from_str::<Step<T>>(&json).ok()) {
-            Some(step) => {
-                let answered = step.fallback.as_ref().map_or(&model.spec().model, |it| &it.answered);
-                self.tally.open(assignment.spender(answered)).add_restored(step.usage);
-                step
+        // If another version saved it in a format that no longer parses, the assignment runs again.
+        let saved = store.load(&assignment.key).await?;
+        let saved_answers = match saved.and_then(|json| serde_json::from_str::<SavedAnswers<T>>(&json).ok()) {
+            Some(saved_answers) => {
+                let answered = saved_answers.fallback.as_ref().map_or(&model.spec().model, |it| &it.answered);
+                self.tracker.open(assignment.spender(answered)).add_restored(saved_answers.usage);
+                saved_answers
             }
             None => {
-                let step = self.ask_or_fall_back(model, assignment, &check).await?;
-                let json = serde_json::to_string(&step).map_err(|error| Interrupted(error.to_string()))?;
+                let saved_answers = self.ask_or_fall_back(model, assignment, &check).await?;
+                let json =
+                    serde_json::to_string(&saved_answers).map_err(|error| Interrupted(error.to_string()))?;
                 store.save(&assignment.key, json).await?;
-                step
+                saved_answers
             }
         };
-        if let Some(fallback) = &step.fallback {
+        if let Some(fallback) = &saved_answers.fallback {
             self.add_notice(fallback.notice());
         }
-        Ok(step.answers)
+        Ok(saved_answers.answers)
     }
 
     async fn ask_or_fall_back<T: Answer, F: Future<Output = Option<String>> + Send>(
@@ -166,7 +172,7 @@ impl Runner {
         model: &Model,
         assignment: &Assignment,
         check: &(impl Fn(T) -> F + Send + Sync),
-    ) -> Result<Step<T>, Failure> {
+    ) -> Result<SavedAnswers<T>, Failure> {
         let result = match self.fallbacks.known_outage(model) {
             Some(outage) => Err(outage),
             None => self.ask(model, assignment, check).await,
@@ -175,10 +181,13 @@ impl Runner {
             (Err(failure), Some(other)) if failure.calls_for_fallback() => {
                 self.fallbacks.start(model, other, &failure);
                 match self.ask(other, assignment, check).await {
-                    Ok(step) => Ok(Step { fallback: Some(Fallback::new(model, other, &failure)), ..step }),
+                    Ok(saved_answers) => Ok(SavedAnswers {
+                        fallback: Some(Fallback::new(model, other, &failure)),
+                        ..saved_answers
+                    }),
                     Err(second) => {
                         self.discard_turns_after(&second, other, assignment).await?;
-                        Err(failure.and_then_in_fallback(other, second))
+                        Err(failure.with_fallback_failure(other, second))
                     }
                 }
             }
@@ -195,18 +204,18 @@ impl Runner {
         model: &Model,
         assignment: &Assignment,
         check: &(impl Fn(T) -> F + Send + Sync),
-    ) -> Result<Step<T>, Failure> {
-        let mut talk = self.open_with(model, assignment);
+    ) -> Result<SavedAnswers<T>, Failure> {
+        let mut session = self.open_with(model, assignment);
         let follow_up_failed =
             |failure| self.add_notice(format!("A follow-up question to a model failed: {failure}."));
-        Ok(Step {
-            answers: talk.conclude(check, follow_up_failed).await?,
-            usage: talk.usage(),
+        Ok(SavedAnswers {
+            answers: session.answer_with_check(check, follow_up_failed).await?,
+            usage: session.usage(),
             fallback: None,
         })
     }
 
-    /// Keeps the turns of a conversation that was only stopped from outside.
+    /// Discards saved turns only if the model itself failed. After an outage or a timeout they can be replayed.
     async fn discard_turns_after(
         &self,
         failure: &Failure,

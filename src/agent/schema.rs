@@ -1,6 +1,7 @@
 //! JSON Schemas in the small dialect that every provider takes, and the reading of arguments against them.
 //!
-//! Providers are not asked to enforce a schema: some ignore the request without saying so. Serde is the judge.
+//! Providers are not asked to enforce a schema: some ignore the request without saying so. Serde validates the
+//! arguments.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -13,16 +14,16 @@ const PROBLEM_BYTES: usize = 400;
 
 pub fn of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    let mut schema = plain(settings.into_generator().into_root_schema_for::<T>().as_value());
+    let mut schema = simplify(settings.into_generator().into_root_schema_for::<T>().as_value());
     // The tool has a description of its own.
     schema.retain(|key, _| key != "description");
     schema.into()
 }
 
 /// Keeps only types, properties, items, enumerations and descriptions. What may be null is merely not required.
-fn plain(schema: &Value) -> Map<String, Value> {
+fn simplify(schema: &Value) -> Map<String, Value> {
     let choices = || list(&schema["anyOf"]).chain(list(&schema["oneOf"])).filter(|one| one["type"] != "null");
-    let mut result = choices().next().map(plain).unwrap_or_default();
+    let mut result = choices().next().map(simplify).unwrap_or_default();
     if let Some(kind) =
         list(&schema["type"]).chain([&schema["type"]]).find(|kind| kind.is_string() && *kind != "null")
     {
@@ -36,19 +37,19 @@ fn plain(schema: &Value) -> Map<String, Value> {
         let meanings = choices().filter_map(|one| {
             Some(format!("`{}`: {}", one["const"].as_str()?, one["description"].as_str()?))
         });
-        let told: Vec<_> =
+        let descriptions: Vec<_> =
             schema["description"].as_str().map(str::to_owned).into_iter().chain(meanings).collect();
-        if !told.is_empty() {
-            result.insert("description".to_owned(), one_line(&told.join(" ")).into());
+        if !descriptions.is_empty() {
+            result.insert("description".to_owned(), one_line(&descriptions.join(" ")).into());
         }
         result.insert("enum".to_owned(), json!(values));
     }
     if let Some(items) = schema.get("items") {
-        result.insert("items".to_owned(), plain(items).into());
+        result.insert("items".to_owned(), simplify(items).into());
     }
     if let Some(properties) = schema["properties"].as_object() {
         let properties =
-            properties.iter().map(|(name, property)| (name.clone(), Value::from(plain(property))));
+            properties.iter().map(|(name, property)| (name.clone(), Value::from(simplify(property))));
         result.insert("properties".to_owned(), properties.collect());
         result.insert("required".to_owned(), list(&schema["required"]).cloned().collect());
         result.insert("additionalProperties".to_owned(), false.into());
@@ -84,7 +85,7 @@ pub fn strict(mut schema: Value) -> Value {
 /// The error names the field that is wrong.
 pub fn read<T: DeserializeOwned + JsonSchema>(arguments: Option<Value>) -> Result<T, String> {
     let mut arguments = arguments.ok_or("the arguments are not a whole JSON object")?;
-    forgive(&mut arguments, &of::<T>());
+    fix_obvious_mistakes(&mut arguments, &of::<T>());
     serde_path_to_error::deserialize(arguments).map_err(|error| {
         // Serde quotes the offending value in full, before it says what it expected.
         let problem = one_line(&error.inner().to_string());
@@ -97,9 +98,9 @@ pub fn read<T: DeserializeOwned + JsonSchema>(arguments: Option<Value>) -> Resul
     })
 }
 
-/// Mends the slips that leave no doubt about what was meant, each of which would cost a call to repair: a value
+/// Fixes unambiguous mistakes, each of which would otherwise cost a model call: a value
 /// sent as its JSON text, a null for what may be left out, and the letter case of an enumeration.
-fn forgive(value: &mut Value, schema: &Value) {
+fn fix_obvious_mistakes(value: &mut Value, schema: &Value) {
     if let Value::String(text) = value {
         let same =
             |allowed: &&Value| allowed.as_str().is_some_and(|one| one.eq_ignore_ascii_case(text.trim()));
@@ -112,10 +113,12 @@ fn forgive(value: &mut Value, schema: &Value) {
         }
     }
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| forgive(item, &schema["items"])),
+        Value::Array(items) => items.iter_mut().for_each(|item| fix_obvious_mistakes(item, &schema["items"])),
         Value::Object(fields) => {
             fields.retain(|name, field| !field.is_null() || list(&schema["required"]).any(|one| one == name));
-            fields.iter_mut().for_each(|(name, field)| forgive(field, &schema["properties"][name]));
+            fields
+                .iter_mut()
+                .for_each(|(name, field)| fix_obvious_mistakes(field, &schema["properties"][name]));
         }
         _ => {}
     }
@@ -128,7 +131,7 @@ mod tests {
     use super::*;
 
     #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
-    struct Sheet {
+    struct Document {
         notes: Vec<Note>,
         #[serde(default)]
         tags: Vec<String>,
@@ -163,7 +166,7 @@ mod tests {
             "required": ["line"],
             "additionalProperties": false,
         });
-        let sheet = json!({
+        let document = json!({
             "type": "object",
             "properties": {
                 "notes": { "type": "array", "items": note },
@@ -172,19 +175,19 @@ mod tests {
             "required": ["notes"],
             "additionalProperties": false,
         });
-        assert_eq!(of::<Sheet>(), sheet);
+        assert_eq!(of::<Document>(), document);
     }
 
     #[test]
-    fn harmless_slips_are_forgiven() {
+    fn obvious_mistakes_are_fixed() {
         let sloppy = json!({ "notes": r#"[{"line": "7", "title": "12", "tone": "LOUD"}]"#, "tags": null });
         let note = Note { line: 7, title: Some("12".to_owned()), tone: Some(Tone::Loud) };
-        assert_eq!(read(Some(sloppy)), Ok(Sheet { notes: vec![note], tags: Vec::new() }));
+        assert_eq!(read(Some(sloppy)), Ok(Document { notes: vec![note], tags: Vec::new() }));
     }
 
     #[test]
     fn a_problem_names_its_field() {
-        let problem = |arguments| read::<Sheet>(Some(arguments)).unwrap_err();
+        let problem = |arguments| read::<Document>(Some(arguments)).unwrap_err();
         assert_eq!(problem(json!({})), "missing field `notes`");
         assert_eq!(problem(json!({ "notes": null })), "`notes`: invalid type: null, expected a sequence");
         assert_eq!(problem(json!({ "notes": [{ "line": 1 }, {}] })), "`notes[1]`: missing field `line`");

@@ -1,4 +1,4 @@
-//! Where a review keeps its finished steps and its spending.
+//! The storage that agents need: checkpoints and budget reservations.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -9,7 +9,8 @@ use crate::domain::{Ceilings, Checkpoints, Exhausted, Interrupted, PlannedCall, 
 
 /// Where the agents of one review save their checkpoints and count their spend.
 pub trait AgentStore: Checkpoints {
-    /// Holds the call's worst case if it fits under every ceiling. Budgets count it as spent until it is settled.
+    /// Reserves the call's worst-case cost if it fits under every ceiling. Budgets count it as spent until it is
+    /// settled.
     fn reserve(
         &self,
         call: PlannedCall,
@@ -24,39 +25,39 @@ pub trait AgentStore: Checkpoints {
         used: Usage,
     ) -> BoxFuture<'_, Result<(), Interrupted>>;
 
-    /// Replaces the estimate of a call that is under way or was cut off. Its worst case stays held. This is also called
-    /// while a job is being dropped, so it cannot wait or fail.
+    /// Replaces the estimate of a call that is under way or was cut off. Its worst case stays reserved. This is also
+    /// called while a job is being dropped, so it cannot wait or fail.
     fn update_estimate(&self, reservation: Reservation, estimate: Usage);
 }
 
-/// The store's id of an amount that it holds.
+/// The store's id of a reserved amount.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Reservation(pub i64);
 
 /// The store of a local review. It knows of no other review, so only the review's own ceiling applies.
 #[derive(Default)]
-pub struct MemoryStore(Mutex<Pages>);
+pub struct MemoryStore(Mutex<MemoryState>);
 
 #[derive(Default)]
-struct Pages {
-    steps: HashMap<String, String>,
+struct MemoryState {
+    checkpoints: HashMap<String, String>,
     amounts: HashMap<i64, Spend>,
 }
 
 impl MemoryStore {
-    fn pages(&self) -> MutexGuard<'_, Pages> {
+    fn state(&self) -> MutexGuard<'_, MemoryState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Checkpoints for MemoryStore {
     fn load<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
-        Box::pin(async move { Ok(self.pages().steps.get(key).cloned()) })
+        Box::pin(async move { Ok(self.state().checkpoints.get(key).cloned()) })
     }
 
     fn save<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
         Box::pin(async move {
-            self.pages().steps.insert(key.to_owned(), value);
+            self.state().checkpoints.insert(key.to_owned(), value);
             Ok(())
         })
     }
@@ -70,7 +71,7 @@ impl AgentStore for MemoryStore {
     ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
         let amount = call.worst_case;
         Box::pin(async move {
-            let amounts = &mut self.pages().amounts;
+            let amounts = &mut self.state().amounts;
             if !amounts.values().fold(amount, |sum, held| sum + *held).fits(ceilings.review) {
                 return Ok(Err(Exhausted::Review));
             }
@@ -90,7 +91,7 @@ impl AgentStore for MemoryStore {
         _: Usage,
     ) -> BoxFuture<'_, Result<(), Interrupted>> {
         Box::pin(async move {
-            self.pages().amounts.insert(reservation.0, spent);
+            self.state().amounts.insert(reservation.0, spent);
             Ok(())
         })
     }

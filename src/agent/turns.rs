@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
+use super::Failure;
 use super::caller::{Admitted, Caller};
 use super::checkpoints::TurnCheckpoints;
+use super::context_window::{self, OutputLimit};
 use super::failure::Overflow;
 use super::retry::Retries;
-use super::{Failure, window};
 use crate::config::Effort;
 use crate::domain::{Spend, Tokens, Usage};
 use crate::llm::{
-    self, CallMonitor, CallOptions, Conversation, Direct, FirstRequest, Permit, Reply, RetryPolicy,
+    self, ApiBackend, CallMonitor, CallOptions, Conversation, FirstRequest, Permit, Reply, RetryPolicy,
 };
 
 /// A rate limit refuses a call at once, so a call that has had no answer for this long was accepted.
@@ -21,17 +22,9 @@ const ACCEPTANCE_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long requests wait for the first one with their prefix to begin its answer.
 const CACHE_WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// How long an answer may be.
-#[derive(Clone, Copy, PartialEq)]
-pub enum OutputLimit {
-    Usual,
-    /// After an answer was cut off.
-    Longest,
-}
-
-pub struct Turns<'a> {
+pub struct TurnRunner<'a> {
     pub caller: Caller<'a>,
-    pub direct: &'a Direct,
+    pub api: &'a ApiBackend,
     pub checkpoints: TurnCheckpoints<'a>,
     pub effort: Option<Effort>,
     pub outage_grace: Duration,
@@ -48,7 +41,7 @@ enum Attempt {
     Failed(llm::Error),
 }
 
-impl Turns<'_> {
+impl TurnRunner<'_> {
     pub async fn next(&mut self, conversation: &Conversation, limit: OutputLimit) -> Result<Reply, Failure> {
         let reply = match self.checkpoints.load(conversation).await? {
             Some(reply) => {
@@ -64,11 +57,11 @@ impl Turns<'_> {
     }
 
     async fn request(&self, conversation: &Conversation, limit: OutputLimit) -> Result<Reply, Failure> {
-        let mut limits = window::output_limits(self.caller.model, conversation, limit);
+        let mut limits = context_window::output_limits(self.caller.model, conversation, limit);
         if limits.is_empty() {
             return Err(Failure::Overflow(Overflow::TooLong));
         }
-        // After a cut-off it is worth waiting for the budget to hold more than the least.
+        // After a cut-off, the smallest limit is used only if the budget has no room for a larger one.
         let mut last_resort =
             if limit == OutputLimit::Longest && limits.len() > 1 { limits.pop() } else { None };
         let mut retries = Retries::new(self.outage_grace);
@@ -94,32 +87,34 @@ impl Turns<'_> {
 
     async fn attempt(&self, conversation: &Conversation, limits: &[u64]) -> Result<Attempt, Failure> {
         let spec = self.caller.model.spec();
-        let first = self.wait_for_shared_prefix().await;
+        let mut first = self.wait_for_shared_prefix().await;
         let expected = expected_tokens(conversation, if first.is_some() { 0 } else { self.cached_tokens });
         let monitor = Arc::new(CallMonitor::default());
         let estimate = || self.usage(monitor.tokens_so_far(expected), true);
         let worst_cases: Vec<_> =
             limits.iter().map(|limit| spec.worst_case(conversation.tokens(), *limit)).collect();
-        let Admitted { choice, ticket, mut permit } =
+        let Admitted { choice, guard, mut permit } =
             self.caller.admit(&worst_cases, Box::new(estimate)).await?;
 
         let options = CallOptions { max_output: limits[choice], effort: self.effort };
-        let mut first = first;
+
         let result = tokio::select! {
             biased;
-            result = self.direct.call(conversation, options, monitor.clone()) => result,
+            result = self.api.call(conversation, options, monitor.clone()) => result,
             never = release_others(&monitor, &mut permit, &mut first) => never,
         };
         let error = match result {
             Ok(reply) => {
-                first.into_iter().for_each(FirstRequest::release_others);
+                if let Some(first) = first {
+                    first.release_others();
+                }
                 permit.accepted();
                 permit.observe(monitor.take_rate_limit());
                 permit.answered(reply.tokens.total());
                 let usage = self.usage(reply.tokens, reply.is_estimated);
                 // Both writes start at once, so that stopping the job between them cannot lose a paid reply.
                 let (settled, saved) = tokio::join!(
-                    ticket.settle(spec.spend(reply.tokens), usage),
+                    guard.settle(spec.spend(reply.tokens), usage),
                     self.checkpoints.save(conversation, &reply),
                 );
                 settled.and(saved)?;
@@ -135,7 +130,7 @@ impl Turns<'_> {
             _ => permit.unused(),
         }
         if !error.maybe_billed {
-            ticket.settle(Spend::default(), Usage { calls: 1, ..Usage::default() }).await?;
+            guard.settle(Spend::default(), Usage { calls: 1, ..Usage::default() }).await?;
         }
         Ok(if queues_again { Attempt::Throttled } else { Attempt::Failed(error) })
     }
@@ -152,7 +147,7 @@ impl Turns<'_> {
     }
 }
 
-/// Runs beside a call, and lets the calls that wait for it go on as soon as they can. It never returns.
+/// Runs beside a call, and unblocks the calls that wait for its rate limit permit or its cache write. It never returns.
 async fn release_others<T>(
     monitor: &CallMonitor,
     permit: &mut Permit<'_>,
@@ -163,7 +158,9 @@ async fn release_others<T>(
     permit.observe(monitor.take_rate_limit());
     timeout(CACHE_WRITE_TIMEOUT - ACCEPTANCE_TIMEOUT, monitor.started()).await.ok();
     permit.observe(monitor.take_rate_limit());
-    first.take().into_iter().for_each(FirstRequest::release_others);
+    if let Some(first) = first.take() {
+        first.release_others();
+    }
     std::future::pending().await
 }
 

@@ -1,11 +1,7 @@
 //! The clouds that serve models, and where their credentials are kept on this machine.
 
-use std::path::{Path, PathBuf};
-
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use super::environment::Environment;
 
 /// Variables that hold a cloud credential.
 pub const CLOUD_SECRET_VARIABLES: &[&str] = &[
@@ -32,7 +28,7 @@ pub(super) const CLOUD_PATH_VARIABLES: &[&str] = &[
     "AZURE_CONFIG_DIR",
 ];
 
-const HOME_FOLDERS: [&str; 3] = [".aws", ".config/gcloud", ".azure"];
+pub(super) const CLOUD_HOME_FOLDERS: [&str; 3] = [".aws", ".config/gcloud", ".azure"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -40,14 +36,4 @@ pub enum Cloud {
     Bedrock,
     Vertex,
     Azure,
-}
-
-/// The files and folders from which the clouds' libraries may read credentials. They need not exist.
-pub(super) fn credential_paths(environment: &Environment) -> Vec<PathBuf> {
-    let named = CLOUD_PATH_VARIABLES.iter().filter_map(|name| environment.get(*name));
-    let mut paths: Vec<_> = named.map(PathBuf::from).collect();
-    if let Some(home) = environment.get("HOME") {
-        paths.extend(HOME_FOLDERS.map(|folder| Path::new(home).join(folder)));
-    }
-    paths
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use toml::de::{DeTable, DeValue};
 
 use super::problem::Problem;
-use super::shape::{Shape, join};
+use super::schema::{SchemaNode, join};
 
 pub const MAX_BYTES: usize = 256 * 1024;
 
@@ -17,15 +17,15 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn parse(bytes: &[u8], shape: Shape<'_>) -> Result<Self, Problem> {
+    pub fn parse(bytes: &[u8], node: SchemaNode<'_>) -> Result<Self, Problem> {
         let text = decode(bytes)?;
-        let mut reader = Reader { text: &text, root: shape, lines: HashMap::new() };
+        let mut reader = Reader { text: &text, root: node, lines: HashMap::new() };
         // The library's own rendering of an error shows the line's text, which may be a secret.
         let table = DeTable::parse(&text).map_err(|error| {
             let line = error.span().map(|span| reader.line(span.start));
             Problem::new(format!("not valid TOML: {}", error.message().trim())).at(line)
         })?;
-        let values = reader.table("", table.get_ref(), shape)?;
+        let values = reader.table("", table.get_ref(), node)?;
         Ok(Self { values, lines: reader.lines })
     }
 
@@ -34,7 +34,7 @@ impl Document {
     }
 }
 
-pub fn typed<T: DeserializeOwned>(values: &Value) -> Result<T, Problem> {
+pub fn deserialize_values<T: DeserializeOwned>(values: &Value) -> Result<T, Problem> {
     serde_path_to_error::deserialize(values)
         .map_err(|error| Problem::new(format!("`{}`: {}", error.path(), error.inner())))
 }
@@ -61,7 +61,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
 
 struct Reader<'a> {
     text: &'a str,
-    root: Shape<'a>,
+    root: SchemaNode<'a>,
     lines: HashMap<String, usize>,
 }
 
@@ -71,22 +71,22 @@ impl Reader<'_> {
     }
 
     /// A top-level key that is added at the end of a file lands in the last table.
-    fn unknown_key(&self, shape: Shape<'_>, table: &str, key: &str) -> Problem {
+    fn unknown_key(&self, node: SchemaNode<'_>, table: &str, key: &str) -> Problem {
         if self.root.field(key).is_some_and(|field| !["object", "array"].contains(&field.kind())) {
             let path = join(table, key);
             return Problem::new(format!(
                 "unknown key `{path}`; move `{key}` above the file's first [table]"
             ));
         }
-        shape.unknown_key(table, key)
+        node.unknown_key(table, key)
     }
 
-    fn table(&mut self, name: &str, table: &DeTable<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
+    fn table(&mut self, name: &str, table: &DeTable<'_>, node: SchemaNode<'_>) -> Result<Value, Problem> {
         let mut values = Map::new();
         for (key, value) in table {
             let line = self.line(key.span().start);
             let key: &str = key.get_ref();
-            let field = shape.field(key).ok_or_else(|| self.unknown_key(shape, name, key).at(Some(line)))?;
+            let field = node.field(key).ok_or_else(|| self.unknown_key(node, name, key).at(Some(line)))?;
             let path = join(name, key);
             let value =
                 self.value(&path, value.get_ref(), field).map_err(|problem| problem.at(Some(line)))?;
@@ -96,31 +96,31 @@ impl Reader<'_> {
         Ok(Value::Object(values))
     }
 
-    fn value(&mut self, key: &str, value: &DeValue<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
-        if shape.is_free_form() {
+    fn value(&mut self, key: &str, value: &DeValue<'_>, node: SchemaNode<'_>) -> Result<Value, Problem> {
+        if node.is_free_form() {
             return free_form(key, value);
         }
         let value = match value {
-            DeValue::Table(table) if shape.kind() == "object" => return self.table(key, table, shape),
-            DeValue::Array(list) if shape.kind() == "array" => {
+            DeValue::Table(table) if node.kind() == "object" => return self.table(key, table, node),
+            DeValue::Array(list) if node.kind() == "array" => {
                 let entries = list.iter().map(|entry| {
                     let line = self.line(entry.span().start);
-                    self.entry(key, entry.get_ref(), shape.items()).map_err(|problem| problem.at(Some(line)))
+                    self.entry(key, entry.get_ref(), node.items()).map_err(|problem| problem.at(Some(line)))
                 });
                 Value::Array(entries.collect::<Result<_, _>>()?)
             }
             other => scalar(other),
         };
-        shape.check(key, value)
+        node.check(key, value)
     }
 
     /// A table may be completed from the environment, but an entry of a list has to be whole.
-    fn entry(&mut self, key: &str, entry: &DeValue<'_>, shape: Shape<'_>) -> Result<Value, Problem> {
-        let value = self.value(key, entry, shape)?;
-        if let Some(field) = shape.required().find(|field| value.get(field).is_none()) {
+    fn entry(&mut self, key: &str, entry: &DeValue<'_>, node: SchemaNode<'_>) -> Result<Value, Problem> {
+        let value = self.value(key, entry, node)?;
+        if let Some(field) = node.required().find(|field| value.get(field).is_none()) {
             return Err(Problem::new(format!("this entry of `{key}` needs `{field}`")));
         }
-        let alternatives: Vec<_> = shape.alternatives().collect();
+        let alternatives: Vec<_> = node.alternatives().collect();
         if !alternatives.is_empty() && alternatives.iter().all(|field| value.get(field).is_none()) {
             return Err(Problem::new(format!(
                 "this entry of `{key}` needs `{}`",

@@ -1,25 +1,33 @@
-//! Settings from the environment: `TRIBUNAL_<TABLE>__<KEY>`, and the providers' customary variables.
+//! Settings from the environment: `TRIBUNAL_<TABLE>__<KEY>`, and the providers' standard variables.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::clouds::{CLOUD_PATH_VARIABLES, CLOUD_SECRET_VARIABLES};
+use super::clouds::{CLOUD_HOME_FOLDERS, CLOUD_PATH_VARIABLES, CLOUD_SECRET_VARIABLES};
 use super::problem::Problem;
-use super::shape::{Shape, join};
+use super::schema::SchemaNode;
 
 /// Variables by name. An empty one counts as unset, as Compose and CI systems leave them.
 pub type Environment = BTreeMap<String, String>;
 
 const PREFIX: &str = "TRIBUNAL_";
 
-/// Provider, the prefix of its variables, and the model to use when a key is all that is given.
-const CUSTOMARY: [(&str, &str, Option<&str>); 5] = [
-    ("anthropic", "ANTHROPIC", Some("claude-sonnet-5-5")),
-    ("openai", "OPENAI", Some("gpt-6.1-sol")),
-    ("gemini", "GEMINI", None),
-    ("claude-code", "ANTHROPIC", None),
-    ("codex", "OPENAI", None),
+struct ProviderDefaults {
+    provider: &'static str,
+    /// The prefix of its `_API_KEY` and `_BASE_URL` variables.
+    prefix: &'static str,
+    /// The model to use when only a key is given.
+    model: Option<&'static str>,
+}
+
+const PROVIDERS: [ProviderDefaults; 5] = [
+    ProviderDefaults { provider: "anthropic", prefix: "ANTHROPIC", model: Some("claude-sonnet-5-5") },
+    ProviderDefaults { provider: "openai", prefix: "OPENAI", model: Some("gpt-6.1-sol") },
+    ProviderDefaults { provider: "gemini", prefix: "GEMINI", model: None },
+    ProviderDefaults { provider: "claude-code", prefix: "ANTHROPIC", model: None },
+    ProviderDefaults { provider: "codex", prefix: "OPENAI", model: None },
 ];
 
 /// For each cloud, the settings that its own variables fill in. The first variable that is set counts.
@@ -45,24 +53,25 @@ pub fn of_process() -> Environment {
 
 /// The model to use when a provider's key is all that is given.
 pub fn usual_model(provider: &str) -> Option<&'static str> {
-    CUSTOMARY.iter().find(|(name, ..)| *name == provider)?.2
+    PROVIDERS.iter().find(|it| it.provider == provider)?.model
 }
 
 /// Whether a variable may hold one of Tribunal's secrets, or lead to one.
 pub fn is_ours(name: &str) -> bool {
     name.starts_with(PREFIX)
-        || CUSTOMARY.iter().any(|(_, prefix, _)| name == format!("{prefix}_API_KEY"))
+        || PROVIDERS.iter().any(|it| name == format!("{}_API_KEY", it.prefix))
         || CLOUD_SECRET_VARIABLES.contains(&name)
         || CLOUD_PATH_VARIABLES.contains(&name)
 }
 
 /// The settings that one variable stands for, given those of the file.
-pub fn setting(name: &str, text: &str, file: &Value, root: Shape<'_>) -> Result<Option<Value>, Problem> {
+pub fn setting(name: &str, text: &str, file: &Value, root: SchemaNode<'_>) -> Result<Option<Value>, Problem> {
     let Some(path) = name.strip_prefix(PREFIX) else { return Ok(None) };
-    let (mut keys, mut dotted, mut shape, mut written) = (Vec::<String>::new(), String::new(), root, file);
+    let mut keys = Vec::<String>::new();
+    let mut node = root;
+    let mut written = file;
     for part in path.split("__") {
-        let known =
-            shape.keys().chain(written.as_object().into_iter().flatten().map(|(key, _)| key.as_str()));
+        let known = node.keys().chain(written.as_object().into_iter().flatten().map(|(key, _)| key.as_str()));
         let key = known.into_iter().find(|key| key.replace('-', "_").eq_ignore_ascii_case(part));
         let key = match key {
             Some(key) => key.to_owned(),
@@ -72,29 +81,29 @@ pub fn setting(name: &str, text: &str, file: &Value, root: Shape<'_>) -> Result<
             }
             None => part.to_ascii_lowercase(),
         };
-        shape = match shape.field(&key) {
+        node = match node.field(&key) {
             Some(field) => field,
             // Kubernetes sets TRIBUNAL_PORT and the like for a service of that name.
             None if !path.contains("__") => return Ok(None),
-            None => return Err(shape.unknown_key(&dotted, &key)),
+            None => return Err(node.unknown_key(&keys.join("."), &key)),
         };
         written = &written[&key];
-        dotted = join(&dotted, &key);
+
         keys.push(key);
     }
-    let value = parse(&dotted, text, shape)?;
+    let value = parse(&keys.join("."), text, node)?;
     Ok(Some(keys.into_iter().rev().fold(value, |value, key| json!({ key: value }))))
 }
 
-fn parse(key: &str, text: &str, shape: Shape<'_>) -> Result<Value, Problem> {
-    if shape.is_free_form() {
+fn parse(key: &str, text: &str, node: SchemaNode<'_>) -> Result<Value, Problem> {
+    if node.is_free_form() {
         return Ok(serde_json::from_str(text).unwrap_or_else(|_| json!(text)));
     }
-    if Shape(&shape.0["additionalProperties"]).is_free_form() {
+    if SchemaNode(&node.0["additionalProperties"]).is_free_form() {
         let table = serde_json::from_str(text).ok().filter(Value::is_object);
         return table.ok_or_else(|| Problem::new(format!("`{key}` must be a JSON object")));
     }
-    let value = match shape.kind() {
+    let value = match node.kind() {
         "integer" | "number" => serde_json::from_str(text).unwrap_or_default(),
         "array" if text.trim_start().starts_with('[') => {
             let list = toml::from_str::<Value>(&format!("list = {text}"));
@@ -103,7 +112,7 @@ fn parse(key: &str, text: &str, shape: Shape<'_>) -> Result<Value, Problem> {
         "array" => text.split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect(),
         _ => json!(text),
     };
-    shape.check(key, value)
+    node.check(key, value)
 }
 
 /// With no `[models]`, each provider whose key is set gives one. A model with no key takes its provider's.
@@ -111,7 +120,7 @@ pub fn complete_models(settings: &mut Value, environment: &Environment) {
     let variable =
         |prefix: &str, name: &str| environment.get(&format!("{prefix}_{name}")).map(|it| it.trim());
     if settings["models"].as_object().is_none_or(|models| models.is_empty()) {
-        let offered = CUSTOMARY.iter().filter_map(|&(provider, prefix, model)| {
+        let offered = PROVIDERS.iter().filter_map(|&ProviderDefaults { provider, prefix, model }| {
             variable(prefix, "API_KEY")?;
             Some(json!({ "provider": provider, "model": model?, "base_url": variable(prefix, "BASE_URL") }))
         });
@@ -125,12 +134,23 @@ pub fn complete_models(settings: &mut Value, environment: &Environment) {
                     model[key] = json!(environment.get(*name).map(|value| value.trim()));
                 }
             }
-            // A maker's key must not go to a cloud.
+            // A vendor's key must not go to a cloud.
             continue;
         }
-        let customary = CUSTOMARY.iter().find(|(provider, ..)| model["provider"] == *provider);
-        if let Some((_, prefix, _)) = customary.filter(|_| model["api_key"].is_null()) {
-            model["api_key"] = json!(variable(prefix, "API_KEY"));
+        if model["api_key"].is_null()
+            && let Some(defaults) = PROVIDERS.iter().find(|it| model["provider"] == it.provider)
+        {
+            model["api_key"] = json!(variable(defaults.prefix, "API_KEY"));
         }
     }
+}
+
+/// The files and folders from which the clouds' libraries may read credentials. They need not exist.
+pub fn cloud_credential_paths(environment: &Environment) -> Vec<PathBuf> {
+    let named = CLOUD_PATH_VARIABLES.iter().filter_map(|name| environment.get(*name));
+    let mut paths: Vec<_> = named.map(PathBuf::from).collect();
+    if let Some(home) = environment.get("HOME") {
+        paths.extend(CLOUD_HOME_FOLDERS.map(|folder| Path::new(home).join(folder)));
+    }
+    paths
 }

@@ -9,8 +9,8 @@ use url::Url;
 use super::document::{self, Document};
 use super::environment::{self, Environment};
 use super::problem::Problem;
-use super::shape::{Shape, join, schema_of};
-use super::{Provider, Settings, clouds, registration};
+use super::schema::{SchemaNode, join, schema_of};
+use super::{Provider, Settings, registration};
 use crate::tls::Roots;
 
 const FILE_NAME: &str = "tribunal.toml";
@@ -19,7 +19,7 @@ const FILE_NAME: &str = "tribunal.toml";
 #[derive(Clone, Copy, Debug)]
 pub enum Home {
     WorkingFolder,
-    /// For commands that run in a checkout, which in CI is a stranger's.
+    /// For commands that run in a checkout, which in CI is untrusted.
     UserFolder,
 }
 
@@ -56,7 +56,7 @@ impl Settings {
 
     /// Whether a file has the keys of the operator's settings. No file that it names is read.
     pub fn is_form_of(bytes: &[u8]) -> bool {
-        Document::parse(bytes, Shape(&Self::schema())).is_ok()
+        Document::parse(bytes, SchemaNode(&Self::schema())).is_ok()
     }
 
     pub(super) fn from_layers(
@@ -65,30 +65,31 @@ impl Settings {
         home: Home,
     ) -> Result<Self, Error> {
         let schema = Self::schema();
-        let shape = Shape(&schema);
+        let node = SchemaNode(&schema);
         let from = |origin: String| move |problem| Error { origin, problem };
 
-        let (mut values, mut sources) = (json!({}), Vec::from_iter(file.map(Path::to_owned)));
+        let mut values = json!({});
+        let mut sources = Vec::from_iter(file.map(Path::to_owned));
         if let Some(file) = file {
-            values = read_file(file, shape, &mut sources).map_err(from(file.display().to_string()))?;
+            values = read_file(file, node, &mut sources).map_err(from(file.display().to_string()))?;
         }
         let mut overridden = false;
         for (name, text) in environment {
-            let layer = environment::setting(name, text, &values, shape).map_err(from(name.clone()))?;
+            let layer = environment::setting(name, text, &values, node).map_err(from(name.clone()))?;
             if let Some(mut layer) = layer {
-                read_secrets("", &mut layer, shape, Path::new(""), &mut sources)
+                read_secrets("", &mut layer, node, Path::new(""), &mut sources)
                     .map_err(from(name.clone()))?;
                 merge(&mut values, layer);
                 overridden = true;
             }
         }
         environment::complete_models(&mut values, environment);
-        // A checkout can hold a data folder too, and nothing in it is obeyed.
+        // A checkout can hold a data folder too, so commands that run in one ignore the stored registration.
         let data_dir = values["data_dir"].as_str().map_or_else(|| Self::default().data_dir, PathBuf::from);
         let stored = registration::file_in(&data_dir);
         if matches!(home, Home::WorkingFolder) && stored.exists() {
             let mut below =
-                read_file(&stored, shape, &mut sources).map_err(from(stored.display().to_string()))?;
+                read_file(&stored, node, &mut sources).map_err(from(stored.display().to_string()))?;
             if values["models"].as_object().is_some_and(|models| !models.is_empty()) {
                 below["models"] = json!({});
             }
@@ -101,8 +102,9 @@ impl Settings {
             Some(file) => file.display().to_string(),
             None => "the environment".to_owned(),
         };
-        let settings = document::typed(&values).and_then(Self::validated).map_err(from(origin))?;
-        sources.extend(clouds::credential_paths(environment));
+        let settings =
+            document::deserialize_values(&values).and_then(Self::validated).map_err(from(origin))?;
+        sources.extend(environment::cloud_credential_paths(environment));
         Ok(Self { sources, ..settings })
     }
 
@@ -112,7 +114,7 @@ impl Settings {
             *url = url.trim().trim_end_matches('/').to_owned();
             check_url(&format!("github.{key}"), Url::parse(url).ok().as_ref())?;
         }
-        self.github.follow_the_api();
+        self.github.derive_web_url();
         if let Some(file) = &self.ca_file {
             self.roots = Roots::with_file(file)
                 .map_err(|problem| Problem::new(format!("`ca_file`: {} {problem}", shown_path(file))))?;
@@ -124,8 +126,8 @@ impl Settings {
             if model.base_url.is_some() || model.provider == Provider::OpenaiCompatible {
                 check_url(&format!("models.{name}.base_url"), model.base_url.as_ref())?;
             }
-            if let Some(problem) = model.problem() {
-                return Err(Problem::new(format!("`models.{name}.{problem}")));
+            if let Some((key, problem)) = model.problem() {
+                return Err(Problem::new(format!("`models.{name}.{key}` {problem}")));
             }
         }
         for (name, model) in &self.models {
@@ -172,11 +174,11 @@ fn check_url(key: &str, url: Option<&Url>) -> Result<(), Problem> {
 }
 
 /// Paths in a file are relative to that file, so that it means the same from any working folder.
-fn read_file(file: &Path, shape: Shape<'_>, sources: &mut Vec<PathBuf>) -> Result<Value, Problem> {
+fn read_file(file: &Path, node: SchemaNode<'_>, sources: &mut Vec<PathBuf>) -> Result<Value, Problem> {
     let bytes = read_bounded(file).map_err(|error| Problem::new(format!("cannot be read: {error}")))?;
-    let mut values = Document::parse(&bytes, shape)?.values;
+    let mut values = Document::parse(&bytes, node)?.values;
     let folder = file.parent().unwrap_or(Path::new(""));
-    read_secrets("", &mut values, shape, folder, sources)?;
+    read_secrets("", &mut values, node, folder, sources)?;
     for key in ["data_dir", "ca_file"] {
         if let Some(path) = values[key].as_str() {
             values[key] = json!(folder.join(path).to_string_lossy());
@@ -189,12 +191,12 @@ fn read_file(file: &Path, shape: Shape<'_>, sources: &mut Vec<PathBuf>) -> Resul
 fn read_secrets(
     table: &str,
     values: &mut Value,
-    shape: Shape<'_>,
+    node: SchemaNode<'_>,
     folder: &Path,
     sources: &mut Vec<PathBuf>,
 ) -> Result<(), Problem> {
     let Some(values) = values.as_object_mut() else { return Ok(()) };
-    for key in shape.keys().filter(|key| shape.field(key).is_some_and(Shape::is_secret)) {
+    for key in node.keys().filter(|key| node.field(key).is_some_and(SchemaNode::is_secret)) {
         let name = join(table, key);
         if let Some(Value::String(file)) = values.remove(&format!("{key}_file")) {
             if values.contains_key(key) {
@@ -213,9 +215,7 @@ fn read_secrets(
         }
     }
     values.iter_mut().try_for_each(|(key, value)| {
-        shape
-            .field(key)
-            .map_or(Ok(()), |shape| read_secrets(&join(table, key), value, shape, folder, sources))
+        node.field(key).map_or(Ok(()), |node| read_secrets(&join(table, key), value, node, folder, sources))
     })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
@@ -114,6 +114,11 @@ impl ModelSettings {
         }
     }
 
+    /// The API key without surrounding white space. A blank one counts as absent.
+    pub fn key(&self) -> Option<&str> {
+        self.api_key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty())
+    }
+
     /// The cloud that serves the model, whether Tribunal or a coding CLI calls it.
     pub fn cloud(&self) -> Option<Cloud> {
         match self.provider {
@@ -124,44 +129,39 @@ impl ModelSettings {
         }
     }
 
-    /// Starts with the name of the setting that is out of place, and the end of its code span.
-    pub(super) fn problem(&self) -> Option<&'static str> {
-        let is_coder = self.provider.coder().is_some();
+    /// The first setting that does not suit the provider, and what is wrong with it.
+    pub(super) fn problem(&self) -> Option<(&'static str, &'static str)> {
+        const CLI_ONLY: &str = "is only for claude-code, codex and pi";
+        const NOT_FOR_CLI: &str = "is not for coding CLIs, which build their own requests";
+        let is_cli = self.provider.coder().is_some();
         let has_several_apis =
             matches!(self.provider, Provider::Bedrock | Provider::Vertex | Provider::Azure | Provider::Pi);
-        match &self.command {
-            Some(_) if !is_coder => Some("command` is only for claude-code, codex and pi"),
+        let has_regions = matches!(self.cloud(), Some(Cloud::Bedrock | Cloud::Vertex));
+        Some(match &self.command {
+            Some(_) if !is_cli => ("command", CLI_ONLY),
             Some(path) if path.is_relative() && path.components().count() != 1 => {
-                Some("command` must be a name on the PATH, or an absolute path")
+                ("command", "must be a name on the PATH, or an absolute path")
             }
-            _ if self.budget_share.is_some() && !is_coder => {
-                Some("budget_share` is only for claude-code, codex and pi")
-            }
-            _ if self.cloud.is_some() && !is_coder => {
-                Some("cloud` is only for claude-code, codex and pi; otherwise name the cloud as `provider`")
+            _ if self.budget_share.is_some() && !is_cli => ("budget_share", CLI_ONLY),
+            _ if self.cloud.is_some() && !is_cli => {
+                ("cloud", "is only for claude-code, codex and pi; otherwise name the cloud as `provider`")
             }
             _ if self.api.is_some() && !has_several_apis => {
-                Some("api` is only for bedrock, vertex, azure and pi")
+                ("api", "is only for bedrock, vertex, azure and pi")
             }
-            _ if self.region.is_some() && !matches!(self.cloud(), Some(Cloud::Bedrock | Cloud::Vertex)) => {
-                Some(
-                    "region` is only for bedrock and vertex; any other provider's address goes in `base_url`",
-                )
+            _ if self.region.is_some() && !has_regions => {
+                ("region", "is only for bedrock and vertex; any other provider's address goes in `base_url`")
             }
             _ if self.project.is_some() && self.cloud() != Some(Cloud::Vertex) => {
-                Some("project` is only for vertex")
+                ("project", "is only for vertex")
             }
-            _ if !self.extra_body.is_empty() && is_coder => {
-                Some("extra_body` is not for coding CLIs, which build their own requests")
-            }
-            _ if !self.remove_from_body.is_empty() && is_coder => {
-                Some("remove_from_body` is not for coding CLIs, which build their own requests")
-            }
+            _ if !self.extra_body.is_empty() && is_cli => ("extra_body", NOT_FOR_CLI),
+            _ if !self.remove_from_body.is_empty() && is_cli => ("remove_from_body", NOT_FOR_CLI),
             _ if self.extra_body.contains_key("stream") => {
-                Some("extra_body` must not set `stream`; use the model's own `stream` setting")
+                ("extra_body", "must not set `stream`; use the model's own `stream` setting")
             }
-            _ => None,
-        }
+            _ => return None,
+        })
     }
 }
 
@@ -169,26 +169,17 @@ fn yes() -> bool {
     true
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Effort {
     Low,
     Medium,
     High,
     Xhigh,
     Max,
-}
-
-impl Effort {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Xhigh => "xhigh",
-            Self::Max => "max",
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -215,11 +206,11 @@ pub enum Provider {
 }
 
 impl Provider {
-    pub fn coder(self) -> Option<Coder> {
+    pub fn coder(self) -> Option<CliKind> {
         match self {
-            Self::ClaudeCode => Some(Coder::ClaudeCode),
-            Self::Codex => Some(Coder::Codex),
-            Self::Pi => Some(Coder::Pi),
+            Self::ClaudeCode => Some(CliKind::ClaudeCode),
+            Self::Codex => Some(CliKind::Codex),
+            Self::Pi => Some(CliKind::Pi),
             Self::Anthropic | Self::Openai | Self::OpenaiCompatible | Self::Gemini => None,
             Self::Bedrock | Self::Vertex | Self::Azure => None,
         }
@@ -228,7 +219,7 @@ impl Provider {
 
 /// A coding CLI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Coder {
+pub enum CliKind {
     ClaudeCode,
     Codex,
     Pi,

@@ -41,10 +41,10 @@ impl NotionSettings {
     }
 
     pub(super) fn problem(&self) -> Option<&'static str> {
-        let is_meant = self.token.is_some() || self.parent_page.is_some();
+        let is_configured = self.token.is_some() || self.parent_page.is_some();
         match (&self.token, self.parent()) {
-            (None, _) if is_meant => Some("`notion.parent_page` needs `notion.token`"),
-            (_, None) if is_meant => Some("`notion.parent_page` must be the id of a page, or its link"),
+            (None, _) if is_configured => Some("`notion.parent_page` needs `notion.token`"),
+            (_, None) if is_configured => Some("`notion.parent_page` must be the id of a page, or its link"),
             _ => None,
         }
     }

@@ -10,9 +10,11 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::sandbox::SandboxSettings;
+use super::worker::address;
 use super::{ModelSettings, NotionSettings, RepoSettings, Retention, WorkerSettings};
 use crate::domain::write_limit::WriteLimits;
 use crate::domain::{Stage, TaskId};
+use crate::process::Sandbox;
 use crate::tls::Roots;
 
 /// Tribunal's operator settings.
@@ -48,7 +50,7 @@ pub struct Settings {
     pub models: BTreeMap<String, ModelSettings>,
     /// The name of the model for each stage.
     pub stages: BTreeMap<Stage, String>,
-    /// What holds for a repository that does not say otherwise.
+    /// Defaults for every repository's settings.
     pub defaults: RepoSettings,
     pub limits: Limits,
     pub sandbox: SandboxSettings,
@@ -67,11 +69,6 @@ pub enum LogFormat {
     #[default]
     Text,
     Json,
-}
-
-pub(super) fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
-    let advice = "give an IP address and a port, such as 127.0.0.1:3000";
-    String::deserialize(deserializer)?.parse().map_err(|_| serde::de::Error::custom(advice))
 }
 
 impl Default for Settings {
@@ -112,7 +109,12 @@ impl Settings {
         self.public_address().map(|address| format!("{address}/runs/{task}"))
     }
 
-    /// Whether the two agree in all that a running process cannot change.
+    pub fn sandbox(&self) -> Sandbox {
+        let hidden = self.sources.iter().chain([&self.data_dir]).cloned().collect();
+        Sandbox::new(self.sandbox.command.clone(), self.sandbox.read_paths.clone(), hidden)
+    }
+
+    /// Whether the two agree in every setting that needs a restart to change.
     pub fn starts_like(&self, other: &Self) -> bool {
         let url = |it: &Self| it.database_url.as_ref().map(|url| url.expose_secret().to_owned());
         let fixed = |it: &Self| (it.listen, it.worker.listen, it.data_dir.clone(), it.log_format, url(it));
@@ -145,7 +147,7 @@ pub struct GithubSettings {
     /// Also `webhook_secret_file`.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub webhook_secret: Option<SecretString>,
-    /// Is taken too, while the secret is being changed; also `previous_webhook_secret_file`.
+    /// Also accepted while the secret is being rotated; also `previous_webhook_secret_file`.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub previous_webhook_secret: Option<SecretString>,
     /// With `client_secret`, lets people sign in with GitHub.
@@ -167,7 +169,7 @@ pub struct GithubSettings {
     /// How many writes an installation may send at once.
     #[schemars(range(min = 1))]
     pub write_burst: u32,
-    /// The rate at which that allowance comes back.
+    /// The sustained rate of writes after a burst.
     #[schemars(range(min = 1))]
     pub writes_per_minute: u32,
     /// How many content-creating requests an installation may send in any hour.
@@ -200,9 +202,9 @@ impl Default for GithubSettings {
 }
 
 impl GithubSettings {
-    /// With only the API's address set to an enterprise's, the site's follows from it, or that enterprise's tokens
-    /// would be offered to github.com.
-    pub(super) fn follow_the_api(&mut self) {
+    /// Derives `web_url` from an enterprise's `api_url` unless it is set. Otherwise that enterprise's tokens would be
+    /// sent to github.com.
+    pub(super) fn derive_web_url(&mut self) {
         if self.web_url != Self::default().web_url {
             return;
         }

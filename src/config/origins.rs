@@ -1,10 +1,8 @@
-//! The settings in force for a repository, and where each came from.
-
-use std::fmt;
+//! The effective settings of a repository, and where each came from.
 
 use serde_json::{Value, json};
 
-use super::{Policy, RepoSettings, SETTINGS_PATH, Settings};
+use super::{Policy, RepoSettings, Settings};
 
 pub struct InForce {
     pub key: String,
@@ -13,24 +11,17 @@ pub struct InForce {
     pub origin: Origin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Origin {
+    #[strum(to_string = ".github/tribunal.toml")]
     Repository,
+    #[strum(to_string = "operator's default")]
     Operator,
     /// A higher value was asked for.
+    #[strum(to_string = "operator's limit")]
     Limit,
+    #[strum(to_string = "built in")]
     BuiltIn,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Repository => SETTINGS_PATH,
-            Self::Operator => "operator's default",
-            Self::Limit => "operator's limit",
-            Self::BuiltIn => "built in",
-        })
-    }
 }
 
 pub fn in_force(settings: &Settings, repository: &RepoSettings) -> Vec<InForce> {
@@ -65,11 +56,9 @@ pub fn in_force(settings: &Settings, repository: &RepoSettings) -> Vec<InForce> 
         for (layer, origin) in &written {
             let names: Vec<_> =
                 layer[list].as_array().into_iter().flatten().map(|entry| &entry[field]).collect();
-            all.extend((!names.is_empty()).then(|| InForce {
-                key: list.to_owned(),
-                value: json!(names),
-                origin: *origin,
-            }));
+            if !names.is_empty() {
+                all.push(InForce { key: list.to_owned(), value: json!(names), origin: *origin });
+            }
         }
     }
     all

@@ -1,7 +1,10 @@
-//! Who reviews. An agent is data: a name and a brief.
+//! The panel of review agents. Each is a name and a brief, built in or from the settings.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::problem::{Problem, nearest};
-use super::{AgentSpec, Policy};
+
 use crate::domain::text::shorten;
 
 macro_rules! briefs {
@@ -24,14 +27,19 @@ const LIGHT_PANEL: [(&str, &str); 4] = briefs!["bugs", "perf", "tests", "securit
 const RESERVED: [&str; 8] =
     ["pre-audit", "module", "integration", "consolidator", "verifier", "cross-reviewer", "fixer", "evolve"];
 
-pub fn is_built_in(agent: &str) -> bool {
-    DEFAULT_PANEL.iter().chain(&LIGHT_PANEL).any(|(name, _)| name.eq_ignore_ascii_case(agent))
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentSpec {
+    /// Letters, digits, hyphens and underscores.
+    #[schemars(length(min = 1, max = 40))]
+    pub name: String,
+    /// What the agent looks for, and what it leaves to others.
+    #[schemars(length(min = 1, max = 8000))]
+    pub brief: String,
 }
 
-impl Policy {
-    pub fn panel(&self) -> Result<Vec<AgentSpec>, Problem> {
-        choose(self.panel.as_deref(), &self.agents)
-    }
+pub fn is_built_in(agent: &str) -> bool {
+    DEFAULT_PANEL.iter().chain(&LIGHT_PANEL).any(|(name, _)| name.eq_ignore_ascii_case(agent))
 }
 
 /// The agents with these names. A later definition replaces an earlier or built-in one of the same name.

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use globset::GlobBuilder;
-
-use super::repository::{BudgetTable, FixTable, GateTable, ReviewTable};
-use super::{AgentSpec, PathGuidance, Problem, RepoSettings, Settings, Trigger};
+use super::repository::{BudgetTable, FixTable, GateTable, ReviewTable, branch_pattern};
+use super::{AgentSpec, PathGuidance, Problem, RepoSettings, Settings, Trigger, panel};
 use crate::domain::verdict::Gate;
 use crate::domain::{Ceilings, DepthSetting, Pull, Spend};
 
@@ -42,7 +40,7 @@ pub struct Policy {
 
 #[derive(Clone, Debug)]
 pub struct FixPolicy {
-    /// The repository's own word. The operator has a switch too.
+    /// The repository's setting. The operator's `fix.enabled` must be on too.
     pub enabled: bool,
     pub setup: Option<String>,
     /// The names and shell commands of the gates that are set.
@@ -52,7 +50,7 @@ pub struct FixPolicy {
 }
 
 impl RepoSettings {
-    /// What holds where neither the repository nor the operator says otherwise.
+    /// The defaults for what neither the repository nor the operator sets.
     pub(super) fn built_in() -> Self {
         let gate = Gate::default();
         Self {
@@ -93,7 +91,7 @@ impl RepoSettings {
 
 impl Policy {
     pub fn resolve(settings: &Settings, repository: &RepoSettings) -> Self {
-        let (defaults, limits) = (&settings.defaults, &settings.limits);
+        let Settings { defaults, limits, .. } = settings;
         let layers = [repository, defaults, &RepoSettings::built_in()];
         macro_rules! pick {
             ($table:ident.$key:ident) => {
@@ -159,7 +157,7 @@ impl Policy {
     }
 
     /// A broken file may have been meant to be stricter than the operator's defaults, so with one nothing is exempt
-    /// and the gate is the built-in one. It is for the review to report the mistake.
+    /// and the gate is the built-in one. The review reports the mistake.
     pub fn of_written(settings: &Settings, written: &Result<RepoSettings, Problem>) -> Self {
         match written {
             Ok(repository) => Self::resolve(settings, repository),
@@ -183,6 +181,10 @@ impl Policy {
         self
     }
 
+    pub fn panel(&self) -> Result<Vec<AgentSpec>, Problem> {
+        panel::choose(self.panel.as_deref(), &self.agents)
+    }
+
     /// Whether the pull request goes into a branch that is not gated. The default branch always is.
     pub fn exempts_branch(&self, pull: &Pull) -> bool {
         let mut patterns = self.skip_branches.iter().filter_map(|pattern| branch_pattern(pattern).ok());
@@ -195,12 +197,7 @@ impl Policy {
     }
 }
 
-/// Half of the day, or more if one review may spend more, but always leaving a quarter to other pull requests.
+/// Half of the daily budget, or more if one review may spend more, but always leaving a quarter to other pull requests.
 fn default_pull_daily_usd(max_usd: f64, daily_usd: f64) -> f64 {
     max_usd.max(daily_usd * 0.5).min(daily_usd * 0.75)
-}
-
-/// As in GitHub's branch rules, `*` stops at a slash and `**` does not.
-pub(super) fn branch_pattern(pattern: &str) -> Result<globset::Glob, globset::Error> {
-    GlobBuilder::new(pattern.trim()).literal_separator(true).case_insensitive(true).build()
 }

@@ -1,4 +1,4 @@
-//! The settings that `/setup` stores in the data folder. They lie below the operator's own file and the environment.
+//! The settings that `/setup` stores in the data folder. The operator's file and the environment override them.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -14,16 +14,17 @@ pub(super) fn file_in(data_dir: &Path) -> PathBuf {
 }
 
 impl Settings {
-    /// No part of an App is configured, so registering one can displace nothing.
+    /// No part of an App is configured, so registering one overwrites nothing.
     pub fn lacks_an_app(&self) -> bool {
         self.github.app_id.is_none()
             && self.github.private_key.is_none()
             && self.github.webhook_secret.is_none()
     }
 
-    /// Writes the file whole or not at all, readable by its owner alone, and never over another.
+    /// Writes the file atomically, readable only by its owner. Fails if it exists.
     pub fn store_registration(&self, values: &Value) -> io::Result<PathBuf> {
-        let (mut file, path) = (tempfile::NamedTempFile::new_in(&self.data_dir)?, file_in(&self.data_dir));
+        let path = file_in(&self.data_dir);
+        let mut file = tempfile::NamedTempFile::new_in(&self.data_dir)?;
         file.write_all(toml::to_string(values).map_err(io::Error::other)?.as_bytes())?;
         file.as_file().sync_all()?;
         file.persist_noclobber(&path)?;

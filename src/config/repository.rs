@@ -1,13 +1,13 @@
 //! A repository's settings as written, in `.github/tribunal.toml` or under the operator's `[defaults]`.
 
+use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::document::{self, Document};
-use super::panel;
-use super::policy::branch_pattern;
+use super::panel::{self, AgentSpec};
 use super::problem::Problem;
-use super::shape::{Shape, schema_of};
+use super::schema::{SchemaNode, schema_of};
 use crate::change::Patterns;
 use crate::domain::verdict::{Mode, OnIncomplete};
 use crate::domain::{DepthSetting, Severity};
@@ -34,8 +34,8 @@ pub struct RepoSettings {
 impl RepoSettings {
     /// Reads a repository's file, which may put agents from the operator's `defaults` on its panel.
     pub fn parse(bytes: &[u8], defaults: &Self) -> Result<Self, Problem> {
-        let document = Document::parse(bytes, Shape(&Self::schema()))?;
-        let settings: Self = document::typed(&document.values)?;
+        let document = Document::parse(bytes, SchemaNode(&Self::schema()))?;
+        let settings: Self = document::deserialize_values(&document.values)?;
         settings.validate(defaults).map_err(|(key, problem)| problem.at(document.line(key)))?;
         Ok(settings)
     }
@@ -195,17 +195,6 @@ pub struct PathGuidance {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct AgentSpec {
-    /// Letters, digits, hyphens and underscores.
-    #[schemars(length(min = 1, max = 40))]
-    pub name: String,
-    /// What the agent looks for, and what it leaves to others.
-    #[schemars(length(min = 1, max = 8000))]
-    pub brief: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct CaseSpec {
     pub name: Option<String>,
     /// The commit or branch that the change was meant for.
@@ -228,4 +217,9 @@ pub struct ExpectedSpec {
     pub severity: Option<Severity>,
     /// Whether the lines are ones that the change removes, numbered as before it.
     pub removed: Option<bool>,
+}
+
+/// As in GitHub's branch rules, `*` stops at a slash and `**` does not.
+pub(super) fn branch_pattern(pattern: &str) -> Result<globset::Glob, globset::Error> {
+    GlobBuilder::new(pattern.trim()).literal_separator(true).case_insensitive(true).build()
 }

@@ -6,9 +6,6 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Settings;
-use crate::process::Sandbox;
-
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxSettings {
@@ -56,12 +53,5 @@ impl SandboxSettings {
         } else {
             None
         }
-    }
-}
-
-impl Settings {
-    pub fn sandbox(&self) -> Sandbox {
-        let hidden = self.sources.iter().chain([&self.data_dir]).cloned().collect();
-        Sandbox::new(self.sandbox.command.clone(), self.sandbox.read_paths.clone(), hidden)
     }
 }

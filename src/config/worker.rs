@@ -1,4 +1,4 @@
-//! The operator's settings for workers: how much they take on, how patient they are, and what they clear away.
+//! The operator's settings for workers: concurrency, timeouts, retries and retention.
 
 use std::net::SocketAddr;
 
@@ -15,7 +15,7 @@ pub struct WorkerSettings {
     /// How many reviews run at once; and as many each of fixes, cross-reviews, amendments and questions.
     #[schemars(range(min = 1, max = 1000))]
     pub concurrency: usize,
-    /// How long a silent worker keeps its task.
+    /// How long a task stays leased to a worker that sends no heartbeat.
     #[schemars(range(min = 1, max = 86_400))]
     pub lease_seconds: u64,
     /// How long a push waits for the next one.
@@ -24,10 +24,10 @@ pub struct WorkerSettings {
     /// How often a task may fail, or lose its worker, before it is given up.
     #[schemars(range(min = 1, max = 100))]
     pub max_attempts: u32,
-    /// How long after its creation a task may still be put off by a rate limit or a GitHub outage.
+    /// How long after its creation a task may still be postponed by a rate limit or a GitHub outage.
     #[schemars(range(max = 604_800))]
     pub postpone_limit_seconds: u64,
-    /// How long after its creation a task waits for a provider that is down before it reports so.
+    /// How long after its creation a task waits for a provider that is down before it reports the outage.
     #[schemars(range(max = 604_800))]
     pub model_outage_seconds: u64,
     /// The time between rounds of upkeep.
@@ -70,15 +70,20 @@ impl Default for WorkerSettings {
     }
 }
 
+pub(super) fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    let advice = "give an IP address and a port, such as 127.0.0.1:3000";
+    String::deserialize(deserializer)?.parse().map_err(|_| serde::de::Error::custom(advice))
+}
+
 fn some_address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
-    super::operator::address(deserializer).map(Some)
+    address(deserializer).map(Some)
 }
 
 /// For how many days things are kept.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
-    /// The ids of webhooks, by which a repeat is known.
+    /// Webhook delivery ids, which are used to detect duplicates.
     #[schemars(range(min = 1, max = 36_500))]
     pub deliveries_days: u32,
     /// The timelines of finished tasks.

@@ -1,7 +1,7 @@
 //! A change under review, wherever it came from.
 
 use std::mem;
-use std::path::PathBuf;
+
 use std::sync::{Arc, OnceLock};
 
 use git2::Oid;
@@ -9,10 +9,9 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
 
+use super::contents::Contents;
 use super::diff::{self, Diff};
 use super::lease::Lease;
-use super::patched::Excerpt;
-use super::tree::{Delta, Objects, Tree};
 use super::{Error, Scratch, Workspace, blocking, history};
 use crate::domain::{Finding, LineRange, RepoPath, Sha, Side};
 use crate::tls::Roots;
@@ -28,28 +27,10 @@ pub struct Checkout {
     scratch: Scratch,
     /// The task that fills the worktree.
     filling: OnceLock<JoinHandle<()>>,
-    /// Stands in for the trusted file of that name.
-    assumed: Option<(RepoPath, Vec<u8>)>,
-    /// What a push trusts.
+    /// Overrides the trusted file of that name.
+    overridden_file: Option<(RepoPath, Vec<u8>)>,
+    /// The certificate authorities that a push trusts.
     pub(super) roots: Roots,
-}
-
-#[derive(Default)]
-pub struct Contents {
-    pub git_dir: Option<PathBuf>,
-    /// The commit that settings and guidance come from.
-    pub trusted: Option<Oid>,
-    /// All files after the change.
-    pub files: Tree,
-    pub deltas: Vec<Delta>,
-    /// These are in neither `files` nor `deltas`.
-    pub excerpts: Vec<Excerpt>,
-}
-
-impl Contents {
-    pub fn objects(&self) -> Result<Objects, Error> {
-        Objects::open(self.git_dir.as_deref())
-    }
 }
 
 impl Checkout {
@@ -64,18 +45,18 @@ impl Checkout {
             workspace: Workspace::new(contents.into()),
             scratch: Scratch::default(),
             filling: OnceLock::new(),
-            assumed: None,
+            overridden_file: None,
             roots: Roots::default(),
         }
     }
 
-    pub(super) fn leased(mut self, lease: Lease, roots: Roots) -> Self {
+    pub(super) fn with_lease(mut self, lease: Lease, roots: Roots) -> Self {
         self.roots = roots;
         self.scratch = Scratch::of_lease(lease);
         self
     }
 
-    pub(super) fn described(mut self, messages: Vec<String>, tip: Option<Oid>) -> Self {
+    pub(super) fn with_history(mut self, messages: Vec<String>, tip: Option<Oid>) -> Self {
         self.messages = messages;
         self.tip = tip;
         self
@@ -83,7 +64,7 @@ impl Checkout {
 
     /// The same change, as if the default branch had this file.
     pub fn assuming(mut self, path: RepoPath, bytes: Vec<u8>) -> Self {
-        self.assumed = Some((path, bytes));
+        self.overridden_file = Some((path, bytes));
         self
     }
 
@@ -101,7 +82,8 @@ impl Checkout {
 
     /// The authors of the change's commits, and the trailers that credit someone.
     pub async fn credits(&self) -> Result<Vec<String>, Error> {
-        let (contents, base, tip) = (self.contents(), self.base.clone(), self.tip);
+        let contents = self.contents();
+        let (base, tip) = (self.base.clone(), self.tip);
         blocking(move || match (contents.objects()?.0, tip) {
             (Some(repo), Some(tip)) => {
                 history::credits(&repo, base.map(|base| Oid::from_str(base.as_str())).transpose()?, tip)
@@ -126,12 +108,15 @@ impl Checkout {
         &self.messages
     }
 
-    /// A file as it is on the default branch, or locally at the base's tip, where the change has no say.
+    /// A file as it is on the default branch, or locally at the base's tip, which the change cannot affect.
     pub async fn trusted_file(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, Error> {
-        if let Some((_, bytes)) = self.assumed.as_ref().filter(|(assumed, _)| assumed == path) {
+        if let Some((_, bytes)) =
+            self.overridden_file.as_ref().filter(|(overridden_file, _)| overridden_file == path)
+        {
             return Ok(Some(bytes.clone()));
         }
-        let (contents, path) = (self.contents(), path.clone());
+        let contents = self.contents();
+        let path = path.clone();
         blocking(move || match (contents.objects()?.0, contents.trusted) {
             (Some(repo), Some(commit)) => history::file(&repo, commit, &path),
             _ => Ok(None),
@@ -140,7 +125,8 @@ impl Checkout {
     }
 
     pub async fn diff(&self, ignore: &[String], generated: &[String]) -> Result<Diff, Error> {
-        let (contents, ignore, generated) = (self.contents(), ignore.to_vec(), generated.to_vec());
+        let contents = self.contents();
+        let (ignore, generated) = (ignore.to_vec(), generated.to_vec());
         blocking(move || diff::compute(&contents, &ignore, &generated)).await
     }
 

@@ -1,15 +1,15 @@
-//! Turns a patch into a commit on top of a checkout's head, and takes that to a branch.
+//! Turns a patch into a commit on top of a checkout's head, and pushes it or creates a branch for it.
 
 use git2::{ErrorCode, Index, Oid, Reference, Repository, Signature, Time};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
+use super::command::Git;
 use super::mirror::branch_refs;
-use super::program::Git;
 use super::{Checkout, Error, blocking};
 use crate::domain::Sha;
 
-/// With the patch and the head, this settles a commit's id, so another process can make the very same commit.
+/// With the patch and the head, this determines a commit's id, so another process can recreate the same commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommitMetadata {
     pub message: String,
@@ -21,14 +21,17 @@ pub struct CommitMetadata {
 
 impl Checkout {
     /// Only adds objects: no branch, index or working tree changes.
-    pub async fn commit(&self, patch: &str, stamp: &CommitMetadata) -> Result<Sha, Error> {
-        // Upkeep would take an object that is being written for a dead process's.
+    pub async fn commit(&self, patch: &str, metadata: &CommitMetadata) -> Result<Sha, Error> {
+        // Without the lock, cleanup could delete a half-written object as a dead process's leftover.
         let lock = match self.lease() {
-            Some(lease) => Some(lease.site.lock().await?),
+            Some(lease) => Some(lease.paths.lock().await?),
             None => None,
         };
-        let (repo, head, stamp) = (self.repository()?, self.committed_head()?, stamp.clone());
-        let (folder, git_dir) = (self.scratch().folder()?, repo.path().to_owned());
+        let repo = self.repository()?;
+        let head = self.committed_head()?;
+        let metadata = metadata.clone();
+        let folder = self.scratch().folder()?;
+        let git_dir = repo.path().to_owned();
         let (index, file) = (folder.path().join("index"), folder.path().join("patch"));
         std::fs::write(&file, patch).map_err(Error::io(&file))?;
         // libgit2 cannot read back every patch that it writes.
@@ -40,18 +43,19 @@ impl Checkout {
             .run()
             .await?;
         blocking(move || {
-            let (_held, parent) = ((lock, folder), repo.find_commit(head)?);
+            let _guards = (lock, folder);
+            let parent = repo.find_commit(head)?;
             let tree = repo.find_tree(Index::open(&index)?.write_tree_to(&repo)?)?;
             let own = || {
                 let user = repo.signature().ok()?;
                 Some((user.name().ok()?.to_owned(), user.email().ok()?.to_owned()))
             };
-            let (name, address) = stamp
+            let (name, address) = metadata
                 .author
                 .or_else(own)
                 .unwrap_or_else(|| ("Tribunal".to_owned(), "tribunal@localhost".to_owned()));
-            let author = Signature::new(&name, &address, &Time::new(stamp.time, 0))?;
-            let id = repo.commit(None, &author, &author, &stamp.message, &tree, &[&parent])?;
+            let author = Signature::new(&name, &address, &Time::new(metadata.time, 0))?;
+            let id = repo.commit(None, &author, &author, &metadata.message, &tree, &[&parent])?;
             id.to_string().parse().map_err(|_| Error::Uncommitted)
         })
         .await
@@ -75,21 +79,24 @@ impl Checkout {
 
     pub fn create_branch(&self, name: &str, commit: &Sha) -> Result<(), Error> {
         self.check_new_branch(name)?;
-        let (repo, commit) = (self.repository()?, Oid::from_str(commit.as_str())?);
+        let repo = self.repository()?;
+        let commit = Oid::from_str(commit.as_str())?;
         Ok(repo.reference(&format!("refs/heads/{name}"), commit, false, "tribunal fix").map(drop)?)
     }
 
     /// Moves the remote's `branch` from this checkout's head to `commit`, which is its child, or changes nothing.
     ///
     /// A plain push would also go through after the branch was deleted or set back, and so bring back what its author
-    /// took away. The lease rules that out, and since it names the commit's own parent, it can overwrite nothing.
+    /// took away. `--force-with-lease` prevents that, and since it names the commit's own parent, it can overwrite
+    /// nothing.
     pub async fn push(
         &self,
         commit: &Sha,
         branch: &str,
         (url, token): &(String, SecretString),
     ) -> Result<(), Error> {
-        let (reference, head) = (branch_refs(branch)?.0, self.committed_head()?);
+        let (reference, _) = branch_refs(branch)?;
+        let head = self.committed_head()?;
         let git = Git::new(self.repository()?.path(), "push");
         git.args(["--quiet", "--no-verify", &format!("--force-with-lease={reference}:{head}")])
             .args(["--", url, &format!("{commit}:{reference}")])

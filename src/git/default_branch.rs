@@ -3,8 +3,8 @@
 use git2::Repository;
 use secrecy::SecretString;
 
-use super::mirror::{branch_refs, fetch_refs, locked};
-use super::{Error, Mirrors, history, upkeep};
+use super::mirror::{branch_refs, fetch_refs, run_locked};
+use super::{Error, Mirrors, history, maintenance};
 use crate::domain::{RepoId, RepoPath};
 
 impl Mirrors {
@@ -15,17 +15,18 @@ impl Mirrors {
         default_branch: &str,
         path: RepoPath,
     ) -> Result<Option<Vec<u8>>, Error> {
-        let (source, kept) = branch_refs(default_branch)?;
-        let lock = self.site(repo).lock().await?;
-        locked(&lock, |lock| {
-            upkeep::prune(lock);
-            upkeep::prepare(lock)
+        let (source, cached) = branch_refs(default_branch)?;
+        let lock = self.paths(repo).lock().await?;
+        run_locked(&lock, |lock| {
+            maintenance::prune(lock);
+            maintenance::prepare(lock)
         })
         .await?;
-        fetch_refs(&lock.site.mirror(), url, token, &self.roots, vec![format!("+{source}:{kept}")]).await?;
-        locked(&lock, move |lock| {
-            let mirror = Repository::open_bare(lock.site.mirror())?;
-            history::file(&mirror, mirror.refname_to_id(&kept)?, &path)
+        fetch_refs(&lock.paths.mirror(), url, token, &self.roots, vec![format!("+{source}:{cached}")])
+            .await?;
+        run_locked(&lock, move |lock| {
+            let mirror = Repository::open_bare(lock.paths.mirror())?;
+            history::file(&mirror, mirror.refname_to_id(&cached)?, &path)
         })
         .await
     }

@@ -3,33 +3,25 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use git2::{ObjectType, Oid, Repository};
+use git2::{ObjectType, Repository};
 
-use super::checkout::Contents;
+use super::contents::Contents;
 use super::hunks::{Differ, Text};
-use super::limits::{self, Limit, MAX_CHANGE_BYTES, MAX_FILE_BYTES, MAX_FILES};
+use super::limits::{self, Limit, MAX_CHANGE_BYTES, MAX_EXACT_RENAMES, MAX_FILE_BYTES, MAX_FILES};
+use super::renames::{self, FileVersion};
 use super::tree::{Bytes, Delta, Entry, Objects};
-use super::{Error, history, patched, renames};
+use super::{Error, history, patched};
 use crate::change::{Exclusions, binary, encoding, has_generated_header};
-use crate::domain::{Excluded, FileDiff, FileMode, FileStatus, RepoPath};
+use crate::domain::{Excluded, FileDiff, FileStatus, RepoPath};
 
 /// How much of the added, excluded files is read to see whether a reviewed file became one of them.
-const MAX_SUSPECT_BYTES: usize = 64 * 1024 * 1024;
+const MAX_EXCLUDED_TARGET_BYTES: usize = 64 * 1024 * 1024;
 
 /// Both lists are sorted by path.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Diff {
     pub files: Vec<FileDiff>,
     pub excluded: Vec<Excluded>,
-}
-
-/// One side of a reviewed file.
-#[derive(Clone)]
-pub struct Version {
-    pub path: RepoPath,
-    pub mode: FileMode,
-    pub id: Oid,
-    pub bytes: Arc<[u8]>,
 }
 
 pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> Result<Diff, Error> {
@@ -44,27 +36,28 @@ pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> 
         |path: &str| trusted.as_ref().is_some_and(|tree| tree.get_path(path.as_ref()).is_ok());
     let exclusions =
         Exclusions::new(ignore, generated, &gitattributes(contents, &objects)?, &is_established)?;
-    let mut sorted = Sorted::default();
+    let mut classified = ClassifiedFiles::default();
     for delta in &contents.deltas {
-        sorted.take(delta, &objects, &exclusions)?;
+        classified.add(delta, &objects, &exclusions)?;
     }
-    sorted.pair_renames(&objects)?;
+    classified.pair_renames(&objects)?;
 
-    let mut diff = Diff { files: Vec::new(), excluded: sorted.exclusions() };
+    let mut diff = Diff { files: Vec::new(), excluded: classified.exclusions() };
     let mut differ = Differ::default();
-    let pairs = (sorted.changed.into_iter().map(|(old, new)| (Some(old), Some(new))))
-        .chain(sorted.deleted.into_iter().map(|old| (Some(old), None)))
-        .chain(sorted.added.into_iter().map(|new| (None, Some(new))));
+    let pairs = (classified.changed.into_iter().map(|(old, new)| (Some(old), Some(new))))
+        .chain(classified.deleted.into_iter().map(|old| (Some(old), None)))
+        .chain(classified.added.into_iter().map(|new| (None, Some(new))));
     for (old, new) in pairs {
         diff.files.extend(compare(old, new, &mut differ)?);
     }
-    for excerpt in &contents.excerpts {
-        match patched::exclusion(excerpt, &exclusions)? {
-            Some(reason) => diff.excluded.push(Excluded { path: excerpt.patch.path.clone(), reason }),
-            None => diff.files.extend(patched::file_diff(&excerpt.patch, &mut differ)?),
+    for patch_only_file in &contents.patch_only {
+        match patched::exclusion(patch_only_file, &exclusions)? {
+            Some(reason) => diff.excluded.push(Excluded { path: patch_only_file.patch.path.clone(), reason }),
+            None => diff.files.extend(patched::file_diff(&patch_only_file.patch, &mut differ)?),
         }
     }
-    limits::check(diff.files.len() <= MAX_FILES, Limit::Files)?;
+    let exact_renames = diff.files.iter().filter(|file| is_exact_rename(file)).count();
+    limits::check(diff.files.len() - exact_renames.min(MAX_EXACT_RENAMES) <= MAX_FILES, Limit::Files)?;
     if let (Some(repo), Some(trusted)) = (&objects.0, &trusted) {
         for file in &mut diff.files {
             // Only a file that claims to be generated is worth looking up.
@@ -76,6 +69,10 @@ pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> 
     diff.files.sort_by(|a, b| a.path.cmp(&b.path));
     diff.excluded.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(diff)
+}
+
+fn is_exact_rename(file: &FileDiff) -> bool {
+    file.renamed_from.is_some() && file.hunks.is_empty() && file.old_mode == file.new_mode
 }
 
 /// Whether the trusted side's own copy of a file opens with a generator's header.
@@ -93,7 +90,7 @@ fn is_marked_generated(repo: &Repository, trusted: &git2::Tree, path: &RepoPath)
 fn gitattributes(contents: &Contents, objects: &Objects) -> Result<Vec<(RepoPath, String)>, Error> {
     let (Some(repo), Some(trusted)) = (&objects.0, contents.trusted) else { return Ok(Vec::new()) };
     let patched = contents
-        .excerpts
+        .patch_only
         .iter()
         .flat_map(|file| file.patch.old.iter().chain(&file.patch.new))
         .map(|side| &side.path);
@@ -111,16 +108,16 @@ fn gitattributes(contents: &Contents, objects: &Objects) -> Result<Vec<(RepoPath
 }
 
 #[derive(Default)]
-struct Sorted<'a> {
-    changed: Vec<(Version, Version)>,
-    deleted: Vec<Version>,
-    added: Vec<Version>,
+struct ClassifiedFiles<'a> {
+    changed: Vec<(FileVersion, FileVersion)>,
+    deleted: Vec<FileVersion>,
+    added: Vec<FileVersion>,
     excluded: Vec<(&'a Delta, String)>,
     bytes: u64,
 }
 
-impl<'a> Sorted<'a> {
-    fn take(&mut self, delta: &'a Delta, objects: &Objects, exclusions: &Exclusions) -> Result<(), Error> {
+impl<'a> ClassifiedFiles<'a> {
+    fn add(&mut self, delta: &'a Delta, objects: &Objects, exclusions: &Exclusions) -> Result<(), Error> {
         let path = &delta.path;
         let latest = delta.new.as_ref().or(delta.old.as_ref());
         if let Some(reason) = latest.and_then(|entry| exclusions.reason(path, entry.mode)) {
@@ -136,22 +133,23 @@ impl<'a> Sorted<'a> {
             return Ok(());
         }
 
-        let mut keep = |(entry, bytes): (&Entry, Bytes)| -> Result<Version, Error> {
+        let mut keep = |(entry, bytes): (&Entry, Bytes)| -> Result<FileVersion, Error> {
             let bytes = bytes.whole().ok_or_else(|| Error::TooLarge { limit: Limit::File(path.clone()) })?;
             self.bytes += bytes.len() as u64;
-            Ok(Version { path: path.clone(), mode: entry.mode, id: entry.id, bytes })
+            Ok(FileVersion { path: path.clone(), mode: entry.mode, id: entry.id, bytes })
         };
         match (old.map(&mut keep).transpose()?, new.map(&mut keep).transpose()?) {
             (Some(old), Some(new)) => self.changed.push((old, new)),
             (Some(old), None) => self.deleted.push(old),
             (None, new) => self.added.extend(new),
         }
-        // Renames cannot bring the number of files below this.
+        // Stops reading as soon as no pairing of renames could bring the change within the limit.
+        let fewest_files = self.changed.len() + self.deleted.len().max(self.added.len());
         limits::check(
-            self.changed.len() + self.deleted.len().max(self.added.len()) <= MAX_FILES,
+            self.changed.len() <= MAX_FILES && fewest_files <= MAX_FILES + MAX_EXACT_RENAMES,
             Limit::Files,
         )?;
-        limits::check(self.bytes <= MAX_CHANGE_BYTES, Limit::Bytes)
+        Ok(limits::check(self.bytes <= MAX_CHANGE_BYTES, Limit::Bytes)?)
     }
 
     /// A reviewed file stays reviewed when it moves to an excluded name. An excluded file is never a rename's
@@ -164,23 +162,28 @@ impl<'a> Sorted<'a> {
         self.pair_with(&mut added)?;
         self.added = added;
 
-        let mut suspects = Vec::new();
+        let mut excluded_targets = Vec::new();
         let mut bytes_read = 0;
         for (delta, _) in &self.excluded {
             if let (None, Some(entry)) = (&delta.old, &delta.new)
                 && !self.deleted.is_empty()
-                && bytes_read < MAX_SUSPECT_BYTES
+                && bytes_read < MAX_EXCLUDED_TARGET_BYTES
                 && let Some(bytes) = objects.read(&delta.path, entry)?.whole()
             {
                 bytes_read += bytes.len();
-                suspects.push(Version { path: delta.path.clone(), mode: entry.mode, id: entry.id, bytes });
+                excluded_targets.push(FileVersion {
+                    path: delta.path.clone(),
+                    mode: entry.mode,
+                    id: entry.id,
+                    bytes,
+                });
             }
         }
-        self.pair_with(&mut suspects)
+        self.pair_with(&mut excluded_targets)
     }
 
     /// Moves the files that pair up out of `self.deleted` and `targets`.
-    fn pair_with(&mut self, targets: &mut Vec<Version>) -> Result<(), Error> {
+    fn pair_with(&mut self, targets: &mut Vec<FileVersion>) -> Result<(), Error> {
         let pairs = renames::pair(&self.deleted, targets)?;
         self.changed
             .extend(pairs.iter().map(|&(old, new)| (self.deleted[old].clone(), targets[new].clone())));
@@ -206,8 +209,8 @@ impl<'a> Sorted<'a> {
 }
 
 fn compare(
-    old: Option<Version>,
-    new: Option<Version>,
+    old: Option<FileVersion>,
+    new: Option<FileVersion>,
     differ: &mut Differ,
 ) -> Result<Option<FileDiff>, Error> {
     let (status, path, renamed_from) = match (&old, &new) {

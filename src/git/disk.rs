@@ -1,4 +1,4 @@
-//! Keeps mirrors within their quota, and away from the last of the disk.
+//! Keeps mirrors within their quota, and leaves a minimum of free disk space.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::lease::{Site, remove};
-use super::{Error, upkeep};
+use super::lease::{RepoPaths, remove};
+use super::{Error, maintenance};
 
 /// In bytes.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,7 @@ pub struct Quota {
 }
 
 impl Quota {
-    /// A file system that does not say how full it is gets the benefit of the doubt.
+    /// Passes if the file system does not report its free space.
     pub(super) fn check(self, data_dir: &Path) -> Result<(), Error> {
         match rustix::fs::statvfs(data_dir).ok().filter(|disk| disk.f_blocks > 0) {
             Some(disk) if disk.f_bavail.saturating_mul(disk.f_frsize) < self.min_free => Err(Error::DiskFull),
@@ -27,35 +27,37 @@ impl Quota {
 
     /// Deletes idle mirrors, least recently used first, until the rest fit and the disk has room.
     pub(super) fn enforce(self, data_dir: &Arc<Path>) {
-        let sites =
-            upkeep::repositories(data_dir).into_iter().map(|repo| Site { data_dir: data_dir.clone(), repo });
-        let mut mirrors: Vec<_> = sites.map(|site| (last_used(&site), size(&site.mirror()), site)).collect();
+        let sites = maintenance::repositories(data_dir)
+            .into_iter()
+            .map(|repo| RepoPaths { data_dir: data_dir.clone(), repo });
+        let mut mirrors: Vec<_> =
+            sites.map(|paths| (last_used(&paths), size(&paths.mirror()), paths)).collect();
         mirrors.sort_by_key(|(used, ..)| *used);
         let mut total: u64 = mirrors.iter().map(|(_, size, _)| size).sum();
-        for (_, size, site) in mirrors.into_iter().filter(|(_, size, _)| *size > 0) {
+        for (_, size, paths) in mirrors.into_iter().filter(|(_, size, _)| *size > 0) {
             if total <= self.mirrors && self.check(data_dir).is_ok() {
                 return;
             }
-            if let Ok(Some(lock)) = site.try_lock()
-                && upkeep::prune(&lock) == 0
+            if let Ok(Some(lock)) = paths.try_lock()
+                && maintenance::prune(&lock) == 0
             {
-                remove(&site.mirror());
+                remove(&paths.mirror());
                 total -= size;
-                tracing::info!(mirror = %site.repo, mib = size >> 20, "deleted an idle mirror to make room");
+                tracing::info!(mirror = %paths.repo, mib = size >> 20, "deleted an idle mirror to make room");
             }
         }
     }
 }
 
 /// The time is kept on the mirror's lock file, which nothing else writes to.
-pub(super) fn note_use(site: &Site) {
-    let file = File::options().append(true).open(site.lock_file(&site.repo.to_string()));
-    // At worst the mirror goes earlier than it should.
+pub(super) fn record_use(paths: &RepoPaths) {
+    let file = File::options().append(true).open(paths.lock_file(&paths.repo.to_string()));
+    // If this fails, the mirror is only evicted earlier than it should be.
     file.and_then(|file| file.set_modified(SystemTime::now())).ok();
 }
 
-fn last_used(site: &Site) -> Option<SystemTime> {
-    site.lock_file(&site.repo.to_string()).metadata().ok()?.modified().ok()
+fn last_used(paths: &RepoPaths) -> Option<SystemTime> {
+    paths.lock_file(&paths.repo.to_string()).metadata().ok()?.modified().ok()
 }
 
 fn size(folder: &Path) -> u64 {

@@ -1,19 +1,16 @@
-//! A fix in the making: a checkout's files with an implementer's edits on top, held in memory.
+//! A fix in progress: a checkout's files with the fixer's edits on top, held in memory.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use git2::build::TreeUpdateBuilder;
 use git2::{DiffFormat, DiffOptions, Odb, Repository};
 
-use super::checkout::Contents;
+use super::contents::Contents;
 use super::diff::{self, Diff};
-use super::limits::{self, Limit, MAX_PATH_BYTES};
-use super::tree::{Delta, Entry, Objects, Place};
+use super::limits::{self, Limit, MAX_EDITED_BYTES, MAX_EDITED_FILES};
+use super::tree::{Delta, Edit, Entry, Objects, Storage, is_safe_path};
 use super::{Checkout, Error, Export, Workspace, blocking};
 use crate::domain::{FileMode, RepoPath};
-
-pub const MAX_EDITED_FILES: usize = 500;
-pub const MAX_EDITED_BYTES: usize = 32 << 20;
 
 /// Clones share their edits.
 #[derive(Clone)]
@@ -23,26 +20,12 @@ pub struct Draft {
     current: Arc<Mutex<Workspace>>,
 }
 
-pub struct Edit {
-    pub path: RepoPath,
-    /// Absent for a deletion.
-    pub file: Option<(FileMode, Vec<u8>)>,
-}
-
 impl Checkout {
     pub fn draft(&self) -> Draft {
         let original = self.workspace();
         let current = original.edited(copy_files(&original.contents).into());
         Draft { original, current: Arc::new(Mutex::new(current)) }
     }
-}
-
-/// Whether git and a file system both take the path for what it says.
-pub fn is_plain(path: &RepoPath) -> bool {
-    let is_odd = |part: &str| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git");
-    path.as_str().len() <= MAX_PATH_BYTES
-        && !path.as_str().contains('\0')
-        && !path.as_str().split('/').any(is_odd)
 }
 
 impl Draft {
@@ -63,9 +46,10 @@ impl Draft {
         self.contents().deltas.iter().map(|delta| delta.path.clone()).collect()
     }
 
-    /// A file's mode and its very bytes.
+    /// A file's mode and its raw bytes.
     pub async fn read(&self, path: &RepoPath) -> Result<Option<(FileMode, Arc<[u8]>)>, Error> {
-        let (contents, path) = (self.contents(), path.clone());
+        let contents = self.contents();
+        let path = path.clone();
         blocking(move || {
             let Some(entry) = contents.files.0.get(&path) else { return Ok(None) };
             Ok(Some((entry.mode, whole(&contents.objects()?, &path, entry)?)))
@@ -83,9 +67,13 @@ impl Draft {
         result
     }
 
-    /// Makes the draft what a program has made of its export. `clean` is given the bytes of each edited file.
+    /// Replaces the edits by those that a program made in `export`. Each edited file passes through `clean`.
     /// All of the edits take effect, or none.
-    pub async fn adopt(&self, export: Arc<Export>, clean: impl Fn(Vec<u8>) -> Vec<u8>) -> Result<(), Error> {
+    pub async fn import_edits(
+        &self,
+        export: Arc<Export>,
+        clean: impl Fn(Vec<u8>) -> Vec<u8>,
+    ) -> Result<(), Error> {
         let original = &self.original.contents;
         let edits = export.edits(original.clone()).await?;
         let mut contents = copy_files(original);
@@ -109,7 +97,8 @@ impl Draft {
         blocking(move || {
             let odb = Odb::new()?;
             odb.add_new_mempack_backend(1)?;
-            let (repo, objects) = (Repository::from_odb(odb)?, contents.objects()?);
+            let repo = Repository::from_odb(odb)?;
+            let objects = contents.objects()?;
             let empty = repo.find_tree(repo.treebuilder(None)?.write()?)?;
             let side = |pick: fn(&Delta) -> &Option<Entry>| {
                 let mut tree = TreeUpdateBuilder::new();
@@ -126,7 +115,8 @@ impl Draft {
             };
             let (old, new) = (side(|delta| &delta.old)?, side(|delta| &delta.new)?);
             let print = |as_binary| {
-                let (mut options, mut bytes) = (DiffOptions::new(), Vec::new());
+                let mut options = DiffOptions::new();
+                let mut bytes = Vec::new();
                 options.show_binary(true).force_binary(as_binary).id_abbrev(40);
                 repo.diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?.print(
                     DiffFormat::Patch,
@@ -148,8 +138,8 @@ impl Draft {
 }
 
 fn copy_files(contents: &Contents) -> Contents {
-    let (git_dir, files) = (contents.git_dir.clone(), contents.files.clone());
-    Contents { git_dir, trusted: contents.trusted, files, ..Contents::default() }
+    let Contents { git_dir, trusted, files, .. } = contents;
+    Contents { git_dir: git_dir.clone(), trusted: *trusted, files: files.clone(), ..Contents::default() }
 }
 
 /// Leaves `draft` as it was if the edit is refused.
@@ -159,7 +149,7 @@ fn apply_edit(original: &Contents, draft: &mut Contents, Edit { path, file }: Ed
         let folders = path.as_str().match_indices('/').filter_map(|(at, _)| path.as_str().get(..at));
         let collides = folders.map(RepoPath::new).any(|folder| draft.files.0.contains_key(&folder))
             || draft.files.has_folder(path.as_str());
-        if !is_plain(&path) || collides {
+        if !is_safe_path(&path) || collides {
             return Err(Error::BadPath(path));
         }
     }
@@ -170,8 +160,8 @@ fn apply_edit(original: &Contents, draft: &mut Contents, Edit { path, file }: Ed
         let index = deltas.partition_point(|delta| delta.path < path);
         deltas.insert(index, Delta { path: path.clone(), old: old.cloned(), new: new.clone() });
     }
-    let size = |delta: &Delta| match delta.new.as_ref().map(|entry| &entry.place) {
-        Some(Place::Memory(bytes)) => bytes.len(),
+    let size = |delta: &Delta| match delta.new.as_ref().map(|entry| &entry.storage) {
+        Some(Storage::Memory(bytes)) => bytes.len(),
         _ => 0,
     };
     let bytes: usize = deltas.iter().map(size).sum();

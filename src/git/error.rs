@@ -4,7 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::limits::Limit;
+use super::stderr::Stderr;
 use crate::change::PatternError;
+use crate::domain::text::{one_line, shorten};
 use crate::domain::{PullNumber, RepoPath, Sha};
 use crate::process;
 use crate::tls::CertificateError;
@@ -13,7 +15,7 @@ use crate::tls::CertificateError;
 pub enum Error {
     #[error("the change is too large to review: {limit}")]
     TooLarge { limit: Limit },
-    #[error("pull request {pull} does not have the commit {}, yet or any more", head.short())]
+    #[error("pull request {pull} does not have the commit {}; it has not arrived yet, or was force-pushed away", head.short())]
     HeadMissing { pull: PullNumber, head: Sha },
     #[error("the repository has no branch {0:?}; choose another base for the pull request")]
     BranchMissing(String),
@@ -22,7 +24,7 @@ pub enum Error {
     #[error(
         "the change has several merge bases with {0}, so no diff shows all of it; merge {0} into it, or rebase"
     )]
-    Entangled(String),
+    MultipleMergeBases(String),
     #[error(
         "this shallow clone does not reach back to where the change left {0}; run `git fetch --unshallow`, \
          or set `fetch-depth: 0` for actions/checkout"
@@ -53,10 +55,10 @@ pub enum Error {
         "the contents of {0} are not in this clone, which may be partial; run `git fetch --refetch --no-filter`"
     )]
     ObjectMissing(RepoPath),
-    #[error("{0} on the base is larger than the limit of 1 MiB; shorten it")]
+    #[error("{0} on the base branch is larger than the limit of 1 MiB; shorten it")]
     TrustedFileTooLarge(RepoPath),
     #[error("the patch calls {0} binary and leaves out its lines; make the patch with `git diff --text`")]
-    Opaque(RepoPath),
+    BinaryInPatch(RepoPath),
     #[error(
         "{0} cannot be a file's path: it must start at the repository's root, and not collide with a folder or a file"
     )]
@@ -69,22 +71,29 @@ pub enum Error {
     Uncommitted,
     #[error(transparent)]
     Pattern(#[from] PatternError),
-    #[error("`git {action}` failed: {message}")]
+    /// `message` is git's error output, with secrets removed.
+    #[error("`git {action}` failed: {}", summary(message))]
     Program { action: &'static str, message: String },
     #[error("git cannot connect to the server: {0}")]
     Certificate(CertificateError),
     #[error(transparent)]
     Process(#[from] process::Error),
     #[error("another review has kept the repository's mirror locked for too long")]
-    Busy,
+    MirrorLocked,
     #[error("the disk is full: data_dir has less free space than worker.min_free_mib")]
     DiskFull,
     #[error("could not use {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("could not read the repository: {}", .0.message())]
-    Library(#[from] git2::Error),
+    Libgit2(#[from] git2::Error),
     #[error("reading the repository was interrupted: {0}")]
     Interrupted(#[from] tokio::task::JoinError),
+}
+
+impl From<Limit> for Error {
+    fn from(limit: Limit) -> Self {
+        Self::TooLarge { limit }
+    }
 }
 
 impl Error {
@@ -96,9 +105,9 @@ impl Error {
                 | Self::Program { .. }
                 | Self::Certificate(_)
                 | Self::Process(_)
-                | Self::Busy
+                | Self::MirrorLocked
                 | Self::Io { .. }
-                | Self::Library(_)
+                | Self::Libgit2(_)
                 | Self::Interrupted(_)
         )
     }
@@ -106,37 +115,47 @@ impl Error {
     /// Whether to wait without using up an attempt: the host is down, the mirror is locked or the disk is full.
     pub fn is_outage(&self) -> bool {
         match self {
-            Self::Busy => true,
-            Self::Program { action: "fetch" | "push", message } if is_outage(message) => true,
+            Self::MirrorLocked => true,
+            Self::Program { action: "fetch" | "push", message } if Stderr(message).is_outage() => true,
             _ => self.is_disk_full(),
         }
     }
 
     /// Whether a push failed because the branch had moved.
     pub fn is_stale_push(&self) -> bool {
-        matches!(self, Self::Program { message, .. } if message.contains("(stale info)"))
+        self.stderr().is_some_and(Stderr::is_stale_push)
     }
 
     /// The host's message, if it refused a push.
-    pub fn push_refusal(&self) -> Option<&str> {
-        let Self::Program { message, .. } = self else { return None };
-        let signs = ["rejected]", "error: 403", "denied", "refused the token"];
-        signs.iter().any(|sign| message.contains(sign)).then_some(message)
+    pub fn push_refusal(&self) -> Option<String> {
+        self.stderr().filter(|stderr| stderr.is_refused_push()).map(|stderr| summary(stderr.0))
     }
 
-    /// Git and libgit2 pass on only the system's words.
     pub fn is_disk_full(&self) -> bool {
-        let says_so = |message: &str| {
-            ["No space left on device", "Disk quota exceeded"].iter().any(|it| message.contains(it))
-        };
         match self {
             Self::DiskFull => true,
             Self::Io { source, .. } => {
                 matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
             }
-            Self::Program { message, .. } => says_so(message),
-            Self::Library(error) => says_so(error.message()),
-            _ => false,
+            _ => self.stderr().is_some_and(Stderr::is_disk_full),
+        }
+    }
+
+    /// Whether cleaning up the mirror may help. A server's failure is left to the task's own retries.
+    pub(super) fn may_be_mirror_fault(&self) -> bool {
+        self.stderr().is_some_and(|stderr| !stderr.is_remote_failure() && !stderr.is_disk_full())
+    }
+
+    pub(super) fn is_corruption(&self) -> bool {
+        self.stderr().is_some_and(Stderr::is_corruption)
+    }
+
+    /// The message of git, or of libgit2, which words local failures alike.
+    pub(super) fn stderr(&self) -> Option<Stderr<'_>> {
+        match self {
+            Self::Program { message, .. } => Some(Stderr(message)),
+            Self::Libgit2(error) => Some(Stderr(error.message())),
+            _ => None,
         }
     }
 
@@ -145,20 +164,31 @@ impl Error {
     }
 }
 
-/// Git exits alike whether the host is down or has refused it, and only its words tell the two apart.
-fn is_outage(message: &str) -> bool {
-    const SIGNS: [&str; 10] = [
-        "error: 5",
-        "error: 429",
-        "http 5",
-        "http 429",
-        "connect",
-        "resolve host",
-        "timed out",
-        "too slow",
-        "empty reply",
-        "early eof",
-    ];
-    let message = message.to_ascii_lowercase();
-    SIGNS.iter().any(|sign| message.contains(sign))
+fn summary(stderr: &str) -> String {
+    shorten(&one_line(stderr), 1000)
+}
+
+/// Why an agent's read failed. Models see these messages.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{0} is outside the repository; give a path from its root, without `..`")]
+    Outside(RepoPath),
+    #[error("there is no file {0} in the repository after this change")]
+    NotFound(RepoPath),
+    #[error("there was no file {0} before this change")]
+    NotFoundBefore(RepoPath),
+    #[error("{0} is a folder; list its files instead")]
+    Folder(RepoPath),
+    #[error("of {0}, only the lines in the patch are known; read its diff instead")]
+    OnlyPatch(RepoPath),
+    #[error("{0} is a binary file")]
+    Binary(RepoPath),
+    #[error("{0} is larger than 32 MiB, which is too large to read")]
+    TooLarge(RepoPath),
+    #[error("the search pattern is not valid: {0}")]
+    Pattern(String),
+    #[error(transparent)]
+    Glob(#[from] PatternError),
+    #[error(transparent)]
+    Git(#[from] Error),
 }

@@ -14,22 +14,23 @@ use std::sync::Arc;
 use git2::{ObjectType, Oid};
 use ignore::gitignore::Gitignore;
 
-use super::checkout::Contents;
-use super::draft::{Edit, MAX_EDITED_BYTES, MAX_EDITED_FILES, is_plain};
-use super::limits::{self, Limit, MAX_FILE_BYTES, MAX_TREE_ENTRIES};
+use super::contents::Contents;
+
+use super::limits::{self, Limit, MAX_EDITED_BYTES, MAX_EDITED_FILES, MAX_FILE_BYTES, MAX_TREE_ENTRIES};
 use super::scratch::Folder;
-use super::tree::Place;
+use super::tree::{Edit, Storage, is_safe_path};
 use super::{Error, Workspace, blocking};
 use crate::domain::{FileMode, RepoPath};
 
 /// Where Tribunal puts files of its own for a model. It is never read back.
-const NOTES: &str = ".tribunal-run";
-/// What coding CLIs load by themselves, wherever it lies. Their flags turn nearly all of it off, and this the rest.
-const STEERING_NAMES: [&str; 5] = [".agents", ".claude", ".codex", ".mcp.json", ".pi"];
+const RUN_FOLDER: &str = ".tribunal-run";
+/// Settings that coding CLIs load from any folder. Their flags disable most of them, and omitting the files the rest.
+const CLI_CONFIG_NAMES: [&str; 5] = [".agents", ".claude", ".codex", ".mcp.json", ".pi"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
-    /// Gets nothing that it would obey, and each symlink as a file that holds its target.
+    /// A coding CLI. Its settings and instruction files are omitted, and a symlink becomes a file that holds its
+    /// target.
     Model,
     /// Tests need the files as they are.
     Commands,
@@ -52,15 +53,15 @@ impl Export {
     }
 
     /// Adds a file of Tribunal's own, at a `path` below `.tribunal-run`.
-    pub fn note(&self, path: &str, text: &str) -> Result<(), Error> {
+    pub fn add_file(&self, path: &str, text: &str) -> Result<(), Error> {
         let file = self.path().join(path);
-        fs::create_dir_all(self.path().join(NOTES))
+        fs::create_dir_all(self.path().join(RUN_FOLDER))
             .and_then(|()| fs::write(&file, text))
             .map_err(Error::io(&file))
     }
 
-    /// How the folder differs from `original`, which it was made of for a model. New files that git would ignore
-    /// are passed over, and so are new links.
+    /// How the folder differs from `original`, from which it was exported for a model. New files that git would ignore
+    /// are skipped, and so are new links.
     pub(super) async fn edits(self: Arc<Self>, original: Arc<Contents>) -> Result<Vec<Edit>, Error> {
         blocking(move || {
             let mut walk = Walk {
@@ -80,25 +81,27 @@ impl Export {
     }
 }
 
-/// Whether a coding CLI would take orders from the file.
+/// Whether a coding CLI would load the file as settings or instructions.
 pub fn is_kept_from_models(path: &RepoPath) -> bool {
     let name = path.file_name().to_ascii_uppercase();
-    path.as_str().split('/').any(|part| STEERING_NAMES.iter().any(|it| it.eq_ignore_ascii_case(part)))
+    path.as_str().split('/').any(|part| CLI_CONFIG_NAMES.iter().any(|it| it.eq_ignore_ascii_case(part)))
         || (name.starts_with("AGENTS") || name.starts_with("CLAUDE")) && name.ends_with(".MD")
-        || path.as_str().split('/').next() == Some(NOTES)
+        || path.as_str().split('/').next() == Some(RUN_FOLDER)
 }
 
 fn write(contents: &Contents, root: &Path, audience: Audience) -> Result<BTreeSet<RepoPath>, Error> {
-    let (objects, mut written, mut links) = (contents.objects()?, BTreeSet::new(), Vec::new());
+    let objects = contents.objects()?;
+    let mut written = BTreeSet::new();
+    let mut links = Vec::new();
     for (path, entry) in &contents.files.0 {
         let is_withheld = audience == Audience::Model && is_kept_from_models(path);
-        if is_withheld || !is_plain(path) || entry.mode == FileMode::Submodule {
+        if is_withheld || !is_safe_path(path) || entry.mode == FileMode::Submodule {
             continue;
         }
-        let bytes = match (objects.read(path, entry)?.whole(), &entry.place, &objects.0) {
+        let bytes = match (objects.read(path, entry)?.whole(), &entry.storage, &objects.0) {
             (Some(bytes), ..) => bytes,
             _ if audience == Audience::Model => continue,
-            (None, Place::Disk(file), _) => fs::read(file).map_err(Error::io(file))?.into(),
+            (None, Storage::Disk(file), _) => fs::read(file).map_err(Error::io(file))?.into(),
             (None, _, repo) => repo
                 .as_ref()
                 .ok_or_else(|| Error::ObjectMissing(path.clone()))?
@@ -107,23 +110,14 @@ fn write(contents: &Contents, root: &Path, audience: Audience) -> Result<BTreeSe
                 .into(),
         };
         let file = root.join(path.as_str());
-        let create = || {
-            fs::create_dir_all(root.join(path.folder()))?;
-            if entry.mode == FileMode::Symlink && audience == Audience::Commands {
-                return Ok(false);
-            }
-            let mode = if entry.mode == FileMode::Executable { 0o755 } else { 0o644 };
-            OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .mode(mode)
-                .open(&file)?
-                .write_all(&bytes)
-                .map(|()| true)
-        };
-        match create() {
-            Ok(true) => _ = written.insert(path.clone()),
-            Ok(false) => links.push((bytes, file)),
+        let is_link = entry.mode == FileMode::Symlink && audience == Audience::Commands;
+        let mut created = fs::create_dir_all(root.join(path.folder()));
+        if !is_link {
+            created = created.and_then(|()| create_file(&file, entry.mode, &bytes));
+        }
+        match created {
+            Ok(()) if is_link => links.push((bytes, file)),
+            Ok(()) => _ = written.insert(path.clone()),
             Err(error) if is_bad_name(&error) => {}
             Err(error) => return Err(Error::io(&file)(error)),
         }
@@ -136,6 +130,11 @@ fn write(contents: &Contents, root: &Path, audience: Audience) -> Result<BTreeSe
         }
     }
     Ok(written)
+}
+
+fn create_file(file: &Path, mode: FileMode, bytes: &[u8]) -> io::Result<()> {
+    let permissions = if mode == FileMode::Executable { 0o755 } else { 0o644 };
+    OpenOptions::new().write(true).create_new(true).mode(permissions).open(file)?.write_all(bytes)
 }
 
 /// A commit may hold names that this file system refuses, or cannot tell apart.
@@ -175,10 +174,10 @@ impl Walk<'_> {
                     .range(&inside..)
                     .next()
                     .is_some_and(|first| first.is_under(path.as_str()));
-            let mut rulings =
+            let mut matches =
                 self.rules.iter().rev().map(|rules| rules.matched_path_or_any_parents(&file, entry.is_dir()));
-            let is_ignored = rulings.find(|it| !it.is_none()).is_some_and(|it| it.is_ignore());
-            if !is_tracked && (is_ignored || is_kept_from_models(&path) || !is_plain(&path)) {
+            let is_ignored = matches.find(|it| !it.is_none()).is_some_and(|it| it.is_ignore());
+            if !is_tracked && (is_ignored || is_kept_from_models(&path) || !is_safe_path(&path)) {
                 continue;
             }
             limits::check(self.seen.len() <= MAX_TREE_ENTRIES, Limit::Tree)?;
@@ -194,7 +193,8 @@ impl Walk<'_> {
     }
 
     fn file(&mut self, path: RepoPath, file: &Path, is_executable: bool) -> Result<(), Error> {
-        let (bytes, before) = (fs::read(file).map_err(Error::io(file))?, self.original.files.0.get(&path));
+        let bytes = fs::read(file).map_err(Error::io(file))?;
+        let before = self.original.files.0.get(&path);
         let mode = match before {
             Some(link) if link.mode == FileMode::Symlink => FileMode::Symlink,
             _ if is_executable => FileMode::Executable,
@@ -205,6 +205,6 @@ impl Walk<'_> {
             self.bytes += bytes.len();
             self.edits.push(Edit { path, file: Some((mode, bytes)) });
         }
-        limits::check(self.edits.len() <= MAX_EDITED_FILES && self.bytes <= MAX_EDITED_BYTES, Limit::Fix)
+        Ok(limits::check(self.edits.len() <= MAX_EDITED_FILES && self.bytes <= MAX_EDITED_BYTES, Limit::Fix)?)
     }
 }

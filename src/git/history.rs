@@ -1,4 +1,4 @@
-//! Questions about commits.
+//! Reads commit history: merge bases, messages, authors, and files at a commit.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -20,7 +20,7 @@ const MAX_LINK_HOPS: usize = 8;
 pub fn merge_base(repo: &Repository, base: Oid, base_name: &str, head: Oid) -> Result<Oid, Error> {
     match repo.merge_bases(base, head).as_deref() {
         Ok(&[only]) => Ok(only),
-        Ok(_) => Err(Error::Entangled(base_name.to_owned())),
+        Ok(_) => Err(Error::MultipleMergeBases(base_name.to_owned())),
         Err(error) => Err(match error.code() {
             ErrorCode::NotFound if repo.is_shallow() => Error::Shallow(base_name.to_owned()),
             ErrorCode::NotFound => Error::Unrelated(base_name.to_owned()),
@@ -69,7 +69,7 @@ pub fn credits(repo: &Repository, base: Option<Oid>, head: Oid) -> Result<Vec<St
     for id in walk.take(MAX_CREDITED_COMMITS) {
         let commit = repo.find_commit(id?)?;
         credits.extend([commit.author(), commit.committer()].map(|person| shorten(&person.to_string(), 300)));
-        // The subject is passed over, as `model: support claude` credits nobody.
+        // The subject is skipped, as `model: support claude` credits nobody.
         let message = encoding::decode(commit.message_bytes());
         credits.extend(
             message.lines().skip(1).filter(is_credit).take(100).map(|line| shorten(line.trim(), 300)),

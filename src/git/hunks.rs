@@ -28,7 +28,7 @@ impl Text<'_> {
     }
 }
 
-/// Makes the hunks of one change, and stops as soon as they pass the limit.
+/// Makes the hunks of one change, and stops as soon as they exceed the limit.
 #[derive(Default)]
 pub struct Differ {
     changed_lines: usize,

@@ -1,5 +1,5 @@
-//! Who may use what in the data folder. Both kinds of claim are file locks, so they hold across processes and
-//! end with their holder, however it dies.
+//! The layout of the data folder, and the locks on mirrors and worktrees. They are file locks, so they work across
+//! processes and are released when their holder dies.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -10,19 +10,19 @@ use std::time::Duration;
 
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{Error, program};
+use super::{Error, command};
 use crate::domain::{PullNumber, RepoId};
 
-const LOCK_POLL: Duration = Duration::from_millis(20);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Where one repository's things are.
+/// The paths of one repository's mirror, worktrees and locks.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct RepoPaths {
     pub data_dir: Arc<Path>,
     pub repo: RepoId,
 }
 
-impl Site {
+impl RepoPaths {
     pub const MIRRORS: &str = "mirrors";
     pub const WORKTREES: &str = "worktrees";
     pub const LOCKS: &str = "locks";
@@ -55,20 +55,20 @@ impl Site {
             loop {
                 match self.try_lock()? {
                     Some(lock) => return Ok(lock),
-                    None => tokio::time::sleep(LOCK_POLL).await,
+                    None => tokio::time::sleep(LOCK_POLL_INTERVAL).await,
                 }
             }
         };
-        tokio::time::timeout(program::TIMEOUT, waiting).await.map_err(|_| Error::Busy)?
+        tokio::time::timeout(command::TIMEOUT, waiting).await.map_err(|_| Error::MirrorLocked)?
     }
 
     /// The file is never removed: two processes could then each lock a file of that name.
     pub fn try_lock(&self) -> Result<Option<MirrorLock>, Error> {
         let file = try_lock(&self.lock_file(&self.repo.to_string()))?;
-        Ok(file.map(|file| MirrorLock { site: self.clone(), _file: Arc::new(file) }))
+        Ok(file.map(|file| MirrorLock { paths: self.clone(), _file: Arc::new(file) }))
     }
 
-    /// Whether a running review holds the lease. In doubt, one does.
+    /// Whether a running review holds the lease. True if that cannot be determined.
     pub fn is_leased(&self, lease: &str) -> bool {
         match File::open(self.lock_file(lease)) {
             Ok(file) => file.try_lock_shared().is_err(),
@@ -76,9 +76,10 @@ impl Site {
         }
     }
 
-    /// Removes all that a lease stood for, except its refs, which only the mirror's lock holder may touch.
+    /// Removes a lease's worktree, scratch folders and lock file, but not its refs, which only the mirror's lock holder
+    /// may touch.
     pub fn clear(&self, lease: &str) {
-        // Moved first, since git stumbles over a record that is half there.
+        // Moved first, since git fails on a partly deleted worktree record.
         let discarded = self.worktree(&format!("{lease}.record"));
         let _ = fs::rename(self.registration(lease), &discarded);
         for path in [
@@ -93,16 +94,16 @@ impl Site {
     }
 }
 
-/// The sole right to change a mirror. Clones share it, so that work on another thread keeps it.
+/// The exclusive lock for changing a mirror. Clones share it, so that work on another thread keeps it.
 #[derive(Clone)]
 pub struct MirrorLock {
-    pub site: Site,
+    pub paths: RepoPaths,
     _file: Arc<Locked>,
 }
 
-/// One review's claim to a worktree and to the refs that keep its commits. Dropping it removes the worktree.
+/// One review's hold on a worktree and on the refs that keep its commits. Dropping it removes the worktree.
 pub struct Lease {
-    pub site: Site,
+    pub paths: RepoPaths,
     pub name: String,
     _file: Locked,
     /// Lets a shutdown wait until the worktree is gone.
@@ -110,22 +111,22 @@ pub struct Lease {
 }
 
 impl Lease {
-    /// Needs the mirror's lock, or a sweep could find the file before it is locked.
+    /// Needs the mirror's lock, or a cleanup could delete the file before it is locked.
     pub fn take(lock: &MirrorLock, pull: PullNumber, tracked: TaskTrackerToken) -> Result<Self, Error> {
-        let site = lock.site.clone();
-        let name = format!("{}-{pull}-{:016x}", site.repo, rand::random::<u64>());
-        let file = try_lock(&site.lock_file(&name))?.ok_or(Error::Busy)?;
-        Ok(Self { site, name, _file: file, _tracked: tracked })
+        let paths = lock.paths.clone();
+        let name = format!("{}-{pull}-{:016x}", paths.repo, rand::random::<u64>());
+        let file = try_lock(&paths.lock_file(&name))?.ok_or(Error::MirrorLocked)?;
+        Ok(Self { paths, name, _file: file, _tracked: tracked })
     }
 
     pub fn worktree(&self) -> PathBuf {
-        self.site.worktree(&self.name)
+        self.paths.worktree(&self.name)
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.site.clear(&self.name);
+        self.paths.clear(&self.name);
     }
 }
 
@@ -147,7 +148,7 @@ fn try_lock(path: &Path) -> Result<Option<Locked>, Error> {
     }
 }
 
-/// Removes a file or folder. What resists is logged and left to the next sweep.
+/// Removes a file or folder. A failure is logged, and the next cleanup tries again.
 pub fn remove(path: &Path) {
     let attempt = || match fs::symlink_metadata(path)?.is_dir() {
         true => fs::remove_dir_all(path),
@@ -161,7 +162,7 @@ pub fn remove(path: &Path) {
     if let Err(error) = attempt().or_else(again)
         && error.kind() != io::ErrorKind::NotFound
     {
-        tracing::warn!(path = %path.display(), %error, "could not remove");
+        tracing::warn!(path = %path.display(), %error, "could not remove a file or folder");
     }
 }
 

@@ -1,11 +1,12 @@
 //! How large a change and a repository may be. Excluded files count towards none of a change's limits.
 
-use super::Error;
 use crate::domain::RepoPath;
 
 const MIB: u64 = 1024 * 1024;
 
 pub const MAX_FILES: usize = 5_000;
+/// This many files that move unchanged do not count towards `MAX_FILES`. A model sees only their names.
+pub const MAX_EXACT_RENAMES: usize = 20_000;
 /// Added plus removed lines.
 pub const MAX_LINES: usize = 500_000;
 pub const MAX_FILE_BYTES: u64 = 32 * MIB;
@@ -18,10 +19,16 @@ pub const MAX_TRUSTED_FILE_BYTES: u64 = MIB;
 pub const MAX_TREE_ENTRIES: usize = 1_000_000;
 pub const MAX_PATH_BYTES: usize = 4096;
 
-/// The limit that was passed.
+pub const MAX_EDITED_FILES: usize = 500;
+pub const MAX_EDITED_BYTES: usize = 32 << 20;
+
+/// The limit that was exceeded.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Limit {
-    #[error("it changes more than 5,000 files; split it, or list generated files in review.generated")]
+    #[error(
+        "it changes more than 5,000 files, not counting up to 20,000 that only move; split it, or \
+         list generated files in review.generated"
+    )]
     Files,
     #[error("it changes more than 500,000 lines; split it, or list generated files in review.generated")]
     Lines,
@@ -35,6 +42,6 @@ pub enum Limit {
     Tree,
 }
 
-pub fn check(within: bool, limit: Limit) -> Result<(), Error> {
-    if within { Ok(()) } else { Err(Error::TooLarge { limit }) }
+pub fn check(within: bool, limit: Limit) -> Result<(), Limit> {
+    if within { Ok(()) } else { Err(limit) }
 }

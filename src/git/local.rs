@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use git2::{ErrorCode, Oid, Repository};
 
-use super::checkout::{Checkout, Contents};
+use super::checkout::Checkout;
+use super::contents::Contents;
 use super::tree::Tree;
 use super::{Error, blocking, history, patched, working_copy};
 use crate::change::encoding;
@@ -47,10 +48,11 @@ impl Checkout {
                 git_dir: Some(repo.commondir().to_owned()),
                 trusted: base.map(|(_, tip)| tip),
                 deltas: tree(&repo, fork)?.changes_to(&files),
-                excerpts: Vec::new(),
+                patch_only: Vec::new(),
                 files,
             };
-            Ok(Self::new(contents, fork, head.filter(|_| is_committed)).described(messages, head))
+            let committed_head = if is_committed { head } else { None };
+            Ok(Self::new(contents, fork, committed_head).with_history(messages, head))
         })
         .await
     }
@@ -79,8 +81,8 @@ impl Checkout {
     }
 }
 
-/// A commit that landed on a branch.
-pub struct Landed {
+/// A commit in a branch's first-parent history.
+pub struct MergedCommit {
     /// The branch as it was before.
     pub parent: String,
     pub commit: String,
@@ -89,13 +91,13 @@ pub struct Landed {
 
 impl Local {
     /// The last `count` commits on the base's line of first parents, newest first.
-    pub async fn landed(self, count: usize) -> Result<Vec<Landed>, Error> {
+    pub async fn landed(self, count: usize) -> Result<Vec<MergedCommit>, Error> {
         blocking(move || {
             let repo = discover(&self.repo)?;
             let tip = self.base(&repo)?.map(|(_, tip)| tip).or(self.head(&repo)?).ok_or(Error::NoBase)?;
             let line = std::iter::successors(Some(repo.find_commit(tip)?), |commit| commit.parent(0).ok());
             let landed = line.map_while(|commit| {
-                Some(Landed {
+                Some(MergedCommit {
                     parent: commit.parent(0).ok()?.id().to_string(),
                     commit: commit.id().to_string(),
                     subject: encoding::decode(commit.summary_bytes().unwrap_or_default()).to_string(),

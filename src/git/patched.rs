@@ -2,19 +2,12 @@
 //! changed file; of the rest, only the patch's own lines are known.
 
 use super::Error;
-use super::checkout::Contents;
+use super::contents::{Contents, PatchOnlyFile};
 use super::hunks::{Differ, Text};
 use super::tree::{Entry, Objects, Tree};
 use crate::change::patch::{FilePatch, Patch, Version};
 use crate::change::{Exclusions, binary, encoding};
 use crate::domain::{FileDiff, FileMode, FileStatus, RepoPath, Side};
-
-/// A changed file of which only the patch is known.
-pub struct Excerpt {
-    pub patch: FilePatch,
-    /// The patch calls it binary, but the repository has it as text.
-    was_text: bool,
-}
 
 /// Makes `contents` the result of `patch`, whether its files have been patched already or not.
 pub fn apply(contents: &mut Contents, patch: Patch) -> Result<(), Error> {
@@ -22,8 +15,8 @@ pub fn apply(contents: &mut Contents, patch: Patch) -> Result<(), Error> {
     let (mut before, mut after) = (Tree::default(), Tree::default());
     let mut touched = Vec::new();
     for mut file in patch.files {
-        settle_name(&mut file, &contents.files);
-        let source = file.old.as_ref().filter(|_| !file.copied).map(|old| old.path.clone());
+        resolve_ambiguous_path(&mut file, &contents.files);
+        let source = replaced_version(&file).map(|old| old.path.clone());
         touched.extend(source.clone().into_iter().chain([file.path.clone()]));
         match recover(&file, &contents.files, &objects)? {
             Some((old, new)) => {
@@ -35,7 +28,7 @@ pub fn apply(contents: &mut Contents, patch: Patch) -> Result<(), Error> {
                     objects.read(path, entry).is_ok_and(|bytes| !bytes.is_binary(path, entry.mode))
                 };
                 let was_text = file.opaque && present(&file, &contents.files).any(is_text);
-                contents.excerpts.push(Excerpt { patch: file, was_text });
+                contents.patch_only.push(PatchOnlyFile { patch: file, was_text });
             }
         }
     }
@@ -48,8 +41,13 @@ pub fn apply(contents: &mut Contents, patch: Patch) -> Result<(), Error> {
     Ok(())
 }
 
+/// The old side, unless the file is a copy, which leaves its source in place.
+fn replaced_version(file: &FilePatch) -> Option<&Version> {
+    if file.copied { None } else { file.old.as_ref() }
+}
+
 /// In `diff -u backup/app.py shop/app.py`, `shop` looks like a prefix and is none.
-fn settle_name(file: &mut FilePatch, files: &Tree) {
+fn resolve_ambiguous_path(file: &mut FilePatch, files: &Tree) {
     if present(file, files).next().is_none()
         && let (Some(label), Some(old), Some(new)) = (&file.label, &mut file.old, &mut file.new)
         && old.path == new.path
@@ -110,8 +108,8 @@ fn find_blob(side: &Version, files: &Tree, objects: &Objects) -> Option<Entry> {
 }
 
 /// The rule that leaves out a file of which only the patch is known.
-pub fn exclusion(excerpt: &Excerpt, exclusions: &Exclusions) -> Result<Option<String>, Error> {
-    let file = &excerpt.patch;
+pub fn exclusion(patch_only_file: &PatchOnlyFile, exclusions: &Exclusions) -> Result<Option<String>, Error> {
+    let file = &patch_only_file.patch;
     let sides =
         || file.new.iter().chain(&file.old).map(|side| (&side.path, side.mode.unwrap_or(FileMode::Regular)));
     let reasons: Option<Vec<String>> = sides().map(|(path, mode)| exclusions.reason(path, mode)).collect();
@@ -121,7 +119,9 @@ pub fn exclusion(excerpt: &Excerpt, exclusions: &Exclusions) -> Result<Option<St
     match reasons {
         Some(reasons) => Ok(reasons.into_iter().next()),
         None if !file.opaque => Ok(None),
-        None if excerpt.was_text || sides().any(may_be_code) => Err(Error::Opaque(file.path.clone())),
+        None if patch_only_file.was_text || sides().any(may_be_code) => {
+            Err(Error::BinaryInPatch(file.path.clone()))
+        }
         None => Ok(Some(binary::REASON.to_owned())),
     }
 }
@@ -136,7 +136,7 @@ pub fn file_diff(file: &FilePatch, differ: &mut Differ) -> Result<Option<FileDif
             &Text { bytes: &new, decoded: &encoding::decode(&new), offset: fragment.new_offset },
         )?);
     }
-    let old = file.old.as_ref().filter(|_| !file.copied);
+    let old = replaced_version(file);
     let renamed_from = old.map(|old| old.path.clone()).filter(|old| *old != file.path);
     let status = match (old, &renamed_from) {
         (None, _) => FileStatus::Added,

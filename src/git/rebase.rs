@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use git2::Oid;
 
-use super::checkout::Contents;
+use super::contents::Contents;
 use super::tree::Tree;
 use super::{Checkout, Diff, Error, blocking, diff};
 use crate::domain::{RepoPath, Sha};
 
 impl Checkout {
-    /// The diff of `paths`, or of all files. Nothing if it passes a change's limits, or if a commit is not in
+    /// The diff of `paths`, or of all files. Nothing if it exceeds a change's limits, or if a commit is not in
     /// this copy of the repository, as after a forced push.
     pub async fn diff_between(
         &self,
@@ -18,8 +18,8 @@ impl Checkout {
         to: &Sha,
         paths: Option<BTreeSet<RepoPath>>,
     ) -> Result<Option<Diff>, Error> {
-        let (contents, from, to) =
-            (self.contents(), Oid::from_str(from.as_str())?, Oid::from_str(to.as_str())?);
+        let contents = self.contents();
+        let (from, to) = (Oid::from_str(from.as_str())?, Oid::from_str(to.as_str())?);
         blocking(move || {
             let Some(repo) = contents.objects()?.0 else { return Ok(None) };
             if repo.find_commit(from).is_err() || repo.find_commit(to).is_err() {

@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use super::Error;
 use super::lease::{Lease, remove};
 
-/// Gives out folders. The service's belong to a lease, so that those of a dead process are swept away with it.
+/// Creates temporary folders. In the service they belong to a lease, so a dead process's are removed with it.
 /// Dropping the last clone waits until the folders are gone.
 #[derive(Clone, Default)]
 pub struct Scratch {
@@ -35,7 +35,7 @@ impl Scratch {
     }
 
     pub fn folder(&self) -> Result<Folder, Error> {
-        let parent = self.lease().map_or_else(std::env::temp_dir, |lease| lease.site.scratch(&lease.name));
+        let parent = self.lease().map_or_else(std::env::temp_dir, |lease| lease.paths.scratch(&lease.name));
         let make = || {
             fs::create_dir_all(&parent)?;
             let mode = std::os::unix::fs::PermissionsExt::from_mode(0o700);

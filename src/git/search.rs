@@ -7,7 +7,7 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{SearcherBuilder, sinks};
 use tokio_util::sync::CancellationToken;
 
-use super::checkout::Contents;
+use super::contents::Contents;
 use super::worktree::Worktree;
 use super::{Error, ReadError};
 use crate::change::{Patterns, binary, encoding};

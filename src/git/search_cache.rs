@@ -151,7 +151,7 @@ mod tests {
     #[tokio::test]
     async fn a_failed_search_is_run_again() {
         let cache = SearchCache::default();
-        assert!(cache.get_or_run(search("a"), |_, _| Err(Error::Busy.into())).await.is_err());
+        assert!(cache.get_or_run(search("a"), |_, _| Err(Error::MirrorLocked.into())).await.is_err());
         assert!(runs(&cache, "a", 1).await);
     }
 

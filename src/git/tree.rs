@@ -21,11 +21,11 @@ pub struct Entry {
     pub mode: FileMode,
     /// The blob's id, or a submodule's commit.
     pub id: Oid,
-    pub place: Place,
+    pub storage: Storage,
 }
 
 #[derive(Clone)]
-pub enum Place {
+pub enum Storage {
     Repository,
     Memory(Arc<[u8]>),
     /// Uncommitted work that is too much to keep in memory.
@@ -38,6 +38,20 @@ pub struct Delta {
     pub path: RepoPath,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
+}
+
+pub struct Edit {
+    pub path: RepoPath,
+    /// Absent for a deletion.
+    pub file: Option<(FileMode, Vec<u8>)>,
+}
+
+/// Whether the path is safe to write: relative, without `.` or `..`, and outside `.git`.
+pub fn is_safe_path(path: &RepoPath) -> bool {
+    let is_odd = |part: &str| matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git");
+    path.as_str().len() <= MAX_PATH_BYTES
+        && !path.as_str().contains('\0')
+        && !path.as_str().split('/').any(is_odd)
 }
 
 impl Tree {
@@ -85,7 +99,7 @@ impl Entry {
             _ if mode & 0o100 != 0 => FileMode::Executable,
             _ => FileMode::Regular,
         };
-        Self { mode, id, place: Place::Repository }
+        Self { mode, id, storage: Storage::Repository }
     }
 
     /// Equal for two entries that git would store alike.
@@ -94,7 +108,11 @@ impl Entry {
     }
 
     pub fn in_memory(mode: FileMode, bytes: Vec<u8>) -> Result<Self, Error> {
-        Ok(Self { mode, id: Oid::hash_object(ObjectType::Blob, &bytes)?, place: Place::Memory(bytes.into()) })
+        Ok(Self {
+            mode,
+            id: Oid::hash_object(ObjectType::Blob, &bytes)?,
+            storage: Storage::Memory(bytes.into()),
+        })
     }
 }
 
@@ -119,9 +137,9 @@ impl Bytes {
     }
 
     fn of_slice(bytes: &[u8]) -> Self {
-        match bytes.get(..binary::SAMPLE_BYTES).filter(|_| bytes.len() as u64 > MAX_FILE_BYTES) {
-            Some(start) => Self::Start(start.to_vec()),
-            None => Self::Whole(bytes.into()),
+        match bytes.get(..binary::SAMPLE_BYTES) {
+            Some(start) if bytes.len() as u64 > MAX_FILE_BYTES => Self::Start(start.to_vec()),
+            _ => Self::Whole(bytes.into()),
         }
     }
 
@@ -158,13 +176,13 @@ impl Objects {
 
     /// A symlink reads as its target and a submodule as the line that git shows for it. Neither is followed.
     pub fn read(&self, path: &RepoPath, entry: &Entry) -> Result<Bytes, Error> {
-        let repo = match (&entry.place, &self.0) {
-            (Place::Memory(bytes), _) => return Ok(Bytes::of_slice(bytes)),
-            (Place::Disk(file), _) => return Bytes::of_file(file),
+        let repo = match (&entry.storage, &self.0) {
+            (Storage::Memory(bytes), _) => return Ok(Bytes::of_slice(bytes)),
+            (Storage::Disk(file), _) => return Bytes::of_file(file),
             _ if entry.mode == FileMode::Submodule => {
                 return Ok(Bytes::of_slice(format!("Subproject commit {}\n", entry.id).as_bytes()));
             }
-            (Place::Repository, repo) => repo.as_ref().ok_or_else(|| Error::ObjectMissing(path.clone()))?,
+            (Storage::Repository, repo) => repo.as_ref().ok_or_else(|| Error::ObjectMissing(path.clone()))?,
         };
         let odb = repo.odb()?;
         let (size, _) = odb.read_header(entry.id).map_err(|error| match error.code() {

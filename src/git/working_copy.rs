@@ -12,7 +12,7 @@ use git2::{AttrCheckFlags, AttrValue, DiffOptions, IndexEntryExtendedFlag, Objec
 
 use super::Error;
 use super::limits::{MAX_CHANGE_BYTES, MAX_FILE_BYTES};
-use super::tree::{Entry, Place, Tree};
+use super::tree::{Entry, Storage, Tree};
 use crate::change::encoding;
 use crate::domain::FileMode;
 
@@ -66,8 +66,8 @@ struct Reader<'a> {
     root: &'a Path,
     autocrlf: bool,
     trusts_modes: bool,
-    /// How much more is kept in memory, where edits during the review cannot reach it.
-    room: u64,
+    /// How many more bytes may be kept in memory, where edits during the review cannot reach it.
+    memory_left: u64,
 }
 
 impl<'a> Reader<'a> {
@@ -76,7 +76,7 @@ impl<'a> Reader<'a> {
         let autocrlf = config.get_bool("core.autocrlf").unwrap_or(false)
             || config.get_string("core.autocrlf").is_ok_and(|value| value == "input");
         let trusts_modes = config.get_bool("core.fileMode").unwrap_or(true);
-        Ok(Self { repo, root, autocrlf, trusts_modes, room: MAX_CHANGE_BYTES })
+        Ok(Self { repo, root, autocrlf, trusts_modes, memory_left: MAX_CHANGE_BYTES })
     }
 
     /// Nothing for what git would not store, such as a socket or another repository's folder.
@@ -108,14 +108,14 @@ impl<'a> Reader<'a> {
             _ if self.trusts_modes && metadata.permissions().mode() & 0o100 != 0 => FileMode::Executable,
             _ => FileMode::Regular,
         };
-        if metadata.len() > self.room.min(MAX_FILE_BYTES) {
+        if metadata.len() > self.memory_left.min(MAX_FILE_BYTES) {
             return Ok(Some(Entry {
                 mode,
                 id: Oid::hash_file(ObjectType::Blob, &file)?,
-                place: Place::Disk(file),
+                storage: Storage::Disk(file),
             }));
         }
-        self.room -= metadata.len();
+        self.memory_left -= metadata.len();
         let mut bytes = fs::read(&file).map_err(Error::io(&file))?;
         if bytes.contains(&b'\r') && self.is_stored_with_lf(name, &bytes, staged)? {
             let lines = encoding::lines(&bytes);

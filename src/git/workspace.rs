@@ -4,39 +4,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::checkout::Contents;
+use super::contents::Contents;
 use super::search::{Matches, Search};
 use super::search_cache::SearchCache;
 use super::tree::Entry;
 use super::worktree::Worktree;
-use super::{Error, blocking};
-use crate::change::{PatternError, encoding};
+use super::{Error, ReadError, blocking};
+use crate::change::encoding;
 use crate::domain::text::shorten;
 use crate::domain::{FileMode, RepoPath};
-
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error("{0} is outside the repository; give a path from its root, without `..`")]
-    Outside(RepoPath),
-    #[error("there is no file {0} in the repository after this change")]
-    NotFound(RepoPath),
-    #[error("there was no file {0} before this change")]
-    NotFoundBefore(RepoPath),
-    #[error("{0} is a folder; list its files instead")]
-    Folder(RepoPath),
-    #[error("of {0}, only the lines in the patch are known; read its diff instead")]
-    OnlyPatch(RepoPath),
-    #[error("{0} is a binary file")]
-    Binary(RepoPath),
-    #[error("{0} is larger than 32 MiB, which is too large to read")]
-    TooLarge(RepoPath),
-    #[error("the search pattern is not valid: {0}")]
-    Pattern(String),
-    #[error(transparent)]
-    Glob(#[from] PatternError),
-    #[error(transparent)]
-    Git(#[from] Error),
-}
 
 /// One version of the files. Clones share their cache.
 #[derive(Clone, Default)]
@@ -66,9 +42,9 @@ impl Workspace {
 
     /// Sorted.
     pub async fn files(&self) -> Result<Arc<[RepoPath]>, ReadError> {
-        let (contents, cache) = (self.contents.clone(), self.cache.clone());
+        let Self { contents, cache, .. } = self.clone();
         let list = move || {
-            let patched = contents.excerpts.iter().filter_map(|file| Some(&file.patch.new.as_ref()?.path));
+            let patched = contents.patch_only.iter().filter_map(|file| Some(&file.patch.new.as_ref()?.path));
             let mut files: Vec<_> = contents.files.0.keys().chain(patched).cloned().collect();
             files.sort();
             files.into()
@@ -90,7 +66,7 @@ impl Workspace {
             let entry = delta.old.clone().ok_or(ReadError::NotFoundBefore(path))?;
             return self.text(delta.path.clone(), entry).await;
         }
-        let mut patched = change.excerpts.iter().filter_map(|file| file.patch.old.as_ref());
+        let mut patched = change.patch_only.iter().filter_map(|file| file.patch.old.as_ref());
         if change.git_dir.is_none() || patched.any(|old| old.path == path) {
             return Err(ReadError::OnlyPatch(shown(asked)));
         }
@@ -104,7 +80,7 @@ impl Workspace {
     /// The matching lines of all text files, in the order of their paths. Identical searches are run once.
     pub async fn search(&self, search: Search) -> Result<Matches, ReadError> {
         search.check_limits()?;
-        let (contents, worktree) = (self.contents.clone(), self.worktree.clone());
+        let Self { contents, worktree, .. } = self.clone();
         self.cache
             .searches
             .get_or_run(search, move |search, cancel| search.run(&contents, &worktree, cancel))
@@ -139,7 +115,7 @@ fn find(contents: &Contents, asked: &str) -> Result<(RepoPath, Entry), ReadError
     }
     match found {
         Some((path, entry)) => Ok((path.clone(), entry.clone())),
-        None if contents.excerpts.iter().any(|file| file.patch.path == path) => {
+        None if contents.patch_only.iter().any(|file| file.patch.path == path) => {
             Err(ReadError::OnlyPatch(shown(asked)))
         }
         None if files.has_folder(path.as_str()) => Err(ReadError::Folder(shown(asked))),

@@ -6,11 +6,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use super::checkout::Contents;
+use super::command::Git;
+use super::contents::Contents;
 use super::lease::Lease;
 use super::limits::MAX_FILE_BYTES;
-use super::program::Git;
-use super::tree::{Entry, Place};
+use super::tree::{Entry, Storage};
 use super::{Error, blocking};
 use crate::domain::{FileMode, RepoPath};
 
@@ -33,7 +33,7 @@ impl Worktree {
     /// Reads a committed file into `buffer`. None if it has to be read from the repository.
     pub fn read<'a>(&self, path: &RepoPath, entry: &Entry, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
         // A backslash may start an escape, and the name on disk is then another.
-        if !matches!(entry.place, Place::Repository) || path.as_str().contains('\\') {
+        if !matches!(entry.storage, Storage::Repository) || path.as_str().contains('\\') {
             return None;
         }
         let file = File::open(self.0.get()?.join(path.as_str())).ok()?;
@@ -46,7 +46,7 @@ impl Worktree {
 /// Whether each path got a file of its own. Where a file system folds the case of names, two can share one.
 async fn check_out(lease: &Lease, contents: Arc<Contents>) -> Result<bool, Error> {
     let folder = lease.worktree();
-    let git = Git::new(&lease.site.registration(&lease.name), "read-tree").work_tree(&folder);
+    let git = Git::new(&lease.paths.registration(&lease.name), "read-tree").work_tree(&folder);
     git.args(["--reset", "-u", "HEAD"]).run().await?;
     blocking(move || {
         let tracked = contents.files.0.values().filter(|entry| entry.mode != FileMode::Submodule).count();

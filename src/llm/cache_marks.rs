@@ -48,8 +48,8 @@ impl CacheMark {
             Self::Claude => {
                 wrap_user_texts(body);
                 let system = if api == Api::Anthropic { "/system/0" } else { "/messages/0/content/0" };
-                let by_worth = turn_ends(body).into_iter().chain(shared).chain([system.to_owned()]);
-                (by_worth.take(MAX_CLAUDE_MARKS).collect(), json!({ "type": "ephemeral" }))
+                let by_priority = turn_ends(body).into_iter().chain(shared).chain([system.to_owned()]);
+                (by_priority.take(MAX_CLAUDE_MARKS).collect(), json!({ "type": "ephemeral" }))
             }
         };
         for place in places {

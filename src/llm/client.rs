@@ -4,7 +4,6 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use super::endpoint::Endpoint;
-use super::error::quote;
 use super::{Error, RetryPolicy};
 use crate::config::Settings;
 use crate::tls::CertificateError;
@@ -33,7 +32,7 @@ impl Error {
         }
         let error = error.without_url();
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-        let cause = quote(endpoint, &root.map_or_else(|| error.to_string(), ToString::to_string));
+        let cause = endpoint.quote(&root.map_or_else(|| error.to_string(), ToString::to_string));
         let reason = if error.is_connect() {
             format!("the model's provider could not be reached ({cause}); check base_url and the network")
         } else if error.is_timeout() {

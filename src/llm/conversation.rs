@@ -1,40 +1,16 @@
 //! One conversation's history. It only grows: caches and signed reasoning both depend on all that came before.
 
-use rig_core::completion::message::{self, Message, ToolName, ToolResultContent, UserContent};
+use rig_core::completion::message::{Message, ToolName, ToolResultContent, UserContent};
 use rig_core::completion::{CompletionRequest, ToolDefinition};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::truncation::LowerBound;
-use super::{Reply, estimate_tokens};
+use super::truncation::{LowerBound, PromptCount};
+use super::{Tool, ToolCall, estimate_tokens};
 use crate::domain::text::digest;
 
 /// What a provider wraps around a message, a tool or a result.
 const FRAMING_TOKENS: u64 = 32;
 /// What a provider adds to the system prompt to explain tools.
 const PREAMBLE_TOKENS: u64 = 400;
-
-#[derive(Clone, Debug)]
-pub struct Tool {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub schema: Value,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ToolCall(pub(super) message::ToolCall);
-
-impl ToolCall {
-    pub fn name(&self) -> &str {
-        self.0.function.name.as_str()
-    }
-
-    /// Absent unless the model wrote a whole JSON object. What could be salvaged of less is never used.
-    pub fn arguments(&self) -> Option<Value> {
-        let function = &self.0.function;
-        function.invalid_arguments.is_none().then(|| function.arguments_value())
-    }
-}
 
 pub struct Conversation {
     tools: Vec<ToolDefinition>,
@@ -66,8 +42,8 @@ impl Conversation {
             lower_bound: LowerBound::new(tools),
         };
         conversation.lower_bound.add_text(system);
-        conversation.say(briefing);
-        assignment.iter().for_each(|block| conversation.say(block));
+        conversation.add_user_text(briefing);
+        assignment.iter().for_each(|block| conversation.add_user_text(block));
         conversation
     }
 
@@ -77,7 +53,7 @@ impl Conversation {
     }
 
     /// Adds a block of text. It ends in a line break, since some servers join blocks with nothing between them.
-    pub fn say(&mut self, text: &str) {
+    pub fn add_user_text(&mut self, text: &str) {
         self.tokens += FRAMING_TOKENS + estimate_tokens(text);
         if !text.trim().is_empty() {
             self.lower_bound.add_text(text);
@@ -86,14 +62,19 @@ impl Conversation {
     }
 
     /// Adds the model's turn, exactly as it came.
-    pub fn hear(&mut self, reply: Reply) {
-        self.lower_bound.add_answer(reply.prompt_count, reply.context_tokens.saturating_sub(self.tokens));
-        self.tokens = reply.context_tokens;
-        self.history.extend(reply.message);
+    pub(super) fn add_model_turn(
+        &mut self,
+        message: Option<Message>,
+        prompt_count: Option<PromptCount>,
+        context_tokens: u64,
+    ) {
+        self.lower_bound.add_answer(prompt_count, context_tokens.saturating_sub(self.tokens));
+        self.tokens = context_tokens;
+        self.history.extend(message);
     }
 
-    /// Adds the result of a call. Every call of a turn needs one, before anything else is said.
-    pub fn resolve(&mut self, call: &ToolCall, result: Result<String, String>) {
+    /// Adds the result of a call. Every call of a turn needs one, before any other text is added.
+    pub fn add_tool_result(&mut self, call: &ToolCall, result: Result<String, String>) {
         let (Ok(text) | Err(text)) = &result;
         self.tokens += FRAMING_TOKENS + estimate_tokens(text);
         self.lower_bound.add_text(text);
@@ -109,7 +90,7 @@ impl Conversation {
         }
     }
 
-    /// Tells this exact request from any other.
+    /// A hash of this exact request. It is stored in checkpoints.
     pub fn fingerprint(&self) -> String {
         digest([self.cache_key.as_str(), &serde_json::to_string(&self.history).unwrap_or_default()])
     }

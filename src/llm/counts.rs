@@ -8,14 +8,14 @@ use crate::domain::Tokens;
 /// No request or answer is empty, so zero stands for a count that the server did not give.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Counts {
-    /// With or without the cached tokens, as `is_cache_apart` says.
+    /// With or without the cached tokens, as `is_cache_separate` says.
     prompt: u64,
     cache_read: u64,
     cache_write: u64,
     output: u64,
-    is_cache_apart: bool,
+    is_cache_separate: bool,
     /// A gateway passed Anthropic's cache counts on, and may have passed on its way of counting too.
-    may_be_cache_apart: bool,
+    may_be_cache_separate: bool,
 }
 
 /// The counts in a reply, or in an event of one.
@@ -56,14 +56,15 @@ impl Counts {
                 count("/candidatesTokenCount") + count("/thoughtsTokenCount"),
             ),
         };
-        let (cached, total) = (cache_read + cache_write, count("/total_tokens"));
-        let adds_up_apart = cached > 0 && total == prompt + cached + output;
-        let is_cache_apart = api == Api::Anthropic || cached > prompt || adds_up_apart;
-        let may_be_cache_apart = claude_read + claude_write > 0;
+        let cached = cache_read + cache_write;
+        let total = count("/total_tokens");
+        let adds_up_separately = cached > 0 && total == prompt + cached + output;
+        let is_cache_separate = api == Api::Anthropic || cached > prompt || adds_up_separately;
+        let may_be_cache_separate = claude_read + claude_write > 0;
         // Some servers count thinking only in the total.
         let output =
-            if is_cache_apart || prompt == 0 { output } else { output.max(total.saturating_sub(prompt)) };
-        Self { prompt, cache_read, cache_write, output, is_cache_apart, may_be_cache_apart }
+            if is_cache_separate || prompt == 0 { output } else { output.max(total.saturating_sub(prompt)) };
+        Self { prompt, cache_read, cache_write, output, is_cache_separate, may_be_cache_separate }
     }
 
     /// These counts, with those of an `earlier` event of the stream where they have none.
@@ -78,15 +79,16 @@ impl Counts {
         }
     }
 
-    /// Settles whether the cached tokens are apart, by the `fewest` tokens that the prompt can have.
+    /// Decides whether the cached tokens are counted separately, by the `fewest` tokens that the prompt can have.
     pub fn for_prompt_of(self, fewest: u64) -> Self {
-        let is_cache_apart = self.is_cache_apart || (self.may_be_cache_apart && self.prompt < fewest);
-        Self { is_cache_apart, ..self }
+        let is_cache_separate =
+            self.is_cache_separate || (self.may_be_cache_separate && self.prompt < fewest);
+        Self { is_cache_separate, ..self }
     }
 
     /// The whole prompt, cached or not. A count of one is a placeholder, as zero is.
     pub fn input(self) -> Option<u64> {
-        let apart = if self.is_cache_apart { self.cache_read + self.cache_write } else { 0 };
+        let apart = if self.is_cache_separate { self.cache_read + self.cache_write } else { 0 };
         Some(self.prompt + apart).filter(|input| *input > 1)
     }
 

@@ -7,13 +7,14 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::{Origin, Url};
 
+use super::Error;
 use super::extras::Extras;
-use super::provider::{self, CloudProvider, Credential, CredentialError, Route};
+use super::provider::{self, CloudProvider, Credential, CredentialError, Route, api, is_mantle};
 use super::secrets::Secrets;
-use super::{Error, program};
-use crate::config::{Api, ModelSettings};
+use crate::config::{Api, CliKind, Cloud, ModelSettings};
+use crate::domain::text::{one_line, shorten};
 
-pub(super) use super::provider::api;
+const QUOTED_BYTES: usize = 300;
 
 pub struct Endpoint {
     pub api: Api,
@@ -33,11 +34,9 @@ impl Endpoint {
         if !matches!(url.scheme(), "http" | "https") {
             return Err("base_url must start with http:// or https://".to_owned());
         }
-        program::check_support(settings, api, &url)?;
+        check_cli_support(settings, api, &url)?;
         let invalid = "api_key holds a line break or a control character: copy it again";
-        let key = provider::key(settings)
-            .map(|key| Credential::key(key_headers, key).ok_or(invalid))
-            .transpose()?;
+        let key = settings.key().map(|key| Credential::key(key_headers, key).ok_or(invalid)).transpose()?;
         let extras = Extras::new(settings)?;
         let credential_headers = match (&key, &cloud) {
             (Some(_), _) => key_headers,
@@ -72,7 +71,7 @@ impl Endpoint {
         &self.extras.headers
     }
 
-    /// Addresses and authenticates a request that was encoded for the maker's own API. Nothing may change it after.
+    /// Addresses and authenticates a request that was encoded for the vendor's own API. Nothing may change it after.
     pub async fn request(
         &self,
         path: &str,
@@ -115,7 +114,7 @@ impl Endpoint {
     }
 
     fn failure(&self, cloud: &dyn CloudProvider, error: CredentialError) -> Error {
-        error.explain(cloud.help(), |cause| super::error::quote(self, cause))
+        error.explain(cloud.help(), |cause| self.quote(cause))
     }
 
     /// What to do about a 401 or a 403.
@@ -126,7 +125,13 @@ impl Endpoint {
         }
     }
 
-    /// Servers quote a credential that they reject, and their errors end up in logs and on pull requests.
+    /// A provider's text as one short line for an error. It is scrubbed first, as shortening could split a key.
+    pub(super) fn quote(&self, text: &str) -> String {
+        shorten(&one_line(&self.scrub(text).replace(char::is_control, " ")), QUOTED_BYTES)
+    }
+
+    /// Removes secrets. Servers quote a credential that they reject, and their errors end up in logs and on pull
+    /// requests.
     pub fn scrub(&self, text: &str) -> String {
         self.secrets.scrub_error(text)
     }
@@ -139,6 +144,24 @@ impl Endpoint {
     /// The same for a file that it wrote.
     pub fn scrub_bytes(&self, bytes: &[u8]) -> Vec<u8> {
         self.secrets.scrub_file(bytes)
+    }
+}
+
+/// Refuses what a coding CLI has no way to send. The error starts with the name of the setting that is wrong.
+fn check_cli_support(settings: &ModelSettings, api: Api, url: &Url) -> Result<(), &'static str> {
+    let Some(coder) = settings.provider.coder() else { return Ok(()) };
+    let needs_query = url.query_pairs().any(|(name, _)| name == "api-version");
+    match (coder, settings.cloud) {
+        (CliKind::ClaudeCode | CliKind::Pi, _) if needs_query => Err(
+            "base_url has an api-version, which claude-code and pi cannot send; give the address without it",
+        ),
+        (CliKind::Pi, Some(Cloud::Vertex)) if api == Api::Anthropic => {
+            Err("cloud is vertex, where pi cannot call Claude; use provider = \"claude-code\" for this model")
+        }
+        (CliKind::ClaudeCode, Some(Cloud::Bedrock)) if is_mantle(url) => Err(
+            "base_url is Bedrock's Mantle endpoint, which is not supported with claude-code; leave it out",
+        ),
+        _ => Ok(()),
     }
 }
 

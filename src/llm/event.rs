@@ -67,7 +67,7 @@ impl Event {
         })
     }
 
-    pub fn has_absurd_index(&self) -> bool {
+    pub fn has_oversized_index(&self) -> bool {
         let index = &self.0["index"];
         let index = index.as_u64().or_else(|| index.as_str()?.trim().parse().ok());
         index.is_some_and(|index| index > MAX_BLOCK_INDEX)

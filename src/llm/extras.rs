@@ -35,10 +35,13 @@ impl Extras {
             }
             let text = value.expose_secret().trim();
             let is_plain = text.is_ascii() && text.len() <= MAX_VALUE_BYTES;
-            let (true, Ok(mut value)) = (is_plain, HeaderValue::try_from(text)) else {
-                return Err(format!(
-                    "headers.{name} must be one line of ASCII, of at most {MAX_VALUE_BYTES} bytes"
-                ));
+            let mut value = match HeaderValue::try_from(text) {
+                Ok(value) if is_plain => value,
+                _ => {
+                    return Err(format!(
+                        "headers.{name} must be one line of ASCII, of at most {MAX_VALUE_BYTES} bytes"
+                    ));
+                }
             };
             value.set_sensitive(true);
             headers.insert(name, value);

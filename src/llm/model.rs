@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use super::prefixes::CachedPrefixes;
-use super::{Direct, Program, RateLimiter, Spec};
+use super::{ApiBackend, CliBackend, RateLimiter, Spec};
 use crate::config::{Effort, EffortByDepth, ModelSettings};
 use crate::domain::Depth;
 
-/// Where the budget cannot hold a call's usual limit on the answer, the call makes do with this one.
+/// Where the budget cannot hold a call's usual limit on the answer, the call uses this one.
 const REDUCED_OUTPUT_TOKENS: u64 = 20_000;
 
 pub struct Model {
     name: String,
     spec: Spec,
-    access: Access,
+    backend: Backend,
     limiter: Arc<RateLimiter>,
     prefixes: CachedPrefixes,
     effort: Option<Effort>,
@@ -22,22 +22,22 @@ pub struct Model {
     pub(super) fallback: Option<String>,
 }
 
-pub enum Access {
-    Direct(Box<Direct>),
-    Program(Box<Program>),
+pub enum Backend {
+    Api(Box<ApiBackend>),
+    Cli(Box<CliBackend>),
 }
 
 impl Model {
     pub(super) fn new(
         name: &str,
         settings: &ModelSettings,
-        access: Access,
+        backend: Backend,
         limiter: Arc<RateLimiter>,
     ) -> Self {
         Self {
             name: name.to_owned(),
             spec: Spec::of(settings),
-            access,
+            backend,
             limiter,
             prefixes: CachedPrefixes::default(),
             effort: settings.effort,
@@ -56,15 +56,15 @@ impl Model {
         &self.spec
     }
 
-    pub fn access(&self) -> &Access {
-        &self.access
+    pub fn backend(&self) -> &Backend {
+        &self.backend
     }
 
     /// Says why the model cannot be used, as far as that shows without spending anything.
     pub async fn check(&self) -> Result<(), String> {
-        match &self.access {
-            Access::Direct(_) => Ok(()),
-            Access::Program(program) => program.prepare().await.map(drop),
+        match &self.backend {
+            Backend::Api(_) => Ok(()),
+            Backend::Cli(cli_backend) => cli_backend.prepare().await.map(drop),
         }
     }
 

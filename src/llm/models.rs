@@ -5,24 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::endpoint::Endpoint;
-use super::routing::ModelRouting;
-use super::{Access, Direct, Model, Program, RateLimiter, RunMode, Spec, client};
+use super::routing::{ModelRouting, SetupError};
+use super::{ApiBackend, Backend, CliBackend, Model, RateLimiter, RunMode, Spec, client};
 use crate::config::{Effort, Settings};
 use crate::domain::{Depth, Stage};
-
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error("no model is configured: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add [models.default]")]
-    NoModel,
-    #[error("several models are configured but none is the default: name one of them [models.default]")]
-    NoDefault,
-    #[error("stages.{stage} names the model {name:?}, but there is no [models.{name}]")]
-    UnknownModel { stage: Stage, name: String },
-    #[error("models.{name}.{problem}")]
-    Invalid { name: String, problem: String },
-    #[error("{0}")]
-    Client(String),
-}
 
 /// Clones share the rate limiters. Each can be adjusted for one job.
 #[derive(Clone)]
@@ -39,7 +25,7 @@ pub struct Models {
 }
 
 impl Models {
-    pub fn new(settings: &Settings, venue: RunMode) -> Result<Self, SetupError> {
+    pub fn new(settings: &Settings, mode: RunMode) -> Result<Self, SetupError> {
         let routing = ModelRouting::of(settings)?;
         let client = client::build(settings).map_err(SetupError::Client)?;
         let mut endpoints = Vec::new();
@@ -65,11 +51,13 @@ impl Models {
                     token_limits.get(origin).copied(),
                 ))
             });
-            let access = match model.provider.coder() {
-                Some(coder) => Access::Program(Program::new(coder, model, endpoint, settings, venue).into()),
-                None => Access::Direct(Direct::new(model, &Spec::of(model), endpoint, client.clone()).into()),
+            let backend = match model.provider.coder() {
+                Some(coder) => Backend::Cli(CliBackend::new(coder, model, endpoint, settings, mode).into()),
+                None => {
+                    Backend::Api(ApiBackend::new(model, &Spec::of(model), endpoint, client.clone()).into())
+                }
             };
-            models.insert(name.as_str(), Arc::new(Model::new(name, model, access, Arc::clone(limiter))));
+            models.insert(name.as_str(), Arc::new(Model::new(name, model, backend, Arc::clone(limiter))));
         }
         let named = |stage, name: &str| {
             models.get(name).cloned().ok_or_else(|| SetupError::UnknownModel { stage, name: name.to_owned() })
@@ -93,7 +81,10 @@ impl Models {
 
     /// The model that takes over after a refusal or a lasting outage.
     pub fn fallback_of(&self, model: &Model) -> Option<&Model> {
-        let name = model.fallback.as_ref().filter(|_| self.allows_fallback)?;
+        if !self.allows_fallback {
+            return None;
+        }
+        let name = model.fallback.as_ref()?;
         self.all.iter().find(|other| other.name() == name).map(Arc::as_ref)
     }
 
@@ -133,7 +124,8 @@ impl Models {
         self.second_sweep.as_ref().map(|model| self.with(Stage::PreAudit, model))
     }
 
-    /// Each model in turn in the place of the stage's, that one first, and the default one next.
+    /// One copy of these models for each model that could serve `stage`: its own first, then the default, then the
+    /// rest.
     pub fn choices(&self, stage: Stage) -> Vec<Self> {
         let mut order: Vec<&Arc<Model>> = Vec::new();
         for model in self.stages.get(&stage).into_iter().chain([&self.default]).chain(&self.all) {
@@ -144,7 +136,7 @@ impl Models {
         order.into_iter().map(|model| self.with(stage, model)).collect()
     }
 
-    /// These models, with the one that the operator calls `name` in the place of the stage's.
+    /// These models, with `stage` served by the one that the operator calls `name`.
     pub fn cast(&self, stage: Stage, name: &str) -> Option<Self> {
         self.all.iter().find(|model| model.name() == name).map(|model| self.with(stage, model))
     }

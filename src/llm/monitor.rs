@@ -14,11 +14,11 @@ const OUTPUT_BYTES_PER_TOKEN: u64 = 4;
 #[derive(Default)]
 pub struct CallMonitor {
     started: CancellationToken,
-    seen: Mutex<Seen>,
+    seen: Mutex<Observed>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct Observed {
     rate_limit: Option<ReportedLimit>,
     usage: Option<Tokens>,
     output_bytes: u64,
@@ -26,19 +26,19 @@ struct Seen {
 
 impl CallMonitor {
     /// The headers of any response, an error's too.
-    pub(super) fn saw_headers(&self, headers: &HeaderMap) {
+    pub(super) fn record_headers(&self, headers: &HeaderMap) {
         self.seen().rate_limit = ReportedLimit::of(headers);
     }
 
     /// The provider has read the prompt, and so cached it. `bytes` is the text, thinking or arguments that the event
     /// adds, which may be none.
-    pub(super) fn saw_output(&self, bytes: usize) {
+    pub(super) fn record_output(&self, bytes: usize) {
         self.seen().output_bytes += bytes as u64;
         self.started.cancel();
     }
 
     /// Counts that the provider sends before the end of its answer.
-    pub(super) fn saw_usage(&self, tokens: Tokens) {
+    pub(super) fn record_usage(&self, tokens: Tokens) {
         self.seen().usage = Some(tokens);
     }
 
@@ -60,7 +60,7 @@ impl CallMonitor {
         Tokens { output_tokens: tokens.output_tokens.max(streamed), ..tokens }
     }
 
-    fn seen(&self) -> MutexGuard<'_, Seen> {
+    fn seen(&self) -> MutexGuard<'_, Observed> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

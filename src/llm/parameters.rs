@@ -3,13 +3,15 @@
 use http::HeaderMap;
 use serde_json::{Value, json};
 
-use super::adaptation::Adaptation;
 use super::cache_marks::CacheMark;
-use super::{CallOptions, Conversation, Spec};
+use super::{Conversation, Spec};
 use crate::config::{Api, Effort};
 
-/// Anthropic expects a longer answer to outlast the ten minutes that it allows a call that is not streamed.
-const LONGEST_UNSTREAMED_ANSWER: u64 = 21_333;
+#[derive(Clone, Copy, Debug)]
+pub struct CallOptions {
+    pub max_output: u64,
+    pub effort: Option<Effort>,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Parameters {
@@ -28,7 +30,8 @@ pub(super) struct Parameters {
     shared_blocks: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(super) enum OutputField {
     MaxTokens,
     MaxCompletionTokens,
@@ -36,10 +39,7 @@ pub(super) enum OutputField {
 
 impl OutputField {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::MaxTokens => "max_tokens",
-            Self::MaxCompletionTokens => "max_completion_tokens",
-        }
+        self.into()
     }
 
     /// OpenAI's reasoning models, which are the o series and GPT-5 and later, reject the older name.
@@ -71,24 +71,12 @@ impl Parameters {
             asks_for_usage: api == Api::OpenaiCompatible,
             asks_for_encrypted_reasoning: api == Api::Openai,
             max_output: options.max_output,
-            output_field: OutputField::for_model(spec.dialect.maker_id.as_deref().unwrap_or(&spec.model)),
+            output_field: OutputField::for_model(spec.dialect.vendor_id.as_deref().unwrap_or(&spec.model)),
             effort: options.effort,
             cache_mark,
             cache_key: takes_cache_key.then(|| conversation.cache_key().to_owned()),
             shared_blocks: conversation.shared_blocks(),
         }
-    }
-
-    /// The parameters as they are sent.
-    pub fn adapted<'a>(&self, adaptations: impl Iterator<Item = &'a Adaptation>) -> Self {
-        let mut adapted = self.clone();
-        for adaptation in adaptations {
-            adaptation.apply(&mut adapted);
-        }
-        if adapted.api == Api::Anthropic && !adapted.is_streamed {
-            adapted.max_output = adapted.max_output.min(LONGEST_UNSTREAMED_ANSWER);
-        }
-        adapted
     }
 
     /// Finishes the request that rig encoded. `body` must be an object.

@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::counts::{Counts, usage_of};
 use super::endpoint::Endpoint;
-use super::error::quote;
 use super::truncation::{PromptCount, fills_a_context};
 use super::{BYTES_PER_TOKEN, Conversation, ToolCall, arguments, estimate_tokens};
 use crate::config::Api;
 use crate::domain::Tokens;
 
-/// It is stored as a checkpoint, and must continue a conversation in the same way when it is read back.
+/// It is stored as a checkpoint, and must continue a conversation in the same way when it is loaded. The names
+/// of its fields, and of the variants of [`Stop`], are part of the stored format.
 #[derive(Serialize, Deserialize)]
 pub struct Reply {
     pub stop: Stop,
@@ -41,7 +41,7 @@ pub enum Stop {
     Truncated { counted: u64 },
     /// The model declined, or the provider's filter stepped in, with the reason if it gave one.
     Refused(Option<String>),
-    /// Any other end, in the provider's words.
+    /// Any other stop reason, as the provider gave it.
     Broken(String),
 }
 
@@ -65,7 +65,7 @@ impl Reply {
             counts.input().map(|tokens| PromptCount { model: response.origin.model.clone(), tokens });
 
         let is_ollama = response.raw["system_fingerprint"] == "fp_ollama";
-        // Local servers offer the makers' formats too, but there a chance match must not cost a hosted model's turn.
+        // Local servers offer the vendors' formats too, but there a chance match must not cost a hosted model's turn.
         let is_suspect = |count: &PromptCount| {
             endpoint.api == Api::OpenaiCompatible || count.tokens < conversation.tokens() * 2 / 3
         };
@@ -94,6 +94,10 @@ impl Reply {
         }
     }
 
+    pub fn append_to(self, conversation: &mut Conversation) {
+        conversation.add_model_turn(self.message, self.prompt_count, self.context_tokens);
+    }
+
     /// The provider's filter rejected a prompt of about `input` tokens.
     pub(super) fn blocked(input: u64, reason: String) -> Self {
         Self {
@@ -113,8 +117,8 @@ fn stop(endpoint: &Endpoint, response: &CompletionResponse, max_output: u64) -> 
     let ran_out = endpoint.api == Api::Openai
         && (response.usage.output_tokens.is_some_and(|tokens| tokens >= max_output)
             || list(&raw["output"]).any(|item| item["status"] == "incomplete"));
-    let broken = |reason: &str| Stop::Broken(quote(endpoint, reason));
-    let refused = |reason: Option<String>| Stop::Refused(reason.map(|reason| quote(endpoint, &reason)));
+    let broken = |reason: &str| Stop::Broken(endpoint.quote(reason));
+    let refused = |reason: Option<String>| Stop::Refused(reason.map(|reason| endpoint.quote(&reason)));
     if let Some(text) = refusal_text(raw) {
         return refused(Some(text.to_owned()));
     }

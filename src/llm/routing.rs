@@ -2,10 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::models::SetupError;
-use super::spec;
-use crate::config::Settings;
+use super::spec::{self, Spec};
+use crate::config::{ModelSettings, Provider, Settings};
 use crate::domain::Stage;
+
+pub(super) const DEFAULT_MODEL: &str = "claude-sonnet-5-5";
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("no model is configured: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add [models.default]")]
+    NoModel,
+    #[error("several models are configured but none is the default: name one of them [models.default]")]
+    NoDefault,
+    #[error("stages.{stage} names the model {name:?}, but there is no [models.{name}]")]
+    UnknownModel { stage: Stage, name: String },
+    #[error("models.{name}.{problem}")]
+    Invalid { name: String, problem: String },
+    #[error("{0}")]
+    Client(String),
+}
 
 /// The names of the models that the stages get.
 pub(super) struct ModelRouting<'a> {
@@ -30,7 +45,7 @@ impl<'a> ModelRouting<'a> {
         for stage in [Stage::Module, Stage::Integration] {
             stages.entry(stage).or_insert(agents);
         }
-        // Models of one family share blind spots, so another family makes the better sceptic.
+        // Models of one family share blind spots, so the verifier is from another family if possible.
         let family = |name: &str| models.get(name).and_then(spec::family);
         let other_family = |than: &str| {
             let mut names = std::iter::once(default).chain(models.keys().map(String::as_str));
@@ -48,6 +63,22 @@ impl<'a> ModelRouting<'a> {
     }
 }
 
+impl Spec {
+    /// The model that would serve `stage`. It needs no key, and with no model set it is the default one.
+    pub fn for_stage(settings: &Settings, stage: Stage) -> Self {
+        let routed = ModelRouting::of(settings).ok().and_then(|it| settings.models.get(it.for_stage(stage)));
+        match routed.or_else(|| settings.models.values().next()) {
+            Some(model) => Self::of(model),
+            None => Self::of(&ModelSettings::named(Provider::Anthropic, DEFAULT_MODEL)),
+        }
+    }
+
+    /// The model of another family that would sweep again in a deep review, if there is one.
+    pub fn for_second_sweep(settings: &Settings) -> Option<Self> {
+        settings.models.get(ModelRouting::of(settings).ok()?.second_sweep?).map(Self::of)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -59,7 +90,7 @@ mod tests {
         models.other = { provider = 'openai', model = 'gpt-6.1-sol', api_key = 'k' }
     ";
 
-    fn cast(more: &str) -> [String; 3] {
+    fn routed(more: &str) -> [String; 3] {
         let settings: Settings = toml::from_str(&format!("{THREE}\n{more}")).unwrap();
         let routing = ModelRouting::of(&settings).unwrap();
         [Stage::PreAudit, Stage::Module, Stage::Verifier].map(|stage| routing.for_stage(stage).to_owned())
@@ -71,9 +102,9 @@ mod tests {
 
     #[test]
     fn the_verifier_is_of_another_family_than_the_agents_unless_it_is_named() {
-        assert_eq!(cast(""), ["default", "default", "other"]);
-        assert_eq!(cast("stages.agents = 'other'"), ["default", "other", "default"]);
-        assert_eq!(cast("stages.verifier = 'big'"), ["default", "default", "big"]);
+        assert_eq!(routed(""), ["default", "default", "other"]);
+        assert_eq!(routed("stages.agents = 'other'"), ["default", "other", "default"]);
+        assert_eq!(routed("stages.verifier = 'big'"), ["default", "default", "big"]);
     }
 
     #[test]

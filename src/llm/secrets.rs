@@ -6,15 +6,14 @@ use std::sync::{Mutex, PoisonError};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::provider;
 use crate::config::{CLOUD_SECRET_VARIABLES, ModelSettings};
 
 /// A shorter key is a placeholder for a server that wants none, and would match ordinary words.
-const SHORTEST_SECRET: usize = 6;
-/// A shorter value, such as `ollama` or a team's name, may well be meant where a model writes it.
-const SHORTEST_REAL_KEY: usize = 20;
+const MIN_SECRET_BYTES: usize = 6;
+/// A shorter value, such as `ollama` or a team's name, may be ordinary text in a model's answer.
+const MIN_REAL_KEY_BYTES: usize = 20;
 /// Far more than can be in use at once.
-const REMEMBERED_TOKENS: usize = 256;
+const MAX_TOKENS_KEPT: usize = 256;
 
 pub struct Secrets {
     /// The key, the address's password and query, and the cloud credentials in the environment.
@@ -28,7 +27,7 @@ impl Secrets {
     pub fn new(settings: &ModelSettings, url: &Url) -> Self {
         let has_private_query = url.query_pairs().any(|(name, _)| name != "api-version");
         let query = if has_private_query { url.query() } else { None };
-        let given = [provider::key(settings), url.password(), query];
+        let given = [settings.key(), url.password(), query];
         let mut keys: Vec<_> = given.into_iter().flatten().map(SecretString::from).collect();
         if settings.cloud().is_some() {
             let values = CLOUD_SECRET_VARIABLES.iter().filter_map(|name| std::env::var(name).ok());
@@ -47,24 +46,24 @@ impl Secrets {
         let mut tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
         tokens.retain(|known| known.expose_secret() != token);
         tokens.push_back(token.into());
-        if tokens.len() > REMEMBERED_TOKENS {
+        if tokens.len() > MAX_TOKENS_KEPT {
             tokens.pop_front();
         }
     }
 
     pub fn scrub_error(&self, text: &str) -> String {
-        self.scrub(text, SHORTEST_SECRET, SHORTEST_SECRET)
+        self.scrub(text, MIN_SECRET_BYTES, MIN_SECRET_BYTES)
     }
 
     pub fn scrub_answer(&self, text: &str) -> String {
-        self.scrub(text, SHORTEST_SECRET, SHORTEST_REAL_KEY)
+        self.scrub(text, MIN_SECRET_BYTES, MIN_REAL_KEY_BYTES)
     }
 
     /// Bytes that are not text stay as they are.
     pub fn scrub_file(&self, bytes: &[u8]) -> Vec<u8> {
         let mut scrubbed = Vec::with_capacity(bytes.len());
         for piece in bytes.utf8_chunks() {
-            scrubbed.extend(self.scrub(piece.valid(), SHORTEST_REAL_KEY, SHORTEST_REAL_KEY).into_bytes());
+            scrubbed.extend(self.scrub(piece.valid(), MIN_REAL_KEY_BYTES, MIN_REAL_KEY_BYTES).into_bytes());
             scrubbed.extend(piece.invalid());
         }
         scrubbed

@@ -3,19 +3,18 @@
 use rig_core::providers::openai;
 use url::Url;
 
-use super::catalogue::{self, Entry};
-use super::endpoint::api;
+use super::catalogue::{self, Dialect, Entry};
 use super::pricing::Pricing;
-use super::routing::ModelRouting;
-use crate::config::{Api, Cloud, Effort, ModelSettings, Provider, Settings};
+use super::provider::api;
+
+use crate::config::{Api, Cloud, ModelSettings, Settings};
 use crate::domain::cross::Byline;
 use crate::domain::text::prefix;
-use crate::domain::{Spend, Stage, Tokens, family};
+use crate::domain::{Spend, Tokens, family};
 
 /// Fewer than source code averages with current tokenizers, so that estimates err high.
 pub const BYTES_PER_TOKEN: usize = 3;
 
-const DEFAULT_MODEL: &str = "claude-sonnet-5-5";
 /// Assumed of a model that is newer than the catalogue.
 const HOSTED_CONTEXT: u64 = 128_000;
 /// Assumed of a model on a server that could be anything.
@@ -24,14 +23,14 @@ const UNKNOWN_CONTEXT: u64 = 32_000;
 const HOSTED_OUTPUT: u64 = 32_000;
 const UNKNOWN_OUTPUT: u64 = 8192;
 /// Thinking counts against the limit, and so needs more room than any answer does.
-const USUAL_STREAMED_OUTPUT: u64 = 64_000;
-const LONGEST_STREAMED_OUTPUT: u64 = 128_000;
+const DEFAULT_STREAMED_OUTPUT: u64 = 64_000;
+const MAX_STREAMED_OUTPUT: u64 = 128_000;
 /// About what a model writes within the ten minutes that providers allow a call that is not streamed.
-const LONGEST_UNSTREAMED_OUTPUT: u64 = 20_000;
-/// Vertex's price outside its global endpoint, relative to the maker's.
+const MAX_UNSTREAMED_OUTPUT: u64 = 20_000;
+/// Vertex's price outside its global endpoint, relative to the vendor's.
 const VERTEX_REGIONAL_FACTOR: f64 = 1.1;
 /// How much of a mistyped id is compared with the known ones.
-const LONGEST_ID: usize = 200;
+const MAX_ID_BYTES: usize = 200;
 
 pub fn estimate_tokens(text: &str) -> u64 {
     text.len().div_ceil(BYTES_PER_TOKEN) as u64
@@ -40,7 +39,7 @@ pub fn estimate_tokens(text: &str) -> u64 {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
     pub model: String,
-    /// The model's maker, in lower case.
+    /// The model's vendor, in lower case.
     pub family: Option<String>,
     pub context_tokens: u64,
     /// The limit on an answer's length that a call usually asks for.
@@ -51,33 +50,7 @@ pub struct Spec {
     pub dialect: Dialect,
 }
 
-/// What the catalogue knows about the requests that a model takes. Empty for an unknown model.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Dialect {
-    /// The maker's own id of the model, such as `claude-sonnet-5-5` for `us.anthropic.claude-sonnet-5-5`.
-    pub maker_id: Option<String>,
-    /// The efforts that it accepts, from low to high.
-    pub efforts: Vec<Effort>,
-    /// It caches only up to a `prompt_cache_breakpoint`, as OpenAI's models do from GPT-5.6 on.
-    pub needs_cache_breakpoint: bool,
-}
-
 impl Spec {
-    /// The model that would serve `stage`. It needs no key, and with no model set it is the default one.
-    pub fn for_stage(settings: &Settings, stage: Stage) -> Self {
-        let cast =
-            ModelRouting::of(settings).ok().and_then(|cast| settings.models.get(cast.for_stage(stage)));
-        match cast.or_else(|| settings.models.values().next()) {
-            Some(model) => Self::of(model),
-            None => Self::of(&ModelSettings::named(Provider::Anthropic, DEFAULT_MODEL)),
-        }
-    }
-
-    /// The model of another family that would sweep again in a deep review, if there is one.
-    pub fn for_second_sweep(settings: &Settings) -> Option<Self> {
-        settings.models.get(ModelRouting::of(settings).ok()?.second_sweep?).map(Self::of)
-    }
-
     /// The catalogue's entry, with the operator's settings on top.
     pub(super) fn of(settings: &ModelSettings) -> Self {
         let entry = entry(settings);
@@ -92,11 +65,11 @@ impl Spec {
         let (usual, longest) = match settings.max_output_tokens {
             Some(tokens) => (tokens, tokens),
             None if settings.stream => (
-                own_limit.min(USUAL_STREAMED_OUTPUT).min(context_tokens / 5),
-                own_limit.min(LONGEST_STREAMED_OUTPUT),
+                own_limit.min(DEFAULT_STREAMED_OUTPUT).min(context_tokens / 5),
+                own_limit.min(MAX_STREAMED_OUTPUT),
             ),
             None => {
-                let longest = own_limit.min(LONGEST_UNSTREAMED_OUTPUT);
+                let longest = own_limit.min(MAX_UNSTREAMED_OUTPUT);
                 (longest.min(context_tokens / 5), longest)
             }
         };
@@ -166,7 +139,7 @@ pub fn price_warnings(settings: &Settings) -> Vec<String> {
 pub(super) fn check_like(settings: &ModelSettings) -> Result<(), String> {
     match &settings.like {
         Some(like) if catalogue::named(like).is_none() => {
-            let nearest = catalogue::nearest(prefix(like, LONGEST_ID)).unwrap_or_default();
+            let nearest = catalogue::nearest(prefix(like, MAX_ID_BYTES)).unwrap_or_default();
             Err(format!("like names {like:?}, which is not in the catalogue; the nearest is {nearest:?}"))
         }
         _ => Ok(()),
@@ -187,29 +160,32 @@ fn entry(settings: &ModelSettings) -> Option<Entry> {
     }
     let seller = seller(settings);
     let resold = seller.and_then(|seller| catalogue::sold_by(seller, &settings.model));
-    let Some(makers) = catalogue::find(&settings.model) else {
+    let Some(vendor_entry) = catalogue::find(&settings.model) else {
         return resold.or_else(|| catalogue::sold_by(catalogue::BEDROCK, &settings.model));
     };
     let is_regional = settings.region.as_deref().is_some_and(|region| region != "global");
     if settings.cloud() == Some(Cloud::Vertex) && is_regional {
-        let pricing = makers.pricing.map(|pricing| pricing.times(VERTEX_REGIONAL_FACTOR));
-        return Some(Entry { pricing, ..makers });
+        let pricing = vendor_entry.pricing.map(|pricing| pricing.times(VERTEX_REGIONAL_FACTOR));
+        return Some(Entry { pricing, ..vendor_entry });
     }
-    // Otherwise a cloud charges the maker's prices, on whichever of its routes.
-    if settings.cloud().is_some() || makers.seller == catalogue::BEDROCK || Some(makers.seller) == seller {
-        return Some(makers);
+    // Otherwise a cloud charges the vendor's prices, on whichever of its routes.
+    if settings.cloud().is_some()
+        || vendor_entry.seller == catalogue::BEDROCK
+        || Some(vendor_entry.seller) == seller
+    {
+        return Some(vendor_entry);
     }
-    // A gateway keeps the maker's limits, but sets prices of its own. Rig lists no prices for long prompts, so one
-    // that charges the maker's base prices is taken to charge those too.
+    // A gateway keeps the vendor's limits, but sets prices of its own. Rig lists no prices for long prompts, so one
+    // that charges the vendor's base prices is taken to charge those too.
     let base = |pricing: Option<Pricing>| pricing.map(|pricing| (pricing.base.input, pricing.base.output));
     let resold_pricing = resold.and_then(|resold| resold.pricing);
-    if base(resold_pricing) == base(makers.pricing) {
-        return Some(makers);
+    if base(resold_pricing) == base(vendor_entry.pricing) {
+        return Some(vendor_entry);
     }
-    Some(Entry { pricing: resold_pricing, ..makers })
+    Some(Entry { pricing: resold_pricing, ..vendor_entry })
 }
 
-/// The catalogue's name for whoever sends the bill.
+/// The catalogue's name for the company that bills the calls.
 fn seller(settings: &ModelSettings) -> Option<&'static str> {
     match api(settings) {
         Api::Anthropic => Some(catalogue::ANTHROPIC),

@@ -1,4 +1,4 @@
-//! Carries the requests that rig encodes, and passes the events of the reply back to it. Keys are added only here, so
+//! Sends the requests that rig encodes, and passes the events of the reply back to it. Keys are added only here, so
 //! rig can neither log nor misplace one.
 
 use std::collections::VecDeque;
@@ -83,8 +83,8 @@ impl Http {
         if self.parameters.is_streamed && request.url().scheme() == "http" {
             request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        let response = self.unless_idle(false, self.client.execute(request)).await?;
-        self.monitor.saw_headers(response.headers());
+        let response = self.with_idle_timeout(false, self.client.execute(request)).await?;
+        self.monitor.record_headers(response.headers());
 
         let is_success = response.status().is_success();
         let reader = Reader {
@@ -100,7 +100,7 @@ impl Http {
         if is_success { Ok(reader) } else { Err(reader.into_error().await) }
     }
 
-    async fn unless_idle<T>(
+    async fn with_idle_timeout<T>(
         &self,
         has_output: bool,
         step: impl Future<Output = reqwest::Result<T>>,
@@ -184,7 +184,7 @@ impl Reader {
     }
 
     async fn next_chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        self.http.unless_idle(self.has_output, self.response.chunk()).await
+        self.http.with_idle_timeout(self.has_output, self.response.chunk()).await
     }
 
     /// Reads to the end, so that the connection can be used again and no gateway records a cancelled call.
@@ -208,7 +208,7 @@ impl Reader {
         if let Some(reason) = event.block_reason() {
             return Err(Error::blocked(endpoint, &reason));
         }
-        if event.has_absurd_index() {
+        if event.has_oversized_index() {
             return Err(Error::unreadable(endpoint, RetryPolicy::GiveUp, "a block's index is out of range"));
         }
         Ok(())
@@ -217,11 +217,11 @@ impl Reader {
     fn report(&mut self, event: &Event) {
         self.has_output = true;
         self.output_bytes += event.output_bytes();
-        self.http.monitor.saw_output(event.output_bytes());
+        self.http.monitor.record_output(event.output_bytes());
         if let Some(usage) = event.usage() {
             self.counts = Counts::read(self.http.endpoint.api, usage).or(self.counts);
             if let Some(input) = self.counts.input() {
-                self.http.monitor.saw_usage(self.counts.tokens(input, 0));
+                self.http.monitor.record_usage(self.counts.tokens(input, 0));
             }
         }
     }

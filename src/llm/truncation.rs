@@ -1,6 +1,6 @@
 //! Tells from a server's count of the prompt whether it silently dropped a part, as Ollama does.
 //!
-//! The count is held against a lower bound, never against an average: a line of dashes is one token, and a line of
+//! The count is compared with a lower bound, never against an average: a line of dashes is one token, and a line of
 //! digits is dozens.
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ const REQUIRED_PERCENT: u64 = 95;
 const CHARS_PER_TOKEN: usize = 4;
 /// A count of the full context falls short of it by at most this.
 const CONTEXT_SLACK: u64 = 8;
-const SMALLEST_CONTEXT: u64 = 2048;
+const MIN_CONTEXT: u64 = 2048;
 
 /// A server's count of one prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,12 +89,12 @@ impl LowerBound {
 /// lower bound. A whole prompt has such a size about once in a thousand, and is then only split needlessly.
 pub(super) fn fills_a_context(count: &PromptCount) -> bool {
     let context = count.tokens.next_power_of_two();
-    context >= SMALLEST_CONTEXT && context - count.tokens <= 1
+    context >= MIN_CONTEXT && context - count.tokens <= 1
 }
 
 fn is_usual_context_size(tokens: u64) -> bool {
     let context = tokens.saturating_sub(CONTEXT_SLACK).next_power_of_two();
-    context >= SMALLEST_CONTEXT && context.abs_diff(tokens) <= CONTEXT_SLACK
+    context >= MIN_CONTEXT && context.abs_diff(tokens) <= CONTEXT_SLACK
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -12,7 +12,7 @@ use crate::tls::CertificateError;
 
 const VERSION: &str = "2026-03-11";
 const TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_ANSWER_BYTES: usize = 8 << 20;
+const MAX_RESPONSE_BYTES: usize = 8 << 20;
 const MAX_LIST_PAGES: usize = 100;
 
 pub struct Notion {
@@ -43,7 +43,7 @@ impl Notion {
         Ok(Some(Self { client, api_url: settings.api_url.trim_end_matches('/').to_owned(), token, parent }))
     }
 
-    /// Gives the page with this title its content, and returns its id. `known` saves looking for it.
+    /// Creates or replaces the page with this title, and returns its id. `known` is its id from an earlier call.
     pub async fn write(&self, known: Option<String>, title: &str, markdown: &str) -> Result<String, Error> {
         if let Some(page) = known {
             match self.replace(&page, markdown).await {
@@ -51,7 +51,7 @@ impl Notion {
                 replaced => return replaced.map(|()| page),
             }
         }
-        // Creating cannot be made safe to repeat, so a page whose answer was lost is found by its title.
+        // Creating is not idempotent, so a page from an attempt whose response was lost is looked up by its title.
         if let Some(page) = self.find(title).await? {
             return self.replace(&page, markdown).await.map(|()| page);
         }
@@ -90,29 +90,32 @@ impl Notion {
     }
 
     async fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value, Error> {
-        let broken = |error: reqwest::Error| match CertificateError::cause_of(&error) {
+        let transport_error = |error: reqwest::Error| match CertificateError::cause_of(&error) {
             Some(problem) => Error::Certificate(problem),
             None => Error::Unavailable(Duration::ZERO, error.without_url().to_string()),
         };
         let request = self.client.request(method, format!("{}/v1/{path}", self.api_url));
         let request = request.bearer_auth(self.token.expose_secret()).header("notion-version", VERSION);
-        let mut response =
-            body.iter().fold(request, reqwest::RequestBuilder::json).send().await.map_err(broken)?;
+        let request = match &body {
+            Some(body) => request.json(body),
+            None => request,
+        };
+        let mut response = request.send().await.map_err(transport_error)?;
         let mut bytes = Vec::new();
-        while let Some(chunk) =
-            response.chunk().await.map_err(broken)?.filter(|_| bytes.len() < MAX_ANSWER_BYTES)
+        while bytes.len() < MAX_RESPONSE_BYTES
+            && let Some(chunk) = response.chunk().await.map_err(transport_error)?
         {
             bytes.extend(chunk);
         }
-        let (status, answer) =
-            (response.status(), serde_json::from_slice::<Value>(&bytes).unwrap_or_default());
-        let words =
-            answer["message"].as_str().unwrap_or_default().replace(self.token.expose_secret(), "[token]");
-        let message = shorten(&one_line(&format!("{} {words}", status.as_u16())), 300);
+        let status = response.status();
+        let json: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let detail =
+            json["message"].as_str().unwrap_or_default().replace(self.token.expose_secret(), "[token]");
+        let message = shorten(&one_line(&format!("{} {detail}", status.as_u16())), 300);
         match status {
-            _ if status.is_success() => Ok(answer),
+            _ if status.is_success() => Ok(json),
             StatusCode::NOT_FOUND => Err(Error::Gone(message)),
-            StatusCode::BAD_REQUEST if words.contains("archived") || words.contains("trash") => {
+            StatusCode::BAD_REQUEST if detail.contains("archived") || detail.contains("trash") => {
                 Err(Error::Gone(message))
             }
             _ if status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429) => {

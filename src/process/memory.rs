@@ -1,13 +1,13 @@
 //! How much memory a child and all its descendants hold.
 //!
 //! A limit on address space would be simpler, but Node, Go and the JVM reserve far more than they use, and it would
-//! hold for each process apart.
+//! apply to each process separately.
 
 use std::collections::HashMap;
 use std::fs;
 
 /// In bytes, leaving out what is merely mapped from files. Zero where there is no `/proc`.
-pub fn of_family(root: u32) -> u64 {
+pub fn of_process_tree(root: u32) -> u64 {
     let mut children: HashMap<u64, Vec<(u64, u64)>> = HashMap::new();
     let mut unvisited = Vec::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {

@@ -6,10 +6,11 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
+use super::child;
 use crate::domain::text::{one_line, shorten};
 
 /// What programs need in order to start, to find hosts and to check certificates.
-const SYSTEM: &[&str] = &[
+const SYSTEM_PATHS: &[&str] = &[
     "/usr",
     "/bin",
     "/sbin",
@@ -33,7 +34,7 @@ const SYSTEM: &[&str] = &[
 ];
 const WORK: &str = "/workspace";
 const HOME: &str = "/home/tribunal";
-const PROBE_LIMIT: Duration = Duration::from_secs(30);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub struct Sandbox {
@@ -61,7 +62,7 @@ pub struct Room<'a> {
 }
 
 impl Sandbox {
-    /// `hidden` stays out of sight even where it lies within something `readable`.
+    /// `hidden` is masked even where it lies within something `readable`.
     pub fn new(program: PathBuf, readable: Vec<PathBuf>, hidden: Vec<PathBuf>) -> Self {
         Self { program, readable, hidden, works: OnceCell::new() }
     }
@@ -69,20 +70,20 @@ impl Sandbox {
     /// Runs an empty command inside. Only success is remembered, so a sandbox that is installed later is found.
     pub async fn check(&self) -> Result<(), NoSandbox> {
         let probe = async {
-            let mut command = self.walls(false);
+            let mut command = self.isolated_command(false);
             command.args(self.mounts(&[])).args(["--", "/bin/sh", "-c", ":"]);
-            match super::run(command, PROBE_LIMIT).await {
+            match child::run(command, PROBE_TIMEOUT).await {
                 Ok(exit) if exit.status.success() => Ok(()),
                 Ok(exit) => Err(NoSandbox(shorten(&one_line(&exit.stderr), 300))),
-                Err(super::Error::Io { program, source }) => Err(NoSandbox(format!("{program}: {source}"))),
+                Err(child::Error::Io { program, source }) => Err(NoSandbox(format!("{program}: {source}"))),
                 Err(error) => Err(NoSandbox(error.to_string())),
             }
         };
         self.works.get_or_try_init(|| probe).await.copied()
     }
 
-    fn walls(&self, network: bool) -> Command {
-        let mut command = super::bare_command(&self.program, network);
+    fn isolated_command(&self, network: bool) -> Command {
+        let mut command = child::bare_command(&self.program, network);
         command.arg("--unshare-all").args(network.then_some("--share-net"));
         command.args([
             "--die-with-parent",
@@ -94,7 +95,7 @@ impl Sandbox {
             "--dev",
             "/dev",
         ]);
-        // Root without its powers could not start the sandbox that Codex puts around its own shell.
+        // Root without capabilities could not start the sandbox that Codex puts around its own shell.
         if rustix::process::geteuid().is_root() {
             command.args(["--unshare-user", "--uid", "65534", "--gid", "65534"]);
         }
@@ -102,36 +103,38 @@ impl Sandbox {
     }
 
     fn mounts(&self, installation: &[PathBuf]) -> Vec<PathBuf> {
-        let shown =
-            SYSTEM.iter().map(Path::new).chain(self.readable.iter().chain(installation).map(AsRef::as_ref));
+        let shown = SYSTEM_PATHS
+            .iter()
+            .map(Path::new)
+            .chain(self.readable.iter().chain(installation).map(AsRef::as_ref));
         let hidden: Vec<_> = self.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let (mut mounts, mut covers) = (Vec::<PathBuf>::new(), Vec::<PathBuf>::new());
+        let (mut mounts, mut masks) = (Vec::<PathBuf>::new(), Vec::<PathBuf>::new());
         for place in shown {
             let Ok(real) = place.canonicalize() else { continue };
             if hidden.iter().any(|secret| real.starts_with(secret)) {
                 continue;
             }
-            // What lies in a hidden folder is covered along with it.
+            // What lies in a hidden folder is masked along with it.
             let outermost =
                 hidden.iter().filter(|it| !hidden.iter().any(|other| other != *it && it.starts_with(other)));
             for (secret, inside) in
                 outermost.filter_map(|it| Some((it, place.join(it.strip_prefix(&real).ok()?))))
             {
                 if secret.is_dir() {
-                    covers.extend(["--tmpfs".into(), inside.clone(), "--remount-ro".into(), inside]);
+                    masks.extend(["--tmpfs".into(), inside.clone(), "--remount-ro".into(), inside]);
                 } else {
-                    covers.extend(["--ro-bind".into(), "/dev/null".into(), inside]);
+                    masks.extend(["--ro-bind".into(), "/dev/null".into(), inside]);
                 }
             }
             mounts.extend(["--ro-bind".into(), real, place.to_owned()]);
         }
-        [mounts, covers].concat()
+        [mounts, masks].concat()
     }
 }
 
 impl Room<'_> {
     /// The working folder, as the child sees it.
-    pub fn inner_work(&self) -> &Path {
+    pub fn work_as_child(&self) -> &Path {
         if self.sandbox.is_some() { Path::new(WORK) } else { self.work }
     }
 
@@ -140,7 +143,7 @@ impl Room<'_> {
     }
 
     /// The home folder, as the child sees it.
-    pub fn inner_home(&self) -> PathBuf {
+    pub fn home_as_child(&self) -> PathBuf {
         if self.sandbox.is_some() { HOME.into() } else { self.home() }
     }
 
@@ -149,11 +152,11 @@ impl Room<'_> {
         let (home, tmp) = (self.home(), self.private.join("tmp"));
         [&home, &tmp].into_iter().try_for_each(std::fs::create_dir_all)?;
         let Some(sandbox) = self.sandbox else {
-            let mut command = super::command(program);
+            let mut command = child::command(program);
             command.current_dir(self.work).env("HOME", home).env("TMPDIR", tmp);
             return Ok(command);
         };
-        let mut command = sandbox.walls(self.network);
+        let mut command = sandbox.isolated_command(self.network);
         // These are on disk, since what a memory file system holds would escape the limit on memory.
         for place in ["/tmp", "/dev/shm"] {
             command.arg("--bind").arg(&tmp).arg(place);

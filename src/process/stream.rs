@@ -9,11 +9,12 @@ use tokio::process::{Child, ChildStdout, Command};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Error, Exit, Group, memory, tail};
+use super::child::{Error, Exit, ProcessGroup, tail};
+use super::memory;
 
-const PULSE: Duration = Duration::from_millis(200);
+const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a pipe is still read once its writer is gone. Something that left the group may hold it open.
-const DRAIN: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -27,9 +28,9 @@ pub struct Running {
     name: String,
     limits: Limits,
     deadline: Instant,
-    pulse: Interval,
+    memory_check: Interval,
     child: Child,
-    group: Option<Group>,
+    group: Option<ProcessGroup>,
     status: Option<ExitStatus>,
     stdout: ChildStdout,
     printed: usize,
@@ -41,19 +42,19 @@ impl Running {
     /// `name` stands for the program in errors.
     pub fn start(name: &str, mut command: Command, input: String, limits: Limits) -> Result<Self, Error> {
         let mut start = |input: String| {
-            let group = Group::start()?;
+            let group = ProcessGroup::start()?;
             command.process_group(group.id.as_raw_pid());
             let mut child =
                 command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
             let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
             let ((mut stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-            let mut pulse = interval(PULSE);
-            pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            let mut memory_check = interval(MEMORY_CHECK_INTERVAL);
+            memory_check.set_missed_tick_behavior(MissedTickBehavior::Delay);
             Ok(Self {
                 name: name.to_owned(),
                 limits,
                 deadline: Instant::now() + limits.time,
-                pulse,
+                memory_check,
                 child,
                 group: Some(group),
                 status: None,
@@ -89,7 +90,7 @@ impl Running {
                 Some(_) => Ok(false),
                 None => Err(Error::Timeout { program, limit: self.limits.time }),
             },
-            _ = self.pulse.tick() => self.check_memory().await.map(|()| true),
+            _ = self.memory_check.tick() => self.check_memory().await.map(|()| true),
         }
     }
 
@@ -104,22 +105,23 @@ impl Running {
                 () = sleep_until(self.deadline) => {
                     return Err(Error::Timeout { program: self.name, limit: self.limits.time });
                 }
-                _ = self.pulse.tick() => self.check_memory().await?,
+                _ = self.memory_check.tick() => self.check_memory().await?,
             }
         };
-        let stderr = tokio::time::timeout(DRAIN, self.stderr).await;
+        let stderr = tokio::time::timeout(DRAIN_TIMEOUT, self.stderr).await;
         Ok(Exit { status, stderr: stderr.ok().and_then(Result::ok).and_then(Result::ok).unwrap_or_default() })
     }
 
     fn ended(&mut self, status: io::Result<ExitStatus>) -> Result<(), Error> {
         self.status = Some(status.map_err(|source| Error::Io { program: self.name.clone(), source })?);
-        (self.group, self.deadline) = (None, Instant::now() + DRAIN);
+        self.group = None;
+        self.deadline = Instant::now() + DRAIN_TIMEOUT;
         Ok(())
     }
 
     async fn check_memory(&self) -> Result<(), Error> {
         let Some((limit, id)) = self.limits.memory_bytes.zip(self.child.id()) else { return Ok(()) };
-        match tokio::task::spawn_blocking(move || memory::of_family(id)).await {
+        match tokio::task::spawn_blocking(move || memory::of_process_tree(id)).await {
             Ok(bytes) if bytes > limit => Err(Error::Memory { program: self.name.clone(), limit }),
             _ => Ok(()),
         }

@@ -15,7 +15,7 @@ const CRATE: &str = env!("CARGO_CRATE_NAME");
 /// `TRIBUNAL_LOG` overrides `default_level` with a level, or with a list such as `info,tribunal::worker=debug`.
 pub fn init(default_level: &str, as_json: bool) {
     let chosen = std::env::var(VARIABLE).ok().filter(|value| !value.trim().is_empty());
-    let (levels, complaint) = match chosen.as_deref().map(levels) {
+    let (levels, parse_error) = match chosen.as_deref().map(levels) {
         Some(Ok(levels)) => (levels, None),
         Some(Err(error)) => (EnvFilter::new(default_level), Some(error)),
         None => (EnvFilter::new(default_level), None),
@@ -31,7 +31,7 @@ pub fn init(default_level: &str, as_json: bool) {
         layer.with_ansi(colour).with_target(false).boxed()
     };
     let installed = tracing_subscriber::registry().with(levels).with(ours).with(lines).try_init();
-    if let (Ok(()), Some(error)) = (installed, complaint) {
+    if let (Ok(()), Some(error)) = (installed, parse_error) {
         tracing::warn!("{VARIABLE} is ignored: {error}; use a level such as `debug`");
     }
 }

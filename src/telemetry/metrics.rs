@@ -17,14 +17,14 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter<f64, AtomicU64>>;
-type Times = Family<Labels, Histogram, fn() -> Histogram>;
+type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
 
 pub struct Metrics {
     webhooks: Counters,
     attempts: Counters,
     reviews: Counters,
-    review_seconds: Times,
-    stage_seconds: Times,
+    review_seconds: Histograms,
+    stage_seconds: Histograms,
     tokens: Counters,
     dollars: Counters,
     unpriced_calls: Counters,
@@ -35,7 +35,7 @@ pub struct Metrics {
 
 impl Metrics {
     fn new() -> Self {
-        let times = || Times::new_with_constructor(|| Histogram::new(exponential_buckets(0.5, 2.0, 14)));
+        let times = || Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.5, 2.0, 14)));
         let metrics = Self {
             webhooks: Family::default(),
             attempts: Family::default(),
@@ -59,7 +59,7 @@ impl Metrics {
     }
 
     pub fn register(&self, registry: &mut Registry) {
-        registry.register("webhooks", "Webhooks, by the status of the answer", self.webhooks.clone());
+        registry.register("webhooks", "Webhooks, by response status", self.webhooks.clone());
         registry.register("attempts", "Attempts at tasks, by how they ended", self.attempts.clone());
         registry.register("reviews", "Reviews that ran to a report, by outcome", self.reviews.clone());
         registry.register(
@@ -86,12 +86,12 @@ impl Metrics {
         );
         registry.register(
             "rate_limited",
-            "Requests that a rate limit put off, by whose it was",
+            "Requests delayed by a rate limit, by limit",
             self.rate_limited.clone(),
         );
         registry.register(
             "github_requests_remaining",
-            "What GitHub last said was left of an hourly limit",
+            "Requests left in GitHub's hourly rate limit, as last reported",
             self.github_remaining.clone(),
         );
     }
@@ -139,7 +139,7 @@ impl Metrics {
         }
     }
 
-    /// `limit` is `github`, `model`, or `writes` for our own allowance.
+    /// `limit` is `github`, `model`, or `writes` for Tribunal's own write limit.
     pub fn held_back(&self, limit: &str) {
         self.rate_limited.get_or_create(&vec![("limit", limit.to_owned())]).inc();
     }

@@ -1,4 +1,4 @@
-//! What the program tells its operator about itself: logs and metrics.
+//! Logs and metrics.
 
 mod json;
 mod logs;

@@ -1,4 +1,4 @@
-//! Why a server's certificate was refused, from rustls's errors and from the words of child processes.
+//! Why a server's certificate was refused, from rustls's errors and from the output of child processes.
 
 use std::error::Error;
 use std::io;
@@ -55,8 +55,8 @@ const PHRASES: &[(&str, CertificateError)] = &[
 impl CertificateError {
     /// Looks through the causes of a failed request.
     pub fn cause_of(error: &(dyn Error + 'static)) -> Option<Self> {
-        if let Some(rustls::Error::InvalidCertificate(refusal)) = error.downcast_ref() {
-            return Some(Self::from(refusal));
+        if let Some(rustls::Error::InvalidCertificate(error)) = error.downcast_ref() {
+            return Some(Self::from(error));
         }
         // An I/O error's `source` skips the error that it wraps.
         match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
@@ -73,15 +73,15 @@ impl CertificateError {
 }
 
 impl From<&rustls::CertificateError> for CertificateError {
-    fn from(refusal: &rustls::CertificateError) -> Self {
-        use rustls::CertificateError as Refusal;
-        match refusal {
+    fn from(error: &rustls::CertificateError) -> Self {
+        use rustls::CertificateError as RustlsError;
+        match error {
             // A CA that was made again under its old name gives a bad signature.
-            Refusal::UnknownIssuer | Refusal::BadSignature => Self::UnknownIssuer,
-            Refusal::Expired | Refusal::ExpiredContext { .. } => Self::Expired,
-            Refusal::NotValidYet | Refusal::NotValidYetContext { .. } => Self::NotValidYet,
-            Refusal::NotValidForName | Refusal::NotValidForNameContext { .. } => Self::WrongName,
-            Refusal::Other(other) if format!("{other:?}").contains("CaUsedAsEndEntity") => {
+            RustlsError::UnknownIssuer | RustlsError::BadSignature => Self::UnknownIssuer,
+            RustlsError::Expired | RustlsError::ExpiredContext { .. } => Self::Expired,
+            RustlsError::NotValidYet | RustlsError::NotValidYetContext { .. } => Self::NotValidYet,
+            RustlsError::NotValidForName | RustlsError::NotValidForNameContext { .. } => Self::WrongName,
+            RustlsError::Other(other) if format!("{other:?}").contains("CaUsedAsEndEntity") => {
                 Self::CaUsedAsServer
             }
             _ => Self::Invalid,
@@ -95,7 +95,7 @@ mod tests {
 
     #[test]
     fn each_build_of_git_is_understood() {
-        for (words, error) in [
+        for (message, error) in [
             (
                 "SSL certificate problem: unable to get local issuer certificate",
                 CertificateError::UnknownIssuer,
@@ -104,7 +104,7 @@ mod tests {
             ("SSL: no alternative certificate subject name matches target host", CertificateError::WrongName),
             ("server certificate verification failed. CAfile: none CRLfile: none", CertificateError::Invalid),
         ] {
-            assert_eq!(CertificateError::reported_in(words), Some(error));
+            assert_eq!(CertificateError::reported_in(message), Some(error));
         }
         assert_eq!(CertificateError::reported_in("OpenSSL SSL_connect: Connection reset by peer"), None);
     }

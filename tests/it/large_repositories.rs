@@ -1,4 +1,4 @@
-//! Nothing waits for a worktree to be filled or deleted, and no cached search is out of date.
+//! Nothing waits for a worktree to be filled or deleted, no cached search is out of date, and large moves are cheap.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::support::samples::{health_check, parameterise};
-use crate::support::{Checkout, Conclusion, Setup, ToolCall, World};
+use crate::support::{Change, Checkout, Conclusion, Setup, ToolCall, World};
 
 /// A service whose git never finishes filling a worktree.
 async fn with_endless_checkout() -> World {
@@ -74,4 +74,16 @@ async fn a_fixer_that_repeats_a_search_sees_its_edit() {
     let results = checkout.model.requests_by("fixer").pop().unwrap().tool_results;
     assert!(results[0].contains("shop/app.py:17:"), "{results:?}");
     assert_eq!(results[2], "Nothing was found.");
+}
+
+#[tokio::test]
+async fn moving_more_files_than_a_change_may_edit_gets_a_quick_review() {
+    let add = |change: Change, number| change.write(&format!("old/m{number}.py"), format!("x = {number}\n"));
+    let checkout = Checkout::with_base((0..5001).fold(Change::new("Add modules"), add)).await;
+    checkout.git.commit(&Change::new("Move the modules").rename("old", "new"));
+
+    let report = checkout.review(&[]).await.json();
+
+    assert_eq!((&report["outcome"], &report["depth"]), (&json!("passed"), &json!("quick")));
+    assert!(checkout.model.calls() <= 10, "{} calls", checkout.model.calls());
 }

@@ -346,7 +346,7 @@ async fn a_model_that_never_answers_properly_is_given_up() {
     for (answer, calls, cause) in [
         (ToolCall::new("submit_review", json!({ "findings": "none" })).into(), 3, "`findings`"),
         (Answer::Prose(json_in_prose), 3, "prose"),
-        (Answer::Calls(Vec::new()), 3, "never called"),
+        (Answer::Calls(Vec::new()), 3, "three empty replies"),
         (ToolCall::read_file("README.md").into(), 28, "kept reading"),
     ] {
         let checkout = Checkout::of(user_lookup()).await;

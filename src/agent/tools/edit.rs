@@ -1,9 +1,9 @@
-//! The tools with which an implementer changes its draft. Nothing on any disk changes.
+//! The tools with which a fixer changes its draft. Nothing on any disk changes.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Output, Problem};
+use super::output::{Output, ToolError};
 use crate::domain::{FileMode, RepoPath};
 use crate::git::{self, Draft, Edit};
 
@@ -16,7 +16,7 @@ pub struct EditFile {
 }
 
 impl EditFile {
-    pub(super) async fn run(self, draft: &Draft) -> Result<Output, Problem> {
+    pub(super) async fn run(self, draft: &Draft) -> Result<Output, ToolError> {
         let (path, mode, bytes) = existing(draft, &self.path).await?;
         // A model is shown lines without their ends.
         let crlf = |text: &str| text.replace("\r\n", "\n").replace('\n', "\r\n");
@@ -48,10 +48,10 @@ pub struct WriteFile {
 }
 
 impl WriteFile {
-    pub(super) async fn run(self, draft: &Draft) -> Result<Output, Problem> {
+    pub(super) async fn run(self, draft: &Draft) -> Result<Output, ToolError> {
         let path = from_root(&self.path);
         let is_executable =
-            matches!(draft.read(&path).await.map_err(problem)?, Some((FileMode::Executable, _)));
+            matches!(draft.read(&path).await.map_err(tool_error)?, Some((FileMode::Executable, _)));
         let mode = if is_executable { FileMode::Executable } else { FileMode::Regular };
         apply(draft, path, Some((mode, self.content.into_bytes())))
     }
@@ -64,7 +64,7 @@ pub struct DeleteFile {
 }
 
 impl DeleteFile {
-    pub(super) async fn run(self, draft: &Draft) -> Result<Output, Problem> {
+    pub(super) async fn run(self, draft: &Draft) -> Result<Output, ToolError> {
         apply(draft, existing(draft, &self.path).await?.0, None)
     }
 }
@@ -73,28 +73,31 @@ fn from_root(path: &str) -> RepoPath {
     RepoPath::new(path.trim_start_matches("./"))
 }
 
-async fn existing(draft: &Draft, path: &str) -> Result<(RepoPath, FileMode, std::sync::Arc<[u8]>), Problem> {
+async fn existing(
+    draft: &Draft,
+    path: &str,
+) -> Result<(RepoPath, FileMode, std::sync::Arc<[u8]>), ToolError> {
     let path = from_root(path);
-    match draft.read(&path).await.map_err(problem)? {
+    match draft.read(&path).await.map_err(tool_error)? {
         Some((FileMode::Submodule, _)) => Err(mistake("that is a submodule, which cannot be edited")),
         Some((mode, bytes)) => Ok((path, mode, bytes)),
         None => Err(mistake(&format!("there is no file {path} in the repository"))),
     }
 }
 
-fn apply(draft: &Draft, path: RepoPath, file: Option<(FileMode, Vec<u8>)>) -> Result<Output, Problem> {
-    draft.apply(Edit { path, file }).map_err(problem)?;
+fn apply(draft: &Draft, path: RepoPath, file: Option<(FileMode, Vec<u8>)>) -> Result<Output, ToolError> {
+    draft.apply(Edit { path, file }).map_err(tool_error)?;
     Ok(Output::note("Done."))
 }
 
-fn problem(error: git::Error) -> Problem {
+fn tool_error(error: git::Error) -> ToolError {
     match error {
         git::Error::BadPath(_) => mistake(&error.to_string()),
         git::Error::TooLarge { limit } => mistake(&limit.to_string()),
-        _ => Problem::Broken(error.to_string()),
+        _ => ToolError::Internal(error.to_string()),
     }
 }
 
-fn mistake(why: &str) -> Problem {
-    Problem::Mistake(format!("Nothing was changed: {why}."))
+fn mistake(why: &str) -> ToolError {
+    ToolError::InvalidCall(format!("Nothing was changed: {why}."))
 }

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Output, Problem, page};
+use super::output::{Output, ToolError};
+use super::page;
 use crate::change::Patterns;
 use crate::domain::RepoPath;
 use crate::git::{ReadError, Workspace};
@@ -20,14 +21,14 @@ pub struct ListFiles {
 }
 
 impl ListFiles {
-    pub(super) async fn run(self, workspace: &Workspace, room: usize) -> Result<Output, Problem> {
+    pub(super) async fn run(self, workspace: &Workspace, max_bytes: usize) -> Result<Output, ToolError> {
         let files = workspace.files().await?;
-        let listing = tokio::task::spawn_blocking(move || self.list(&files, room));
-        listing.await.map_err(|error| Problem::Broken(error.to_string()))?
+        let listing = tokio::task::spawn_blocking(move || self.list(&files, max_bytes));
+        listing.await.map_err(|error| ToolError::Internal(error.to_string()))?
     }
 
     /// `files` is sorted.
-    fn list(self, files: &[RepoPath], room: usize) -> Result<Output, Problem> {
+    fn list(self, files: &[RepoPath], max_bytes: usize) -> Result<Output, ToolError> {
         let path = self.path.unwrap_or_default();
         let folder = if path == "." { "" } else { path.trim_start_matches("./").trim_end_matches('/') };
         // Models fill in an empty string for what they mean to leave out.
@@ -40,6 +41,6 @@ impl ListFiles {
             .filter(|file| file.is_under(folder) || file.as_str() == folder)
             .filter(|file| glob.as_ref().is_none_or(|glob| glob.matches(file)))
             .collect();
-        Ok(page::of_list(&entries, self.offset, false, room))
+        Ok(page::of_list(&entries, self.offset, false, max_bytes))
     }
 }

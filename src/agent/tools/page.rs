@@ -1,6 +1,6 @@
-//! Cuts what a tool found into pages of bounded size, from which nothing is out of reach.
+//! Splits a tool's result into pages of bounded size. Every part of it can be reached by paging.
 
-use super::{Output, Problem};
+use super::output::{Output, ToolError};
 use crate::domain::text::{count, prefix, shorten};
 
 /// A list is for finding a place, not for reading, so its pages are smaller than a file's.
@@ -14,7 +14,12 @@ pub struct Span {
 }
 
 /// Whole lines, each behind its `label`. Only a line that is longer than a page is cut, and goes on in the next.
-pub fn of_text(text: &str, span: &Span, room: usize, label: fn(usize) -> String) -> Result<Output, Problem> {
+pub fn of_text(
+    text: &str,
+    span: &Span,
+    max_bytes: usize,
+    label: fn(usize) -> String,
+) -> Result<Output, ToolError> {
     let total = text.lines().count();
     if total == 0 {
         return Ok(Output::note("It is empty."));
@@ -22,22 +27,23 @@ pub fn of_text(text: &str, span: &Span, room: usize, label: fn(usize) -> String)
     let first = span.start_line.unwrap_or(1).max(1);
     let last = span.end_line.unwrap_or(total).min(total);
     if first > total {
-        return Err(Problem::Mistake(format!(
+        return Err(ToolError::InvalidCall(format!(
             "start_line is past the end: it has {}.",
             count(total, "line")
         )));
     }
     if last < first {
-        return Err(Problem::Mistake("end_line is before start_line.".to_owned()));
+        return Err(ToolError::InvalidCall("end_line is before start_line.".to_owned()));
     }
 
     let mut data = String::new();
     for (number, line) in (1..=last).zip(text.lines()).skip(first - 1) {
-        let column = span.start_column.filter(|_| number == first).unwrap_or(1);
+        let column = if number == first { span.start_column.unwrap_or(1) } else { 1 };
         let skipped = line.floor_char_boundary(column.saturating_sub(1));
-        let (label, line) = (label(number), line.get(skipped..).unwrap_or_default());
-        let free = room.saturating_sub(data.len() + label.len() + 1);
-        if data.len() + label.len() + line.len() < room {
+        let label = label(number);
+        let line = line.get(skipped..).unwrap_or_default();
+        let free = max_bytes.saturating_sub(data.len() + label.len() + 1);
+        if data.len() + label.len() + line.len() < max_bytes {
             data.extend([&label, line, "\n"]);
         } else if number > first {
             let shown = number - 1;
@@ -61,18 +67,18 @@ pub struct List {
     data: String,
     offset: usize,
     next: usize,
-    room: usize,
+    max_bytes: usize,
 }
 
 impl List {
-    pub fn new(offset: usize, room: usize) -> Self {
-        Self { data: String::new(), offset, next: offset, room: room.min(LIST_BYTES) }
+    pub fn new(offset: usize, max_bytes: usize) -> Self {
+        Self { data: String::new(), offset, next: offset, max_bytes: max_bytes.min(LIST_BYTES) }
     }
 
     /// False if the entry is left for the next page.
     pub fn push(&mut self, entry: &str) -> bool {
-        let entry = shorten(entry, self.room.saturating_sub(1));
-        if self.data.len() + entry.len() >= self.room {
+        let entry = shorten(entry, self.max_bytes.saturating_sub(1));
+        if self.data.len() + entry.len() >= self.max_bytes {
             return false;
         }
         self.data.extend([&entry, "\n"]);
@@ -97,8 +103,8 @@ impl List {
     }
 }
 
-pub fn of_list(entries: &[impl ToString], offset: usize, more: bool, room: usize) -> Output {
-    let mut page = List::new(offset, room);
+pub fn of_list(entries: &[impl ToString], offset: usize, more: bool, max_bytes: usize) -> Output {
+    let mut page = List::new(offset, max_bytes);
     for entry in entries.iter().skip(offset) {
         if !page.push(&entry.to_string()) {
             break;
@@ -118,17 +124,17 @@ mod tests {
     #[test]
     fn following_the_notes_gives_the_whole_text_at_any_page_size() {
         let text = format!("short\n\n{}\n{}last\n", "é🙂x".repeat(40), "middling line\n".repeat(9));
-        for room in 8..300 {
+        for max_bytes in 8..300 {
             let (mut seen, mut start_line, mut start_column) = (String::new(), Some(1), None);
             while start_line.is_some() {
                 let span = Span { start_line, start_column, end_line: None };
-                let page = of_text(&text, &span, room, |_| String::new()).ok().unwrap();
-                assert!(page.data.len() <= room);
+                let page = of_text(&text, &span, max_bytes, |_| String::new()).ok().unwrap();
+                assert!(page.data.len() <= max_bytes);
                 start_line = number_after("start_line", &page.note);
                 start_column = number_after("start_column", &page.note);
                 seen += if start_column.is_some() { page.data.trim_end_matches('\n') } else { &page.data };
             }
-            assert_eq!(seen, text, "pages of {room}");
+            assert_eq!(seen, text, "pages of {max_bytes}");
         }
     }
 

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::output::{Output, ToolError};
 use super::page::{self, Span};
-use super::{Output, Problem};
 use crate::change::Change;
 use crate::domain::{FileStatus, RepoPath};
 use crate::git::Workspace;
@@ -29,22 +29,22 @@ impl ReadFile {
         self,
         workspace: &Workspace,
         change: &Change,
-        room: usize,
-    ) -> Result<Output, Problem> {
+        max_bytes: usize,
+    ) -> Result<Output, ToolError> {
         let Self { path, start_line, end_line, start_column, before } = self;
         let text =
             if before { text_before(workspace, change, &path).await? } else { workspace.read(&path).await? };
-        page::of_text(&text, &Span { start_line, start_column, end_line }, room, |number| {
+        page::of_text(&text, &Span { start_line, start_column, end_line }, max_bytes, |number| {
             format!("{number}\t")
         })
     }
 }
 
 /// A renamed file may be asked for by either name.
-async fn text_before(workspace: &Workspace, change: &Change, path: &str) -> Result<String, Problem> {
+async fn text_before(workspace: &Workspace, change: &Change, path: &str) -> Result<String, ToolError> {
     let file = change.file(&RepoPath::new(path.trim_start_matches("./")));
     if let Some(added) = file.filter(|file| file.status == FileStatus::Added) {
-        return Err(Problem::Mistake(format!(
+        return Err(ToolError::InvalidCall(format!(
             "The change adds {}, so it has no earlier version.",
             added.path
         )));
@@ -64,13 +64,15 @@ pub struct ReadDiff {
 }
 
 impl ReadDiff {
-    pub(super) fn run(self, change: &Change, room: usize) -> Result<Output, Problem> {
+    pub(super) fn run(self, change: &Change, max_bytes: usize) -> Result<Output, ToolError> {
         let Self { path, start_line, start_column } = self;
         let path = RepoPath::new(path.trim_start_matches("./"));
         let diff = change.file_diff(&path).ok_or_else(|| {
-            Problem::Mistake(format!("{path} is not among the changed files under review. Try read_file."))
+            ToolError::InvalidCall(format!(
+                "{path} is not among the changed files under review. Try read_file."
+            ))
         })?;
         // A diff's lines carry the file's own numbers.
-        page::of_text(&diff, &Span { start_line, start_column, end_line: None }, room, |_| String::new())
+        page::of_text(&diff, &Span { start_line, start_column, end_line: None }, max_bytes, |_| String::new())
     }
 }

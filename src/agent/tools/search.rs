@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::output::{Output, ToolError};
 use super::page::{self, List};
-use super::{Output, Problem};
 use crate::domain::text::shorten;
 use crate::git::{self, Match, Workspace};
 
@@ -35,7 +35,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub(super) async fn run(self, workspace: &Workspace, room: usize) -> Result<Output, Problem> {
+    pub(super) async fn run(self, workspace: &Workspace, max_bytes: usize) -> Result<Output, ToolError> {
         let Self { pattern, literal, ignore_case, glob, exclude, context, offset } = self;
         let max_matches = MAX_MATCHES;
         let search =
@@ -43,19 +43,19 @@ impl Search {
         let found = workspace.search(search).await?;
         if context == 0 {
             let entries: Vec<_> = found.matches.iter().map(describe).collect();
-            return Ok(page::of_list(&entries, offset, found.more, room));
+            return Ok(page::of_list(&entries, offset, found.more, max_bytes));
         }
 
         // Context is read only for the files of this page, so every page and every width shares one search.
-        let mut page = List::new(offset, room);
+        let mut page = List::new(offset, max_bytes);
         let remaining = found.matches.get(offset..).unwrap_or_default();
         for matches in remaining.chunk_by(|one, next| one.path == next.path) {
             let Some(first) = matches.first() else { continue };
-            let fits = match workspace.read(first.path.as_str()).await.map_err(Problem::from) {
+            let fits = match workspace.read(first.path.as_str()).await.map_err(ToolError::from) {
                 Ok(text) => push_with_context(&mut page, matches, &text, context.min(MAX_CONTEXT_LINES)),
                 // A file that cannot be read by its name still shows its matches.
-                Err(Problem::Mistake(_)) => matches.iter().all(|found| page.push(&describe(found))),
-                Err(broken) => return Err(broken),
+                Err(ToolError::InvalidCall(_)) => matches.iter().all(|found| page.push(&describe(found))),
+                Err(internal) => return Err(internal),
             };
             if !fits {
                 break;

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::output::{Output, ToolError};
+use super::page;
 use super::search::{LINE_BYTES, MAX_MATCHES, describe};
-use super::{Output, Problem, page};
 use crate::change::{self, Definition};
 use crate::domain::text::shorten;
 use crate::domain::{LineRange, RepoPath};
@@ -39,9 +40,9 @@ struct ParsedFile {
 }
 
 impl FindSymbol {
-    pub(super) async fn run(self, workspace: &Workspace, room: usize) -> Result<Output, Problem> {
+    pub(super) async fn run(self, workspace: &Workspace, max_bytes: usize) -> Result<Output, ToolError> {
         let wanted = segments(&self.name);
-        let own_name = wanted.last().ok_or_else(|| Problem::Mistake("name is empty.".to_owned()))?;
+        let own_name = wanted.last().ok_or_else(|| ToolError::InvalidCall("name is empty.".to_owned()))?;
         let search = git::Search {
             pattern: (*own_name).to_owned(),
             literal: true,
@@ -78,12 +79,13 @@ impl FindSymbol {
             let others = matches.iter().filter(|it| !covered.iter().any(|range| range.contains(it.line)));
             uses.extend(others.map(|it| format!("use: {}", describe(it))));
         }
-        // Whoever asks for a common name wants its definition, and can page on through the uses.
+        // For a common name the definition matters most, so the first page lists few uses.
         let definition_bytes: usize = entries.iter().map(|entry| entry.len() + 1).sum();
         let is_common = self.offset == 0 && !entries.is_empty() && uses.len() > COMMON_NAME_USES;
-        let room = if is_common { room.min(definition_bytes + COMMON_USES_BYTES) } else { room };
+        let max_bytes =
+            if is_common { max_bytes.min(definition_bytes + COMMON_USES_BYTES) } else { max_bytes };
         entries.append(&mut uses);
-        let mut output = page::of_list(&entries, self.offset, found.more, room);
+        let mut output = page::of_list(&entries, self.offset, found.more, max_bytes);
         if found.more || files.len() > MAX_PARSED_FILES {
             output.note += " The name is so common that a definition may be missing or listed as a use.";
         }
@@ -110,16 +112,16 @@ fn append_lines(entry: &mut String, text: &str, range: LineRange) -> u32 {
     last_shown
 }
 
-async fn parse(workspace: &Workspace, path: &RepoPath) -> Result<ParsedFile, Problem> {
-    let text = match workspace.read(path.as_str()).await.map_err(Problem::from) {
+async fn parse(workspace: &Workspace, path: &RepoPath) -> Result<ParsedFile, ToolError> {
+    let text = match workspace.read(path.as_str()).await.map_err(ToolError::from) {
         Ok(text) => text,
         // A file that cannot be read by its name still shows its matches.
-        Err(Problem::Mistake(_)) => return Ok(ParsedFile::default()),
-        Err(broken) => return Err(broken),
+        Err(ToolError::InvalidCall(_)) => return Ok(ParsedFile::default()),
+        Err(internal) => return Err(internal),
     };
     let path = path.clone();
     let parsing = move || ParsedFile { definitions: change::definitions(&path, &text), text };
-    tokio::task::spawn_blocking(parsing).await.map_err(|error| Problem::Broken(error.to_string()))
+    tokio::task::spawn_blocking(parsing).await.map_err(|error| ToolError::Internal(error.to_string()))
 }
 
 /// `Parser::next()`, `Parser.next` and `Parser#next` all give `Parser` and `next`.

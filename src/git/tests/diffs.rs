@@ -1,6 +1,6 @@
 use super::*;
 use crate::domain::FileMode;
-use crate::git::limits::{Limit, MAX_FILE_BYTES, MAX_FILES, MAX_LINES};
+use crate::git::limits::{Limit, MAX_EXACT_RENAMES, MAX_FILE_BYTES, MAX_FILES, MAX_LINES};
 
 fn utf16(text: &str) -> Vec<u8> {
     "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
@@ -183,4 +183,28 @@ async fn a_huge_file_is_refused_unless_it_is_binary() {
 
     fs::rename(repo.path("film.mp4"), repo.path("film.py")).unwrap();
     assert_eq!(limit(&repo).await, Limit::File(RepoPath::new("film.py")));
+}
+
+/// A change that moves this many files to another folder, and adds that many.
+fn moving(moved: usize, added: usize) -> Result<Diff, Error> {
+    let tree = |folder: &str, count: usize| {
+        let file = |number: usize| {
+            let text = if number.is_multiple_of(2) { format!("{number}\n") } else { String::new() };
+            let entry = tree::Entry::in_memory(FileMode::Regular, text.into()).unwrap();
+            (RepoPath::new(format!("{folder}/{number:05}/file.py")), entry)
+        };
+        tree::Tree((0..count).map(file).collect())
+    };
+    let deltas = tree("old", moved).changes_to(&tree("new", moved + added));
+    diff::compute(&contents::Contents { deltas, ..Default::default() }, &[], &[])
+}
+
+#[test]
+fn files_that_only_move_have_a_limit_of_their_own() {
+    let diff = moving(MAX_EXACT_RENAMES, MAX_FILES).unwrap();
+    assert_eq!(diff.files.iter().filter(|file| file.renamed_from.is_some()).count(), MAX_EXACT_RENAMES);
+
+    for (moved, added) in [(MAX_EXACT_RENAMES + 1, MAX_FILES), (10, MAX_FILES + 1)] {
+        assert!(matches!(moving(moved, added), Err(Error::TooLarge { limit: Limit::Files })));
+    }
 }

@@ -42,7 +42,7 @@ async fn a_refused_or_undone_edit_leaves_nothing() {
     for path in ["src", "src/a/b", "../a"] {
         assert!(matches!(draft.apply(write(path, "")), Err(Error::BadPath(_))), "{path}");
     }
-    let large = "x".repeat(draft::MAX_EDITED_BYTES);
+    let large = "x".repeat(limits::MAX_EDITED_BYTES);
     assert!(matches!(draft.apply(write("large", &large)), Err(Error::TooLarge { .. })));
     draft.apply(write("src/a", "b\n")).unwrap();
     draft.apply(write("src/a", "a\n")).unwrap();

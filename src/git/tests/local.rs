@@ -5,9 +5,9 @@ use super::*;
 fn fingerprint(folder: &Path) -> Vec<(PathBuf, SystemTime)> {
     let entries =
         ignore::WalkBuilder::new(folder).standard_filters(false).sort_by_file_path(Path::cmp).build();
-    let stamp =
+    let metadata =
         |entry: ignore::DirEntry| (entry.path().into(), entry.metadata().unwrap().modified().unwrap());
-    entries.map(|entry| stamp(entry.unwrap())).collect()
+    entries.map(|entry| metadata(entry.unwrap())).collect()
 }
 
 async fn refusal(local: Local) -> String {
@@ -204,5 +204,5 @@ async fn a_change_with_two_merge_bases_is_refused() {
     repo.git("merge -q --no-edit mend");
     repo.git("checkout -q topic");
 
-    assert!(matches!(repo.diff().await, Err(Error::Entangled(_))));
+    assert!(matches!(repo.diff().await, Err(Error::MultipleMergeBases(_))));
 }

@@ -6,7 +6,7 @@ use crate::git::worktree::Worktree;
 
 const TOKEN: &str = "ghs_the-installation-token";
 
-const AMPLE: crate::git::Quota = crate::git::Quota { mirrors: u64::MAX, min_free: 0 };
+const NO_QUOTA: crate::git::Quota = crate::git::Quota { mirrors: u64::MAX, min_free: 0 };
 
 struct Host {
     origin: Repo,
@@ -19,7 +19,7 @@ impl Host {
         let data = TempDir::new().unwrap();
         Self {
             origin: Repo::with(&[("a", b"a\n")]),
-            mirrors: Mirrors::new(data.path(), AMPLE, Default::default()).unwrap(),
+            mirrors: Mirrors::new(data.path(), NO_QUOTA, Default::default()).unwrap(),
             data,
         }
     }
@@ -191,7 +191,7 @@ async fn a_running_review_survives_a_force_push_a_sweep_and_garbage_collection()
     host.origin.write("a", "second\n");
     let second = host.check_out(&host.propose(1)).await;
 
-    Mirrors::new(host.data.path(), AMPLE, Default::default()).unwrap().sweep().await;
+    Mirrors::new(host.data.path(), NO_QUOTA, Default::default()).unwrap().sweep().await;
     host.git("gc -q --prune=now");
 
     assert_eq!(outline(&first.diff(&[], &[]).await.unwrap()), ["Modified a -a +first"]);
@@ -290,10 +290,10 @@ async fn failures_say_whether_to_try_again_and_never_hold_the_token() {
 #[tokio::test]
 async fn a_sweep_repacks_a_mirror_after_many_fetches() {
     let host = Host::new();
-    for _ in 0..=upkeep::MAX_PACKS {
+    for _ in 0..=maintenance::MAX_PACKS {
         host.check_out(&host.propose(1)).await.close().await;
     }
-    assert!(host.packs().len() > upkeep::MAX_PACKS);
+    assert!(host.packs().len() > maintenance::MAX_PACKS);
 
     host.mirrors.sweep().await;
 

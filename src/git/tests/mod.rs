@@ -2,6 +2,7 @@
 
 mod diffs;
 mod drafts;
+mod errors;
 mod local;
 mod mirrors;
 mod patches;

@@ -114,7 +114,7 @@ async fn a_script_that_git_calls_binary_is_recovered_or_refused() {
 
     assert_eq!(outline(&diff_in(repo.0.path(), &patch).await), ["Modified run.sh -a +\0b"]);
     let alone = read(TempDir::new().unwrap().path(), &patch).await.unwrap();
-    assert!(matches!(alone.diff(&[], &[]).await, Err(Error::Opaque(_))));
+    assert!(matches!(alone.diff(&[], &[]).await, Err(Error::BinaryInPatch(_))));
 }
 
 #[tokio::test]
@@ -122,7 +122,7 @@ async fn a_file_that_was_text_does_not_pass_as_binary_for_want_of_its_bytes() {
     let repo = Repo::with(&[("hook.custom", b"a\n")]);
     let checkout =
         read(repo.0.path(), b"Binary files a/hook.custom and b/hook.custom differ\n").await.unwrap();
-    assert!(matches!(checkout.diff(&[], &[]).await, Err(Error::Opaque(_))));
+    assert!(matches!(checkout.diff(&[], &[]).await, Err(Error::BinaryInPatch(_))));
 }
 
 #[tokio::test]

@@ -1,12 +1,12 @@
-//! The forms in which clouds and gateways write a maker's model id.
+//! The forms in which clouds and gateways write a vendor's model id.
 
-/// Bedrock's price outside its global profiles, relative to the maker's.
+/// Bedrock's price outside its global profiles, relative to the vendor's.
 const REGIONAL: f64 = 1.1;
 const GOV_CLOUD: f64 = 1.2;
 
 #[derive(Debug, PartialEq)]
 pub struct ModelId {
-    /// As the maker writes it, with the date of its snapshot if it names one.
+    /// As the vendor writes it, with the date of its snapshot if it names one.
     pub name: String,
     /// Present if the id is in Bedrock's form.
     pub bedrock_price_factor: Option<f64>,
@@ -39,7 +39,7 @@ impl ModelId {
 
 /// Reads `[PROFILE.]MAKER.NAME[-v1[:0]]`.
 fn split_bedrock(id: &str) -> Option<(&str, f64)> {
-    let (profile, name) = ["anthropic.", "openai."].iter().find_map(|maker| id.split_once(maker))?;
+    let (profile, name) = ["anthropic.", "openai."].iter().find_map(|vendor| id.split_once(vendor))?;
     let factor = match profile {
         "global." => 1.0,
         "us-gov." => GOV_CLOUD,

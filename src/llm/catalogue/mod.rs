@@ -9,7 +9,6 @@ use rig_core::catalog::{Catalog, ModelSpec};
 use rig_core::providers::{anthropic, gemini, openai};
 use serde::Deserialize;
 
-use super::Dialect;
 use super::pricing::{LongPrompt, Pricing};
 use crate::config::{Effort, Prices};
 use id::ModelId;
@@ -21,12 +20,23 @@ pub const BEDROCK: &str = "aws_bedrock";
 
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// Rig's name for whoever charges these prices.
+    /// Rig's name for the company that charges these prices.
     pub seller: &'static str,
     pub context_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub pricing: Option<Pricing>,
     pub dialect: Dialect,
+}
+
+/// What the catalogue knows about the requests that a model takes. Empty for an unknown model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dialect {
+    /// The vendor's own id of the model, such as `claude-sonnet-5-5` for `us.anthropic.claude-sonnet-5-5`.
+    pub vendor_id: Option<String>,
+    /// The efforts that it accepts, from low to high.
+    pub efforts: Vec<Effort>,
+    /// It caches only up to a `prompt_cache_breakpoint`, as OpenAI's models do from GPT-5.6 on.
+    pub needs_cache_breakpoint: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,27 +61,27 @@ struct Row {
     needs_cache_breakpoint: bool,
 }
 
-/// The three makers' models, by their own ids.
+/// The three vendors' models, by their own ids.
 static MODELS: LazyLock<BTreeMap<String, Entry>> = LazyLock::new(|| {
     let mut models = BTreeMap::new();
     for listed in Catalog::builtin().iter() {
         if [ANTHROPIC, OPENAI, GOOGLE].contains(&listed.provider.vendor()) {
             let mut entry = Entry::from(listed);
-            entry.dialect.maker_id = Some(listed.id.clone());
+            entry.dialect.vendor_id = Some(listed.id.clone());
             models.insert(listed.id.clone(), entry);
         }
     }
     // A test proves that the file parses.
     let file: File = toml::from_str(include_str!("models.toml")).unwrap_or_default();
-    for (maker, rows) in [(ANTHROPIC, file.anthropic), (OPENAI, file.openai), (GOOGLE, file.google)] {
+    for (vendor, rows) in [(ANTHROPIC, file.anthropic), (OPENAI, file.openai), (GOOGLE, file.google)] {
         for row in rows {
-            models.extend(row.ids.iter().map(|id| (id.clone(), row.entry(maker, id))));
+            models.extend(row.ids.iter().map(|id| (id.clone(), row.entry(vendor, id))));
         }
     }
     models
 });
 
-/// The maker's entry for an id in any of its forms. An id in Bedrock's form has Bedrock's prices.
+/// The vendor's entry for an id in any of its forms. An id in Bedrock's form has Bedrock's prices.
 pub fn find(id: &str) -> Option<Entry> {
     let id = ModelId::parse(id);
     let mut entry = MODELS.get(&id.name).or_else(|| MODELS.get(id.undated()?))?.clone();
@@ -87,7 +97,7 @@ pub fn sold_by(seller: &str, id: &str) -> Option<Entry> {
     Catalog::builtin().find(rig_core::providers::registry::ProviderId::catalog(seller)?, id).map(Entry::from)
 }
 
-/// The entry that a `like` setting names: a maker's id, or `SELLER/ID`.
+/// The entry that a `like` setting names: a vendor's id, or `SELLER/ID`.
 pub fn named(like: &str) -> Option<Entry> {
     find(like).or_else(|| Catalog::builtin().resolve(like).map(Entry::from))
 }
@@ -95,22 +105,22 @@ pub fn named(like: &str) -> Option<Entry> {
 /// The name that `like` was most probably meant to be.
 pub fn nearest(like: &str) -> Option<String> {
     let name = ModelId::parse(like).name;
-    let makers = MODELS.keys().rev().map(|id| (strsim::levenshtein(&name, id), id.clone()));
+    let vendor_entry = MODELS.keys().rev().map(|id| (strsim::levenshtein(&name, id), id.clone()));
     let others = Catalog::builtin().iter().map(|listed| {
         (strsim::levenshtein(&name, &listed.id), format!("{}/{}", listed.provider.vendor(), listed.id))
     });
-    makers.chain(others).min_by_key(|(distance, _)| *distance).map(|(_, id)| id)
+    vendor_entry.chain(others).min_by_key(|(distance, _)| *distance).map(|(_, id)| id)
 }
 
 impl Row {
-    fn entry(&self, maker: &'static str, id: &str) -> Entry {
+    fn entry(&self, vendor: &'static str, id: &str) -> Entry {
         Entry {
-            seller: maker,
+            seller: vendor,
             context_tokens: Some(self.context),
             output_tokens: Some(self.output),
             pricing: Some(Pricing { base: self.prices, long_prompt: self.long_prompt }),
             dialect: Dialect {
-                maker_id: Some(id.to_owned()),
+                vendor_id: Some(id.to_owned()),
                 efforts: self.efforts.clone(),
                 needs_cache_breakpoint: self.needs_cache_breakpoint,
             },
@@ -140,7 +150,7 @@ impl From<&ModelSpec> for Entry {
             output_tokens: limit(listed.max_output_tokens),
             pricing: prices.map(Pricing::flat),
             dialect: Dialect {
-                maker_id: None,
+                vendor_id: None,
                 efforts,
                 needs_cache_breakpoint: listed.compat.prompt_cache_options,
             },
@@ -161,7 +171,7 @@ mod tests {
             assert!(row.long_prompt.is_none_or(|long| long.prices.input > row.prices.input), "{:?}", row.ids);
             for id in &row.ids {
                 assert!(ids.insert(id), "{id}");
-                assert_eq!(find(id).unwrap().dialect.maker_id.as_ref(), Some(id));
+                assert_eq!(find(id).unwrap().dialect.vendor_id.as_ref(), Some(id));
             }
         }
     }
@@ -170,7 +180,7 @@ mod tests {
     fn each_form_of_an_id_finds_the_makers_entry_at_its_sellers_price() {
         let arn = "arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.anthropic.claude-opus-5-6";
         let path = "projects/p/locations/global/publishers/google/models/gemini-3.1-pro-preview";
-        for (id, maker_id, input) in [
+        for (id, vendor_id, input) in [
             ("claude-sonnet-5-6", "claude-sonnet-5-6", 2.0),
             ("claude-sonnet-5-6-20261221", "claude-sonnet-5-6", 2.0),
             ("claude-sonnet-5-6@default", "claude-sonnet-5-6", 2.0),
@@ -189,7 +199,7 @@ mod tests {
             (path, "gemini-3.1-pro-preview", 2.0),
         ] {
             let entry = find(id).unwrap_or_else(|| panic!("{id}"));
-            assert_eq!(entry.dialect.maker_id.as_deref(), Some(maker_id));
+            assert_eq!(entry.dialect.vendor_id.as_deref(), Some(vendor_id));
             assert!((entry.pricing.unwrap().base.input - input).abs() < 1e-9, "{id}");
         }
     }

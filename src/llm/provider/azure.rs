@@ -6,7 +6,8 @@ use futures::future::BoxFuture;
 use url::Url;
 
 use super::cache::Cache;
-use super::{CloudProvider, Credential, CredentialError, Help, Route, entra, path_before_route, with_path};
+use super::route::{CloudProvider, Route, path_before_route, with_path};
+use super::{Credential, CredentialError, Help, entra};
 use crate::config::{Api, ModelSettings};
 
 const HELP: Help = Help {

@@ -20,10 +20,10 @@ use url::Url;
 
 use super::cache::{Cache, Expiring};
 use super::error::describe;
-use super::{
-    CloudProvider, Credential, CredentialError, Help, REQUEST_LIFETIME, Route, check_region,
-    path_before_route, plain, url_or, with_path,
+use super::route::{
+    CloudProvider, REQUEST_LIFETIME, Route, check_region, path_before_route, url_or, with_path,
 };
+use super::{Credential, CredentialError, Help, plain};
 use crate::config::{Api, ModelSettings};
 use crate::llm::secrets::Secrets;
 use crate::tls::CertificateError;
@@ -44,9 +44,9 @@ const REREAD_AFTER: Duration = Duration::from_secs(300);
 const KEY_REQUEST: &str = "bedrock.amazonaws.com/?Action=CallWithBearerToken";
 /// How much longer than one run of a coding CLI a short-term key lasts, so that the next runs can share it.
 const KEY_MARGIN: Duration = Duration::from_secs(900);
-const LONGEST_KEY_LIFETIME: Duration = Duration::from_secs(12 * 3600);
+const MAX_KEY_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 /// How the library says that a source is down, in lower case. It gives no type for that.
-const OUTAGE_SIGNS: &[&str] = &[
+const OUTAGE_PHRASES: &[&str] = &[
     "dispatch failure",
     "timed out",
     "timeout",
@@ -102,7 +102,7 @@ impl CloudProvider for Bedrock {
         &HELP
     }
 
-    /// A short-term Bedrock API key. Unlike the credentials that sign it, it opens no other AWS service.
+    /// A short-term Bedrock API key. Unlike the credentials that sign it, it works for no other AWS service.
     fn credential(&self, lifetime: Duration) -> BoxFuture<'_, Result<Credential, CredentialError>> {
         Box::pin(async move { Ok(self.short_term_key.get(lifetime, self.make_key(lifetime)).await?.value) })
     }
@@ -144,7 +144,7 @@ impl Bedrock {
 
     async fn make_key(&self, lifetime: Duration) -> Result<Expiring<Credential>, CredentialError> {
         let credentials = self.credentials.get(lifetime, self.load()).await?.value;
-        let key_lifetime = (lifetime + KEY_MARGIN).min(LONGEST_KEY_LIFETIME);
+        let key_lifetime = (lifetime + KEY_MARGIN).min(MAX_KEY_LIFETIME);
         let key_expires = SystemTime::now() + key_lifetime;
         let expires = credentials.expiry().map_or(key_expires, |expiry| expiry.min(key_expires));
 
@@ -200,7 +200,7 @@ fn classify(error: &CredentialsError) -> CredentialError {
         CredentialsError::CredentialsNotLoaded(_) => CredentialError::Missing(
             "tried the environment, the profile, web identity, the container and the instance".to_owned(),
         ),
-        _ if OUTAGE_SIGNS.iter().any(|sign| lowered.contains(sign)) => CredentialError::Unavailable(cause),
+        _ if OUTAGE_PHRASES.iter().any(|sign| lowered.contains(sign)) => CredentialError::Unavailable(cause),
         _ => CredentialError::Rejected(cause),
     }
 }

@@ -32,12 +32,12 @@ impl<T: Clone> Cache<T> {
         lifetime: Duration,
         load: impl Future<Output = Result<Expiring<T>, CredentialError>>,
     ) -> Result<Expiring<T>, CredentialError> {
-        if let Some(cached) = self.lasting(lifetime) {
+        if let Some(cached) = self.valid_for(lifetime) {
             return Ok(cached);
         }
         let refresh = async {
             let _loading = self.loading.lock().await;
-            if let Some(cached) = self.lasting(lifetime) {
+            if let Some(cached) = self.valid_for(lifetime) {
                 return Ok(cached);
             }
             let loaded = load.await?;
@@ -62,7 +62,7 @@ impl<T: Clone> Cache<T> {
         self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn lasting(&self, lifetime: Duration) -> Option<Expiring<T>> {
+    fn valid_for(&self, lifetime: Duration) -> Option<Expiring<T>> {
         self.latest().filter(|cached| cached.expires > SystemTime::now() + lifetime)
     }
 }

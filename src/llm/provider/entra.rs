@@ -64,7 +64,7 @@ fn chosen_source() -> Result<Option<Source>, CredentialError> {
     })
 }
 
-/// Tries the two sources that the environment shows no sign of.
+/// Tries the two sources that need no environment variable.
 async fn probe(scope: &str, client: &reqwest::Client) -> Result<AccessToken, CredentialError> {
     if let Ok(Ok(token)) =
         tokio::time::timeout(PROBE_TIMEOUT, fetch(Source::ManagedIdentity, scope, client)).await
@@ -85,7 +85,7 @@ async fn fetch(
 }
 
 fn credential(source: Source, client: &reqwest::Client) -> azure_core::Result<Arc<dyn TokenCredential>> {
-    // Whoever calls the model retries.
+    // The model call is retried as a whole.
     let options = |client: reqwest::Client| ClientOptions {
         transport: Some(Transport::new(Arc::new(client))),
         retry: RetryOptions::none(),
@@ -113,11 +113,11 @@ fn credential(source: Source, client: &reqwest::Client) -> azure_core::Result<Ar
         }
         Source::ManagedIdentity => {
             // The identity endpoint is local to the machine, so no proxy can reach it.
-            let direct = Roots::default().client_builder().no_proxy().build();
+            let api_backend = Roots::default().client_builder().no_proxy().build();
             ManagedIdentityCredential::new(Some(ManagedIdentityCredentialOptions {
                 user_assigned_id: variable("AZURE_CLIENT_ID").map(UserAssignedId::ClientId),
                 client_options: options(
-                    direct.map_err(|error| azure_core::Error::new(ErrorKind::Other, error))?,
+                    api_backend.map_err(|error| azure_core::Error::new(ErrorKind::Other, error))?,
                 ),
             }))?
         }

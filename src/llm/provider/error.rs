@@ -15,7 +15,7 @@ pub struct Help {
     pub takes_ca_file: bool,
 }
 
-/// Each text is the cause in a library's words, and may hold a secret.
+/// Each text is a library's error message, and may hold a secret.
 #[derive(Debug)]
 pub enum CredentialError {
     Missing(String),
@@ -26,7 +26,7 @@ pub enum CredentialError {
 }
 
 impl CredentialError {
-    /// `quote` makes a cause fit to be shown.
+    /// `quote` removes secrets from a cause and shortens it.
     pub fn explain(self, help: &Help, quote: impl Fn(&str) -> String) -> Error {
         let Help { name, when_unusable, .. } = help;
         let policy = match self {

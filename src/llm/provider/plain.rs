@@ -1,8 +1,8 @@
-//! A maker's own API, a gateway or a local server: an address, and perhaps a key.
+//! A vendor's own API, a gateway or a local server: an address, and perhaps a key.
 
 use url::Url;
 
-use super::{Route, key, with_path};
+use super::route::{Route, with_path};
 use crate::config::{Api, ModelSettings};
 
 pub fn route(settings: &ModelSettings, api: Api) -> Result<Route, String> {
@@ -13,13 +13,13 @@ pub fn route(settings: &ModelSettings, api: Api) -> Result<Route, String> {
         Api::OpenaiCompatible => None,
     };
     let url = settings.base_url.clone().or(home).ok_or("base_url is missing: give the server's address")?;
-    if key(settings).is_none() && settings.base_url.is_none() {
+    if settings.key().is_none() && settings.base_url.is_none() {
         return Err("api_key is missing: set it, or api_key_file".to_owned());
     }
     Ok(Route { url: with_path(&url, &base_path(&url, api)), key_headers: key_headers(api), cloud: None })
 }
 
-/// The header in which an API's maker takes a key.
+/// The header in which an API's vendor takes a key.
 pub fn key_headers(api: Api) -> &'static [&'static str] {
     match api {
         Api::Anthropic => &["x-api-key"],

@@ -11,10 +11,8 @@ use serde_json::Value;
 
 use super::cache::{Cache, Expiring};
 use super::error::{causes, describe};
-use super::{
-    CloudProvider, Credential, CredentialError, Help, REQUEST_LIFETIME, Route, check_region, key, url_or,
-    with_path,
-};
+use super::route::{CloudProvider, REQUEST_LIFETIME, Route, check_region, url_or, with_path};
+use super::{Credential, CredentialError, Help};
 use crate::config::{Api, ModelSettings};
 use crate::tls::CertificateError;
 
@@ -66,7 +64,7 @@ pub fn route(settings: &ModelSettings, api: Api) -> Result<Route, String> {
         }
         Some(_) => return Err("project must be the project's id or number, not its display name".to_owned()),
         // A key for Gemini belongs to a project already.
-        None if api == Api::Gemini && key(settings).is_some() => version.clone(),
+        None if api == Api::Gemini && settings.key().is_some() => version.clone(),
         None => return Err("project is missing: give the Google Cloud project's id".to_owned()),
     };
     let publisher_path = match api {

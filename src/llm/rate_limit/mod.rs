@@ -1,5 +1,5 @@
-//! Paces all calls to one provider: how many are in flight, how many tokens a minute they use, and when to send again
-//! after a 429. The calls of the oldest job go first.
+//! Rate-limits all calls to one provider: how many are in flight, how many tokens a minute they use, and when to send
+//! again after a 429. The calls of the oldest job go first.
 
 mod bucket;
 mod headers;
@@ -14,11 +14,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 pub use self::headers::ReportedLimit;
+pub use self::state::MAX_RATE_LIMIT_WAIT;
 use self::state::{QueueKey, State, Wait};
-
-/// Limits per minute recover well within this. A provider that asks for a longer wait, or that accepts no call to a model for
-/// this long, counts as unavailable.
-pub const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
 pub struct RateLimiter {
     state: Mutex<State>,
@@ -58,17 +55,17 @@ impl RateLimiter {
     ) -> Permit<'a> {
         let mut changes = self.changed.subscribe();
         let queued = Queued { limiter: self, key: self.state().enqueue(queued_at) };
-        let mut reported = "";
+        let mut reported = None;
         loop {
             changes.mark_unchanged();
             let Some(Wait { until, reason }) = self.state().try_start(queued.key, tokens) else {
                 return Permit { limiter: self, model, tokens, is_accepted: false };
             };
-            if reason != reported {
+            if reported != Some(reason) {
                 waiting(reason);
-                reported = reason;
+                reported = Some(reason);
             }
-            let until = until.unwrap_or_else(|| Instant::now() + LONGEST_PAUSE);
+            let until = until.unwrap_or_else(|| Instant::now() + MAX_RATE_LIMIT_WAIT);
             timeout_at(until, changes.changed()).await.ok();
         }
     }

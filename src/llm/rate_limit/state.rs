@@ -6,8 +6,12 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use super::bucket::Bucket;
-use super::{LONGEST_PAUSE, ReportedLimit};
+use super::headers::ReportedLimit;
 use crate::domain::progress::{WAITING_FOR_RATE_LIMIT, WAITING_FOR_SLOT};
+
+/// Limits per minute recover well within this. A provider that asks for a longer wait, or that accepts no call to a
+/// model for this long, counts as unavailable.
+pub const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(120);
 
 /// The first pause after a 429 that names no time. Each further one in a row doubles it.
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -15,7 +19,7 @@ const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const FIRST_MINIMUM_PAUSE: Duration = Duration::from_millis(50);
 const MAX_BACKOFF: Duration = Duration::from_secs(20);
 /// For this long after a pause, a call is sent only once the one before it was accepted.
-const CAUTIOUS_PERIOD: Duration = Duration::from_secs(60);
+const RECOVERY_PERIOD: Duration = Duration::from_secs(60);
 
 /// When the call's job was queued, and a number that keeps a job's calls in order.
 pub type QueueKey = (SystemTime, u64);
@@ -88,7 +92,7 @@ impl State {
     /// Starts the call, or says what it has to wait for.
     pub fn try_start(&mut self, key: QueueKey, tokens: u64) -> Option<Wait> {
         let now = Instant::now();
-        self.throttle.take_if(|throttle| now > throttle.paused_until + CAUTIOUS_PERIOD);
+        self.throttle.take_if(|throttle| now > throttle.paused_until + RECOVERY_PERIOD);
         if self.in_flight >= self.concurrent_calls {
             return Some(Wait { until: None, reason: WAITING_FOR_SLOT });
         }
@@ -148,10 +152,10 @@ impl State {
             bucket.add(tokens as f64);
         }
         // Such a wait is for a daily quota, often of one model, so the provider's other models are not paused.
-        if retry_after.is_some_and(|wait| wait > LONGEST_PAUSE) {
+        if retry_after.is_some_and(|wait| wait > MAX_RATE_LIMIT_WAIT) {
             return false;
         }
-        if self.model(model).record_refusal() >= LONGEST_PAUSE {
+        if self.model(model).record_refusal() >= MAX_RATE_LIMIT_WAIT {
             return false;
         }
         let now = Instant::now();
@@ -185,7 +189,9 @@ impl ModelState {
         let now = Instant::now();
         let others_are_running = self.running > 1;
         let first = match self.refused {
-            Some((first, latest)) if !others_are_running && now - latest <= LONGEST_PAUSE + MAX_BACKOFF => {
+            Some((first, latest))
+                if !others_are_running && now - latest <= MAX_RATE_LIMIT_WAIT + MAX_BACKOFF =>
+            {
                 first
             }
             _ => now,

@@ -1,4 +1,6 @@
 use super::*;
+use crate::config::Effort;
+use crate::llm::routing::DEFAULT_MODEL;
 
 fn spec(provider: &str, model: &str, more: &str) -> Spec {
     Spec::of(&toml::from_str(&format!("provider = '{provider}'\nmodel = '{model}'\n{more}")).unwrap())
@@ -102,7 +104,7 @@ fn like_takes_everything_from_the_entry_that_it_names() {
 fn a_listed_gateway_has_its_own_prices_and_the_makers_dialect() {
     let url = "base_url = 'https://openrouter.ai/api/v1'";
     let claude = spec("openai-compatible", "anthropic/claude-sonnet-5.5", url);
-    assert_eq!(claude.dialect.maker_id.as_deref(), Some(DEFAULT_MODEL));
+    assert_eq!(claude.dialect.vendor_id.as_deref(), Some(DEFAULT_MODEL));
     assert_eq!(claude.prices.map(|prices| prices.base.input), Some(2.0));
 }
 

@@ -110,7 +110,7 @@ fn a_content_filter_is_a_refusal() {
         (400, json!({ "innererror": { "code": "ResponsibleAIPolicyViolation" }, "message": "Filtered" })),
         (200, json!({ "code": "cyber_policy", "message": "Filtered" })),
     ] {
-        assert_eq!(sort(status, &[], error).complaint, Some(Complaint::Content("Filtered".to_owned())));
+        assert_eq!(sort(status, &[], error).rejection, Some(Rejection::Content("Filtered".to_owned())));
     }
 }
 
@@ -119,7 +119,7 @@ fn code_that_an_error_echoes_decides_nothing() {
     let echo = "[{'loc': ('body', 'tools'), 'input': 'content_filter, prompt is too long, stream'}]";
     let error = sort(400, &[], json!({ "message": echo }));
     assert_eq!(error.policy, RetryPolicy::GiveUp);
-    assert_eq!(error.complaint, Some(Complaint::Request("'' [{'loc': ('body', 'tools'), ".to_owned())));
+    assert_eq!(error.rejection, Some(Rejection::Request("'' [{'loc': ('body', 'tools'), ".to_owned())));
 }
 
 #[test]

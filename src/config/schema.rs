@@ -19,7 +19,7 @@ pub fn schema_of<T: JsonSchema>() -> Value {
 fn add_file_forms(schema: &mut Value) {
     if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
         properties.values_mut().for_each(add_file_forms);
-        let secrets = properties.iter().filter(|(_, shape)| Shape(shape).is_secret());
+        let secrets = properties.iter().filter(|(_, node)| SchemaNode(node).is_secret());
         for key in secrets.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             let form = json!({ "type": "string", "description": format!("A file that holds `{key}`.") });
             properties.insert(format!("{key}_file"), form);
@@ -32,9 +32,9 @@ fn add_file_forms(schema: &mut Value) {
 
 /// One node of a schema.
 #[derive(Clone, Copy)]
-pub struct Shape<'a>(pub &'a Value);
+pub struct SchemaNode<'a>(pub &'a Value);
 
-impl<'a> Shape<'a> {
+impl<'a> SchemaNode<'a> {
     /// The JSON type, leaving aside that it may be optional.
     pub fn kind(self) -> &'a str {
         let kind = &self.0["type"];
@@ -71,21 +71,22 @@ impl<'a> Shape<'a> {
         if self.is_free_form() {
             return Some(self);
         }
-        let any_key = self.0.get("additionalProperties").filter(|shape| **shape != false);
+        let any_key = self.0.get("additionalProperties").filter(|node| **node != false);
         self.0["properties"].get(key).or(any_key).map(Self)
     }
 
-    /// Names the nearest valid key: one in a table below that is spelled the same, or else the most alike here.
+    /// Suggests a valid key: the same one in a nested table, or else the most similar one here.
     pub fn unknown_key(self, table: &str, key: &str) -> Problem {
         let misplaced =
             self.keys().find(|inner| self.field(inner).is_some_and(|it| it.keys().any(|k| k == key)));
-        let meant =
+        let suggestion =
             misplaced.map(|inner| join(inner, key)).or_else(|| nearest(key, self.keys()).map(Into::into));
-        let hint = meant.map(|meant| format!("; the nearest valid key is `{}`", join(table, &meant)));
+        let hint =
+            suggestion.map(|suggestion| format!("; the nearest valid key is `{}`", join(table, &suggestion)));
         Problem::new(format!("unknown key `{}`{}", join(table, &shorten(key, 80)), hint.unwrap_or_default()))
     }
 
-    /// Checks a value that is not a table, and gives a choice the spelling of the schema.
+    /// Checks a value that is not a table, and normalizes the case of an enum value.
     pub fn check(self, key: &str, value: Value) -> Result<Value, Problem> {
         let must = |what: String| Err(Problem::new(format!("`{key}` must be {what}")));
         let size = match (self.kind(), &value) {

@@ -1,4 +1,4 @@
-//! Counts what each stage, model and role used, for the report.
+//! Counts the tokens, cost and time of each stage, model and role, for the report.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -9,9 +9,9 @@ use crate::telemetry::METRICS;
 
 /// By stage and model, since a fallback model may answer some of a stage's assignments.
 #[derive(Default)]
-pub struct Tally(Mutex<BTreeMap<(Stage, String), Account>>);
+pub struct UsageTracker(Mutex<BTreeMap<(Stage, String), StageTotals>>);
 
-struct Account {
+struct StageTotals {
     roles: BTreeMap<String, Usage>,
     running: usize,
     /// When `running` last rose from zero.
@@ -19,9 +19,9 @@ struct Account {
     busy: Duration,
 }
 
-/// One assignment's usage. It is booked on drop, so an assignment that fails or is cancelled counts too.
-pub struct Meter<'a> {
-    tally: &'a Tally,
+/// One assignment's usage. It is recorded on drop, so an assignment that fails or is cancelled counts too.
+pub struct UsageMeter<'a> {
+    tracker: &'a UsageTracker,
     pub spender: Spender,
     started: Instant,
     counts: Mutex<Counts>,
@@ -34,43 +34,40 @@ struct Counts {
     restored: Usage,
 }
 
-impl Tally {
-    pub fn open(&self, spender: Spender) -> Meter<'_> {
-        let mut accounts = self.accounts();
-        let account = accounts.entry((spender.stage, spender.model.clone())).or_insert_with(|| Account {
-            roles: BTreeMap::new(),
-            running: 0,
-            since: Instant::now(),
-            busy: Duration::ZERO,
+impl UsageTracker {
+    pub fn open(&self, spender: Spender) -> UsageMeter<'_> {
+        let mut totals = self.totals();
+        let stage_totals = totals.entry((spender.stage, spender.model.clone())).or_insert_with(|| {
+            StageTotals { roles: BTreeMap::new(), running: 0, since: Instant::now(), busy: Duration::ZERO }
         });
-        if account.running == 0 {
-            account.since = Instant::now();
+        if stage_totals.running == 0 {
+            stage_totals.since = Instant::now();
         }
-        account.running += 1;
-        Meter { tally: self, spender, started: Instant::now(), counts: Mutex::default() }
+        stage_totals.running += 1;
+        UsageMeter { tracker: self, spender, started: Instant::now(), counts: Mutex::default() }
     }
 
     pub fn stages(&self) -> Vec<StageUsage> {
-        let line = |((stage, model), account): (&(Stage, String), &Account)| StageUsage {
+        let line = |((stage, model), stage_totals): (&(Stage, String), &StageTotals)| StageUsage {
             stage: *stage,
             model: model.clone(),
-            usage: account.roles.values().copied().sum(),
-            seconds: account.busy.as_secs_f64(),
+            usage: stage_totals.roles.values().copied().sum(),
+            seconds: stage_totals.busy.as_secs_f64(),
         };
-        self.accounts().iter().map(line).collect()
+        self.totals().iter().map(line).collect()
     }
 
     pub fn roles(&self) -> Vec<RoleUsage> {
         let line = |(role, usage): (&String, &Usage)| RoleUsage { role: role.clone(), usage: *usage };
-        self.accounts().values().flat_map(|account| account.roles.iter().map(line)).collect()
+        self.totals().values().flat_map(|stage_totals| stage_totals.roles.iter().map(line)).collect()
     }
 
-    fn accounts(&self) -> MutexGuard<'_, BTreeMap<(Stage, String), Account>> {
+    fn totals(&self) -> MutexGuard<'_, BTreeMap<(Stage, String), StageTotals>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Meter<'_> {
+impl UsageMeter<'_> {
     pub fn add(&self, usage: Usage) {
         self.counts().new += usage;
     }
@@ -89,18 +86,18 @@ impl Meter<'_> {
     }
 }
 
-impl Drop for Meter<'_> {
+impl Drop for UsageMeter<'_> {
     fn drop(&mut self) {
         let Spender { stage, model, role } = self.spender.clone();
         let new = self.counts().new;
         if new.calls > 0 {
             METRICS.assignment(stage, new, self.started.elapsed());
         }
-        if let Some(account) = self.tally.accounts().get_mut(&(stage, model)) {
-            *account.roles.entry(role).or_default() += self.usage();
-            account.running -= 1;
-            if account.running == 0 {
-                account.busy += account.since.elapsed();
+        if let Some(stage_totals) = self.tracker.totals().get_mut(&(stage, model)) {
+            *stage_totals.roles.entry(role).or_default() += self.usage();
+            stage_totals.running -= 1;
+            if stage_totals.running == 0 {
+                stage_totals.busy += stage_totals.since.elapsed();
             }
         }
     }

@@ -8,17 +8,17 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::run::{Cli, Heard, Reach, Run, tokens};
+use super::run::{CliAdapter, CliError, Run, RunState, ToolAccess, tokens};
 use crate::agent::schema;
 use crate::domain::Tokens;
 
 const USAGE: [&str; 4] = ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"];
-/// How much of the end of its record is searched for the latest count.
-const RECORD_TAIL_BYTES: u64 = 256 * 1024;
+/// How much of the end of its session log is searched for the latest count.
+const LOG_TAIL_BYTES: u64 = 256 * 1024;
 
 pub struct Codex;
 
-impl Cli for Codex {
+impl CliAdapter for Codex {
     fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()> {
         let settings = settings(run, &run.export_headers(command));
         run.write(".codex/config.toml", &toml::to_string(&settings).map_err(io::Error::other)?)?;
@@ -35,41 +35,46 @@ impl Cli for Codex {
         Ok(())
     }
 
-    fn hear(&self, event: &Value, heard: &mut Heard) {
+    fn handle_event(&self, event: &Value, state: &mut RunState) {
         let item = &event["item"];
         let text = |value: &Value| value.as_str().map(str::to_owned);
         match (event["type"].as_str().unwrap_or_default(), item["type"].as_str().unwrap_or_default()) {
-            ("thread.started", _) => heard.id = text(&event["thread_id"]),
-            ("item.completed", "agent_message") => heard.answer = text(&item["text"]),
+            ("thread.started", _) => state.id = text(&event["thread_id"]),
+            ("item.completed", "agent_message") => state.answer = text(&item["text"]),
             ("item.started", "command_execution") => {
-                heard.activity = text(&item["command"]).map(|it| format!("running {it}"))
+                state.activity = text(&item["command"]).map(|it| format!("running {it}"))
             }
             (_, "file_change") => {
-                heard.activity = text(&item["changes"][0]["path"]).map(|it| format!("editing {it}"))
+                state.activity = text(&item["changes"][0]["path"]).map(|it| format!("editing {it}"))
             }
-            ("turn.completed", _) => (heard.finished, heard.calls) = (true, vec![apart(&event["usage"])]),
+            ("turn.completed", _) => {
+                state.finished = true;
+                state.calls = vec![parse_usage(&event["usage"])];
+            }
             ("turn.failed", _) => {
-                heard.error = Some((None, text(&event["error"]["message"]).unwrap_or_default()))
+                let message = text(&event["error"]["message"]).unwrap_or_default();
+                state.error = Some(CliError { status: None, message });
             }
             _ => {}
         }
     }
 
-    /// Its events tell the usage only when all is over, which is too late to stop it.
-    fn records(&self, home: &Path) -> Option<(Tokens, u64)> {
-        let mut record = home.join(".codex/sessions");
-        while fs::symlink_metadata(&record).ok()?.is_dir() {
-            record = fs::read_dir(record).ok()?.flatten().map(|entry| entry.path()).max()?;
+    /// Its events report usage only at the end, which is too late to stop it.
+    fn logged_usage(&self, home: &Path) -> Option<(Tokens, u64)> {
+        let mut log = home.join(".codex/sessions");
+        while fs::symlink_metadata(&log).ok()?.is_dir() {
+            log = fs::read_dir(log).ok()?.flatten().map(|entry| entry.path()).max()?;
         }
-        let size = fs::symlink_metadata(&record).ok().filter(fs::Metadata::is_file)?.len();
-        let (mut file, mut tail) = (File::open(record).ok()?, Vec::new());
-        file.seek(io::SeekFrom::Start(size.saturating_sub(RECORD_TAIL_BYTES))).ok()?;
-        file.take(RECORD_TAIL_BYTES).read_to_end(&mut tail).ok()?;
+        let size = fs::symlink_metadata(&log).ok().filter(fs::Metadata::is_file)?.len();
+        let mut file = File::open(log).ok()?;
+        let mut tail = Vec::new();
+        file.seek(io::SeekFrom::Start(size.saturating_sub(LOG_TAIL_BYTES))).ok()?;
+        file.take(LOG_TAIL_BYTES).read_to_end(&mut tail).ok()?;
         let tail = String::from_utf8_lossy(&tail);
         let counts = tail.lines().filter(|line| line.contains("total_token_usage"));
         let counts = counts.filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let mut totals: Vec<_> =
-            counts.map(|line| apart(&line["payload"]["info"]["total_token_usage"])).collect();
+            counts.map(|line| parse_usage(&line["payload"]["info"]["total_token_usage"])).collect();
         totals.retain(|total| total.total() > 0);
         totals.dedup();
         Some((*totals.last()?, totals.len() as u64))
@@ -77,7 +82,7 @@ impl Cli for Codex {
 }
 
 /// Codex counts cached tokens as input too.
-fn apart(usage: &Value) -> Tokens {
+fn parse_usage(usage: &Value) -> Tokens {
     let all = tokens(usage, USAGE);
     Tokens {
         input_tokens: all.input_tokens.saturating_sub(all.cache_read_tokens + all.cache_write_tokens),
@@ -87,12 +92,12 @@ fn apart(usage: &Value) -> Tokens {
 
 /// Its plain read-only mode reads the whole machine, and shows its shell the key. This profile does neither.
 fn settings(run: &Run<'_>, header_variables: &BTreeMap<String, String>) -> Value {
-    let has_tools = run.reach != Reach::Nothing;
+    let has_tools = run.tool_access != ToolAccess::NoFiles;
     let mut files = json!({
         ":minimal": "read",
-        ":workspace_roots": { ".": if run.reach == Reach::Edit { "write" } else { "read" } },
+        ":workspace_roots": { ".": if run.tool_access == ToolAccess::Edit { "write" } else { "read" } },
     });
-    for path in &run.installation.files {
+    for path in &run.executable.files {
         files[path.to_string_lossy().as_ref()] = "read".into();
     }
     let mut settings = json!({
@@ -119,13 +124,13 @@ fn settings(run: &Run<'_>, header_variables: &BTreeMap<String, String>) -> Value
             "unbounded_connection_retries": false,
             "shell_tool": has_tools,
         },
-        "projects": { run.room.inner_work().to_string_lossy(): { "trust_level": "untrusted" } },
+        "projects": { run.room.work_as_child().to_string_lossy(): { "trust_level": "untrusted" } },
         "analytics": { "enabled": false },
         "feedback": { "enabled": false },
         "model_providers": { "tribunal": {
             "name": "tribunal",
-            "base_url": run.program.endpoint.base(),
-            "query_params": BTreeMap::from_iter(run.program.endpoint.query()),
+            "base_url": run.backend.endpoint.base(),
+            "query_params": BTreeMap::from_iter(run.backend.endpoint.query()),
             "env_http_headers": header_variables,
             "wire_api": "responses",
             "request_max_retries": 2,
@@ -133,7 +138,7 @@ fn settings(run: &Run<'_>, header_variables: &BTreeMap<String, String>) -> Value
         } },
     });
     if let Some(effort) = run.effort {
-        settings["model_reasoning_effort"] = effort.as_str().into();
+        settings["model_reasoning_effort"] = json!(effort);
     }
     settings
 }

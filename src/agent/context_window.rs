@@ -1,21 +1,28 @@
 //! How a model's context is shared between the briefing, what the tools return, and the answer.
 
-use super::turns::OutputLimit;
 use super::{AnswerTool, tools};
 use crate::llm::{BYTES_PER_TOKEN, Conversation, Model, Spec, Tool};
 
 /// Kept free for the loop's own notes and the framing of results.
 const MARGIN_TOKENS: u64 = 256;
 
+/// How long an answer may be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OutputLimit {
+    Usual,
+    /// After an answer was cut off.
+    Longest,
+}
+
 /// The bytes that briefing and assignment may take together, for a model that can read the repository.
 pub fn room(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
     let tools: Vec<_> =
         tools::definitions(false).into_iter().chain(answers.iter().map(AnswerTool::tool)).collect();
-    room_with(spec, system, &tools)
+    max_prompt_bytes_with(spec, system, &tools)
 }
 
 /// A third of the free space is left for reading, and for repairs.
-pub(super) fn room_with(spec: &Spec, system: &str, tools: &[Tool]) -> usize {
+pub(super) fn max_prompt_bytes_with(spec: &Spec, system: &str, tools: &[Tool]) -> usize {
     reading_bytes(spec, &Conversation::new(tools, system, "", &["", ""])) / 3 * 2
 }
 

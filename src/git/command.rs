@@ -1,4 +1,4 @@
-//! Runs the git program so that neither the host's settings nor the repository's files have a say in it.
+//! Runs the git program so that neither the host's settings nor the repository's files affect it.
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -11,10 +11,10 @@ use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
+use super::stderr::{Stderr, TOKEN_REFUSED};
 use super::{Error, blocking};
-use crate::domain::text::{one_line, shorten};
 use crate::process;
-use crate::tls::{CertificateError, Roots};
+use crate::tls::Roots;
 
 /// Long enough for the first fetch of a very large repository. A stalled one ends much sooner.
 pub const TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -46,12 +46,12 @@ pub struct Git {
 }
 
 impl Git {
-    /// `git_dir` is named outright, so that git never takes a repository above a damaged one for it.
+    /// `git_dir` is explicit, so that git never falls back to a parent folder's repository if this one is corrupt.
     pub fn new(git_dir: &Path, action: &'static str) -> Self {
         Self::with(git_dir, action, &[])
     }
 
-    /// `settings` outrank the usual ones.
+    /// `settings` override the default ones.
     pub fn with(git_dir: &Path, action: &'static str, settings: &[(&str, &str)]) -> Self {
         let mut command = process::command("git");
         command.env("GIT_DIR", git_dir).envs([
@@ -106,15 +106,10 @@ impl Git {
         if let Some(file) = &bundle {
             self.command.env(CA_VARIABLE, file.path());
         }
-        match self.run().await {
-            Err(Error::Program { action, message }) if message.contains("unable to access") => {
-                Err(match CertificateError::reported_in(&message) {
-                    Some(problem) => Error::Certificate(problem),
-                    None => Error::Program { action, message },
-                })
-            }
-            result => result,
-        }
+        self.run().await.map_err(|error| match error.stderr().and_then(Stderr::certificate_error) {
+            Some(problem) => Error::Certificate(problem),
+            None => error,
+        })
     }
 
     pub async fn run(self) -> Result<(), Error> {
@@ -124,15 +119,15 @@ impl Git {
         }
         let secrets =
             self.secrets.iter().map(ExposeSecret::expose_secret).filter(|secret| !secret.is_empty());
-        let said = one_line(&secrets.fold(exit.stderr, |said, secret| said.replace(secret, "[token]")));
-        let message = if said.is_empty() {
+        let stderr = secrets.fold(exit.stderr, |text, secret| text.replace(secret, "[token]"));
+        let message = if stderr.trim().is_empty() {
             exit.status.to_string()
-        } else if said.contains("could not read Username") && self.secrets.is_empty() {
+        } else if !Stderr(&stderr).needs_credentials() {
+            stderr
+        } else if self.secrets.is_empty() {
             "the repository is private or does not exist; clone it yourself, and name the folder".to_owned()
-        } else if said.contains("could not read Username") {
-            "the server refused the token; check that the App may read the repository's contents".to_owned()
         } else {
-            shorten(&said, 1000)
+            TOKEN_REFUSED.to_owned()
         };
         Err(Error::Program { action: self.action, message })
     }

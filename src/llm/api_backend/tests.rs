@@ -65,10 +65,10 @@ async fn a_stored_reply_continues_the_conversation_with_the_same_bytes() {
         let settings: ModelSettings = toml::from_str(&settings).unwrap();
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let endpoint = Endpoint::new(&settings, &client).unwrap();
-        let direct = Direct::new(&settings, &Spec::of(&settings), endpoint, client);
+        let api_backend = ApiBackend::new(&settings, &Spec::of(&settings), endpoint, client);
         let exchange = async |conversation: &Conversation| {
             let options = CallOptions { max_output: 1000, effort: None };
-            tokio::join!(direct.call(conversation, options, Arc::default()), serve(&listener, &events))
+            tokio::join!(api_backend.call(conversation, options, Arc::default()), serve(&listener, &events))
         };
         let tools = [Tool { name: "search", description: "Searches.", schema: json!({ "type": "object" }) }];
         let opening = || Conversation::new(&tools, "System", "Briefing", &["Assignment"]);
@@ -81,8 +81,8 @@ async fn a_stored_reply_continues_the_conversation_with_the_same_bytes() {
             let Stop::Finished(calls) = reply.stop.clone() else { panic!("{provider}: {:?}", reply.stop) };
             assert_eq!(calls[0].arguments(), Some(json!({ "z": 1.5, "a": "é" })));
             let mut conversation = opening();
-            conversation.hear(reply);
-            conversation.resolve(&calls[0], Ok("Found".to_owned()));
+            reply.append_to(&mut conversation);
+            conversation.add_tool_result(&calls[0], Ok("Found".to_owned()));
             let body = String::from_utf8(exchange(&conversation).await.1).unwrap();
             assert!(body.contains("c2lnbmVk") && body.contains("Found"), "{body}");
             continued.push((body, conversation.fingerprint(), conversation.tokens()));

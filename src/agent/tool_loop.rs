@@ -1,9 +1,10 @@
 //! The tool loop. Every turn ends it, uses up a turn of reading, or uses up a retry, so it always ends.
 
-use super::talk::Cue;
-use super::tools::{Repository, Request};
-use super::turns::{OutputLimit, Turns};
-use super::{Answer, Failure, Overflow, schema, window};
+use super::assignment::Instruction;
+use super::context_window::OutputLimit;
+use super::tools::{Repository, Request, ToolError};
+use super::turns::TurnRunner;
+use super::{Answer, Failure, Overflow, context_window, schema};
 use crate::domain::text::shorten;
 use crate::llm::{Conversation, Stop, Tool, ToolCall};
 
@@ -12,9 +13,9 @@ const READING_TURNS: u32 = 25;
 const READING_TURNS_AFTER_OBJECTION: u32 = 5;
 const EDITING_TURNS: u32 = 60;
 const CALLS_PER_TURN: usize = 16;
-const RESULT_BYTES: usize = 40_000;
+const MAX_RESULT_BYTES: usize = 40_000;
 /// With less space than this, a result says too little to be worth a turn.
-const SMALLEST_RESULT_BYTES: usize = 1000;
+const MIN_RESULT_BYTES: usize = 1000;
 
 const NO_CALL: &str = include_str!("../../prompts/agent/no_call.md");
 const CUT_OFF: &str = include_str!("../../prompts/agent/cut_off.md");
@@ -22,21 +23,21 @@ const BROKEN: &str = include_str!("../../prompts/agent/broken.md");
 const REPAIR: &str = include_str!("../../prompts/agent/repair.md");
 const LAST_TURN: &str = include_str!("../../prompts/agent/last_turn.md");
 
-pub struct Dialogue<'a> {
-    pub(super) turns: Turns<'a>,
+pub struct ToolLoop<'a> {
+    pub(super) turns: TurnRunner<'a>,
     repository: Option<&'a Repository>,
     tools: &'a [Tool],
     conversation: Conversation,
     reading_turns: u32,
     output_limit: OutputLimit,
     /// The calls of the last answer's turn, which have no results yet.
-    answered: Vec<ToolCall>,
+    pending_calls: Vec<ToolCall>,
 }
 
 /// How many more retries of each kind are allowed on the way to one answer.
 struct RetryBudget {
     repairs: u32,
-    nudges: u32,
+    reminders: u32,
     cut_offs: u32,
     empty_replies: u32,
 }
@@ -50,9 +51,9 @@ fn unusable(what: impl std::fmt::Display) -> Failure {
     Failure::Unusable(format!("the model {what}"))
 }
 
-impl<'a> Dialogue<'a> {
+impl<'a> ToolLoop<'a> {
     pub(super) fn new(
-        turns: Turns<'a>,
+        turns: TurnRunner<'a>,
         repository: Option<&'a Repository>,
         tools: &'a [Tool],
         conversation: Conversation,
@@ -64,64 +65,67 @@ impl<'a> Dialogue<'a> {
             conversation,
             reading_turns: 0,
             output_limit: OutputLimit::Usual,
-            answered: Vec::new(),
+            pending_calls: Vec::new(),
         }
     }
 
-    /// Goes on until a valid answer comes.
-    pub(super) async fn answer<T: Answer>(&mut self, cue: Cue<'_>) -> Result<T, Failure> {
-        let answered = std::mem::take(&mut self.answered);
+    /// Runs turns until the model gives a valid answer.
+    pub(super) async fn answer<T: Answer>(&mut self, instruction: Instruction<'_>) -> Result<T, Failure> {
+        let pending_calls = std::mem::take(&mut self.pending_calls);
         let edits = self.repository.is_some_and(|repository| repository.draft.is_some());
         self.reading_turns = if edits { EDITING_TURNS } else { READING_TURNS };
-        match cue {
-            Cue::Begin => {}
-            Cue::Objection(objection) => {
+        match instruction {
+            Instruction::Start => {}
+            Instruction::Objection(objection) => {
                 self.reading_turns = READING_TURNS_AFTER_OBJECTION;
-                self.respond::<T>(&answered, Err(objection)).await?;
+                self.respond::<T>(&pending_calls, Some(Err(objection))).await?;
             }
-            Cue::Sequel(text) => {
-                self.respond::<T>(&answered, Ok("Recorded.")).await?;
-                self.conversation.say(text);
+            Instruction::FollowUp(text) => {
+                self.respond::<T>(&pending_calls, Some(Ok("Recorded."))).await?;
+                self.conversation.add_user_text(text);
             }
         }
-        let mut retries = RetryBudget { repairs: 2, nudges: 2, cut_offs: 1, empty_replies: 2 };
+        let mut retries = RetryBudget { repairs: 2, reminders: 2, cut_offs: 1, empty_replies: 2 };
         loop {
-            let calls = self.calls::<T>(&mut retries).await?;
-            let mut feedback = String::new();
+            let calls = self.next_tool_calls::<T>(&mut retries).await?;
+            let mut feedback = None;
             match self.submission::<T>(&calls) {
                 Some(Ok(answer)) => {
-                    self.answered = calls;
+                    self.pending_calls = calls;
                     return Ok(answer);
                 }
                 Some(Err(problem)) => {
                     use_retry(&mut retries.repairs, || {
                         unusable(format!("gave no valid answer ({problem})"))
                     })?;
-                    feedback = note::<T>(REPAIR).replace("{problem}", &problem);
+                    feedback = Some(fill_tool_name::<T>(REPAIR).replace("{problem}", &problem));
                 }
                 None if self.is_full() => {
-                    use_retry(&mut retries.nudges, || Failure::Overflow(Overflow::TooLong))?
+                    use_retry(&mut retries.reminders, || Failure::Overflow(Overflow::TooLong))?
                 }
                 None if self.reading_turns == 0 => {
-                    use_retry(&mut retries.nudges, || unusable("kept reading and never gave its answer"))?;
+                    use_retry(&mut retries.reminders, || unusable("kept reading and never gave its answer"))?;
                 }
                 None => {}
             }
-            self.respond::<T>(&calls, Err(&feedback)).await?;
+            self.respond::<T>(&calls, feedback.as_deref().map(Err)).await?;
         }
     }
 
-    /// Goes on until a whole turn with tool calls comes. A turn that is not whole never enters the history.
-    async fn calls<T: Answer>(&mut self, retries: &mut RetryBudget) -> Result<Vec<ToolCall>, Failure> {
+    /// Asks until a complete turn has tool calls. An incomplete turn never enters the history.
+    async fn next_tool_calls<T: Answer>(
+        &mut self,
+        retries: &mut RetryBudget,
+    ) -> Result<Vec<ToolCall>, Failure> {
         loop {
             let reply = self.turns.next(&self.conversation, self.output_limit).await?;
             let advice = match reply.stop.clone() {
                 Stop::Finished(calls) => {
-                    self.conversation.hear(reply);
+                    reply.append_to(&mut self.conversation);
                     if !calls.is_empty() {
                         return Ok(calls);
                     }
-                    use_retry(&mut retries.nudges, || {
+                    use_retry(&mut retries.reminders, || {
                         unusable(format!(
                             "answered in prose and never called {}; it must support tools",
                             T::TOOL
@@ -152,14 +156,14 @@ impl<'a> Dialogue<'a> {
                 Stop::ContextFull => return Err(Failure::Overflow(Overflow::TooLong)),
                 Stop::Refused(reason) => return Err(Failure::Refused(reason)),
             };
-            self.conversation.say(&note::<T>(advice));
+            self.conversation.add_user_text(&fill_tool_name::<T>(advice));
         }
     }
 
-    /// The answer that a turn tries to give, if it tries.
+    /// The submitted answer, or why it is invalid. `None` if the turn submits nothing.
     fn submission<T: Answer>(&self, calls: &[ToolCall]) -> Option<Result<T, String>> {
-        let mut right = calls.iter().filter(|call| call.name() == T::TOOL);
-        match (right.next(), right.next()) {
+        let mut submissions = calls.iter().filter(|call| call.name() == T::TOOL);
+        match (submissions.next(), submissions.next()) {
             // An edit that failed would go unseen.
             (Some(_), None)
                 if calls.iter().any(|call| self.offers(call) && Request::EDITING.contains(&call.name())) =>
@@ -176,23 +180,31 @@ impl<'a> Dialogue<'a> {
         }
     }
 
-    /// Gives each call its result, which for an answer is `feedback`, and says so when reading is over.
+    /// Adds each call's result, which for a submitted answer is `feedback`. Tells the model when it must stop reading.
     async fn respond<T: Answer>(
         &mut self,
         calls: &[ToolCall],
-        feedback: Result<&str, &str>,
+        feedback: Option<Result<&str, &str>>,
     ) -> Result<(), Failure> {
         for (nth, call) in calls.iter().enumerate() {
-            let result = if self.is_answer(call) {
+            let result = if let Some(feedback) = feedback
+                && self.is_answer(call)
+            {
                 feedback.map(str::to_owned).map_err(str::to_owned)
             } else if self.reading_turns == 0 || self.is_full() {
                 Err("Not run: you can read no more.".to_owned())
             } else if nth >= CALLS_PER_TURN {
                 Err(format!("Not run: a turn takes {CALLS_PER_TURN} calls at most."))
             } else {
-                self.read(call, calls.len().min(CALLS_PER_TURN) - nth).await?
+                match self.run_tool(call, calls.len().min(CALLS_PER_TURN) - nth).await {
+                    Ok(text) => Ok(text),
+                    Err(ToolError::InvalidCall(mistake)) => Err(mistake),
+                    Err(ToolError::Internal(cause)) => {
+                        return Err(Failure::Unusable(format!("the repository could not be read: {cause}")));
+                    }
+                }
             };
-            self.conversation.resolve(call, result);
+            self.conversation.add_tool_result(call, result);
         }
         self.reading_turns = self.reading_turns.saturating_sub(1);
         let limit = match self.reading_turns {
@@ -200,25 +212,26 @@ impl<'a> Dialogue<'a> {
             0 => "your turns are used up",
             _ => return Ok(()),
         };
-        self.conversation.say(&note::<T>(LAST_TURN).replace("{limit}", limit));
+        self.conversation.add_user_text(&fill_tool_name::<T>(LAST_TURN).replace("{limit}", limit));
         Ok(())
     }
 
-    /// `sharers` is the number of this turn's calls that have yet to get their part of the free space.
-    async fn read(&self, call: &ToolCall, sharers: usize) -> Result<Result<String, String>, Failure> {
-        let request = Request::parse(call.name(), call.arguments()).filter(|_| self.offers(call));
-        let (request, repository) = match request.zip(self.repository) {
-            Some((Ok(request), repository)) => (request, repository),
-            Some((Err(problem), _)) => return Ok(Err(format!("The call is not valid: {problem}."))),
-            None => {
+    /// `calls_left` is the number of this turn's calls that still share the free space.
+    async fn run_tool(&self, call: &ToolCall, calls_left: usize) -> Result<String, ToolError> {
+        let (request, repository) = match (Request::parse(call.name(), call.arguments()), self.repository) {
+            (Some(request), Some(repository)) if self.offers(call) => (request, repository),
+            _ => {
                 let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
                 let name = shorten(call.name(), 64);
-                return Ok(Err(format!("There is no tool {name:?}. The tools are {}.", names.join(", "))));
+                let message = format!("There is no tool {name:?}. The tools are {}.", names.join(", "));
+                return Err(ToolError::InvalidCall(message));
             }
         };
+        let request = request
+            .map_err(|problem| ToolError::InvalidCall(format!("The call is not valid: {problem}.")))?;
         self.turns.caller.report(&request.activity());
         // One share is held back, so that a single large file leaves space for a next question.
-        let max_bytes = (self.free_bytes() / (sharers + 1)).clamp(SMALLEST_RESULT_BYTES, RESULT_BYTES);
+        let max_bytes = (self.free_bytes() / (calls_left + 1)).clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES);
         repository.run(request, max_bytes).await
     }
 
@@ -231,14 +244,14 @@ impl<'a> Dialogue<'a> {
     }
 
     fn is_full(&self) -> bool {
-        self.free_bytes() < SMALLEST_RESULT_BYTES
+        self.free_bytes() < MIN_RESULT_BYTES
     }
 
     fn free_bytes(&self) -> usize {
-        window::reading_bytes(self.turns.caller.model.spec(), &self.conversation)
+        context_window::reading_bytes(self.turns.caller.model.spec(), &self.conversation)
     }
 }
 
-fn note<T: Answer>(template: &str) -> String {
+fn fill_tool_name<T: Answer>(template: &str) -> String {
     template.replace("{tool}", T::TOOL)
 }

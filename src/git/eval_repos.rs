@@ -1,10 +1,10 @@
-//! Makes the repositories of evaluation cases that name an address or a file instead of a folder.
+//! Creates the repositories of evaluation cases that name a URL or a patch series instead of a folder.
 
 use std::path::{Path, PathBuf};
 
 use git2::{Oid, Repository};
 
-use super::program::Git;
+use super::command::Git;
 use super::{Error, Folder, Scratch};
 use crate::domain::text::{digest, prefix};
 use crate::tls::Roots;
@@ -20,7 +20,7 @@ pub async fn fetch_public(
     let copy = cache.join(format!("{}.git", prefix(&digest([url]), 16)));
     std::fs::create_dir_all(&copy).map_err(Error::io(&copy))?;
     Repository::init_bare(&copy)?;
-    let id = |name: &str| Oid::from_str(name).ok().filter(|_| name.len() == 40);
+    let id = |name: &str| if name.len() == 40 { Oid::from_str(name).ok() } else { None };
     let is_here = |name: &str| {
         id(name).is_some_and(|id| Repository::open_bare(&copy).is_ok_and(|repo| repo.find_commit(id).is_ok()))
     };
@@ -48,7 +48,8 @@ pub async fn fetch_public(
 
 /// The repository that the output of `git format-patch --root` describes. The same file gives the same commits.
 pub async fn from_series(file: &Path) -> Result<Folder, Error> {
-    let (file, folder) = (file.canonicalize().map_err(Error::io(file))?, Scratch::default().folder()?);
+    let file = file.canonicalize().map_err(Error::io(file))?;
+    let folder = Scratch::default().folder()?;
     Repository::init_opts(folder.path(), git2::RepositoryInitOptions::new().external_template(false))?;
     let committer = [
         ("user.name", "Tribunal"),

@@ -72,9 +72,9 @@ pub const THROTTLED: &[&str] =
     &["rate_limit", "too_many_requests", "resource_exhausted", "throttlingexception", "servicequotaexceeded"];
 
 /// Errors that would have had a status of 4xx, had the server not already sent 200.
-pub const OUR_FAULT: &[&str] =
+pub const CLIENT_ERROR: &[&str] =
     &["invalid_", "authentication_", "permission_", "billing_", "not_found", "validationexception"];
 
 /// How coding CLIs say that their provider is down.
-pub const OUT_OF_REACH: &[&str] =
+pub const UNREACHABLE: &[&str] =
     &["connect", "high demand", "overloaded", "timed out", "error sending request"];

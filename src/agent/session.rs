@@ -3,49 +3,41 @@
 use std::pin::pin;
 use std::sync::atomic::Ordering;
 
-use super::coder::Session;
-use super::dialogue::Dialogue;
+use super::assignment::Instruction;
+use super::caller::Caller;
+use super::cli::CliSession;
+use super::tool_loop::ToolLoop;
 use super::{Answer, Failure};
 use crate::domain::{Event, Usage};
 
-pub enum Talk<'a> {
-    Direct(Box<Dialogue<'a>>),
-    Coder(Box<Session<'a>>),
+pub enum AgentSession<'a> {
+    ToolLoop(Box<ToolLoop<'a>>),
+    Cli(Box<CliSession<'a>>),
 }
 
-/// What the model is told before it answers.
-#[derive(Clone, Copy)]
-pub(super) enum Cue<'a> {
-    /// Its assignment, which it has already.
-    Begin,
-    /// What is wrong with its last answer.
-    Objection(&'a str),
-    /// More work, now that its last answer has been acted on.
-    Sequel(&'a str),
-}
-
-impl<'a> Talk<'a> {
-    /// The answer to the assignment, or with a `sequel` to that. The model remembers all that went before.
-    pub async fn next<T: Answer>(&mut self, sequel: Option<&str>) -> Result<T, Failure> {
-        let (progress, label) = (self.caller().progress.clone(), self.caller().label.clone());
+impl<'a> AgentSession<'a> {
+    /// The answer to the assignment, or to `follow_up` if there is one. The model sees the whole conversation.
+    pub async fn next<T: Answer>(&mut self, follow_up: Option<&str>) -> Result<T, Failure> {
+        let progress = self.caller().progress.clone();
+        let label = self.caller().label.clone();
         progress(Event::Started { label: label.clone() });
-        let result = self.answer(sequel.map_or(Cue::Begin, Cue::Sequel)).await;
+        let result = self.answer(follow_up.map_or(Instruction::Start, Instruction::FollowUp)).await;
         progress(Event::ended(label, result.as_ref().err()));
         result
     }
 
-    /// The first answer, and a second if `check` objects to it and the model manages another. `follow_up_failed` is
-    /// told why it did not.
-    pub(super) async fn conclude<T: Answer, F: Future<Output = Option<String>>>(
+    /// The first answer, and a second one if `check` objects to it. If the second fails for good, `follow_up_failed`
+    /// gets the reason and the first is returned alone.
+    pub(super) async fn answer_with_check<T: Answer, F: Future<Output = Option<String>>>(
         &mut self,
         check: impl FnOnce(T) -> F,
         follow_up_failed: impl FnOnce(Failure),
     ) -> Result<Vec<T>, Failure> {
-        let first: T = self.answer(Cue::Begin).await?;
+        let first: T = self.answer(Instruction::Start).await?;
         let Some(objection) = check(first.clone()).await else {
             return Ok(vec![first]);
         };
-        match self.answer(Cue::Objection(&objection)).await {
+        match self.answer(Instruction::Objection(&objection)).await {
             Ok(second) => Ok(vec![first, second]),
             Err(
                 failure @ (Failure::Overflow(_)
@@ -64,13 +56,14 @@ impl<'a> Talk<'a> {
         self.caller().usage()
     }
 
-    async fn answer<T: Answer>(&mut self, cue: Cue<'_>) -> Result<T, Failure> {
-        let (timer, is_out_of_time) = (self.caller().timer.clone(), self.caller().is_out_of_time);
-        timer.share_waits();
+    async fn answer<T: Answer>(&mut self, instruction: Instruction<'_>) -> Result<T, Failure> {
+        let timer = self.caller().timer.clone();
+        let is_out_of_time = self.caller().is_out_of_time;
+        timer.sync_wait_time();
         let answer = async {
             match self {
-                Self::Direct(dialogue) => dialogue.answer(cue).await,
-                Self::Coder(session) => session.answer(cue).await,
+                Self::ToolLoop(tool_loop) => tool_loop.answer(instruction).await,
+                Self::Cli(session) => session.answer(instruction).await,
             }
         };
         let result = {
@@ -86,14 +79,14 @@ impl<'a> Talk<'a> {
             }
             result
         };
-        timer.share_waits();
+        timer.sync_wait_time();
         result
     }
 
-    fn caller(&self) -> &super::caller::Caller<'a> {
+    fn caller(&self) -> &Caller<'a> {
         match self {
-            Self::Direct(dialogue) => &dialogue.turns.caller,
-            Self::Coder(session) => &session.caller,
+            Self::ToolLoop(tool_loop) => &tool_loop.turns.caller,
+            Self::Cli(session) => &session.caller,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::run::{Cli, Heard, Reach, Run, activity, tokens};
+use super::run::{CliAdapter, CliError, Run, RunState, ToolAccess, activity, tokens};
 use crate::config::Cloud;
 use crate::llm::VERTEX_DEFAULT_REGION;
 
@@ -14,16 +14,16 @@ const USAGE: [&str; 4] =
 
 pub struct ClaudeCode;
 
-impl Cli for ClaudeCode {
+impl CliAdapter for ClaudeCode {
     fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()> {
         command.args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
         // Without these, a checkout's hooks, servers and key helper run, and its settings choose where the key goes.
         command.args(["--restricted", "--safe-mode", "--setting-sources", ""]);
         command.args(["--strict-mcp-config", "--disable-slash-commands"]);
-        command.args(match run.reach {
-            Reach::Nothing => &["--tools", "", "--permission-mode", "dontAsk"][..],
-            Reach::Read => &["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"],
-            Reach::Edit => &[
+        command.args(match run.tool_access {
+            ToolAccess::NoFiles => &["--tools", "", "--permission-mode", "dontAsk"][..],
+            ToolAccess::Read => &["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"],
+            ToolAccess::Edit => &[
                 "--tools",
                 "Read,Grep,Glob,Edit,Write",
                 "--permission-mode",
@@ -36,7 +36,7 @@ impl Cli for ClaudeCode {
         command.args(["--json-schema", &run.schema.to_string()]);
         command.args(run.resume.iter().flat_map(|id| ["--resume", id]));
         if let Some(effort) = run.effort {
-            command.args(["--effort", effort.as_str()]);
+            command.args(["--effort", &effort.to_string()]);
         }
         set_provider(run, command);
         command.envs([
@@ -47,31 +47,32 @@ impl Cli for ClaudeCode {
         Ok(())
     }
 
-    fn hear(&self, event: &Value, heard: &mut Heard) {
-        heard.id = event["session_id"].as_str().map(str::to_owned).or(heard.id.take());
+    fn handle_event(&self, event: &Value, state: &mut RunState) {
+        state.id = event["session_id"].as_str().map(str::to_owned).or(state.id.take());
         let inner = &event["event"];
         match (event["type"].as_str(), inner["type"].as_str()) {
-            (_, Some("message_start")) => heard.calls.push(tokens(&inner["message"]["usage"], USAGE)),
+            (_, Some("message_start")) => state.calls.push(tokens(&inner["message"]["usage"], USAGE)),
             (_, Some("message_delta")) => {
-                if let Some(call) = heard.calls.last_mut() {
+                if let Some(call) = state.calls.last_mut() {
                     // A delta's counts are the message's totals, where it has them.
                     *call = *call + (tokens(&inner["usage"], USAGE) - *call);
                 }
             }
             (Some("assistant"), _) => {
                 let mut blocks = event["message"]["content"].as_array().into_iter().flatten();
-                heard.activity = blocks.find_map(|block| activity(&block["name"], &block["input"]));
+                state.activity = blocks.find_map(|block| activity(&block["name"], &block["input"]));
             }
             (Some("result"), _) => {
-                let streamed = heard.calls.iter().fold(Default::default(), |sum, call| sum + *call);
+                let streamed = state.calls.iter().fold(Default::default(), |sum, call| sum + *call);
                 let unstreamed = tokens(&event["usage"], USAGE) - streamed;
-                heard.calls.extend((unstreamed.total() > 0).then_some(unstreamed));
+                state.calls.extend((unstreamed.total() > 0).then_some(unstreamed));
                 // After an API error the subtype is still `success`.
-                heard.finished = event["is_error"] == false && event["subtype"] == "success";
-                heard.answer = event.get("structured_output").map(Value::to_string);
-                let words = event["result"].as_str().or(event["subtype"].as_str()).unwrap_or_default();
-                heard.error =
-                    (!heard.finished).then(|| (event["api_error_status"].as_u64(), words.to_owned()));
+                state.finished = event["is_error"] == false && event["subtype"] == "success";
+                state.answer = event.get("structured_output").map(Value::to_string);
+                let message_text = event["result"].as_str().or(event["subtype"].as_str()).unwrap_or_default();
+                let status = event["api_error_status"].as_u64();
+                state.error =
+                    (!state.finished).then(|| CliError { status, message: message_text.to_owned() });
             }
             _ => {}
         }
@@ -80,24 +81,25 @@ impl Cli for ClaudeCode {
 
 /// On a cloud it is told which one, since it then leaves out the beta features that only Anthropic's own API takes.
 fn set_provider(run: &Run<'_>, command: &mut Command) {
-    let (program, base) = (run.program, run.program.endpoint.base());
-    let mut headers = program.endpoint.headers().clone();
-    match program.cloud {
+    let backend = run.backend;
+    let base = backend.endpoint.base();
+    let mut headers = backend.endpoint.headers().clone();
+    match backend.cloud {
         None => {
             command.env("ANTHROPIC_BASE_URL", base).env("ANTHROPIC_API_KEY", run.key());
         }
         Some(Cloud::Bedrock) => {
             command.env("CLAUDE_CODE_USE_BEDROCK", "1").env("AWS_BEARER_TOKEN_BEDROCK", run.key());
             command.env("ANTHROPIC_BEDROCK_BASE_URL", base.strip_suffix("/anthropic").unwrap_or(&base));
-            command.env("AWS_REGION", program.region.as_deref().unwrap_or_default());
+            command.env("AWS_REGION", backend.region.as_deref().unwrap_or_default());
             // It must not find credentials of its own on the instance.
             command.env("AWS_EC2_METADATA_DISABLED", "true");
         }
         Some(Cloud::Vertex) => {
             command.env("CLAUDE_CODE_USE_VERTEX", "1").env("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1");
             command.env("ANTHROPIC_VERTEX_BASE_URL", base);
-            command.env("ANTHROPIC_VERTEX_PROJECT_ID", program.project.as_deref().unwrap_or_default());
-            command.env("CLOUD_ML_REGION", program.region.as_deref().unwrap_or(VERTEX_DEFAULT_REGION));
+            command.env("ANTHROPIC_VERTEX_PROJECT_ID", backend.project.as_deref().unwrap_or_default());
+            command.env("CLOUD_ML_REGION", backend.region.as_deref().unwrap_or(VERTEX_DEFAULT_REGION));
             headers = run.all_headers();
         }
         Some(Cloud::Azure) => {

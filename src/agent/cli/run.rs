@@ -1,4 +1,4 @@
-//! One run of a coding CLI: reserve its share, start it, follow its events, and stop it if it passes the share.
+//! One run of a coding CLI: reserve its share of the budget, start it, read its events, and stop it if it overspends.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,60 +15,65 @@ use crate::agent::caller::{Admitted, Caller};
 use crate::config::Effort;
 use crate::domain::text::one_line;
 use crate::domain::{Exhausted, Spend, Tokens, Usage};
-use crate::llm::{Credential, Program, Spec, estimate_tokens};
-use crate::process::{self, Exit, Installation, Room, Running};
+use crate::llm::{CliBackend, Credential, Spec, estimate_tokens};
+use crate::process::{self, Executable, Exit, Room, Running};
 
 const NODE_CA_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
 
 /// What differs between the CLIs.
-pub trait Cli: Sync {
+pub trait CliAdapter: Sync {
     /// Adds the arguments and the environment, and writes the settings. Flags are never remembered, so a resumed
     /// run gets all of them again.
     fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()>;
 
-    fn hear(&self, event: &Value, heard: &mut Heard);
+    fn handle_event(&self, event: &Value, state: &mut RunState);
 
-    /// The tokens and calls of the whole conversation, for a CLI that writes them down rather than tell them.
-    fn records(&self, _home: &Path) -> Option<(Tokens, u64)> {
+    /// The tokens and calls of the whole conversation, for a CLI that logs them to a file instead of printing them.
+    fn logged_usage(&self, _home: &Path) -> Option<(Tokens, u64)> {
         None
     }
 }
 
 /// What its tools may do with the files.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    Nothing,
+pub enum ToolAccess {
+    NoFiles,
     Read,
     Edit,
 }
 
 pub struct Run<'a> {
-    pub program: &'a Program,
+    pub backend: &'a CliBackend,
     /// Is fetched when the run is about to start.
     pub credential: Option<Credential>,
     pub effort: Option<Effort>,
     pub spec: &'a Spec,
     pub room: Room<'a>,
-    pub installation: &'a Installation,
-    pub reach: Reach,
+    pub executable: &'a Executable,
+    pub tool_access: ToolAccess,
     pub system: String,
     pub schema: Value,
     pub resume: Option<String>,
 }
 
-/// What a run's events have told so far.
+/// What a run's events have reported so far.
 #[derive(Default)]
-pub struct Heard {
+pub struct RunState {
     pub id: Option<String>,
     /// One entry for each call to the model.
     pub calls: Vec<Tokens>,
     pub activity: Option<String>,
     /// The last thing that the model said.
     pub answer: Option<String>,
-    /// Its last turn was whole. The exit code does not tell.
+    /// Its last turn completed. The exit code does not show this.
     pub finished: bool,
-    /// A provider's status, and the CLI's words.
-    pub error: Option<(Option<u64>, String)>,
+    pub error: Option<CliError>,
+}
+
+pub struct CliError {
+    /// The provider's HTTP status, if the CLI reports it separately.
+    pub status: Option<u64>,
+    pub message: String,
 }
 
 impl Run<'_> {
@@ -84,7 +89,7 @@ impl Run<'_> {
 
     /// The operator's headers, and those that carry the credential.
     pub fn all_headers(&self) -> HeaderMap {
-        let mut headers = self.program.endpoint.headers().clone();
+        let mut headers = self.backend.endpoint.headers().clone();
         if let Some(credential) = &self.credential {
             headers.extend(credential.headers.clone());
         }
@@ -104,7 +109,7 @@ impl Run<'_> {
 
     /// Gives the CLI the roots that Tribunal trusts, in a file that it can see from inside the sandbox.
     fn export_roots(&self, command: &mut Command) -> io::Result<()> {
-        if let Some(bundle) = self.program.roots.bundle(NODE_CA_VARIABLE) {
+        if let Some(bundle) = self.backend.roots.bundle(NODE_CA_VARIABLE) {
             let file = self.write("roots.pem", &bundle)?;
             command.env(NODE_CA_VARIABLE, &file).env("SSL_CERT_FILE", &file);
         }
@@ -121,66 +126,68 @@ impl Run<'_> {
             }
         }
         file.parent().map(std::fs::create_dir_all).transpose()?;
-        std::fs::write(file, text).map(|()| self.room.inner_home().join(name))
+        std::fs::write(file, text).map(|()| self.room.home_as_child().join(name))
     }
 
     /// Gives the conversation's id, and the answer if it is a JSON object.
-    pub async fn carry_out(
+    pub async fn execute(
         mut self,
-        cli: &dyn Cli,
+        adapter: &dyn CliAdapter,
         prompt: String,
         caller: &Caller<'_>,
         share: Spend,
     ) -> Result<(String, Option<Value>), Failure> {
-        let (endpoint, spec) = (&self.program.endpoint, self.spec);
+        let endpoint = &self.backend.endpoint;
         let used = watch::Sender::new(Usage::default());
         // The call that is in flight when a run breaks off is never reported. It holds at least the prompt.
         let tokens = Tokens { input_tokens: estimate_tokens(&prompt), ..Tokens::default() };
-        let in_flight = Usage { calls: 1, tokens, cost_usd: spec.cost(tokens), estimated_calls: 1 };
+        let in_flight = Usage { calls: 1, tokens, cost_usd: self.spec.cost(tokens), estimated_calls: 1 };
         let estimate = || [*used.borrow(), in_flight].into_iter().sum();
-        let Admitted { ticket, mut permit, .. } = caller.admit(&[share], Box::new(estimate)).await?;
+        let Admitted { guard, mut permit, .. } = caller.admit(&[share], Box::new(estimate)).await?;
         permit.accepted();
         // Only now, since a short-lived token could expire during the wait.
-        self.credential = match self.program.credential().await {
+        self.credential = match self.backend.credential().await {
             Ok(credential) => credential,
             Err(error) => {
                 permit.unused();
-                ticket.settle(Spend::default(), Usage::default()).await?;
+                guard.settle(Spend::default(), Usage::default()).await?;
                 return Err(error.into());
             }
         };
-        let mut heard = Heard::default();
-        let (tokens_before, calls_before) = cli.records(&self.room.home()).unwrap_or_default();
+        let mut state = RunState::default();
+        let (tokens_before, calls_before) = adapter.logged_usage(&self.room.home()).unwrap_or_default();
         let spend = |usage: Usage| Spend::new(usage.tokens.total(), usage.cost_usd.unwrap_or(0.0));
-        let mut account = |heard: &mut Heard| {
-            let (tokens, calls) = match cli.records(&self.room.home()) {
+        let mut record_usage = |state: &mut RunState| {
+            let (tokens, calls) = match adapter.logged_usage(&self.room.home()) {
                 Some((tokens, calls)) => (tokens - tokens_before, calls.saturating_sub(calls_before)),
                 None => (
-                    heard.calls.iter().fold(Tokens::default(), |sum, call| sum + *call),
-                    heard.calls.len() as u64,
+                    state.calls.iter().fold(Tokens::default(), |sum, call| sum + *call),
+                    state.calls.len() as u64,
                 ),
             };
             let cost_usd = self.spec.cost_of_calls(tokens, calls);
             let usage = Usage { calls, tokens, cost_usd, estimated_calls: 0 };
             if used.send_replace(usage).calls != calls {
-                ticket.save_estimate();
+                guard.save_estimate();
             }
-            heard.activity.take().iter().for_each(|activity| caller.report(&endpoint.scrub(activity)));
+            if let Some(activity) = state.activity.take() {
+                caller.report(&endpoint.scrub(&activity));
+            }
             spend(usage).fits(share)
         };
-        let ended = self.follow(cli, prompt, &mut heard, &mut account).await;
+        let ended = self.read_events(adapter, prompt, &mut state, &mut record_usage).await;
         let usage = *used.borrow();
         permit.answered(usage.tokens.total());
-        // A run that broke off may have spent more than it told, so then its whole share stays spent.
-        let is_told = match &ended {
+        // A run that broke off may have spent more than it reported, so its whole share then counts as spent.
+        let is_usage_known = match &ended {
             Ok(Some(_)) => {
-                heard.error.is_some() || heard.finished && usage.tokens.total() > 0 || heard.id.is_none()
+                state.error.is_some() || state.finished && usage.tokens.total() > 0 || state.id.is_none()
             }
             Ok(None) | Err(process::Error::Io { .. }) => true,
             Err(_) => false,
         };
-        if is_told {
-            ticket.settle(spend(usage), usage).await?;
+        if is_usage_known {
+            guard.settle(spend(usage), usage).await?;
         }
         let exit = match ended {
             Ok(exit) => exit.ok_or(Exhausted::Share)?,
@@ -189,55 +196,58 @@ impl Run<'_> {
             }
             Err(error) => return Err(Failure::Unusable(error.to_string())),
         };
-        match heard {
-            Heard { error: Some((status, message)), .. } => {
-                Err(self.program.failure(status, &message).into())
+        match state {
+            RunState { error: Some(CliError { status, message }), .. } => {
+                Err(self.backend.failure(status, &message).into())
             }
-            Heard { id: Some(id), finished: true, answer, .. } if exit.status.success() && is_id(&id) => {
+            RunState { id: Some(id), finished: true, answer, .. }
+                if exit.status.success() && is_valid_session_id(&id) =>
+            {
                 // Once more after decoding, since JSON can spell a key in other ways.
                 let answer = answer
                     .as_deref()
-                    .and_then(object_in)
+                    .and_then(extract_json_object)
                     .map(|answer| endpoint.scrub_answer(&answer.to_string()));
                 Ok((id, answer.and_then(|answer| serde_json::from_str(&answer).ok())))
             }
             _ => {
-                let last_words = one_line(exit.stderr.trim().lines().last().unwrap_or_default());
-                let message = format!("it ended without finishing its answer ({}) {last_words}", exit.status);
-                Err(self.program.failure(None, &message).into())
+                let last_line = one_line(exit.stderr.trim().lines().last().unwrap_or_default());
+                let message = format!("it ended without finishing its answer ({}) {last_line}", exit.status);
+                Err(self.backend.failure(None, &message).into())
             }
         }
     }
 
-    /// Nothing if the run was stopped because `account` found it over its share.
-    async fn follow(
+    /// Runs the CLI. Returns `None` if it was stopped because `record_usage` found it over its share of the budget.
+    async fn read_events(
         &self,
-        cli: &dyn Cli,
+        adapter: &dyn CliAdapter,
         prompt: String,
-        heard: &mut Heard,
-        account: &mut (dyn FnMut(&mut Heard) -> bool + Send),
+        state: &mut RunState,
+        record_usage: &mut (dyn FnMut(&mut RunState) -> bool + Send),
     ) -> Result<Option<Exit>, process::Error> {
-        let name = self.program.name();
-        let command = self.room.command(&self.installation.program).and_then(|mut command| {
-            command.env("PATH", &self.installation.search_path);
+        let name = self.backend.name();
+        let command = self.room.command(&self.executable.program).and_then(|mut command| {
+            command.env("PATH", &self.executable.search_path);
             self.export_roots(&mut command)?;
-            cli.prepare(self, &mut command).map(|()| command)
+            adapter.prepare(self, &mut command).map(|()| command)
         });
         let command = command.map_err(|source| process::Error::Io { program: name.clone(), source })?;
-        let mut running = Running::start(&name, command, prompt, self.program.limits)?;
-        let (mut unread, mut goes_on) = (Vec::new(), true);
-        while goes_on {
+        let mut running = Running::start(&name, command, prompt, self.backend.limits)?;
+        let mut unread = Vec::new();
+        let mut is_open = true;
+        while is_open {
             let known = unread.len();
-            goes_on = running.read(&mut unread).await?;
+            is_open = running.read(&mut unread).await?;
             let whole =
                 unread[known..].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| known + at + 1);
-            let lines: Vec<_> = unread.drain(..if goes_on { whole } else { unread.len() }).collect();
+            let lines: Vec<_> = unread.drain(..if is_open { whole } else { unread.len() }).collect();
             for event in
                 lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
             {
-                cli.hear(&event, heard);
+                adapter.handle_event(&event, state);
             }
-            if !account(heard) {
+            if !record_usage(state) {
                 return Ok(None);
             }
         }
@@ -246,20 +256,20 @@ impl Run<'_> {
 }
 
 /// It becomes an argument of the next run.
-fn is_id(id: &str) -> bool {
+fn is_valid_session_id(id: &str) -> bool {
     id.len() <= 100
         && id.starts_with(|c: char| c.is_ascii_alphanumeric())
         && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
 /// Models put a fence or a sentence around their JSON however they are asked. Of two objects, neither is taken.
-fn object_in(text: &str) -> Option<Value> {
+fn extract_json_object(text: &str) -> Option<Value> {
     let fenced = || text.split_once("```json").and_then(|(_, rest)| Some(rest.rsplit_once("```")?.0));
     let braced = || text.get(text.find('{')?..=text.rfind('}')?);
     [braced(), fenced()].into_iter().flatten().find_map(|json| serde_json::from_str(json).ok())
 }
 
-/// A tool's name and what it is used on, for whoever watches.
+/// A tool's name and what it is used on, for progress reports.
 pub fn activity(tool: &Value, arguments: &Value) -> Option<String> {
     let verb = match tool.as_str()?.to_lowercase().as_str() {
         "read" => "reading",
@@ -288,10 +298,10 @@ mod tests {
     #[test]
     fn one_object_is_found_in_prose_and_two_are_not() {
         for text in [r#"{"a": 1}"#, "Here: {\"a\": 1}.", "See `f() {}`:\n```json\n{\"a\": 1}\n```"] {
-            assert_eq!(object_in(text), Some(json!({"a": 1})), "{text}");
+            assert_eq!(extract_json_object(text), Some(json!({"a": 1})), "{text}");
         }
         for text in ["No findings.", r#"{"a": 1} {"a": 2}"#, r#"{"a": [{"b": 1}"#, "}{"] {
-            assert_eq!(object_in(text), None, "{text}");
+            assert_eq!(extract_json_object(text), None, "{text}");
         }
     }
 }

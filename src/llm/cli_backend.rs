@@ -1,16 +1,14 @@
-//! A model that is reached through a coding CLI: which program, with what credential, and within which walls.
+//! A model that is reached through a coding CLI: its program, credential, limits and sandbox.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use url::Url;
-
 use super::endpoint::Endpoint;
-use super::provider::is_mantle;
+
 use super::{Credential, Error};
-use crate::config::{Api, Cloud, Coder, ModelSettings, Settings};
+use crate::config::{CliKind, Cloud, ModelSettings, Settings};
 use crate::domain::Spend;
-use crate::process::{Installation, Limits, Sandbox};
+use crate::process::{Executable, Limits, Sandbox};
 use crate::tls::{CertificateError, Roots};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -24,8 +22,8 @@ pub enum RunMode {
     Local,
 }
 
-pub struct Program {
-    pub coder: Coder,
+pub struct CliBackend {
+    pub kind: CliKind,
     pub endpoint: Endpoint,
     pub limits: Limits,
     pub cloud: Option<Cloud>,
@@ -38,21 +36,21 @@ pub struct Program {
     needs_sandbox: bool,
 }
 
-impl Program {
+impl CliBackend {
     pub(super) fn new(
-        coder: Coder,
+        kind: CliKind,
         model: &ModelSettings,
         endpoint: Endpoint,
         settings: &Settings,
-        venue: RunMode,
+        mode: RunMode,
     ) -> Self {
-        let name = match coder {
-            Coder::ClaudeCode => "claude",
-            Coder::Codex => "codex",
-            Coder::Pi => "pi",
+        let name = match kind {
+            CliKind::ClaudeCode => "claude",
+            CliKind::Codex => "codex",
+            CliKind::Pi => "pi",
         };
         Self {
-            coder,
+            kind,
             endpoint,
             limits: Limits {
                 time: model.timeout_seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
@@ -66,8 +64,8 @@ impl Program {
             command: model.command.clone().unwrap_or_else(|| name.into()),
             share: model.budget_share.unwrap_or(DEFAULT_SHARE),
             // The other two keep their own tools within the working folder.
-            sandbox: (venue == RunMode::Service || coder == Coder::Pi).then(|| settings.sandbox()),
-            needs_sandbox: venue == RunMode::Service && settings.sandbox.required,
+            sandbox: (mode == RunMode::Service || kind == CliKind::Pi).then(|| settings.sandbox()),
+            needs_sandbox: mode == RunMode::Service && settings.sandbox.required,
         }
     }
 
@@ -76,14 +74,14 @@ impl Program {
     }
 
     /// The program's files, and the sandbox if it is to run in one. The error says why it cannot run.
-    pub async fn prepare(&self) -> Result<(Installation, Option<&Sandbox>), String> {
+    pub async fn prepare(&self) -> Result<(Executable, Option<&Sandbox>), String> {
         let name = self.name();
-        let installation = Installation::of(&self.command)
+        let executable = Executable::of(&self.command)
             .ok_or_else(|| format!("`{name}` was not found; install it, or set the model's `command`"))?;
-        let Some(sandbox) = &self.sandbox else { return Ok((installation, None)) };
+        let Some(sandbox) = &self.sandbox else { return Ok((executable, None)) };
         match sandbox.check().await {
-            Ok(()) => Ok((installation, Some(sandbox))),
-            Err(_) if !self.needs_sandbox => Ok((installation, None)),
+            Ok(()) => Ok((executable, Some(sandbox))),
+            Err(_) if !self.needs_sandbox => Ok((executable, None)),
             Err(missing) => {
                 Err(format!("`{name}` was not run, as {missing}, or set sandbox.required = false"))
             }
@@ -104,25 +102,7 @@ impl Program {
     pub fn failure(&self, status: Option<u64>, message: &str) -> Error {
         match CertificateError::reported_in(message) {
             Some(problem) if status.is_none() => Error::of_certificate(problem),
-            _ => Error::of_program(&self.endpoint, status, message),
+            _ => Error::of_cli(&self.endpoint, status, message),
         }
-    }
-}
-
-/// Refuses what a coding CLI has no way to send. The error starts with the name of the setting that is wrong.
-pub(super) fn check_support(settings: &ModelSettings, api: Api, url: &Url) -> Result<(), &'static str> {
-    let Some(coder) = settings.provider.coder() else { return Ok(()) };
-    let needs_query = url.query_pairs().any(|(name, _)| name == "api-version");
-    match (coder, settings.cloud) {
-        (Coder::ClaudeCode | Coder::Pi, _) if needs_query => Err(
-            "base_url has an api-version, which claude-code and pi cannot send; give the address without it",
-        ),
-        (Coder::Pi, Some(Cloud::Vertex)) if api == Api::Anthropic => {
-            Err("cloud is vertex, where pi cannot call Claude; use provider = \"claude-code\" for this model")
-        }
-        (Coder::ClaudeCode, Some(Cloud::Bedrock)) if is_mantle(url) => Err(
-            "base_url is Bedrock's Mantle endpoint, which is not supported with claude-code; leave it out",
-        ),
-        _ => Ok(()),
     }
 }

@@ -10,43 +10,48 @@ use std::sync::Arc;
 use minijinja::context;
 use serde_json::Value;
 
+use super::assignment::Instruction;
 use super::caller::Caller;
 use super::retry::Retries;
-use super::talk::Cue;
 use super::{Answer, Assignment, Failure, Repository, Setup, prompts, schema};
-use crate::config::Coder;
+use crate::config::CliKind;
 use crate::git::{self, Audience, Export, Folder};
-use crate::llm::Program;
+use crate::llm::CliBackend;
 use crate::process::Room;
-use run::{Cli, Reach, Run};
+use run::{CliAdapter, Run, ToolAccess};
 
-const REPAIRS: usize = 2;
+const MAX_REPAIRS: usize = 2;
 const REPAIR: &str = include_str!("../../../prompts/agent/coder_repair.md");
 
 /// One conversation of a CLI, which each run after the first resumes.
-pub struct Session<'a> {
+pub struct CliSession<'a> {
     pub(super) caller: Caller<'a>,
-    program: &'a Program,
+    backend: &'a CliBackend,
     setup: &'a Setup,
-    opening: String,
-    /// Holds its home, and so its memory of the conversation.
+    first_prompt: String,
+    /// Holds the CLI's home folder, where it saves the conversation.
     private: Option<Folder>,
     /// The CLI's own id of the conversation.
     id: Option<String>,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(caller: Caller<'a>, program: &'a Program, setup: &'a Setup, assignment: &Assignment) -> Self {
-        let opening = [&*assignment.briefing, &assignment.handover, &assignment.text];
-        let opening =
-            opening.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n";
-        Self { caller, program, setup, opening, private: None, id: None }
+impl<'a> CliSession<'a> {
+    pub fn new(
+        caller: Caller<'a>,
+        backend: &'a CliBackend,
+        setup: &'a Setup,
+        assignment: &Assignment,
+    ) -> Self {
+        let first_prompt = [&*assignment.briefing, &assignment.handover, &assignment.text];
+        let first_prompt =
+            first_prompt.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n";
+        Self { caller, backend, setup, first_prompt, private: None, id: None }
     }
 
-    pub(super) async fn answer<T: Answer>(&mut self, cue: Cue<'_>) -> Result<T, Failure> {
-        let mut prompt = match cue {
-            Cue::Begin => self.opening.clone(),
-            Cue::Objection(text) | Cue::Sequel(text) => text.to_owned(),
+    pub(super) async fn answer<T: Answer>(&mut self, instruction: Instruction<'_>) -> Result<T, Failure> {
+        let mut prompt = match instruction {
+            Instruction::Start => self.first_prompt.clone(),
+            Instruction::Objection(text) | Instruction::FollowUp(text) => text.to_owned(),
         };
         let mut repairs = 0;
         loop {
@@ -54,13 +59,14 @@ impl<'a> Session<'a> {
             let answer = answer.ok_or_else(|| "it holds no JSON object".to_owned());
             match answer.and_then(|answer| schema::read(Some(answer))) {
                 Ok(answer) => return Ok(answer),
-                Err(problem) if repairs == REPAIRS => {
+                Err(problem) if repairs == MAX_REPAIRS => {
                     return Err(Failure::Unusable(format!(
                         "the coding CLI gave no valid answer ({problem})"
                     )));
                 }
-                Err(problem) => (prompt, repairs) = (REPAIR.replace("{problem}", &problem), repairs + 1),
+                Err(problem) => prompt = REPAIR.replace("{problem}", &problem),
             }
+            repairs += 1;
         }
     }
 
@@ -74,7 +80,7 @@ impl<'a> Session<'a> {
             };
             let was_billed = self.caller.usage().tokens != tokens_before;
             self.caller.wait_to_retry(retries.next_pause(None, was_billed).ok_or(outage)?).await;
-            // With no conversation to resume, the next run must not find this one's records.
+            // With no conversation to resume, the next run must not find this one's session log.
             if self.id.is_none() {
                 self.private = None;
             }
@@ -82,25 +88,27 @@ impl<'a> Session<'a> {
     }
 
     async fn run<T: Answer>(&mut self, prompt: String) -> Result<Option<Value>, Failure> {
-        let (program, repository) = (self.program, self.setup.repository.as_ref());
-        let (installation, sandbox) = program.prepare().await.map_err(Failure::Unusable)?;
+        let backend = self.backend;
+        let repository = self.setup.repository.as_ref();
+        let (executable, sandbox) = backend.prepare().await.map_err(Failure::Unusable)?;
         let private = match &self.private {
             Some(folder) => folder,
-            None => self.private.insert(self.setup.scratch.folder().map_err(no_folder)?),
+            None => self.private.insert(self.setup.scratch.folder().map_err(folder_error)?),
         };
-        let (export, empty) = (self.setup.export().await.map_err(no_folder)?, private.path().join("empty"));
-        std::fs::create_dir_all(&empty).map_err(no_folder)?;
+        let export = self.setup.export().await.map_err(folder_error)?;
+        let empty = private.path().join("empty");
+        std::fs::create_dir_all(&empty).map_err(folder_error)?;
         let draft = repository.and_then(|repository| repository.draft.as_ref());
-        let (cli, schema) = (cli(program.coder), schema::of::<T>());
-        let notes = prompts::CODER.fill(context! {
+        let schema = schema::of::<T>();
+        let notes = prompts::CLI_NOTES.fill(context! {
             has_files => export.is_some(),
             diff => Repository::DIFF_FILE,
             tool => T::TOOL,
-            has_tool => program.coder == Coder::ClaudeCode,
+            has_tool => backend.kind == CliKind::ClaudeCode,
             schema => schema.to_string(),
         });
         let run = Run {
-            program,
+            backend,
             credential: None,
             effort: self.setup.models.effort_of(self.caller.model),
             spec: self.caller.model.spec(),
@@ -109,26 +117,26 @@ impl<'a> Session<'a> {
                 work: export.as_ref().map_or(&empty, |export| export.path()),
                 work_is_writable: draft.is_some(),
                 private: private.path(),
-                installation: &installation.files,
+                installation: &executable.files,
                 network: true,
             },
-            installation: &installation,
-            reach: if draft.is_some() {
-                Reach::Edit
-            } else {
-                repository.map_or(Reach::Nothing, |_| Reach::Read)
+            executable: &executable,
+            tool_access: match (draft, repository) {
+                (Some(_), _) => ToolAccess::Edit,
+                (None, Some(_)) => ToolAccess::Read,
+                (None, None) => ToolAccess::NoFiles,
             },
             system: format!("{}\n\n{notes}", self.setup.system.trim_end()),
             schema,
             resume: self.id.clone(),
         };
-        let result =
-            run.carry_out(cli, prompt, &self.caller, program.share_of(self.setup.ceilings.review)).await;
-        // Whatever became of the run, its edits are kept.
+        let share = backend.share_of(self.setup.ceilings.review);
+        let result = run.execute(adapter_for(backend.kind), prompt, &self.caller, share).await;
+        // The edits are kept even if the run failed.
         if let Some((draft, export)) = draft.zip(export.clone()) {
-            let adopted = draft.adopt(export, |bytes| program.endpoint.scrub_bytes(&bytes)).await;
-            adopted.map_err(|error| {
-                Failure::Unusable(format!("the coding CLI's edits cannot be taken: {error}"))
+            let imported = draft.import_edits(export, |bytes| backend.endpoint.scrub_bytes(&bytes)).await;
+            imported.map_err(|error| {
+                Failure::Unusable(format!("the coding CLI's edits could not be applied: {error}"))
             })?;
         }
         let (id, answer) = result?;
@@ -144,21 +152,21 @@ impl Setup {
         let write = async || {
             let export = Export::of(&repository.workspace(), self.scratch.folder()?, Audience::Model).await?;
             let items: Vec<_> = repository.change.manifest().items.iter().map(|item| item.id).collect();
-            export.note(Repository::DIFF_FILE, &repository.change.portion(&items).diff())?;
+            export.add_file(Repository::DIFF_FILE, &repository.change.portion(&items).diff())?;
             Ok::<_, git::Error>(Arc::new(export))
         };
         repository.export.get_or_try_init(write).await.cloned().map(Some)
     }
 }
 
-fn cli(coder: Coder) -> &'static dyn Cli {
-    match coder {
-        Coder::ClaudeCode => &claude::ClaudeCode,
-        Coder::Codex => &codex::Codex,
-        Coder::Pi => &pi::Pi,
+fn adapter_for(cli: CliKind) -> &'static dyn CliAdapter {
+    match cli {
+        CliKind::ClaudeCode => &claude::ClaudeCode,
+        CliKind::Codex => &codex::Codex,
+        CliKind::Pi => &pi::Pi,
     }
 }
 
-fn no_folder(error: impl std::fmt::Display) -> Failure {
-    Failure::Unusable(format!("the coding CLI's folder could not be made: {error}"))
+fn folder_error(error: impl std::fmt::Display) -> Failure {
+    Failure::Unusable(format!("the coding CLI's folder could not be created: {error}"))
 }

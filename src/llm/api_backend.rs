@@ -1,4 +1,4 @@
-//! A model that Tribunal calls itself, over one of the four wire formats.
+//! A model that Tribunal calls through its HTTP API, over one of the four wire formats.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -15,16 +15,16 @@ use serde_json::json;
 
 use super::adaptation::Adaptation;
 use super::endpoint::Endpoint;
-use super::error::Complaint;
-use super::parameters::Parameters;
+use super::error::Rejection;
+use super::parameters::{CallOptions, Parameters};
 use super::transport::{Http, IdleTimeout};
 use super::{CallMonitor, Conversation, Error, Reply, RetryPolicy, Spec};
-use crate::config::{Api, Effort, ModelSettings};
+use crate::config::{Api, ModelSettings};
 
 const STREAMED_TIMEOUT: Duration = Duration::from_secs(3600);
 const UNSTREAMED_TIMEOUT: Duration = Duration::from_secs(600);
 
-pub struct Direct {
+pub struct ApiBackend {
     spec: Spec,
     endpoint: Arc<Endpoint>,
     client: reqwest::Client,
@@ -35,13 +35,7 @@ pub struct Direct {
     adaptations: Mutex<Vec<Adaptation>>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct CallOptions {
-    pub max_output: u64,
-    pub effort: Option<Effort>,
-}
-
-impl Direct {
+impl ApiBackend {
     pub(super) fn new(
         settings: &ModelSettings,
         spec: &Spec,
@@ -67,25 +61,27 @@ impl Direct {
         monitor: Arc<CallMonitor>,
     ) -> Result<Reply, Error> {
         let usual = Parameters::new(self.endpoint.api, &self.spec, conversation, options, self.streams);
-        let mut on_trial = Vec::new();
+        let mut unconfirmed = Vec::new();
         loop {
-            let parameters = usual.adapted(self.adaptations().iter().chain(&on_trial));
-            let error = match self.send_in_time(conversation, &parameters, &monitor).await {
+            let parameters = usual.adapted(self.adaptations().iter().chain(&unconfirmed));
+            let error = match self.send_with_timeout(conversation, &parameters, &monitor).await {
                 Ok(response) => {
-                    self.remember(on_trial);
+                    self.save_adaptations(unconfirmed);
                     return Ok(Reply::of(&self.endpoint, response, conversation, parameters.max_output));
                 }
                 Err(error) => error,
             };
-            let adaptation = match &error.complaint {
-                Some(Complaint::Content(reason)) => {
+            let adaptation = match &error.rejection {
+                Some(Rejection::Content(reason)) => {
                     return Ok(Reply::blocked(conversation.tokens(), reason.clone()));
                 }
-                Some(Complaint::Request(text)) => Adaptation::for_rejection(text, &parameters),
+                Some(Rejection::Request(text)) => Adaptation::for_rejection(text, &parameters),
                 None => None,
             };
             match adaptation {
-                Some(new) if !on_trial.iter().any(|tried| new.is_same_kind(*tried)) => on_trial.push(new),
+                Some(new) if !unconfirmed.iter().any(|tried| new.is_same_kind(*tried)) => {
+                    unconfirmed.push(new)
+                }
                 _ => return Err(error),
             }
         }
@@ -95,7 +91,7 @@ impl Direct {
         self.adaptations.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn remember(&self, accepted: Vec<Adaptation>) {
+    fn save_adaptations(&self, accepted: Vec<Adaptation>) {
         let mut known = self.adaptations();
         for adaptation in accepted {
             if !known.contains(&adaptation) {
@@ -105,7 +101,7 @@ impl Direct {
         }
     }
 
-    async fn send_in_time(
+    async fn send_with_timeout(
         &self,
         conversation: &Conversation,
         parameters: &Parameters,
@@ -151,7 +147,8 @@ impl Direct {
 
     /// rig's encoder and decoder for the format. Each decoder takes a whole reply as well as a stream's events.
     fn wire(&self, http: Http) -> DynModel<Completion> {
-        let (name, base) = (self.spec.model.as_str(), self.endpoint.base());
+        let name = self.spec.model.as_str();
+        let base = self.endpoint.base();
         match self.endpoint.api {
             Api::Anthropic => {
                 let messages = Messages {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 
 #[derive(Clone, Debug)]
-pub struct Installation {
+pub struct Executable {
     /// With every link resolved.
     pub program: PathBuf,
     pub files: Vec<PathBuf>,
@@ -16,22 +16,22 @@ pub struct Installation {
     pub search_path: OsString,
 }
 
-impl Installation {
+impl Executable {
     pub fn of(name: &Path) -> Option<Self> {
         let program = find(name)?;
         let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
         let mut files = vec![packages.unwrap_or(&program).to_owned()];
-        let node = is_node_script(&program).then(|| find(Path::new("node"))).flatten();
+        let node = if is_node_script(&program) { find(Path::new("node")) } else { None };
         let folder = node.as_deref().and_then(Path::parent);
         files.extend(node.clone().into_iter().chain(folder.map(|bin| bin.with_file_name("lib"))));
         let search_path =
-            std::env::join_paths(folder.map(Path::to_owned).into_iter().chain(folders())).ok()?;
+            std::env::join_paths(folder.map(Path::to_owned).into_iter().chain(path_folders())).ok()?;
         Some(Self { program, files, search_path })
     }
 }
 
-/// Relative entries are passed over, since the working folder may be a stranger's checkout.
-pub(super) fn folders() -> Vec<PathBuf> {
+/// The folders on the `PATH`. Relative ones are skipped, since the working folder may be an untrusted checkout.
+pub(super) fn path_folders() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
 }
@@ -43,7 +43,7 @@ fn find(name: &Path) -> Option<PathBuf> {
 pub(super) fn locate(name: &Path) -> Option<PathBuf> {
     let places = match name.is_absolute() {
         true => vec![name.to_owned()],
-        false => folders().iter().map(|folder| folder.join(name)).collect(),
+        false => path_folders().iter().map(|folder| folder.join(name)).collect(),
     };
     places.into_iter().find(|place| place.is_file() && access(place, Access::EXEC_OK).is_ok())
 }

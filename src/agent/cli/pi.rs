@@ -5,30 +5,30 @@ use std::io;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::run::{Cli, Heard, Reach, Run, activity, tokens};
+use super::run::{CliAdapter, CliError, Run, RunState, ToolAccess, activity, tokens};
 use crate::config::Api;
 
 const KEY: &str = "MODEL_API_KEY";
 
 pub struct Pi;
 
-impl Cli for Pi {
+impl CliAdapter for Pi {
     fn prepare(&self, run: &Run<'_>, command: &mut Command) -> io::Result<()> {
         let provider = provider(run, command);
         run.write(".pi/agent/models.json", &json!({ "providers": { "tribunal": provider } }).to_string())?;
         let system = run.write("system.md", &run.system)?;
         command.args(["--mode", "json", "--model", &format!("tribunal/{}", run.spec.model)]);
         if let Some(effort) = run.effort {
-            command.args(["--thinking", effort.as_str()]);
+            command.args(["--thinking", &effort.to_string()]);
         }
         command.args(["-na", "-ne", "-ns", "-np", "-nc", "--no-themes", "--no-mcp", "--offline"]);
         // Even with `-na`, a checkout's settings could choose this folder.
-        command.arg("--session-dir").arg(run.room.inner_home().join("sessions"));
+        command.arg("--session-dir").arg(run.room.home_as_child().join("sessions"));
         command.arg("--append-system-prompt").arg(system);
-        command.args(match run.reach {
-            Reach::Nothing => &["--no-tools"][..],
-            Reach::Read => &["--tools", "read,grep,find,ls"],
-            Reach::Edit => &["--tools", "read,grep,find,ls,edit,write"],
+        command.args(match run.tool_access {
+            ToolAccess::NoFiles => &["--no-tools"][..],
+            ToolAccess::Read => &["--tools", "read,grep,find,ls"],
+            ToolAccess::Edit => &["--tools", "read,grep,find,ls,edit,write"],
         });
         command.args(run.resume.iter().flat_map(|id| ["--session-id", id]));
         command.env(KEY, run.key()).envs([
@@ -39,19 +39,20 @@ impl Cli for Pi {
         Ok(())
     }
 
-    fn hear(&self, event: &Value, heard: &mut Heard) {
+    fn handle_event(&self, event: &Value, state: &mut RunState) {
         let message = &event["message"];
         match event["type"].as_str().unwrap_or_default() {
-            "session" => heard.id = event["id"].as_str().map(str::to_owned),
-            "tool_execution_start" => heard.activity = activity(&event["toolName"], &event["args"]),
+            "session" => state.id = event["id"].as_str().map(str::to_owned),
+            "tool_execution_start" => state.activity = activity(&event["toolName"], &event["args"]),
             "message_end" if message["role"] == "assistant" => {
-                heard.calls.push(tokens(&message["usage"], ["input", "cacheRead", "cacheWrite", "output"]));
+                state.calls.push(tokens(&message["usage"], ["input", "cacheRead", "cacheWrite", "output"]));
                 let blocks = message["content"].as_array().into_iter().flatten();
-                heard.answer = Some(blocks.filter_map(|block| block["text"].as_str()).collect());
+                state.answer = Some(blocks.filter_map(|block| block["text"].as_str()).collect());
                 // It exits with 0 whatever its provider said.
-                heard.finished = message["stopReason"] == "stop";
-                let words = || message["errorMessage"].as_str().unwrap_or_default().to_owned();
-                heard.error = (message["stopReason"] == "error").then(|| (None, words()));
+                state.finished = message["stopReason"] == "stop";
+                let message_text = || message["errorMessage"].as_str().unwrap_or_default().to_owned();
+                state.error = (message["stopReason"] == "error")
+                    .then(|| CliError { status: None, message: message_text() });
             }
             _ => {}
         }
@@ -60,7 +61,8 @@ impl Cli for Pi {
 
 /// The entry of `models.json`. It names the variables that hold its secrets.
 fn provider(run: &Run<'_>, command: &mut Command) -> Value {
-    let (endpoint, spec) = (&run.program.endpoint, run.spec);
+    let endpoint = &run.backend.endpoint;
+    let spec = run.spec;
     let (api, key_header) = match endpoint.api {
         Api::Anthropic => ("anthropic-messages", "x-api-key"),
         Api::Openai => ("openai-responses", "authorization"),
@@ -68,7 +70,7 @@ fn provider(run: &Run<'_>, command: &mut Command) -> Value {
         Api::Gemini => ("google-generative-ai", "x-goog-api-key"),
     };
     let mut base = endpoint.base();
-    if endpoint.api == Api::Gemini && run.program.cloud.is_none() {
+    if endpoint.api == Api::Gemini && run.backend.cloud.is_none() {
         base.push_str("/v1beta");
     }
     let mut headers = json!({});
