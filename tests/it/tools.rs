@@ -355,7 +355,10 @@ async fn a_model_that_never_answers_properly_is_given_up() {
         let gaps = gaps(&checkout).await;
 
         assert!(gaps.contains(cause), "{gaps}");
-        assert_eq!(checkout.model.requests_by("bugs").len(), calls, "{gaps}");
+        // A prompt whose count happens to be a power of two looks truncated, and starts over with another briefing.
+        let requests = checkout.model.requests_by("bugs");
+        let briefing = &requests.last().unwrap().briefing;
+        assert_eq!(requests.iter().filter(|it| it.briefing == *briefing).count(), calls, "{gaps}");
     }
 }
 
