@@ -46,12 +46,13 @@ pub fn utf16(bytes: &[u8]) -> Option<String> {
     };
     let ([_mark, pairs @ ..], []) = bytes.as_chunks() else { return None };
     let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    // A mark put before a plain script would otherwise turn it into ideographs that nobody can review.
+    // Otherwise a byte-order mark before a plain script would turn it into unreadable ideographs, and hide it from
+    // review.
     let ascii = units.iter().filter(|unit| (1..0x80).contains(*unit)).count();
     let reads_as_code = |run: &[u8]| run.len() >= 16 || run.windows(2).any(|pair| pair == b"<?");
     let is_disguise =
         ascii * 50 < units.len() || bytes.split(|byte| !(b' '..=b'~').contains(byte)).any(reads_as_code);
-    String::from_utf16(&units).ok().filter(|_| !is_disguise)
+    if is_disguise { None } else { String::from_utf16(&units).ok() }
 }
 
 /// A file's name. Different bytes always give different names.

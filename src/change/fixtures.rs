@@ -70,8 +70,8 @@ pub fn seeded(cases: u32) -> Config {
 /// A text before and after, in which most lines are kept and many are alike.
 pub fn any_edit(line: impl Strategy<Value = String>) -> impl Strategy<Value = (String, String)> {
     (prop::collection::vec((line, 0..10), 1..70), any::<bool>()).prop_map(|(lines, is_terminated)| {
-        let without = |fate| lines.iter().filter(move |it| it.1 != fate).map(|it| it.0.as_str());
-        let [old, new] = [0, 1].map(|fate| without(fate).collect::<Vec<_>>().join("\n"));
+        let without = |skipped| lines.iter().filter(move |it| it.1 != skipped).map(|it| it.0.as_str());
+        let [old, new] = [0, 1].map(|skipped| without(skipped).collect::<Vec<_>>().join("\n"));
         (old + "\n", if is_terminated { new + "\n" } else { new })
     })
 }

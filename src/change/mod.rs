@@ -1,13 +1,14 @@
 //! What a change consists of: its manifest, the strategy that suits it, the diff as models see it, and
-//! where a quotation stands in it. Everything here is pure and blocking.
+//! where a quotation is in it. Everything here is pure and blocking.
 
 mod content;
 pub mod context;
 pub mod encoding;
 mod exclude;
+mod file_type;
 mod fix;
 #[cfg(test)]
-mod fixtures;
+pub mod fixtures;
 mod locate;
 mod manifest;
 pub mod parallel;
@@ -25,9 +26,11 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::domain::text::digest;
 use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath, Summarised};
-pub use content::{Content, has_generated_header};
+pub use content::Content;
 pub use exclude::{Exclusions, binary};
+pub use file_type::has_generated_header;
 pub use locate::locate_in;
 use manifest::Analysis;
 pub use patterns::{PatternError, Patterns};
@@ -77,11 +80,13 @@ impl Change {
         let (mut analyses, items_by_file): (Vec<_>, Vec<_>) =
             parallel::map(&files, manifest::analyse).into_iter().unzip();
         let mut views = views_of(&files, &analyses);
-        let (mut items, mut item_ranges, mut summarised) = (Vec::new(), Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut item_ranges = Vec::new();
+        let mut summarised = Vec::new();
         for (file, mut own_items) in items_by_file.into_iter().enumerate() {
             if let Some(reason) = views[file].omitted.clone() {
                 summarised.push(Summarised { path: files[file].path.clone(), reason });
-                own_items = manifest::fit_items_to_summary(own_items, &mut analyses[file], &mut views[file]);
+                own_items = view::fit_items_to_summary(own_items, &mut analyses[file], &mut views[file]);
             }
             item_ranges.push(items.len()..items.len() + own_items.len());
             items.extend(own_items);
@@ -123,6 +128,19 @@ impl Change {
         &self.manifest
     }
 
+    pub fn content_of(&self, path: &RepoPath) -> Content {
+        self.by_path.get(path).map_or(Content::Code, |&file| self.contents[file])
+    }
+
+    /// A digest of the whole change, which a rebase or a reformatting leaves unchanged.
+    pub fn patch_id(&self) -> String {
+        let indices: Vec<usize> = (0..self.files.len()).collect();
+        let ids = parallel::map(&indices, |&file| {
+            manifest::file_patch_id(&self.files[file], &self.analyses[file], self.items_of(file))
+        });
+        digest(ids.into_iter().flatten())
+    }
+
     /// Whether models see a summary in the place of some of this file's diff. Its text is then not for them either.
     pub fn is_summarised(&self, path: &RepoPath) -> bool {
         self.by_path.get(path).is_some_and(|&file| self.views[file].omitted.is_some())
@@ -138,7 +156,7 @@ impl Change {
     }
 
     /// Groups `ids` by file, with the files in the order of their first mention. Repeated and unknown ids
-    /// are passed over.
+    /// are skipped.
     fn select(&self, ids: &[ItemId]) -> Vec<Selection<'_>> {
         let mut selections: Vec<Selection<'_>> = Vec::new();
         let mut positions = HashMap::new();

@@ -34,23 +34,23 @@ const SOURCE_EXTENSIONS: &str = "c cc cpp cs go h java js php py rb rs ts tsx";
 pub fn of(path: &RepoPath) -> Purpose {
     let name = path.file_name().to_ascii_lowercase();
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let in_folder = |names| path.folder().split('/').any(|it| listed(names, &it.to_ascii_lowercase()));
+    let in_folder = |names| path.folder().split('/').any(|it| is_listed(names, &it.to_ascii_lowercase()));
 
     let stem = name.trim_start_matches('.').split('.').next().unwrap_or_default();
     let lists_requirements = extension == "txt" && path.as_str().contains("requirements");
     if marks_package(path)
-        || listed(BUILD_FILES, &name)
-        || listed(BUILD_EXTENSIONS, &extension)
-        || listed(BUILD_STEMS, stem) && !listed(SOURCE_EXTENSIONS, &extension)
+        || is_listed(BUILD_FILES, &name)
+        || is_listed(BUILD_EXTENSIONS, &extension)
+        || is_listed(BUILD_STEMS, stem) && !is_listed(SOURCE_EXTENSIONS, &extension)
         || lists_requirements
         || CI_FOLDERS.split_whitespace().any(|folder| path.is_under(folder))
     {
         Purpose::CiAndPackaging
     } else if in_folder(TEST_FOLDERS) || is_named_as_test(path.file_name()) {
         Purpose::Test
-    } else if listed(PROSE_EXTENSIONS, &extension)
-        || in_folder("doc docs") && !listed(SOURCE_EXTENSIONS, &extension)
-        || listed("authors changelog license notice readme", name.trim_end_matches(".txt"))
+    } else if is_listed(PROSE_EXTENSIONS, &extension)
+        || in_folder("doc docs") && !is_listed(SOURCE_EXTENSIONS, &extension)
+        || is_listed("authors changelog license notice readme", name.trim_end_matches(".txt"))
     {
         Purpose::Documentation
     } else {
@@ -64,18 +64,18 @@ pub fn group(path: &RepoPath) -> Group {
 
 /// Whether the file makes its folder a package.
 pub fn marks_package(path: &RepoPath) -> bool {
-    listed(PACKAGE_FILES, &path.file_name().to_ascii_lowercase())
-        || path.extension().is_some_and(|extension| listed(PACKAGE_EXTENSIONS, extension))
+    is_listed(PACKAGE_FILES, &path.file_name().to_ascii_lowercase())
+        || path.extension().is_some_and(|extension| is_listed(PACKAGE_EXTENSIONS, extension))
 }
 
 pub fn is_named_as_test(name: &str) -> bool {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     stem.starts_with("test_")
-        || listed("conftest test tests", stem)
+        || is_listed("conftest test tests", stem)
         || ["_test", "_tests", "_spec", ".test", ".spec", "Test", "Tests"].iter().any(|it| stem.ends_with(it))
 }
 
-pub fn listed(words: &str, word: &str) -> bool {
+pub fn is_listed(words: &str, word: &str) -> bool {
     words.split_ascii_whitespace().any(|it| it == word)
 }
 

@@ -1,6 +1,6 @@
 //! Binary content under a name or a mode that is always reviewed. It can be neither read nor left out.
 
-use super::content;
+use super::file_type;
 use crate::domain::{Encoding, FileDiff, RepoPath, Side};
 
 /// This much in a whole change is shown to models as it is.
@@ -9,7 +9,7 @@ const MAX_BINARY_BYTES: usize = 32 * 1024;
 /// The files whose changed lines are binary, if together they are too large to show.
 pub fn unreadable_files(files: &[FileDiff]) -> Vec<&RepoPath> {
     let binary: Vec<_> =
-        files.iter().filter(|file| binary_bytes(file) > 0 && !content::is_data(file)).collect();
+        files.iter().filter(|file| binary_bytes(file) > 0 && !file_type::is_data(file)).collect();
     if binary.iter().map(|file| binary_bytes(file)).sum::<usize>() <= MAX_BINARY_BYTES {
         return Vec::new();
     }

@@ -26,7 +26,7 @@ pub enum Command {
         #[arg(long)]
         no_worker: bool,
     },
-    /// Carry out the service's tasks, beside `serve --no-worker` and any number of other workers
+    /// Run the service's tasks, beside `serve --no-worker` and any number of other workers
     Worker,
     /// Review the current branch, uncommitted work included
     Review(ReviewArgs),
@@ -40,7 +40,7 @@ pub enum Command {
     Eval(EvalArgs),
     /// Propose changes to .github/tribunal.toml, from past reviews and what people did with them
     Evolve(EvolveArgs),
-    /// Try the settings, the database, git, the GitHub App, each model and the sandbox, and say what to mend
+    /// Check the settings, the database, git, the GitHub App, each model and the sandbox, and say what to fix
     Doctor,
     /// Copy the service's SQLite database, also while the service runs
     Backup {
@@ -189,14 +189,14 @@ pub struct EvalArgs {
     #[arg(long, value_name = "FILE")]
     pub compare_config: Option<PathBuf>,
     #[command(flatten)]
-    pub trials: Trials,
+    pub eval_options: EvalOptions,
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
     pub format: Format,
 }
 
 /// How cases are run and judged.
 #[derive(clap::Args)]
-pub struct Trials {
+pub struct EvalOptions {
     /// Match by meaning as well as by location, with this one of the operator's models, such as default
     #[arg(long, value_name = "MODEL")]
     pub judge: Option<String>,
@@ -238,7 +238,7 @@ pub struct EvolveArgs {
     #[arg(long, value_name = "FILE")]
     pub cases: Option<PathBuf>,
     #[command(flatten)]
-    pub trials: Trials,
+    pub eval_options: EvalOptions,
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
     pub format: Format,
 }

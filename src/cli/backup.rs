@@ -9,7 +9,7 @@ use crate::config::Settings;
 use crate::store::Store;
 
 pub async fn run(file: &Path, settings: &Settings) -> anyhow::Result<Exit> {
-    ensure!(settings.database_url.is_none(), "the database is PostgreSQL's, so back it up with pg_dump");
+    ensure!(settings.database_url.is_none(), "the database is PostgreSQL, so back it up with pg_dump");
     let folder = &settings.data_dir;
     ensure!(
         Store::exists(folder, None),
@@ -19,9 +19,9 @@ pub async fn run(file: &Path, settings: &Settings) -> anyhow::Result<Exit> {
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
     ensure!(!file.to_string_lossy().ends_with('/'), "{} is a folder's name; name a file", file.display());
     let write = async {
-        // Under its name only once it is whole, and readable by its owner alone.
+        // The copy gets its final name only once it is complete, and only its owner can read it.
         let copy = tempfile::NamedTempFile::new_in(
-            std::path::absolute(file)?.parent().context("it is no file's name")?,
+            std::path::absolute(file)?.parent().context("it is not a file name")?,
         )?;
         Store::back_up(folder, copy.path().to_str().context("its folder's name is not UTF-8")?).await?;
         anyhow::Ok(copy.persist_noclobber(file)?.sync_all()?)

@@ -25,16 +25,19 @@ pub async fn run(args: CrossReviewArgs, settings: &Settings) -> anyhow::Result<E
     }
     let policy = local.policy().await?;
     let judge = async {
-        let (bench, checkout) = (local.bench(&policy), &local.checkout);
+        let context = local.fix_context(&policy);
+        let checkout = &local.checkout;
         let implementer = Implementer::of_change(stated, &checkout.credits().await?);
-        let gates = Gates::local(settings).run(&bench, &checkout.workspace()).await?;
-        fix::review_change(&bench, gates, &contract, &implementer).await
+        let gates = Gates::local(settings).run(&context, &checkout.workspace()).await?;
+        fix::review_change(&context, gates, &contract, &implementer).await
     };
     let mut review = match local.until_interrupted(judge).await? {
         Some(review) => review?,
         None => CrossReview::after(Vec::new(), local.checkout.head().cloned()).stopped("Interrupted."),
     };
-    review.notices.extend(policy.fix.gates.is_empty().then(|| fix::NO_GATES.to_owned()));
+    if policy.fix.gates.is_empty() {
+        review.notices.push(fix::NO_GATES.to_owned());
+    }
     print(&args.format.choose(&render::cross_review(&review, Medium::File), &review)?)?;
     Ok(match review.outcome {
         Outcome::Passed => Exit::Passed,

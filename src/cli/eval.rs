@@ -15,8 +15,8 @@ use crate::git::{Checkout, Local};
 
 pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let repo = args.repo.clone().unwrap_or_else(|| ".".into());
-    let (cases, usual_file, usual_name) = match &args.cases {
-        Some(file) => (args.trials.read(file, settings)?, None, "each repository's own"),
+    let (cases, default_file, default_name) = match &args.cases {
+        Some(file) => (args.eval_options.read(file, settings)?, None, "each repository's own"),
         None => {
             let (cases, file) = history(&repo, args.base.clone(), args.history.unwrap_or(1).into()).await?;
             (cases, Some(file), "the branch's own")
@@ -30,17 +30,17 @@ pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
 
     let variant = |file: Option<&PathBuf>, config: Option<&PathBuf>, settings| {
         let names: Vec<_> = file.into_iter().chain(config).map(|file| file.display().to_string()).collect();
-        let name = if names.is_empty() { usual_name.to_owned() } else { names.join(" with ") };
+        let name = if names.is_empty() { default_name.to_owned() } else { names.join(" with ") };
         let file =
             file.map(|file| target::read_settings(file, settings)).transpose()?.map(|(bytes, _)| bytes);
-        checked(Variant {
+        validate_variant(Variant {
             name: args
                 .agents
                 .as_ref()
                 .map_or(name.clone(), |agents| format!("{name}, as {}", agents.join(","))),
             settings,
             models: local::models(settings)?,
-            file: file.or(usual_file.clone()),
+            file: file.or(default_file.clone()),
             overrides: target::with_panel(args.agents.clone()),
         })
     };
@@ -54,20 +54,20 @@ pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
         )?);
     }
 
-    let name = ("eval", args.cases.as_deref().unwrap_or(&repo));
-    let sitting =
-        args.trials.sit(name, cases, settings, &variants.iter().map(|it| &it.models).collect::<Vec<_>>())?;
-    let Some(evaluation) = sitting.run(&variants).await? else { return Ok(Exit::Incomplete) };
+    let subject = args.cases.as_deref().unwrap_or(&repo);
+    let models: Vec<_> = variants.iter().map(|it| &it.models).collect();
+    let eval_run = args.eval_options.prepare_run("eval", subject, cases, settings, &models)?;
+    let Some(evaluation) = eval_run.run(&variants).await? else { return Ok(Exit::Incomplete) };
     print(&args.format.choose(&evaluation.markdown(), &evaluation)?)?;
-    if !evaluation.is_whole() {
+    if !evaluation.is_complete() {
         return Ok(Exit::Incomplete);
     }
-    sitting.close()?;
+    eval_run.finish()?;
     Ok(Exit::Passed)
 }
 
-/// A mistake that every case would meet is one of usage.
-fn checked(variant: Variant<'_>) -> anyhow::Result<Variant<'_>> {
+/// Invalid settings would fail every case, so they are reported once, as a usage error.
+fn validate_variant(variant: Variant<'_>) -> anyhow::Result<Variant<'_>> {
     if let Some(file) = &variant.file {
         let parsed = RepoSettings::parse(file, &variant.settings.defaults)
             .map_err(|problem| anyhow!("`{SETTINGS_PATH}` on the branch, {problem}"))?;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::args::{EvolveArgs, Trials};
+use super::args::{EvalOptions, EvolveArgs};
 use super::progress::Display;
-use super::trials::Sitting;
+use super::trials::EvalRun;
 use super::{Exit, local, past, print, say, target};
 use crate::agent::{AgentStore, MemoryStore};
 use crate::change::encoding;
@@ -17,18 +17,18 @@ use crate::domain::Repository;
 use crate::domain::proposal::Figures;
 use crate::domain::text::count;
 use crate::eval::Variant;
-use crate::evolve::{self, Edit, Evolution, File, Offer, page};
+use crate::evolve::{self, Edit, EvolveReport, ProposedEdit, SettingsFile, markdown};
 use crate::git::Local;
 use crate::llm::Models;
 use crate::{app, render};
 
-const MAX_PAGE_BYTES: usize = 8 * 1024 * 1024;
+const MAX_PROPOSALS_BYTES: usize = 8 * 1024 * 1024;
 
 pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> {
     if let Some(number) = args.apply {
         return apply(&args, number, settings);
     }
-    let Trials { judge, max_usd, max_tokens, clones, fresh } = &args.trials;
+    let EvalOptions { judge, max_usd, max_tokens, clones, fresh } = &args.eval_options;
     let is_for_cases =
         judge.is_some() || max_usd.is_some() || max_tokens.is_some() || clones.is_some() || *fresh;
     ensure!(
@@ -37,52 +37,61 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
     );
     let models = local::models(settings)?;
     let past::Gathered { runs, origin } = past::gather(&args, settings).await?;
-    let before = present_file(&args, settings, origin.as_ref().map(|(_, repository)| repository)).await?;
-    let file =
-        File::read(before.as_deref(), settings).map_err(|problem| anyhow!("{SETTINGS_PATH}: {problem}"))?;
+    let before =
+        current_settings_file(&args, settings, origin.as_ref().map(|(_, repository)| repository)).await?;
+    let file = SettingsFile::read(before.as_deref(), settings)
+        .map_err(|problem| anyhow!("{SETTINGS_PATH}: {problem}"))?;
     check_output(&args.output)?;
-    let sitting = args.cases.as_ref().map(|cases| {
-        args.trials.sit(("evolve", cases), args.trials.read(cases, settings)?, settings, &[&models])
+    let eval_run = args.cases.as_ref().map(|cases| {
+        args.eval_options.prepare_run(
+            "evolve",
+            cases,
+            args.eval_options.read(cases, settings)?,
+            settings,
+            &[&models],
+        )
     });
-    let sitting = sitting.transpose()?;
+    let eval_run = eval_run.transpose()?;
 
-    // With cases, the answer is kept too, so that a resumed run measures the same proposals.
-    let store: Arc<dyn AgentStore> = match &sitting {
-        Some(sitting) => sitting.logbook.chapter("evolve"),
+    // With cases, the model's answer is checkpointed too, so that a resumed run measures the same proposals.
+    let store: Arc<dyn AgentStore> = match &eval_run {
+        Some(eval_run) => eval_run.resume_file.scope("evolve"),
         None => Arc::new(MemoryStore::default()),
     };
     let display = Display::new();
     let job = evolve::Job { runs: &runs, file: &file, models: &models, store, progress: display.progress() };
-    let evolution = app::on_signal()?.run_until_cancelled(evolve::run(job)).await;
+    let report = app::on_signal()?.run_until_cancelled(evolve::run(job)).await;
     display.clear();
-    let Some(Ok(mut evolution)) = evolution else {
+    let Some(Ok(mut report)) = report else {
         say("The model gave no answer, so no proposals were written.");
         return Ok(Exit::Incomplete);
     };
 
-    let is_whole = match sitting.as_ref().filter(|_| !evolution.proposals.is_empty()) {
-        Some(sitting) => {
-            measure(&mut evolution, sitting, before.unwrap_or_default(), settings, &models).await?
+    let is_complete = match &eval_run {
+        Some(eval_run) if !report.proposals.is_empty() => {
+            measure(&mut report, eval_run, before.unwrap_or_default(), settings, &models).await?
         }
-        None => true,
+        _ => true,
     };
-    let markdown = evolution.markdown();
-    print(&args.format.choose(&markdown, &evolution)?)?;
-    replace(&args.output, &markdown)?;
-    say(&format!("Wrote {} to {}.", count(evolution.proposals.len(), "proposal"), args.output.display()));
+    let text = report.markdown();
+    print(&args.format.choose(&text, &report)?)?;
+    write_atomically(&args.output, &text)?;
+    say(&format!("Wrote {} to {}.", count(report.proposals.len(), "proposal"), args.output.display()));
     if let Some((store, repository)) = origin {
-        let proposals: Vec<_> = evolution.proposals.iter().map(|offer| &offer.proposal).collect();
+        let proposals: Vec<_> = report.proposals.iter().map(|proposed| &proposed.proposal).collect();
         store.save_proposals(repository.id, &proposals).await?;
         store.close().await;
     }
-    sitting.filter(|_| is_whole).map(Sitting::close).transpose()?;
-    Ok(if is_whole { Exit::Passed } else { Exit::Incomplete })
+    if is_complete && let Some(eval_run) = eval_run {
+        eval_run.finish()?;
+    }
+    Ok(if is_complete { Exit::Passed } else { Exit::Incomplete })
 }
 
-/// Gives each proposal its figures. Returns whether every case was reviewed.
+/// Scores the cases before and after each proposal. Returns whether every case was reviewed.
 async fn measure(
-    evolution: &mut Evolution,
-    sitting: &Sitting,
+    report: &mut EvolveReport,
+    eval_run: &EvalRun,
     before: Vec<u8>,
     settings: &Settings,
     models: &Models,
@@ -95,25 +104,27 @@ async fn measure(
         overrides: RepoSettings::default(),
     };
     // A new case changes no review, so it needs no run of its own.
-    let bears = |offer: &Offer| !matches!(offer.edit, Edit::AddCase { .. });
-    let proposed = evolution
+    let affects_reviews = |proposed: &ProposedEdit| !matches!(proposed.edit, Edit::AddCase { .. });
+    let proposed = report
         .proposals
         .iter()
-        .filter(|it| bears(it))
+        .filter(|it| affects_reviews(it))
         .map(|it| variant(format!("proposal {}", it.proposal.number), it.after.clone().into()));
     let variants: Vec<_> = [variant("as it is".to_owned(), before)].into_iter().chain(proposed).collect();
-    let Some(evaluation) = sitting.run(&variants).await? else {
-        evolution.notices.push("There are no figures, as the evaluation was interrupted.".to_owned());
+    let Some(evaluation) = eval_run.run(&variants).await? else {
+        report.notices.push("There are no figures, as the evaluation was interrupted.".to_owned());
         return Ok(false);
     };
     let mut compared = evaluation.compared.iter();
-    for offer in &mut evolution.proposals {
-        let after = bears(offer).then(|| compared.next()).flatten().unwrap_or(&evaluation.first);
-        offer.proposal.figures = Some(Figures { before: evaluation.first.summary(), after: after.summary() });
+    for proposed in &mut report.proposals {
+        let own = if affects_reviews(proposed) { compared.next() } else { None };
+        let after = own.unwrap_or(&evaluation.first);
+        proposed.proposal.figures =
+            Some(Figures { before: evaluation.first.summary(), after: after.summary() });
     }
     let caution = "Each figure is from one run, and a small difference may be chance; `tribunal eval --compare` gives intervals.";
-    evolution.notices.push(format!("{} {caution}", evaluation.method()));
-    Ok(evaluation.is_whole())
+    report.notices.push(format!("{} {caution}", evaluation.method()));
+    Ok(evaluation.is_complete())
 }
 
 fn apply(args: &EvolveArgs, number: usize, settings: &Settings) -> anyhow::Result<Exit> {
@@ -122,35 +133,36 @@ fn apply(args: &EvolveArgs, number: usize, settings: &Settings) -> anyhow::Resul
         "there is no {}; run `tribunal evolve` on some reviews first, or name the file with --output",
         args.output.display()
     );
-    let edit = page::edit_in(&target::read_text(&args.output, MAX_PAGE_BYTES)?, number);
-    let edit = edit.map_err(|fault| anyhow!("{}: {fault}", args.output.display()))?;
+    let edit = markdown::read_edit(&target::read_text(&args.output, MAX_PROPOSALS_BYTES)?, number);
+    let edit = edit.map_err(|problem| anyhow!("{}: {problem}", args.output.display()))?;
     let path = settings_path(args)?;
-    let file = File::read(read_if_there(&path)?.as_deref(), settings)
+    let file = SettingsFile::read(read_if_exists(&path)?.as_deref(), settings)
         .map_err(|problem| anyhow!("{}: {problem}", path.display()))?;
     let after =
         file.edited(&edit).map_err(|reason| anyhow!("proposal {number} cannot be applied: {reason}"))?;
-    path.parent().map(std::fs::create_dir_all).transpose()?;
-    replace(&path, &after)?;
+    std::fs::create_dir_all(folder_of(&path))?;
+    write_atomically(&path, &after)?;
     print(&render::printable(&file.diff(&after)))?;
     say(&format!("Changed {}. It takes effect once it is on the default branch.", path.display()));
     Ok(Exit::Passed)
 }
 
-/// For the service's reviews the default branch's file, unless a checkout is named. Otherwise the checkout's.
-async fn present_file(
+/// Reads the settings from GitHub for the service's reviews, unless `--repo` is given, and otherwise from the checkout.
+async fn current_settings_file(
     args: &EvolveArgs,
     settings: &Settings,
-    of: Option<&Repository>,
+    repository: Option<&Repository>,
 ) -> anyhow::Result<Option<Vec<u8>>> {
-    match of.filter(|_| args.repo.is_none()).zip(app::github_app(settings, None).ok().flatten()) {
-        Some((repository, github)) => {
-            let file = github.repository(repository).default_file(SETTINGS_PATH).await;
-            file.with_context(|| {
-                format!("cannot read {SETTINGS_PATH} from GitHub; --repo takes it from a checkout")
-            })
-        }
-        None => read_if_there(&settings_path(args)?),
+    if args.repo.is_none()
+        && let Some(repository) = repository
+        && let Ok(Some(github)) = app::github_app(settings, None)
+    {
+        let file = github.repository(repository).default_file(SETTINGS_PATH).await;
+        return file.with_context(|| {
+            format!("cannot read {SETTINGS_PATH} from GitHub; --repo takes it from a checkout")
+        });
     }
+    read_if_exists(&settings_path(args)?)
 }
 
 fn settings_path(args: &EvolveArgs) -> anyhow::Result<PathBuf> {
@@ -168,7 +180,7 @@ fn settings_path(args: &EvolveArgs) -> anyhow::Result<PathBuf> {
     Ok(path.canonicalize().unwrap_or(path))
 }
 
-fn read_if_there(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
+fn read_if_exists(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
     match config::read_bounded(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => Ok(Some(read.with_context(|| format!("cannot read {}", path.display()))?)),
@@ -178,10 +190,10 @@ fn read_if_there(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
 /// Fails before anything is spent, if the proposals could not be written or would replace something else.
 fn check_output(path: &Path) -> anyhow::Result<()> {
     ensure!(folder_of(path).is_dir(), "there is no folder {} for --output", folder_of(path).display());
-    match read_if_there(path)? {
+    match read_if_exists(path)? {
         Some(old)
             if !old.is_empty()
-                && !encoding::decode(&old).trim_start_matches('\u{feff}').starts_with(page::HEADING) =>
+                && !encoding::decode(&old).trim_start_matches('\u{feff}').starts_with(markdown::HEADING) =>
         {
             bail!("{} holds something other than proposals; name another file with --output", path.display())
         }
@@ -190,7 +202,7 @@ fn check_output(path: &Path) -> anyhow::Result<()> {
 }
 
 /// Leaves either the old file or the whole new one.
-fn replace(path: &Path, text: &str) -> anyhow::Result<()> {
+fn write_atomically(path: &Path, text: &str) -> anyhow::Result<()> {
     let write = || {
         let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
         let mut file = tempfile::Builder::new().permissions(usual).tempfile_in(folder_of(path))?;

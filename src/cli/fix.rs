@@ -24,22 +24,24 @@ pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
         anyhow!("{word:?} is neither a finding's id nor a severity (critical, important, suggestion)")
     })?;
     let local = Local::open(settings, args.range.check_out()).await?;
-    args.branch.as_deref().map(|name| local.checkout.check_new_branch(name)).transpose()?;
+    if let Some(name) = &args.branch {
+        local.checkout.check_new_branch(name)?;
+    }
     if let Some(file) = args.patch.as_ref().filter(|file| file.exists()) {
         bail!("{} exists already; give --patch a new name", file.display());
     }
     let latest = Mutex::new(Fix::of(local.checkout.head().cloned()));
     let draft = local.checkout.draft();
-    let worked = local.until_interrupted(work(&local, &args, &selection, &draft, &latest)).await?;
+    let result = local.until_interrupted(run_fix(&local, &args, &selection, &draft, &latest)).await?;
     let latest =
         Fix { patch: draft.patch().await?, ..latest.into_inner().unwrap_or_else(PoisonError::into_inner) };
-    let mut fix = match worked {
+    let mut fix = match result {
         Some(Ok(fix)) => fix,
         Some(Err(error)) if latest.patch.is_empty() => return Err(error),
-        Some(Err(error)) => latest.ended(FixOutcome::Incomplete, format!("The fix broke off: {error:#}.")),
+        Some(Err(error)) => latest.ended(FixOutcome::Incomplete, format!("The fix failed: {error:#}.")),
         None => latest.ended(FixOutcome::Incomplete, "Interrupted."),
     };
-    let patch_file = hand_over(&local.checkout, &args, &mut fix).await?;
+    let patch_file = create_branch_or_patch(&local.checkout, &args, &mut fix).await?;
     let markdown =
         render::fix(&fix, Medium::File, patch_file.as_deref().map(Path::to_string_lossy).as_deref());
     let mut json = json!(fix);
@@ -52,36 +54,35 @@ pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
     })
 }
 
-async fn work(
+async fn run_fix(
     local: &Local<'_>,
     args: &FixArgs,
     selection: &Selection,
     draft: &Draft,
     latest: &Mutex<Fix>,
 ) -> anyhow::Result<Fix> {
-    let (policy, blank) = (local.policy().await?, Fix::of(local.checkout.head().cloned()));
+    let policy = local.policy().await?;
     let missing = fix::missing(&local.models).await;
     if !missing.is_empty() {
-        return Ok(
-            blank.ended(FixOutcome::Incomplete, format!("The fix cannot start: {}.", missing.join("; and ")))
-        );
+        let reason = format!("The fix cannot start: {}.", missing.join("; and "));
+        return Ok(Fix::of(local.checkout.head().cloned()).ended(FixOutcome::Incomplete, reason));
     }
-    let Source { mut demands, gaps, usage, stages } = match &args.report {
-        Some(file) => Source::read(file, local.checkout.head())?,
-        None => Source::from(review::run(local.review()).await?.report.review),
+    let FixInput { mut targets, gaps, usage, stages } = match &args.report {
+        Some(file) => FixInput::read(file, local.checkout.head())?,
+        None => FixInput::from(review::run(local.review()).await?.report.review),
     };
-    demands.findings =
-        selection.pick(demands.findings).map_err(|id| anyhow!("there is no open finding {id}"))?;
+    targets.findings =
+        selection.pick(targets.findings).map_err(|id| anyhow!("there is no open finding {id}"))?;
     let keep = |fix| -> futures::future::BoxFuture<'_, _> {
         *latest.lock().unwrap_or_else(PoisonError::into_inner) = fix;
         Box::pin(async { Ok(()) })
     };
-    let (gates, context) = (Gates::local(local.settings), local.context());
+
     let mut fix = fix::run(fix::Job {
-        bench: local.bench(&policy),
-        gates: &gates,
-        context: &context,
-        demands,
+        bench: local.fix_context(&policy),
+        gates: &Gates::local(local.settings),
+        context: &local.context(),
+        demands: targets,
         draft: draft.clone(),
         keep: &keep,
     })
@@ -97,39 +98,35 @@ async fn work(
 
 /// What a review or a cross-review leaves to be fixed.
 #[derive(Default)]
-struct Source {
-    demands: FixTargets,
-    /// Why that may not be all.
+struct FixInput {
+    targets: FixTargets,
+    /// Why the targets may be incomplete.
     gaps: Vec<String>,
-    /// What this command spent on finding it.
+    /// What this command spent on the review.
     usage: Usage,
     stages: Vec<StageUsage>,
 }
 
-impl From<Review> for Source {
+impl From<Review> for FixInput {
     fn from(Review { findings, gaps, usage, stages, .. }: Review) -> Self {
         let gaps = gaps.iter().map(|gap| format!("The review was incomplete: {}", gap.detail)).collect();
-        Self { demands: FixTargets { findings, ..FixTargets::default() }, gaps, usage, stages }
+        Self { targets: FixTargets { findings, ..FixTargets::default() }, gaps, usage, stages }
     }
 }
 
-impl Source {
+impl FixInput {
     /// Takes what `review` or `cross-review` printed as JSON about `head`.
     fn read(file: &Path, head: Option<&Sha>) -> anyhow::Result<Self> {
-        let (text, name) = (target::read_text(file, target::MAX_REPORT_BYTES)?, file.display());
+        let text = target::read_text(file, target::MAX_REPORT_BYTES)?;
+        let name = file.display();
         let (of, source) = match serde_json::from_str::<CrossReview>(&text) {
             Ok(review) => {
-                let gaps = Vec::from_iter(
-                    review.reviewer.is_none().then(|| "The cross-review came to no judgement.".to_owned()),
-                );
-                (
-                    review.head,
-                    Self {
-                        demands: FixTargets { issues: review.blocking, ..FixTargets::default() },
-                        gaps,
-                        ..Self::default()
-                    },
-                )
+                let mut gaps = Vec::new();
+                if review.reviewer.is_none() {
+                    gaps.push("The cross-review came to no judgement.".to_owned());
+                }
+                let targets = FixTargets { issues: review.blocking, ..FixTargets::default() };
+                (review.head, Self { targets, gaps, ..Self::default() })
             }
             Err(_) => {
                 let Report { review, .. } = serde_json::from_str(&text)
@@ -145,18 +142,25 @@ impl Source {
 }
 
 /// Makes the branch, or else writes the patch and returns its file.
-async fn hand_over(checkout: &Checkout, args: &FixArgs, fix: &mut Fix) -> anyhow::Result<Option<PathBuf>> {
+async fn create_branch_or_patch(
+    checkout: &Checkout,
+    args: &FixArgs,
+    fix: &mut Fix,
+) -> anyhow::Result<Option<PathBuf>> {
     if fix.patch.is_empty() {
         return Ok(None);
     }
-    if fix.outcome == FixOutcome::Fixed && args.patch.is_none() && checkout.head().is_some() {
+    let wants_branch = fix.outcome == FixOutcome::Fixed && args.patch.is_none();
+    if wants_branch && checkout.head().is_none() {
+        fix.notices.push("No branch was made, since there is uncommitted or untracked work.".to_owned());
+    } else if wants_branch {
         let branch = async {
-            let stamp = CommitMetadata {
+            let metadata = CommitMetadata {
                 message: fix::commit_message(fix),
                 author: None,
                 time: chrono::Utc::now().timestamp(),
             };
-            let commit = checkout.commit(&fix.patch, &stamp).await?;
+            let commit = checkout.commit(&fix.patch, &metadata).await?;
             let name = args.branch.clone().unwrap_or_else(|| format!("tribunal/fix-{}", commit.short()));
             checkout.create_branch(&name, &commit).map(|()| (Some(name), Some(commit)))
         };
@@ -168,12 +172,7 @@ async fn hand_over(checkout: &Checkout, args: &FixArgs, fix: &mut Fix) -> anyhow
             Err(error) => fix.notices.push(format!("The branch could not be made: {error}.")),
         }
     }
-    let is_for_want_of_a_commit =
-        fix.outcome == FixOutcome::Fixed && args.patch.is_none() && checkout.head().is_none();
-    fix.notices.extend(
-        is_for_want_of_a_commit
-            .then(|| "No branch was made, since there is uncommitted or untracked work.".to_owned()),
-    );
+
     let name = format!("fix-{}.patch", prefix(&digest([&fix.patch]), 7));
     let own = checkout.git_dir().map(|folder| folder.join("tribunal").join(&name));
     for file in args.patch.clone().into_iter().chain(own).chain([std::env::temp_dir().join(&name)]) {

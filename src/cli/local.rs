@@ -16,7 +16,7 @@ pub struct Local<'a> {
     pub settings: &'a Settings,
     pub models: Models,
     pub checkout: Checkout,
-    /// One for the whole command, and so one budget.
+    /// Shared by the whole command, so that it has one budget.
     store: Arc<MemoryStore>,
     display: Display,
 }
@@ -36,14 +36,14 @@ impl<'a> Local<'a> {
         })
     }
 
-    /// Nothing if Ctrl-C or SIGTERM came first.
+    /// `None` if Ctrl-C or SIGTERM came first.
     pub async fn until_interrupted<T>(&self, work: impl Future<Output = T>) -> std::io::Result<Option<T>> {
         let done = app::on_signal()?.run_until_cancelled(work).await;
         self.display.clear();
         Ok(done)
     }
 
-    /// Commit messages stand in for a pull request's description.
+    /// Commit messages replace a pull request's description.
     pub fn context(&self) -> Context {
         Context { description: self.checkout.messages().join("\n\n"), ..Context::default() }
     }
@@ -62,14 +62,20 @@ impl<'a> Local<'a> {
         }
     }
 
-    pub fn bench<'b>(&'b self, policy: &'b Policy) -> fix::FixContext<'b> {
-        let (store, progress) = (self.store.clone(), self.display.progress());
-        fix::FixContext { checkout: &self.checkout, policy, models: &self.models, store, progress }
+    pub fn fix_context<'b>(&'b self, policy: &'b Policy) -> fix::FixContext<'b> {
+        fix::FixContext {
+            checkout: &self.checkout,
+            policy,
+            models: &self.models,
+            store: self.store.clone(),
+            progress: self.display.progress(),
+        }
     }
 
-    /// From the base, where the change has no say.
+    /// Read from the base, so that the change cannot edit it.
     pub async fn policy(&self) -> anyhow::Result<Policy> {
-        let repository = review::trusted_settings(&self.checkout, self.settings).await?;
+        let file = review::trusted_settings_file(&self.checkout).await?;
+        let repository = RepoSettings::of_file(file, &self.settings.defaults);
         let repository = repository.map_err(|problem| anyhow!("`{SETTINGS_PATH}` on the base, {problem}"))?;
         Ok(Policy::resolve(self.settings, &repository))
     }

@@ -1,6 +1,5 @@
 //! `tribunal plan`: what a review would cover, how, and for about how much.
 
-use anyhow::anyhow;
 use serde::Serialize;
 
 use super::args::{Format, PlanArgs};
@@ -13,7 +12,7 @@ use crate::review::{self, Estimate};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Forecast<'a> {
+struct PlanOutput<'a> {
     schema_version: u32,
     strategy: Strategy,
     reason: &'a str,
@@ -38,39 +37,35 @@ struct Module<'a> {
 pub async fn run(args: PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let checkout = args.target.check_out(settings).await?;
     let prepared = review::prepare(&checkout, settings, &args.target.overrides()).await?;
-    let prepared = prepared.map_err(|refusal| anyhow!(refusal.gap.detail))?;
+
     let change = &prepared.change;
     let manifest = change.manifest();
-    let expected = review::forecast(&checkout, settings, &prepared).await?;
-    let plan = &expected.plan;
+    let forecast = review::forecast(&checkout, settings, &prepared).await?;
+    let plan = &forecast.plan;
 
-    let forecast = Forecast {
+    let output = PlanOutput {
         schema_version: SCHEMA_VERSION,
         strategy: plan.strategy,
         reason: &plan.reason,
-        depth: expected.depth,
-        depth_reason: &expected.depth_reason,
+        depth: forecast.depth,
+        depth_reason: &forecast.depth_reason,
         files: change.files().len(),
         lines: change.lines(),
-        agents: &expected.agents,
-        modules: plan
-            .modules
-            .iter()
-            .map(|module| Module { name: &module.name, lines: module.lines })
-            .collect(),
+        agents: &forecast.agents,
+        modules: plan.modules.iter().map(|it| Module { name: &it.name, lines: it.lines }).collect(),
         items: &manifest.items,
         excluded: &manifest.excluded,
         summarised: &manifest.summarised,
-        estimate: &expected.estimate,
+        estimate: &forecast.estimate,
     };
     print(&match args.format {
-        Format::Json => serde_json::to_string_pretty(&forecast)?,
-        Format::Text => render::printable(&forecast.text()),
-        Format::Markdown => render::code_block("text", &forecast.text()),
+        Format::Json => serde_json::to_string_pretty(&output)?,
+        Format::Text => render::printable(&output.text()),
+        Format::Markdown => render::code_block("text", &output.text()),
     })?;
 
     prepared.gap.iter().for_each(|gap| say(&format!("warning: {}", gap.detail)));
-    let Estimate { usage, stages, .. } = forecast.estimate;
+    let Estimate { usage, stages, .. } = output.estimate;
     let known_usd = stages.iter().filter_map(|stage| stage.usage.cost_usd).sum();
     if !Spend::new(usage.tokens.total(), known_usd).fits(prepared.policy.ceilings.review) {
         say("warning: the estimate is above the review's budget (budget.max_tokens, budget.max_usd).");
@@ -78,27 +73,21 @@ pub async fn run(args: PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
     Ok(Exit::Passed)
 }
 
-impl Forecast<'_> {
+impl PlanOutput<'_> {
     fn text(&self) -> String {
         let items = |group| {
             let items = self.items.iter().filter(|item| item.group == group);
             items.map(|item| format!("{item}  ({})", count(item.lines, "line"))).collect()
         };
+        let excluded = self.excluded.iter().map(|file| format!("{}: {}", file.path, file.reason));
+        let summarised = self.summarised.iter().map(|file| format!("{}: {}", file.path, file.reason));
+        let modules = self.modules.iter().map(|it| format!("{}  ({})", it.name, count(it.lines, "line")));
         let lists: [(&str, Vec<String>); 5] = [
             ("Manifest", items(Group::Code)),
             ("CI and packaging", items(Group::CiAndPackaging)),
-            (
-                "Excluded",
-                self.excluded.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect(),
-            ),
-            (
-                "Only summarised",
-                self.summarised.iter().map(|file| format!("{}: {}", file.path, file.reason)).collect(),
-            ),
-            (
-                "Modules",
-                self.modules.iter().map(|it| format!("{}  ({})", it.name, count(it.lines, "line"))).collect(),
-            ),
+            ("Excluded", excluded.collect()),
+            ("Only summarised", summarised.collect()),
+            ("Modules", modules.collect()),
         ];
         let lists = lists.iter().filter(|(_, lines)| !lines.is_empty());
         let lists: String =
@@ -116,8 +105,8 @@ impl Forecast<'_> {
             .map(|it| format!("\n  {} ({}): {}", it.stage, it.model, render::cost(&it.usage)))
             .collect();
         format!(
-            "{lists}Strategy: {} ({}), in {}\n{depth}\nPanel: {}\nEstimated cost with {model}: {}{stages}",
-            self.strategy,
+            "{lists}To be reviewed {} ({}), in {}\n{depth}\nPanel: {}\nEstimated cost with {model}: {}{stages}",
+            render::strategy(self.strategy),
             self.reason,
             count(*rounds, "round"),
             self.agents.join(", "),

@@ -1,7 +1,7 @@
 //! Shows what each agent is doing: live lines on a terminal, and one line for each result in a log.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -10,7 +10,7 @@ use super::say;
 use crate::domain::progress::{WAITING_FOR_OUTAGE, WAITING_FOR_RATE_LIMIT};
 use crate::domain::text::{count, one_line};
 use crate::domain::{Event, Progress};
-use crate::render::printable;
+use crate::render::{self, printable};
 
 const WAIT_NOTICE_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -33,13 +33,13 @@ impl Display {
         Arc::new(move |event| lines.show(event))
     }
 
-    /// The same without the line for each result, which over many reviews would bury all else.
-    pub fn passing(&self) -> Progress {
+    /// Like `progress`, but without a line for each result, which would flood the output of many reviews.
+    pub fn live_progress_only(&self) -> Progress {
         let lines = self.0.clone();
         Arc::new(move |event| match event {
             Event::Planned { .. } => {}
             Event::Finished { label } | Event::Failed { label, .. } => {
-                let line = lines.running.lock().unwrap_or_else(PoisonError::into_inner).remove(&label);
+                let line = lines.running().remove(&label);
                 line.iter().for_each(ProgressBar::finish_and_clear);
             }
             event => lines.show(event),
@@ -48,18 +48,17 @@ impl Display {
 
     /// Takes away the lines of whatever is still running.
     pub fn clear(&self) {
-        self.0
-            .running
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .drain()
-            .for_each(|(_, line)| line.finish_and_clear());
+        self.0.running().drain().for_each(|(_, line)| line.finish_and_clear());
     }
 }
 
 impl Lines {
+    fn running(&self) -> MutexGuard<'_, HashMap<String, ProgressBar>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn show(&self, event: Event) {
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = self.running();
         let mut end = |label: String, how: &str| {
             let line = running.remove(&label);
             let seconds = line.as_ref().map_or(0.0, |line| line.elapsed().as_secs_f64());
@@ -68,7 +67,7 @@ impl Lines {
         };
         match event {
             Event::Planned { strategy, items } => {
-                say(&format!("Reviewing {} ({strategy})", count(items, "item")))
+                say(&format!("Reviewing {} {}", count(items, "item"), render::strategy(strategy)))
             }
             Event::Finished { label } => end(label, "done"),
             Event::Failed { label, reason } => end(label, &reason),

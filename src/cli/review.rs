@@ -4,7 +4,7 @@ use anyhow::bail;
 
 use super::args::{ReviewArgs, ReviewFormat};
 use super::local::Local;
-use super::reviewbench::Bench;
+use super::reviewbench::ReviewBench;
 use super::{Exit, print, say};
 use crate::config::Settings;
 use crate::domain::verdict::{Mode, Outcome};
@@ -13,7 +13,8 @@ use crate::render::{self, Layout};
 use crate::review::{self, Job};
 
 pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let bench = matches!(args.format, ReviewFormat::Reviewbench).then(Bench::of_environment).transpose()?;
+    let benchmark =
+        matches!(args.format, ReviewFormat::Reviewbench).then(ReviewBench::from_environment).transpose()?;
     let local = Local::open(settings, args.target.check_out(settings)).await?;
     let mut overrides = args.target.overrides();
     overrides.gate.block_on = args.fail_on.map(Into::into);
@@ -22,7 +23,8 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
         overrides.gate.mode = Some(Mode::Blocking);
     }
 
-    let context = bench.as_ref().and_then(|bench| bench.context.clone()).unwrap_or_else(|| local.context());
+    let context =
+        benchmark.as_ref().and_then(|benchmark| benchmark.context.clone()).unwrap_or_else(|| local.context());
     let finished = local.until_interrupted(review::run(Job { overrides, context, ..local.review() })).await?;
     let Some(finished) = finished else {
         say("Interrupted: the review is incomplete.");
@@ -35,8 +37,8 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
     {
         bail!("{}", gap.detail);
     }
-    print(&match (args.format, bench) {
-        (_, Some(bench)) => return bench.hand_in(&local.checkout, &report).await,
+    print(&match (args.format, benchmark) {
+        (_, Some(benchmark)) => return benchmark.write_findings(&local.checkout, &report).await,
         (ReviewFormat::Markdown, _) => {
             render::document(&report, Layout { links: None, inline: &[], max_bytes: usize::MAX })
         }

@@ -1,4 +1,4 @@
-//! What `review --format reviewbench` takes from the variables that ReviewBench sets, and gives back.
+//! `review --format reviewbench`: reads ReviewBench's environment variables, and writes its findings file.
 
 use std::path::PathBuf;
 
@@ -9,11 +9,11 @@ use super::{Exit, print, say, target};
 use crate::domain::verdict::Outcome;
 use crate::domain::{Context, Report};
 use crate::git::Checkout;
-use crate::render::{self, BenchEntry};
+use crate::render::{self, ReviewBenchEntry};
 
 const MAX_DESCRIPTION_BYTES: usize = 1024 * 1024;
 
-pub struct Bench {
+pub struct ReviewBench {
     number: Option<u64>,
     pub context: Option<Context>,
 }
@@ -28,9 +28,9 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-impl Bench {
-    /// Reads all that can be wrong, before anything is spent.
-    pub fn of_environment() -> anyhow::Result<Self> {
+impl ReviewBench {
+    /// Validates the variables before anything is spent.
+    pub fn from_environment() -> anyhow::Result<Self> {
         let number = variable("RB_PR_NUMBER")
             .map(|it| it.parse())
             .transpose()
@@ -48,14 +48,14 @@ impl Bench {
     }
 
     /// The benchmark takes any exit code but 0 for a failure, and an empty list for a clean review.
-    pub async fn hand_in(&self, checkout: &Checkout, report: &Report) -> anyhow::Result<Exit> {
+    pub async fn write_findings(&self, checkout: &Checkout, report: &Report) -> anyhow::Result<Exit> {
         let review = &report.review;
         if !review.is_complete() && report.outcome != Outcome::Skipped {
             review.gaps.iter().for_each(|gap| say(&gap.detail));
             say("The review is incomplete, so no findings file was written.");
             return Ok(Exit::Incomplete);
         }
-        let entry = BenchEntry {
+        let entry = ReviewBenchEntry {
             repository: variable("RB_NWO"),
             number: self.number,
             base: variable("RB_BASE").or(review.base.as_ref().map(ToString::to_string)),
@@ -70,7 +70,9 @@ impl Bench {
             std::fs::write(&file, &json).with_context(|| format!("cannot write {file} (RB_OUT)"))?;
         }
         if entry.repository.is_none() || entry.number.is_none() {
-            say("note: RB_NWO and RB_PR_NUMBER name the pull request; without them `pr` is not whole.");
+            say(
+                "note: RB_NWO and RB_PR_NUMBER name the pull request; without them the `pr` field is incomplete.",
+            );
         }
         Ok(Exit::Passed)
     }

@@ -5,27 +5,27 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 
-use super::args::Trials;
+use super::args::EvalOptions;
 use super::progress::Display;
 use super::{say, target};
 use crate::config::{Policy, RepoSettings, Settings};
 use crate::domain::case::Case;
 use crate::domain::text::{digest, one_line, prefix};
 use crate::domain::{Spend, Stage, Tokens};
-use crate::eval::cases::{self, Places};
-use crate::eval::{self, Evaluation, Judge, Logbook, Variant};
+use crate::eval::cases::{self, RepositorySources};
+use crate::eval::{self, Evaluation, Judge, ResumeFile, Variant};
 use crate::llm::{Models, Spec};
 use crate::{app, render};
 
 /// An evaluation that is ready to run.
-pub struct Sitting {
-    pub logbook: Arc<Logbook>,
+pub struct EvalRun {
+    pub resume_file: Arc<ResumeFile>,
     cases: Vec<Case>,
     judge: Option<Judge>,
     cache: PathBuf,
 }
 
-impl Trials {
+impl EvalOptions {
     pub fn read(&self, file: &Path, settings: &Settings) -> anyhow::Result<Vec<Case>> {
         if let Some(clones) = self.clones.as_ref().filter(|folder| !folder.is_dir()) {
             bail!("{}, given for --clones, is not a folder", clones.display());
@@ -34,36 +34,44 @@ impl Trials {
         let cases = if file.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
             cases::from_settings(target::read_settings(file, settings)?.1.cases, &folder)
         } else {
-            let places =
-                Places { folder: &folder, web_url: &settings.github.web_url, clones: self.clones.as_deref() };
-            cases::parse(&target::read_text(file, cases::MAX_BYTES)?, &places)
+            let sources = RepositorySources {
+                folder: &folder,
+                web_url: &settings.github.web_url,
+                clones: self.clones.as_deref(),
+            };
+            cases::parse(&target::read_text(file, cases::MAX_BYTES)?, &sources)
         };
-        cases.map_err(|fault| anyhow!("{}: {fault}", file.display()))
+        cases.map_err(|problem| anyhow!("{}: {problem}", file.display()))
     }
 
-    /// Runs of one `command` on one `subject`, a file or a folder, resume one another. `casts` are all sets of models, the judge's first.
-    pub fn sit(
+    /// Resumes an unfinished run of the same `command` on the same `subject`, a file or folder. The judge is taken from
+    /// the first of `model_sets`.
+    pub fn prepare_run(
         &self,
-        (command, subject): (&str, &Path),
+        command: &str,
+        subject: &Path,
         cases: Vec<Case>,
         settings: &Settings,
-        casts: &[&Models],
-    ) -> anyhow::Result<Sitting> {
+        model_sets: &[&Models],
+    ) -> anyhow::Result<EvalRun> {
         let policy = Policy::resolve(settings, &RepoSettings::default());
         let judge = self.judge.as_ref().map(|name| {
             let names = settings.models.keys().cloned().collect::<Vec<_>>().join(", ");
-            let judge = casts.first().and_then(|models| Judge::named(name, models, policy.clone()));
+            let judge = model_sets.first().and_then(|models| Judge::named(name, models, policy.clone()));
             judge.with_context(|| format!("--judge: there is no [models.{name}]; the models are: {names}"))
         });
         let judge = judge.transpose()?;
 
-        let specs =
-            casts.iter().flat_map(|models| Stage::OF_A_REVIEW.map(|stage| models.for_stage(stage).spec()));
+        let specs = model_sets
+            .iter()
+            .flat_map(|models| Stage::OF_A_REVIEW.map(|stage| models.for_stage(stage).spec()));
         let is_unpriced = |spec: &&Spec| spec.cost(Tokens::default()).is_none();
         let unpriced = specs.chain(judge.as_ref().map(Judge::spec)).find(is_unpriced);
-        if let Some(spec) = unpriced.filter(|_| self.max_usd.is_some()) {
+        if self.max_usd.is_some()
+            && let Some(spec) = unpriced
+        {
             bail!(
-                "--max-usd cannot be kept, as the price of {} is unknown; give it `prices`, or use --max-tokens",
+                "--max-usd cannot be enforced, as the price of {} is unknown; give it `prices`, or use --max-tokens",
                 spec.model
             );
         }
@@ -74,36 +82,36 @@ impl Trials {
         };
 
         let cache = cache()?;
-        let name = format!("{command} {:?}", subject.canonicalize().unwrap_or_else(|_| subject.to_owned()));
-        let file = cache.join("eval").join(format!("{}.jsonl", prefix(&digest([name]), 16)));
-        let logbook =
-            Logbook::open(&file, ceiling, self.fresh).with_context(|| file.display().to_string())?;
-        let used = logbook.used();
+        let subject = subject.canonicalize().unwrap_or_else(|_| subject.to_owned());
+        let file = cache.join("eval").join(resume_file_name(command, &subject));
+        let resume_file =
+            ResumeFile::open(&file, ceiling, self.fresh).with_context(|| file.display().to_string())?;
+        let used = resume_file.used();
         if used.calls > 0 {
             say(&format!("Resuming a run. So far: {}. --fresh starts over.", render::cost(&used)));
         }
-        Ok(Sitting { logbook, cases, judge, cache: cache.join("repositories") })
+        Ok(EvalRun { resume_file, cases, judge, cache: cache.join("repositories") })
     }
 }
 
-impl Sitting {
-    /// Nothing if Ctrl-C or SIGTERM came first.
+impl EvalRun {
+    /// `None` if Ctrl-C or SIGTERM came first.
     pub async fn run(&self, variants: &[Variant<'_>]) -> anyhow::Result<Option<Evaluation>> {
         let display = Display::new();
         let job = eval::Job {
             cases: &self.cases,
             variants,
             judge: self.judge.as_ref(),
-            logbook: self.logbook.clone(),
+            resume_file: self.resume_file.clone(),
             cache: &self.cache,
-            progress: display.passing(),
-            tell: &|line| say(&one_line(line)),
+            progress: display.live_progress_only(),
+            log: &|line| say(&one_line(line)),
         };
         let evaluation = app::on_signal()?.run_until_cancelled(eval::run(job)).await;
         display.clear();
         let evaluation = evaluation.transpose()?;
         match &evaluation {
-            Some(evaluation) if evaluation.is_whole() => {}
+            Some(evaluation) if evaluation.is_complete() => {}
             Some(_) => say(
                 "Not every case was reviewed. The same command tries those again; a higher --max-usd or --max-tokens lets it spend more.",
             ),
@@ -112,9 +120,9 @@ impl Sitting {
         Ok(evaluation)
     }
 
-    /// Once the result has been handed over, a finished run is forgotten, so that the next one measures anew.
-    pub fn close(self) -> std::io::Result<()> {
-        self.logbook.discard()
+    /// Deletes the resume file once the result is printed, so that the next run starts fresh.
+    pub fn finish(self) -> std::io::Result<()> {
+        self.resume_file.delete()
     }
 }
 
@@ -124,4 +132,21 @@ fn cache() -> anyhow::Result<PathBuf> {
     Ok(cache
         .context("set HOME or XDG_CACHE_HOME to a folder in which the evaluation can keep its progress")?
         .join("tribunal"))
+}
+
+/// The path is quoted as in earlier releases, so that their unfinished runs are found.
+fn resume_file_name(command: &str, subject: &Path) -> String {
+    let name = format!("{command} {}", serde_json::json!(subject.to_string_lossy()));
+    format!("{}.jsonl", prefix(&digest([name]), 16))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn resume_files_keep_their_released_names() {
+        assert_eq!(resume_file_name("eval", Path::new("/home/a/cases.jsonl")), "00f862a27f38e061.jsonl");
+        assert_eq!(resume_file_name("evolve", Path::new("/zoë's \"cases\"")), "a36884d7badce0c9.jsonl");
+    }
 }

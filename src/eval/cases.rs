@@ -17,7 +17,7 @@ pub const MAX_CASES: usize = 10_000;
 const MAX_EXPECTED: usize = 500;
 
 /// Where the repositories that cases name are found.
-pub struct Places<'a> {
+pub struct RepositorySources<'a> {
     /// The folder that relative paths start from.
     pub folder: &'a Path,
     /// GitHub's address, for AACR-Bench.
@@ -69,24 +69,27 @@ struct AacrComment {
 }
 
 /// Takes JSON values one after another, each a case or a list of cases. An error names the line or the entry.
-pub fn parse(text: &str, places: &Places) -> Result<Vec<Case>, String> {
+pub fn parse(text: &str, sources: &RepositorySources) -> Result<Vec<Case>, String> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut cases, mut line, mut offset) = (Vec::new(), 1, 0);
+    let mut cases = Vec::new();
+    let mut line = 1;
+    let mut offset = 0;
     while let Some(value) = values.next() {
         let value = value.map_err(|error| format!("not valid JSON: {error}"))?;
         let read = text.get(offset..values.byte_offset()).unwrap_or_default();
         let start = line + read.strip_suffix(read.trim_start()).unwrap_or_default().matches('\n').count();
-        (line, offset) = (line + read.matches('\n').count(), values.byte_offset());
+        line += read.matches('\n').count();
+        offset = values.byte_offset();
         let entries = match value {
             Value::Array(list) => (1..).map(|number| format!("entry {number}")).zip(list).collect(),
             value => vec![(format!("line {start}"), value)],
         };
         for (place, value) in entries {
             let case = match value.get("githubPrUrl") {
-                Some(_) => typed(value).and_then(|pull| from_aacr(pull, places)),
-                None => typed(value).and_then(|line| from_line(line, places)),
+                Some(_) => deserialize_case(value).and_then(|pull| from_aacr(pull, sources)),
+                None => deserialize_case(value).and_then(|line| from_line(line, sources)),
             };
-            cases.push(case.map_err(|fault| format!("{place}: {}", shorten(&fault, 400)))?);
+            cases.push(case.map_err(|problem| format!("{place}: {}", shorten(&problem, 400)))?);
         }
     }
     match cases.len() {
@@ -102,20 +105,25 @@ pub fn from_settings(specs: Vec<CaseSpec>, folder: &Path) -> Result<Vec<Case>, S
         return Err("it has no [[cases]]".to_owned());
     }
     let case = |(index, CaseSpec { name, base, head, expected }): (usize, CaseSpec)| {
-        let label = |ExpectedSpec { path, start_line, end_line, title, severity, removed }| {
-            let (end_line, title, severity) =
-                (Some(end_line), Some(title), severity.map(|it| it.to_string()));
-            Label { path, start_line, end_line, title, body: None, severity, removed, others: Map::new() }
+        let label = |ExpectedSpec { path, start_line, end_line, title, severity, removed }| Label {
+            path,
+            start_line,
+            end_line: Some(end_line),
+            title: Some(title),
+            body: None,
+            severity: severity.map(|it| it.to_string()),
+            removed,
+            others: Map::new(),
         };
         let expected = expected.into_iter().map(label).collect();
         let line = Line { name, repo: ".".to_owned(), base, head, description: None, expected };
-        from_line(line, &Places { folder, web_url: "", clones: None })
-            .map_err(|fault| format!("case {}: {fault}", index + 1))
+        from_line(line, &RepositorySources { folder, web_url: "", clones: None })
+            .map_err(|problem| format!("case {}: {problem}", index + 1))
     };
     specs.into_iter().enumerate().map(case).collect()
 }
 
-fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+fn deserialize_case<T: DeserializeOwned>(value: Value) -> Result<T, String> {
     if !value.is_object() {
         return Err("a case is an object with `repo`, `base`, `head` and `expected`".to_owned());
     }
@@ -125,15 +133,16 @@ fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
     })
 }
 
-fn from_line(line: Line, places: &Places) -> Result<Case, String> {
+fn from_line(line: Line, sources: &RepositorySources) -> Result<Case, String> {
     let [repo, base, head] = [&line.repo, &line.base, &line.head].map(|text| text.trim().to_owned());
     if let Some((key, _)) =
         [("repo", &repo), ("base", &base), ("head", &head)].iter().find(|it| it.1.is_empty())
     {
         return Err(format!("`{key}` is empty"));
     }
-    let source = match Url::parse(&repo).ok().filter(|_| repo.contains("://")) {
-        None => Source::Path(places.folder.join(&repo)),
+    let url = if repo.contains("://") { Url::parse(&repo).ok() } else { None };
+    let source = match url {
+        None => Source::Path(sources.folder.join(&repo)),
         Some(url)
             if url.password().is_some()
                 || !url.username().is_empty()
@@ -141,15 +150,17 @@ fn from_line(line: Line, places: &Places) -> Result<Case, String> {
         {
             return Err("`repo` must be a path, or a public https:// address with no credentials".to_owned());
         }
-        Some(url) => places.source(url.as_str(), url.path(), None),
+        Some(url) => sources.source(url.as_str(), url.path(), None),
     };
-    let label = |(index, label)| expected(label).map_err(|fault| format!("`expected[{index}]`: {fault}"));
+    let label = |(index, label)| expected(label).map_err(|problem| format!("`expected[{index}]`: {problem}"));
     let name = line
         .name
         .unwrap_or_else(|| format!("{repo} at {}", prefix(&head, if head.len() == 40 { 7 } else { 60 })));
     Ok(Case {
         name: shorten(&one_line(&name), 120),
-        expected: Some(bounded(line.expected)?.into_iter().enumerate().map(label).collect::<Result<_, _>>()?),
+        expected: Some(
+            check_label_count(line.expected)?.into_iter().enumerate().map(label).collect::<Result<_, _>>()?,
+        ),
         description: line.description,
         source,
         base,
@@ -158,11 +169,13 @@ fn from_line(line: Line, places: &Places) -> Result<Case, String> {
 }
 
 fn expected(label: Label) -> Result<Expected, String> {
-    // Keys of the user's own are welcome, but a misspelt one of ours would change the score unnoticed.
+    // Unknown keys are allowed, but a misspelt known key would silently change the score.
     for key in label.others.keys() {
-        let is_meant =
+        let is_misspelling_of =
             |ours: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), &ours.to_lowercase()) <= 1;
-        if let Some(ours) = ["endLine", "title", "body", "severity", "removed"].into_iter().find(is_meant) {
+        if let Some(ours) =
+            ["endLine", "title", "body", "severity", "removed"].into_iter().find(is_misspelling_of)
+        {
             return Err(format!("write `{ours}` for {key:?}"));
         }
     }
@@ -184,7 +197,7 @@ fn expected(label: Label) -> Result<Expected, String> {
     })
 }
 
-fn from_aacr(pull: AacrPull, places: &Places) -> Result<Case, String> {
+fn from_aacr(pull: AacrPull, sources: &RepositorySources) -> Result<Case, String> {
     let parts = Url::parse(&pull.url).ok().and_then(|url| {
         let (name, number) = url.path().trim_matches('/').split_once("/pull/")?;
         Some((name.parse::<RepoName>().ok()?, number.parse::<u64>().ok()?))
@@ -208,15 +221,15 @@ fn from_aacr(pull: AacrPull, places: &Places) -> Result<Case, String> {
     };
     Ok(Case {
         name: format!("{name}#{number}"),
-        source: places.source(&format!("{}/{name}.git", places.web_url), &name.to_string(), Some(number)),
+        source: sources.source(&format!("{}/{name}.git", sources.web_url), &name.to_string(), Some(number)),
         base: pull.source_commit,
         head: pull.target_commit,
         description: None,
-        expected: Some(bounded(pull.comments)?.into_iter().map(label).collect()),
+        expected: Some(check_label_count(pull.comments)?.into_iter().map(label).collect()),
     })
 }
 
-fn bounded<T>(labels: Vec<T>) -> Result<Vec<T>, String> {
+fn check_label_count<T>(labels: Vec<T>) -> Result<Vec<T>, String> {
     if labels.len() > MAX_EXPECTED {
         Err(format!("it expects more than {MAX_EXPECTED} findings"))
     } else {
@@ -224,7 +237,7 @@ fn bounded<T>(labels: Vec<T>) -> Result<Vec<T>, String> {
     }
 }
 
-impl Places<'_> {
+impl RepositorySources<'_> {
     fn source(&self, url: &str, path: &str, pull: Option<u64>) -> Source {
         let clone = self.clones.and_then(|clones| {
             let name = path.trim_matches('/').trim_end_matches(".git").parse::<RepoName>().ok()?;

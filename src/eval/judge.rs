@@ -1,4 +1,4 @@
-//! Has a model say whether a finding and an expected one at the same place are about the same defect.
+//! Asks a model whether a finding and an expected one at the same location describe the same defect.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::llm::{Models, Spec};
 
 const SYSTEM: &str = include_str!("../../prompts/judge-system.md");
 const ASSIGNMENT: &str = "Role: judge\n\nCompare the two remarks, and call `submit_match`.";
-/// The stage whose place the judge's model is put in.
+/// The judge has no stage of its own, and runs as this one.
 const STAGE: Stage = Stage::Verifier;
 
 pub struct Judge {
@@ -38,7 +38,7 @@ impl Answer for Comparison {
 }
 
 impl Judge {
-    /// Nothing if the operator has no model of that name.
+    /// `None` if the operator has no model of that name.
     pub fn named(name: &str, models: &Models, policy: Policy) -> Option<Self> {
         Some(Self { models: models.cast(STAGE, name)?, policy })
     }
@@ -47,8 +47,8 @@ impl Judge {
         self.models.for_stage(STAGE).spec()
     }
 
-    /// Keeps the pairs that mean the same. Each is judged alone, so that no verdict leans on another.
-    pub(super) async fn sift(
+    /// Keeps the pairs that describe the same defect. Each is judged in its own call, so that verdicts are independent.
+    pub(super) async fn filter_matches(
         &self,
         near: &[(Pair, &Finding, &Expected)],
         store: Arc<dyn AgentStore>,

@@ -1,113 +1,52 @@
 //! The evaluation engine: reviews a set of changes under some settings, posts nothing, and scores the results.
 
-mod attempt;
+mod case_result;
 pub mod cases;
+mod evaluation;
+mod job;
 mod judge;
-mod logbook;
+mod markdown;
 mod matching;
-mod page;
 mod rate;
+mod resume_file;
+mod run_case;
 mod score;
-mod trial;
 
-use std::path::Path;
-use std::sync::Arc;
-
-use serde::Serialize;
-
+pub use evaluation::Evaluation;
+pub use job::{Job, Variant};
 pub use judge::Judge;
-pub use logbook::Logbook;
+pub use resume_file::ResumeFile;
 pub use score::Scorecard;
 
 use crate::agent::Interrupted;
-use crate::config::{RepoSettings, Settings};
+use crate::domain::SCHEMA_VERSION;
 use crate::domain::case::Case;
-use crate::domain::{Progress, SCHEMA_VERSION, Usage};
-use crate::llm::Models;
-use attempt::Site;
-use trial::{Status, Trial};
+use case_result::{CaseResult, Status};
+use evaluation::Matching;
+use run_case::CaseRepository;
 
-pub struct Job<'a> {
-    pub cases: &'a [Case],
-    pub variants: &'a [Variant<'a>],
-    pub judge: Option<&'a Judge>,
-    pub logbook: Arc<Logbook>,
-    /// Holds the repositories that cases name by address.
-    pub cache: &'a Path,
-    pub progress: Progress,
-    /// Gets a line as each review starts and ends.
-    pub tell: &'a (dyn Fn(&str) + Sync),
-}
-
-/// One way to review the cases.
-#[derive(Clone)]
-pub struct Variant<'a> {
-    pub name: String,
-    pub settings: &'a Settings,
-    pub models: Models,
-    /// Stands in for the settings file of each case's repository.
-    pub file: Option<Vec<u8>>,
-    pub overrides: RepoSettings,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Evaluation {
-    schema_version: u32,
-    matching: Matching,
-    /// The id of the model that compared meanings.
-    judge: Option<String>,
-    /// What all variants and the judge used, which includes cases and calls that were cut off.
-    total_usage: Usage,
-    /// What the budget holds: the worst case of a call that was cut off, and no dollars for an unknown price.
-    charged_tokens: u64,
-    charged_usd: f64,
-    #[serde(flatten)]
-    pub first: Scorecard,
-    pub compared: Vec<Scorecard>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-enum Matching {
-    /// The changes have no labels.
-    None,
-    Location,
-    LocationAndMeaning,
-}
-
-impl Evaluation {
-    fn cards(&self) -> impl Iterator<Item = &Scorecard> + Clone {
-        std::iter::once(&self.first).chain(&self.compared)
-    }
-
-    /// Every case was reviewed to its end.
-    pub fn is_whole(&self) -> bool {
-        self.cards().all(|card| card.failed + card.not_run == 0)
-    }
-}
-
-/// Cases run one at a time, so that their times compare, and each under every variant before the next one starts.
+/// Cases run one at a time, so that their durations are comparable. Each runs under every variant before the next
+/// starts.
 pub async fn run(job: Job<'_>) -> Result<Evaluation, Interrupted> {
-    let mut columns: Vec<Vec<Trial>> = job.variants.iter().map(|_| Vec::new()).collect();
-    let mut is_spent = false;
+    let mut columns: Vec<Vec<CaseResult>> = job.variants.iter().map(|_| Vec::new()).collect();
+    let mut is_out_of_budget = false;
     for (index, case) in job.cases.iter().enumerate() {
-        let mut trials = Vec::new();
-        if !is_spent {
+        let mut results = Vec::new();
+        if !is_out_of_budget {
             let heading = format!("[{}/{}] {}", index + 1, job.cases.len(), case.name);
-            trials = under_each_variant(&job, case, &heading).await?;
-            is_spent = trials.iter().any(|trial| trial.status == Status::NotRun);
+            results = run_variants(&job, case, &heading).await?;
+            is_out_of_budget = results.iter().any(|result| result.status == Status::NotRun);
         }
         // A case counts under all variants or under none, so that their scores are of the same cases.
-        if is_spent {
-            trials = job.variants.iter().map(|_| Trial::not_run(case)).collect();
+        if is_out_of_budget {
+            results = job.variants.iter().map(|_| CaseResult::not_run(case)).collect();
         }
-        columns.iter_mut().zip(trials).for_each(|(column, trial)| column.push(trial));
+        columns.iter_mut().zip(results).for_each(|(column, result)| column.push(result));
     }
 
     let is_labelled = job.cases.iter().all(|case| case.expected.is_some());
     let mut cards =
-        job.variants.iter().zip(columns).map(|(it, trials)| Scorecard::of(&it.name, trials, is_labelled));
+        job.variants.iter().zip(columns).map(|(it, results)| Scorecard::of(&it.name, results, is_labelled));
     Ok(Evaluation {
         schema_version: SCHEMA_VERSION,
         matching: match job.judge {
@@ -116,32 +55,32 @@ pub async fn run(job: Job<'_>) -> Result<Evaluation, Interrupted> {
             None => Matching::Location,
         },
         judge: job.judge.map(|judge| judge.spec().model.clone()),
-        total_usage: job.logbook.used(),
-        charged_tokens: job.logbook.spent().tokens,
-        charged_usd: job.logbook.spent().micro_usd as f64 / 1e6,
+        total_usage: job.resume_file.used(),
+        charged_tokens: job.resume_file.spent().tokens,
+        charged_usd: job.resume_file.spent().micro_usd as f64 / 1e6,
         first: cards.next().unwrap_or_else(|| Scorecard::of("", Vec::new(), is_labelled)),
         compared: cards.collect(),
     })
 }
 
-async fn under_each_variant(job: &Job<'_>, case: &Case, heading: &str) -> Result<Vec<Trial>, Interrupted> {
-    (job.tell)(heading);
+async fn run_variants(job: &Job<'_>, case: &Case, heading: &str) -> Result<Vec<CaseResult>, Interrupted> {
+    (job.log)(heading);
     let roots = job.variants.first().map(|variant| variant.settings.roots.clone()).unwrap_or_default();
-    let site = Site::of(case, job.cache, &roots).await;
-    let mut trials = Vec::new();
+    let case_repository = CaseRepository::of(case, job.cache, &roots).await;
+    let mut results = Vec::new();
     for (column, variant) in job.variants.iter().enumerate() {
-        let trial = match &site {
-            Ok(site) => attempt::run(job, column, case, site).await?,
-            Err(error) => Trial::failed(case, error.to_string()),
+        let result = match &case_repository {
+            Ok(case_repository) => run_case::run(job, column, case, case_repository).await?,
+            Err(error) => CaseResult::failed(case, error.to_string()),
         };
         let under = if job.variants.len() > 1 { format!(", {}", variant.name) } else { String::new() };
-        let earlier = if trial.is_recalled { " (reviewed before)" } else { "" };
-        (job.tell)(&format!("{heading}{under}: {}{earlier}", trial.result()));
-        let is_spent = trial.status == Status::NotRun;
-        trials.push(trial);
-        if is_spent {
+        let earlier = if result.is_cached { " (reviewed before)" } else { "" };
+        (job.log)(&format!("{heading}{under}: {}{earlier}", result.summary()));
+        let is_out_of_budget = result.status == Status::NotRun;
+        results.push(result);
+        if is_out_of_budget {
             break;
         }
     }
-    Ok(trials)
+    Ok(results)
 }

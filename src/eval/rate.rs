@@ -1,4 +1,4 @@
-//! Shares, and how far chance alone could move them.
+//! Precision, recall and F1, with 95% confidence intervals.
 
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ impl Rate {
         let mean = |a: f64, b: f64| if a + b > 0.0 { 2.0 * a * b / (a + b) } else { 0.0 };
         let value = match (self.value, other.value) {
             (Some(a), Some(b)) => Some(mean(a, b)),
-            // Whatever the other would have been.
+            // If one rate is zero, F1 is zero whatever the other is.
             (a, b) => a.or(b).filter(|&known| known == 0.0),
         };
         Self { value, interval: [0, 1].map(|end| mean(self.interval[end], other.interval[end])) }

@@ -1,11 +1,11 @@
-//! Adds up the trials of one variant.
+//! Adds up the case results of one variant.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::case_result::{CaseResult, Status};
 use super::rate::{Counts, Score};
-use super::trial::{Status, Trial};
 use crate::domain::proposal::Summary;
 use crate::domain::verdict::Outcome;
 use crate::domain::{Severity, Usage};
@@ -17,7 +17,7 @@ pub struct Scorecard {
     /// Absent for changes with no labels.
     #[serde(flatten)]
     pub(super) score: Option<Score>,
-    pub(super) by_severity: Vec<Stratum>,
+    pub(super) by_severity: Vec<SeverityScore>,
     pub(super) duplicates: usize,
     pub(super) reviewed: usize,
     pub(super) failed: usize,
@@ -27,13 +27,13 @@ pub struct Scorecard {
     pub(super) usage: Usage,
     pub(super) judge_usage: Usage,
     pub(super) seconds: f64,
-    pub(super) agents: Vec<Agent>,
-    pub(super) cases: Vec<Trial>,
+    pub(super) agents: Vec<AgentScore>,
+    pub(super) cases: Vec<CaseResult>,
 }
 
 /// Precision is of the findings that the review gave this severity, and recall of those labelled with it.
 #[derive(Serialize)]
-pub struct Stratum {
+pub struct SeverityScore {
     /// Absent for the labels that name none.
     pub severity: Option<Severity>,
     #[serde(flatten)]
@@ -42,7 +42,7 @@ pub struct Stratum {
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Agent {
+pub struct AgentScore {
     pub name: String,
     pub findings: usize,
     /// Findings that no other role raised.
@@ -53,21 +53,21 @@ pub struct Agent {
 }
 
 impl Scorecard {
-    pub(super) fn of(settings: &str, cases: Vec<Trial>, is_labelled: bool) -> Self {
-        let number = |test: &dyn Fn(&Trial) -> bool| cases.iter().filter(|trial| test(trial)).count();
-        let sum = |part: fn(&Trial) -> Usage| cases.iter().map(part).sum();
+    pub(super) fn of(settings: &str, cases: Vec<CaseResult>, is_labelled: bool) -> Self {
+        let number = |test: &dyn Fn(&CaseResult) -> bool| cases.iter().filter(|result| test(result)).count();
+        let sum = |part: fn(&CaseResult) -> Usage| cases.iter().map(part).sum();
         let severities =
             [Some(Severity::Critical), Some(Severity::Important), Some(Severity::Suggestion), None];
-        let strata =
-            severities.map(|severity| Stratum { severity, score: score(&cases, |it| it == severity) });
+        let by_severity =
+            severities.map(|severity| SeverityScore { severity, score: score(&cases, |it| it == severity) });
         Self {
             settings: settings.to_owned(),
             score: is_labelled.then(|| score(&cases, |_| true)),
-            by_severity: strata
+            by_severity: by_severity
                 .into_iter()
                 .filter(|it| is_labelled && (it.severity.is_some() || it.score.0.expected > 0))
                 .collect(),
-            duplicates: cases.iter().flat_map(|trial| &trial.findings).filter(|it| it.duplicate).count(),
+            duplicates: cases.iter().flat_map(|result| &result.findings).filter(|it| it.duplicate).count(),
             reviewed: number(&|it| it.status == Status::Reviewed),
             failed: number(&|it| it.status == Status::Failed),
             not_run: number(&|it| it.status == Status::NotRun),
@@ -75,7 +75,7 @@ impl Scorecard {
             false_blocks: number(&|it| it.false_block),
             usage: sum(|it| it.usage),
             judge_usage: sum(|it| it.judge_usage),
-            seconds: cases.iter().map(|trial| trial.seconds).sum(),
+            seconds: cases.iter().map(|result| result.seconds).sum(),
             agents: agents(&cases),
             cases,
         }
@@ -98,26 +98,26 @@ impl Scorecard {
 }
 
 /// A failed case has found nothing of what was expected, so failing never raises recall.
-fn score(cases: &[Trial], is_wanted: impl Fn(Option<Severity>) -> bool) -> Score {
+fn score(cases: &[CaseResult], is_wanted: impl Fn(Option<Severity>) -> bool) -> Score {
     let mut counts = Counts::default();
-    for trial in cases.iter().filter(|trial| trial.status != Status::NotRun) {
-        for found in trial.findings.iter().filter(|it| is_wanted(Some(it.finding.severity))) {
+    for result in cases.iter().filter(|result| result.status != Status::NotRun) {
+        for found in result.findings.iter().filter(|it| is_wanted(Some(it.finding.severity))) {
             counts.findings += 1;
             counts.right += usize::from(found.matches.is_some());
         }
-        for sought in trial.expected.iter().filter(|it| is_wanted(it.expected.severity)) {
+        for expectation in result.expected.iter().filter(|it| is_wanted(it.expected.severity)) {
             counts.expected += 1;
-            counts.found += usize::from(sought.found);
+            counts.found += usize::from(expectation.found);
         }
     }
     Score(counts)
 }
 
-fn agents(cases: &[Trial]) -> Vec<Agent> {
-    let mut agents = BTreeMap::<&str, Agent>::new();
-    for trial in cases {
-        trial.roles.iter().for_each(|it| agents.entry(&it.role).or_default().usage += it.usage);
-        for found in &trial.findings {
+fn agents(cases: &[CaseResult]) -> Vec<AgentScore> {
+    let mut agents = BTreeMap::<&str, AgentScore>::new();
+    for result in cases {
+        result.roles.iter().for_each(|it| agents.entry(&it.role).or_default().usage += it.usage);
+        for found in &result.findings {
             let is_unique = found.finding.found_by.len() == 1;
             for role in &found.finding.found_by {
                 let agent = agents.entry(role).or_default();
@@ -129,5 +129,5 @@ fn agents(cases: &[Trial]) -> Vec<Agent> {
     }
     // These two never raise a finding.
     agents.retain(|name, _| !matches!(*name, "verifier" | "consolidator"));
-    agents.into_iter().map(|(name, agent)| Agent { name: name.to_owned(), ..agent }).collect()
+    agents.into_iter().map(|(name, agent)| AgentScore { name: name.to_owned(), ..agent }).collect()
 }

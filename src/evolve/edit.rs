@@ -1,10 +1,10 @@
-//! Every change that a proposal can make to `.github/tribunal.toml`. None can reach the gate, a skip or an
-//! ignored path, because none is written here.
+//! Every change that a proposal can make to `.github/tribunal.toml`. There is deliberately none for the gate, skips or
+//! ignored paths.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::layout::Layout;
+use super::toml_editor::TomlEditor;
 use crate::config::{
     self, AgentSpec, CaseSpec, PathGuidance, Policy, Problem, RepoSettings, SETTINGS_PATH, Settings,
 };
@@ -37,12 +37,12 @@ pub enum Edit {
 }
 
 /// A repository's settings file as it is now.
-pub struct File<'a> {
+pub struct SettingsFile<'a> {
     settings: &'a Settings,
     exists: bool,
-    /// With its own line ends and byte-order mark, unless it is UTF-16.
+    /// The original text, with its line endings and byte-order mark, unless it is UTF-16.
     raw: String,
-    /// With plain line ends and no mark.
+    /// With LF line endings and no byte-order mark.
     pub(super) text: String,
     written: RepoSettings,
     pub(super) policy: Policy,
@@ -51,9 +51,10 @@ pub struct File<'a> {
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-impl<'a> File<'a> {
+impl<'a> SettingsFile<'a> {
     pub fn read(bytes: Option<&[u8]>, settings: &'a Settings) -> Result<Self, Problem> {
-        let (exists, bytes) = (bytes.is_some(), bytes.unwrap_or_default());
+        let exists = bytes.is_some();
+        let bytes = bytes.unwrap_or_default();
         let written = RepoSettings::parse(bytes, &settings.defaults)?;
         let policy = Policy::resolve(settings, &written);
         let text = config::decode(bytes)?;
@@ -68,11 +69,12 @@ impl<'a> File<'a> {
         })
     }
 
-    /// The whole file with the edit made, and with its comments and line ends. The error says why it cannot be.
+    /// The whole file with the edit applied, keeping comments and line endings. The error says why it cannot be
+    /// applied.
     pub fn edited(&self, edit: &Edit) -> Result<String, String> {
-        let mut document = Layout::of(&self.text)?;
-        self.make(edit, &mut document)?;
-        let after = self.restored(&document.into_text());
+        let mut document = TomlEditor::of(&self.text)?;
+        self.apply(edit, &mut document)?;
+        let after = self.restore_line_endings(&document.into_text());
         let parsed = RepoSettings::parse(after.as_bytes(), &self.settings.defaults);
         let parsed =
             parsed.map_err(|problem| format!("the settings would not be valid: {}", problem.message))?;
@@ -91,8 +93,8 @@ impl<'a> File<'a> {
             .to_string()
     }
 
-    /// Lines that stay keep their own ends, and new ones get those of the first.
-    fn restored(&self, text: &str) -> String {
+    /// Unchanged lines keep their line endings, and new lines get that of the first line.
+    fn restore_line_endings(&self, text: &str) -> String {
         let body = self.raw.trim_start_matches(BYTE_ORDER_MARK);
         let old: Vec<_> = body.split_inclusive('\n').collect();
         let end = if old.first().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" };
@@ -104,7 +106,7 @@ impl<'a> File<'a> {
         self.raw.strip_suffix(body).unwrap_or_default().to_owned() + &lines.collect::<String>()
     }
 
-    fn make(&self, edit: &Edit, document: &mut Layout) -> Result<(), String> {
+    fn apply(&self, edit: &Edit, document: &mut TomlEditor) -> Result<(), String> {
         let policy = &self.policy;
         let panel: Vec<_> = self.panel.iter().map(|agent| agent.name.clone()).collect();
         let is_on_panel = |name: &str| panel.iter().any(|it| it.eq_ignore_ascii_case(name));
@@ -132,17 +134,13 @@ impl<'a> File<'a> {
                 return Err(format!("the pattern {pattern:?} matches no file"));
             }
             Edit::PathGuidance { pattern, guidance } => {
-                if !policy.paths.iter().any(|it| {
+                let is_same = |it: &PathGuidance| {
                     it.pattern == *pattern && it.guidance.as_deref().map(str::trim) == Some(guidance)
-                }) {
-                    document.append(
-                        "paths",
-                        &PathGuidance {
-                            pattern: pattern.clone(),
-                            guidance: Some(guidance.clone()),
-                            depth: None,
-                        },
-                    )?;
+                };
+                if !policy.paths.iter().any(is_same) {
+                    let guidance = Some(guidance.clone());
+                    document
+                        .append("paths", &PathGuidance { pattern: pattern.clone(), guidance, depth: None })?;
                 }
             }
             Edit::VerifierGuidance { text } if !policy.verifier_guidance.contains(text) => {

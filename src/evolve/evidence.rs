@@ -6,7 +6,7 @@ use crate::domain::ledger::{Decision, Entry, State};
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{Finding, PullNumber, Report, Usage};
 
-/// A review, and what is known of its findings since.
+/// A past review, with the current state of its findings.
 pub struct Past {
     /// A file's name, or a task's id.
     pub name: String,
@@ -18,7 +18,7 @@ pub struct Past {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fate {
+pub enum FindingStatus {
     Open,
     Fixed,
     Dismissed(String),
@@ -26,30 +26,30 @@ pub enum Fate {
 
 pub struct Evidence<'a> {
     pub runs: Vec<&'a Past>,
-    /// What people did comes before what they left alone, since it is the end that is cut.
+    /// Dismissals, fixes and overrides come first, since the end of the list is cut if it is too long.
     pub facts: Vec<Fact<'a>>,
-    findings: Vec<Sighted<'a>>,
+    findings: Vec<TrackedFinding<'a>>,
 }
 
 pub struct Fact<'a> {
-    pub about: About<'a>,
+    pub subject: Subject<'a>,
     /// For people.
     pub text: String,
     /// For the model, on one line.
     pub in_full: String,
 }
 
-pub enum About<'a> {
+pub enum Subject<'a> {
     Agent { name: &'a str, runs: usize, kept: usize },
     Run(&'a Past),
-    Finding(Fate),
+    Finding(FindingStatus),
     Rejected,
 }
 
-struct Sighted<'a> {
+struct TrackedFinding<'a> {
     run: &'a Past,
     finding: &'a Finding,
-    fate: Fate,
+    status: FindingStatus,
 }
 
 impl<'a> Evidence<'a> {
@@ -57,15 +57,16 @@ impl<'a> Evidence<'a> {
         let findings = findings(all);
         // A dismissal or a repeated event publishes a review again.
         let mut seen = BTreeSet::new();
-        let runs: Vec<_> = all.iter().filter(|run| seen.insert(identity(run))).collect();
+        let runs: Vec<_> = all.iter().filter(|run| seen.insert(review_identity(run))).collect();
         // The copy has no usage, unless an earlier release stored it.
         let mut seen = BTreeSet::new();
         let paid: Vec<_> = all
             .iter()
-            .filter(|run| !run.report.review.roles.is_empty() && seen.insert(identity(run)))
+            .filter(|run| !run.report.review.roles.is_empty() && seen.insert(review_identity(run)))
             .collect();
 
-        let (open, decided): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.fate == Fate::Open);
+        let (open, decided): (Vec<_>, Vec<_>) =
+            findings.iter().partition(|it| it.status == FindingStatus::Open);
         let (overridden, others): (Vec<&Past>, Vec<_>) =
             runs.iter().partition(|run| run.overridden.is_some());
         let mut facts = agents(&paid, &findings);
@@ -82,52 +83,58 @@ impl<'a> Evidence<'a> {
         self.facts.get(number.checked_sub(1)?)
     }
 
-    pub fn fate(&self, run: &Past, finding: &Finding) -> Fate {
+    pub fn status(&self, run: &Past, finding: &Finding) -> FindingStatus {
         let known = self.findings.iter().find(|it| it.run.pull == run.pull && it.finding.id == finding.id);
-        known.map_or(Fate::Open, |it| it.fate.clone())
+        known.map_or(FindingStatus::Open, |it| it.status.clone())
     }
 }
 
-/// Each finding once, with the last word on it.
-fn findings(runs: &[Past]) -> Vec<Sighted<'_>> {
-    let mut sighted: Vec<Sighted> = Vec::new();
-    let mut places = BTreeMap::new();
+/// Each finding once, with its latest status.
+fn findings(runs: &[Past]) -> Vec<TrackedFinding<'_>> {
+    let mut tracked: Vec<TrackedFinding> = Vec::new();
+    let mut indices = BTreeMap::new();
     for run in runs {
         let review = &run.report.review;
         let now = run.ledger.iter().map(|entry| match &entry.state {
-            State::Open => (&entry.finding, Fate::Open),
-            State::Fixed(_) => (&entry.finding, Fate::Fixed),
-            State::Dismissed(decision) => (&entry.finding, Fate::Dismissed(decision.reason.clone())),
+            State::Open => (&entry.finding, FindingStatus::Open),
+            State::Fixed(_) => (&entry.finding, FindingStatus::Fixed),
+            State::Dismissed(decision) => (&entry.finding, FindingStatus::Dismissed(decision.reason.clone())),
         });
-        let dismissed =
-            review.dismissed.iter().map(|it| (&it.finding, Fate::Dismissed(it.decision.reason.clone())));
-        let fixed = review.fixed.iter().map(|it| (&it.finding, Fate::Fixed));
-        for (finding, fate) in
-            now.chain(dismissed).chain(fixed).chain(review.findings.iter().map(|it| (it, Fate::Open)))
+        let dismissed = review
+            .dismissed
+            .iter()
+            .map(|it| (&it.finding, FindingStatus::Dismissed(it.decision.reason.clone())));
+        let fixed = review.fixed.iter().map(|it| (&it.finding, FindingStatus::Fixed));
+        for (finding, status) in now
+            .chain(dismissed)
+            .chain(fixed)
+            .chain(review.findings.iter().map(|it| (it, FindingStatus::Open)))
         {
-            let index = *places.entry((run.pull.map(|it| it.0), &finding.id)).or_insert(sighted.len());
-            match sighted.get_mut(index) {
-                None => sighted.push(Sighted { run, finding, fate }),
+            let index = *indices.entry((run.pull.map(|it| it.0), &finding.id)).or_insert(tracked.len());
+            match tracked.get_mut(index) {
+                None => tracked.push(TrackedFinding { run, finding, status }),
                 // Saved reports come in any order, and have no ledger to tell which is right.
-                Some(known) if known.fate == Fate::Open && run.ledger.is_empty() => known.fate = fate,
+                Some(known) if known.status == FindingStatus::Open && run.ledger.is_empty() => {
+                    known.status = status
+                }
                 Some(_) => {}
             }
         }
     }
-    sighted
+    tracked
 }
 
 /// The same for a review and its copies.
-fn identity(run: &Past) -> (Option<String>, u64) {
+fn review_identity(run: &Past) -> (Option<String>, u64) {
     let review = &run.report.review;
     (review.head.as_ref().map(ToString::to_string), review.seconds.to_bits())
 }
 
-fn agents<'a>(runs: &[&'a Past], findings: &[Sighted]) -> Vec<Fact<'a>> {
+fn agents<'a>(runs: &[&'a Past], findings: &[TrackedFinding]) -> Vec<Fact<'a>> {
     let mut spent = BTreeMap::<&str, (usize, Usage)>::new();
     // In an incomplete review an agent may have failed, which is not the same as finding nothing.
-    let whole = runs.iter().map(|run| &run.report.review).filter(|review| review.is_complete());
-    for role in whole.flat_map(|review| &review.roles) {
+    let complete = runs.iter().map(|run| &run.report.review).filter(|review| review.is_complete());
+    for role in complete.flat_map(|review| &review.roles) {
         let (runs, usage) = spent.entry(&role.role).or_default();
         *runs += 1;
         *usage += role.usage;
@@ -136,17 +143,21 @@ fn agents<'a>(runs: &[&'a Past], findings: &[Sighted]) -> Vec<Fact<'a>> {
     let fact = |(name, (runs, usage)): (&'a str, (usize, Usage))| {
         let own: Vec<_> =
             findings.iter().filter(|it| it.finding.found_by.iter().any(|role| role == name)).collect();
-        let number = |test: fn(&Sighted) -> bool| own.iter().filter(|it| test(it)).count();
-        let dismissed = number(|it| matches!(it.fate, Fate::Dismissed(_)));
+        let number = |test: fn(&TrackedFinding) -> bool| own.iter().filter(|it| test(it)).count();
+        let dismissed = number(|it| matches!(it.status, FindingStatus::Dismissed(_)));
         let text = one_line(&format!(
             "The role {name} ran in {} and cost {}. It raised {}: {} alone, {} fixed, {dismissed} dismissed.",
             count(runs, "review"),
             usage.brief(),
             count(own.len(), "finding"),
             number(|it| it.finding.found_by.len() == 1),
-            number(|it| it.fate == Fate::Fixed),
+            number(|it| it.status == FindingStatus::Fixed),
         ));
-        Fact { about: About::Agent { name, runs, kept: own.len() - dismissed }, in_full: text.clone(), text }
+        Fact {
+            subject: Subject::Agent { name, runs, kept: own.len() - dismissed },
+            in_full: text.clone(),
+            text,
+        }
     };
     spent.into_iter().map(fact).collect()
 }
@@ -156,59 +167,59 @@ fn run(run: &Past) -> Fact<'_> {
     let overridden = run
         .overridden
         .as_ref()
-        .map(|it| format!(" A maintainer overrode it: \"{}\"", brief(&it.reason, 400)));
+        .map(|it| format!(" A maintainer overrode it: \"{}\"", short_line(&it.reason, 400)));
     let text = format!(
         "The review in {} ended as {} with {}.{}",
-        brief(&run.name, 200),
+        short_line(&run.name, 200),
         run.report.outcome,
         count(review.findings.len(), "open finding"),
         overridden.unwrap_or_default(),
     );
     let paths: BTreeSet<_> = review.manifest.iter().map(|item| item.path.to_string()).collect();
-    let in_full = format!("{text} It read: {}", brief(&Vec::from_iter(paths).join(", "), 400));
-    Fact { about: About::Run(run), text, in_full }
+    let in_full = format!("{text} It read: {}", short_line(&Vec::from_iter(paths).join(", "), 400));
+    Fact { subject: Subject::Run(run), text, in_full }
 }
 
-fn finding<'a>(Sighted { run, finding, fate }: &Sighted) -> Fact<'a> {
-    let outcome = match fate {
-        Fate::Open if finding.counts() => "Left open".to_owned(),
-        Fate::Open => "Left open, as a question or an older defect".to_owned(),
-        Fate::Fixed => "Fixed".to_owned(),
-        Fate::Dismissed(reason) => format!("Dismissed (\"{}\")", brief(reason, 400)),
+fn finding<'a>(TrackedFinding { run, finding, status }: &TrackedFinding) -> Fact<'a> {
+    let outcome = match status {
+        FindingStatus::Open if finding.counts() => "Left open".to_owned(),
+        FindingStatus::Open => "Left open, as a question or an older defect".to_owned(),
+        FindingStatus::Fixed => "Fixed".to_owned(),
+        FindingStatus::Dismissed(reason) => format!("Dismissed (\"{}\")", short_line(reason, 400)),
     };
     let text = format!(
         "{outcome}: \"{}\", {}, in {} ({}).",
-        brief(&finding.title, 240),
+        short_line(&finding.title, 240),
         finding.severity,
         finding.location.path,
-        brief(&run.name, 200)
+        short_line(&run.name, 200)
     );
     let fix = if finding.fix.is_some() { " It came with a suggested fix." } else { "" };
     let in_full = format!(
         "{text} Raised by {}.{fix} It said: {}",
-        brief(&finding.found_by.join(", "), 200),
-        brief(&finding.body, 400)
+        short_line(&finding.found_by.join(", "), 200),
+        short_line(&finding.body, 400)
     );
-    Fact { about: About::Finding(fate.clone()), text, in_full }
+    Fact { subject: Subject::Finding(status.clone()), text, in_full }
 }
 
 fn rejected(run: &Past) -> impl Iterator<Item = Fact<'_>> {
     run.report.review.rejected.iter().map(|it| {
         let text = format!(
             "Rejected before anyone saw it: \"{}\", in {} ({}).",
-            brief(&it.title, 240),
+            short_line(&it.title, 240),
             it.path,
-            brief(&run.name, 200)
+            short_line(&run.name, 200)
         );
         let in_full = format!(
             "{text} Raised by {}. The reason: {}",
-            brief(&it.found_by.join(", "), 200),
-            brief(&it.reason, 300)
+            short_line(&it.found_by.join(", "), 200),
+            short_line(&it.reason, 300)
         );
-        Fact { about: About::Rejected, text, in_full }
+        Fact { subject: Subject::Rejected, text, in_full }
     })
 }
 
-fn brief(text: &str, max_bytes: usize) -> String {
+fn short_line(text: &str, max_bytes: usize) -> String {
     shorten(&one_line(text), max_bytes)
 }

@@ -4,17 +4,17 @@
 
 mod edit;
 mod evidence;
-mod layout;
-pub mod page;
+pub mod markdown;
 mod rules;
 mod suggestion;
+mod toml_editor;
 
 use std::sync::Arc;
 
 use minijinja::context;
 use serde::Serialize;
 
-pub use edit::{Edit, File};
+pub use edit::{Edit, SettingsFile};
 pub use evidence::Past;
 
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
@@ -35,7 +35,7 @@ const MAX_SUGGESTIONS: usize = 50;
 pub struct Job<'a> {
     /// Newest first.
     pub runs: &'a [Past],
-    pub file: &'a File<'a>,
+    pub file: &'a SettingsFile<'a>,
     pub models: &'a Models,
     pub store: Arc<dyn AgentStore>,
     pub progress: Progress,
@@ -43,18 +43,18 @@ pub struct Job<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Evolution {
+pub struct EvolveReport {
     schema_version: u32,
     /// How many reviews the evidence is from.
     runs: usize,
-    pub proposals: Vec<Offer>,
+    pub proposals: Vec<ProposedEdit>,
     pub dropped: Vec<Dropped>,
     pub notices: Vec<String>,
     usage: Usage,
 }
 
 #[derive(Serialize)]
-pub struct Offer {
+pub struct ProposedEdit {
     #[serde(flatten)]
     pub proposal: Proposal,
     #[serde(skip)]
@@ -70,7 +70,7 @@ pub struct Dropped {
     pub reason: String,
 }
 
-pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result<Evolution, Failure> {
+pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result<EvolveReport, Failure> {
     let runner =
         Runner::new(Setup::plain::<Suggestions>(SYSTEM, &file.policy, models.clone(), store, progress));
     let evidence = Evidence::of(runs);
@@ -85,42 +85,43 @@ pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result
     };
     let answer = runner.run(assignment, async |_: Suggestions| None).await?.pop();
 
-    let mut evolution = Evolution {
+    let mut report = EvolveReport {
         schema_version: SCHEMA_VERSION,
         runs: evidence.runs.len(),
         proposals: Vec::new(),
         dropped: Vec::new(),
-        notices: Vec::from_iter(
-            (left_out > 0).then(|| format!("The model's context had no room for {left_out} of the facts.")),
-        ),
+        notices: Vec::new(),
         usage: runner.usage().iter().map(|stage| stage.usage).sum(),
     };
+    if left_out > 0 {
+        report.notices.push(format!("The model's context had no room for {left_out} of the facts."));
+    }
     let mut suggestions: Vec<_> =
         answer.into_iter().flat_map(|it| it.proposals).take(MAX_SUGGESTIONS).collect();
     suggestions.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
-    suggestions.iter().for_each(|suggestion| evolution.consider(suggestion, &evidence, file));
-    Ok(evolution)
+    suggestions.iter().for_each(|suggestion| report.add_suggestion(suggestion, &evidence, file));
+    Ok(report)
 }
 
-impl Evolution {
-    fn consider(&mut self, suggestion: &Suggestion, evidence: &Evidence, file: &File) {
+impl EvolveReport {
+    fn add_suggestion(&mut self, suggestion: &Suggestion, evidence: &Evidence, file: &SettingsFile) {
         let title = shorten(&one_line(&suggestion.title), 200);
-        match self.offer(suggestion, &title, evidence, file) {
-            Ok(offer) => self.proposals.push(offer),
+        match self.to_proposal(suggestion, &title, evidence, file) {
+            Ok(proposed) => self.proposals.push(proposed),
             Err(reason) => self.dropped.push(Dropped { title, reason: shorten(&one_line(&reason), 600) }),
         }
     }
 
-    fn offer(
+    fn to_proposal(
         &self,
         suggestion: &Suggestion,
         title: &str,
         evidence: &Evidence,
-        file: &File,
-    ) -> Result<Offer, String> {
-        let rules::Admitted { edit, facts, narrows } = rules::admit(suggestion, evidence)?;
+        file: &SettingsFile,
+    ) -> Result<ProposedEdit, String> {
+        let rules::ValidSuggestion { edit, facts, narrows } = rules::validate(suggestion, evidence)?;
         let after = file.edited(&edit)?;
-        if let Some(same) = self.proposals.iter().find(|offer| offer.after == after) {
+        if let Some(same) = self.proposals.iter().find(|proposed| proposed.after == after) {
             return Err(format!("it makes the same change as proposal {}", same.proposal.number));
         }
         if self.proposals.len() == MAX_PROPOSALS {
@@ -137,23 +138,25 @@ impl Evolution {
             diff: file.diff(&after),
             figures: None,
         };
-        Ok(Offer { proposal, edit, after })
+        Ok(ProposedEdit { proposal, edit, after })
     }
 }
 
 /// The briefing, and how many facts did not fit.
-fn briefing(evidence: &Evidence, file: &File, room: usize) -> (String, usize) {
+fn briefing(evidence: &Evidence, file: &SettingsFile, room: usize) -> (String, usize) {
     let panel = file
         .panel
         .iter()
         .map(|agent| format!("{}:\n{}", agent.name, quote_lines(&shorten(&one_line(&agent.brief), 500))));
-    let (mut facts, mut shown) = (String::new(), 0);
+    let mut facts = String::new();
+    let mut shown = 0;
     for (index, fact) in evidence.facts.iter().enumerate() {
         let line = format!("[E{}] {}\n", index + 1, fact.in_full);
         if facts.len() + line.len() > (room / 2).min(200_000) {
             break;
         }
-        (facts, shown) = (facts + &line, index + 1);
+        facts += &line;
+        shown += 1;
     }
     let text = prompts::EVOLVE_BRIEFING.fill(context! {
         panel => fence(&excerpt(&panel.collect::<String>(), room / 6)),

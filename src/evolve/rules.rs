@@ -3,26 +3,26 @@
 use std::collections::BTreeSet;
 
 use super::edit::Edit;
-use super::evidence::{About, Evidence, Fact, Fate, Past};
+use super::evidence::{Evidence, Fact, FindingStatus, Past, Subject};
 use super::suggestion::Suggestion;
 use crate::config::{CaseSpec, ExpectedSpec};
 use crate::domain::Side;
 use crate::domain::text::{count, shorten};
 use crate::render::printable;
 
-/// One dismissal may be a matter of that day's hurry.
+/// A single dismissal may have been hasty.
 const MIN_DISMISSALS: usize = 2;
-const MIN_IDLE_RUNS: usize = 3;
+const MIN_RUNS_TO_DROP_AGENT: usize = 3;
 const MAX_FACTS: usize = 20;
 
-pub struct Admitted {
+pub struct ValidSuggestion {
     pub edit: Edit,
     pub facts: Vec<String>,
     pub narrows: bool,
 }
 
 /// The error is the reason to drop it.
-pub fn admit(suggestion: &Suggestion, evidence: &Evidence) -> Result<Admitted, String> {
+pub fn validate(suggestion: &Suggestion, evidence: &Evidence) -> Result<ValidSuggestion, String> {
     let given =
         |text: &Option<String>| text.as_deref().map(|it| printable(it.trim())).filter(|it| !it.is_empty());
     let needed = |text, field: &str| given(text).ok_or_else(|| format!("it has no `{field}`"));
@@ -42,7 +42,7 @@ pub fn admit(suggestion: &Suggestion, evidence: &Evidence) -> Result<Admitted, S
         "add-case" => Edit::AddCase { case: case(facts.as_ref().map_err(Clone::clone)?, evidence)? },
         kind => {
             return Err(format!(
-                "{:?} is not a change that can be proposed; the gate, skips, ignored paths, budgets and commands are for people alone to set",
+                "{:?} is not a change that can be proposed; the gate, skips, ignored paths, budgets and commands can only be changed by a person",
                 shorten(kind, 60)
             ));
         }
@@ -51,18 +51,20 @@ pub fn admit(suggestion: &Suggestion, evidence: &Evidence) -> Result<Admitted, S
         return Err("its confidence is not from 0 to 1".to_owned());
     }
     let mut facts = facts?;
-    let dismissals =
-        facts.iter().filter(|fact| matches!(fact.about, About::Finding(Fate::Dismissed(_)))).count();
+    let dismissals = facts
+        .iter()
+        .filter(|fact| matches!(fact.subject, Subject::Finding(FindingStatus::Dismissed(_))))
+        .count();
 
     let narrows = match &edit {
         Edit::Suppress { .. } if dismissals < MIN_DISMISSALS => {
             return Err(format!(
-                "it cites {}, and stopping a kind of finding takes {MIN_DISMISSALS}",
+                "it cites {}, and suppressing a kind of finding needs at least {MIN_DISMISSALS}",
                 count(dismissals, "dismissal")
             ));
         }
         Edit::DropAgent { name } => {
-            let record = idle(name, evidence)?;
+            let record = unproductive_agent_fact(name, evidence)?;
             facts.retain(|fact| !std::ptr::eq(*fact, record));
             facts.insert(0, record);
             true
@@ -72,7 +74,7 @@ pub fn admit(suggestion: &Suggestion, evidence: &Evidence) -> Result<Admitted, S
         Edit::AddAgent { .. } | Edit::SuggestFixes | Edit::AddCase { .. } => false,
     };
     let facts = facts.iter().take(MAX_FACTS).map(|fact| fact.text.clone()).collect();
-    Ok(Admitted { edit, facts, narrows: narrows || suggestion.narrows == Some(true) })
+    Ok(ValidSuggestion { edit, facts, narrows: narrows || suggestion.narrows == Some(true) })
 }
 
 fn cited<'e, 'a>(suggestion: &Suggestion, evidence: &'e Evidence<'a>) -> Result<Vec<&'e Fact<'a>>, String> {
@@ -82,32 +84,34 @@ fn cited<'e, 'a>(suggestion: &Suggestion, evidence: &'e Evidence<'a>) -> Result<
         let fact = evidence
             .fact(id)
             .ok_or_else(|| format!("it cites {:?}, which is not among the facts", shorten(id, 40)))?;
-        facts.extend(seen.insert(std::ptr::from_ref(fact)).then_some(fact));
+        if seen.insert(std::ptr::from_ref(fact)) {
+            facts.push(fact);
+        }
     }
     if facts.is_empty() { Err("it cites no evidence".to_owned()) } else { Ok(facts) }
 }
 
-/// The record of an agent that has cost money and found nothing that people kept.
-fn idle<'e, 'a>(agent: &str, evidence: &'e Evidence<'a>) -> Result<&'e Fact<'a>, String> {
-    let record = evidence.facts.iter().find_map(|fact| match fact.about {
-        About::Agent { name, runs, kept } if name == agent => Some((fact, runs, kept)),
+/// The fact that shows that an agent cost money and raised nothing but dismissed findings.
+fn unproductive_agent_fact<'e, 'a>(agent: &str, evidence: &'e Evidence<'a>) -> Result<&'e Fact<'a>, String> {
+    let record = evidence.facts.iter().find_map(|fact| match fact.subject {
+        Subject::Agent { name, runs, kept } if name == agent => Some((fact, runs, kept)),
         _ => None,
     });
     match record {
         Some((_, _, kept)) if kept > 0 => {
             Err(format!("{agent} raised {} that nobody dismissed", count(kept, "finding")))
         }
-        Some((fact, runs, _)) if runs >= MIN_IDLE_RUNS => Ok(fact),
+        Some((fact, runs, _)) if runs >= MIN_RUNS_TO_DROP_AGENT => Ok(fact),
         _ => Err(format!(
-            "{agent} ran in fewer than {MIN_IDLE_RUNS} of these reviews, which is too few to judge it"
+            "{agent} ran in fewer than {MIN_RUNS_TO_DROP_AGENT} of these reviews, which is too few to judge it"
         )),
     }
 }
 
 /// A case from the first review that is cited. It expects what that review found and nobody dismissed.
 fn case(facts: &[&Fact], evidence: &Evidence) -> Result<CaseSpec, String> {
-    let run = facts.iter().find_map(|fact| match fact.about {
-        About::Run(run) => Some(run),
+    let run = facts.iter().find_map(|fact| match fact.subject {
+        Subject::Run(run) => Some(run),
         _ => None,
     });
     let run: &Past = run.ok_or("it cites no review to make the case from")?;
@@ -118,14 +122,14 @@ fn case(facts: &[&Fact], evidence: &Evidence) -> Result<CaseSpec, String> {
         .zip(review.head.as_ref())
         .ok_or("that review is of a patch or of uncommitted work, which cannot be replayed")?;
     let findings: Vec<_> =
-        review.findings.iter().filter(|it| it.counts()).map(|it| (it, evidence.fate(run, it))).collect();
-    if review.dismissed.is_empty() && findings.iter().all(|(_, fate)| *fate == Fate::Open) {
+        review.findings.iter().filter(|it| it.counts()).map(|it| (it, evidence.status(run, it))).collect();
+    if review.dismissed.is_empty() && findings.iter().all(|(_, status)| *status == FindingStatus::Open) {
         return Err(
             "nobody fixed or dismissed a finding of that review, so the labels would be the reviewer's own"
                 .to_owned(),
         );
     }
-    let kept = findings.into_iter().filter(|(_, fate)| !matches!(fate, Fate::Dismissed(_)));
+    let kept = findings.into_iter().filter(|(_, status)| !matches!(status, FindingStatus::Dismissed(_)));
     let expected = kept.map(|(finding, _)| ExpectedSpec {
         path: finding.location.path.as_str().to_owned(),
         start_line: finding.location.lines.start,

@@ -1,4 +1,4 @@
-//! Contracts: the text that a change is held to. And the commit message that says which one a fix met.
+//! A contract is the text that says what a change must do. This file builds contracts, and a fix's commit message.
 
 use crate::agent::prompts::excerpt;
 use crate::domain::cross::Issue;
@@ -20,24 +20,24 @@ pub fn of_pull(context: &Context) -> String {
 }
 
 /// The implementer and its reviewer get the very same text.
-pub fn of_fix(demands: &FixTargets, context: &Context) -> String {
+pub fn of_fix(targets: &FixTargets, context: &Context) -> String {
     let opening = "Each item below is settled, and each changed behaviour has a test. Nothing else changes.";
-    let background = Some(of_pull(context)).filter(|text| !text.is_empty()).map(|text| {
-        let text = excerpt(&text, MAX_BACKGROUND_BYTES);
-        format!("# Background\n\nThe author's change was made for what follows. The fix must not undo that.\n\n{text}")
-    });
-    (std::iter::once(opening.to_owned()).chain(demands.findings.iter().map(finding)))
-        .chain(demands.issues.iter().map(|it| format!("# Blocking issue: {}", issue(it))))
-        .chain(demands.threads.iter().map(|it| thread(it)))
-        .chain(background)
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let mut sections = vec![opening.to_owned()];
+    sections.extend(targets.findings.iter().map(finding));
+    sections.extend(targets.issues.iter().map(|it| format!("# Blocking issue: {}", issue(it))));
+    sections.extend(targets.threads.iter().map(|it| thread(it)));
+    let background = of_pull(context);
+    if !background.is_empty() {
+        let text = excerpt(&background, MAX_BACKGROUND_BYTES);
+        sections.push(format!("# Background\n\nThe author's change was made for what follows. The fix must not undo that.\n\n{text}"));
+    }
+    sections.join("\n\n")
 }
 
 fn finding(finding: &Finding) -> String {
     let Finding { id, location, severity, title, body, .. } = finding;
-    let (place, quote) =
-        (format!("{}:{}", location.path, location.lines), excerpt(&location.quote, MAX_QUOTE_BYTES));
+    let place = format!("{}:{}", location.path, location.lines);
+    let quote = excerpt(&location.quote, MAX_QUOTE_BYTES);
     let fix = finding
         .fix
         .as_ref()
@@ -60,7 +60,7 @@ fn thread(remarks: &[Remark]) -> String {
     format!("# Unresolved thread{}\n\n{}", place.unwrap_or_default(), said.join("\n\n"))
 }
 
-/// It holds no model's prose, in which "fixes #1" would close an issue and "[skip ci]" would stop the tests.
+/// Contains no model-written text, in which "fixes #1" would close an issue and "[skip ci]" would stop the tests.
 pub fn commit_message(fix: &Fix) -> String {
     let inherited = fix.fix_tasks.iter().filter(|task| task.round == 0).count();
     let what = [

@@ -42,45 +42,46 @@ impl<'a> Gates<'a> {
     /// Empty if the repository has set none. After a setup that fails, nothing else runs.
     pub async fn run(
         &self,
-        bench: &FixContext<'_>,
+        context: &FixContext<'_>,
         files: &Workspace,
     ) -> Result<Vec<GateResult>, git::Error> {
-        let (policy, scratch) = (&bench.policy.fix, bench.checkout.scratch());
+        let policy = &context.policy.fix;
         if policy.gates.is_empty() {
             return Ok(Vec::new());
         }
-        let (export, private) =
-            (Export::of(files, scratch.folder()?, Audience::Commands).await?, scratch.folder()?);
-        let (deadline, mut results) = (Instant::now() + policy.timeout, Vec::new());
+        let scratch = context.checkout.scratch();
+        let export = Export::of(files, scratch.folder()?, Audience::Commands).await?;
+        let private = scratch.folder()?;
+        let deadline = Instant::now() + policy.timeout;
+        let mut results = Vec::new();
         let gates = policy.gates.iter().map(|(name, script)| (*name, script));
         for (name, script) in policy.setup.iter().map(|script| ("setup", script)).chain(gates) {
             let label = format!("gate {name}");
-            (bench.progress)(Event::Started { label: label.clone() });
-            let mut printed = Vec::new();
+            (context.progress)(Event::Started { label: label.clone() });
+            let mut output = Vec::new();
             let ended = async {
                 let shell = self.shell(export.path(), private.path());
                 let mut shell =
                     shell.map_err(|source| process::Error::Io { program: SHELL.to_owned(), source })?;
                 shell.args(["-ec", &format!("exec 2>&1\n{script}")]);
-                self.execute(name, shell, deadline.saturating_duration_since(Instant::now()), &mut printed)
+                self.execute(name, shell, deadline.saturating_duration_since(Instant::now()), &mut output)
                     .await
             };
-            let (fault, is_final) = match ended.await {
-                Ok(fault) => (fault, name == "setup"),
+            let ended = ended.await;
+            let timed_out = matches!(ended, Err(process::Error::Timeout { .. }));
+            let failure = match ended {
+                Ok(failure) => failure,
                 Err(error @ process::Error::Io { .. }) => return Err(error.into()),
-                Err(process::Error::Timeout { .. }) => (
-                    Some(format!(
-                        "stopped after {} seconds, by fix.timeout_seconds",
-                        policy.timeout.as_secs()
-                    )),
-                    true,
-                ),
-                Err(error) => (Some(error.to_string()), name == "setup"),
+                Err(_) if timed_out => Some(format!(
+                    "stopped after {} seconds, by fix.timeout_seconds",
+                    policy.timeout.as_secs()
+                )),
+                Err(error) => Some(error.to_string()),
             };
-            (bench.progress)(Event::ended(label, fault.as_ref()));
-            let is_final = is_final && fault.is_some();
-            results.push(result(name, fault, &without_secrets(&printed)));
-            if is_final {
+            (context.progress)(Event::ended(label, failure.as_ref()));
+            let setup_failed = name == "setup" && failure.is_some();
+            results.push(result(name, failure, &redact_secrets(&output)));
+            if timed_out || setup_failed {
                 break;
             }
         }
@@ -91,11 +92,14 @@ impl<'a> Gates<'a> {
         let Some(sandbox) = &self.sandbox else {
             let mut shell = Command::new(SHELL);
             // Under a git hook, git's variables would lead a command back to the user's own checkout.
-            let is_withheld = |name: &str| {
+            let is_removed = |name: &str| {
                 config::is_ours(name) || ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"].contains(&name)
             };
-            let withheld = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_withheld));
-            withheld.for_each(|(name, _)| _ = shell.env_remove(name));
+            for (name, _) in std::env::vars_os() {
+                if name.to_str().is_some_and(is_removed) {
+                    shell.env_remove(name);
+                }
+            }
             shell.current_dir(work).env("CI", "true");
             return Ok(shell);
         };
@@ -113,13 +117,13 @@ impl<'a> Gates<'a> {
         Ok(shell)
     }
 
-    /// Says how the command failed, if it did.
+    /// Returns the exit status if the command failed.
     async fn execute(
         &self,
         name: &str,
         shell: Command,
         time: Duration,
-        printed: &mut Vec<u8>,
+        output: &mut Vec<u8>,
     ) -> Result<Option<String>, process::Error> {
         let memory_bytes = self.sandbox.as_ref().map(|_| self.settings.sandbox.memory_mib << 20);
         let mut running = Running::start(
@@ -128,37 +132,37 @@ impl<'a> Gates<'a> {
             String::new(),
             Limits { time, output_bytes: MAX_OUTPUT_BYTES, memory_bytes },
         )?;
-        while running.read(printed).await? {
-            printed.drain(..printed.len().saturating_sub(2 * KEPT_BYTES));
+        while running.read(output).await? {
+            output.drain(..output.len().saturating_sub(2 * KEPT_BYTES));
         }
         let exit = running.finish().await?;
-        printed.extend(exit.stderr.bytes());
+        output.extend(exit.stderr.bytes());
         Ok((!exit.status.success()).then(|| exit.status.to_string()))
     }
 }
 
-fn result(name: &str, fault: Option<String>, printed: &str) -> GateResult {
-    let (state, detail, output) = match fault {
+fn result(name: &str, failure: Option<String>, output: &str) -> GateResult {
+    let (state, detail, output) = match failure {
         None => (GateState::Green, "passed".to_owned(), String::new()),
-        Some(fault) => {
-            let end = printed
-                .get(printed.ceil_char_boundary(printed.len().saturating_sub(KEPT_BYTES))..)
+        Some(failure) => {
+            let end = output
+                .get(output.ceil_char_boundary(output.len().saturating_sub(KEPT_BYTES))..)
                 .unwrap_or_default();
-            (GateState::Red, fault, end.trim_end().to_owned())
+            (GateState::Red, failure, end.trim_end().to_owned())
         }
     };
     GateResult { name: name.to_owned(), state, detail, output }
 }
 
-/// A local command has the user's variables, and what it prints goes to a model.
-fn without_secrets(printed: &[u8]) -> String {
+/// A local command sees the user's environment variables, and its output is sent to a model.
+fn redact_secrets(output: &[u8]) -> String {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let is_secret = |name: &str| {
         ["TOKEN", "KEY", "SECRET", "PASSWORD", "CREDENTIAL"].iter().any(|it| name.to_uppercase().contains(it))
     };
     let secrets = variables.filter(|(name, value)| is_secret(name) && value.len() >= MIN_SECRET_BYTES);
-    secrets.fold(String::from_utf8_lossy(printed).into_owned(), |text, (_, secret)| {
+    secrets.fold(String::from_utf8_lossy(output).into_owned(), |text, (_, secret)| {
         text.replace(&secret, "[redacted]")
     })
 }

@@ -1,10 +1,11 @@
-//! The implementer's side of a fix: its assignment, its answer, and what it is told when its work comes back.
+//! The implementer's side of a fix: its assignment, its answer, and its feedback after each round.
 
 use minijinja::context;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FixContext, ROUNDS, contract};
+use super::context::{FixContext, ROUNDS};
+use super::contract;
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{AgentStore, Answer, AnswerTool, Assignment, Deadline, Interrupted, Repository, Runner};
 use crate::domain::Stage;
@@ -18,35 +19,40 @@ const SYSTEM: &str = include_str!("../../prompts/fix/fixer-system.md");
 const MAX_SUMMARY_BYTES: usize = 4000;
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Account {
+pub struct FixSummary {
     /// For the author: what you changed for each item, and what you left and why.
     summary: String,
 }
 
-impl Answer for Account {
+impl Answer for FixSummary {
     const TOOL: &str = "submit_fix";
     const DESCRIPTION: &str = "Ends your work, and hands your edits over to be tested and reviewed.";
 }
 
-impl Account {
+impl FixSummary {
     pub fn summary(&self) -> String {
         shorten(self.summary.trim(), MAX_SUMMARY_BYTES)
     }
 }
 
-pub async fn engage(
-    bench: &FixContext<'_>,
+pub async fn prepare_assignment(
+    context: &FixContext<'_>,
     draft: &Draft,
     contract: &str,
     deadline: &Deadline,
 ) -> Result<(Runner, Assignment), git::Error> {
-    let (checkout, policy) = (bench.checkout, bench.policy);
+    let FixContext { checkout, policy, .. } = *context;
     let change = review::change_of(checkout.diff(&policy.ignore, &policy.generated).await?).await?;
     let paths: Vec<_> = change.files().iter().map(|file| file.path.clone()).collect();
     let guidance = Guidance::load(checkout, policy, &change).await?.for_paths(&paths).join("\n\n");
     let repository = Repository::to_edit(draft.clone(), change);
-    let runner =
-        bench.runner(bench.models.clone(), Some(repository), SYSTEM, AnswerTool::of::<Account>(), deadline);
+    let runner = context.runner(
+        context.models.clone(),
+        Some(repository),
+        SYSTEM,
+        AnswerTool::of::<FixSummary>(),
+        deadline,
+    );
     let room = runner.room(Stage::Fixer);
     let files: String = paths.iter().map(|path| format!("- {path}\n")).collect();
     let gates: String =
@@ -71,22 +77,22 @@ fn red_gates(fix: &Fix) -> impl Iterator<Item = &GateResult> {
     fix.last_judgement().into_iter().flat_map(|it| &it.gates).filter(|gate| gate.state == GateState::Red)
 }
 
-/// What the implementer is told after a round. Gates print other timings on each run, so the text is saved for a
-/// later attempt, whose replay of the next round needs the same words.
-pub async fn sequel(store: &dyn AgentStore, fix: &Fix) -> Result<String, Interrupted> {
+/// The feedback after a round. It is checkpointed, because gate output differs between runs and a retry can only replay
+/// the next round with identical text.
+pub async fn feedback(store: &dyn AgentStore, fix: &Fix) -> Result<String, Interrupted> {
     let problems =
         red_gates(fix).map(|gate| &gate.name).chain(fix.open_tasks().map(|task| &task.issue.title));
     let key = format!("fixer/round {}/{}", fix.rounds.len(), digest(problems.chain([&fix.patch])));
     if let Some(text) = store.load(&key).await? {
         return Ok(text);
     }
-    let text = write_sequel(fix);
+    let text = write_feedback(fix);
     store.save(&key, text.clone()).await?;
     Ok(text)
 }
 
-/// The red gates of the last round, or else the open fix-tasks.
-fn write_sequel(fix: &Fix) -> String {
+/// The red gates of the last round, or else the open blocking issues.
+fn write_feedback(fix: &Fix) -> String {
     let failures: String = red_gates(fix)
         .map(|gate| format!("{} ({}):\n{}", gate.name, gate.detail, quote_lines(&gate.output)))
         .collect();

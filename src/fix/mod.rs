@@ -1,79 +1,46 @@
 //! The fix loop and the cross-review. Like the review engine, they know neither GitHub nor the database.
 
+mod context;
 mod contract;
 mod cross;
 mod gates;
 mod implementer;
 
-use std::sync::Arc;
-
 use futures::future::BoxFuture;
 
-use crate::agent::{
-    AgentStore, AnswerTool, Deadline, Failure, Fallback, Interrupted, Repository, Runner, Setup,
-};
-use crate::config::{Policy, SETTINGS_PATH};
+use crate::agent::{Deadline, Failure, Fallback, Interrupted};
+use crate::config::SETTINGS_PATH;
 use crate::domain::cross::{CrossReview, GateState};
 use crate::domain::fix::{Fix, FixOutcome, FixTargets, Round};
 use crate::domain::text::count;
 use crate::domain::verdict::Outcome;
-use crate::domain::{Context, Excluded, Progress, RepoPath, Stage};
-use crate::git::{self, Checkout, Draft};
+use crate::domain::{Context, Excluded, RepoPath, Stage};
+use crate::git::{self, Draft};
 use crate::llm::Models;
 use crate::review::{self, Error};
+pub use context::FixContext;
 pub use contract::{MAX_CONTRACT_BYTES, commit_message, of_pull};
 pub use cross::{Implementer, review_change};
 pub use gates::Gates;
 
-pub const ROUNDS: usize = 3;
+use context::ROUNDS;
+
 pub const NO_GATES: &str = "No gate ran, since none of `fix.test`, `fix.lint` and `fix.typecheck` is set.";
-const ONLY_FOR_PEOPLE: [&str; 2] = [".github/workflows", ".github/actions"];
-
-/// What a fix and a cross-review both work with.
-#[derive(Clone)]
-pub struct FixContext<'a> {
-    pub checkout: &'a Checkout,
-    pub policy: &'a Policy,
-    pub models: &'a Models,
-    pub store: Arc<dyn AgentStore>,
-    pub progress: Progress,
-}
-
-impl FixContext<'_> {
-    fn runner(
-        &self,
-        models: Models,
-        repository: Option<Repository>,
-        system: &str,
-        answer: AnswerTool,
-        deadline: &Deadline,
-    ) -> Runner {
-        Runner::new(Setup {
-            models,
-            store: self.store.clone(),
-            ceilings: self.policy.ceilings,
-            deadline: deadline.clone(),
-            progress: self.progress.clone(),
-            repository,
-            scratch: self.checkout.scratch(),
-            system: system.to_owned(),
-            answers: vec![answer],
-        })
-    }
-}
+const PROTECTED_FOLDERS: [&str; 2] = [".github/workflows", ".github/actions"];
 
 pub struct Job<'a> {
     pub bench: FixContext<'a>,
     pub gates: &'a Gates<'a>,
     pub context: &'a Context,
     pub demands: FixTargets,
-    /// The checkout's. Whoever holds a clone can take the edits at any moment.
+    /// The edits in progress. The caller can keep a clone, and read them at any time.
     pub draft: Draft,
-    /// Is given the fix as it stands whenever it has got further, so that an interruption loses no finished round.
+    /// Called after each step with the current state, so that an interruption loses no finished round.
     pub keep: &'a (dyn Fn(Fix) -> BoxFuture<'a, Result<(), Interrupted>> + Sync),
 }
 
-/// What a fix would find missing only after it has spent something, a sentence each.
+/// Checks, before anything is spent, that an implementer and a cross-reviewer are available. Returns one sentence per
+/// problem.
 pub async fn missing(models: &Models) -> Vec<String> {
     let fixer = models.for_stage(Stage::Fixer);
     let reviewers = cross::reviewers(models, &Implementer::of_model(fixer.spec())).await;
@@ -87,9 +54,9 @@ struct Attempt {
     failure_before_edits: Option<Failure>,
 }
 
-/// The fallback model takes over only a fix without edits, so that a patch has one author for its reviewer to differ from.
+/// The fallback model takes over only if there are no edits yet, so that a patch has a single implementer family.
 pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
-    let (models, policy) = (job.bench.models, job.bench.policy);
+    let FixContext { models, policy, .. } = job.bench;
     let deadline = Deadline::after(policy.deadline + policy.fix.timeout * ROUNDS as u32);
     let first = implement(&job, &job.bench, &deadline).await?;
 
@@ -107,33 +74,36 @@ pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
     Ok(fix)
 }
 
-async fn implement(job: &Job<'_>, bench: &FixContext<'_>, deadline: &Deadline) -> Result<Attempt, Error> {
-    let Job { gates, context, demands, draft, keep, .. } = job;
-    let spec = bench.models.for_stage(Stage::Fixer).spec();
-    let mut fix = Fix::of(bench.checkout.head().cloned());
+async fn implement(job: &Job<'_>, context: &FixContext<'_>, deadline: &Deadline) -> Result<Attempt, Error> {
+    let Job { gates, context: pull_context, demands, draft, keep, .. } = job;
+    let spec = context.models.for_stage(Stage::Fixer).spec();
+    let mut fix = Fix::of(context.checkout.head().cloned());
     if demands.is_empty() {
         let fix = fix.ended(FixOutcome::NothingToFix, "There is nothing to fix.");
         return Ok(Attempt { fix, failure_before_edits: None });
     }
-    (fix.implementer, fix.findings, fix.threads) =
-        (Some(spec.byline()), demands.findings.clone(), demands.threads.len());
+    fix.implementer = Some(spec.byline());
+    fix.findings.clone_from(&demands.findings);
+    fix.threads = demands.threads.len();
     fix.assign(&demands.issues);
-    fix.notices.extend(bench.policy.fix.gates.is_empty().then(|| NO_GATES.to_owned()));
-    let contract = contract::of_fix(demands, context);
-    let (runner, assignment) = implementer::engage(bench, draft, &contract, deadline).await?;
-    let mut talk = runner.open(&assignment);
-    let mut sequel = None;
+    if context.policy.fix.gates.is_empty() {
+        fix.notices.push(NO_GATES.to_owned());
+    }
+    let contract = contract::of_fix(demands, pull_context);
+    let (runner, assignment) = implementer::prepare_assignment(context, draft, &contract, deadline).await?;
+    let mut session = runner.open(&assignment);
+    let mut feedback = None;
     let mut failure_before_edits = None;
     let (outcome, reason) = loop {
-        let worked = talk.next::<implementer::Account>(sequel.as_deref()).await;
+        let reply = session.next::<implementer::FixSummary>(feedback.as_deref()).await;
         let before = std::mem::replace(&mut fix.patch, draft.patch().await?);
-        fix.rounds.extend(worked.iter().map(|account| Round { summary: account.summary(), judgement: None }));
+        fix.rounds.extend(reply.iter().map(|answer| Round { summary: answer.summary(), judgement: None }));
         keep(fix.clone()).await?;
         if fix.patch.is_empty() {
-            failure_before_edits = worked.as_ref().err().cloned();
+            failure_before_edits = reply.as_ref().err().cloned();
         }
-        if let Some(ending) = obstacle(worked.err(), draft, fix.patch == before, fix.patch.is_empty())? {
-            break ending;
+        if let Some(outcome) = early_outcome(reply.err(), draft, &before, &fix.patch)? {
+            break outcome;
         }
         let diff = review::change_of(draft.diff().await?).await?;
         if let Some(Excluded { path, reason }) = diff.manifest().excluded.first() {
@@ -142,31 +112,31 @@ async fn implement(job: &Job<'_>, bench: &FixContext<'_>, deadline: &Deadline) -
                 Some(format!("The fix edits `{path}`, which no reviewer reads ({reason}).")),
             );
         }
-        let gated = CrossReview::after(gates.run(bench, &draft.workspace()).await?, None);
+        let gated = CrossReview::after(gates.run(context, &draft.workspace()).await?, None);
         let judgement =
-            cross::judge(bench, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
-        match record(&mut fix, judgement) {
-            Some(ending) => break ending,
-            None => sequel = Some(implementer::sequel(&*bench.store, &fix).await?),
+            cross::judge(context, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
+        match record_cross_review(&mut fix, judgement) {
+            Some(outcome) => break outcome,
+            None => feedback = Some(implementer::feedback(&*context.store, &fix).await?),
         }
         keep(fix.clone()).await?;
     };
-    drop(talk);
+    drop(session);
     let judgements = fix.rounds.iter().filter_map(|round| round.judgement.as_ref());
     fix.stages = runner.usage().into_iter().chain(judgements.flat_map(|it| it.stages.clone())).collect();
     fix.stages.iter().for_each(|stage| fix.usage += stage.usage);
     Ok(Attempt { fix: Fix { outcome, reason, ..fix }, failure_before_edits })
 }
 
-type Ending = (FixOutcome, Option<String>);
+type FinalOutcome = (FixOutcome, Option<String>);
 
-/// What ends a round before its gates.
-fn obstacle(
+/// The outcome of the fix, if this round ends it before the gates run.
+fn early_outcome(
     failure: Option<Failure>,
     draft: &Draft,
-    is_same: bool,
-    is_empty: bool,
-) -> Result<Option<Ending>, Interrupted> {
+    previous_patch: &str,
+    patch: &str,
+) -> Result<Option<FinalOutcome>, Interrupted> {
     let protected: Vec<_> = draft
         .edited_paths()
         .iter()
@@ -177,11 +147,11 @@ fn obstacle(
         Some(Failure::Interrupted(interrupted)) => return Err(interrupted),
         Some(failure) => (FixOutcome::Incomplete, format!("The implementer failed: {failure}.")),
         None if !protected.is_empty() => {
-            let rule = "Only a person may change workflows or what steers Tribunal";
+            let rule = "Only a person may change workflows or Tribunal's settings and guidance files";
             (FixOutcome::Blocked, format!("{rule}, and the fix edits {}.", protected.join(", ")))
         }
-        None if is_empty => (FixOutcome::Blocked, "The implementer changed nothing.".to_owned()),
-        None if is_same => {
+        None if patch.is_empty() => (FixOutcome::Blocked, "The implementer changed nothing.".to_owned()),
+        None if patch == previous_patch => {
             (FixOutcome::Blocked, "The implementer changed nothing more when it was asked to.".to_owned())
         }
         None => return Ok(None),
@@ -189,22 +159,22 @@ fn obstacle(
     Ok(Some((outcome, Some(reason))))
 }
 
-/// Letter case is set aside, since it means nothing on many of the machines that will check the commit out.
+/// Ignores letter case, as many of the file systems that will check the commit out do.
 fn is_protected(path: &RepoPath) -> bool {
     let lowered = RepoPath::new(path.as_str().to_lowercase());
-    review::steers(path)
+    review::configures_reviewer(path)
         || git::is_kept_from_models(path)
-        || ONLY_FOR_PEOPLE.iter().any(|folder| lowered.is_under(folder) || lowered.as_str() == *folder)
+        || PROTECTED_FOLDERS.iter().any(|folder| lowered.is_under(folder) || lowered.as_str() == *folder)
         || [".github", SETTINGS_PATH].contains(&lowered.as_str())
 }
 
-/// Enters a round's judgement, and says how the fix ends if it does.
-fn record(fix: &mut Fix, judgement: CrossReview) -> Option<Ending> {
+/// Records a round's cross-review. Returns the outcome of the fix if it ends here.
+fn record_cross_review(fix: &mut Fix, judgement: CrossReview) -> Option<FinalOutcome> {
     let is_red = judgement.gates.iter().any(|gate| gate.state == GateState::Red);
     if judgement.reviewer.is_some() {
         fix.assign(&judgement.blocking);
     }
-    let ending = match judgement.outcome {
+    let outcome = match judgement.outcome {
         Outcome::Passed => Some((FixOutcome::Fixed, None)),
         Outcome::Blocked if fix.rounds.len() < ROUNDS => None,
         Outcome::Blocked => {
@@ -216,5 +186,5 @@ fn record(fix: &mut Fix, judgement: CrossReview) -> Option<Ending> {
     if let Some(round) = fix.rounds.last_mut() {
         round.judgement = Some(judgement);
     }
-    ending
+    outcome
 }

@@ -7,7 +7,7 @@ use crate::domain::fix::{Fix, FixOutcome};
 use crate::domain::text::{count, shorten};
 use crate::domain::verdict::Outcome;
 
-/// Within these, and with the patch, a report fits in a comment.
+/// With these limits, a report and its patch fit in one GitHub comment.
 const MAX_REPORT_BYTES: usize = 24_000;
 const MAX_PATCH_BYTES: usize = 32_000;
 /// Bytes of each explanation and entries of each list, tried in order until a report fits.
@@ -21,7 +21,7 @@ pub enum Medium {
 }
 
 pub fn cross_review(review: &CrossReview, medium: Medium) -> String {
-    fitted(medium, |page| {
+    fit_to_limit(medium, |detail| {
         let headline = match review.outcome {
             Outcome::Passed => "passed".to_owned(),
             Outcome::Blocked if review.blocking.is_empty() => {
@@ -33,9 +33,9 @@ pub fn cross_review(review: &CrossReview, medium: Medium) -> String {
         let of = review.head.as_ref().map(|head| format!(" of {}", head.short())).unwrap_or_default();
         let mut blocks = vec![format!("**Cross-review{of}: {headline}.**")];
         blocks.extend(review.obstacle.as_deref().map(|obstacle| line(&shorten(obstacle, 3000))));
-        blocks.extend(page.issues("Blocking issues", review.blocking.iter().map(|issue| (None, issue))));
-        blocks.extend(page.judgement(review));
-        blocks.extend((review.usage.calls > 0).then(|| spent(&review.usage)));
+        blocks.extend(detail.issues("Blocking issues", review.blocking.iter().map(|issue| (None, issue))));
+        blocks.extend(detail.judgement(review));
+        blocks.extend((review.usage.calls > 0).then(|| cost_line(&review.usage)));
         blocks.extend(price_warning(&review.stages, code_span));
         blocks
     })
@@ -43,36 +43,34 @@ pub fn cross_review(review: &CrossReview, medium: Medium) -> String {
 
 /// `patch_place` says where the user can get a patch that has not become a commit.
 pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
-    let report = fitted(medium, |page| {
+    let report = fit_to_limit(medium, |detail| {
         let mut blocks = vec![headline(fix, medium)];
         blocks.extend(fix.reason.as_deref().map(|reason| line(&shorten(reason, 3000))));
         blocks.extend(
-            fix.rounds.last().map(|round| sanitize(&shorten(&round.summary, page.text.max(600)), None)),
+            fix.rounds.last().map(|round| sanitize(&shorten(&round.summary, detail.text.max(600)), None)),
         );
         let findings = fix.findings.iter().map(super::finding::headline);
         let threads = (fix.threads > 0).then(|| count(fix.threads, "unresolved thread"));
         let heading = if fix.outcome == FixOutcome::Fixed { "Addressed" } else { "Still open" };
-        blocks.extend(page.list(heading, findings.chain(threads).collect()));
-        blocks.extend(
-            page.issues("Fix-tasks left", fix.open_tasks().map(|task| (Some(task.id.as_str()), &task.issue))),
-        );
+        blocks.extend(detail.list(heading, findings.chain(threads).collect()));
+        blocks.extend(detail.issues(
+            "Blocking issues left",
+            fix.open_tasks().map(|task| (Some(task.id.as_str()), &task.issue)),
+        ));
         let done = fix
             .fix_tasks
             .iter()
             .filter(|task| task.done)
             .map(|it| format!("{}: {}", it.id, line(&it.issue.title)));
-        blocks.extend(page.list("Fix-tasks done", done.collect()));
-        blocks.extend(fix.standing().iter().flat_map(|review| page.judgement(review)));
-        blocks.extend(page.list("Notes", fix.notices.iter().map(|notice| line(notice)).collect()));
-        let work = fix.implementer.as_ref().filter(|_| fix.usage.calls > 0);
-        blocks.extend(work.map(|by| {
-            format!(
-                "Implemented by {}, in {}. {}",
-                byline(by),
-                count(fix.rounds.len(), "round"),
-                spent(&fix.usage)
-            )
-        }));
+        blocks.extend(detail.list("Blocking issues resolved", done.collect()));
+        blocks.extend(fix.standing().iter().flat_map(|review| detail.judgement(review)));
+        blocks.extend(detail.list("Notes", fix.notices.iter().map(|notice| line(notice)).collect()));
+        if fix.usage.calls > 0
+            && let Some(by) = &fix.implementer
+        {
+            let rounds = count(fix.rounds.len(), "round");
+            blocks.push(format!("Implemented by {}, in {rounds}. {}", byline(by), cost_line(&fix.usage)));
+        }
         blocks.extend(price_warning(&fix.stages, code_span));
         blocks
     });
@@ -82,7 +80,7 @@ pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
     let place = patch_place.map(|place| {
         format!("The patch is kept at {}, for `git apply` from the repository's root.", code_span(place))
     });
-    // It must stay as it is to be of use, so one that would need defusing is not shown.
+    // A patch is only useful unmodified, so one that would need sanitizing is not shown.
     let is_harmless = !fix.patch.contains(is_hidden) && !fix.patch.contains("<!-- tribunal");
     let shown = (medium == Medium::Comment && is_harmless && fix.patch.len() <= MAX_PATCH_BYTES).then(|| {
         let patch = fenced("diff", fix.patch.strip_suffix('\n').unwrap_or(&fix.patch));
@@ -112,11 +110,11 @@ fn headline(fix: &Fix, medium: Medium) -> String {
     }
 }
 
-fn fitted(medium: Medium, write: impl Fn(Page) -> Vec<String>) -> String {
+fn fit_to_limit(medium: Medium, write: impl Fn(Detail) -> Vec<String>) -> String {
     let all = (medium == Medium::File).then_some((usize::MAX, usize::MAX));
     let mut report = String::new();
     for (text, entries) in all.into_iter().chain(DETAILS) {
-        report = write(Page { text, entries })
+        report = write(Detail { text, entries })
             .into_iter()
             .filter(|block| !block.is_empty())
             .collect::<Vec<_>>()
@@ -129,12 +127,12 @@ fn fitted(medium: Medium, write: impl Fn(Page) -> Vec<String>) -> String {
 }
 
 #[derive(Clone, Copy)]
-struct Page {
+struct Detail {
     text: usize,
     entries: usize,
 }
 
-impl Page {
+impl Detail {
     /// All of a cross-review but its blocking issues.
     fn judgement(self, review: &CrossReview) -> Vec<String> {
         let mut blocks = self.gates(&review.gates);
@@ -152,10 +150,10 @@ impl Page {
         );
         blocks.extend(review.reviewer.as_ref().map(|reviewer| {
             let families = Vec::from_iter(review.implementer.iter().map(|family| line(family))).join(" or ");
-            let implementer = match families.as_str() {
-                "" => "Nothing tells which model wrote the change, if any did, so any model may review it."
-                    .to_owned(),
-                families => format!("The implementer's family is {families}."),
+            let implementer = if families.is_empty() {
+                "It is not known which model wrote the change, so any model may review it.".to_owned()
+            } else {
+                format!("The implementer's family is {families}.")
             };
             format!("Cross-reviewed by {}. {implementer}", byline(reviewer))
         }));
@@ -195,7 +193,8 @@ impl Page {
                 line(&issue.title),
                 place.as_deref().unwrap_or("from the contract")
             );
-            let (quote, body) = (shorten(&issue.quote, self.text), shorten(&issue.body, self.text));
+            let quote = shorten(&issue.quote, self.text);
+            let body = shorten(&issue.body, self.text);
             if self.text == 0 {
                 head
             } else {
@@ -212,7 +211,9 @@ impl Page {
     fn section(self, heading: &str, mut entries: Vec<String>, gap: &str) -> Option<String> {
         let more = entries.len().saturating_sub(self.entries);
         entries.truncate(self.entries);
-        entries.extend((more > 0).then(|| format!("And {more} more.")));
+        if more > 0 {
+            entries.push(format!("And {more} more."));
+        }
         (!entries.is_empty()).then(|| format!("### {heading}\n\n{}", entries.join(gap)))
     }
 }
@@ -221,6 +222,6 @@ fn byline(by: &Byline) -> String {
     format!("{} ({})", code_span(&by.model), line(by.family.as_deref().unwrap_or("family unknown")))
 }
 
-fn spent(usage: &crate::domain::Usage) -> String {
+fn cost_line(usage: &crate::domain::Usage) -> String {
     format!("Cost: {}.", cost(usage).replace('$', "\\$"))
 }

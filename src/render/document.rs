@@ -8,12 +8,12 @@ use super::summary::{self, SECTIONS};
 use crate::domain::ledger::Decision;
 use crate::domain::text::{count, prefix, shorten};
 use crate::domain::verdict::Mode;
-use crate::domain::{Finding, FindingId, Report, Severity};
+use crate::domain::{Finding, FindingId, RepoPath, Report, Severity};
 
 #[derive(Clone, Copy)]
 pub struct Layout<'a> {
     pub links: Option<&'a Links>,
-    /// Findings that have a comment of their own or were said before, and so are only named here.
+    /// Findings that have an inline comment or were posted before, and so are only listed here.
     pub inline: &'a [FindingId],
     pub max_bytes: usize,
 }
@@ -25,7 +25,7 @@ struct Detail {
     entries: usize,
 }
 
-/// Tried in order until the document fits. Explanations go before any finding does.
+/// Tried in order until the document fits. Explanations are shortened before any finding is left out.
 const DETAILS: [Detail; 8] = [
     Detail { text: usize::MAX, entries: usize::MAX },
     Detail { text: 2000, entries: usize::MAX },
@@ -38,24 +38,24 @@ const DETAILS: [Detail; 8] = [
 ];
 
 /// Lists that are not findings never run longer than this.
-const SIDE_LIST: usize = 30;
+const MAX_OTHER_ENTRIES: usize = 30;
 
 /// Further suggestions are folded.
 const MAX_SUGGESTIONS: usize = 5;
 
 pub fn document(report: &Report, layout: Layout<'_>) -> String {
-    let mut texts = DETAILS.into_iter().map(|detail| Page { report, layout, detail }.write());
+    let mut texts = DETAILS.into_iter().map(|detail| DocumentWriter { report, layout, detail }.write());
     let fitting = texts.find(|text| text.len() <= layout.max_bytes);
     fitting.unwrap_or_else(|| prefix(&summary::check_title(report), layout.max_bytes).to_owned())
 }
 
-struct Page<'a> {
+struct DocumentWriter<'a> {
     report: &'a Report,
     layout: Layout<'a>,
     detail: Detail,
 }
 
-impl Page<'_> {
+impl DocumentWriter<'_> {
     fn write(&self) -> String {
         let review = &self.report.review;
         let mut blocks = self.preamble();
@@ -71,12 +71,9 @@ impl Page<'_> {
                 blocks.push(format!("No {open}findings. Recommended action: **{action}**. {why}"));
             }
         }
-        blocks.extend(
-            review
-                .closing_words
-                .iter()
-                .map(|words| sanitize(&shorten(words, self.detail.text.max(200)), self.layout.links)),
-        );
+        if let Some(words) = &review.closing_words {
+            blocks.push(sanitize(&shorten(words, self.detail.text.max(200)), self.layout.links));
+        }
         if self.detail.text < usize::MAX {
             blocks.push("*Shortened to fit GitHub's size limit.*".to_owned());
         }
@@ -92,9 +89,14 @@ impl Page<'_> {
         if self.report.gate.mode == Mode::Advisory {
             blocks.push("This review is advisory, and does not gate the merge.".to_owned());
         }
-        blocks.extend(review.overridden.iter().map(|it| format!("**Overridden** by {}", decided(it))));
-        let waits = review.waiting.as_ref().filter(|_| review.overridden.is_none());
-        blocks.extend(waits.map(|hold| line(&summary::hold(hold))));
+        blocks.extend(
+            review.overridden.iter().map(|it| format!("**Overridden** by {}", describe_decision(it))),
+        );
+        if review.overridden.is_none()
+            && let Some(hold) = &review.waiting
+        {
+            blocks.push(line(&summary::hold(hold)));
+        }
         blocks.extend(review.skipped.iter().map(|rule| format!("Skipped: {}", line(rule))));
         if !review.gaps.is_empty() {
             blocks.push("**This review is incomplete.**".to_owned());
@@ -166,32 +168,31 @@ impl Page<'_> {
     }
 
     fn footer(&self) -> Vec<String> {
-        let (report, review) = (self.report, &self.report.review);
+        let report = self.report;
+        let review = &report.review;
         let mut facts: Vec<_> =
             review.head.iter().map(|head| format!("Commit: `{}`", head.short())).collect();
         facts.extend(summary::depth(report).map(|depth| format!("Depth: {}", line(&depth))));
         if let Some(strategy) = review.strategy {
-            facts.push(format!("Strategy: {strategy} ({})", line(&review.reason)));
+            facts.push(format!("Reviewed {} ({})", summary::strategy(strategy), line(&review.reason)));
             facts.push(format!("Coverage: {}", summary::coverage(report)));
             facts.push(format!("Risk: {}", summary::risk(report)));
             facts.push(format!("Cost: {}", summary::cost(&review.usage).replace('$', "\\$")));
         }
         facts.extend(summary::price_warning(&review.stages, code_span));
         if !review.rejected.is_empty() {
-            facts.push(format!("Rejected on checking: {}", count(review.rejected.len(), "candidate")));
+            facts.push(format!(
+                "Rejected during verification: {}",
+                count(review.rejected.len(), "possible finding")
+            ));
         }
         let dismissed = review
             .dismissed
             .iter()
-            .map(|it| format!("{}, by {}", headline(&it.finding), decided(&it.decision)));
-        let excluded = review
-            .excluded
-            .iter()
-            .map(|it| format!("{}: {}", code_span(&it.path.to_string()), line(&it.reason)));
-        let summarised = review
-            .summarised
-            .iter()
-            .map(|it| format!("{}: {}", code_span(&it.path.to_string()), line(&it.reason)));
+            .map(|it| format!("{}, by {}", headline(&it.finding), describe_decision(&it.decision)));
+        let file = |path: &RepoPath, reason| format!("{}: {}", code_span(&path.to_string()), line(reason));
+        let excluded = review.excluded.iter().map(|it| file(&it.path, &it.reason));
+        let summarised = review.summarised.iter().map(|it| file(&it.path, &it.reason));
         let lists = [
             ("Fixed", self.list(review.fixed.iter().map(|it| headline(&it.finding)))),
             ("Dismissed", self.list(dismissed)),
@@ -208,7 +209,7 @@ impl Page<'_> {
     }
 
     fn list(&self, entries: impl ExactSizeIterator<Item = String>) -> String {
-        let shown = self.detail.entries.min(SIDE_LIST);
+        let shown = self.detail.entries.min(MAX_OTHER_ENTRIES);
         let more =
             entries.len().checked_sub(shown).filter(|more| *more > 0).map(|more| format!("and {more} more"));
         entries.take(shown).chain(more).map(|entry| format!("- {entry}")).collect::<Vec<_>>().join("\n")
@@ -220,7 +221,7 @@ fn fold(title: &str, markdown: &str) -> String {
 }
 
 /// Who, when and why.
-fn decided(decision: &Decision) -> String {
+fn describe_decision(decision: &Decision) -> String {
     let day = DateTime::from_timestamp_millis(decision.at).unwrap_or_default().date_naive();
     format!("{} on {day}: {}", line(&decision.by), line(&decision.reason))
 }

@@ -9,7 +9,7 @@ const MAX_QUOTE_BYTES: usize = 1200;
 
 pub fn inline_comment(finding: &Finding, links: &Links, max_bytes: usize) -> String {
     let head = format!("**{}** ({}, `{}`)", line(&finding.title), finding.severity, finding.id);
-    // A suggestion cannot be sanitized without changing it, so one that could pass for a marker is left out.
+    // Sanitizing would change a suggestion's code, so one that looks like one of our hidden markers is left out.
     let fix = finding.fix.as_deref().filter(|fix| {
         finding.location.anchor == Some(finding.location.lines)
             && !(fix.contains("<!--") && fix.contains("tribunal"))
@@ -34,19 +34,14 @@ pub fn headline(finding: &Finding) -> String {
 /// The quotation and the explanation, the latter from at most `max_bytes` of its text.
 pub fn details(finding: &Finding, links: Option<&Links>, max_bytes: usize) -> String {
     let location = &finding.location;
+    let language = location.path.extension().unwrap_or_default();
     let quote = shorten(&location.quote, MAX_QUOTE_BYTES.min(max_bytes));
-    let mut parts = vec![
-        code_block(location.path.extension().unwrap_or_default(), &quote),
-        sanitize(&shorten(&finding.body, max_bytes), links),
-    ];
+    let mut parts = vec![code_block(language, &quote), sanitize(&shorten(&finding.body, max_bytes), links)];
     if finding.standing == Verification::Uncertain {
         parts.push(format!("Open question: {}", line(&shorten(&finding.verification, max_bytes))));
     }
     if let Some(fix) = finding.fix.as_ref().filter(|fix| !fix.is_empty() && fix.len() <= max_bytes) {
-        parts.push(format!(
-            "Possible fix:\n\n{}",
-            code_block(location.path.extension().unwrap_or_default(), fix)
-        ));
+        parts.push(format!("Possible fix:\n\n{}", code_block(language, fix)));
     }
     parts.join("\n\n")
 }

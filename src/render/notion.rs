@@ -31,9 +31,13 @@ pub fn notion_page(document: &Document, address: &str) -> String {
                 text(&finding.body),
             ]);
         }
-        blocks.extend((blocks.len() == before).then(|| "None.".to_owned()));
+        if blocks.len() == before {
+            blocks.push("None.".to_owned());
+        }
     }
-    blocks.extend(findings.len().checked_sub(MAX_FINDINGS + 1).map(|more| format!("And {} more.", more + 1)));
+    if findings.len() > MAX_FINDINGS {
+        blocks.push(format!("And {} more.", findings.len() - MAX_FINDINGS));
+    }
     blocks.push("## Strengths".to_owned());
     blocks.extend(report.review.strengths.iter().map(|strength| format!("- {}", text(strength))));
     let (action, why) = summary::action(&report);

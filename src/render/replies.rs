@@ -23,12 +23,12 @@ pub const HELP: &str = "\
 | `/tribunal config` | Shows the settings in force |
 | `/tribunal help` | Shows this list |
 
-A command stands on a line of its own, and needs write access.";
+Put a command on a line of its own. Commands need write access.";
 
-/// For a finding that is fixed, or without a remedy for one that has come back.
-pub fn thread_reply(head: &Sha, remedy: Option<&FixEvidence>, links: &Links) -> String {
+/// The reply in a finding's thread when it is fixed, or, without `evidence`, when it has come back.
+pub fn thread_reply(head: &Sha, evidence: Option<&FixEvidence>, links: &Links) -> String {
     let head = head.short();
-    let Some(FixEvidence { by, reason, .. }) = remedy else { return format!("This is back as of {head}.") };
+    let Some(FixEvidence { by, reason, .. }) = evidence else { return format!("This is back as of {head}.") };
     let place = by.as_ref().map(|by| format!(", at {}", code_span(&format!("{}:{}", by.path, by.lines))));
     format!(
         "Fixed in {head}{}.\n\n{}",

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::domain::{Finding, LineRange};
 
 /// Which pull request was reviewed, and under what name.
-pub struct BenchEntry {
+pub struct ReviewBenchEntry {
     pub repository: Option<String>,
     pub number: Option<u64>,
     pub base: Option<String>,
@@ -15,7 +15,7 @@ pub struct BenchEntry {
 
 /// Each finding comes with its lines at the head.
 pub fn reviewbench<'a>(
-    entry: &BenchEntry,
+    entry: &ReviewBenchEntry,
     findings: impl Iterator<Item = (&'a Finding, LineRange)>,
 ) -> Value {
     let findings = findings.map(|(finding, lines)| {

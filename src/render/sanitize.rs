@@ -6,7 +6,7 @@
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 /// Invisible to a reader, but it stops GitHub and other bots from seeing a mention, a command or a marker.
-const BREAK: char = '\u{200b}';
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
 /// Where links may lead.
 #[derive(Clone, Debug)]
@@ -25,12 +25,12 @@ impl Links {
 
 pub fn sanitize(markdown: &str, links: Option<&Links>) -> String {
     let mut writer = Writer { links, ..Writer::default() };
-    Parser::new(markdown).for_each(|event| writer.take(event));
+    Parser::new(markdown).for_each(|event| writer.write_event(event));
     writer.flush();
     writer.out.trim().to_owned()
 }
 
-/// Inert text for the middle of a line, such as a title: only code spans keep their meaning.
+/// Sanitizes text for use within a line, such as a title. Only code spans keep their formatting.
 pub fn line(text: &str) -> String {
     let mut writer = Writer::default();
     let parts: Vec<_> = text.split('`').collect();
@@ -46,7 +46,7 @@ pub fn line(text: &str) -> String {
 }
 
 pub fn code_span(code: &str) -> String {
-    let code = defuse(&code.replace(['\n', '\r'], " "));
+    let code = escape_code(&code.replace(['\n', '\r'], " "));
     let ticks = "`".repeat(longest_run_of_backticks(&code) + 1);
     let pad = if code.is_empty() || code.contains('`') { " " } else { "" };
     format!("{ticks}{pad}{code}{pad}{ticks}")
@@ -56,7 +56,11 @@ pub fn code_block(language: &str, code: &str) -> String {
     let lines = code.lines().flat_map(|line| line.split('\r')).map(|line| {
         let command =
             line.trim_start().strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-        if command { defuse(&line.replacen('/', &format!("{BREAK}/"), 1)) } else { defuse(line) }
+        if command {
+            escape_code(&line.replacen('/', &format!("{ZERO_WIDTH_SPACE}/"), 1))
+        } else {
+            escape_code(line)
+        }
     });
     // These languages make GitHub offer a commit or draw a picture.
     let active = ["suggestion", "mermaid", "math", "geojson", "topojson", "stl"];
@@ -78,9 +82,9 @@ fn longest_run_of_backticks(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
-/// Markers are looked for in the raw text, where a code span hides nothing.
-fn defuse(code: &str) -> String {
-    code.replace(is_hidden, "\u{fffd}").replace("<!--", &format!("<{BREAK}!--"))
+/// Breaks up HTML comments even in code, since our hidden markers are searched for in the raw text.
+fn escape_code(code: &str) -> String {
+    code.replace(is_hidden, "\u{fffd}").replace("<!--", &format!("<{ZERO_WIDTH_SPACE}!--"))
 }
 
 /// Control characters, and those that reorder the text around them.
@@ -93,7 +97,7 @@ pub fn is_hidden(c: char) -> bool {
 struct Writer<'a> {
     links: Option<&'a Links>,
     out: String,
-    /// Text is judged a whole word at a time, since a dropped image can join two halves of a URL.
+    /// Text is buffered and checked word by word, since dropping an image can join two halves of a URL.
     prose: String,
     /// The language and text of the code block being read.
     block: Option<(String, String)>,
@@ -105,7 +109,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn take(&mut self, event: Event<'_>) {
+    fn write_event(&mut self, event: Event<'_>) {
         let at_item_start = std::mem::take(&mut self.at_item_start);
         match event {
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.block {
@@ -151,7 +155,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Lists are flattened, so that every fence stands at the margin and ends where it is meant to.
+    /// Lists are flattened, so that every code fence starts in the first column and closes where it should.
     fn start_item(&mut self) {
         self.new_line("\n");
         let number =
@@ -186,7 +190,7 @@ impl Writer<'_> {
         let prose = std::mem::take(&mut self.prose);
         for piece in prose.split_inclusive(char::is_whitespace) {
             let word = piece.trim_end();
-            if is_active(word) {
+            if is_link_or_command(word) {
                 let core = word.trim_end_matches(['.', ',', ';', ':', ')']);
                 self.code(core);
                 self.escape(word.strip_prefix(core).unwrap_or_default());
@@ -206,7 +210,7 @@ impl Writer<'_> {
                 '<' => self.out.push_str("&lt;"),
                 '>' => self.out.push_str("&gt;"),
                 '&' => self.out.push_str("&amp;"),
-                '@' => self.out.extend(['@', BREAK]),
+                '@' => self.out.extend(['@', ZERO_WIDTH_SPACE]),
                 // An underscore that follows a letter cannot open emphasis.
                 '_' if in_word => self.out.push(c),
                 '\\' | '`' | '*' | '_' | '[' | ']' | '#' | '|' | '~' | '$' | '!' => {
@@ -220,7 +224,7 @@ impl Writer<'_> {
 }
 
 /// A word that GitHub would turn into a link, or that a bot could take for a command.
-fn is_active(word: &str) -> bool {
+fn is_link_or_command(word: &str) -> bool {
     let word = word.to_ascii_lowercase();
     let before_digit =
         |mark: &str| word.split(mark).skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));

@@ -1,11 +1,13 @@
-//! The sentences that sum a report up, shared by every format. They hold no model text.
+//! The summary sentences that every format shares. They contain no model-written text.
 
 use std::collections::BTreeSet;
 
 use crate::domain::ledger::Decision;
 use crate::domain::text::count;
 use crate::domain::verdict::{Mode, Outcome, Recommendation, has_serious_finding};
-use crate::domain::{Cause, Depth, Finding, Hold, Report, Severity, StageUsage, Usage, Verification};
+use crate::domain::{
+    Cause, Depth, Finding, Hold, Report, Severity, StageUsage, Strategy, Usage, Verification,
+};
 
 pub const SECTIONS: [(Severity, &str); 3] = [
     (Severity::Critical, "Critical Issues"),
@@ -22,11 +24,10 @@ pub fn section(report: &Report, severity: Severity) -> Vec<&Finding> {
 
 pub fn check_title(report: &Report) -> String {
     let title = match report.outcome {
-        Outcome::Passed => {
-            tally(report).map_or_else(|| "Passed: no findings".to_owned(), |it| format!("Passed: {it}"))
-        }
-        Outcome::Blocked => format!("Blocked: {}", tally(report).unwrap_or_default()),
-        Outcome::Incomplete => format!("Incomplete: {}", obstacle(report)),
+        Outcome::Passed => finding_counts(report)
+            .map_or_else(|| "Passed: no findings".to_owned(), |it| format!("Passed: {it}")),
+        Outcome::Blocked => format!("Blocked: {}", finding_counts(report).unwrap_or_default()),
+        Outcome::Incomplete => format!("Incomplete: {}", incomplete_reason(report)),
         Outcome::Waiting if report.review.waiting == Some(Hold::Draft) => {
             "Waiting for someone to post the draft".to_owned()
         }
@@ -46,7 +47,7 @@ pub fn check_title(report: &Report) -> String {
 }
 
 /// "1 critical issue, 2 suggestions".
-fn tally(report: &Report) -> Option<String> {
+fn finding_counts(report: &Report) -> Option<String> {
     let findings = &report.review.findings;
     let of = |severity| findings.iter().filter(|it| it.counts() && it.severity == severity).count();
     let numbers = [
@@ -56,14 +57,14 @@ fn tally(report: &Report) -> Option<String> {
         (findings.iter().filter(|it| it.standing == Verification::Uncertain).count(), "question"),
         (
             findings.iter().filter(|it| it.standing == Verification::Confirmed && it.pre_existing).count(),
-            "older defect",
+            "pre-existing defect",
         ),
     ];
     let parts: Vec<_> = numbers.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-fn obstacle(report: &Report) -> &'static str {
+fn incomplete_reason(report: &Report) -> &'static str {
     match report.review.gaps.first().map_or(Cause::MissedItems, |gap| gap.cause) {
         Cause::ModelFailed => "the model or its provider failed",
         Cause::ModelUnavailable => "the model is unavailable",
@@ -77,7 +78,7 @@ fn obstacle(report: &Report) -> &'static str {
     }
 }
 
-/// Why the review waits, and how to go on.
+/// Why the review is waiting, and how to start it.
 pub fn hold(hold: &Hold) -> String {
     let why = match hold {
         Hold::Draft => {
@@ -115,7 +116,8 @@ pub fn action(report: &Report) -> (&'static str, String) {
             format!("{} must be resolved before this is merged.", count(blockers, "finding")),
         ),
         (Recommendation::RequestChanges, _) => {
-            let (risk, ceiling) = (report.risk_score.unwrap_or_default(), gate.max_risk.unwrap_or_default());
+            let risk = report.risk_score.unwrap_or_default();
+            let ceiling = gate.max_risk.unwrap_or_default();
             ("Request changes", format!("The risk score of {risk:.3} is above the ceiling of {ceiling}."))
         }
         (_, Outcome::Overridden) => {
@@ -142,6 +144,15 @@ fn reason_to_discuss(report: &Report) -> String {
     format!("Nothing blocks, but {}.", reasons.join(", and "))
 }
 
+/// Completes the sentence "Reviewed ...".
+pub fn strategy(strategy: Strategy) -> &'static str {
+    match strategy {
+        Strategy::Standard => "as one unit",
+        Strategy::Focused => "in order of risk",
+        Strategy::Msal => "module by module",
+    }
+}
+
 /// Such as "quick (the change holds only prose)". The reason can name a path, so it is not safe as Markdown.
 pub fn depth(report: &Report) -> Option<String> {
     let depth = match report.review.depth? {
@@ -163,10 +174,9 @@ pub fn caveat(finding: &Finding) -> Option<&'static str> {
 
 pub fn coverage(report: &Report) -> String {
     let coverage = &report.review.coverage;
-    let earlier = if coverage.carried > 0 {
-        format!(" ({} on earlier pushes)", coverage.carried)
-    } else {
-        String::new()
+    let earlier = match coverage.carried {
+        0 => String::new(),
+        carried => format!(" ({carried} on earlier pushes)"),
     };
     let how = if report.review.depth == Some(Depth::None) { "checked by the parser" } else { "reviewed" };
     format!("{} of {} {how}{earlier}", coverage.covered, count(coverage.total, "item"))

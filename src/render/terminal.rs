@@ -7,22 +7,26 @@ use super::summary::{self, SECTIONS};
 use super::table::aligned;
 use crate::domain::{Finding, Report, Side, Verification};
 
-/// `text` without the characters by which a model or a file's name could drive the terminal.
+/// Replaces control characters, with which a model or a file name could send commands to the terminal.
 pub fn printable(text: &str) -> String {
     text.replace('\r', "").replace(is_hidden, "\u{fffd}")
 }
 
-/// Markdown that was written here, without its markup.
+/// Converts Tribunal's own Markdown to plain text.
 pub fn plain_text(markdown: &str) -> String {
-    let (mut text, mut in_code) = (String::new(), false);
-    let (mut rows, mut cell_start) = (Vec::<Vec<String>>::new(), 0);
+    let mut text = String::new();
+    let mut in_code = false;
+    let mut rows = Vec::<Vec<String>>::new();
+    let mut cell_start = 0;
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         match event {
             Event::Start(Tag::TableHead | Tag::TableRow) => rows.push(Vec::new()),
             Event::Start(Tag::TableCell) => cell_start = text.len(),
             Event::End(TagEnd::TableCell) => {
                 let cell = text.split_off(cell_start).replace('\u{200b}', "");
-                rows.last_mut().into_iter().for_each(|row| row.push(cell.clone()));
+                if let Some(row) = rows.last_mut() {
+                    row.push(cell);
+                }
             }
             Event::End(TagEnd::Table) => {
                 text.extend(
@@ -71,9 +75,11 @@ pub fn terminal(report: &Report) -> String {
     blocks.extend(list("Notes", review.notices.iter().cloned()));
     blocks.extend(summary::depth(report).map(|depth| indent("", &format!("Depth: {depth}."))));
     if let Some(strategy) = review.strategy {
-        let (coverage, risk, cost) =
-            (summary::coverage(report), summary::risk(report), summary::cost(&review.usage));
-        blocks.push(format!("Strategy: {strategy}. Coverage: {coverage}. Risk: {risk}.\nCost: {cost}."));
+        let strategy = summary::strategy(strategy);
+        let coverage = summary::coverage(report);
+        let risk = summary::risk(report);
+        let cost = summary::cost(&review.usage);
+        blocks.push(format!("Reviewed {strategy}. Coverage: {coverage}. Risk: {risk}.\nCost: {cost}."));
     }
     blocks.extend(summary::price_warning(&review.stages, str::to_owned).map(|warning| indent("", &warning)));
     printable(&blocks.join("\n\n")) + "\n"
@@ -100,9 +106,10 @@ fn list(heading: &str, entries: impl Iterator<Item = String>) -> Option<String> 
     (!lines.is_empty()).then(|| format!("{heading}\n{}", lines.join("\n")))
 }
 
-/// CI runners obey log lines that open with `::`, even after spaces.
-fn indent(margin: &str, text: &str) -> String {
-    let guard =
-        |line: &str| if margin.trim().is_empty() && line.trim_start().starts_with("::") { "> " } else { "" };
-    text.lines().map(|line| format!("{margin}{}{line}", guard(line))).collect::<Vec<_>>().join("\n")
+/// Prefixes each line. CI runners execute log lines that start with `::`, even after spaces, so those get a `>`.
+fn indent(line_prefix: &str, text: &str) -> String {
+    let guard = |line: &str| {
+        if line_prefix.trim().is_empty() && line.trim_start().starts_with("::") { "> " } else { "" }
+    };
+    text.lines().map(|line| format!("{line_prefix}{}{line}", guard(line))).collect::<Vec<_>>().join("\n")
 }

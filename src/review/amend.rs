@@ -1,4 +1,4 @@
-//! Has a model reword some parts of a review's document. Code sees to it that the other parts stay as they were.
+//! Asks a model to reword some parts of a review. Edits to any other part are discarded.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ const SYSTEM: &str = include_str!("../../prompts/amender-system.md");
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct Amendment {
     /// Only the findings that you change.
-    findings: Option<Vec<Reworded>>,
+    findings: Option<Vec<RewordedFinding>>,
     /// The whole list, only if you change it.
     strengths: Option<Vec<String>>,
     /// The words that follow the recommended action, only if you change them.
@@ -28,7 +28,7 @@ struct Amendment {
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-struct Reworded {
+struct RewordedFinding {
     id: String,
     title: Option<String>,
     body: Option<String>,
@@ -42,21 +42,23 @@ impl Answer for Amendment {
 }
 
 impl Amendment {
-    fn within(self, parts: &Edits) -> Edits {
+    fn restrict_to(self, parts: &Edits) -> Edits {
         let findings = self.findings.into_iter().flatten().filter(|it| parts.findings.contains_key(&it.id));
         Edits {
             findings: findings
-                .map(|Reworded { id, title, body, omitted }| (id, FindingEdit { title, body, omitted }))
+                .map(|RewordedFinding { id, title, body, omitted }| {
+                    (id, FindingEdit { title, body, omitted })
+                })
                 .collect(),
-            strengths: self.strengths.filter(|_| parts.strengths.is_some()),
-            recommendation: self.recommendation.filter(|_| parts.recommendation.is_some()),
+            strengths: if parts.strengths.is_some() { self.strengths } else { None },
+            recommendation: if parts.recommendation.is_some() { self.recommendation } else { None },
         }
     }
 }
 
 pub struct AmendJob<'a> {
     pub document: &'a Document,
-    /// The present wording of all that may change.
+    /// The current text of the parts that may change.
     pub parts: &'a Edits,
     pub instruction: &'a str,
     pub policy: &'a Policy,
@@ -69,7 +71,8 @@ pub async fn amend(job: AmendJob<'_>) -> Result<Edits, Failure> {
     let AmendJob { document, parts, instruction, policy, models, store, progress } = job;
     let report = document.worded();
     let findings = report.review.findings.iter().filter_map(|finding| {
-        let (edit, location) = (parts.findings.get(finding.id.as_str())?, &finding.location);
+        let edit = parts.findings.get(finding.id.as_str())?;
+        let location = &finding.location;
         Some(json!({
             "id": finding.id, "severity": finding.severity, "blocks": report.gate.blocks(finding),
             "place": format!("{}:{}", location.path, location.lines), "code": excerpt(&location.quote, 2000),
@@ -77,7 +80,9 @@ pub async fn amend(job: AmendJob<'_>) -> Result<Edits, Failure> {
         }))
     });
     let mut shown = json!({ "findings": Vec::from_iter(findings), "strengths": parts.strengths, "recommendation": parts.recommendation });
-    shown.as_object_mut().into_iter().for_each(|parts| parts.retain(|_, part| !part.is_null()));
+    if let Some(fields) = shown.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     let briefing = format!("# The parts that you may change\n\n{}", fence(&format!("{shown:#}")));
     let text = prompts::AMENDER
         .fill(context! { outcome => report.outcome.to_string(), instruction => quote_lines(instruction) });
@@ -92,8 +97,8 @@ pub async fn amend(job: AmendJob<'_>) -> Result<Edits, Failure> {
         text,
     };
     let check = async |answer: Amendment| {
-        let (field, fault) = document.edited(answer.within(parts)).err()?;
-        Some(format!("That cannot be saved: `{field}` {fault}. Give your whole answer again."))
+        let (field, problem) = document.edited(answer.restrict_to(parts)).err()?;
+        Some(format!("That cannot be saved: `{field}` {problem}. Give your whole answer again."))
     };
-    Ok(runner.run(assignment, check).await?.pop().map(|answer| answer.within(parts)).unwrap_or_default())
+    Ok(runner.run(assignment, check).await?.pop().map(|answer| answer.restrict_to(parts)).unwrap_or_default())
 }

@@ -1,17 +1,20 @@
-//! Answers a person's question about a change. It has the agents' tools and budget, and no say over the gate.
+//! Answers a person's question about a change. It uses the agents' tools and budget, and cannot affect the verdict.
 
 use minijinja::context;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::briefing::{Background, Fit};
-use super::candidate::Statement;
+use super::briefing::{RelatedCode, SizeLimits};
+use super::candidate::FindingText;
+use super::job::{Error, Job};
+use super::prepare::{PrepareError, prepare};
 use super::prompts::{self, excerpt, fence, quote_lines};
 use super::session::Session;
-use super::{Error, Job, prepare};
 use crate::agent::{Answer, AnswerTool, Assignment};
 use crate::domain::ledger::State;
 use crate::domain::{Finding, Stage};
+
+const ROLE: &str = "answerer";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 struct Explanation {
@@ -29,49 +32,52 @@ pub async fn ask(
     question: &str,
     about: Option<&Finding>,
 ) -> Result<Result<String, String>, Error> {
-    let prepared = match prepare(job.checkout, job.settings, &job.overrides).await? {
+    let prepared = match prepare(job.checkout, job.settings, &job.overrides).await {
         Ok(prepared) => prepared,
-        Err(refusal) => return Ok(Err(refusal.gap.detail)),
+        Err(PrepareError::Refused(refusal)) => return Ok(Err(refusal.gap.detail)),
+        Err(PrepareError::Git(error)) => return Err(error.into()),
     };
     let session =
-        Session::open(&job, prepared, Background::default(), vec![AnswerTool::of::<Explanation>()]).await?;
-    let (runner, change) = (&session.judging, session.change());
+        Session::open(&job, prepared, RelatedCode::default(), vec![AnswerTool::of::<Explanation>()]).await?;
+    let runner = &session.judge;
+    let change = session.change();
 
     let open = job.ledger.entries.iter().filter(|entry| entry.state == State::Open);
     let open: String = open
-        .map(|it| format!("- {}: {}\n", it.finding.id, Statement::from(&it.finding).headline()))
+        .map(|it| format!("- {}: {}\n", it.finding.id, FindingText::from(&it.finding).headline()))
         .collect();
     let text = prompts::ANSWERER.fill(context! {
-        finding => about.map(|finding| fence(&Statement::from(finding).in_full())),
+        finding => about.map(|finding| fence(&FindingText::from(finding).in_full())),
         findings => fence(&excerpt(&open, 6000)),
         question => fence(&quote_lines(question)),
     });
 
-    // The diff comes along if it fits in one piece. Otherwise the model fetches what the question needs.
+    // The diff is included if it fits in one round. Otherwise the model fetches what it needs.
     let items: Vec<_> = change.manifest().items.iter().map(|item| item.id).collect();
-    let fit = Fit {
+    let limits = SizeLimits {
         room: runner.room(Stage::Agents),
         assignment: text.len(),
         max_portion: usize::MAX,
         is_swept: false,
     };
-    let rounds = session.briefer.rounds(&change.portion(&items), fit, "");
-    let whole = rounds.first().filter(|_| rounds.len() == 1).map(|round| round.briefing.clone());
-    let briefings: Vec<_> = whole.into_iter().chain(session.overviews(Stage::Agents)).collect();
+    let rounds = session.briefing_builder.rounds(&change.portion(&items), limits, "");
+    let mut briefings = session.overviews(Stage::Agents).to_vec();
+    if let [only] = rounds.as_slice() {
+        briefings.insert(0, only.briefing.clone());
+    }
 
-    let name = || "answerer".to_owned();
     let assignment = |briefing| Assignment {
         stage: Stage::Agents,
         handover: String::new(),
-        label: name(),
-        key: name(),
+        label: ROLE.to_owned(),
+        key: ROLE.to_owned(),
         briefing,
         text: text.clone(),
     };
-    let explanation = runner.ask_under(&briefings, assignment, async |_: Explanation| None).await?.pop();
+    let explanation = runner.ask_first_fit(&briefings, assignment, async |_: Explanation| None).await?.pop();
     let answer = explanation.map(|explanation| explanation.answer).filter(|answer| !answer.trim().is_empty());
     Ok(answer.ok_or_else(|| match runner.gaps().pop() {
-        Some(gap) => gap.detail.trim_start_matches(&format!("{}: ", name())).to_owned(),
+        Some(gap) => gap.detail.trim_start_matches(&format!("{ROLE}: ")).to_owned(),
         None => "the model's answer was empty.".to_owned(),
     }))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::baseline;
 use super::candidate::code_names;
-use super::change_of;
 use super::history::History;
+use super::prepare::change_between;
 use crate::change::Change;
 use crate::change::context::{identifiers, own_name, stem};
 use crate::domain::ledger::{Entry, State};
@@ -23,8 +23,8 @@ pub struct BaseChange<'a> {
     checkout: &'a Checkout,
     from: Sha,
     to: &'a Sha,
-    /// Absent if it is too large to compute.
-    whole: Option<Arc<Change>>,
+    /// `None` if the diff is too large to compute.
+    change: Option<Arc<Change>>,
 }
 
 impl<'a> BaseChanges<'a> {
@@ -34,8 +34,8 @@ impl<'a> BaseChanges<'a> {
         let open = history.ledger.entries.iter().filter(|entry| entry.state == State::Open);
         let earlier: HashSet<&Sha> = open.filter_map(|entry| entry.base.as_ref()).collect();
         for from in earlier.into_iter().filter(|base| *base != to) {
-            let whole = change_between(checkout, from, to, None).await?;
-            changes.insert(from.clone(), BaseChange { checkout, from: from.clone(), to, whole });
+            let change = change_between(checkout, from, to, None).await?;
+            changes.insert(from.clone(), BaseChange { checkout, from: from.clone(), to, change });
         }
         Ok(Self(changes))
     }
@@ -45,31 +45,18 @@ impl<'a> BaseChanges<'a> {
     }
 }
 
-/// What changed in `paths`, or in all files. Nothing if that is too large, or a commit is missing.
-pub async fn change_between(
-    checkout: &Checkout,
-    from: &Sha,
-    to: &Sha,
-    paths: Option<BTreeSet<RepoPath>>,
-) -> Result<Option<Arc<Change>>, git::Error> {
-    match checkout.diff_between(from, to, paths).await? {
-        Some(diff) => change_of(diff).await.map(Some),
-        None => Ok(None),
-    }
-}
-
 impl BaseChange<'_> {
-    /// If so, it may bear on any finding.
+    /// A change that was too large to compute may affect any finding.
     pub fn is_unknown(&self) -> bool {
-        self.whole.is_none()
+        self.change.is_none()
     }
 
-    /// The diff of the parts that the finding names or stands in. Empty if there are none.
-    pub fn diff_related_to(&self, finding: &Finding) -> String {
-        let Some(change) = &self.whole else { return String::new() };
-        let claim = format!("{} {} {}", finding.title, finding.body, finding.verification);
+    /// The diff of the items that the finding mentions or is located in. `None` if there are none.
+    pub fn diff_related_to(&self, finding: &Finding) -> Option<String> {
+        let change = self.change.as_ref()?;
+        let text = format!("{} {} {}", finding.title, finding.body, finding.verification);
         let in_code = words(&finding.location.quote);
-        let in_claim = words(&claim);
+        let in_text = words(&text);
         let names = code_names(finding);
         let own_path = &finding.location.path;
 
@@ -79,7 +66,7 @@ impl BaseChange<'_> {
                 return is_own_definition || names.contains(own_name(symbol));
             }
             let name = item.path.file_name();
-            let is_named = claim.contains(name) || finding.location.quote.contains(name);
+            let is_named = text.contains(name) || finding.location.quote.contains(name);
             let is_new_module = item.status != FileStatus::Modified && in_code.contains(stem(&item.path));
             if is_new_module
                 || is_named
@@ -88,23 +75,24 @@ impl BaseChange<'_> {
             {
                 return true;
             }
-            // An import or a constant. In another file, the claim has to name it too, or any keyword would do.
+            // An import or a constant. In another file, the finding's text must mention it too, or any keyword would
+            // match.
             let portion = change.portion(&[item.id]);
             let lines = portion.lines_by_file().into_iter().flat_map(|(_, lines)| lines);
             let mut changed = lines.filter(|line| line.is_changed());
             changed.any(|line| {
                 identifiers(&line.text)
-                    .any(|word| in_code.contains(word) && (item.path == *own_path || in_claim.contains(word)))
+                    .any(|word| in_code.contains(word) && (item.path == *own_path || in_text.contains(word)))
             })
         };
         let related: Vec<ItemId> =
             change.manifest().items.iter().filter(is_related).map(|it| it.id).collect();
-        change.portion(&related).diff()
+        if related.is_empty() { None } else { Some(change.portion(&related).diff()) }
     }
 
     /// Whether the base removed the file, or changed it in a way that has no lines.
     pub fn changes_without_lines(&self, path: &RepoPath) -> bool {
-        self.whole.as_ref().is_some_and(|change| baseline::has_no_lines_to_quote(change, path))
+        self.change.as_ref().is_some_and(|change| baseline::has_no_lines_to_quote(change, path))
     }
 
     /// Whether the base changed this code, or the definition around it.

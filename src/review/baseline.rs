@@ -1,4 +1,5 @@
-//! Fingerprints of a patch. Set against a later patch, they tell which changes are new and so can have fixed a finding.
+//! A baseline is the set of fingerprints of a patch. Compared with a later patch, it shows which changes are new, and
+//! so can have fixed a finding.
 
 use std::collections::BTreeSet;
 
@@ -28,7 +29,7 @@ pub fn has_new_line(
 
 /// Whether the pull request edited the definition around `by` in the patch of `baseline`, and now no longer does, or
 /// does so in another way. Restored code is no added line, so it has no fingerprint of its own.
-pub fn was_taken_back(change: &Change, by: &Location, own_code: &Location, baseline: &BTreeSet<u32>) -> bool {
+pub fn was_reverted(change: &Change, by: &Location, own_code: &Location, baseline: &BTreeSet<u32>) -> bool {
     let symbol = by.symbol.as_deref();
     let was_edited = baseline.contains(&place_fingerprint(&by.path, symbol));
     let mut items = change.manifest().items.iter();
@@ -51,7 +52,7 @@ pub fn fingerprints_around(change: &Change, location: &Location) -> Vec<u32> {
     in_file.filter(|(line, _)| is_inside(line)).map(|(_, fingerprint)| fingerprint).collect()
 }
 
-pub fn of(change: &Change) -> BTreeSet<u32> {
+pub fn compute(change: &Change) -> BTreeSet<u32> {
     let lines = change.files().iter().flat_map(fingerprints).map(|(_, fingerprint)| fingerprint);
     let edited = change.manifest().items.iter().filter(|item| item.lines > 0);
     let items = edited.flat_map(|it| {
@@ -59,15 +60,15 @@ pub fn of(change: &Change) -> BTreeSet<u32> {
     });
     let files = change.files().iter().map(file_fingerprint);
     let excluded = change.manifest().excluded.iter().map(|file| excluded_fingerprint(&file.path));
-    lines.chain(items).chain(files).chain(excluded).chain([records_files()]).collect()
+    lines.chain(items).chain(files).chain(excluded).chain([file_fingerprints_marker()]).collect()
 }
 
 fn place_fingerprint(path: &RepoPath, symbol: Option<&str>) -> u32 {
     short_digest(["item", path.as_str(), symbol.unwrap_or_default()])
 }
 
-/// A fingerprint for each changed line and the line after it. It takes in the line before, so that deleting or
-/// moving a line which the pull request had added shows too.
+/// A fingerprint for each changed line and the line after it. It includes the previous line, so that deleting or moving
+/// a line which the pull request had added is detected too.
 fn fingerprints(file: &FileDiff) -> impl Iterator<Item = (&Line, u32)> {
     file.hunks.iter().flat_map(|hunk| {
         let before = std::iter::once(None).chain(hunk.lines.iter().map(Some));
@@ -75,7 +76,7 @@ fn fingerprints(file: &FileDiff) -> impl Iterator<Item = (&Line, u32)> {
         pairs.filter_map(|(line, before)| {
             let changed = before.into_iter().chain([line]).filter(|line| line.kind != LineKind::Context);
             let parts: Vec<_> =
-                changed.map(|line| format!("{:?}{}", line.kind, one_line(&line.text))).collect();
+                changed.map(|line| format!("{}{}", kind_name(line.kind), one_line(&line.text))).collect();
             if parts.is_empty() {
                 return None;
             }
@@ -84,7 +85,16 @@ fn fingerprints(file: &FileDiff) -> impl Iterator<Item = (&Line, u32)> {
     })
 }
 
-/// Whether the change deletes the file, edits it unread, or changes only its name, mode or existence.
+/// Stored baselines are digests of these names, so they must not change.
+fn kind_name(kind: LineKind) -> &'static str {
+    match kind {
+        LineKind::Context => "Context",
+        LineKind::Added => "Added",
+        LineKind::Removed => "Removed",
+    }
+}
+
+/// Whether the change deletes the file, edits an excluded file, or changes only its name, mode or existence.
 pub fn has_no_lines_to_quote(change: &Change, path: &RepoPath) -> bool {
     let is_excluded = change.manifest().excluded.iter().any(|file| file.path == *path);
     let is_lineless = |file: &FileDiff| {
@@ -97,7 +107,7 @@ pub fn has_no_lines_to_quote(change: &Change, path: &RepoPath) -> bool {
 /// Whether such a change to the file is one that the patch of `baseline` did not have.
 pub fn has_new_file_change(change: &Change, path: &RepoPath, baseline: &BTreeSet<u32>) -> bool {
     let fingerprint = change.file(path).map_or_else(|| excluded_fingerprint(path), file_fingerprint);
-    baseline.contains(&records_files())
+    baseline.contains(&file_fingerprints_marker())
         && has_no_lines_to_quote(change, path)
         && !baseline.contains(&fingerprint)
 }
@@ -111,7 +121,26 @@ fn excluded_fingerprint(path: &RepoPath) -> u32 {
     short_digest(["excluded", path.as_str()])
 }
 
-/// Baselines of earlier releases lack this, and say nothing about files.
-fn records_files() -> u32 {
+/// Marks a baseline that has fingerprints of files. Those of earlier releases have none.
+fn file_fingerprints_marker() -> u32 {
     short_digest(["files"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::fixtures::{change, edited};
+
+    /// Ledgers store these values. If one changes, an old line passes as evidence of a fix.
+    #[test]
+    fn fingerprints_keep_their_released_values() {
+        let change = change([edited("a.txt", "a\nb\nd\n", "a\nc\nd\n")]);
+        let file = &change.files()[0];
+        let lines: Vec<_> = fingerprints(file).map(|(_, fingerprint)| fingerprint).collect();
+        assert_eq!(lines, [2157449322, 975419272, 2183204064]);
+        assert_eq!(place_fingerprint(&file.path, Some("f")), 3394234072);
+        assert_eq!(file_fingerprint(file), 1408912139);
+        assert_eq!(excluded_fingerprint(&file.path), 812627050);
+        assert_eq!(file_fingerprints_marker(), 1399674469);
+    }
 }

@@ -32,9 +32,9 @@ pub struct Candidate {
     pub is_outside_push: bool,
     /// The agents that confirmed this suspicion.
     pub confirmed_by: Vec<String>,
-    /// What agents hold against it. Only its verifier can drop it.
+    /// Other agents' objections. Only the verifier can drop a candidate.
     pub disputes: Vec<String>,
-    /// What only the consolidator holds to be the same defect. The verifier may disagree.
+    /// Findings that the consolidator merged into this one. The verifier may split them off again.
     pub merged_with: Vec<String>,
 }
 
@@ -43,15 +43,15 @@ pub struct Candidate {
 pub struct Origin {
     pub label: String,
     pub briefing: Arc<str>,
-    /// Names the code that was shown.
+    /// A digest of the code that was shown.
     pub code_id: String,
     /// These must be reviewed again if the candidate is never verified.
     pub items: Arc<[ItemId]>,
 }
 
 impl Candidate {
-    /// Whether code alone can tell that both are one defect. The same place is never enough.
-    pub fn repeats(&self, other: &Statement<'_>) -> bool {
+    /// Whether both are certainly the same defect: they overlap, and have the same title or body.
+    pub fn duplicates(&self, other: &FindingText<'_>) -> bool {
         let same_body = !self.body.is_empty() && self.body == other.body;
         let same_title = self.title.to_lowercase() == other.title.to_lowercase();
         overlap(&self.location, other.location) && (same_body || same_title)
@@ -67,9 +67,9 @@ impl Candidate {
         Rejected { path: location.path, lines: location.lines, severity, title, body, reason, found_by }
     }
 
-    /// The statement, with what else its verifier needs to know.
+    /// The finding's text, with its fix, disputes and merged findings.
     pub fn for_verifier(&self) -> String {
-        let mut text = Statement::from(self).in_full();
+        let mut text = FindingText::from(self).in_full();
         if self.is_outside_push {
             text += "This push leaves those lines alone.\n";
         }
@@ -112,8 +112,8 @@ pub fn overlap(a: &Location, b: &Location) -> bool {
     a.path == b.path && a.side == b.side && a.lines.overlaps(b.lines)
 }
 
-/// The identifiers by which a finding refers to code: those in its quotation, and those in its text that stand in
-/// backticks, in a path or a call, or that no prose would hold.
+/// The identifiers that a finding mentions: those in its quotation, and those in its text that are in backticks or look
+/// like code.
 pub fn code_names(finding: &Finding) -> BTreeSet<&str> {
     let mut names: BTreeSet<&str> = identifiers(&finding.location.quote).collect();
     for text in [&finding.title, &finding.body, &finding.verification] {
@@ -132,16 +132,16 @@ pub fn words(text: &str) -> BTreeSet<String> {
     identifiers(text).map(str::to_lowercase).collect()
 }
 
-/// What a candidate or a finding says, as other models are shown it. It never says who said it.
+/// The text of a candidate or a finding, as other models see it. It never names the role that raised it.
 #[derive(Clone, Copy)]
-pub struct Statement<'a> {
+pub struct FindingText<'a> {
     pub location: &'a Location,
     pub severity: Severity,
     pub title: &'a str,
     pub body: &'a str,
 }
 
-impl Statement<'_> {
+impl FindingText<'_> {
     pub fn headline(&self) -> String {
         format!("{}:{} ({}) {}", self.location.path, self.location.lines, self.severity, self.title)
     }
@@ -152,7 +152,7 @@ impl Statement<'_> {
 
     /// Enough to tell whether another finding is the same.
     pub fn for_comparison(&self) -> String {
-        Statement { body: &shorten(self.body, MAX_BODY_COMPARED), ..*self }.with_body()
+        FindingText { body: &shorten(self.body, MAX_BODY_COMPARED), ..*self }.with_body()
     }
 
     pub fn in_full(&self) -> String {
@@ -172,13 +172,13 @@ impl Statement<'_> {
     }
 }
 
-impl<'a> From<&'a Candidate> for Statement<'a> {
+impl<'a> From<&'a Candidate> for FindingText<'a> {
     fn from(it: &'a Candidate) -> Self {
         Self { location: &it.location, severity: it.severity, title: &it.title, body: &it.body }
     }
 }
 
-impl<'a> From<&'a Finding> for Statement<'a> {
+impl<'a> From<&'a Finding> for FindingText<'a> {
     fn from(it: &'a Finding) -> Self {
         Self { location: &it.location, severity: it.severity, title: &it.title, body: &it.body }
     }

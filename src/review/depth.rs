@@ -27,9 +27,9 @@ enum Cause {
     PathPattern(String),
 }
 
-/// Items, by who reviews them. Those in neither list only changed in formatting.
+/// Items, by how they are reviewed. Those in neither list only changed in formatting.
 #[derive(Default)]
-pub struct Division {
+pub struct ItemsByDepth {
     /// For the sweeps and the panel.
     pub thorough: Vec<ItemId>,
     pub quick: Vec<ItemId>,
@@ -81,11 +81,11 @@ impl Depths {
             Cause::NamedPanel => "the panel is named explicitly".to_owned(),
             Cause::PathPattern(pattern) => format!("[[paths]] sets it for {pattern}"),
             Cause::Content(content) if deepest.depth >= Depth::Standard => {
-                format!("{subject} holds {}", content.name())
+                format!("{subject} holds {content}")
             }
             Cause::Content(_) => {
                 let names = files.iter().filter_map(|file| match file.cause {
-                    Cause::Content(content) => Some(content.name()),
+                    Cause::Content(content) => Some(content.to_string()),
                     _ => None,
                 });
                 let names = Vec::from_iter(names.collect::<BTreeSet<_>>());
@@ -95,7 +95,7 @@ impl Depths {
         (deepest.depth, reason)
     }
 
-    pub fn divide(&self, items: &[&Item]) -> Division {
+    pub fn divide(&self, items: &[&Item]) -> ItemsByDepth {
         let at = |wanted: fn(Depth) -> bool| -> Vec<&Item> {
             items.iter().copied().filter(|item| wanted(self.of(&item.path))).collect()
         };
@@ -109,6 +109,6 @@ impl Depths {
             thorough.sort_by_key(|item| item.id);
         }
         let ids = |items: Vec<&Item>| items.iter().map(|item| item.id).collect();
-        Division { thorough: ids(thorough), quick: ids(quick) }
+        ItemsByDepth { thorough: ids(thorough), quick: ids(quick) }
     }
 }

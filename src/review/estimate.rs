@@ -1,10 +1,10 @@
-//! What a review would do and is likely to cost, worked out from its real briefings without calling a model.
+//! Estimates the cost of a review from its real briefings, without calling a model.
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::briefing::{Background, Briefer, Round};
+use super::briefing::{BriefingBuilder, RelatedCode, Round};
 use super::guidance::Guidance;
 use super::work::{self, Work};
 use super::{Prepared, answers, discover, prompts};
@@ -78,9 +78,9 @@ pub async fn forecast(
     let Prepared { policy, change, .. } = prepared;
     let work = work::remaining(checkout, prepared, &Ledger::default(), true).await?;
     let guidance = Guidance::load(checkout, policy, change).await?;
-    let background = Background::gather(checkout, change, &work).await?;
+    let related_code = RelatedCode::load(checkout, change, &work).await?;
     let context = Context { description: checkout.messages().join("\n\n"), ..Context::default() };
-    let briefer = Briefer::new(change.clone(), guidance, None, &context, background);
+    let briefing_builder = BriefingBuilder::new(change.clone(), guidance, None, &context, related_code);
 
     let agents = match work.depth {
         Depth::None => Vec::new(),
@@ -88,7 +88,7 @@ pub async fn forecast(
         Depth::Standard | Depth::Deep => prepared.panel.clone(),
     };
     Ok(Forecast {
-        estimate: estimate(settings, prepared, &work, &briefer),
+        estimate: estimate(settings, prepared, &work, &briefing_builder),
         agents: agents.into_iter().map(|agent| agent.name).collect(),
         plan: work.plan,
         depth: work.depth,
@@ -96,22 +96,30 @@ pub async fn forecast(
     })
 }
 
-fn estimate(settings: &Settings, prepared: &Prepared, work: &Work, briefer: &Briefer) -> Estimate {
+fn estimate(
+    settings: &Settings,
+    prepared: &Prepared,
+    work: &Work,
+    briefing_builder: &BriefingBuilder,
+) -> Estimate {
     let spec = |stage| Spec::for_stage(settings, stage);
     let room = |stage| agent::room(&spec(stage), prompts::SYSTEM, &answers::tools());
-    let rounds = discover::rounds(briefer, prepared, work, room);
+    let rounds = discover::rounds(briefing_builder, prepared, work, room);
     let thorough = rounds.thorough.concat();
     let is_msal = work.plan.strategy == Strategy::Msal;
     let is_deep =
         |round: &Round| round.portion.paths().iter().any(|path| work.depths.of(path) == Depth::Deep);
     let second_family = Spec::for_second_sweep(settings);
 
-    let mut bill = Bill::default();
-    let mut add =
-        |stage, spec: &Spec, briefing: &str, profile, times| bill.add(stage, spec, briefing, profile, times);
-    let [sweeper, agent, module, verifier] =
-        [Stage::PreAudit, Stage::Agents, Stage::Module, Stage::Verifier].map(spec);
-    for (round, sweeps) in thorough.iter().zip(parallel::map(&thorough, |round| briefer.sweeps(round))) {
+    let mut totals = UsageTotals::default();
+    let mut add = |stage, spec: &Spec, briefing: &str, profile, times| {
+        totals.add(stage, spec, briefing, profile, times)
+    };
+    let [sweeper, agent, module, verifier, consolidator] =
+        [Stage::PreAudit, Stage::Agents, Stage::Module, Stage::Verifier, Stage::Consolidator].map(spec);
+    for (round, sweeps) in
+        thorough.iter().zip(parallel::map(&thorough, |round| briefing_builder.sweeps(round)))
+    {
         for sweep in sweeps {
             add(Stage::PreAudit, &sweeper, &sweep.briefing, SWEEP, if is_deep(&sweep) { 2.0 } else { 1.0 });
             if let Some(second) = &second_family
@@ -134,20 +142,14 @@ fn estimate(settings: &Settings, prepared: &Prepared, work: &Work, briefer: &Bri
     }
     if is_msal {
         let agents = discover::integration_briefs(&prepared.change).len() as f64;
-        let overview = briefer.overview(room(Stage::Integration));
+        let overview = briefing_builder.overview(room(Stage::Integration));
         add(Stage::Integration, &spec(Stage::Integration), &overview, SWEEP, agents);
     }
     if let Some(first) = thorough.first() {
-        add(
-            Stage::Consolidator,
-            &spec(Stage::Consolidator),
-            &first.briefing,
-            CONSOLIDATOR,
-            CONSOLIDATORS_PER_REVIEW,
-        );
+        add(Stage::Consolidator, &consolidator, &first.briefing, CONSOLIDATOR, CONSOLIDATORS_PER_REVIEW);
     }
 
-    let stages = bill.stages();
+    let stages = totals.stages();
     Estimate {
         model: if is_msal { module.model } else { agent.model },
         rounds: thorough.len() + rounds.quick.len(),
@@ -157,25 +159,26 @@ fn estimate(settings: &Settings, prepared: &Prepared, work: &Work, briefer: &Bri
 }
 
 #[derive(Default)]
-struct Bill {
+struct UsageTotals {
     /// By stage and model.
-    lines: BTreeMap<(Stage, String), Line>,
+    lines: BTreeMap<(Stage, String), StageTotal>,
     /// The pairs of a model and a text that the provider's cache would hold.
     cached: HashSet<(String, String)>,
 }
 
-struct Line {
+struct StageTotal {
     spec: Spec,
     calls: f64,
     tokens: Tokens,
 }
 
-impl Bill {
+impl UsageTotals {
     /// Each call of an assignment reads all that came before it from the cache.
     fn add(&mut self, stage: Stage, spec: &Spec, briefing: &str, profile: Profile, times: f64) {
         let system = prompts::SYSTEM.len() as f64 / BYTES_PER_TOKEN + TOOL_TOKENS;
         let prefixes = [(prompts::SYSTEM, system), (briefing, briefing.len() as f64 / BYTES_PER_TOKEN)];
-        let (mut prefix, mut uncached) = (0.0, 0.0);
+        let mut prefix = 0.0;
+        let mut uncached = 0.0;
         for (text, tokens) in prefixes {
             prefix += tokens;
             if self.cached.insert((spec.model.clone(), digest([text]))) {
@@ -189,14 +192,14 @@ impl Bill {
             cache_write_tokens: uncached as u64,
             output_tokens: (profile.written * times) as u64,
         };
-        let empty = || Line { spec: spec.clone(), calls: 0.0, tokens: Tokens::default() };
+        let empty = || StageTotal { spec: spec.clone(), calls: 0.0, tokens: Tokens::default() };
         let line = self.lines.entry((stage, spec.model.clone())).or_insert_with(empty);
         line.calls += profile.calls * times;
         line.tokens = line.tokens + tokens;
     }
 
     fn stages(self) -> Vec<StageEstimate> {
-        let stage = |((stage, model), Line { spec, calls, tokens })| StageEstimate {
+        let stage = |((stage, model), StageTotal { spec, calls, tokens })| StageEstimate {
             stage,
             model,
             usage: Usage {

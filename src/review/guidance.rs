@@ -1,4 +1,4 @@
-//! What the maintainers want reviewers to know, taken from where the author cannot change it.
+//! The maintainers' instructions for reviewers, read from the default branch so that the author cannot change them.
 
 use std::collections::BTreeSet;
 
@@ -13,15 +13,17 @@ use crate::git::{self, Checkout};
 
 /// The one written for reviewers comes first, in case there is no room for all.
 const FILE_NAMES: [&str; 3] = ["REVIEW.md", "AGENTS.md", "CLAUDE.md"];
+/// The root folder, as `RepoPath::folder` returns it.
+const ROOT: &str = "";
 
 pub struct Guidance(Vec<Note>);
 
 struct Note {
-    reach: Reach,
+    scope: Scope,
     text: String,
 }
 
-enum Reach {
+enum Scope {
     Folder(String),
     Matching(Patterns),
 }
@@ -32,7 +34,7 @@ impl Guidance {
         if !policy.suppress.is_empty() {
             let kinds: Vec<_> = policy.suppress.iter().map(|kind| one_line(kind)).collect();
             let text = prompts::UNWANTED.fill(context! { kinds });
-            notes.push(Note { reach: Reach::Folder(String::new()), text });
+            notes.push(Note { scope: Scope::Folder(ROOT.to_owned()), text });
         }
         for path in &policy.paths {
             // Patterns were checked when the settings were read.
@@ -40,25 +42,21 @@ impl Guidance {
                 && let Ok(patterns) = Patterns::new(std::slice::from_ref(&path.pattern))
             {
                 let text = format!("### For files that match {}\n\n{}", path.pattern, guidance.trim());
-                notes.push(Note { reach: Reach::Matching(patterns), text });
+                notes.push(Note { scope: Scope::Matching(patterns), text });
             }
         }
         for folder in folders(change) {
             let mut seen = Vec::new();
             for name in FILE_NAMES {
-                let path = RepoPath::new(if folder.is_empty() {
-                    name.to_owned()
-                } else {
-                    format!("{folder}/{name}")
-                });
+                let path =
+                    RepoPath::new(if folder == ROOT { name.to_owned() } else { format!("{folder}/{name}") });
                 let Some(bytes) = checkout.trusted_file(&path).await? else { continue };
                 // CLAUDE.md is often a copy of AGENTS.md.
                 if !seen.contains(&bytes) {
-                    let reach =
-                        if folder.is_empty() { String::new() } else { ", for the files below it".to_owned() };
+                    let scope = if folder == ROOT { "" } else { ", for the files below it" };
                     let text =
-                        format!("### From {path}{reach}\n\n{}", String::from_utf8_lossy(&bytes).trim());
-                    notes.push(Note { reach: Reach::Folder(folder.to_owned()), text });
+                        format!("### From {path}{scope}\n\n{}", String::from_utf8_lossy(&bytes).trim());
+                    notes.push(Note { scope: Scope::Folder(folder.to_owned()), text });
                     seen.push(bytes);
                 }
             }
@@ -67,9 +65,9 @@ impl Guidance {
     }
 
     pub fn for_paths(&self, paths: &[RepoPath]) -> Vec<&str> {
-        let applies = |note: &&Note| match &note.reach {
-            Reach::Folder(folder) => paths.iter().any(|path| path.is_under(folder)),
-            Reach::Matching(patterns) => paths.iter().any(|path| patterns.matches(path)),
+        let applies = |note: &&Note| match &note.scope {
+            Scope::Folder(folder) => paths.iter().any(|path| path.is_under(folder)),
+            Scope::Matching(patterns) => paths.iter().any(|path| patterns.matches(path)),
         };
         self.0.iter().filter(applies).map(|note| note.text.as_str()).collect()
     }
@@ -80,16 +78,16 @@ fn folders(change: &Change) -> BTreeSet<&str> {
     let ancestors = change.files().iter().flat_map(|file| {
         std::iter::successors(Some(file.path.folder()), |folder| Some(folder.rsplit_once('/')?.0))
     });
-    ancestors.chain([""]).collect()
+    ancestors.chain([ROOT]).collect()
 }
 
-/// The changed files that steer later reviews once they are merged.
-pub fn steering_files(change: &Change) -> Vec<RepoPath> {
+/// The changed files that configure later reviews once they are merged.
+pub fn changed_config_files(change: &Change) -> Vec<RepoPath> {
     let names = change.files().iter().flat_map(|file| [Some(&file.path), file.renamed_from.as_ref()]);
-    names.flatten().filter(|path| steers(path)).cloned().collect()
+    names.flatten().filter(|path| configures_reviewer(path)).cloned().collect()
 }
 
-pub fn steers(path: &RepoPath) -> bool {
+pub fn configures_reviewer(path: &RepoPath) -> bool {
     path.as_str() == SETTINGS_PATH
         || path.file_name() == ".gitattributes"
         || FILE_NAMES.contains(&path.file_name())

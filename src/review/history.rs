@@ -1,4 +1,4 @@
-//! Carries the ledger's findings over to a new head: where each of them is now.
+//! Finds the current location of each of the ledger's findings at a new head.
 
 use std::collections::BTreeSet;
 
@@ -7,64 +7,67 @@ use crate::domain::ledger::{Entry, FixEvidence, State};
 use crate::domain::text::same_code;
 use crate::domain::{Ledger, LineRange, Location};
 
-/// The ledger, set against the head under review.
+/// The ledger, with its locations updated to the head under review.
 pub struct History {
     pub ledger: Ledger,
     /// The entries whose quoted code is no longer where it was, by index.
-    pub gone: BTreeSet<usize>,
+    pub code_gone: BTreeSet<usize>,
 }
 
 impl History {
-    /// The findings that must not be said again, with their indices.
-    pub fn on_record(&self) -> impl Iterator<Item = (usize, &Entry)> {
+    /// The findings that must not be reported again, with their indices.
+    pub fn already_reported(&self) -> impl Iterator<Item = (usize, &Entry)> {
         self.ledger.entries.iter().enumerate().filter(|(index, entry)| match entry.state {
             State::Open => true,
-            State::Dismissed(_) => !self.gone.contains(index),
+            State::Dismissed(_) => !self.code_gone.contains(index),
             State::Fixed(_) => false,
         })
     }
 
-    /// The findings that a new candidate could be another report of. A fixed one is among them while its code is
-    /// there, since the fix may turn out to be incomplete.
+    /// The findings that a new candidate could duplicate. That includes a fixed one whose code still exists, since the
+    /// fix may be incomplete.
     pub fn comparable(&self) -> impl Iterator<Item = (usize, &Entry)> {
         let entries = self.ledger.entries.iter().enumerate();
-        entries.filter(|(index, entry)| entry.state == State::Open || !self.gone.contains(index))
+        entries.filter(|(index, entry)| entry.state == State::Open || !self.code_gone.contains(index))
     }
 }
 
 pub async fn carry_forward(session: &Session, mut ledger: Ledger) -> History {
-    let mut gone = BTreeSet::new();
+    let mut code_gone = BTreeSet::new();
     for (index, entry) in ledger.entries.iter_mut().enumerate() {
         let finding = &mut entry.finding;
-        let Some(location) = follow(session, &finding.location).await else {
-            (finding.location.anchor, finding.fix) = (None, None);
-            gone.insert(index);
+        let Some(location) = relocate(session, &finding.location).await else {
+            finding.location.anchor = None;
+            finding.fix = None;
+            code_gone.insert(index);
             continue;
         };
         finding.fix = finding.fix.take().and_then(|fix| session.change().checked_fix(&location, &fix));
         finding.pre_existing &= !location.touches_change;
         finding.location = location;
         if let State::Fixed(evidence) = &entry.state
-            && !still_holds(session, evidence).await
+            && !fix_is_still_present(session, evidence).await
         {
             entry.state = State::Open;
         }
     }
-    History { ledger, gone }
+    History { ledger, code_gone }
 }
 
-/// For a finding whose code is there: it stays fixed only as long as the lines that fixed it are there too.
-async fn still_holds(session: &Session, evidence: &FixEvidence) -> bool {
+/// A finding whose code still exists stays fixed only while the lines that fixed it exist too.
+async fn fix_is_still_present(session: &Session, evidence: &FixEvidence) -> bool {
+    if evidence.code_gone {
+        return false;
+    }
     match &evidence.by {
-        _ if evidence.code_gone => false,
-        Some(by) => follow(session, by).await.is_some(),
-        // If the cause that was taken back returns, it is reviewed as new code.
+        Some(by) => relocate(session, by).await.is_some(),
+        // If the reverted cause returns, it is reviewed as new code.
         None => true,
     }
 }
 
-/// Where the very code of `was` is now, after lines have moved or its file or function was renamed.
-async fn follow(session: &Session, was: &Location) -> Option<Location> {
+/// The current location of the code at `was`, after lines have moved or its file or function was renamed.
+async fn relocate(session: &Session, was: &Location) -> Option<Location> {
     let change = session.change();
     let same = |now: &Location| {
         same_code(&now.quote, &was.quote)

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use minijinja::context;
 
 use super::answers::ReviewAnswer;
-use super::candidate::{Candidate, Statement, overlap, words};
+use super::candidate::{Candidate, FindingText, overlap, words};
 use super::discover::Discovery;
 use super::history::History;
 use super::prompts::{self, fence};
@@ -18,7 +18,7 @@ use crate::domain::Stage;
 use crate::domain::ledger::{Entry, State};
 use crate::domain::text::digest;
 
-/// Two findings in one file that lie this close may be one, whatever their words.
+/// Two findings this close together in one file may be duplicates, however they are worded.
 const NEARBY_LINES: u32 = 20;
 
 /// Candidates for one defect.
@@ -27,25 +27,25 @@ pub struct Group {
     /// The one with the best wording comes first.
     pub members: Vec<Candidate>,
     /// The ledger's entry for the same defect, by index.
-    pub known: Option<usize>,
+    pub ledger_index: Option<usize>,
 }
 
 impl Group {
     pub fn entry<'a>(&self, history: &'a History) -> Option<&'a Entry> {
-        history.ledger.entries.get(self.known?)
+        history.ledger.entries.get(self.ledger_index?)
     }
 
-    /// Undoes the consolidator's merge, leaving only what code can tell to be the same. The earlier finding keeps a
-    /// group of its own, which may have no members.
-    pub fn into_exact_repeats(self, history: &History) -> Vec<Self> {
-        let earlier = self.known.map(|index| Self { members: Vec::new(), known: Some(index) });
-        group_repeats(Vec::from_iter(earlier), self.members, history)
+    /// Undoes the consolidator's merge, leaving only exact duplicates together. The earlier finding keeps a group of
+    /// its own, which may have no members.
+    pub fn into_exact_duplicates(self, history: &History) -> Vec<Self> {
+        let earlier = self.ledger_index.map(|index| Self { members: Vec::new(), ledger_index: Some(index) });
+        group_exact_duplicates(Vec::from_iter(earlier), self.members, history)
     }
 
-    pub fn statement<'a>(&'a self, history: &'a History) -> Option<Statement<'a>> {
+    pub fn text<'a>(&'a self, history: &'a History) -> Option<FindingText<'a>> {
         match self.entry(history) {
-            Some(entry) => Some(Statement::from(&entry.finding)),
-            None => self.members.first().map(Statement::from),
+            Some(entry) => Some(FindingText::from(&entry.finding)),
+            None => self.members.first().map(FindingText::from),
         }
     }
 }
@@ -56,9 +56,9 @@ pub async fn duplicates(
     history: &History,
 ) -> Result<Vec<Group>, Interrupted> {
     let mut groups =
-        group_repeats(earlier_findings(history), std::mem::take(&mut discovery.candidates), history);
+        group_exact_duplicates(earlier_findings(history), std::mem::take(&mut discovery.candidates), history);
     groups.sort_by_cached_key(|group| {
-        group.statement(history).map(|it| (it.location.path.clone(), it.location.lines.start))
+        group.text(history).map(|it| (it.location.path.clone(), it.location.lines.start))
     });
 
     if has_possible_duplicates(&groups, history) {
@@ -66,7 +66,7 @@ pub async fn duplicates(
             Some(sets) => join_overlapping(sets).iter().for_each(|set| join(&mut groups, set, history)),
             None => {
                 let members = groups.iter().flat_map(|group| &group.members);
-                discovery.unsettled.extend(members.flat_map(|member| member.origin.items.iter()));
+                discovery.unfinished.extend(members.flat_map(|member| member.origin.items.iter()));
             }
         }
     }
@@ -78,28 +78,33 @@ pub async fn duplicates(
 fn earlier_findings(history: &History) -> Vec<Group> {
     let mut entries: Vec<_> = history.comparable().collect();
     entries.sort_by_key(|(_, entry)| Reverse(precedence(entry)));
-    entries.iter().map(|(index, _)| Group { members: Vec::new(), known: Some(*index) }).collect()
+    entries.iter().map(|(index, _)| Group { members: Vec::new(), ledger_index: Some(*index) }).collect()
 }
 
-/// Adds the candidates to `groups`, merged where code can tell.
-fn group_repeats(mut groups: Vec<Group>, candidates: Vec<Candidate>, history: &History) -> Vec<Group> {
+/// Adds the candidates to `groups`, merging exact duplicates.
+fn group_exact_duplicates(
+    mut groups: Vec<Group>,
+    candidates: Vec<Candidate>,
+    history: &History,
+) -> Vec<Group> {
     for candidate in candidates {
         let takes = |group: &&mut Group| {
-            group.entry(history).is_some_and(|entry| repeats_entry(&candidate, entry))
-                || group.members.iter().any(|member| candidate.repeats(&member.into()))
+            group.entry(history).is_some_and(|entry| duplicates_entry(&candidate, entry))
+                || group.members.iter().any(|member| candidate.duplicates(&member.into()))
         };
         match groups.iter_mut().find(takes) {
             Some(group) => group.members.push(candidate),
-            None => groups.push(Group { members: vec![candidate], known: None }),
+            None => groups.push(Group { members: vec![candidate], ledger_index: None }),
         }
     }
     groups
 }
 
-fn repeats_entry(candidate: &Candidate, entry: &Entry) -> bool {
-    let known = Statement::from(&entry.finding);
+fn duplicates_entry(candidate: &Candidate, entry: &Entry) -> bool {
+    let earlier = FindingText::from(&entry.finding);
     let mut titles = entry.other_titles.iter();
-    candidate.repeats(&known) || titles.any(|title| candidate.repeats(&Statement { title, ..known }))
+    candidate.duplicates(&earlier)
+        || titles.any(|title| candidate.duplicates(&FindingText { title, ..earlier }))
 }
 
 /// Where several earlier findings match, the most severe one is meant, and among equals an open one.
@@ -109,17 +114,17 @@ fn precedence(entry: &Entry) -> impl Ord + use<> {
 
 /// Whether some new candidate could be the same defect as another group, so that a model has to look.
 fn has_possible_duplicates(groups: &[Group], history: &History) -> bool {
-    let new = groups.iter().enumerate().filter(|(_, group)| group.known.is_none());
+    let new = groups.iter().enumerate().filter(|(_, group)| group.ledger_index.is_none());
     let mut new = new.filter_map(|(index, group)| Some((index, group.members.first()?)));
     new.any(|(index, candidate)| {
         groups.iter().enumerate().filter(|(other, _)| *other != index).any(|(_, other)| {
-            let Some(theirs) = other.statement(history) else { return false };
-            let ours = Statement::from(candidate);
+            let Some(theirs) = other.text(history) else { return false };
+            let ours = FindingText::from(candidate);
             // One answer lists each defect once.
-            let same_answer = other.known.is_none()
+            let same_answer = other.ledger_index.is_none()
                 && other.members.iter().any(|member| member.origin.label == candidate.origin.label);
             // An earlier finding's code may have been rewritten anywhere in its file.
-            let may_have_moved = other.known.is_some() && ours.location.path == theirs.location.path;
+            let may_have_moved = other.ledger_index.is_some() && ours.location.path == theirs.location.path;
             may_have_moved
                 || overlap(ours.location, theirs.location)
                 || !same_answer && are_related(&ours, &theirs)
@@ -127,9 +132,9 @@ fn has_possible_duplicates(groups: &[Group], history: &History) -> bool {
     })
 }
 
-fn are_related(a: &Statement<'_>, b: &Statement<'_>) -> bool {
+fn are_related(a: &FindingText<'_>, b: &FindingText<'_>) -> bool {
     let same_file = a.location.path == b.location.path;
-    let names = |one: &Statement<'_>, other: &Statement<'_>| {
+    let names = |one: &FindingText<'_>, other: &FindingText<'_>| {
         let texts = [one.title, one.body, &one.location.quote];
         let symbol = other.location.symbol.as_deref().map(own_name);
         texts.iter().any(|text| {
@@ -144,17 +149,17 @@ fn are_related(a: &Statement<'_>, b: &Statement<'_>) -> bool {
     same_file && is_close || similar_titles || names(a, b) || names(b, a)
 }
 
-/// Asks a model which groups are one. A list too long for one request goes in parts, neighbours together.
+/// Asks a model which groups are the same defect. A long list is sent in parts, with neighbouring findings together.
 async fn consolidate(
     session: &Session,
     groups: &[Group],
     history: &History,
 ) -> Result<Option<Vec<Vec<usize>>>, Interrupted> {
-    let room = session.judging.room(Stage::Consolidator) / 4;
+    let room = session.judge.room(Stage::Consolidator) / 4;
     let mut parts: Vec<(Vec<usize>, String)> = Vec::new();
     for (index, group) in groups.iter().enumerate() {
-        let Some(statement) = group.statement(history) else { continue };
-        let line = format!("Entry {}: {}", index + 1, statement.for_comparison());
+        let Some(finding) = group.text(history) else { continue };
+        let line = format!("Entry {}: {}", index + 1, finding.for_comparison());
         match parts.last_mut().filter(|(_, text)| text.len() + line.len() <= room) {
             Some((indices, text)) => {
                 indices.push(index);
@@ -183,7 +188,7 @@ async fn consolidate(
             text: prompts::CONSOLIDATOR.fill(context! { entries => fence(entries) }),
         };
         let answer =
-            session.judging.ask_under(&briefings, assignment, async |_: ReviewAnswer| None).await?.pop();
+            session.judge.ask_first_fit(&briefings, assignment, async |_: ReviewAnswer| None).await?.pop();
         let shown = |number: u32| (number as usize).checked_sub(1).filter(|index| indices.contains(index));
         let sets = answer.map(|answer| answer.duplicates.unwrap_or_default().into_iter());
         Ok::<_, Interrupted>(
@@ -208,14 +213,14 @@ fn join_overlapping(sets: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
 /// Moves the candidates of a set into its earlier finding, or else into its first group.
 fn join(groups: &mut [Group], set: &[usize], history: &History) {
     let earlier = set.iter().filter_map(|index| Some((index, groups[*index].entry(history)?)));
-    let known = earlier.max_by_key(|(_, entry)| precedence(entry)).map(|(index, _)| index);
-    let Some(&target) = known.or(set.first()) else { return };
-    // A dismissal is about its own code, so no model may stretch it over other code.
+    let preferred = earlier.max_by_key(|(_, entry)| precedence(entry)).map(|(index, _)| index);
+    let Some(&target) = preferred.or(set.first()) else { return };
+    // A dismissal applies only to the dismissed code, so candidates at other locations are not merged into it.
     let dismissed = groups[target].entry(history).filter(|entry| matches!(entry.state, State::Dismissed(_)));
     for &index in set.iter().filter(|&&index| index != target) {
         let elsewhere =
             |it: &Candidate| dismissed.is_some_and(|entry| !overlap(&it.location, &entry.finding.location));
-        if groups[index].known.is_none() && !groups[index].members.iter().any(elsewhere) {
+        if groups[index].ledger_index.is_none() && !groups[index].members.iter().any(elsewhere) {
             let members = std::mem::take(&mut groups[index].members);
             groups[target].members.extend(members);
         }

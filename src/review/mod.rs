@@ -13,6 +13,7 @@ mod discussion;
 mod estimate;
 mod guidance;
 mod history;
+mod job;
 mod merge;
 mod prepare;
 mod recheck;
@@ -23,74 +24,33 @@ mod suggested_fix;
 mod verify;
 mod work;
 
-use std::sync::Arc;
-use std::time::Duration;
-
 pub use amend::{AmendJob, amend};
 pub use ask::ask;
 pub use estimate::{Estimate, forecast};
-pub use guidance::{Guidance, steers};
-pub use prepare::{Prepared, Refusal, change_of, prepare, trusted_settings};
+pub use guidance::{Guidance, configures_reviewer};
+pub use job::{Error, Finished, Job, Outage};
+pub use prepare::{PrepareError, change_of, prepare, trusted_settings_file};
 
-use crate::agent::{AgentStore, Interrupted, prompts};
-use crate::config::{RepoSettings, Settings};
-use crate::domain::{Context, Ledger, Progress, Report};
-use crate::git::{self, Checkout};
-use crate::llm::Models;
+use crate::agent::prompts;
 use base_change::BaseChanges;
-use briefing::Background;
+use briefing::RelatedCode;
+use prepare::Prepared;
 use session::Session;
 
-pub struct Job<'a> {
-    pub checkout: &'a Checkout,
-    pub context: Context,
-    pub settings: &'a Settings,
-    /// Settings from the command line, which outrank the repository's.
-    pub overrides: RepoSettings,
-    pub models: &'a Models,
-    pub store: Arc<dyn AgentStore>,
-    pub progress: Progress,
-    /// What earlier reviews of the same pull request established.
-    pub ledger: Ledger,
-    /// Review every item, even those that the ledger has as covered.
-    pub full: bool,
-}
-
-pub struct Finished {
-    pub report: Report,
-    /// The ledger after this review. One that ended before it began leaves the ledger as it was.
-    pub ledger: Option<Ledger>,
-    pub outage: Option<Outage>,
-}
-
-/// A provider was down or throttling, so the same review may get further later.
-#[derive(Clone, Copy, Debug)]
-pub struct Outage {
-    pub retry_after: Option<Duration>,
-}
-
-/// Why there is no report. Whatever goes wrong with a model or a budget is a gap in the report instead.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Interrupted(#[from] Interrupted),
-    #[error(transparent)]
-    Git(#[from] git::Error),
-}
-
 pub async fn run(job: Job<'_>) -> Result<Finished, Error> {
-    let prepared = match prepare(job.checkout, job.settings, &job.overrides).await? {
+    let prepared = match prepare(job.checkout, job.settings, &job.overrides).await {
         Ok(prepared) => prepared,
-        Err(refusal) => return Ok(record::refused(job.checkout, refusal)),
+        Err(PrepareError::Refused(refusal)) => return Ok(record::refused(job.checkout, refusal)),
+        Err(PrepareError::Git(error)) => return Err(error.into()),
     };
     if prepared.change.manifest().items.is_empty() {
         return Ok(record::skipped(job.checkout, prepared));
     }
     let work = work::remaining(job.checkout, &prepared, &job.ledger, job.full).await?;
-    let background = Background::gather(job.checkout, &prepared.change, &work).await?;
+    let related_code = RelatedCode::load(job.checkout, &prepared.change, &work).await?;
     let models = job.models.at_depth(work.depth);
     let job = Job { models: &models, ..job };
-    let session = Session::open(&job, prepared, background, answers::tools()).await?;
+    let session = Session::open(&job, prepared, related_code, answers::tools()).await?;
 
     let mut history = history::carry_forward(&session, job.ledger).await;
     let base_changes = BaseChanges::load(job.checkout, &history).await?;

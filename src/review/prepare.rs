@@ -1,12 +1,13 @@
-//! Everything that is settled before a model is called: the policy, the diff and the manifest.
+//! Loads what a review needs before any model is called: the policy, the diff and the manifest.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::change::{self, Change, Patterns};
 use crate::config::{AgentSpec, Policy, Problem, RepoSettings, SETTINGS_PATH, Settings};
 use crate::domain::text::count;
 use crate::domain::verdict::Gate;
-use crate::domain::{Cause, Excluded, FileDiff, FileStatus, Gap, RepoPath};
+use crate::domain::{Cause, Excluded, FileDiff, FileStatus, Gap, RepoPath, Sha};
 use crate::git::{self, Checkout};
 
 const MAX_NAMED_FILES: usize = 10;
@@ -21,26 +22,36 @@ pub struct Prepared {
 }
 
 /// Why a change cannot be reviewed at all.
+#[derive(Debug)]
 pub struct Refusal {
     pub gap: Gap,
     pub gate: Gate,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PrepareError {
+    #[error("{}", .0.gap.detail)]
+    Refused(Refusal),
+    #[error(transparent)]
+    Git(#[from] git::Error),
 }
 
 pub async fn prepare(
     checkout: &Checkout,
     settings: &Settings,
     overrides: &RepoSettings,
-) -> Result<Result<Prepared, Refusal>, git::Error> {
+) -> Result<Prepared, PrepareError> {
     let path = RepoPath::new(SETTINGS_PATH);
     let parse = |bytes: &[u8]| RepoSettings::parse(bytes, &settings.defaults);
-    let (repository, broken) = match trusted_settings(checkout, settings).await? {
+    let file = trusted_settings_file(checkout).await?;
+    let (repository, broken) = match RepoSettings::of_file(file, &settings.defaults) {
         Ok(repository) => (repository, None),
         Err(problem) => (RepoSettings::default(), Some(problem)),
     };
     let policy = Policy::resolve(settings, &repository).with(overrides);
     // The operator's default may be more lenient than what a broken file was meant to say.
     let gate = if broken.is_some() { Gate::default() } else { policy.gate };
-    let refuse = |cause, detail| Ok(Err(Refusal { gap: Gap { cause, detail }, gate }));
+    let refuse = |cause, detail| Err(PrepareError::Refused(Refusal { gap: Gap { cause, detail }, gate }));
 
     let panel = match policy.panel() {
         Ok(panel) => panel,
@@ -50,17 +61,17 @@ pub async fn prepare(
         Err(error @ git::Error::TooLarge { .. }) => return refuse(Cause::TooLarge, error.to_string()),
         diff => diff?,
     };
-    if let Some(detail) = unreadable(&change::unreadable_files(&diff.files)) {
+    if let Some(detail) = unreadable_files_message(&change::unreadable_files(&diff.files)) {
         return refuse(Cause::TooLarge, detail);
     }
     let change = analyse(diff, Change::for_review).await?;
 
     let mut notices = Vec::new();
-    let proposed = proposed_settings(&change, &path, parse);
+    let proposed = validate_proposed_settings(&change, &path, parse);
     match (broken, &proposed) {
         (Some(problem), None) => {
-            let mend = "Mend it in a pull request, which will be reviewed under the operator's defaults.";
-            return refuse(Cause::Settings, format!("`{path}` on the default branch, {problem}. {mend}"));
+            let advice = "Fix it in a pull request, which will be reviewed under the operator's defaults.";
+            return refuse(Cause::Settings, format!("`{path}` on the default branch, {problem}. {advice}"));
         }
         (Some(_), Some(_)) => {
             notices.push(format!(
@@ -74,21 +85,30 @@ pub async fn prepare(
         cause: Cause::Settings,
         detail: format!("This change would break `{path}`, {problem}."),
     });
-    Ok(Ok(Prepared { policy, panel, change, gap, notices }))
+    Ok(Prepared { policy, panel, change, gap, notices })
 }
 
-/// The repository's settings, from where the change has no say.
-pub async fn trusted_settings(
-    checkout: &Checkout,
-    settings: &Settings,
-) -> Result<Result<RepoSettings, Problem>, git::Error> {
-    let file = checkout.trusted_file(&RepoPath::new(SETTINGS_PATH)).await?;
-    Ok(RepoSettings::of_file(file, &settings.defaults))
+/// The repository's settings file, from the default branch or the base, where the change cannot edit it.
+pub async fn trusted_settings_file(checkout: &Checkout) -> Result<Option<Vec<u8>>, git::Error> {
+    checkout.trusted_file(&RepoPath::new(SETTINGS_PATH)).await
 }
 
-/// The change with nothing summarised, for whoever must read all of it.
+/// The full change, without summaries of large data files.
 pub async fn change_of(diff: git::Diff) -> Result<Arc<Change>, git::Error> {
     analyse(diff, Change::new).await
+}
+
+/// What changed in `paths`, or in all files. `None` if that is too large, or a commit is missing.
+pub async fn change_between(
+    checkout: &Checkout,
+    from: &Sha,
+    to: &Sha,
+    paths: Option<BTreeSet<RepoPath>>,
+) -> Result<Option<Arc<Change>>, git::Error> {
+    match checkout.diff_between(from, to, paths).await? {
+        Some(diff) => change_of(diff).await.map(Some),
+        None => Ok(None),
+    }
 }
 
 async fn analyse(
@@ -101,7 +121,7 @@ async fn analyse(
 }
 
 /// What to tell the author about binary files that may be code, if there are any.
-fn unreadable(paths: &[&RepoPath]) -> Option<String> {
+fn unreadable_files_message(paths: &[&RepoPath]) -> Option<String> {
     let (first, others) = paths.split_first()?;
     let subject = match others.len() {
         0 => format!("`{first}` holds"),
@@ -115,13 +135,16 @@ fn unreadable(paths: &[&RepoPath]) -> Option<String> {
     ))
 }
 
-/// Whether the change leaves the settings valid, if it touches them. The new version is checked, never obeyed.
-fn proposed_settings(
+/// Validates the settings file if the change touches it. The new version is only checked, never used.
+fn validate_proposed_settings(
     change: &Change,
     path: &RepoPath,
     parse: impl Fn(&[u8]) -> Result<RepoSettings, Problem>,
 ) -> Option<Result<(), Problem>> {
     let file = change.file(path)?;
-    let text = file.new_text.as_ref().filter(|_| file.path == *path && file.status != FileStatus::Deleted);
-    Some(text.map_or(Ok(()), |text| parse(text.as_bytes()).map(drop)))
+    let is_removed = file.path != *path || file.status == FileStatus::Deleted;
+    match &file.new_text {
+        Some(text) if !is_removed => Some(parse(text.as_bytes()).map(drop)),
+        _ => Some(Ok(())),
+    }
 }

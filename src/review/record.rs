@@ -1,4 +1,4 @@
-//! Writes the results down: into the ledger for the next review, and into the report for people.
+//! Records the results in the ledger, for the next review, and in the report.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 use super::candidate::{Candidate, PRE_AUDIT};
 use super::discover::Discovery;
 use super::history::History;
+use super::prepare::{Prepared, Refusal};
 use super::session::Session;
 use super::stage_runner::StageRunner;
 use super::verify::{Decision, Outcome};
 use super::work::Work;
-use super::{Finished, Prepared, Refusal, baseline, guidance};
+use super::{Finished, baseline, guidance};
 use crate::domain::ledger::{Dismissed, Entry, Fixed, State};
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{
@@ -22,18 +23,19 @@ const MAX_STRENGTHS: usize = 3;
 const MAX_OTHER_TITLES: usize = 10;
 
 pub fn refused(checkout: &Checkout, Refusal { gap, gate }: Refusal) -> Finished {
-    let review = Review { gaps: vec![gap], ..blank(checkout) };
+    let review = Review { gaps: vec![gap], ..empty_review(checkout) };
     Finished { report: Report::new(review, gate), ledger: None, outage: None }
 }
 
 pub fn skipped(checkout: &Checkout, prepared: Prepared) -> Finished {
     let excluded = prepared.change.manifest().excluded.clone();
     let rules: BTreeSet<_> = excluded.iter().map(|file| file.reason.as_str()).collect();
-    let rule = match rules.into_iter().collect::<Vec<_>>().join("; ") {
-        rules if rules.is_empty() => "there is no difference from the base.".to_owned(),
-        rules => format!("every changed file is excluded ({rules})."),
+    let rule = if rules.is_empty() {
+        "there is no difference from the base.".to_owned()
+    } else {
+        format!("every changed file is excluded ({}).", Vec::from_iter(rules).join("; "))
     };
-    let review = Review { skipped: Some(rule), excluded, ..blank(checkout) };
+    let review = Review { skipped: Some(rule), excluded, ..empty_review(checkout) };
     Finished { report: Report::new(review, prepared.policy.gate), ledger: None, outage: None }
 }
 
@@ -55,36 +57,41 @@ pub fn finished(
         summarised: change.manifest().summarised.clone(),
         manifest: change.manifest().items.clone(),
         excluded: change.manifest().excluded.clone(),
-        steering_files: guidance::steering_files(change),
+        steering_files: guidance::changed_config_files(change),
         strengths: strengths(&discovery),
         gaps: gap.iter().cloned().chain(session.runners().flat_map(StageRunner::gaps)).collect(),
-        notices: notices.iter().cloned().chain(session.briefer.notice()).chain(model_notices).collect(),
-        stages: session.runners().flat_map(StageRunner::usage).collect(),
-        roles: session.runners().flat_map(StageRunner::roles).collect(),
+        notices: notices
+            .iter()
+            .cloned()
+            .chain(session.briefing_builder.notice())
+            .chain(model_notices)
+            .collect(),
+        stages: session.runners().flat_map(|it| it.runner.usage()).collect(),
+        roles: session.runners().flat_map(|it| it.runner.roles()).collect(),
         seconds: session.started.elapsed().as_secs_f64(),
-        ..blank(checkout)
+        ..empty_review(checkout)
     };
     review.usage = review.stages.iter().map(|stage| stage.usage).sum();
 
     for dropped in std::mem::take(&mut discovery.dropped) {
         if dropped.found_by.iter().any(|role| role == PRE_AUDIT) {
-            let (path, title, reason) = (dropped.path.clone(), dropped.title.clone(), dropped.reason.clone());
+            let Rejected { path, title, reason, .. } = dropped.clone();
             review.suspicions.push(Suspicion { path, title, confirmed: false, finding: None, reason });
         }
         review.rejected.push(dropped);
     }
     for decision in decisions {
-        enter(decision, session, &mut history, &mut discovery, &mut review);
+        record_decision(decision, session, &mut history, &mut discovery, &mut review);
     }
     list_findings(&history, &mut review);
-    cover(session, work, &discovery, &mut history, &mut review);
+    record_coverage(session, work, &discovery, &mut history, &mut review);
     save_baselines(session, &mut history);
 
     let outage = session.runners().filter_map(StageRunner::outage).max_by_key(|it| it.retry_after);
     Finished { report: Report::new(review, policy.gate), ledger: Some(history.ledger), outage }
 }
 
-fn blank(checkout: &Checkout) -> Review {
+fn empty_review(checkout: &Checkout) -> Review {
     Review { base: checkout.base().cloned(), head: checkout.head().cloned(), ..Review::default() }
 }
 
@@ -94,39 +101,42 @@ fn strengths(discovery: &Discovery) -> Vec<String> {
     strengths.filter(|it| !it.is_empty() && seen.insert(it.to_lowercase())).take(MAX_STRENGTHS).collect()
 }
 
-fn enter(
+fn record_decision(
     decision: Decision,
     session: &Session,
     history: &mut History,
     discovery: &mut Discovery,
     review: &mut Review,
 ) {
-    let Decision { members, known, outcome } = decision;
+    let Decision { members, ledger_index, outcome } = decision;
     let roles: BTreeSet<_> = members.iter().flat_map(Candidate::roles).cloned().collect();
     let found_by: Vec<_> = roles.into_iter().collect();
 
     let (finding, reason) = match outcome {
-        Outcome::Repeated => {
+        Outcome::Duplicate => {
             let finding =
-                known.and_then(|index| history.ledger.entries.get(index)).map(|it| it.finding.clone());
-            review.rejected.extend(finding.iter().filter_map(|finding| reworded(&members, finding)));
+                ledger_index.and_then(|index| history.ledger.entries.get(index)).map(|it| it.finding.clone());
+            review
+                .rejected
+                .extend(finding.iter().filter_map(|finding| rejected_duplicate(&members, finding)));
             (finding, "It repeats an earlier finding.".to_owned())
         }
         Outcome::Refuted(reason) => {
             review.rejected.extend(members.first().map(|first| first.rejected(reason.clone(), found_by)));
             (None, reason)
         }
-        Outcome::Stands(finding) if finding.standing == Verification::Unverified => {
-            discovery.unsettled.extend(members.iter().flat_map(|member| member.origin.items.iter()));
+        Outcome::Upheld(finding) if finding.standing == Verification::Unverified => {
+            discovery.unfinished.extend(members.iter().flat_map(|member| member.origin.items.iter()));
             discovery.integration_owed |= members.iter().any(|member| member.origin.items.is_empty());
             let finding = Finding { id: unused_id(&finding, history, review), found_by, ..*finding };
-            let is_listed = known.is_some_and(|index| history.ledger.entries[index].state == State::Open);
+            let is_listed =
+                ledger_index.is_some_and(|index| history.ledger.entries[index].state == State::Open);
             if !is_listed {
                 review.findings.push(finding.clone());
             }
             (Some(finding), "Its verifier failed.".to_owned())
         }
-        Outcome::Stands(finding) => {
+        Outcome::Upheld(finding) => {
             let finding = Finding { id: unused_id(&finding, history, review), found_by, ..*finding };
             let reason = finding.verification.clone();
             let entry = Entry {
@@ -139,9 +149,9 @@ fn enter(
                 base: session.base.clone(),
             };
             let title = entry.finding.title.clone();
-            let finding = add(entry, known, history);
+            let finding = upsert_entry(entry, ledger_index, history);
             if finding.title != title {
-                review.rejected.extend(reworded(&members, &finding));
+                review.rejected.extend(rejected_duplicate(&members, &finding));
             }
             (Some(finding), reason)
         }
@@ -157,18 +167,18 @@ fn enter(
     }));
 }
 
-/// Where only models hold a candidate to repeat an earlier finding, its words stay on record.
-fn reworded(members: &[Candidate], earlier: &Finding) -> Option<Rejected> {
-    let member = members.iter().find(|member| !member.repeats(&earlier.into()))?;
+/// If only a model judged a candidate to be a duplicate, its text is kept among the rejected findings.
+fn rejected_duplicate(members: &[Candidate], earlier: &Finding) -> Option<Rejected> {
+    let member = members.iter().find(|member| !member.duplicates(&earlier.into()))?;
     let reason = format!("It repeats the earlier finding {}.", earlier.id);
     Some(member.rejected(reason, member.roles().cloned().collect()))
 }
 
-/// Enters a verified finding, and returns it as the ledger then has it. A defect has one entry and one id for good:
-/// it opens again if it is back after a fix, or graver than it was when it was dismissed.
-fn add(mut entry: Entry, known: Option<usize>, history: &mut History) -> Finding {
+/// Adds or updates the ledger entry for a verified finding, and returns the stored finding. A defect keeps its entry
+/// and id. It reopens if it returns after a fix, or is more severe than when it was dismissed.
+fn upsert_entry(mut entry: Entry, ledger_index: Option<usize>, history: &mut History) -> Finding {
     let entries = &mut history.ledger.entries;
-    if let Some(old) = known.and_then(|index| entries.get(index)) {
+    if let Some(old) = ledger_index.and_then(|index| entries.get(index)) {
         let is_back = matches!(old.state, State::Fixed(_)) && entry.finding.counts();
         if !is_back && entry.finding.gravity() <= old.finding.gravity() {
             return old.finding.clone();
@@ -182,17 +192,17 @@ fn add(mut entry: Entry, known: Option<usize>, history: &mut History) -> Finding
     entry.other_titles.truncate(MAX_OTHER_TITLES);
 
     let finding = entry.finding.clone();
-    match known {
+    match ledger_index {
         Some(index) => {
             entries[index] = entry;
-            history.gone.remove(&index);
+            history.code_gone.remove(&index);
         }
         None => entries.push(entry),
     }
     finding
 }
 
-/// An id is never given to a second defect, since threads and dismissals go by it.
+/// An id is never reused for another defect, since threads and dismissals refer to it.
 fn unused_id(finding: &Finding, history: &History, review: &Review) -> FindingId {
     let earlier = history.ledger.entries.iter().map(|entry| &entry.finding);
     let used: BTreeSet<_> = earlier.chain(&review.findings).map(|it| &it.id).collect();
@@ -206,7 +216,7 @@ fn list_findings(history: &History, review: &mut Review) {
         match state {
             State::Open => review.findings.push(finding),
             State::Fixed(evidence) => review.fixed.push(Fixed { finding, remedy: evidence }),
-            State::Dismissed(_) if history.gone.contains(&index) => {}
+            State::Dismissed(_) if history.code_gone.contains(&index) => {}
             State::Dismissed(decision) => review.dismissed.push(Dismissed { finding, decision }),
         }
     }
@@ -214,31 +224,37 @@ fn list_findings(history: &History, review: &mut Review) {
     review.findings.sort_by_cached_key(|it| (Reverse(it.severity), !it.counts(), it.category, place(it)));
 }
 
-/// Coverage, as code has checked it. Only items that need nothing more are remembered as covered.
-fn cover(session: &Session, work: &Work, discovery: &Discovery, history: &mut History, review: &mut Review) {
+/// Computes coverage. Only items whose every step succeeded are stored as covered.
+fn record_coverage(
+    session: &Session,
+    work: &Work,
+    discovery: &Discovery,
+    history: &mut History,
+    review: &mut Review,
+) {
     let items = &session.change().manifest().items;
-    let for_models: BTreeSet<_> = work.division.thorough.iter().chain(&work.division.quick).collect();
+    let for_models: BTreeSet<_> = work.by_depth.thorough.iter().chain(&work.by_depth.quick).collect();
     let (covered, missed): (Vec<&Item>, _) =
         items.iter().partition(|it| !for_models.contains(&it.id) || discovery.covers(it.id));
 
-    if !discovery.forgetful.is_empty() {
-        let agents = discovery.forgetful.iter().cloned().collect::<Vec<_>>().join(", ");
+    if !discovery.agents_that_skipped_items.is_empty() {
+        let agents = discovery.agents_that_skipped_items.iter().cloned().collect::<Vec<_>>().join(", ");
         let named: Vec<_> = missed.iter().take(5).map(|item| format!("`{item}`")).collect();
-        let more = if missed.len() > named.len() {
-            format!(" and {}", count(missed.len() - 5, "other item"))
-        } else {
-            String::new()
-        };
-        let detail = format!("{agents}: asked twice, and gave no report on {}{more}.", named.join(", "));
+        let mut list = named.join(", ");
+        if missed.len() > named.len() {
+            list += &format!(" and {}", count(missed.len() - named.len(), "other item"));
+        }
+        let detail = format!("{agents}: asked twice, and gave no report on {list}.");
         review.gaps.push(Gap { cause: Cause::MissedItems, detail });
     }
-    let settled = covered.iter().filter(|item| !discovery.unsettled.contains(&item.id));
-    history.ledger.covered = settled.map(|item| item.patch_id.clone()).collect();
-    let is_unfinished = !missed.is_empty() || !discovery.unsettled.is_empty();
+    let complete = covered.iter().filter(|item| !discovery.unfinished.contains(&item.id));
+    history.ledger.covered = complete.map(|item| item.patch_id.clone()).collect();
+    let is_unfinished = !missed.is_empty() || !discovery.unfinished.is_empty();
     history.ledger.unreviewed_changes =
         if is_unfinished { work.indirect_changes.clone() } else { String::new() };
     history.ledger.items.clone_from(&work.snapshot);
-    (history.ledger.base, history.ledger.head) = (review.base.clone(), review.head.clone());
+    history.ledger.base.clone_from(&review.base);
+    history.ledger.head.clone_from(&review.head);
     history.ledger.integration_owed = discovery.integration_owed;
     review.coverage = Coverage {
         total: items.len(),
@@ -250,12 +266,13 @@ fn cover(session: &Session, work: &Work, discovery: &Discovery, history: &mut Hi
 
 fn save_baselines(session: &Session, history: &mut History) {
     let ledger = &mut history.ledger;
-    // A fixed finding keeps its baseline, since it opens again if the fix is taken back.
+    // A fixed finding keeps its baseline, since it opens again if the fix is reverted.
     let needed: BTreeSet<_> = ledger.entries.iter().map(|entry| &entry.checked).collect();
     ledger.baselines.retain(|patch_id, _| needed.contains(patch_id));
-    // Excluded files are no part of the patch's id, so its baseline is renewed, unless a recheck is still owed.
-    let may_write = session.judging.gaps().is_empty() || !ledger.baselines.contains_key(&session.patch_id);
+    // The patch id ignores excluded files, so its baseline is rewritten, unless a failed recheck must still use the old
+    // one.
+    let may_write = session.judge.gaps().is_empty() || !ledger.baselines.contains_key(&session.patch_id);
     if needed.contains(&session.patch_id) && may_write {
-        ledger.baselines.insert(session.patch_id.clone(), baseline::of(session.change()));
+        ledger.baselines.insert(session.patch_id.clone(), baseline::compute(session.change()));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::briefing::{Background, Briefer};
+use super::briefing::{BriefingBuilder, RelatedCode};
 use super::guidance::Guidance;
 use super::stage_runner::StageRunner;
 use super::{Job, Prepared, prompts};
@@ -14,19 +14,19 @@ use crate::domain::{Ceilings, Location, Progress, RepoPath, Sha, Spend, Stage};
 use crate::git::{self, Workspace};
 use crate::llm::Models;
 
-/// The tenths of the review's budget and time that discovery may use. The rest is kept for verification, so that
-/// a review which runs out can still stand behind what it found.
+/// The tenths of the review's budget and time that discovery may use. The rest is reserved, so that a review which runs
+/// out can still verify what it found.
 const DISCOVERY_TENTHS: u32 = 9;
 
 pub struct Session {
     pub prepared: Prepared,
-    pub briefer: Briefer,
+    pub briefing_builder: BriefingBuilder,
     /// For the roles that look for defects.
-    pub finding: StageRunner,
-    /// The same with a model of another family, if there is one, for a deep review's second sweep.
-    pub second_sweep: Option<StageRunner>,
-    /// For the roles that merge, verify and recheck them.
-    pub judging: StageRunner,
+    pub finder_runner: StageRunner,
+    /// For a deep review's second sweep, if a model of another family is configured.
+    pub second_sweep_runner: Option<StageRunner>,
+    /// For the roles that merge, verify and recheck findings.
+    pub judge: StageRunner,
     pub progress: Progress,
     pub started: Instant,
     /// The id of the whole patch under review.
@@ -39,7 +39,7 @@ impl Session {
     pub async fn open(
         job: &Job<'_>,
         prepared: Prepared,
-        background: Background,
+        related_code: RelatedCode,
         answers: Vec<AnswerTool>,
     ) -> Result<Self, git::Error> {
         let started = Instant::now();
@@ -65,16 +65,16 @@ impl Session {
             }))
         };
         Ok(Self {
-            briefer: Briefer::new(
+            briefing_builder: BriefingBuilder::new(
                 change.clone(),
                 guidance,
                 policy.language.clone(),
                 &job.context,
-                background,
+                related_code,
             ),
-            finding: runner(job.models.clone(), DISCOVERY_TENTHS),
-            second_sweep: job.models.for_second_sweep().map(|models| runner(models, DISCOVERY_TENTHS)),
-            judging: runner(job.models.clone(), 10),
+            finder_runner: runner(job.models.clone(), DISCOVERY_TENTHS),
+            second_sweep_runner: job.models.for_second_sweep().map(|models| runner(models, DISCOVERY_TENTHS)),
+            judge: runner(job.models.clone(), 10),
             progress: job.progress.clone(),
             started,
             patch_id: change.patch_id(),
@@ -89,13 +89,13 @@ impl Session {
     }
 
     pub fn runners(&self) -> impl Iterator<Item = &StageRunner> {
-        [&self.finding].into_iter().chain(&self.second_sweep).chain([&self.judging])
+        [&self.finder_runner].into_iter().chain(&self.second_sweep_runner).chain([&self.judge])
     }
 
     /// Briefings without a diff, each shorter than the last, for a judging role to fall back on.
     pub fn overviews(&self, stage: Stage) -> [Arc<str>; 2] {
-        let room = self.judging.room(stage);
-        [self.briefer.overview(room), self.briefer.overview(room / 16)]
+        let room = self.judge.room(stage);
+        [self.briefing_builder.overview(room), self.briefing_builder.overview(room / 16)]
     }
 
     /// Looks for a quotation in a changed file, on either side, or in any other file of the repository.
@@ -105,15 +105,8 @@ impl Session {
         for path in [Some(path), bare].into_iter().flatten().map(RepoPath::new) {
             let found = match self.change().file(&path) {
                 Some(_) => self.change().locate(&path, quote, near),
-                // The workspace also reads other spellings of a name, under which a changed file would pass as unchanged.
-                None if !self
-                    .workspace
-                    .files()
-                    .await
-                    .is_ok_and(|files| files.binary_search(&path).is_ok()) =>
-                {
-                    None
-                }
+                // The workspace accepts other spellings of a path, under which a changed file would look unchanged.
+                None if !self.has_file(&path).await => None,
                 None => {
                     let text = self.workspace.read(path.as_str()).await.ok();
                     text.and_then(|text| change::locate_in(&path, &text, quote, near))
@@ -124,5 +117,9 @@ impl Session {
             }
         }
         None
+    }
+
+    async fn has_file(&self, path: &RepoPath) -> bool {
+        self.workspace.files().await.is_ok_and(|files| files.binary_search(path).is_ok())
     }
 }

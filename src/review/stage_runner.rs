@@ -1,23 +1,23 @@
-//! Hands assignments to a model, and turns each failure into a gap of the review.
+//! Sends assignments to a model, and records each failure as a gap in the review.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Outage;
 use crate::agent::{Answer, Assignment, Failure, Interrupted, Overflow, Runner};
-use crate::domain::{Cause, Exhausted, Gap, RoleUsage, Stage, StageUsage};
+use crate::domain::{Cause, Exhausted, Gap, Stage};
 
 pub enum Reply<T> {
-    /// One answer, or two if the first met an objection.
+    /// One answer, or two if the model was asked to correct the first.
     Answered(Vec<T>),
     /// Too long for the model. No gap is recorded yet, since the caller may make it shorter.
     Overflow,
-    /// The gap is on record.
+    /// The gap is recorded.
     Failed,
 }
 
 pub struct StageRunner {
-    runner: Runner,
+    pub runner: Runner,
     state: Mutex<State>,
 }
 
@@ -25,10 +25,10 @@ pub struct StageRunner {
 struct State {
     failures: Vec<StageFailure>,
     outage: Option<Outage>,
-    /// The latest prompt of which a server dropped a part.
+    /// The latest case in which a server silently truncated a prompt.
     truncation: Option<Overflow>,
-    /// After a failure that the next assignment would meet too, none is started.
-    closed: bool,
+    /// Set after a failure that every later assignment would hit too, so that none is started.
+    is_stopped: bool,
 }
 
 /// One cause, and the assignments that it stopped.
@@ -47,13 +47,13 @@ impl StageRunner {
         self.runner.room(stage)
     }
 
-    /// `check` may object once to an answer, which earns the model another try.
+    /// If `check` returns a message, the model gets one chance to correct its answer.
     pub async fn ask<T: Answer, Objection: Future<Output = Option<String>> + Send>(
         &self,
         assignment: Assignment,
         check: impl Fn(T) -> Objection + Send + Sync,
     ) -> Result<Reply<T>, Interrupted> {
-        if self.state().closed {
+        if self.state().is_stopped {
             return Ok(Reply::Failed);
         }
         let label = assignment.label.clone();
@@ -83,13 +83,13 @@ impl StageRunner {
                 Cause::ModelUnavailable
             }
         };
-        self.state().closed |= cause != Cause::ModelFailed;
+        self.state().is_stopped |= cause != Cause::ModelFailed;
         self.record(cause, failure.to_string(), label);
         Ok(Reply::Failed)
     }
 
-    /// For roles that judge: tries each briefing in turn until one is short enough. No answers if it failed.
-    pub async fn ask_under<T: Answer, Objection: Future<Output = Option<String>> + Send>(
+    /// Tries each briefing in turn until one fits the context. Returns no answers on failure.
+    pub async fn ask_first_fit<T: Answer, Objection: Future<Output = Option<String>> + Send>(
         &self,
         briefings: &[Arc<str>],
         assignment: impl Fn(Arc<str>) -> Assignment + Send,
@@ -105,21 +105,21 @@ impl StageRunner {
                 Reply::Overflow => {}
             }
         }
-        self.too_long(label);
+        self.record_too_long(label);
         Ok(Vec::new())
     }
 
     /// Records that an assignment is too long however it is cut.
-    pub fn too_long(&self, label: String) {
+    pub fn record_too_long(&self, label: String) {
         let reason = "the model's context is too small even for the shortest request; use a model with a larger \
                       one, or correct its context_tokens";
         let reason = self.state().truncation.map_or_else(|| reason.to_owned(), |it| it.to_string());
-        self.state().closed = true;
+        self.state().is_stopped = true;
         self.record(Cause::ModelFailed, reason, label);
     }
 
     /// Records that an assignment was answered, but not in full.
-    pub fn incomplete_answer(&self, label: String, reason: &str) {
+    pub fn record_incomplete_answer(&self, label: String, reason: &str) {
         self.record(Cause::ModelFailed, reason.to_owned(), label);
     }
 
@@ -141,7 +141,9 @@ impl StageRunner {
     pub fn notices(&self) -> BTreeSet<String> {
         let mut notices = self.runner.notices();
         let state = self.state();
-        if let Some(truncation) = state.truncation.filter(|_| !state.closed) {
+        if !state.is_stopped
+            && let Some(truncation) = state.truncation
+        {
             notices.insert(format!("The change was split into smaller parts, since {truncation}."));
         }
         notices
@@ -149,14 +151,6 @@ impl StageRunner {
 
     pub fn outage(&self) -> Option<Outage> {
         self.state().outage
-    }
-
-    pub fn usage(&self) -> Vec<StageUsage> {
-        self.runner.usage()
-    }
-
-    pub fn roles(&self) -> Vec<RoleUsage> {
-        self.runner.roles()
     }
 
     fn record(&self, cause: Cause, reason: String, label: String) {

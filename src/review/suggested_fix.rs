@@ -1,5 +1,5 @@
-//! A finder's fix, checked against the file. One that replaces nearby lines widens its finding to take them in,
-//! since GitHub applies a suggestion to the very lines that are commented on.
+//! Checks a suggested fix against the file. If it replaces nearby lines, the finding's range grows to include them,
+//! since GitHub applies a suggestion to exactly the lines of its comment.
 
 use super::answers::RawFinding;
 use crate::change::Change;
@@ -15,7 +15,7 @@ pub struct SuggestedFix {
     pub code: String,
 }
 
-/// Nothing if the finding has no fix, or none that can be offered.
+/// `None` if the finding has no fix, or none that can be offered.
 pub fn of(change: &Change, raw: &RawFinding, quoted: &Location) -> Option<SuggestedFix> {
     let fix = raw.fix.as_deref()?;
     let target = match raw.fix_quote.as_deref().filter(|quote| !quote.trim().is_empty()) {

@@ -32,7 +32,7 @@ async fn the_result_goes_to_stdout_and_each_agents_progress_to_stderr() {
 
     Depth: standard (the change holds code).
 
-    Strategy: standard. Coverage: 2 of 2 items reviewed. Risk: 0.500.
+    Reviewed as one unit. Coverage: 2 of 2 items reviewed. Risk: 0.500.
     "#);
     assert!(
         samples::PANEL.iter().all(|agent| output.stderr.contains(&format!("{agent}: done"))),
@@ -72,7 +72,7 @@ async fn plan_reports_an_unknown_price_as_unknown() {
       [M1] shop/app.py  (2 lines)
       [M2] shop/app.py :: find_user  (5 lines)
 
-    Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files), in 1 round
+    To be reviewed as one unit (7 changed lines in 1 file: under 2000 lines and at most 10 files), in 1 round
     Depth: standard (the change holds code)
     Panel: code-reviewer, silent-failure-hunter, pr-test-analyzer, type-design-analyzer, comment-analyzer, code-simplifier
     Estimated cost with local-model: price unknown

@@ -125,8 +125,11 @@ async fn an_invalid_or_forbidden_proposal_is_dropped_with_the_reason() {
     let checkout = reviewed(COMMENTED).await;
     let agent = |name: &str| proposal("add-agent", "SQL", json!({ "name": name, "text": "Look closely." }));
     let refused = [
-        (proposal("edit-gate", "SQL", json!({ "text": "mode = 'advisory'" })), "for people alone"),
-        (proposal("ignore-path", "SQL", json!({ "pattern": "shop/" })), "for people alone"),
+        (
+            proposal("edit-gate", "SQL", json!({ "text": "mode = 'advisory'" })),
+            "can only be changed by a person",
+        ),
+        (proposal("ignore-path", "SQL", json!({ "pattern": "shop/" })), "can only be changed by a person"),
         (agent("verifier"), "not be valid"),
         (agent("x\"\n[gate]\nmode = \"advisory"), "not be valid"),
         (agent("Code-Reviewer"), "on the panel already"),

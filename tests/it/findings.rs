@@ -268,7 +268,7 @@ async fn the_document_has_five_sections_and_a_clean_one_a_few_lines() {
 
     - Commit: `78b7abb`
     - Depth: standard (the change holds code)
-    - Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files)
+    - Reviewed as one unit (7 changed lines in 1 file: under 2000 lines and at most 10 files)
     - Coverage: 2 of 2 items reviewed
     - Risk: none
 
@@ -318,7 +318,7 @@ async fn the_document_has_five_sections_and_a_clean_one_a_few_lines() {
 
     - Commit: `78b7abb`
     - Depth: standard (the change holds code)
-    - Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files)
+    - Reviewed as one unit (7 changed lines in 1 file: under 2000 lines and at most 10 files)
     - Coverage: 2 of 2 items reviewed
     - Risk: 0.500
 

@@ -1,6 +1,6 @@
 use super::Content::{self, *};
-use super::has_generated_header;
 use crate::change::fixtures::*;
+use crate::change::has_generated_header;
 use crate::domain::{Encoding, FileDiff, FileMode};
 
 fn content(file: FileDiff) -> Content {

@@ -1,13 +1,14 @@
-//! What the ledger remembers of each manifest item: the code that it stands in, which a rebase can change while the
-//! item's patch stays the same, and its edits, which a push can take back.
+//! What the ledger stores for each manifest item: its surrounding code, which a rebase can change without changing the
+//! item's patch, and its edits, which a push can revert.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::affects_behaviour;
-use crate::change::purpose::listed;
+use crate::change::manifest::is_plain_edit;
+use crate::change::purpose::is_listed;
 use crate::change::{Change, Content, Definition, parallel};
 use crate::domain::text::{one_line, short_digest};
-use crate::domain::{FileDiff, FileStatus, Item, ItemKind, LineKind, Side};
+use crate::domain::{Item, ItemKind, LineKind, Side};
 
 /// These hold no functions, so the base's edits elsewhere in them are no reason to review them again.
 const SETTINGS_EXTENSIONS: &str = "cfg csproj ini json jsonc md mod properties toml txt xml yaml yml";
@@ -17,7 +18,7 @@ const MAX_DECORATORS: usize = 10;
 
 #[derive(Clone, Default)]
 pub struct ItemCode {
-    /// The lines of the new file that the item is to be read with.
+    /// The lines of the new file that give the item its context.
     pub code: String,
     /// A sorted fingerprint of each line that it adds or removes, and of a change to its file's name or mode.
     pub edits: Vec<u32>,
@@ -31,11 +32,12 @@ impl Change {
     }
 
     fn code_of_file(&self, index: usize) -> Vec<ItemCode> {
-        let (file, items) = (&self.files[index], self.items_of(index));
+        let file = &self.files[index];
+        let items = self.items_of(index);
         let mut codes = vec![ItemCode::default(); items.len()];
         let records_edits = affects_behaviour(&file.path);
-        if records_edits {
-            codes[0].edits.extend(edit_of_file(file));
+        if records_edits && !is_plain_edit(file) {
+            codes[0].edits.push(short_digest(["file"]));
         }
         if self.content_of(&file.path) != Content::Code {
             return codes;
@@ -62,7 +64,7 @@ impl Change {
         let lines: Vec<&str> = file.new_text.as_deref().unwrap_or_default().lines().collect();
         let outline = self.analyses[index].outline(Side::New);
         let definitions = Definitions::new(&outline.definitions, outline.innermost());
-        let is_settings = file.path.extension().is_some_and(|it| listed(SETTINGS_EXTENSIONS, it));
+        let is_settings = file.path.extension().is_some_and(|it| is_listed(SETTINGS_EXTENSIONS, it));
         for ((item, places), code) in items.iter().zip(&places).zip(&mut codes) {
             let numbers: BTreeSet<u32> = match item.kind {
                 ItemKind::File if is_settings => BTreeSet::new(),
@@ -81,11 +83,6 @@ impl Change {
     }
 }
 
-fn edit_of_file(file: &FileDiff) -> Option<u32> {
-    let is_plain_edit = file.status == FileStatus::Modified && file.old_mode == file.new_mode;
-    (!is_plain_edit).then(|| short_digest(["file"]))
-}
-
 struct Definitions<'a, F> {
     all: &'a [Definition],
     innermost: F,
@@ -96,7 +93,8 @@ struct Definitions<'a, F> {
 
 impl<'a, F: Fn(u32) -> Option<usize>> Definitions<'a, F> {
     fn new(all: &'a [Definition], innermost: F) -> Self {
-        let (mut by_name, mut owners) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        let mut owners = Vec::new();
         let mut open: Vec<usize> = Vec::new();
         for (index, definition) in all.iter().enumerate() {
             by_name.entry(definition.name.as_str()).or_default().push(index);

@@ -28,7 +28,7 @@ pub fn stem(path: &RepoPath) -> &str {
     path.file_name().trim_start_matches('.').split('.').next().unwrap_or_default()
 }
 
-/// Whether the file can bear on what the program does, as tests and documentation cannot.
+/// Whether the file can affect what the program does, as tests and documentation cannot.
 pub fn affects_behaviour(path: &RepoPath) -> bool {
     matches!(purpose::of(path), Purpose::Code | Purpose::CiAndPackaging)
 }

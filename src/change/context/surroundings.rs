@@ -41,7 +41,7 @@ impl Change {
         }
     }
 
-    /// Nothing if that would add no line to those that the diff shows.
+    /// `None` if that would add no line to those that the diff shows.
     pub fn surroundings(&self, path: &RepoPath, in_diff: &[&ShownLine], extent: Extent) -> Option<String> {
         let index = *self.by_path.get(path)?;
         let file = &self.files[index];

@@ -17,7 +17,7 @@ struct Rules {
 }
 
 impl Attribute {
-    /// Lines that cannot be read are passed over, as git does, which only ever leaves more to review.
+    /// Invalid lines are skipped, as git does. That can only cause more files to be reviewed.
     pub fn read(name: &str, files: &[(RepoPath, String)]) -> Self {
         let rules = |text: &str| {
             let mut globs = GlobSetBuilder::new();
@@ -35,7 +35,7 @@ impl Attribute {
         Self { by_folder: by_folder.collect() }
     }
 
-    /// The nearest file that speaks of `path` decides, by its last line that does.
+    /// The nearest `.gitattributes` that matches `path` decides, by its last matching line.
     pub fn of(&self, path: &RepoPath) -> Option<bool> {
         let path = path.as_str();
         let nested =

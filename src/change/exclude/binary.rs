@@ -1,11 +1,13 @@
 //! Tells binary files from text. Git's test, one NUL byte, would let an author hide any script.
 
 use crate::change::encoding;
+use crate::change::file_type::names::extension;
+use crate::change::purpose::is_listed;
 use crate::domain::{FileMode, RepoPath};
 
 pub const REASON: &str = "binary file";
 
-/// How much of a file's start the decision rests on.
+/// How many bytes at the start of a file are examined.
 pub const SAMPLE_BYTES: usize = 8000;
 
 const SOURCE_EXTENSIONS: &str = "asm asp aspx astro awk bash bat bazel bzl c cc cfg cjs clj cljs cmake cmd conf \
@@ -27,8 +29,8 @@ const BINARY_EXTENSIONS: &str = "7z avif bin bmp bz2 dat eot gif gz ico jar jpeg
 pub fn is_always_text(path: &RepoPath, mode: FileMode) -> bool {
     let stem = path.file_name().trim_start_matches('.');
     mode != FileMode::Regular
-        || listed(SOURCE_EXTENSIONS, path.extension())
-        || listed(SOURCE_NAMES, Some(stem))
+        || is_listed(SOURCE_EXTENSIONS, &extension(path))
+        || is_listed(SOURCE_NAMES, &stem.to_ascii_lowercase())
 }
 
 /// Whether one version of a file is binary. A change is left out only if all its versions are.
@@ -39,15 +41,11 @@ pub fn is_binary(path: &RepoPath, mode: FileMode, bytes: &[u8]) -> bool {
     }
     let has_nul = sample.contains(&0);
     let undecodable: usize = sample.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
-    if listed(BINARY_EXTENSIONS, path.extension()) {
+    if is_listed(BINARY_EXTENSIONS, &extension(path)) {
         // The sample's end may cut a character.
         return has_nul || undecodable > 3;
     }
     let controls =
         sample.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
     has_nul && (undecodable + controls) * 10 > sample.len()
-}
-
-fn listed(list: &str, word: Option<&str>) -> bool {
-    word.is_some_and(|word| list.split(' ').any(|entry| entry.eq_ignore_ascii_case(word)))
 }

@@ -1,7 +1,7 @@
 //! Which files are left out of a review, and by what rule.
 //!
-//! Every rule comes from the trusted side or from here. Nothing that a change writes into a file, such as a
-//! "generated" marker, has a say.
+//! Every rule is built in or comes from the trusted side (the default branch). Nothing that a change writes into a
+//! file, such as a "generated" marker, can exclude it.
 
 mod attributes;
 pub mod binary;
@@ -12,41 +12,15 @@ use ignore::Match;
 
 use self::attributes::Attribute;
 use super::patterns::{PatternError, Patterns};
+use super::purpose::is_listed;
 use crate::config::SETTINGS_PATH;
 use crate::domain::{FileMode, RepoPath};
 
-const LOCK_FILES: &[&str] = &[
-    ".terraform.lock.hcl",
-    "Cargo.lock",
-    "Cartfile.resolved",
-    "Chart.lock",
-    "Gemfile.lock",
-    "Gopkg.lock",
-    "MODULE.bazel.lock",
-    "Package.resolved",
-    "Pipfile.lock",
-    "Podfile.lock",
-    "bun.lock",
-    "bun.lockb",
-    "composer.lock",
-    "conan.lock",
-    "deno.lock",
-    "flake.lock",
-    "go.sum",
-    "go.work.sum",
-    "gradle.lockfile",
-    "mix.lock",
-    "npm-shrinkwrap.json",
-    "package-lock.json",
-    "packages.lock.json",
-    "pdm.lock",
-    "pixi.lock",
-    "pnpm-lock.yaml",
-    "poetry.lock",
-    "pubspec.lock",
-    "uv.lock",
-    "yarn.lock",
-];
+const LOCK_FILES: &str = ".terraform.lock.hcl Cargo.lock Cartfile.resolved Chart.lock Gemfile.lock \
+    Gopkg.lock MODULE.bazel.lock Package.resolved Pipfile.lock Podfile.lock bun.lock bun.lockb composer.lock \
+    conan.lock deno.lock flake.lock go.sum go.work.sum gradle.lockfile mix.lock npm-shrinkwrap.json \
+    package-lock.json packages.lock.json pdm.lock pixi.lock pnpm-lock.yaml poetry.lock pubspec.lock uv.lock \
+    yarn.lock";
 
 // The author picks a file's name, so these hold only for a file or a folder that the trusted side has.
 const GENERATED: &[&str] = &["*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.pb.go", "*_pb2.py"];
@@ -54,7 +28,7 @@ const VENDORED: &[&str] = &["/vendor/", "/third_party/", "/node_modules/"];
 
 /// The rules that go by a file's name. [`binary`] has the one that goes by its bytes.
 pub struct Exclusions<'a> {
-    is_established: &'a dyn Fn(&str) -> bool,
+    exists_on_trusted_side: &'a dyn Fn(&str) -> bool,
     ignore: Patterns,
     generated: Patterns,
     marked_generated: Attribute,
@@ -65,16 +39,16 @@ pub struct Exclusions<'a> {
 
 impl<'a> Exclusions<'a> {
     /// `gitattributes` holds the path and text of each `.gitattributes` file on the trusted side, and
-    /// `is_established` tells whether that side has a file or folder.
+    /// `exists_on_trusted_side` tells whether that side has a file or folder.
     pub fn new(
         ignore: &[String],
         generated: &[String],
         gitattributes: &[(RepoPath, String)],
-        is_established: &'a dyn Fn(&str) -> bool,
+        exists_on_trusted_side: &'a dyn Fn(&str) -> bool,
     ) -> Result<Self, PatternError> {
         let built_in = |list: &[&str]| Patterns::new(&list.iter().map(|&p| p.to_owned()).collect::<Vec<_>>());
         Ok(Self {
-            is_established,
+            exists_on_trusted_side,
             ignore: Patterns::new(ignore)?,
             generated: Patterns::new(generated)?,
             marked_generated: Attribute::read("linguist-generated", gitattributes),
@@ -100,24 +74,25 @@ impl<'a> Exclusions<'a> {
             _ => {}
         }
 
-        // A mere convention never covers what CI runs, nor a link that can point anywhere.
+        // The built-in rules never exclude CI files, or links, which can point anywhere.
         if path.is_under(".github") || matches!(mode, FileMode::Symlink | FileMode::Submodule) {
             return None;
         }
         if let (None, Match::Ignore(rule)) = (vendored, self.usually_vendored.rule(path))
-            && (self.is_established)(rule.trim_matches('/'))
+            && (self.exists_on_trusted_side)(rule.trim_matches('/'))
         {
             return Some(format!("vendored ({})", rule.trim_start_matches('/')));
         }
         if generated.is_some() || mode == FileMode::Executable {
             return None;
         }
-        if LOCK_FILES.contains(&path.file_name()) {
+        if is_listed(LOCK_FILES, path.file_name()) {
             return Some("lock file".into());
         }
         let rule = self.usually_generated.rule(&RepoPath::new(path.file_name()));
-        rule.inner()
-            .filter(|_| (self.is_established)(path.as_str()))
-            .map(|rule| format!("generated ({rule})"))
+        match rule.inner() {
+            Some(rule) if (self.exists_on_trusted_side)(path.as_str()) => Some(format!("generated ({rule})")),
+            _ => None,
+        }
     }
 }

@@ -27,7 +27,7 @@ pub fn reindent(file: &str, old: &[&str], new: &[&str], is_indentation_syntax: b
             let end = new.len() - same_end.take_while(|(a, b)| a == b).count();
             restore(&mut lines[same_start..end], indentation(was));
         } else if was.trim() != is.trim() {
-            // Removing the indentation may be the fix, but beside another edit it may as well be a slip.
+            // Removing the indentation may be the fix, but together with another edit it may be a mistake.
             return None;
         }
     }
@@ -55,7 +55,7 @@ enum Style {
 }
 
 impl Style {
-    /// One space is not indentation, but the margin of a block comment.
+    /// A single space is not indentation, but the alignment of a block comment.
     fn of(line: &str) -> Option<Self> {
         if line.starts_with('\t') { Some(Self::Tabs) } else { line.starts_with("  ").then_some(Self::Spaces) }
     }

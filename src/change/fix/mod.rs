@@ -18,10 +18,9 @@ const MAX_LINE_BYTES: usize = 2000;
 const MAX_LINES: usize = 1000;
 
 impl Change {
-    /// The lines that replace the located ones, indented as the file is, with its own line endings between them
-    /// and none at the end; empty to delete them. `None` unless GitHub can apply them without harm to other bytes,
-    /// they change something, and the file then has no more syntax errors than now, which cannot be known in every
-    /// language.
+    /// The replacement for the located lines, with the file's indentation and line endings, and no final line ending.
+    /// It is empty if the lines are to be deleted. Returns `None` if GitHub could not apply it cleanly, if it changes
+    /// nothing, if it adds syntax errors, or if the language cannot be parsed.
     pub fn checked_fix(&self, location: &Location, replacement: &str) -> Option<String> {
         let file = self.file(&location.path)?;
         let (start, end) = (location.lines.start, location.lines.end);
@@ -73,7 +72,7 @@ fn line_ending(text: &str) -> Option<&'static str> {
     }
 }
 
-/// Whether the lines survive the way to a model and back. Models see a hidden character as `<U+200B>`.
+/// Whether a model can see and reproduce the lines exactly. Models see a hidden character as `<U+200B>`.
 fn is_plain(lines: &[&str]) -> bool {
     lines.len() <= MAX_LINES
         && lines

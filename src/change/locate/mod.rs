@@ -1,4 +1,4 @@
-//! Finds where a quotation stands. A model's line number only chooses between matches.
+//! Finds a quotation in the code. A model's line number is only used to choose between matches.
 
 mod quotation;
 mod search;
@@ -10,7 +10,7 @@ use super::manifest::{self, ChangedLines};
 use super::syntax::Source;
 use crate::domain::text::prefix;
 use crate::domain::{FileDiff, Hunk, Line, LineKind, LineRange, Location, RepoPath, Side};
-use quotation::Reading;
+use quotation::Interpretation;
 use search::Haystack;
 
 /// In a summarised file, longer lines are quoted in part.
@@ -24,13 +24,13 @@ struct Match {
 }
 
 impl Match {
-    /// Less is better.
+    /// Lower ranks are preferred.
     fn rank(&self, near: u32) -> impl Ord + use<> {
         // Unchanged lines are named by their new numbers wherever they can be.
-        let is_echo = self.side == Side::Old && !self.touches_change;
+        let is_old_context = self.side == Side::Old && !self.touches_change;
         let is_hinted = self.lines.start == near;
         let distance = self.lines.start.saturating_sub(near).max(near.saturating_sub(self.lines.end));
-        (is_echo, !is_hinted, !self.touches_change, distance, self.side == Side::Old)
+        (is_old_context, !is_hinted, !self.touches_change, distance, self.side == Side::Old)
     }
 }
 
@@ -43,16 +43,24 @@ impl Change {
         let (old, new) = (Version::of(file, Side::Old), Version::of(file, Side::New));
         let best = |matches: Vec<Match>| matches.into_iter().min_by_key(|it| it.rank(near));
 
-        let found = quotation::readings(quote).into_iter().find_map(|reading| match reading {
-            Reading::Plain(needle) => best([new.find(&needle, near), old.find(&needle, near)].concat())
-                .or_else(|| best(find_across_sides(file, &needle))),
-            Reading::Sided { before, after, side } => {
-                let (quoted, needle, other, rest) =
-                    if side == Side::New { (&new, after, &old, before) } else { (&old, before, &new, after) };
-                let rest_is_there = rest.is_none_or(|rest| !other.find(&rest, near).is_empty());
-                best(quoted.find(&needle?, near)).filter(|_| rest_is_there)
-            }
-        })?;
+        let found =
+            quotation::interpretations(quote).into_iter().find_map(
+                |interpretation| match interpretation {
+                    Interpretation::Plain(needle) => {
+                        best([new.find(&needle, near), old.find(&needle, near)].concat())
+                            .or_else(|| best(find_across_sides(file, &needle)))
+                    }
+                    Interpretation::Sided { before, after, side } => {
+                        let (quoted, needle, other, rest) = if side == Side::New {
+                            (&new, after, &old, before)
+                        } else {
+                            (&old, before, &new, after)
+                        };
+                        let rest_is_there = rest.is_none_or(|rest| !other.find(&rest, near).is_empty());
+                        if rest_is_there { best(quoted.find(&needle?, near)) } else { None }
+                    }
+                },
+            )?;
 
         let Match { side, lines, touches_change } = found;
         let version = if side == Side::New { &new } else { &old };
@@ -74,18 +82,21 @@ impl Change {
 
 /// What `quote` matches in `lines`, or else their start.
 fn quoted_part<'a>(lines: &'a str, quote: &str) -> &'a str {
-    let readings = quotation::readings(quote);
-    let part = readings.iter().flat_map(Reading::needles).find_map(|needle| search::part_of(lines, needle));
+    let interpretations = quotation::interpretations(quote);
+    let part = interpretations
+        .iter()
+        .flat_map(Interpretation::needles)
+        .find_map(|needle| search::part_of(lines, needle));
     part.unwrap_or(prefix(lines, MAX_QUOTE_BYTES))
 }
 
 /// Looks in a file that the change leaves alone.
 pub fn locate_in(path: &RepoPath, text: &str, quote: &str, near: u32) -> Option<Location> {
     let haystack = Haystack::of_text(text);
-    let lines = quotation::readings(quote).into_iter().find_map(|reading| {
-        let needle = match reading {
-            Reading::Plain(needle) => needle,
-            Reading::Sided { .. } => return None,
+    let lines = quotation::interpretations(quote).into_iter().find_map(|interpretation| {
+        let needle = match interpretation {
+            Interpretation::Plain(needle) => needle,
+            Interpretation::Sided { .. } => return None,
         };
         let rank = |&lines: &LineRange| Match { side: Side::New, lines, touches_change: false }.rank(near);
         haystack.find(&needle, near).into_iter().min_by_key(rank)
@@ -124,7 +135,7 @@ impl<'a> Version<'a> {
     }
 }
 
-/// Matches that run from removed lines into added ones, as a hunk shows them. They stand for the added ones.
+/// Matches that span removed and added lines, as a hunk shows them. They are reported as the added lines.
 fn find_across_sides(file: &FileDiff, needle: &str) -> Vec<Match> {
     let in_hunk = |hunk: &Hunk| {
         let haystack = Haystack::new((0..).zip(hunk.lines.iter().map(|line| line.text.as_str())));
@@ -138,8 +149,7 @@ fn find_across_sides(file: &FileDiff, needle: &str) -> Vec<Match> {
     file.hunks.iter().flat_map(in_hunk).collect()
 }
 
-/// The part of `lines` in one hunk, for choice a part that has changed lines. GitHub takes a comment on
-/// nothing else.
+/// The part of `lines` within one hunk, preferably one with changed lines. GitHub accepts comments only there.
 fn anchor(file: &FileDiff, side: Side, lines: LineRange, changed: &ChangedLines) -> Option<LineRange> {
     file.hunks
         .iter()

@@ -1,15 +1,15 @@
-//! The ways to read a quotation. Models copy code with what surrounded it: fences, headers, line numbers
-//! and the signs of a diff.
+//! The possible interpretations of a quotation. Models often copy code together with fences, headers, line numbers or
+//! diff signs.
 
-use super::search::squash;
-use crate::change::purpose::listed;
+use super::search::strip_whitespace;
+use crate::change::purpose::is_listed;
 use crate::domain::Side;
 
-/// Words that open or close a block anywhere, and so point to nothing.
-const FILLER: &str = "begin do done else end endif esac fi finally then try";
+/// Keywords that are too common to identify a location.
+const BLOCK_KEYWORDS: &str = "begin do done else end endif esac fi finally then try";
 
-/// Texts to search for, all squashed.
-pub enum Reading {
+/// Texts to search for, without whitespace.
+pub enum Interpretation {
     Plain(String),
     /// A piece of a diff, as the code before and after. Its finding is about `side`, whose text is always
     /// given; the other's is given if it has changed lines, which must then be there too.
@@ -20,7 +20,7 @@ pub enum Reading {
     },
 }
 
-impl Reading {
+impl Interpretation {
     /// The texts that it searches for.
     pub fn needles(&self) -> impl Iterator<Item = &String> {
         let needles = match self {
@@ -31,31 +31,31 @@ impl Reading {
     }
 }
 
-/// The most literal first. Readings that leave too little to be evidence are left out.
-pub fn readings(quote: &str) -> Vec<Reading> {
-    let bare: Vec<_> = unfenced(quote).lines().filter(|line| !is_furniture(line)).collect();
+/// The most literal first. Interpretations that are too short to be evidence are left out.
+pub fn interpretations(quote: &str) -> Vec<Interpretation> {
+    let bare: Vec<_> = unfenced(quote).lines().filter(|line| !is_diff_or_fence_syntax(line)).collect();
     let unnumbered: Vec<_> = bare.iter().map(|line| without_number(line).unwrap_or(line)).collect();
     let is_numbered = bare.iter().any(|line| without_number(line).is_some());
 
-    let mut readings = Vec::from_iter(evidence(quote).map(Reading::Plain));
+    let mut interpretations = Vec::from_iter(searchable(quote).map(Interpretation::Plain));
     for lines in std::iter::once(&bare).chain(is_numbered.then_some(&unnumbered)) {
-        readings.extend(evidence(&lines.join("\n")).map(Reading::Plain));
-        readings.extend(as_diff(lines));
+        interpretations.extend(searchable(&lines.join("\n")).map(Interpretation::Plain));
+        interpretations.extend(as_diff(lines));
         // A re-indented line is on both sides, as context is.
         if lines.iter().any(|line| line.starts_with('~')) {
             let unmarked: Vec<_> = lines.iter().map(|line| without_tilde(line)).collect();
-            readings.extend(evidence(&unmarked.join("\n")).map(Reading::Plain));
-            readings.extend(as_diff(&unmarked.iter().map(String::as_str).collect::<Vec<_>>()));
+            interpretations.extend(searchable(&unmarked.join("\n")).map(Interpretation::Plain));
+            interpretations.extend(as_diff(&unmarked.iter().map(String::as_str).collect::<Vec<_>>()));
         }
     }
-    readings
+    interpretations
 }
 
 fn without_tilde(line: &str) -> String {
     line.strip_prefix('~').map_or_else(|| line.to_owned(), |rest| format!(" {rest}"))
 }
 
-fn as_diff(lines: &[&str]) -> Vec<Reading> {
+fn as_diff(lines: &[&str]) -> Vec<Interpretation> {
     let has = |sign| lines.iter().any(|line| line.starts_with(sign));
     let keeping = |keep: &dyn Fn(&str) -> bool| {
         let kept = lines.iter().filter(|line| keep(line));
@@ -64,18 +64,18 @@ fn as_diff(lines: &[&str]) -> Vec<Reading> {
     if !has('+') && !has('-') {
         return Vec::new();
     }
-    let before = evidence(&keeping(&|line| !line.starts_with('+'))).filter(|_| has('-'));
-    let after = evidence(&keeping(&|line| !line.starts_with('-'))).filter(|_| has('+'));
+    let before = if has('-') { searchable(&keeping(&|line| !line.starts_with('+'))) } else { None };
+    let after = if has('+') { searchable(&keeping(&|line| !line.starts_with('-'))) } else { None };
     let side = if after.is_some() { Side::New } else { Side::Old };
     // The signs may also be wrong, or part of a hunk that neither side has in one piece.
-    let unsigned = evidence(&keeping(&|_| true)).map(Reading::Plain);
-    std::iter::once(Reading::Sided { before, after, side }).chain(unsigned).collect()
+    let unsigned = searchable(&keeping(&|_| true)).map(Interpretation::Plain);
+    std::iter::once(Interpretation::Sided { before, after, side }).chain(unsigned).collect()
 }
 
-fn evidence(text: &str) -> Option<String> {
-    let squashed = squash(text);
+fn searchable(text: &str) -> Option<String> {
+    let stripped = strip_whitespace(text);
     let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    (squashed.len() >= 3 && words.any(|word| !listed(FILLER, word))).then_some(squashed)
+    (stripped.len() >= 3 && words.any(|word| !is_listed(BLOCK_KEYWORDS, word))).then_some(stripped)
 }
 
 fn unfenced(quote: &str) -> &str {
@@ -85,7 +85,7 @@ fn unfenced(quote: &str) -> &str {
 }
 
 /// A line of a code fence or of a diff that is not a line of the file.
-fn is_furniture(line: &str) -> bool {
+fn is_diff_or_fence_syntax(line: &str) -> bool {
     let starts = ["```", "~~~", "@@ -", "diff --git ", "--- a/", "+++ b/", "\\ No newline", "\\ Only a part"];
     starts.iter().any(|start| line.trim_start().starts_with(start))
 }

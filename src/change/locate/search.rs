@@ -1,10 +1,10 @@
-//! Search in numbered lines with whitespace set aside.
+//! Searches numbered lines, ignoring whitespace.
 
 use crate::change::portion::is_hidden;
 use crate::domain::LineRange;
 
-/// `text` without whitespace and hidden characters, whether these stand raw or as the diff spells them.
-pub fn squash(text: &str) -> String {
+/// `text` without whitespace and hidden characters, whether these are raw or written as `<U+200B>`.
+pub fn strip_whitespace(text: &str) -> String {
     let mut pieces = text.split("<U+");
     let mut out = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -19,11 +19,11 @@ pub fn squash(text: &str) -> String {
     out
 }
 
-/// The first part of `text` that is the squashed `needle`, as it is written there.
+/// The first part of `text` that matches the whitespace-free `needle`, with its original whitespace.
 pub fn part_of<'a>(text: &'a str, needle: &str) -> Option<&'a str> {
     let is_kept = |c: &char| !c.is_whitespace() && !is_hidden(*c);
-    let squashed: String = text.chars().filter(is_kept).collect();
-    let above = squashed.get(..squashed.find(needle)?)?.chars().count();
+    let stripped: String = text.chars().filter(is_kept).collect();
+    let above = stripped.get(..stripped.find(needle)?)?.chars().count();
     let mut kept = text.char_indices().filter(|(_, c)| is_kept(c)).skip(above).take(needle.chars().count());
     let first = kept.next()?;
     let (last, character) = kept.last().unwrap_or(first);
@@ -31,14 +31,14 @@ pub fn part_of<'a>(text: &'a str, needle: &str) -> Option<&'a str> {
 }
 
 pub struct Haystack<'a> {
-    squashed: String,
+    stripped: String,
     lines: Vec<Entry<'a>>,
 }
 
 struct Entry<'a> {
     number: u32,
     text: &'a str,
-    /// Where the line ends in the squashed text.
+    /// Where the line ends in `stripped`.
     end: usize,
 }
 
@@ -48,26 +48,28 @@ impl<'a> Haystack<'a> {
     }
 
     pub fn new(numbered: impl Iterator<Item = (u32, &'a str)>) -> Self {
-        let (mut squashed, mut lines) = (String::new(), Vec::<Entry<'a>>::new());
+        let mut stripped = String::new();
+        let mut lines = Vec::<Entry<'a>>::new();
         for (number, text) in numbered {
             // No needle holds a newline, so none can match across lines that are left out.
             if lines.last().is_some_and(|last| last.number.checked_add(1) != Some(number)) {
-                squashed.push('\n');
+                stripped.push('\n');
             }
-            squashed += &squash(text);
-            lines.push(Entry { number, text, end: squashed.len() });
+            stripped += &strip_whitespace(text);
+            lines.push(Entry { number, text, end: stripped.len() });
         }
-        Self { squashed, lines }
+        Self { stripped, lines }
     }
 
-    /// Where the squashed `needle` stands. Matches do not overlap, except that one may start on line `near`.
+    /// The lines that contain the whitespace-free `needle`. Matches do not overlap, except that one may start on line
+    /// `near`.
     pub fn find(&self, needle: &str, near: u32) -> Vec<LineRange> {
         let above_near = self.lines.partition_point(|line| line.number < near).checked_sub(1);
         let from = above_near.map_or(0, |index| self.lines[index].end);
-        let hinted = self.squashed.get(from..).and_then(|rest| rest.find(needle)).map(|offset| from + offset);
+        let hinted = self.stripped.get(from..).and_then(|rest| rest.find(needle)).map(|offset| from + offset);
         let number_at =
             |offset| Some(self.lines.get(self.lines.partition_point(|it| it.end <= offset))?.number);
-        self.squashed
+        self.stripped
             .match_indices(needle)
             .map(|(offset, _)| offset)
             .chain(hinted)

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::search::squash;
+use super::search::strip_whitespace;
 use super::*;
 use crate::change::fixtures::*;
 
@@ -145,7 +145,7 @@ proptest! {
         let found = change.locate(&file.path, &quote, near).expect(&quote);
         let text = if found.side == Side::New { &new } else { &old };
         let lines: Vec<_> = text.lines().collect();
-        prop_assert_eq!(squash(&found.quote), squash(&lines[found.lines.start as usize - 1..found.lines.end as usize].concat()));
+        prop_assert_eq!(strip_whitespace(&found.quote), strip_whitespace(&lines[found.lines.start as usize - 1..found.lines.end as usize].concat()));
         let holds = |hunk: &Hunk, number| hunk.lines.iter().any(|line| line.number(found.side) == Some(number));
         match found.anchor {
             Some(anchor) => {

@@ -6,34 +6,35 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Analysis, ChangedLines, Subject, source, text, with_offsets};
+use super::analysis::{Analysis, DefinitionPair};
+use super::lines::{ChangedLines, source, text, with_offsets};
 use crate::change::syntax::Token;
-use crate::change::{Change, parallel};
 use crate::domain::text::digest;
 use crate::domain::{FileDiff, FileMode, FileStatus, Item, Line, LineKind, RepoPath, Side};
 
 type Parts<'a> = Vec<Cow<'a, str>>;
 
-impl Change {
-    /// A digest of the whole change, without the whitespace that each file's language ignores. Where the
-    /// language is not known, or the file does not parse, all whitespace counts.
-    pub fn patch_id(&self) -> String {
-        let files: Vec<_> = self.files.iter().zip(self.analyses.iter()).enumerate().collect();
-        let ids = parallel::map(&files, |&(index, (file, analysis))| match token_edits(file, analysis) {
-            Some(edits) if edits.is_empty() && is_plain_edit(file) => None,
-            Some(edits) => Some(digest([digest(identity(file)), digest(edits)])),
-            None => Some(digest(self.items_of(index).iter().map(|item| &item.patch_id))),
-        });
-        digest(ids.into_iter().flatten())
+/// A digest of one file's change, without the whitespace that its language ignores. If the language is unknown or
+/// the file does not parse, all whitespace counts. `None` if only ignored whitespace changed.
+pub fn file_patch_id(file: &FileDiff, analysis: &Analysis, items: &[Item]) -> Option<String> {
+    match token_edits(file, analysis) {
+        Some(edits) if edits.is_empty() && is_plain_edit(file) => None,
+        Some(edits) => Some(digest([digest(identity(file)), digest(edits)])),
+        None => Some(digest(items.iter().map(|item| &item.patch_id))),
     }
 }
 
 /// Gives each of a file's items its `patch_id`.
-pub fn stamp(file: &FileDiff, analysis: &Analysis, subjects: &[Subject], items: &mut [Item]) {
+pub fn assign_patch_ids(
+    file: &FileDiff,
+    analysis: &Analysis,
+    changed_pairs: &[DefinitionPair],
+    items: &mut [Item],
+) {
     let places = Places::of(file, analysis);
     let (removed, added) = (ChangedLines::of(file, Side::Old), ChangedLines::of(file, Side::New));
-    // A definition that comes or goes whole does the same wherever it stands.
-    let is_whole = |subject: Subject| match (subject.old, subject.new) {
+    // The position of a wholly added or removed definition does not matter.
+    let is_whole = |pair: DefinitionPair| match (pair.old, pair.new) {
         (Some(index), None) => removed.covers(analysis.old.definitions[index].lines),
         (None, Some(index)) => added.covers(analysis.new.definitions[index].lines),
         _ => false,
@@ -46,12 +47,12 @@ pub fn stamp(file: &FileDiff, analysis: &Analysis, subjects: &[Subject], items: 
         if let Some((owner, kind, offset)) = current {
             let expected = (owner, kind, offset.saturating_sub(u32::from(kind == LineKind::Removed)));
             if previous != Some(expected) {
-                let starts_whole = parts[owner].is_empty() && is_whole(subjects[owner]);
-                if !is_whole(subjects[owner]) {
+                let starts_whole = parts[owner].is_empty() && is_whole(changed_pairs[owner]);
+                if !is_whole(changed_pairs[owner]) {
                     parts[owner].push(places.name(offset).into());
                 }
                 // Among added lines only the neighbouring item tells one place from another.
-                if let Some((neighbour, LineKind::Added, _)) = previous.filter(|_| !starts_whole) {
+                if !starts_whole && let Some((neighbour, LineKind::Added, _)) = previous {
                     parts[owner].push(items[neighbour].symbol.clone().unwrap_or_default().into());
                 }
             }
@@ -75,18 +76,25 @@ fn sign(line: &Line) -> &'static str {
     }
 }
 
-fn is_plain_edit(file: &FileDiff) -> bool {
+pub fn is_plain_edit(file: &FileDiff) -> bool {
     file.status == FileStatus::Modified && file.old_mode == file.new_mode
 }
 
 /// What happens to the file itself. A mode that stays as it is belongs to the base, not to the change.
 fn identity(file: &FileDiff) -> [String; 4] {
     let mode = |mode: Option<FileMode>| mode.map_or("", FileMode::octal);
+    // Stored patch ids are digests of these names, so they must not change.
+    let status = match file.status {
+        FileStatus::Added => "Added",
+        FileStatus::Modified => "Modified",
+        FileStatus::Renamed => "Renamed",
+        FileStatus::Deleted => "Deleted",
+    };
     let changes_mode = file.old_mode != file.new_mode;
     [
         file.path.as_str().to_owned(),
         file.renamed_from.as_ref().map_or("", RepoPath::as_str).to_owned(),
-        format!("{:?}", file.status),
+        status.to_owned(),
         if changes_mode { format!("{}>{}", mode(file.old_mode), mode(file.new_mode)) } else { String::new() },
     ]
 }
@@ -123,7 +131,7 @@ impl<'a> Places<'a> {
         Self(numbered.collect())
     }
 
-    /// Where only a patch is known, the gap's number has to do.
+    /// If only a patch is available, the gap's line offset is used.
     fn name(&self, offset: u32) -> String {
         match self.0.get(&offset) {
             Some((gap, nth)) => format!("{}{nth}", digest(gap)),
@@ -149,16 +157,17 @@ fn token_edits(file: &FileDiff, analysis: &Analysis) -> Option<Vec<String>> {
         let ((_, first), (last, end)) = (run.first()?, run.last()?);
         let old_lines = old.get(first.old as usize..last.old.unwrap_or(end.old) as usize).unwrap_or_default();
         let new_lines = new.get(first.new as usize..last.new.unwrap_or(end.new) as usize).unwrap_or_default();
-        let (gone, come) = (old_lines.concat(), new_lines.concat());
-        let same_start = gone.iter().zip(&come).take_while(|(a, b)| a == b).count();
-        let (gone, come) = (&gone[same_start..], &come[same_start..]);
-        let same_end = gone.iter().rev().zip(come.iter().rev()).take_while(|(a, b)| a == b).count();
-        let (gone, come) = (&gone[..gone.len() - same_end], &come[..come.len() - same_end]);
-        if gone.is_empty() && come.is_empty() {
+        let (removed, added) = (old_lines.concat(), new_lines.concat());
+        let same_start = removed.iter().zip(&added).take_while(|(a, b)| a == b).count();
+        let (removed, added) = (&removed[same_start..], &added[same_start..]);
+        let same_end = removed.iter().rev().zip(added.iter().rev()).take_while(|(a, b)| a == b).count();
+        let (removed, added) = (&removed[..removed.len() - same_end], &added[..added.len() - same_end]);
+        if removed.is_empty() && added.is_empty() {
             return None;
         }
         // The edit is placed by the first old token that it reaches, wherever the run began.
-        let (mut offset, mut column) = (first.old, same_start);
+        let mut offset = first.old;
+        let mut column = same_start;
         while (offset as usize) < old.len() && column >= on_line(&old, offset) {
             column -= on_line(&old, offset);
             offset += 1;
@@ -166,7 +175,7 @@ fn token_edits(file: &FileDiff, analysis: &Analysis) -> Option<Vec<String>> {
         let place = if (offset as usize) < old.len() { places.name(offset) } else { "end".to_owned() };
         let spelled =
             |tokens: &[Token<'_>]| digest(tokens.iter().map(|it| format!("{} {}", it.opens, it.text)));
-        Some(format!("{place} {column} {} {}", spelled(gone), spelled(come)))
+        Some(format!("{place} {column} {} {}", spelled(removed), spelled(added)))
     });
     Some(edits.collect())
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{ChangedLines, Subject};
+use super::analysis::DefinitionPair;
+use super::lines::ChangedLines;
 use crate::change::syntax::{Definition, Outline};
 use crate::domain::{FileDiff, Side};
 
@@ -12,20 +13,20 @@ pub struct Pairs {
     old_of_new: Vec<Option<usize>>,
 }
 
-/// Tells namesakes apart; `None` where it has nothing to go by.
-type Clue = fn(&Definition, &ChangedLines) -> Option<usize>;
+/// Distinguishes definitions with the same name. `None` if it cannot.
+type Discriminator = fn(&Definition, &ChangedLines) -> Option<usize>;
 
 /// Overloads share a name, so the diff decides first: by a heading, then an end, that it left in place.
 /// What remains is paired in order.
-const CLUES: [Clue; 3] = [
+const DISCRIMINATORS: [Discriminator; 3] = [
     |definition, changed| changed.unchanged_position(definition.heading),
     |definition, changed| changed.unchanged_position(definition.lines.end),
     |_, _| Some(0),
 ];
 
 impl Pairs {
-    /// Also takes out definitions that only seem new or gone because a syntax error hides their counterpart.
-    pub fn settle(file: &FileDiff, old: &mut Outline, new: &mut Outline) -> Self {
+    /// Also removes definitions that only seem added or deleted because a syntax error hides their counterpart.
+    pub fn of(file: &FileDiff, old: &mut Outline, new: &mut Outline) -> Self {
         let (removed, added) = (ChangedLines::of(file, Side::Old), ChangedLines::of(file, Side::New));
         let pairs = Self::find(old, &removed, new, &added);
         if !old.is_partial && !new.is_partial {
@@ -43,17 +44,17 @@ impl Pairs {
     fn find(old: &Outline, removed: &ChangedLines, new: &Outline, added: &ChangedLines) -> Self {
         let mut new_of_old = vec![None; old.definitions.len()];
         let mut old_of_new = vec![None; new.definitions.len()];
-        for clue in CLUES {
+        for discriminator in DISCRIMINATORS {
             let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
             for (index, definition) in old.definitions.iter().enumerate() {
-                if let (None, Some(clue)) = (new_of_old[index], clue(definition, removed)) {
-                    waiting.entry((&definition.name, clue)).or_default().push_back(index);
+                if let (None, Some(key)) = (new_of_old[index], discriminator(definition, removed)) {
+                    waiting.entry((&definition.name, key)).or_default().push_back(index);
                 }
             }
             for (index, definition) in new.definitions.iter().enumerate() {
-                if let (None, Some(clue)) = (old_of_new[index], clue(definition, added))
+                if let (None, Some(key)) = (old_of_new[index], discriminator(definition, added))
                     && let Some(partner) =
-                        waiting.get_mut(&(&definition.name, clue)).and_then(VecDeque::pop_front)
+                        waiting.get_mut(&(&definition.name, key)).and_then(VecDeque::pop_front)
                 {
                     (old_of_new[index], new_of_old[partner]) = (Some(partner), Some(index));
                 }
@@ -62,12 +63,12 @@ impl Pairs {
         Self { new_of_old, old_of_new }
     }
 
-    pub fn of_old(&self, index: usize) -> Subject {
-        Subject { old: Some(index), new: self.new_of_old[index] }
+    pub fn of_old(&self, index: usize) -> DefinitionPair {
+        DefinitionPair { old: Some(index), new: self.new_of_old[index] }
     }
 
-    pub fn of_new(&self, index: usize) -> Subject {
-        Subject { old: self.old_of_new[index], new: Some(index) }
+    pub fn of_new(&self, index: usize) -> DefinitionPair {
+        DefinitionPair { old: self.old_of_new[index], new: Some(index) }
     }
 }
 

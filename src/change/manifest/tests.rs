@@ -174,3 +174,29 @@ fn the_change_s_patch_id_sees_whitespace_that_has_meaning() {
         assert!(!same_change(path, "", one, other), "{path}: {other}");
     }
 }
+
+/// Ledgers store these ids. If one changes, every open pull request is reviewed again.
+#[test]
+fn patch_ids_keep_their_released_values() {
+    let files = change([
+        edited("a.txt", "a\nb\n", "a\nc\n"),
+        added("b.txt", "a\n"),
+        deleted("c.txt", "a\n"),
+        renamed("e.txt", edited("d.txt", "a\n", "a\n")),
+    ]);
+    let ids: Vec<_> = files.manifest().items.iter().map(|item| item.patch_id.as_str()).collect();
+    assert_eq!(
+        ids,
+        [
+            "6cbacf5d7a2dc215cb3ff596d2e5a0a9fbada0edd211dd8f644fbbff3be05a02",
+            "770c2533a06c599b7e59ceaea524ba7f59ffa3a85fad976faf1b1036eaa5d2bc",
+            "c59eee13ebed8c59d92634277e2ca7af7cb8e6b7ff25f1826b4f96cac4e53807",
+            "9f47d108a5bc5b8eea7004e28a6c580676706b9034313ba1a210c03ed2daf9ed"
+        ]
+    );
+    assert_eq!(files.patch_id(), "5766478f5ada728be0682e271f45839447a97d7daca9dfa2c7d294b3f84cf364");
+
+    let code = change([edited("a.py", "def f():\n    return 1\n", "def f():\n    return 2\n")]);
+    assert_eq!(code.patch_id(), "0ec65852e7503ca47ea3e7c621baf61675c0ee0f99cb8157e57a17c8e7f773c5");
+    assert_eq!(code.code_of_items()[1].edits, [1258323019, 2078877160]);
+}

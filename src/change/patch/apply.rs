@@ -14,7 +14,7 @@ impl FilePatch {
     pub fn recover(&self, text: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
         let lines: Vec<&[u8]> = lines(text).collect();
         let exactly: Same = |a, b| a == b;
-        // Saving a patch can cost it the blanks and CRs at its lines' ends.
+        // Saving a patch can strip trailing spaces and carriage returns.
         let loosely: Same = |a, b| a.trim_ascii_end() == b.trim_ascii_end();
         let (side, fit) = [exactly, loosely].into_iter().find_map(|same| {
             let fits = [Side::New, Side::Old].map(|side| Some((side, self.fit(&lines, side, same)?)));
@@ -30,7 +30,9 @@ impl FilePatch {
 
     fn fit(&self, lines: &[&[u8]], side: Side, same: Same) -> Option<Fit> {
         let mut fit = Fit::default();
-        let (mut end, mut shift, mut comparisons) = (0, 0, 0);
+        let mut end = 0;
+        let mut shift = 0;
+        let mut comparisons = 0;
         for fragment in &self.fragments {
             let wanted: Vec<&[u8]> = fragment.lines(side).collect();
             let stated = if side == Side::Old { fragment.old_offset } else { fragment.new_offset } as usize;
@@ -82,11 +84,11 @@ impl FilePatch {
     }
 }
 
-/// Where a patch's fragments stand in a text.
+/// Where a patch's fragments match a text.
 #[derive(Default)]
 struct Fit {
     starts: Vec<usize>,
-    /// How far, in all, they stand from where the patch says.
+    /// The total distance from the positions that the patch states.
     drift: usize,
     matched: usize,
 }

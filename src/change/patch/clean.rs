@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::header::Header;
-use super::{Fault, PatchError};
+use super::{PatchError, Problem};
 use crate::change::encoding::{self, lines};
 
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -21,15 +21,16 @@ pub fn plain(bytes: &[u8]) -> Result<Cow<'_, [u8]>, PatchError> {
         [0, 1..=0x7F, 0, 1..=0x7F, ..] => utf16(&[0xFE, 0xFF])?,
         _ => Cow::Borrowed(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)),
     };
-    let bytes = match bytes.contains(&b'\n') {
-        true => bytes,
-        false => bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
+    let bytes = if bytes.contains(&b'\n') {
+        bytes
+    } else {
+        bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect()
     };
-    // Only a code that starts one of the patch's lines tells. Elsewhere it may be part of some file's text.
+    // Only a colour code at the start of a patch line counts. Elsewhere it may be part of a file's text.
     let coloured = lines(&bytes).filter(|line| line.first() == Some(&ESCAPE)).any(|line| {
         let line = without_colours(line);
         ["@@", "diff ", "--- ", "+"].iter().any(|start| line.starts_with(start.as_bytes()))
-            || Header::default().absorb(&line)
+            || Header::default().parse_line(&line)
     });
     Ok(if coloured { Cow::Owned(without_colours(&bytes)) } else { bytes })
 }
@@ -56,7 +57,8 @@ fn after_colour(bytes: &[u8]) -> Option<&[u8]> {
 
 /// Names no-break spaces as the cause, where they stand in the lines that could not be read.
 pub fn explain(error: PatchError, bytes: &[u8]) -> PatchError {
-    let PatchError::At { line, fault: Fault::NoHunks | Fault::ShortHunk | Fault::StrayHunk } = error else {
+    let PatchError::At { line, problem: Problem::NoHunks | Problem::ShortHunk | Problem::StrayHunk } = error
+    else {
         return error;
     };
     let is_damaged = |line: &[u8]| {
@@ -64,20 +66,20 @@ pub fn explain(error: PatchError, bytes: &[u8]) -> PatchError {
         text.split(' ').next().is_some_and(|word| word.contains('\u{a0}') && !word.starts_with(['+', '-']))
     };
     let damaged = lines(bytes).zip(1..).skip(line - 1).take(4).find(|(line, _)| is_damaged(line));
-    damaged.map_or(error, |(_, number)| Fault::NoBreakSpace.at(number))
+    damaged.map_or(error, |(_, number)| Problem::NoBreakSpace.at(number))
 }
 
 /// Says why no patch was found in `bytes`.
 pub fn diagnose(bytes: &[u8]) -> PatchError {
-    let fault = |line: &[u8]| {
+    let problem = |line: &[u8]| {
         let line = String::from_utf8_lossy(line);
         let is_range = |text: &str| text.split(',').all(|number| number.parse::<u32>().is_ok());
         if line.trim_start_matches([' ', '\t', '>']).starts_with("@@ -") {
-            return Some(Fault::Indented);
+            return Some(Problem::Indented);
         }
         let (old, new) = line.trim_end().split_once(['a', 'c', 'd'])?;
-        (is_range(old) && is_range(new)).then_some(Fault::NormalFormat)
+        (is_range(old) && is_range(new)).then_some(Problem::NormalFormat)
     };
-    let found = lines(bytes).zip(1..).find_map(|(line, number)| Some(fault(line)?.at(number)));
+    let found = lines(bytes).zip(1..).find_map(|(line, number)| Some(problem(line)?.at(number)));
     found.unwrap_or(PatchError::NoPatch)
 }

@@ -1,7 +1,7 @@
 //! What the lines above a file's hunks say about it.
 
 use super::names::{self, Label};
-use super::{Fault, FilePatch, Fragment, Version};
+use super::{FilePatch, Fragment, Problem, Version};
 use crate::domain::{FileMode, RepoPath, Side};
 
 /// Git's id of the empty file, under SHA-1 and SHA-256.
@@ -16,13 +16,13 @@ pub struct Header {
     pub name: Option<RepoPath>,
     pub labels: Option<(Label, Label)>,
     pub opaque: bool,
-    old: Facts,
-    new: Facts,
+    old: SideInfo,
+    new: SideInfo,
     copied: bool,
 }
 
 #[derive(Default)]
-struct Facts {
+struct SideInfo {
     name: Option<Vec<u8>>,
     mode: Option<FileMode>,
     id: Option<String>,
@@ -34,23 +34,26 @@ impl Header {
         Self { name, ..Self::default() }
     }
 
-    /// Takes in `line` if it is one of git's extended headers, or stands for a binary change.
-    pub fn absorb(&mut self, line: &[u8]) -> bool {
+    /// Parses `line` and returns true if it is one of git's extended headers, or marks a binary change.
+    pub fn parse_line(&mut self, line: &[u8]) -> bool {
         let after = |start: &str| line.strip_prefix(start.as_bytes());
         if let Some(text) = after("old mode ") {
             self.old.mode = mode(text);
         } else if let Some(text) = after("new mode ") {
             self.new.mode = mode(text);
         } else if let Some(text) = after("deleted file mode ") {
-            (self.old.mode, self.new.missing) = (mode(text), true);
+            self.old.mode = mode(text);
+            self.new.missing = true;
         } else if let Some(text) = after("new file mode ") {
-            (self.new.mode, self.old.missing) = (mode(text), true);
+            self.new.mode = mode(text);
+            self.old.missing = true;
         } else if let Some(name) = after("rename from ").or(after("copy from ")) {
-            (self.old.name, self.copied) = (Some(names::whole(name)), line.starts_with(b"copy"));
+            self.old.name = Some(names::whole(name));
+            self.copied = line.starts_with(b"copy");
         } else if let Some(name) = after("rename to ").or(after("copy to ")) {
             self.new.name = Some(names::whole(name));
         } else if let Some(text) = after("index ") {
-            self.absorb_index(&String::from_utf8_lossy(text));
+            self.parse_index(&String::from_utf8_lossy(text));
         } else if after("Binary files ").or(after("GIT binary patch")).is_some() {
             self.opaque = true;
         } else {
@@ -59,19 +62,19 @@ impl Header {
         true
     }
 
-    fn absorb_index(&mut self, text: &str) {
+    fn parse_index(&mut self, text: &str) {
         let (ids, both) = text.split_once(' ').unwrap_or((text, ""));
         if let Some((old, new)) = ids.split_once("..") {
-            for (facts, id) in [(&mut self.old, old), (&mut self.new, new)] {
-                facts.id = Some(id.to_owned()).filter(|id| id.bytes().any(|digit| digit != b'0'));
-                facts.mode = facts.mode.or(mode(both.as_bytes()));
+            for (info, id) in [(&mut self.old, old), (&mut self.new, new)] {
+                info.id = Some(id.to_owned()).filter(|id| id.bytes().any(|digit| digit != b'0'));
+                info.mode = info.mode.or(mode(both.as_bytes()));
             }
         }
     }
 
-    pub fn into_file(mut self, fragments: Vec<Fragment>) -> Result<FilePatch, Fault> {
-        if fragments.is_empty() && !self.stands_alone() {
-            return Err(Fault::NoHunks);
+    pub fn into_file(mut self, fragments: Vec<Fragment>) -> Result<FilePatch, Problem> {
+        if fragments.is_empty() && !self.is_complete_without_hunks() {
+            return Err(Problem::NoHunks);
         }
         if let Some((old, new)) = &self.labels {
             let is_empty = |side| fragments.iter().all(|fragment| fragment.lines(side).next().is_none());
@@ -81,21 +84,21 @@ impl Header {
                 self.name = names::common(old.name.as_deref(), new.name.as_deref());
             }
         }
-        let version = |facts: Facts| {
-            let path = facts.name.map_or_else(|| self.name.clone(), |name| names::path(&name));
-            let version = Version { path: path.ok_or(Fault::Name)?, mode: facts.mode, id: facts.id };
-            Ok((!facts.missing).then_some(version))
+        let version = |info: SideInfo| {
+            let path = info.name.map_or_else(|| self.name.clone(), |name| names::path(&name));
+            let version = Version { path: path.ok_or(Problem::Name)?, mode: info.mode, id: info.id };
+            Ok((!info.missing).then_some(version))
         };
         let (old, new) = (version(self.old)?, version(self.new)?);
-        let path = new.as_ref().or(old.as_ref()).ok_or(Fault::Name)?.path.clone();
+        let path = new.as_ref().or(old.as_ref()).ok_or(Problem::Name)?.path.clone();
         let label = self.labels.and_then(|(_, new)| names::path(&new.name?));
         Ok(FilePatch { path, label, old, new, copied: self.copied, opaque: self.opaque, fragments })
     }
 
     /// Whether this is a whole change without any hunk: a binary or empty file, a rename or a change of mode.
-    fn stands_alone(&self) -> bool {
-        let is_empty = |facts: &Facts| {
-            facts.id.as_ref().is_none_or(|id| EMPTY_BLOBS.iter().any(|empty| empty.starts_with(id)))
+    fn is_complete_without_hunks(&self) -> bool {
+        let is_empty = |info: &SideInfo| {
+            info.id.as_ref().is_none_or(|id| EMPTY_BLOBS.iter().any(|empty| empty.starts_with(id)))
         };
         let same_text = self.old.id == self.new.id || is_empty(&self.old) && is_empty(&self.new);
         let says_something = self.old.mode != self.new.mode || self.new.name.is_some();

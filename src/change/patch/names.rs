@@ -41,7 +41,9 @@ pub fn whole(text: &[u8]) -> Vec<u8> {
 
 /// The one file that `OLD<separator>NEW` names. Either name may hold the separator too.
 pub fn of_pair(text: &[u8], separator: &[u8]) -> Option<RepoPath> {
-    let text = Some(text).filter(|text| text.len() <= MAX_NAME_BYTES)?;
+    if text.len() > MAX_NAME_BYTES {
+        return None;
+    }
     let splits = || {
         (0..text.len()).filter_map(|at| {
             let (old, rest) = text.split_at(at);

@@ -1,10 +1,10 @@
 //! Finds the files and hunks of a patch amid other text. Whatever looks like a change but cannot be read is an
-//! error, since passing over it would leave it unreviewed.
+//! error, since skipping it would leave it unreviewed.
 
 use super::clean::BYTE_ORDER_MARK;
 use super::header::Header;
 use super::names::{self, Label};
-use super::{Fault, FilePatch, Fragment, PatchError, Row};
+use super::{FilePatch, Fragment, PatchError, Problem, Row};
 use crate::change::encoding::lines;
 use crate::domain::LineKind;
 
@@ -16,7 +16,7 @@ pub struct Reader<'a> {
     rest: &'a [u8],
     /// The number of the line that `rest` starts with.
     number: usize,
-    /// If so, a line that reads like one of `diff -r` is from a commit message.
+    /// The patch was made by git, so a line that looks like `diff -r` output is part of a commit message.
     by_git: bool,
 }
 
@@ -33,22 +33,26 @@ impl<'a> Reader<'a> {
             if let Some(pair) = line.strip_prefix(b"diff --git ") {
                 header = Header::named(names::of_pair(pair, b" "));
                 self.take();
-                while !header.opaque && self.peek().is_some_and(|line| header.absorb(line)) {
+                while !header.opaque && self.peek().is_some_and(|line| header.parse_line(line)) {
                     self.take();
                 }
-            } else if let Some(pair) = between(line, "Binary files ", " differ").filter(|_| !self.by_git) {
+            } else if !self.by_git
+                && let Some(pair) = between(line, "Binary files ", " differ")
+            {
                 header = Header::named(names::of_pair(pair, b" and "));
                 header.opaque = true;
                 self.take();
             } else if self.labels().is_none() {
-                if let Some(fault) = self.unreadable() {
-                    return Err(fault.at(start));
+                if let Some(problem) = self.unreadable() {
+                    return Err(problem.at(start));
                 }
                 self.take();
                 continue;
             }
             let mut fragments = Vec::new();
-            if let Some(labels) = self.labels().filter(|_| !header.opaque) {
+            if !header.opaque
+                && let Some(labels) = self.labels()
+            {
                 header.labels = Some(labels);
                 self.take();
                 // A header ends in blanks or a CR only if every line was given them.
@@ -59,7 +63,7 @@ impl<'a> Reader<'a> {
             return header
                 .into_file(fragments)
                 .map(|file| Some((start, file)))
-                .map_err(|fault| fault.at(start));
+                .map_err(|problem| problem.at(start));
         }
         Ok(None)
     }
@@ -73,9 +77,9 @@ impl<'a> Reader<'a> {
             }
             let Some(line) = self.peek().filter(|line| line.starts_with(b"@@")) else { return Ok(fragments) };
             let start = self.number;
-            let (old, new) = spans(line).ok_or(Fault::HunkHeader.at(start))?;
+            let (old, new) = spans(line).ok_or(Problem::HunkHeader.at(start))?;
             if old.offset < end {
-                return Err(Fault::Overlap.at(start));
+                return Err(Problem::Overlap.at(start));
             }
             end = old.offset + old.lines;
             self.take();
@@ -95,13 +99,13 @@ impl<'a> Reader<'a> {
         let mut rows = Vec::new();
         while old > 0 || new > 0 {
             let number = self.number;
-            let line = self.take().ok_or(Fault::Truncated.at(start))?;
+            let line = self.take().ok_or(Problem::Truncated.at(start))?;
             let (kind, text) = match line.strip_suffix(padding).unwrap_or(line) {
                 [b'+', text @ ..] if new > 0 => (LineKind::Added, text),
                 [b'-', text @ ..] if old > 0 => (LineKind::Removed, text),
                 // Editors strip the blank from an empty line of context.
                 [b' ', text @ ..] | text @ ([] | [b'\r']) if old > 0 && new > 0 => (LineKind::Context, text),
-                _ => return Err(Fault::ShortHunk.at(number)),
+                _ => return Err(Problem::ShortHunk.at(number)),
             };
             old -= u32::from(kind != LineKind::Added);
             new -= u32::from(kind != LineKind::Removed);
@@ -123,7 +127,7 @@ impl<'a> Reader<'a> {
         match ahead.peek() {
             // A mail's signature, a rule, or the next file.
             Some([b'-', b'-'] | [b'-', b'-', b'-', ..]) => Ok(()),
-            Some([b'+' | b'-', ..]) => Err(Fault::LongHunk.at(ahead.number)),
+            Some([b'+' | b'-', ..]) => Err(Problem::LongHunk.at(ahead.number)),
             _ => Ok(()),
         }
     }
@@ -134,8 +138,8 @@ impl<'a> Reader<'a> {
         Some((Label::parse(old), Label::parse(new)))
     }
 
-    /// The fault of a line that stands for a change in some form other than a unified diff.
-    fn unreadable(&self) -> Option<Fault> {
+    /// The problem with a line that describes a change in some format other than a unified diff.
+    fn unreadable(&self) -> Option<Problem> {
         let line = self.peek()?;
         let starts = |text: &str| line.starts_with(text.as_bytes());
         let holds = |text: &str| line.windows(text.len()).any(|run| run == text.as_bytes());
@@ -143,17 +147,17 @@ impl<'a> Reader<'a> {
             |text: &str| self.peek_second().is_some_and(|next| next.starts_with(text.as_bytes()));
         let only_named = || starts("Only in ") && holds(": ") || starts("File ") && holds(" while file ");
         if starts("diff --cc ") || starts("diff --combined ") || starts("@@@ -") {
-            Some(Fault::Combined)
+            Some(Problem::Combined)
         } else if starts("***************") && next_starts("*** ") {
-            Some(Fault::ContextFormat)
+            Some(Problem::ContextFormat)
         } else if starts("diff\u{a0}") || starts("@@\u{a0}") {
-            Some(Fault::NoBreakSpace)
+            Some(Problem::NoBreakSpace)
         } else if starts("@@ -") {
-            Some(Fault::StrayHunk)
+            Some(Problem::StrayHunk)
         } else if !self.by_git && only_named() {
-            Some(Fault::OnlyIn)
+            Some(Problem::OnlyIn)
         } else if starts("Submodule ") && holds("..") && (line.ends_with(b":") || line.ends_with(b")")) {
-            Some(Fault::SubmoduleLog)
+            Some(Problem::SubmoduleLog)
         } else {
             None
         }

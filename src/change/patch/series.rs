@@ -1,8 +1,8 @@
-//! Folds the patches of a series into one for each file, without needing the files.
+//! Combines a series of patches into one per file, without needing the files.
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{Fault, FilePatch, Fragment, Patch, Row};
+use super::{FilePatch, Fragment, Patch, Problem, Row};
 use crate::domain::{LineKind, RepoPath, Side};
 
 #[derive(Default)]
@@ -13,19 +13,22 @@ pub struct Series {
 }
 
 impl Series {
-    pub fn push(&mut self, next: FilePatch) -> Result<(), Fault> {
-        let source = next.old.as_ref().filter(|_| !next.copied).map_or(&next.path, |old| &old.path);
+    pub fn push(&mut self, next: FilePatch) -> Result<(), Problem> {
+        let source = match &next.old {
+            Some(old) if !next.copied => &old.path,
+            _ => &next.path,
+        };
         let place = self.places.remove(source).unwrap_or(self.files.len());
         let taken = self.places.insert(next.path.clone(), place).and_then(|other| self.files.get(other));
         if taken.is_some_and(|other| other.new.is_some()) {
-            return Err(Fault::OutOfOrder);
+            return Err(Problem::OutOfOrder);
         }
         let Some(file) = self.files.get_mut(place) else {
             self.files.push(next);
             return Ok(());
         };
         if file.new.is_some() != next.old.is_some() || next.copied {
-            return Err(Fault::OutOfOrder);
+            return Err(Problem::OutOfOrder);
         }
 
         file.opaque |= next.opaque;
@@ -49,9 +52,11 @@ impl Series {
         Ok(())
     }
 
-    /// Nothing, if no file was ever pushed.
+    /// `None` if no file was ever pushed.
     pub fn finish(mut self) -> Option<Patch> {
-        self.files.first()?;
+        if self.files.is_empty() {
+            return None;
+        }
         self.files.retain(|file| file.old.is_some() || file.new.is_some());
         self.files.sort_by(|a, b| a.path.cmp(&b.path));
         Some(Patch { files: self.files })
@@ -65,25 +70,25 @@ enum Piece {
 }
 
 /// The fragments that do what `first` and then `second` do.
-fn compose(first: Vec<Fragment>, second: Vec<Fragment>) -> Result<Vec<Fragment>, Fault> {
-    let mut walk = Walk { ahead: pieces(first), behind: Vec::new() };
+fn compose(first: Vec<Fragment>, second: Vec<Fragment>) -> Result<Vec<Fragment>, Problem> {
+    let mut cursor = Cursor { ahead: pieces(first), behind: Vec::new() };
     for piece in pieces(second) {
         match piece {
-            Piece::Unknown(lines) => walk.pass(lines),
-            Piece::Known(row) if row.kind == LineKind::Added => walk.behind.push(Piece::Known(row)),
-            Piece::Known(row) => walk.meet(row)?,
+            Piece::Unknown(lines) => cursor.skip(lines),
+            Piece::Known(row) if row.kind == LineKind::Added => cursor.behind.push(Piece::Known(row)),
+            Piece::Known(row) => cursor.apply_row(row)?,
         }
     }
-    fragments(walk.behind.into_iter().chain(walk.ahead)).ok_or(Fault::OutOfOrder)
+    fragments(cursor.behind.into_iter().chain(cursor.ahead)).ok_or(Problem::OutOfOrder)
 }
 
-/// A walk down the file as it is between two patches.
-struct Walk {
+/// A position in the file as it is between two patches.
+struct Cursor {
     ahead: VecDeque<Piece>,
     behind: Vec<Piece>,
 }
 
-impl Walk {
+impl Cursor {
     /// Takes the next known line, or up to `most` unknown ones.
     fn next(&mut self, most: u32) -> Piece {
         loop {
@@ -100,7 +105,7 @@ impl Walk {
         }
     }
 
-    fn pass(&mut self, mut lines: u32) {
+    fn skip(&mut self, mut lines: u32) {
         while lines > 0 {
             let piece = self.next(lines);
             lines -= if let Piece::Unknown(passed) = piece { passed } else { 1 };
@@ -108,12 +113,12 @@ impl Walk {
         }
     }
 
-    /// Lays a context or removed line of the second patch over the next line.
-    fn meet(&mut self, row: Row) -> Result<(), Fault> {
+    /// Applies a context or removed line of the second patch to the next line.
+    fn apply_row(&mut self, row: Row) -> Result<(), Problem> {
         let row = match self.next(1) {
             Piece::Unknown(_) => row,
             Piece::Known(known) if known.bytes.trim_ascii_end() != row.bytes.trim_ascii_end() => {
-                return Err(Fault::OutOfOrder);
+                return Err(Problem::OutOfOrder);
             }
             Piece::Known(known) => match (known.kind, row.kind) {
                 (LineKind::Added, LineKind::Removed) => return Ok(()),

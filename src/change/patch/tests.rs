@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::domain::Side;
 
 const HUNK: &str = "@@ -1,3 +1,3 @@ fn main\n one\n\n-two\n+three\n";
 
@@ -45,32 +46,32 @@ fn a_file_dated_at_the_epoch_is_missing() {
 #[test]
 fn what_cannot_be_read_names_its_cause_and_line() {
     let good = plain("a/x", "b/x");
-    for (patch, line, fault) in [
-        (good.replace("+three\n", ""), 3, Fault::Truncated),
-        (good.replace("-two", "[-two-]"), 6, Fault::ShortHunk),
-        (format!("{good}+four\n"), 8, Fault::LongHunk),
-        (format!("{good}{HUNK}"), 8, Fault::Overlap),
-        (format!("{good}text\n{HUNK}"), 9, Fault::StrayHunk),
-        (format!("{good}{good}"), 8, Fault::OutOfOrder),
-        (format!("{good}diff --git a/y b/y\nindex 1234567..89abcde 100644\n"), 8, Fault::NoHunks),
+    for (patch, line, problem) in [
+        (good.replace("+three\n", ""), 3, Problem::Truncated),
+        (good.replace("-two", "[-two-]"), 6, Problem::ShortHunk),
+        (format!("{good}+four\n"), 8, Problem::LongHunk),
+        (format!("{good}{HUNK}"), 8, Problem::Overlap),
+        (format!("{good}text\n{HUNK}"), 9, Problem::StrayHunk),
+        (format!("{good}{good}"), 8, Problem::OutOfOrder),
+        (format!("{good}diff --git a/y b/y\nindex 1234567..89abcde 100644\n"), 8, Problem::NoHunks),
         (
             format!("{good}diff --git a/y b/y\nnew file mode 100644\nindex 0000000..89abcde\n"),
             8,
-            Fault::NoHunks,
+            Problem::NoHunks,
         ),
-        (format!("{good}Only in new: y\n"), 8, Fault::OnlyIn),
-        (format!("{good}Submodule lib 1234567..89abcde:\n"), 8, Fault::SubmoduleLog),
-        (good.replace("-1,3", "-1,99999999999"), 3, Fault::HunkHeader),
-        (good.replace(" one", "\u{a0}one"), 4, Fault::NoBreakSpace),
-        (format!("{good}diff\u{a0}--git a/y b/y\n"), 8, Fault::NoBreakSpace),
-        ("--- a/x\n+++ b/x\n".into(), 1, Fault::NoHunks),
-        ("diff --git a/x b/y\nrename from x\nrename to ../y\n".into(), 1, Fault::Name),
-        ("commit 1\n\ndiff --cc x\n".into(), 3, Fault::Combined),
-        ("*** x\n--- y\n***************\n*** 1 ****\n! a\n".into(), 3, Fault::ContextFormat),
-        ("2c2\n< a\n---\n> b\n".into(), 1, Fault::NormalFormat),
-        (good.lines().map(|line| format!("> {line}\n")).collect(), 3, Fault::Indented),
+        (format!("{good}Only in new: y\n"), 8, Problem::OnlyIn),
+        (format!("{good}Submodule lib 1234567..89abcde:\n"), 8, Problem::SubmoduleLog),
+        (good.replace("-1,3", "-1,99999999999"), 3, Problem::HunkHeader),
+        (good.replace(" one", "\u{a0}one"), 4, Problem::NoBreakSpace),
+        (format!("{good}diff\u{a0}--git a/y b/y\n"), 8, Problem::NoBreakSpace),
+        ("--- a/x\n+++ b/x\n".into(), 1, Problem::NoHunks),
+        ("diff --git a/x b/y\nrename from x\nrename to ../y\n".into(), 1, Problem::Name),
+        ("commit 1\n\ndiff --cc x\n".into(), 3, Problem::Combined),
+        ("*** x\n--- y\n***************\n*** 1 ****\n! a\n".into(), 3, Problem::ContextFormat),
+        ("2c2\n< a\n---\n> b\n".into(), 1, Problem::NormalFormat),
+        (good.lines().map(|line| format!("> {line}\n")).collect(), 3, Problem::Indented),
     ] {
-        assert_eq!(parse(patch.as_bytes()), Err(fault.at(line)), "{patch}");
+        assert_eq!(parse(patch.as_bytes()), Err(problem.at(line)), "{patch}");
     }
     assert_eq!(parse(b" \n"), Err(PatchError::Empty));
     assert_eq!(parse(b"Hello\n"), Err(PatchError::NoPatch));

@@ -21,7 +21,7 @@ pub struct Portion {
     rows: Vec<Row>,
 }
 
-/// The least that a portion can hold.
+/// The smallest unit of a portion.
 #[derive(Clone, Debug)]
 struct Row {
     file: usize,
@@ -137,8 +137,8 @@ impl Portion {
         &self.change.views[row.file].hunks[excerpt.hunk][excerpt.line]
     }
 
-    /// Whether two rows stand under one `@@` header.
-    fn runs_into(&self, row: &Row, next: &Row) -> bool {
+    /// Whether two rows are under one `@@` header.
+    fn shares_hunk_header(&self, row: &Row, next: &Row) -> bool {
         let (Some(a), Some(b)) = (&row.excerpt, &next.excerpt) else { return false };
         row.file == next.file
             && a.hunk == b.hunk

@@ -13,7 +13,7 @@ impl Portion {
         let mut out = String::new();
         for rows in self.files() {
             out += &self.file_header(&rows[0]);
-            for run in rows.chunk_by(|a, b| self.runs_into(a, b)) {
+            for run in rows.chunk_by(|a, b| self.shares_hunk_header(a, b)) {
                 let excerpts = || run.iter().filter_map(|row| Some((row, row.excerpt.as_ref()?)));
                 let lines = || excerpts().map(|(row, excerpt)| self.line(row, excerpt));
                 let Some(first) = lines().next() else { continue };
@@ -100,7 +100,7 @@ fn spelled_out(c: char) -> String {
     format!("<U+{:04X}>", u32::from(c))
 }
 
-/// The bytes that a character takes in the diff.
+/// The bytes that a character includes the diff.
 pub fn width(c: char) -> usize {
     if is_hidden(c) { spelled_out(c).len() } else { c.len_utf8() }
 }

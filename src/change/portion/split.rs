@@ -11,21 +11,21 @@ const MIN_PART_BYTES: usize = 64;
 
 impl Portion {
     /// In order, each at most `max_bytes` in [`size`](Self::size), provided that a file's header and one
-    /// manifest line leave room for some text. An item that is cut stands in each of its portions.
+    /// manifest line leave room for some text. An item that is cut is in each of its portions.
     pub fn split(&self, max_bytes: usize) -> Vec<Self> {
         if self.size() <= max_bytes {
             return if self.rows.is_empty() { Vec::new() } else { vec![self.clone()] };
         }
         let rows = self.rows.iter().flat_map(|row| self.parts_of(row, max_bytes)).collect();
-        let cutter = Cutter::new(self, rows, max_bytes);
-        let damage = cutter.damage();
+        let splitter = Splitter::new(self, rows, max_bytes);
+        let cut_costs = splitter.cut_costs();
 
         let mut portions = Vec::new();
         let mut start = 0;
-        while start < cutter.rows.len() {
-            let furthest = cutter.reach(start..cutter.rows.len()).max(start + 1);
-            let end = (start + 1..=furthest).rev().min_by_key(|&end| damage[end]).unwrap_or(furthest);
-            portions.push(Self::of(&self.change, cutter.rows[start..end].to_vec()));
+        while start < splitter.rows.len() {
+            let furthest = splitter.fitting_end(start..splitter.rows.len()).max(start + 1);
+            let end = (start + 1..=furthest).rev().min_by_key(|&end| cut_costs[end]).unwrap_or(furthest);
+            portions.push(Self::of(&self.change, splitter.rows[start..end].to_vec()));
             start = end;
         }
         portions
@@ -42,7 +42,9 @@ impl Portion {
         let room = max_bytes.saturating_sub(headings + self.row_size(&with(0..0))).max(MIN_PART_BYTES);
         let text = self.line(row, excerpt).text.get(excerpt.bytes.clone()).unwrap_or_default();
 
-        let (mut parts, mut start, mut used) = (Vec::new(), excerpt.bytes.start, 0);
+        let mut parts = Vec::new();
+        let mut start = excerpt.bytes.start;
+        let mut used = 0;
         for (offset, c) in text.char_indices().map(|(offset, c)| (excerpt.bytes.start + offset, c)) {
             if used + render::width(c) > room {
                 parts.push(with(start..offset));
@@ -74,30 +76,32 @@ impl Portion {
     }
 }
 
-struct Cutter<'a> {
+struct Splitter<'a> {
     portion: &'a Portion,
     rows: Vec<Row>,
     sizes: Vec<usize>,
     max_bytes: usize,
 }
 
-/// Whether a cut parts a file, an item, a hunk that could have stayed whole. Less is better.
-type Damage = [bool; 3];
+/// Whether a cut splits a file, an item, or a hunk that could have stayed whole. Lower is better.
+type CutCost = [bool; 3];
 
-impl<'a> Cutter<'a> {
+impl<'a> Splitter<'a> {
     fn new(portion: &'a Portion, rows: Vec<Row>, max_bytes: usize) -> Self {
         Self { sizes: rows.iter().map(|row| portion.row_size(row)).collect(), portion, rows, max_bytes }
     }
 
-    /// The end of the longest start of `range` that fits in a portion.
-    fn reach(&self, range: Range<usize>) -> usize {
-        let (mut size, mut listed, mut previous) = (0, HashSet::new(), None::<&Row>);
+    /// The end of the longest prefix of `range` that fits in a portion.
+    fn fitting_end(&self, range: Range<usize>) -> usize {
+        let mut size = 0;
+        let mut listed = HashSet::new();
+        let mut previous = None::<&Row>;
         for index in range.clone() {
             let row = &self.rows[index];
             if previous.is_none_or(|it| it.file != row.file) {
                 size += self.portion.file_header(row).len();
             }
-            if previous.is_none_or(|it| !self.portion.runs_into(it, row)) {
+            if previous.is_none_or(|it| !self.portion.shares_hunk_header(it, row)) {
                 size += self.portion.hunk_header_size(row);
             }
             if previous.is_none_or(|it| it.item != row.item) && listed.insert(row.item) {
@@ -112,8 +116,8 @@ impl<'a> Cutter<'a> {
         range.end
     }
 
-    /// The damage of a cut above each row, and below the last.
-    fn damage(&self) -> Vec<Damage> {
+    /// The cost of a cut above each row, and below the last.
+    fn cut_costs(&self) -> Vec<CutCost> {
         // A file's own item is whatever lies between its definitions, and not a thing to keep whole.
         let is_definition = |row: &Row| self.portion.change.items_of(row.file)[0].id != row.item;
         let levels = [
@@ -121,13 +125,13 @@ impl<'a> Cutter<'a> {
             self.spans(|row| is_definition(row).then_some((row.file, row.item.0 as usize))),
             self.spans(|row| Some((row.file, row.excerpt.as_ref()?.hunk))),
         ];
-        let mut damage = vec![Damage::default(); self.rows.len() + 1];
+        let mut cut_costs = vec![CutCost::default(); self.rows.len() + 1];
         for (level, spans) in levels.into_iter().enumerate() {
-            for span in spans.into_iter().filter(|span| self.reach(span.clone()) == span.end) {
-                damage[span.start + 1..span.end].iter_mut().for_each(|cut| cut[level] = true);
+            for span in spans.into_iter().filter(|span| self.fitting_end(span.clone()) == span.end) {
+                cut_costs[span.start + 1..span.end].iter_mut().for_each(|cut| cut[level] = true);
             }
         }
-        damage
+        cut_costs
     }
 
     /// For each key, the rows from the first that has it to the last.

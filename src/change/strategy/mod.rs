@@ -9,9 +9,10 @@ mod tests;
 use super::{Change, Selection};
 use crate::domain::text::count;
 use crate::domain::{ItemId, Strategy};
+use modules::Module;
 
 /// A change of exactly this many lines is neither small nor large.
-const LINE_BORDER: usize = 2_000;
+const LINE_THRESHOLD: usize = 2_000;
 const MAX_STANDARD_FILES: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,13 +21,6 @@ pub struct Plan {
     pub reason: String,
     /// Largest first, with every item in exactly one. Empty unless the strategy is `msal`.
     pub modules: Vec<Module>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Module {
-    pub name: String,
-    pub items: Vec<ItemId>,
-    pub lines: usize,
 }
 
 impl Change {
@@ -39,24 +33,19 @@ impl Change {
             Plan { strategy, reason, modules }
         };
 
-        if lines < LINE_BORDER && files.len() <= MAX_STANDARD_FILES {
-            let why = format!("under {LINE_BORDER} lines and at most {MAX_STANDARD_FILES} files");
+        if lines < LINE_THRESHOLD && files.len() <= MAX_STANDARD_FILES {
+            let why = format!("under {LINE_THRESHOLD} lines and at most {MAX_STANDARD_FILES} files");
             plan(Strategy::Standard, &why, Vec::new())
-        } else if lines < LINE_BORDER {
+        } else if lines < LINE_THRESHOLD {
             plan(Strategy::Focused, &format!("more than {MAX_STANDARD_FILES} files"), Vec::new())
-        } else if lines == LINE_BORDER {
-            plan(Strategy::Focused, &format!("neither under nor over {LINE_BORDER} lines"), Vec::new())
+        } else if lines == LINE_THRESHOLD {
+            plan(Strategy::Focused, &format!("neither under nor over {LINE_THRESHOLD} lines"), Vec::new())
         } else if let Some(found) = modules::find(self, &files) {
-            let why = format!("over {LINE_BORDER} lines, in {} independent modules", found.independent);
+            let why = format!("over {LINE_THRESHOLD} lines, in {} independent modules", found.independent);
             plan(Strategy::Msal, &why, found.modules)
         } else {
-            let why = format!("over {LINE_BORDER} lines, but not in independent modules");
+            let why = format!("over {LINE_THRESHOLD} lines, but not in independent modules");
             plan(Strategy::Focused, &why, Vec::new())
         }
     }
-}
-
-/// The identifiers in a line of code.
-fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }

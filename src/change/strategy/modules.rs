@@ -1,13 +1,13 @@
-//! Divides a large change into modules: along packages and folders first, and then joining those whose
-//! code leans on each other too much to be read apart.
+//! Divides a large change into modules: first by package and folder, then merging those that depend on each other
+//! heavily.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use super::Module;
 use super::references::{Index, Uses};
-use crate::change::purpose::{self, Purpose, listed};
+use crate::change::purpose::{self, Purpose, is_listed};
 use crate::change::{Change, Selection};
+use crate::domain::ItemId;
 
 /// Less than this is not worth an agent of its own.
 const MIN_MODULE_LINES: usize = 200;
@@ -19,7 +19,14 @@ const HEAVY_LINE_RATIO: usize = 50;
 /// Using fewer of a module's names is calling a helper, however often it is done.
 const MIN_HEAVY_NAMES: usize = 3;
 
-pub struct Found {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    pub name: String,
+    pub items: Vec<ItemId>,
+    pub lines: usize,
+}
+
+pub struct Partition {
     pub modules: Vec<Module>,
     /// How many of them are code of real size.
     pub independent: usize,
@@ -33,7 +40,7 @@ struct Group<'a> {
 }
 
 /// `None` unless at least two modules of real size are independent.
-pub fn find<'a>(change: &'a Change, files: &'a [Selection<'a>]) -> Option<Found> {
+pub fn find<'a>(change: &'a Change, files: &'a [Selection<'a>]) -> Option<Partition> {
     let with_purpose = |wanted| files.iter().filter(move |file| purpose::of(&file.diff.path) == wanted);
     let (groups, small): (Vec<_>, Vec<_>) =
         by_folder(change, with_purpose(Purpose::Code).collect()).into_iter().partition(Group::is_sizeable);
@@ -51,12 +58,13 @@ pub fn find<'a>(change: &'a Change, files: &'a [Selection<'a>]) -> Option<Found>
         return None;
     }
 
-    // What is too small, or not code, follows a module and so can never tie two together.
+    // Small groups, tests and documents are added to a module afterwards, so they never cause two modules to merge.
     let others = [Purpose::Test, Purpose::Documentation].into_iter().flat_map(with_purpose);
     let mut rest = Vec::new();
     for files in small.into_iter().map(|group| group.files).chain(others.map(|file| vec![file])) {
-        let home = home(&files, &groups, &index).and_then(|group| modules.get_mut(&leaders[group]));
-        home.map_or(&mut rest, |(_, files)| files).extend(files);
+        let closest_group =
+            closest_group(&files, &groups, &index).and_then(|group| modules.get_mut(&leaders[group]));
+        closest_group.map_or(&mut rest, |(_, files)| files).extend(files);
     }
 
     let mut modules: Vec<_> = modules
@@ -72,10 +80,10 @@ pub fn find<'a>(change: &'a Change, files: &'a [Selection<'a>]) -> Option<Found>
         })
         .collect();
     modules.sort_by_key(|module| (Reverse(module.lines), module.items.first().copied()));
-    Some(Found { modules, independent })
+    Some(Partition { modules, independent })
 }
 
-/// Opens the folders that only hold modules, and then, while a single folder has all the weight, that one.
+/// Descends into folders that only contain modules, and into any folder that is the only one with enough changed lines.
 fn by_folder<'a>(change: &Change, files: Files<'a>) -> Vec<Group<'a>> {
     let manifests = change.files.iter().filter(|file| purpose::marks_package(&file.path));
     let packages: HashSet<_> = manifests.map(|file| file.path.folder()).collect();
@@ -85,10 +93,11 @@ fn by_folder<'a>(change: &Change, files: Files<'a>) -> Vec<Group<'a>> {
         .collect();
     let is_container = |folder: &str| {
         let name = folder.rsplit('/').next().unwrap_or(folder);
-        !packages.contains(folder) && (listed(CONTAINERS, name) || above_packages.contains(folder))
+        !packages.contains(folder) && (is_listed(CONTAINERS, name) || above_packages.contains(folder))
     };
 
-    let (mut groups, mut to_open) = (Vec::new(), vec![Group { folder: "", files }]);
+    let mut groups = Vec::new();
+    let mut to_open = vec![Group { folder: "", files }];
     while let Some(parent) = to_open.pop() {
         for child in parent.children() {
             let opens = child.folder != parent.folder && is_container(child.folder);
@@ -122,7 +131,7 @@ impl<'a> Group<'a> {
         children.into_iter().map(|(folder, files)| Self { folder, files })
     }
 
-    fn makes_much(&self, uses: &Uses<'_>) -> bool {
+    fn uses_heavily(&self, uses: &Uses<'_>) -> bool {
         uses.lines * HEAVY_LINE_RATIO >= lines(&self.files) || uses.files * 2 >= self.files.len()
     }
 }
@@ -136,7 +145,7 @@ fn join<'a>(groups: &[Group<'a>], index: &Index<'a>) -> Vec<usize> {
     for (user, group) in groups.iter().enumerate() {
         let others =
             index.uses(&group.files).into_iter().filter(|&(used, _)| used != user && used < groups.len());
-        for (used, uses) in others.filter(|(_, uses)| group.makes_much(uses)) {
+        for (used, uses) in others.filter(|(_, uses)| group.uses_heavily(uses)) {
             much_used.insert((used, user), uses.names.len());
             users[used] += 1;
             libraries[user] += 1;
@@ -156,7 +165,7 @@ fn join<'a>(groups: &[Group<'a>], index: &Index<'a>) -> Vec<usize> {
 }
 
 /// The group that `files` use most, or else the one in whose folder they lie.
-fn home<'a>(files: &Files<'a>, groups: &[Group<'a>], index: &Index<'a>) -> Option<usize> {
+fn closest_group<'a>(files: &Files<'a>, groups: &[Group<'a>], index: &Index<'a>) -> Option<usize> {
     let used = index.uses(files).into_iter().filter(|&(group, _)| group < groups.len());
     used.max_by_key(|(_, uses)| uses.lines).map(|(group, _)| group).or_else(|| {
         let path = &files.first()?.diff.path;

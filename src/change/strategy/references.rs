@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::identifiers;
+use crate::change::context::identifiers;
 use crate::change::{Change, Selection};
 use crate::domain::Side;
 
@@ -25,14 +25,14 @@ impl<'a> Index<'a> {
     where
         'a: 's,
     {
-        let mut homes = HashMap::new();
+        let mut defining_groups = HashMap::new();
         for (group, files) in groups.enumerate() {
-            for name in files.iter().flat_map(|file| offered(change, file)) {
-                let home = homes.entry(name).or_insert(Some(group));
-                *home = home.filter(|&home| home == group);
+            for name in files.iter().flat_map(|file| exported_names(change, file)) {
+                let defining_group = defining_groups.entry(name).or_insert(Some(group));
+                *defining_group = defining_group.filter(|&defining_group| defining_group == group);
             }
         }
-        Self(homes)
+        Self(defining_groups)
     }
 
     /// By the group that is used, which may be the files' own.
@@ -43,8 +43,8 @@ impl<'a> Index<'a> {
             for (number, line) in file.diff.lines().enumerate() {
                 for name in identifiers(&line.text) {
                     let Some(&Some(group)) = self.0.get(name) else { continue };
-                    let (uses, last_line) =
-                        (uses.entry(group).or_default(), last_lines.insert(group, number));
+                    let uses = uses.entry(group).or_default();
+                    let last_line = last_lines.insert(group, number);
                     uses.names.insert(name);
                     uses.lines += usize::from(last_line != Some(number));
                     uses.files += usize::from(last_line.is_none());
@@ -57,7 +57,7 @@ impl<'a> Index<'a> {
 
 /// The names by which other files can refer to this one: its stem, its functions and its types. Members
 /// are left out, since without types `close` could be anyone's.
-fn offered<'a>(change: &'a Change, file: &Selection<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+fn exported_names<'a>(change: &'a Change, file: &Selection<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
     let analysis = &change.analyses[file.file];
     let definitions = [Side::Old, Side::New].into_iter().flat_map(|side| &analysis.outline(side).definitions);
     definitions

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
-use super::identifiers;
+use crate::change::context::identifiers;
 use crate::change::purpose::{self, Purpose};
 use crate::change::{Change, Selection};
 use crate::domain::ItemId;
@@ -22,7 +22,7 @@ enum Risk {
     Documentation,
 }
 
-static TELLING_WORDS: LazyLock<HashMap<&str, Risk>> = LazyLock::new(|| {
+static RISK_KEYWORDS: LazyLock<HashMap<&str, Risk>> = LazyLock::new(|| {
     [
         (
             Risk::Authentication,
@@ -48,7 +48,7 @@ static TELLING_WORDS: LazyLock<HashMap<&str, Risk>> = LazyLock::new(|| {
     .collect()
 });
 
-/// One word in a path is telling. In code, one may be chance.
+/// One keyword in a path is enough. In code, a single one may be a coincidence.
 const MIN_WORDS_IN_CODE: usize = 2;
 
 impl Change {
@@ -77,7 +77,7 @@ fn highest<'a>(texts: impl Iterator<Item = &'a str>, min_words: usize) -> Risk {
     let mut seen: BTreeMap<Risk, HashSet<&str>> = BTreeMap::new();
     for word in texts.flat_map(identifiers).collect::<HashSet<_>>().into_iter().flat_map(words) {
         let singular = word.strip_suffix('s').unwrap_or(&word);
-        if let Some((word, &risk)) = TELLING_WORDS.get_key_value(singular) {
+        if let Some((word, &risk)) = RISK_KEYWORDS.get_key_value(singular) {
             seen.entry(risk).or_default().insert(word);
         }
     }

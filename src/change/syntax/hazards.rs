@@ -1,4 +1,4 @@
-//! Keeps text from the grammars that would make them abort the process.
+//! Rejects or masks text that would make a grammar abort the process.
 //!
 //! A grammar's scanner saves its state in 1,024 bytes. Python's overruns them at several hundred levels of
 //! indentation, and Ruby's with here-documents that are many, deeply nested or long in name.
@@ -12,7 +12,7 @@ use super::Language;
 const MAX_PYTHON_DEPTHS: usize = 300;
 
 /// What to parse in place of `text`, with every line and offset where it was. `None` if nothing is safe.
-pub fn defused(language: Language, text: &str) -> Option<Cow<'_, [u8]>> {
+pub fn safe_input(language: Language, text: &str) -> Option<Cow<'_, [u8]>> {
     match language {
         Language::Python if indentation_depths(text) > MAX_PYTHON_DEPTHS => None,
         Language::Ruby if text.contains("<<") => Some(without_here_documents(text).into()),
@@ -47,7 +47,10 @@ fn without_here_documents(text: &str) -> Vec<u8> {
         let mut plain = line.as_bytes().to_vec();
         for at in 0..plain.len() {
             let Some((width, name)) = opener(&line.as_bytes()[at..]) else { continue };
-            let rows = rows_by_text.get(name).filter(|_| !is_comment).map_or(&[][..], Vec::as_slice);
+            let rows = match rows_by_text.get(name) {
+                Some(rows) if !is_comment => rows.as_slice(),
+                _ => &[],
+            };
             if let Some(last) = rows.get(rows.partition_point(|&it| it < blank_until)) {
                 plain[at..at + width].fill(b' ');
                 blank_until = last + 1;

@@ -2,11 +2,12 @@
 
 use std::sync::OnceLock;
 
+use strum::EnumCount;
 use tree_sitter::Query;
 
 use crate::domain::RepoPath;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount)]
 pub enum Language {
     Rust,
     Python,
@@ -29,8 +30,6 @@ macro_rules! queries {
 }
 
 impl Language {
-    const COUNT: usize = Self::Php as usize + 1;
-
     /// By the file's extension, or for a script without one by its `#!` line.
     pub fn of(path: &RepoPath, text: &str) -> Option<Self> {
         let Some(extension) = path.extension() else {
@@ -64,7 +63,7 @@ impl Language {
             })
     }
 
-    /// What stands between an owner's name and its member's.
+    /// What is between an owner's name and its member's.
     pub(super) fn separator(self) -> &'static str {
         if matches!(self, Self::Rust | Self::C | Self::Cpp | Self::Php) { "::" } else { "." }
     }

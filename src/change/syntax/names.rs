@@ -7,7 +7,7 @@ use crate::domain::text::{one_line, prefix, shorten};
 const MAX_BYTES: usize = 100;
 
 /// The node that holds the name itself.
-pub fn core(mut node: Node<'_>) -> Node<'_> {
+pub fn name_node(mut node: Node<'_>) -> Node<'_> {
     loop {
         let inner = match node.kind() {
             "generic_type" | "reference_type" | "pointer_type" | "parenthesized_type" | "type" => {
@@ -28,7 +28,7 @@ pub fn core(mut node: Node<'_>) -> Node<'_> {
 }
 
 /// `written` on one short line, without quotes and type arguments.
-pub fn tidy(written: &str) -> String {
+pub fn normalize(written: &str) -> String {
     let written = prefix(written, 10 * MAX_BYTES).trim_matches(['"', '\'']).trim_start_matches(':');
     let (qualified, operator) = written.split_at(written.find("operator").unwrap_or(written.len()));
     // A conversion operator's name comes with its empty parameter list, but `operator()` is a name.

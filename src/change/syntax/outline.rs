@@ -1,11 +1,11 @@
-//! The definitions in a file: their owners, their extent, and which of them syntax errors leave sound.
+//! The definitions in a file: their owners and line ranges, as far as syntax errors leave them reliable.
 
 use std::cmp::Reverse;
 
 use tree_sitter::Node;
 
 use super::Source;
-use super::query::{Found, Prefaces, Role};
+use super::query::{Annotations, Capture, Role};
 use crate::domain::{ItemKind, LineRange};
 
 /// What lies inside more owners counts as part of the definition around it.
@@ -19,7 +19,7 @@ pub struct Definition {
     pub kind: ItemKind,
     /// With its decorators, attributes and the comment above it.
     pub lines: LineRange,
-    /// The line on which its name stands.
+    /// The line on which its name is.
     pub heading: u32,
     /// Nothing but a namespace owns it.
     pub is_top_level: bool,
@@ -59,12 +59,12 @@ impl Outline {
 
 impl Source<'_> {
     pub fn outline(&self) -> Outline {
-        let Some((mut found, prefaces)) = self.run_query() else {
+        let Some((mut found, annotations)) = self.run_query() else {
             return Outline { definitions: Vec::new(), is_partial: true };
         };
         self.walk(|node| {
             if node.is_error() {
-                found.push(Found { node, role: Role::Unparsed, name: String::new(), heading: 0 });
+                found.push(Capture { node, role: Role::Unparsed, name: String::new(), heading: 0 });
             }
             node.has_error()
         });
@@ -73,19 +73,20 @@ impl Source<'_> {
         found.dedup_by_key(|it| it.node.id());
 
         let mut definitions: Vec<Definition> = Vec::new();
-        let mut owners: Vec<&Found<'_>> = Vec::new();
+        let mut owners: Vec<&Capture<'_>> = Vec::new();
         let (mut unsound_until, mut sound_until) = (0, 0);
         let mut previous_row = None;
         for it in &found {
             let start = it.node.start_byte();
             owners.retain(|owner| start < owner.node.end_byte());
-            let (end, is_unindented) = (it.node.end_byte(), self.indent_of(it.node) == 0);
+            let end = it.node.end_byte();
+            let is_unindented = self.indent_of(it.node) == 0;
             // Recovery from an error loses owners, but what is not indented had none.
             let is_lost = start < unsound_until && end > sound_until && !is_unindented;
             if is_lost || owners.len() >= MAX_OWNERS {
                 continue;
             }
-            if it.role == Role::Unparsed || !self.has_sure_end(it.node) {
+            if it.role == Role::Unparsed || !self.has_reliable_end(it.node) {
                 (unsound_until, sound_until) = (unsound_until.max(end), 0);
                 continue;
             }
@@ -99,7 +100,7 @@ impl Source<'_> {
             if let Role::Defines(kind) = it.role {
                 let row = it.node.start_position().row;
                 let is_first_on_line = previous_row.replace(row) != Some(row);
-                let first_row = if is_first_on_line { self.first_row(it.node, &prefaces) } else { row };
+                let first_row = if is_first_on_line { self.first_row(it.node, &annotations) } else { row };
                 let is_method = kind == ItemKind::Function && is_member(&owners, it);
                 let kind = if is_method { ItemKind::Method } else { kind };
                 definitions.push(Definition {
@@ -117,7 +118,7 @@ impl Source<'_> {
     }
 
     /// A name that is too long loses its outermost owners, so that it still ends in its own name.
-    fn qualified_name(&self, owners: &[&Found<'_>], found: &Found<'_>) -> String {
+    fn qualified_name(&self, owners: &[&Capture<'_>], found: &Capture<'_>) -> String {
         let mut name = found.name.clone();
         for owner in owners.iter().rev() {
             if name.len() + owner.name.len() > MAX_NAME_BYTES {
@@ -128,9 +129,9 @@ impl Source<'_> {
         name
     }
 
-    /// Recovery from a syntax error can end a definition too early or too late. Its end is still believed
-    /// if it is the first closing line as far indented as its start, which keeps code that only has odd macros.
-    fn has_sure_end(&self, node: Node<'_>) -> bool {
+    /// Error recovery can end a definition too early or too late. The end is still trusted if it is the first closing
+    /// line with the same indentation as the start, so that code with unusual macros keeps its definitions.
+    fn has_reliable_end(&self, node: Node<'_>) -> bool {
         if !node.has_error() {
             return true;
         }
@@ -151,30 +152,31 @@ impl Source<'_> {
         line.len() - line.trim_start_matches([' ', '\t']).len()
     }
 
-    /// Climbs over the attributes above a definition, and over comments that no blank line sets apart.
-    fn first_row(&self, node: Node<'_>, prefaces: &Prefaces<'_>) -> usize {
-        let (mut row, mut offset) = (node.start_position().row, line_start(node));
+    /// Includes the attributes above a definition, and comments that no blank line separates from it.
+    fn first_row(&self, node: Node<'_>, annotations: &Annotations<'_>) -> usize {
+        let mut row = node.start_position().row;
+        let mut offset = line_start(node);
         loop {
             let end = self.text.get(..offset).unwrap_or_default().trim_end().len();
-            let Some(preface) = prefaces.get(&end).filter(|it| it.node.start_byte() < offset) else {
+            let Some(annotation) = annotations.get(&end).filter(|it| it.node.start_byte() < offset) else {
                 return row;
             };
-            let is_adjacent = last_row(preface.node) + 1 >= row;
-            if !is_adjacent && !preface.is_attribute {
+            let is_adjacent = last_row(annotation.node) + 1 >= row;
+            if !is_adjacent && !annotation.is_attribute {
                 return row;
             }
-            offset = preface.node.start_byte();
+            offset = annotation.node.start_byte();
             match self.indent_before(offset) {
                 // A comment that is indented further is the last line of the body above.
                 Some(indent) if indent.len() > node.start_position().column => return row,
-                Some(_) => row = preface.node.start_position().row,
+                Some(_) => row = annotation.node.start_position().row,
                 None => {}
             }
         }
     }
 }
 
-fn is_member(owners: &[&Found<'_>], found: &Found<'_>) -> bool {
+fn is_member(owners: &[&Capture<'_>], found: &Capture<'_>) -> bool {
     let in_owner = owners.last().is_some_and(|owner| {
         matches!(owner.role, Role::Members | Role::Defines(ItemKind::Class | ItemKind::Type))
     });
@@ -189,7 +191,7 @@ fn line_start(node: Node<'_>) -> usize {
     node.start_byte().saturating_sub(node.start_position().column)
 }
 
-/// Some nodes take in the newline that ends them.
+/// Some nodes include the newline that ends them.
 fn last_row(node: Node<'_>) -> usize {
     let (start, end) = (node.start_position(), node.end_position());
     if end.column == 0 && end.row > start.row { end.row - 1 } else { end.row }

@@ -25,7 +25,7 @@ pub enum Role {
     Unparsed,
 }
 
-pub struct Found<'tree> {
+pub struct Capture<'tree> {
     pub node: Node<'tree>,
     pub role: Role,
     pub name: String,
@@ -33,18 +33,19 @@ pub struct Found<'tree> {
 }
 
 /// A comment or an attribute.
-pub struct Preface<'tree> {
+pub struct Annotation<'tree> {
     pub node: Node<'tree>,
     pub is_attribute: bool,
 }
 
 /// Keyed by the offset at which their text ends.
-pub type Prefaces<'tree> = HashMap<usize, Preface<'tree>>;
+pub type Annotations<'tree> = HashMap<usize, Annotation<'tree>>;
 
 impl Source<'_> {
     /// `None` if it takes too long.
-    pub(super) fn run_query(&self) -> Option<(Vec<Found<'_>>, Prefaces<'_>)> {
-        let (mut found, mut prefaces) = (Vec::new(), Prefaces::new());
+    pub(super) fn run_query(&self) -> Option<(Vec<Capture<'_>>, Annotations<'_>)> {
+        let mut found = Vec::new();
+        let mut annotations = Annotations::new();
         let query = self.language.query()?;
         let mut cursor = QueryCursor::new();
         cursor.set_max_start_depth(Some(MAX_TREE_DEPTH));
@@ -55,7 +56,9 @@ impl Source<'_> {
         let mut matches =
             cursor.matches_with_options(query, self.tree.root_node(), self.text.as_bytes(), options);
         while let Some(matched) = matches.next() {
-            let (mut subject, mut owner, mut name) = (None, None, None::<(Node<'_>, usize)>);
+            let mut subject = None;
+            let mut owner = None;
+            let mut name = None::<(Node<'_>, usize)>;
             for capture in matched.captures() {
                 let node = capture.node;
                 match query.capture_names()[capture.index as usize] {
@@ -65,26 +68,26 @@ impl Source<'_> {
                     "type" => subject = Some((node, Role::Defines(ItemKind::Type))),
                     "members" => subject = Some((node, Role::Members)),
                     "namespace" => subject = Some((node, Role::Namespace)),
-                    "owner" => owner = Some(names::tidy(self.text_of(names::core(node)))),
+                    "owner" => owner = Some(names::normalize(self.text_of(names::name_node(node)))),
                     // A name may take several captures, as `operator +` does.
                     "name" => {
-                        let part = names::core(node);
+                        let part = names::name_node(node);
                         name = Some((name.map_or(part, |(first, _)| first), part.end_byte()));
                     }
                     label @ ("attribute" | "comment") => {
                         let end = node.start_byte() + self.text_of(node).trim_end().len();
-                        prefaces.insert(end, Preface { node, is_attribute: label == "attribute" });
+                        annotations.insert(end, Annotation { node, is_attribute: label == "attribute" });
                     }
                     _ => {}
                 }
             }
             if let (Some((node, role)), Some((first, end))) = (subject, name) {
-                let own = names::tidy(self.text.get(first.start_byte()..end).unwrap_or_default());
+                let own = names::normalize(self.text.get(first.start_byte()..end).unwrap_or_default());
                 let role = if own.is_empty() { Role::Unparsed } else { role };
                 let name = owner.into_iter().chain([own]).collect::<Vec<_>>().join(self.language.separator());
-                found.push(Found { node, role, name, heading: first.start_position().row as u32 + 1 });
+                found.push(Capture { node, role, name, heading: first.start_position().row as u32 + 1 });
             }
         }
-        (!budget.is_spent()).then_some((found, prefaces))
+        (!budget.is_spent()).then_some((found, annotations))
     }
 }

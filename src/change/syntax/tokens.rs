@@ -25,7 +25,9 @@ impl<'a> Source<'a> {
             return None;
         }
         let mut lines = vec![Vec::new(); self.text.split('\n').count()];
-        let (mut opens, mut end, mut end_row) = (0, 0, 0);
+        let mut opens = 0;
+        let mut end = 0;
+        let mut end_row = 0;
         self.walk(|node| {
             let is_comment = node.kind().contains("comment");
             opens += u32::from(!is_comment && node != root);
@@ -34,12 +36,13 @@ impl<'a> Source<'a> {
             }
             // Text that the grammar hides has no node of its own.
             push_words(&mut lines, end_row, self.text.get(end..node.start_byte()).unwrap_or_default());
-            let (row, text) = (node.start_position().row, self.text_of(node));
+            let row = node.start_position().row;
+            let text = self.text_of(node);
             if is_comment {
                 push_words(&mut lines, row, text);
             } else if is_verbatim(node) || node.is_named() || !text.trim().is_empty() {
-                let indent =
-                    self.indent_before(node.start_byte()).filter(|_| self.language == Language::Python);
+                let is_python = self.language == Language::Python;
+                let indent = if is_python { self.indent_before(node.start_byte()) } else { None };
                 let opens = std::mem::take(&mut opens);
                 let mut indent = indent.map(|text| Token { text, opens });
                 for (line, text) in lines.iter_mut().skip(row).zip(text.split_inclusive('\n')) {

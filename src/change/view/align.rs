@@ -33,7 +33,9 @@ pub fn align<T: Copy, K: Eq + Hash>(
     let old_ids: Vec<usize> = old.iter().map(&mut id_of).collect();
     let new_ids: Vec<usize> = new.iter().map(&mut id_of).collect();
 
-    let (mut steps, mut next_old, mut next_new) = (Vec::new(), 0, 0);
+    let mut steps = Vec::new();
+    let mut next_old = 0;
+    let mut next_new = 0;
     for (in_old, in_new) in matches(&old_ids, &new_ids, ids.len(), deadline) {
         if in_old >= next_old && in_new >= next_new && old_ids[in_old] == new_ids[in_new] {
             steps.extend(old[next_old..in_old].iter().copied().map(Step::Old));

@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use super::align::{Step, align};
+use super::file_view::without_cr;
 use super::line::{near_changes, renumber, runs, with_sign};
-use super::{ShownLine, Sign, View, without_cr};
+use super::{ShownLine, Sign, View};
 use crate::domain::text::count;
 use crate::domain::{Encoding, FileDiff, LineKind};
 
@@ -12,7 +13,8 @@ use crate::domain::{Encoding, FileDiff, LineKind};
 const MAX_SHOWN_LINES: usize = 10;
 const CONTEXT_LINES: usize = 3;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
 enum Ending {
     Lf,
     Crlf,
@@ -69,7 +71,7 @@ pub fn summarise(view: &mut View, file: &FileDiff, deadline: Instant) {
         for line in &mut lines {
             line.text = text(line, ending).to_owned();
         }
-        view.abridge(&lines, summary);
+        view.replace_lines(&lines, summary);
     }
     view.notes.push(if is_all { "no other text changed" } else { "all other edits are shown" }.to_owned());
 }
@@ -109,10 +111,7 @@ impl Ending {
     }
 
     fn change(self) -> String {
-        let change = match self {
-            Self::Lf => "CRLF to LF",
-            Self::Crlf => "LF to CRLF",
-        };
-        format!("line ending changed from {change}")
+        let old = if self == Self::Lf { Self::Crlf } else { Self::Lf };
+        format!("line ending changed from {old} to {self}")
     }
 }

@@ -16,7 +16,8 @@ const SAMPLE_LINE_BYTES: usize = 200;
 pub fn summarise<'a>(views: impl Iterator<Item = &'a mut View>) {
     let mut views: Vec<_> = views.collect();
     views.sort_by_cached_key(|view| view.size());
-    let (mut room, mut sampled) = (MAX_TOTAL_BYTES, 0);
+    let mut room = MAX_TOTAL_BYTES;
+    let mut sampled = 0;
     for view in views {
         let size = view.size();
         if size <= MAX_FILE_BYTES.min(room) {
@@ -27,10 +28,10 @@ pub fn summarise<'a>(views: impl Iterator<Item = &'a mut View>) {
         let summary = format!("{} of data", totals(&lines));
         if sampled < MAX_SAMPLED_FILES {
             let sample = sample(&lines);
-            view.abridge(&sample, format!("{summary}, except for a sample"));
+            view.replace_lines(&sample, format!("{summary}, except for a sample"));
             sampled += 1;
         } else {
-            view.abridge(&[], summary);
+            view.replace_lines(&[], summary);
         }
     }
 }

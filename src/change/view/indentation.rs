@@ -32,11 +32,11 @@ fn merge(run: &[ShownLine], deadline: Instant) -> Vec<ShownLine> {
     }
     let steps = align(&old, &new, |line| (split(line).1, line.unterminated), deadline);
     // In a rewrite, brackets and blank lines match by chance.
-    let is_telling = |step: &Step<&ShownLine>| match step {
+    let is_reindented_code = |step: &Step<&ShownLine>| match step {
         Step::Both(old, new) => old.text != new.text && new.text.contains(char::is_alphanumeric),
         Step::Old(_) | Step::New(_) => false,
     };
-    if !steps.iter().any(is_telling) {
+    if !steps.iter().any(is_reindented_code) {
         return run.to_vec();
     }
     let mut lines = Vec::new();

@@ -18,7 +18,7 @@ struct Edit {
     new: Range<usize>,
 }
 
-pub fn narrow(view: &mut View, deadline: Instant) {
+pub fn keep_changed_parts(view: &mut View, deadline: Instant) {
     if view.size() <= MAX_FILE_BYTES || view.lines().all(|line| line.text.len() <= MAX_LINE_BYTES) {
         return;
     }
@@ -40,7 +40,7 @@ pub fn narrow(view: &mut View, deadline: Instant) {
     }
     let bytes: usize = lines.iter().map(|line| line.text.len()).sum();
     if lines.iter().any(|line| line.is_partial) && bytes < view.size() / 2 {
-        view.abridge(&lines, "the unchanged parts of very long lines".to_owned());
+        view.replace_lines(&lines, "the unchanged parts of very long lines".to_owned());
     }
 }
 

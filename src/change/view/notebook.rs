@@ -72,7 +72,7 @@ pub fn summarise(view: &mut View, file: &FileDiff, deadline: Instant) -> bool {
     };
     lines.extend(data::sample(&outputs));
     lines.iter_mut().for_each(|line| line.owner = Some(0));
-    view.abridge(&lines, summary);
+    view.replace_lines(&lines, summary);
     view.notes.push(note.to_owned());
     true
 }
@@ -108,7 +108,9 @@ fn pieces(text: &str) -> Option<Vec<Piece<'_>>> {
     outputs.push(text.len()..text.len());
 
     let lines: Vec<_> = text.split('\n').map(str::trim_ascii).collect();
-    let (mut pieces, mut start, mut lines_above) = (Vec::new(), 0, 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut lines_above = 0;
     for output in outputs {
         for part in text.get(start..output.start)?.split_inclusive('\n') {
             let length = part.trim_ascii().len();
@@ -138,7 +140,7 @@ fn outputs(text: &str) -> Option<Vec<Range<usize>>> {
     Some(outputs)
 }
 
-/// Where a value that was borrowed from `text` stands in it, with its name and its comma.
+/// Where a value that was borrowed from `text` is in it, with its name and its comma.
 fn span(text: &str, name: &str, value: &RawValue) -> Option<Range<usize>> {
     let start = value.get().as_ptr().addr().checked_sub(text.as_ptr().addr())?;
     let end = start + value.get().len();

@@ -1,4 +1,4 @@
-//! Who may review whose work.
+//! Chooses cross-reviewers whose model family differs from the implementer's.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,8 @@ pub struct Implementer {
 }
 
 impl Implementer {
-    /// The credits add to what is `stated`, so they can only narrow the choice of a reviewer.
+    /// Families from commit authors and trailers are added to the `stated` one, so they can only rule out more
+    /// reviewers.
     pub fn of_change(stated: Option<String>, credits: &[String]) -> Self {
         Self { families: family::credited(credits).into_iter().chain(stated).collect(), model: None }
     }
@@ -24,37 +25,40 @@ impl Implementer {
     }
 
     /// A model of no known family may be of the implementer's.
-    fn admits(&self, reviewer: &Spec) -> bool {
+    fn allows_reviewer(&self, reviewer: &Spec) -> bool {
         let theirs = families(reviewer);
         let is_same = self.model.as_ref().is_some_and(|model| model.eq_ignore_ascii_case(&reviewer.model));
         self.families.is_empty() || !theirs.is_empty() && theirs.is_disjoint(&self.families) && !is_same
     }
 }
 
-/// No label makes a model a stranger to the family that its name tells.
+/// Both the configured family and the one that the model's name implies, so that a setting cannot hide the real family.
 fn families(spec: &Spec) -> BTreeSet<String> {
     spec.family.iter().cloned().chain(family::of_model(&spec.model).map(str::to_owned)).collect()
 }
 
-/// The models in the order in which they are tried, each cast as the cross-reviewer, or why there is none.
+/// The models that may cross-review, in the order in which they are tried, or the reason why there is none.
 pub async fn reviewers(models: &Models, implementer: &Implementer) -> Result<Vec<Models>, String> {
-    if let Some(model) = implementer.model.as_ref().filter(|_| implementer.families.is_empty()) {
+    if implementer.families.is_empty()
+        && let Some(model) = &implementer.model
+    {
         return Err(format!(
             "the family of {model} is unknown, so no model is known to be of another; set its `family`"
         ));
     }
-    let (mut able, mut obstacle) = (Vec::new(), None);
+    let mut available = Vec::new();
+    let mut last_error = None;
     for choice in models.choices(Stage::CrossReviewer) {
         let model = choice.for_stage(Stage::CrossReviewer);
-        if implementer.admits(model.spec()) {
+        if implementer.allows_reviewer(model.spec()) {
             match model.check().await {
-                Ok(()) => able.push(choice),
-                Err(why) => obstacle = Some(why),
+                Ok(()) => available.push(choice),
+                Err(why) => last_error = Some(why),
             }
         }
     }
     let families = Vec::from_iter(implementer.families.iter().cloned()).join(" or ");
     let none =
         || format!("no second model family is configured, other than {families}; add one under [models]");
-    if able.is_empty() { Err(obstacle.unwrap_or_else(none)) } else { Ok(able) }
+    if available.is_empty() { Err(last_error.unwrap_or_else(none)) } else { Ok(available) }
 }

@@ -1,13 +1,14 @@
-//! The briefing that all requests of a round start with, and the division of a change into rounds that fit.
+//! A briefing is the shared start of a prompt: guidance, description, discussion and diff. A change that is too large
+//! for one briefing is split into rounds.
 
-mod background;
+mod related_code;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::context;
 
-pub use background::Background;
+pub use related_code::RelatedCode;
 
 use super::discussion;
 use super::guidance::Guidance;
@@ -19,13 +20,13 @@ use crate::domain::{Context, Group, Item, ItemId, RepoPath};
 
 /// A portion cannot be split below this.
 const MIN_PORTION: usize = 1024;
-/// What surrounds the diff gets a quarter of the room, and never more than this.
+/// The sections other than the diff get a quarter of the available bytes, and never more than this.
 const MAX_SURROUNDINGS: usize = 120_000;
-/// What earlier stages pass to an assignment gets an eighth of the room, and never more than this.
-const MAX_HANDOVER: usize = 48_000;
+/// The sweeps' output and the known findings get an eighth of the available bytes, and never more than this.
+const MAX_SWEEP_OUTPUT: usize = 48_000;
 /// A longer description is mostly a log of commits.
 const MAX_DESCRIPTION: usize = 12_000;
-/// Each sweep of a large change pays for the list of the files that it is not shown.
+/// The list of other files is repeated in every sweep, so it is kept short.
 const MAX_OTHER_FILES: usize = 100;
 
 /// A part of the change, with the briefing that shows it.
@@ -33,39 +34,40 @@ const MAX_OTHER_FILES: usize = 100;
 pub struct Round {
     pub portion: Portion,
     pub briefing: Arc<str>,
-    /// Names the code shown, so that a stored step still counts after the discussion has moved on.
+    /// A digest of the code shown. It leaves out the discussion, so that a new comment does not invalidate a
+    /// checkpoint.
     pub id: String,
     /// Such as " (part 2 of 5)"; empty when it is the only round.
     pub suffix: String,
-    pub fit: Fit,
+    pub limits: SizeLimits,
 }
 
-/// The space that a round is cut to, in bytes.
+/// The size limits of a round, in bytes.
 #[derive(Clone, Copy)]
-pub struct Fit {
+pub struct SizeLimits {
     /// For the briefing and an assignment together.
     pub room: usize,
-    /// The longest assignment, without what earlier stages pass to it.
+    /// The size of the longest assignment, without the sweeps' output.
     pub assignment: usize,
     pub max_portion: usize,
     /// Whether sweeps read the round before its reviewers do.
     pub is_swept: bool,
 }
 
-impl Fit {
-    pub fn handover(self) -> usize {
-        (self.room / 8).min(MAX_HANDOVER)
+impl SizeLimits {
+    pub fn sweep_output_bytes(self) -> usize {
+        (self.room / 8).min(MAX_SWEEP_OUTPUT)
     }
 
-    /// The part of that which lists the findings on record.
-    pub fn known(self) -> usize {
-        self.handover() / 3
+    /// The part of `sweep_output_bytes` that lists known findings.
+    pub fn known_findings_bytes(self) -> usize {
+        self.sweep_output_bytes() / 3
     }
 }
 
-/// What a briefing says about its own portion.
+/// The sections of a briefing that depend on its portion.
 #[derive(Default)]
-struct Shown {
+struct PortionText {
     manifest: String,
     diff: String,
     code: String,
@@ -73,13 +75,14 @@ struct Shown {
     indirect_changes: String,
 }
 
-pub struct Briefer {
+pub struct BriefingBuilder {
     change: Arc<Change>,
     guidance: Guidance,
     language: Option<String>,
-    background: Background,
-    /// Description, linked issues and CI, as the briefing shows them.
-    words: [String; 3],
+    related_code: RelatedCode,
+    description: String,
+    linked_issues: String,
+    ci_results: String,
     context: Context,
     /// Each changed file's path, its number of items and its line in a list. Every round needs them all.
     files: Vec<(RepoPath, usize, String)>,
@@ -87,35 +90,33 @@ pub struct Briefer {
     shortened: Mutex<BTreeSet<&'static str>>,
 }
 
-impl Briefer {
+impl BriefingBuilder {
     pub fn new(
         change: Arc<Change>,
         guidance: Guidance,
         language: Option<String>,
         context: &Context,
-        background: Background,
+        related_code: RelatedCode,
     ) -> Self {
         let issues = context.linked_issues.iter().map(|issue| {
             format!("Issue {}: {}\n{}", issue.number, one_line(&issue.title), quote_lines(&issue.body))
         });
         let ci = context.ci.iter().map(|job| {
-            let summary = job
-                .summary
-                .as_deref()
-                .map(|summary| quote_lines(&shorten(summary, 1000)))
-                .unwrap_or_default();
-            format!("Job {}: {}\n{summary}", one_line(&job.name), one_line(&job.state))
+            let summary = job.summary.as_deref().map(|summary| quote_lines(&shorten(summary, 1000)));
+            format!("Job {}: {}\n{}", one_line(&job.name), one_line(&job.state), summary.unwrap_or_default())
         });
         let description = quote_lines(&format!("{}\n\n{}", context.title, context.description));
-        let words = [description, issues.collect(), ci.collect()];
+
         let listed = |(path, items): (&RepoPath, usize)| (path.clone(), items, format!("- {path}\n"));
         let files = count_by_path(change.manifest().items.iter()).into_iter().map(listed).collect();
         Self {
             change,
             guidance,
             language,
-            background,
-            words,
+            related_code,
+            description,
+            linked_issues: issues.collect(),
+            ci_results: ci.collect(),
             context: context.clone(),
             files,
             overview_sizes: Mutex::default(),
@@ -124,21 +125,22 @@ impl Briefer {
     }
 
     /// The rounds that together show every changed line of `portion`.
-    pub fn rounds(&self, portion: &Portion, fit: Fit, suffix: &str) -> Vec<Round> {
-        let around =
-            self.overview_size(fit.room) + prompts::BRIEFING.size() + self.indirect_changes(fit.room).len();
-        let left = fit.room.saturating_sub(around + fit.assignment + fit.handover());
-        let portions = portion.split(left.min(fit.max_portion).max(MIN_PORTION));
+    pub fn rounds(&self, portion: &Portion, limits: SizeLimits, suffix: &str) -> Vec<Round> {
+        let overhead = self.overview_size(limits.room)
+            + prompts::BRIEFING.size()
+            + self.indirect_changes(limits.room).len();
+        let left = limits.room.saturating_sub(overhead + limits.assignment + limits.sweep_output_bytes());
+        let portions = portion.split(left.min(limits.max_portion).max(MIN_PORTION));
         let total = portions.len();
         let round = |(index, portion): (usize, Portion)| {
-            let shown = self.show(&portion, left, fit);
+            let shown = self.portion_text(&portion, left, limits);
             let part = if total > 1 { format!(" (part {} of {total})", index + 1) } else { String::new() };
             Round {
                 id: digest([&shown.manifest, &shown.diff, &shown.code, &shown.indirect_changes]),
-                briefing: self.write(Some(&portion), &shown, fit.room),
+                briefing: self.write(Some(&portion), &shown, limits.room),
                 suffix: format!("{suffix}{part}"),
                 portion,
-                fit,
+                limits,
             }
         };
         portions.into_iter().enumerate().map(round).collect()
@@ -151,22 +153,22 @@ impl Briefer {
         }
         let portions = self.change.sweeps(&round.portion);
         let suffix = |number| format!("{} (sweep {number} of {})", round.suffix, portions.len());
-        (1..).zip(&portions).flat_map(|(number, it)| self.rounds(it, round.fit, &suffix(number))).collect()
+        (1..).zip(&portions).flat_map(|(number, it)| self.rounds(it, round.limits, &suffix(number))).collect()
     }
 
-    /// The same code in smaller rounds, after a provider found `round` too long. Nothing if it cannot shrink.
+    /// The same code in smaller rounds, after a provider found `round` too long. `None` if it cannot shrink.
     pub fn halve(&self, round: &Round) -> Option<Vec<Round>> {
-        let room = round.fit.room.min(2 * round.briefing.len() + 2 * round.fit.assignment) / 2;
-        let fit = Fit { room, max_portion: round.portion.size() * 2 / 3, ..round.fit };
-        (room >= 2 * MIN_PORTION).then(|| self.rounds(&round.portion, fit, &round.suffix))
+        let room = round.limits.room.min(2 * round.briefing.len() + 2 * round.limits.assignment) / 2;
+        let limits = SizeLimits { room, max_portion: round.portion.size() * 2 / 3, ..round.limits };
+        (room >= 2 * MIN_PORTION).then(|| self.rounds(&round.portion, limits, &round.suffix))
     }
 
     /// A briefing with no diff, for roles that fetch what they need.
     pub fn overview(&self, room: usize) -> Arc<str> {
-        self.write(None, &Shown::default(), room)
+        self.write(None, &PortionText::default(), room)
     }
 
-    /// The most that surrounds any diff. It is cached, since it takes a pass over all files and each sweep needs it.
+    /// An upper bound on the sections other than the diff. Cached, since it visits all files and each sweep needs it.
     fn overview_size(&self, room: usize) -> usize {
         let mut sizes = self.overview_sizes.lock().unwrap_or_else(PoisonError::into_inner);
         *sizes.entry(room).or_insert_with(|| self.overview(room).len())
@@ -182,27 +184,28 @@ impl Briefer {
 
     /// All of it fits in `max_bytes`. A large portion comes without the code around it, since its
     /// sweeps are shown that.
-    fn show(&self, portion: &Portion, max_bytes: usize, fit: Fit) -> Shown {
-        let (manifest, diff) = (self.manifest(portion.items()), portion.diff());
+    fn portion_text(&self, portion: &Portion, max_bytes: usize, limits: SizeLimits) -> PortionText {
+        let manifest = self.manifest(portion.items());
+        let diff = portion.diff();
         let spare = max_bytes.saturating_sub(manifest.len() + diff.len());
-        let uses = self.background.uses(&self.change, portion, spare / 2);
+        let uses = self.related_code.uses(&self.change, portion, spare / 2);
         let spare = spare.saturating_sub(uses.len());
-        Shown {
+        PortionText {
             manifest,
             diff,
-            code: self.background.code(
+            code: self.related_code.code(
                 &self.change,
                 portion,
-                !fit.is_swept || fits_one_sweep(portion),
+                !limits.is_swept || fits_one_sweep(portion),
                 spare,
             ),
             uses,
-            indirect_changes: self.indirect_changes(fit.room),
+            indirect_changes: self.indirect_changes(limits.room),
         }
     }
 
     fn indirect_changes(&self, room: usize) -> String {
-        excerpt(&self.background.indirect_changes, room / 8)
+        excerpt(&self.related_code.indirect_changes, room / 8)
     }
 
     fn manifest(&self, ids: &[ItemId]) -> String {
@@ -213,14 +216,14 @@ impl Briefer {
         if packaging.is_empty() { code } else { format!("{code}CI and packaging:\n{packaging}") }
     }
 
-    fn write(&self, portion: Option<&Portion>, shown: &Shown, room: usize) -> Arc<str> {
+    fn write(&self, portion: Option<&Portion>, shown: &PortionText, room: usize) -> Arc<str> {
         let all_paths = || self.change.files().iter().map(|file| file.path.clone()).collect();
         let paths: Vec<RepoPath> = portion.map_or_else(all_paths, Portion::paths);
         let notes = self.guidance.for_paths(&paths);
         let others = self.other_files(portion);
         let excluded = self.change.manifest().excluded.iter();
         let excluded: String = excluded.map(|it| format!("- {} ({})\n", it.path, it.reason)).collect();
-        let [description, issues, ci] = &self.words;
+        let Self { description, linked_issues: issues, ci_results: ci, .. } = self;
         let discussion = discussion::render(&self.context, usize::MAX);
 
         let sizes = [
@@ -229,37 +232,37 @@ impl Briefer {
             issues.len(),
             discussion.len(),
             ci.len(),
+            others.len(),
+            excluded.len(),
         ];
-        let shares =
-            share(&[&sizes[..], &[others.len(), excluded.len()]].concat(), (room / 4).min(MAX_SURROUNDINGS));
+        let shares = divide_fairly(&sizes, (room / 4).min(MAX_SURROUNDINGS));
         let note_if_shortened = |name, text: &str, share: usize| {
             if text.len() > share && portion.is_some() {
                 self.shortened.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
             }
         };
-        let fit = |name, text: &str, share: usize| {
+        let shorten_part = |name, text: &str, share: usize| {
             note_if_shortened(name, text, share);
             excerpt(text, share)
         };
         note_if_shortened("the discussion", &discussion, shares[3]);
-        let note_shares = share(&notes.iter().map(|note| note.len()).collect::<Vec<_>>(), shares[0]);
-        let guidance: Vec<_> =
-            notes.iter().zip(note_shares).map(|(note, share)| fit("guidance", note, share)).collect();
+        let note_shares = divide_fairly(&notes.iter().map(|note| note.len()).collect::<Vec<_>>(), shares[0]);
+        let guidance = notes.iter().zip(note_shares).map(|(note, max)| shorten_part("guidance", note, max));
 
         let text = prompts::BRIEFING.fill(context! {
-            guidance => guidance.join("\n\n"),
+            guidance => Vec::from_iter(guidance).join("\n\n"),
             language => self.language.clone(),
-            description => fence(&fit("the description", description, shares[1])),
-            issues => fence(&fit("linked issues", issues, shares[2])),
+            description => fence(&shorten_part("the description", description, shares[1])),
+            issues => fence(&shorten_part("linked issues", issues, shares[2])),
             discussion => fence(&discussion::render(&self.context, shares[3])),
-            ci => fence(&fit("CI's results", ci, shares[4])),
+            ci => fence(&shorten_part("CI's results", ci, shares[4])),
             other_files => fence(&excerpt(&others, shares[5])),
             excluded => fence(&excerpt(&excluded, shares[6])),
             manifest => fence(&shown.manifest),
             diff => fence(&shown.diff),
             code => fence(&shown.code),
             uses => fence(&shown.uses),
-            later_push => self.background.is_later_push,
+            later_push => self.related_code.is_later_push,
             indirect => fence(&shown.indirect_changes),
         });
         text.into()
@@ -289,7 +292,7 @@ fn count_by_path<'a>(items: impl Iterator<Item = &'a Item>) -> BTreeMap<&'a Repo
 }
 
 /// Divides `total` evenly among `sizes`, handing what a small one does not need to the larger ones.
-pub fn share(sizes: &[usize], mut total: usize) -> Vec<usize> {
+fn divide_fairly(sizes: &[usize], mut total: usize) -> Vec<usize> {
     let mut order: Vec<_> = (0..sizes.len()).collect();
     order.sort_by_key(|&index| sizes[index]);
     let mut shares = vec![0; sizes.len()];
@@ -302,11 +305,11 @@ pub fn share(sizes: &[usize], mut total: usize) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::share;
+    use super::divide_fairly;
 
     #[test]
     fn room_that_one_part_does_not_need_goes_to_the_others() {
-        assert_eq!(share(&[500, 10, 0, 300], 210), [100, 10, 0, 100]);
-        assert_eq!(share(&[5, 10], 100), [5, 10]);
+        assert_eq!(divide_fairly(&[500, 10, 0, 300], 210), [100, 10, 0, 100]);
+        assert_eq!(divide_fairly(&[5, 10], 100), [5, 10]);
     }
 }

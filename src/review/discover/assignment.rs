@@ -1,19 +1,19 @@
-//! A reviewing agent's assignment: its brief, what the sweeps pass on, and what is already on record.
+//! A reviewing agent's assignment: its brief, the sweeps' output, and the findings that are already known.
 
 use minijinja::context;
 
 use super::{Discovery, Finder};
 use crate::domain::ledger::Entry;
 use crate::domain::text::{count, digest};
-use crate::review::briefing::{Fit, Round};
-use crate::review::candidate::{Candidate, Statement};
+use crate::review::briefing::{Round, SizeLimits};
+use crate::review::candidate::{Candidate, FindingText};
 use crate::review::prompts::{self, excerpt, fence, quote_lines};
 
 pub struct Reviewer<'a> {
     pub role: &'a str,
     pub brief: &'a str,
     pub has_colleagues: bool,
-    /// One reviewer of a round is asked, since the report has room for few.
+    /// Only one reviewer per round is asked for strengths, since the report lists few.
     pub names_strengths: bool,
 }
 
@@ -25,7 +25,7 @@ impl<'a> Reviewer<'a> {
 
 /// What the sweeps of a round pass to its reviewers.
 #[derive(Default)]
-pub struct Handover {
+pub struct SweepOutput {
     notes: String,
     /// False in a quick review, which has no sweeps.
     follows_sweeps: bool,
@@ -33,10 +33,10 @@ pub struct Handover {
     suspicions: Vec<String>,
 }
 
-impl Handover {
+impl SweepOutput {
     pub fn of(swept: &Discovery) -> Self {
         let entry =
-            |(number, it): (usize, &Candidate)| format!("[S{number}] {}", Statement::from(it).with_body());
+            |(number, it): (usize, &Candidate)| format!("[S{number}] {}", FindingText::from(it).with_body());
         Self {
             follows_sweeps: true,
             notes: quote_lines(&swept.notes.join("\n\n")),
@@ -49,9 +49,9 @@ impl Handover {
     }
 
     /// Empty if the sweeps had nothing to say.
-    pub fn write(&self, fit: Fit) -> String {
-        let room = fit.handover() - fit.known();
-        let suspicions = list_whole(&self.suspicions, room);
+    pub fn write(&self, limits: SizeLimits) -> String {
+        let room = limits.sweep_output_bytes() - limits.known_findings_bytes();
+        let suspicions = list_within(&self.suspicions, room);
         let notes = excerpt(&self.notes, room.saturating_sub(suspicions.len()));
         prompts::HANDOVER.fill(context! { notes => fence(&notes), suspicions => fence(&suspicions) })
     }
@@ -65,31 +65,32 @@ impl Finder<'_> {
             brief => reviewer.brief,
             has_colleagues => reviewer.has_colleagues,
             wants_strengths => reviewer.names_strengths,
-            known => fence(&self.known(round, found)),
+            known => fence(&self.known_findings(round, found)),
         })
     }
 
     /// `found`, and the findings of earlier reviews: in full if they are in the round's files, or else by title.
-    pub(super) fn known(&self, round: &Round, found: &[Candidate]) -> String {
+    pub(super) fn known_findings(&self, round: &Round, found: &[Candidate]) -> String {
         let paths = round.portion.paths();
         let mut in_full: Vec<_> =
-            found.iter().map(|it| format!("- {}", Statement::from(it).with_body())).collect();
+            found.iter().map(|it| format!("- {}", FindingText::from(it).with_body())).collect();
         let mut by_title = Vec::new();
-        for (_, Entry { finding, .. }) in self.history.on_record() {
+        for (_, Entry { finding, .. }) in self.history.already_reported() {
             let mark = if finding.counts() { "" } else { "[not counted] " };
             if paths.contains(&finding.location.path) {
-                in_full.push(format!("- {mark}{}", Statement::from(finding).with_body()));
+                in_full.push(format!("- {mark}{}", FindingText::from(finding).with_body()));
             } else {
-                by_title.push(format!("- {mark}{}\n", Statement::from(finding).headline()));
+                by_title.push(format!("- {mark}{}\n", FindingText::from(finding).headline()));
             }
         }
-        list_whole(&[in_full, by_title].concat(), round.fit.known())
+        list_within(&[in_full, by_title].concat(), round.limits.known_findings_bytes())
     }
 }
 
 /// The entries that fit, each of them whole, and how many did not.
-pub fn list_whole(entries: &[String], max_bytes: usize) -> String {
-    let (mut list, mut left_out) = (String::new(), 0);
+pub fn list_within(entries: &[String], max_bytes: usize) -> String {
+    let mut list = String::new();
+    let mut left_out = 0;
     for entry in entries {
         if list.len() + entry.len() <= max_bytes {
             list += entry;

@@ -1,4 +1,4 @@
-//! The results of discovery. Those of the passes add up to the review's.
+//! The results of discovery. The results of all passes are combined into one.
 
 use std::collections::BTreeSet;
 
@@ -10,22 +10,22 @@ pub struct Discovery {
     pub candidates: Vec<Candidate>,
     /// Raw findings that failed the quote check.
     pub dropped: Vec<Rejected>,
-    pub opinions: Vec<Opinion>,
+    pub responses: Vec<SuspicionResponse>,
     pub notes: Vec<String>,
     pub strengths: Vec<String>,
     /// Items that an agent was shown and reported on.
     pub reported: BTreeSet<ItemId>,
     /// Items that an agent was to review, in whole or part, and did not report on.
     pub missed: BTreeSet<ItemId>,
-    /// The agents that answered, and still left an item out.
-    pub forgetful: BTreeSet<String>,
-    /// Items for which some step other than an agent's report is missing.
-    pub unsettled: BTreeSet<ItemId>,
+    /// The agents that answered, but left an item out even when asked again.
+    pub agents_that_skipped_items: BTreeSet<String>,
+    /// Items that must be reviewed again because a step failed, such as a sweep or a verifier.
+    pub unfinished: BTreeSet<ItemId>,
     pub integration_owed: bool,
 }
 
 /// What an agent said about one of the suspicions that it was shown.
-pub struct Opinion {
+pub struct SuspicionResponse {
     /// Counted from 1.
     pub suspicion: usize,
     pub role: String,
@@ -36,7 +36,7 @@ pub struct Opinion {
 impl Discovery {
     /// Adds what agents found after they were shown these candidates as suspicions.
     pub fn add_reviews(&mut self, mut reviews: Self) {
-        for Opinion { suspicion, role, dispute } in std::mem::take(&mut reviews.opinions) {
+        for SuspicionResponse { suspicion, role, dispute } in std::mem::take(&mut reviews.responses) {
             let Some(candidate) = suspicion.checked_sub(1).and_then(|index| self.candidates.get_mut(index))
             else {
                 continue;
@@ -52,13 +52,13 @@ impl Discovery {
     pub fn add(&mut self, other: Self) {
         self.candidates.extend(other.candidates);
         self.dropped.extend(other.dropped);
-        self.opinions.extend(other.opinions);
+        self.responses.extend(other.responses);
         self.notes.extend(other.notes);
         self.strengths.extend(other.strengths);
         self.reported.extend(other.reported);
         self.missed.extend(other.missed);
-        self.forgetful.extend(other.forgetful);
-        self.unsettled.extend(other.unsettled);
+        self.agents_that_skipped_items.extend(other.agents_that_skipped_items);
+        self.unfinished.extend(other.unfinished);
     }
 
     /// Every agent reported on every part of the item.

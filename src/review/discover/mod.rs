@@ -2,6 +2,7 @@
 
 mod assignment;
 mod discovery;
+mod finder;
 mod modules;
 mod panel;
 mod pass;
@@ -11,7 +12,8 @@ pub use discovery::Discovery;
 pub use modules::integration_briefs;
 pub use panel::quick_reviewers;
 
-use super::briefing::{Briefer, Fit, Round};
+use self::finder::Finder;
+use super::briefing::{BriefingBuilder, Round, SizeLimits};
 use super::history::History;
 use super::session::Session;
 use super::work::Work;
@@ -20,15 +22,8 @@ use crate::agent::Interrupted;
 use crate::config::AgentSpec;
 use crate::domain::{Event, ItemId, Stage, Strategy};
 
-/// Attention thins long before a large context is full, so a big change is cut finer than it would have to be.
+/// Models miss more long before a large context is full, so rounds are smaller than the context would allow.
 const MAX_ROUND: usize = 150_000;
-
-/// What every pass of one discovery needs.
-struct Finder<'a> {
-    session: &'a Session,
-    work: &'a Work,
-    history: &'a History,
-}
 
 /// The parts in which a review's items are shown.
 pub struct Rounds {
@@ -40,7 +35,8 @@ pub struct Rounds {
 pub async fn run(session: &Session, work: &Work, history: &History) -> Result<Discovery, Interrupted> {
     (session.progress)(Event::Planned { strategy: work.plan.strategy, items: work.items.len() });
     let finder = Finder { session, work, history };
-    let rounds = rounds(&session.briefer, &session.prepared, work, |stage| session.finding.room(stage));
+    let rounds =
+        rounds(&session.briefing_builder, &session.prepared, work, |stage| session.finder_runner.room(stage));
 
     let mut discovery = match work.plan.strategy {
         Strategy::Standard | Strategy::Focused => panel::review(&finder, &rounds.thorough.concat()).await?,
@@ -54,35 +50,42 @@ pub async fn run(session: &Session, work: &Work, history: &History) -> Result<Di
     Ok(discovery)
 }
 
-pub fn rounds(briefer: &Briefer, prepared: &Prepared, work: &Work, room: impl Fn(Stage) -> usize) -> Rounds {
+pub fn rounds(
+    briefing_builder: &BriefingBuilder,
+    prepared: &Prepared,
+    work: &Work,
+    room: impl Fn(Stage) -> usize,
+) -> Rounds {
     let Prepared { change, panel, .. } = prepared;
     let sizes = |agents: &[AgentSpec]| -> Vec<usize> {
         agents.iter().map(|agent| agent.brief.len() + agent.name.len()).collect()
     };
     let longest = |agents: &[AgentSpec]| sizes(agents).into_iter().max().unwrap_or(0);
-    let fit = |stage, brief: usize, max_portion| Fit {
+    let limits = |stage, brief: usize, max_portion| SizeLimits {
         room: room(Stage::PreAudit).min(room(stage)),
         assignment: (prompts::HANDOVER.size() + prompts::REVIEWER.size() + brief).max(prompts::SWEEP.size()),
         max_portion,
         is_swept: true,
     };
-    let divide = |items: &[ItemId], fit, suffix: &str| {
-        briefer.rounds(&change.portion(&change.by_risk(items)), fit, suffix)
+    let divide = |items: &[ItemId], limits, suffix: &str| {
+        briefing_builder.rounds(&change.portion(&change.by_risk(items)), limits, suffix)
     };
 
-    let items = &work.division.thorough;
+    let items = &work.by_depth.thorough;
     let thorough = match work.plan.strategy {
-        Strategy::Standard => vec![divide(items, fit(Stage::Agents, longest(panel), usize::MAX), "")],
-        Strategy::Focused => vec![divide(items, fit(Stage::Agents, longest(panel), MAX_ROUND), "")],
+        Strategy::Standard => vec![divide(items, limits(Stage::Agents, longest(panel), usize::MAX), "")],
+        Strategy::Focused => vec![divide(items, limits(Stage::Agents, longest(panel), MAX_ROUND), "")],
         Strategy::Msal => {
             let brief = prompts::MODULE.size() + sizes(panel).iter().sum::<usize>();
-            let fit = fit(Stage::Module, brief, MAX_ROUND);
+            let limits = limits(Stage::Module, brief, MAX_ROUND);
             let modules = work.plan.modules.iter();
-            modules.map(|module| divide(&module.items, fit, &format!(" {}", module.name))).collect()
+            modules.map(|module| divide(&module.items, limits, &format!(" {}", module.name))).collect()
         }
     };
-    let quick_fit =
-        Fit { is_swept: false, ..fit(Stage::Agents, longest(&quick_reviewers(prepared)), MAX_ROUND) };
+    let quick_limits = SizeLimits {
+        is_swept: false,
+        ..limits(Stage::Agents, longest(&quick_reviewers(prepared)), MAX_ROUND)
+    };
     let quick_suffix = if items.is_empty() { "" } else { " (quick)" };
-    Rounds { thorough, quick: divide(&work.division.quick, quick_fit, quick_suffix) }
+    Rounds { thorough, quick: divide(&work.by_depth.quick, quick_limits, quick_suffix) }
 }

@@ -1,10 +1,11 @@
-//! The `msal` strategy: an agent that loops over each module, then agents for the seams between modules.
+//! The `msal` strategy: one agent makes repeated passes over each module, then integration agents check how the modules
+//! fit together.
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use minijinja::context;
 
-use super::assignment::{Handover, Reviewer, list_whole};
+use super::assignment::{Reviewer, SweepOutput, list_within};
 use super::pass::Pass;
 use super::{Discovery, Finder};
 use crate::agent::Interrupted;
@@ -12,7 +13,7 @@ use crate::change::Change;
 use crate::domain::text::{one_line, shorten};
 use crate::domain::{Group, Stage};
 use crate::review::briefing::Round;
-use crate::review::candidate::{Candidate, Origin, Statement};
+use crate::review::candidate::{Candidate, FindingText, Origin};
 use crate::review::prompts::{self, excerpt, fence, quote_lines};
 use crate::review::stage_runner::Reply;
 
@@ -38,36 +39,36 @@ pub async fn review(finder: &Finder<'_>, rounds: Vec<Vec<Round>>) -> Result<Disc
 
 async fn review_round(finder: &Finder<'_>, module: &str, round: &Round) -> Result<Discovery, Interrupted> {
     let mut swept = finder.sweep(round).await?;
-    let handover = Handover::of(&swept);
-    let lanes: Vec<_> = finder.session.prepared.panel.iter().map(|agent| agent.brief.clone()).collect();
+    let sweep_output = SweepOutput::of(&swept);
+    let agent_briefs: Vec<_> =
+        finder.session.prepared.panel.iter().map(|agent| agent.brief.clone()).collect();
     let module = shorten(&one_line(module), 100);
 
     let mut discovery = Discovery::default();
     for number in 1..=MAX_PASSES {
         let name = if number == 1 { "module".to_owned() } else { format!("module, pass {number},") };
         let pass = Pass {
-            runner: &finder.session.finding,
+            runner: &finder.session.finder_runner,
             stage: Stage::Module,
             role: "module",
             name,
             covers: number == 1,
-            handover: &handover,
+            sweep_output: &sweep_output,
         };
-        let brief = prompts::MODULE.fill(context! { pass => number, lanes => lanes.clone() });
+        let brief = prompts::MODULE.fill(context! { pass => number, lanes => agent_briefs.clone() });
         let assignment = |round: &Round| {
             finder.assignment(&Reviewer::alone(pass.role, &brief), round, &discovery.candidates)
         };
         let mut found = finder.pass(&pass, round, &assignment).await?;
 
-        let is_new = |it: &Candidate| !discovery.candidates.iter().any(|old| it.repeats(&old.into()));
-        // The sweeps' suspicions are not reported again, and are as good a sign that there is more.
+        let is_new = |it: &Candidate| !discovery.candidates.iter().any(|old| it.duplicates(&old.into()));
+        // The agent does not repeat the sweeps' suspicions, but they too suggest that another pass may find more.
         let again = found.candidates.iter().any(is_new) || number == 1 && !swept.candidates.is_empty();
-        found.notes = found
-            .notes
-            .iter()
-            .take_while(|_| number == 1)
-            .map(|notes| format!("{module}: {notes}"))
-            .collect();
+        if number == 1 {
+            found.notes = found.notes.iter().map(|notes| format!("{module}: {notes}")).collect();
+        } else {
+            found.notes.clear();
+        }
         discovery.add(found);
         if !again {
             break;
@@ -94,42 +95,45 @@ pub fn integration_briefs(change: &Change) -> Vec<(&'static str, &'static str)> 
 
 pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result<(), Interrupted> {
     let session = finder.session;
-    let earlier = finder.history.on_record().map(|(_, entry)| Statement::from(&entry.finding));
-    let known = discovery.candidates.iter().map(Statement::from).chain(earlier);
+    let earlier = finder.history.already_reported().map(|(_, entry)| FindingText::from(&entry.finding));
+    let known = discovery.candidates.iter().map(FindingText::from).chain(earlier);
     let known: Vec<String> = known.map(|known| format!("- {}", known.with_body())).collect();
     let notes = quote_lines(&discovery.notes.join("\n\n"));
 
-    let agents = integration_briefs(session.change()).into_iter().map(async |(seam, brief)| {
-        let name = format!("integration: {seam}");
+    let agents = integration_briefs(session.change()).into_iter().map(async |(topic, brief)| {
+        let name = format!("integration: {topic}");
         let pass = Pass {
-            runner: &session.finding,
+            runner: &session.finder_runner,
             stage: Stage::Integration,
             role: "integration",
             name: name.clone(),
             covers: false,
-            handover: &Handover::default(),
+            sweep_output: &SweepOutput::default(),
         };
-        let room = session.finding.room(Stage::Integration);
+        let room = session.finder_runner.room(Stage::Integration);
         for room in [room, room / 2, room / 4, room / 8] {
             let origin = Origin {
                 label: name.clone(),
-                briefing: session.briefer.overview(room),
+                briefing: session.briefing_builder.overview(room),
                 code_id: session.patch_id.clone(),
                 items: [].into(),
             };
-            let (notes, known) = (fence(&excerpt(&notes, room / 3)), fence(&list_whole(&known, room / 8)));
+            let notes = fence(&excerpt(&notes, room / 3));
+            let known = fence(&list_within(&known, room / 8));
             let text = prompts::INTEGRATION.fill(context! { brief => brief.trim(), notes, known });
-            match finder.consult(&pass, &origin, String::new(), text).await? {
-                Reply::Answered(answers) => return Ok(Some(finder.gather(&pass, &origin, &answers).await)),
+            match finder.ask_model(&pass, &origin, String::new(), text).await? {
+                Reply::Answered(answers) => {
+                    return Ok(Some(finder.collect_findings(&pass, &origin, &answers).await));
+                }
                 Reply::Failed => return Ok(None),
                 Reply::Overflow => {}
             }
         }
-        session.finding.too_long(name);
+        session.finder_runner.record_too_long(name);
         Ok::<_, Interrupted>(None)
     });
     for found in try_join_all(agents).await? {
-        discovery.integration_owed |= found.is_none() || !session.finding.gaps().is_empty();
+        discovery.integration_owed |= found.is_none() || !session.finder_runner.gaps().is_empty();
         discovery.add(found.unwrap_or_default());
     }
     Ok(())

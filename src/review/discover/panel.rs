@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use minijinja::context;
 
-use super::assignment::{Handover, Reviewer};
+use super::assignment::{Reviewer, SweepOutput};
 use super::pass::Pass;
 use super::{Discovery, Finder};
 use crate::agent::Interrupted;
@@ -21,9 +21,9 @@ const QUICK_ROUNDS_AT_ONCE: usize = 6;
 pub async fn review(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, Interrupted> {
     let reviews = rounds.iter().map(async |round| {
         let mut discovery = finder.sweep(round).await?;
-        let handover = Handover::of(&discovery);
+        let sweep_output = SweepOutput::of(&discovery);
         let panel = &finder.session.prepared.panel;
-        discovery.add_reviews(run_agents(finder, panel, round, &handover).await?);
+        discovery.add_reviews(run_agents(finder, panel, round, &sweep_output).await?);
         finder.sweep_again(round, &mut discovery).await?;
         Ok(discovery)
     });
@@ -31,8 +31,9 @@ pub async fn review(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, 
 }
 
 pub async fn review_quickly(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, Interrupted> {
-    let (reviewers, handover) = (quick_reviewers(&finder.session.prepared), Handover::default());
-    let reviews = rounds.iter().map(|round| run_agents(finder, &reviewers, round, &handover));
+    let reviewers = quick_reviewers(&finder.session.prepared);
+    let sweep_output = SweepOutput::default();
+    let reviews = rounds.iter().map(|round| run_agents(finder, &reviewers, round, &sweep_output));
     in_order(reviews.collect(), QUICK_ROUNDS_AT_ONCE).await
 }
 
@@ -56,7 +57,7 @@ async fn run_agents(
     finder: &Finder<'_>,
     agents: &[AgentSpec],
     round: &Round,
-    handover: &Handover,
+    sweep_output: &SweepOutput,
 ) -> Result<Discovery, Interrupted> {
     let passes = agents.iter().enumerate().map(async |(index, agent)| {
         let reviewer = Reviewer {
@@ -66,12 +67,12 @@ async fn run_agents(
             names_strengths: index == 0,
         };
         let pass = Pass {
-            runner: &finder.session.finding,
+            runner: &finder.session.finder_runner,
             stage: Stage::Agents,
             role: &agent.name,
             name: agent.name.clone(),
             covers: true,
-            handover,
+            sweep_output,
         };
         finder.pass(&pass, round, &|round| finder.assignment(&reviewer, round, &[])).await
     });

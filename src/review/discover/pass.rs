@@ -1,4 +1,5 @@
-//! One role's pass over one round: ask, check coverage and quotations, object once, and split on overflow.
+//! One role's pass over one round: ask the model, check coverage and quotations, request one correction, and split the
+//! round if it is too long.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,8 +7,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use minijinja::context;
 
-use super::assignment::Handover;
-use super::discovery::Opinion;
+use super::assignment::SweepOutput;
+use super::discovery::SuspicionResponse;
 use super::{Discovery, Finder};
 use crate::agent::{Assignment, Interrupted};
 use crate::domain::text::{digest, one_line, shorten};
@@ -28,12 +29,12 @@ pub struct Pass<'a> {
     pub runner: &'a StageRunner,
     pub stage: Stage,
     pub role: &'a str,
-    /// Tells apart the passes of one role over one round, in progress and in stored steps.
+    /// Identifies the pass in progress events and in checkpoint keys.
     pub name: String,
     /// Whether this pass has to report on every item for the item to count as covered.
     pub covers: bool,
-    /// Also tells stored steps apart, since an answer refers to suspicions by number.
-    pub handover: &'a Handover,
+    /// Part of the checkpoint key too, since an answer refers to suspicions by number.
+    pub sweep_output: &'a SweepOutput,
 }
 
 impl Finder<'_> {
@@ -51,11 +52,14 @@ impl Finder<'_> {
                 code_id: round.id.clone(),
                 items: round.portion.items().into(),
             };
-            match self.consult(pass, &origin, pass.handover.write(round.fit), assignment(round)).await? {
-                Reply::Answered(answers) => return Ok(self.gather(pass, &origin, &answers).await),
+            match self
+                .ask_model(pass, &origin, pass.sweep_output.write(round.limits), assignment(round))
+                .await?
+            {
+                Reply::Answered(answers) => return Ok(self.collect_findings(pass, &origin, &answers).await),
                 Reply::Failed => {}
-                Reply::Overflow => match self.session.briefer.halve(round) {
-                    None => pass.runner.too_long(origin.label.clone()),
+                Reply::Overflow => match self.session.briefing_builder.halve(round) {
+                    None => pass.runner.record_too_long(origin.label.clone()),
                     Some(halves) => {
                         let mut discovery = Discovery::default();
                         for half in &halves {
@@ -67,12 +71,12 @@ impl Finder<'_> {
             }
             let items: BTreeSet<_> = origin.items.iter().copied().collect();
             let missed = if pass.covers { items.clone() } else { BTreeSet::new() };
-            Ok(Discovery { missed, unsettled: items, ..Discovery::default() })
+            Ok(Discovery { missed, unfinished: items, ..Discovery::default() })
         }
         .boxed()
     }
 
-    pub(super) async fn consult(
+    pub(super) async fn ask_model(
         &self,
         pass: &Pass<'_>,
         origin: &Origin,
@@ -82,7 +86,7 @@ impl Finder<'_> {
         let assignment = Assignment {
             stage: pass.stage,
             label: origin.label.clone(),
-            key: format!("{}/{}", pass.name, digest([&origin.code_id, &pass.handover.id()])),
+            key: format!("{}/{}", pass.name, digest([&origin.code_id, &pass.sweep_output.id()])),
             briefing: origin.briefing.clone(),
             handover,
             text,
@@ -101,7 +105,8 @@ impl Finder<'_> {
         let mut faults = String::new();
         for raw in &answer.findings {
             if self.locate(raw).await.is_none() {
-                let (title, path) = (shorten(&one_line(&raw.title), 200), shorten(&one_line(&raw.path), 200));
+                let title = shorten(&one_line(&raw.title), 200);
+                let path = shorten(&one_line(&raw.path), 200);
                 faults += &format!("- \"{title}\" in {path}: {NOT_FOUND}\n");
             }
         }
@@ -109,12 +114,12 @@ impl Finder<'_> {
         if missed.is_empty() && faults.is_empty() {
             return None;
         }
-        // A model that left items out may have lost sight of them, so their ids alone are not enough.
+        // A model that skipped items may have overlooked their diff, so it is shown again.
         let diff = fence(&excerpt(&change.portion(&missed_ids).diff(), max_diff));
         Some(prompts::OBJECTION.fill(context! { missed => list(&missed), diff, faults => list(&faults) }))
     }
 
-    pub(super) async fn gather(
+    pub(super) async fn collect_findings(
         &self,
         pass: &Pass<'_>,
         origin: &Origin,
@@ -131,33 +136,34 @@ impl Finder<'_> {
                 )),
             }
         }
-        // A finding that was corrected, or repeated as it was, goes on record once.
+        // A finding that was corrected, or repeated as it was, is recorded once.
         let mut titles: BTreeSet<_> = discovery.candidates.iter().map(|it| it.title.clone()).collect();
         discovery.dropped.retain(|dropped| titles.insert(dropped.title.clone()));
-        // Every faulty quotation is queried, so with a single answer the correction never came.
+        // An invalid quotation always triggers a request to correct it, so a single answer means that the correction
+        // failed.
         if answers.len() == 1 && !discovery.dropped.is_empty() {
             let reason = "the model gave no usable answer when it was asked to correct a quotation";
-            pass.runner.incomplete_answer(pass.name.clone(), reason);
-            discovery.unsettled.extend(origin.items.iter());
+            pass.runner.record_incomplete_answer(pass.name.clone(), reason);
+            discovery.unfinished.extend(origin.items.iter());
         }
 
         let notes = answers.iter().rev().find_map(|it| it.notes.clone().filter(|notes| !notes.is_empty()));
         discovery.notes.extend(notes);
         let strengths = answers.iter().flat_map(|answer| answer.strengths.iter().flatten());
         discovery.strengths.extend(strengths.take(MAX_STRENGTHS).cloned());
-        discovery.opinions = opinions(answers, pass.role);
+        discovery.responses = responses(answers, pass.role);
         if pass.covers {
             let reported = reported(answers);
             (discovery.reported, discovery.missed) =
                 origin.items.iter().partition(|id| reported.contains(id));
             if !discovery.missed.is_empty() {
-                discovery.forgetful.insert(pass.role.to_owned());
+                discovery.agents_that_skipped_items.insert(pass.role.to_owned());
             }
         }
         discovery
     }
 
-    /// The quote check.
+    /// Finds the finding's quotation in the code.
     async fn locate(&self, raw: &RawFinding) -> Option<Location> {
         self.session.locate(&raw.path, &raw.quote, raw.start_line).await
     }
@@ -183,7 +189,7 @@ impl Finder<'_> {
 }
 
 /// At most one on each suspicion: the latest.
-fn opinions(answers: &[ReviewAnswer], role: &str) -> Vec<Opinion> {
+fn responses(answers: &[ReviewAnswer], role: &str) -> Vec<SuspicionResponse> {
     let mut by_suspicion = BTreeMap::new();
     for answer in answers {
         for id in answer.confirms.iter().flatten() {
@@ -193,10 +199,10 @@ fn opinions(answers: &[ReviewAnswer], role: &str) -> Vec<Opinion> {
             by_suspicion.insert(number_in(&dispute.id), Some(shorten(dispute.reason.trim(), MAX_DISPUTE)));
         }
     }
-    let opinion = |(number, dispute): (Option<usize>, _)| {
-        Some(Opinion { suspicion: number?, role: role.to_owned(), dispute })
+    let response = |(number, dispute): (Option<usize>, _)| {
+        Some(SuspicionResponse { suspicion: number?, role: role.to_owned(), dispute })
     };
-    by_suspicion.into_iter().filter_map(opinion).collect()
+    by_suspicion.into_iter().filter_map(response).collect()
 }
 
 fn reported(answers: &[ReviewAnswer]) -> BTreeSet<ItemId> {

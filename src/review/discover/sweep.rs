@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use minijinja::context;
 
-use super::assignment::Handover;
+use super::assignment::SweepOutput;
 use super::pass::Pass;
 use super::{Discovery, Finder};
 use crate::agent::Interrupted;
@@ -26,15 +26,15 @@ enum Sweep {
 impl Finder<'_> {
     /// Before the agents. In a deep review, a model of another family sweeps too.
     pub(super) async fn sweep(&self, round: &Round) -> Result<Discovery, Interrupted> {
-        let rounds = self.session.briefer.sweeps(round);
+        let rounds = self.session.briefing_builder.sweeps(round);
         let mut sweeps: Vec<_> =
-            rounds.iter().map(|it| self.run_sweep(Sweep::First, &self.session.finding, it)).collect();
-        if let Some(runner) = &self.session.second_sweep {
+            rounds.iter().map(|it| self.run_sweep(Sweep::First, &self.session.finder_runner, it)).collect();
+        if let Some(runner) = &self.session.second_sweep_runner {
             let deep = rounds.iter().filter(|it| it.portion.paths().iter().any(|path| self.is_deep(path)));
             sweeps.extend(deep.map(|it| self.run_sweep(Sweep::SecondFamily, runner, it)));
         }
         let mut discovery: Discovery = try_join_all(sweeps).await?.into_iter().collect();
-        // A verifier gets the briefing of its candidate, which has to show the diff of the file at fault.
+        // A verifier gets the briefing of its candidate, which must include the diff of the candidate's file.
         let change = self.session.change();
         for Candidate { location, origin, .. } in &mut discovery.candidates {
             let mut swept = origin.items.iter().filter_map(|id| change.manifest().item(*id));
@@ -54,11 +54,11 @@ impl Finder<'_> {
         let flagged: BTreeSet<_> = discovery.candidates.iter().map(|it| &it.location.path).collect();
         let mut paths = round.portion.paths();
         paths.retain(|path| self.is_deep(path) && !flagged.contains(path));
-        let briefer = &self.session.briefer;
-        let remaining = briefer.rounds(&round.portion.only(&paths), round.fit, &round.suffix);
-        let rounds: Vec<_> = remaining.iter().flat_map(|round| briefer.sweeps(round)).collect();
+        let briefing_builder = &self.session.briefing_builder;
+        let remaining = briefing_builder.rounds(&round.portion.only(&paths), round.limits, &round.suffix);
+        let rounds: Vec<_> = remaining.iter().flat_map(|round| briefing_builder.sweeps(round)).collect();
         let sweeps =
-            rounds.iter().map(|it| self.run_sweep(Sweep::WithoutFindings, &self.session.finding, it));
+            rounds.iter().map(|it| self.run_sweep(Sweep::WithoutFindings, &self.session.finder_runner, it));
         discovery.add(try_join_all(sweeps).await?.into_iter().collect());
         Ok(())
     }
@@ -84,13 +84,13 @@ impl Finder<'_> {
             role: PRE_AUDIT,
             name,
             covers: false,
-            handover: &Handover::default(),
+            sweep_output: &SweepOutput::default(),
         };
         let assignment = |round: &Round| {
             prompts::SWEEP.fill(context! {
                 again => sweep == Sweep::WithoutFindings,
                 wants_notes => sweep == Sweep::First,
-                known => fence(&self.known(round, &[])),
+                known => fence(&self.known_findings(round, &[])),
             })
         };
         self.pass(&pass, round, &assignment).await

@@ -2,8 +2,8 @@
 
 use futures::future::try_join_all;
 
-use super::Checked;
-use super::verifier::{self, Claims, Request};
+use super::VerifierResult;
+use super::verifier::{self, Request, Subject};
 use crate::agent::Interrupted;
 use crate::domain::{Severity, Stage};
 use crate::review::answers::{BatchAnswer, BatchVerdict, Verdict, number_in};
@@ -16,8 +16,8 @@ const MAX_BATCH: usize = 10;
 pub(super) async fn verify(
     session: &Session,
     suggestions: Vec<(usize, &Candidate)>,
-) -> Result<Vec<(usize, Checked)>, Interrupted> {
-    let max_bytes = session.judging.room(Stage::Verifier) / 4;
+) -> Result<Vec<(usize, VerifierResult)>, Interrupted> {
+    let max_bytes = session.judge.room(Stage::Verifier) / 4;
     let mut batches: Vec<Vec<(usize, &Candidate)>> = Vec::new();
     for (index, candidate) in suggestions {
         let accepts = |batch: &&mut Vec<(usize, &Candidate)>| {
@@ -41,13 +41,13 @@ pub(super) async fn verify(
 async fn verify_batch(
     session: &Session,
     mut batch: Vec<(usize, &Candidate)>,
-) -> Result<Vec<(usize, Checked)>, Interrupted> {
+) -> Result<Vec<(usize, VerifierResult)>, Interrupted> {
     // The first one's briefing is used, so it has to be the one that shows the most.
     batch.sort_by_key(|(_, candidate)| std::cmp::Reverse(candidate.origin.items.len()));
     let candidates: Vec<&Candidate> = batch.iter().map(|(_, candidate)| *candidate).collect();
     let Some(first) = candidates.first() else { return Ok(Vec::new()) };
     let label = format!("batch-verifier from {}:{}", first.location.path, first.location.lines);
-    let request = Request::new(session, label, Claims::Batch(&candidates)).await;
+    let request = Request::new(session, label, Subject::Batch(&candidates)).await;
 
     let check = async |answer: BatchAnswer| {
         let missing = (1..=candidates.len()).filter(|&number| verdict_on(number, [&answer]).is_none());
@@ -56,11 +56,11 @@ async fn verify_batch(
             format!("You gave no verdict on {}. Call `submit_verdicts` for those.", missing.join(", "));
         (!missing.is_empty()).then_some(objection)
     };
-    let answers = session.judging.ask_under(&request.briefings, |it| request.assignment(it), check).await?;
+    let answers = session.judge.ask_first_fit(&request.briefings, |it| request.assignment(it), check).await?;
     let verdicts: Vec<_> = (1..=batch.len()).map(|number| verdict_on(number, &answers).cloned()).collect();
     if !answers.is_empty() && verdicts.iter().any(Option::is_none) {
         let reason = "the model was asked twice, and gave no verdict on some suggestions";
-        session.judging.incomplete_answer(request.label.clone(), reason);
+        session.judge.record_incomplete_answer(request.label.clone(), reason);
     }
 
     let outcomes = batch
@@ -82,14 +82,16 @@ async fn outcome(
     session: &Session,
     candidate: &Candidate,
     verdict: Option<BatchVerdict>,
-) -> Result<Checked, Interrupted> {
-    let Some(verdict) = verdict else { return Ok(Checked::Decided(verifier::outcome(candidate, None))) };
+) -> Result<VerifierResult, Interrupted> {
+    let Some(verdict) = verdict else {
+        return Ok(VerifierResult::Decided(verifier::outcome(candidate, None)));
+    };
     let mut candidate = candidate.clone();
     candidate.category = verdict.category.unwrap_or(candidate.category);
     candidate.severity = verdict.severity.unwrap_or(candidate.severity);
-    // What turns out to be serious gets the attention of a verifier of its own.
+    // A suggestion that turns out to be more severe is verified again on its own.
     if verdict.verdict != Verdict::Rejected && candidate.severity > Severity::Suggestion {
         return verifier::verify(session, &candidate).await;
     }
-    Ok(Checked::Decided(verifier::outcome(&candidate, Some(verdict.into()))))
+    Ok(VerifierResult::Decided(verifier::outcome(&candidate, Some(verdict.into()))))
 }

@@ -1,4 +1,4 @@
-//! The lines that claims quote or cite as `path:line`, so that a verifier need not fetch them.
+//! The lines that candidates quote or cite as `path:line`, so that a verifier need not fetch them.
 
 use crate::change::context::numbered_lines;
 use crate::domain::{LineRange, RepoPath, Side};
@@ -17,7 +17,7 @@ struct Excerpt {
     lines: LineRange,
 }
 
-/// Within `max_bytes`. Lines that the first claim's briefing shows already are not repeated.
+/// At most `max_bytes`. Lines that the first candidate's briefing already shows are not repeated.
 pub async fn cited_lines(session: &Session, candidates: &[&Candidate], max_bytes: usize) -> String {
     let files = session.workspace.files().await.unwrap_or_default();
     let mut excerpts: Vec<Excerpt> = Vec::new();
@@ -83,7 +83,8 @@ fn citations(text: &str) -> impl Iterator<Item = (&str, LineRange)> {
     })
 }
 
-/// Models shorten paths. A name means the claim's own file if it can, or else the only file that ends so.
+/// Models shorten paths. A short name resolves to the candidate's own file if it can, or else to the only file with
+/// that suffix.
 fn resolve<'a>(name: &str, own: &'a RepoPath, files: &'a [RepoPath]) -> Option<&'a RepoPath> {
     if let Ok(index) = files.binary_search(&RepoPath::new(name)) {
         return files.get(index);
@@ -93,7 +94,10 @@ fn resolve<'a>(name: &str, own: &'a RepoPath, files: &'a [RepoPath]) -> Option<&
         return Some(own);
     }
     let mut matching = files.iter().filter(|path| path.as_str().ends_with(&suffix));
-    matching.next().filter(|_| matching.next().is_none())
+    match (matching.next(), matching.next()) {
+        (Some(only), None) => Some(only),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -1,13 +1,17 @@
-//! Verification: a model with a fresh context tries to refute each finding, and settles its severity and wording.
+//! Verification: a model with a fresh context tries to refute each finding, and decides its severity and wording.
 
 mod batch;
 mod citations;
 mod merged;
+mod outcome;
 mod verifier;
 
 use futures::future::try_join_all;
 
-use self::merged::Merged;
+pub use self::outcome::{Decision, Outcome};
+
+use self::merged::MergedGroup;
+use self::outcome::VerifierResult;
 use super::candidate::Candidate;
 use super::history::History;
 use super::merge::Group;
@@ -16,40 +20,9 @@ use crate::agent::Interrupted;
 use crate::domain::ledger::State;
 use crate::domain::{Finding, Severity, Verification};
 
-/// What became of some candidates for one defect.
-pub struct Decision {
-    pub members: Vec<Candidate>,
-    /// The ledger's entry for the same defect, by index.
-    pub known: Option<usize>,
-    pub outcome: Outcome,
-}
-
-pub enum Outcome {
-    /// The ledger already says as much.
-    Repeated,
-    Refuted(String),
-    Stands(Box<Finding>),
-}
-
-impl Outcome {
-    fn finding(&self) -> Option<&Finding> {
-        match self {
-            Self::Stands(finding) => Some(finding),
-            Self::Repeated | Self::Refuted(_) => None,
-        }
-    }
-}
-
-struct Claim {
+struct QueuedCandidate {
     candidate: Candidate,
-    suits_a_batch: bool,
-}
-
-/// A verifier's answer about a merged group.
-enum Checked {
-    Decided(Outcome),
-    /// The numbers of the group's parts that are different defects.
-    WronglyMerged(Vec<usize>),
+    can_be_batched: bool,
 }
 
 /// A group that awaits its verifier.
@@ -65,8 +38,8 @@ impl Pending {
     }
 }
 
-/// A wrong merge must not hide a defect. So a verifier may take a group apart, and when a group's wording is refuted,
-/// or found milder than another member claims, the members with other words are verified in turn.
+/// A wrong merge must not hide a defect. So a verifier may split a group, and if it refutes the lead, or rates it below
+/// another member, the differently worded members are verified in turn.
 pub async fn all(
     session: &Session,
     groups: Vec<Group>,
@@ -76,32 +49,32 @@ pub async fn all(
     let mut decisions: Vec<Decision> = Vec::new();
     let mut pending: Vec<_> = groups.into_iter().map(Pending::new).collect();
     while !pending.is_empty() {
-        let (mut due, mut claims) = (Vec::new(), Vec::new());
+        let (mut due, mut queue) = (Vec::new(), Vec::new());
         for Pending { group, split_from } in std::mem::take(&mut pending) {
             let first = split_from.and_then(|index| decisions[index].outcome.finding());
-            let Some(merged) = Merged::of(&group, first, history) else { continue };
-            let merge_needs_checking = merged.at_stake >= Some(serious);
-            if is_on_record(&group, history) && !merge_needs_checking {
+            let Some(merged) = MergedGroup::of(&group, first, history) else { continue };
+            let merge_needs_checking = merged.highest_severity >= Some(serious);
+            if is_already_reported(&group, history) && !merge_needs_checking {
                 decisions.push(Decision {
                     members: group.members,
-                    known: group.known,
-                    outcome: Outcome::Repeated,
+                    ledger_index: group.ledger_index,
+                    outcome: Outcome::Duplicate,
                 });
                 continue;
             }
-            let suits_a_batch = merged.candidate.severity == Severity::Suggestion && !merge_needs_checking;
-            claims.push(Claim { candidate: merged.candidate.clone(), suits_a_batch });
+            let can_be_batched = merged.candidate.severity == Severity::Suggestion && !merge_needs_checking;
+            queue.push(QueuedCandidate { candidate: merged.candidate.clone(), can_be_batched });
             due.push((Pending { group, split_from }, merged));
         }
 
-        let results = verify_each(session, &claims).await?;
-        for ((verified, merged), checked) in due.into_iter().zip(results) {
-            match checked {
-                Checked::Decided(outcome) => {
+        let results = verify_each(session, &queue).await?;
+        for ((verified, merged), result) in due.into_iter().zip(results) {
+            match result {
+                VerifierResult::Decided(outcome) => {
                     pending.extend(decide(verified, &merged.lead, outcome, &mut decisions))
                 }
-                Checked::WronglyMerged(numbers) => {
-                    let split_from = if merged.names_first(&numbers) { None } else { verified.split_from };
+                VerifierResult::WronglyMerged(numbers) => {
+                    let split_from = if merged.includes_first(&numbers) { None } else { verified.split_from };
                     let (group, detached) = merged.detach(&numbers);
                     pending.push(Pending { group, split_from });
                     pending.extend(detached.into_iter().map(Pending::new));
@@ -121,10 +94,10 @@ fn decide(
 ) -> Option<Pending> {
     let Pending { group, split_from } = verified;
     let (members, rest): (Vec<_>, Vec<_>) =
-        group.members.into_iter().partition(|member| settles(&outcome, lead, member));
-    let mut rest = Pending { group: Group { members: rest, known: group.known }, split_from };
+        group.members.into_iter().partition(|member| also_decides(&outcome, lead, member));
+    let mut rest = Pending { group: Group { members: rest, ledger_index: group.ledger_index }, split_from };
 
-    // Of two results for one defect, the one that is graver in every respect speaks for both.
+    // Of two results for one defect, keep only the one that is at least as severe in every respect.
     let covers = |a: &Finding, b: &Finding| a.severity >= b.severity && (a.counts() || !b.counts());
     let earlier = split_from.and_then(|index| decisions[index].outcome.finding());
     let later = outcome.finding().filter(|finding| finding.standing != Verification::Unverified);
@@ -138,16 +111,17 @@ fn decide(
         }
         _ => {
             if outcome.finding().is_some() {
-                (rest.group.known, rest.split_from) = (None, Some(decisions.len()));
+                rest.group.ledger_index = None;
+                rest.split_from = Some(decisions.len());
             }
-            decisions.push(Decision { members, known: group.known, outcome });
+            decisions.push(Decision { members, ledger_index: group.ledger_index, outcome });
         }
     }
     (!rest.group.members.is_empty()).then_some(rest)
 }
 
 /// Whether the ledger has the defect as confirmed or dismissed, at this severity or a higher one.
-fn is_on_record(group: &Group, history: &History) -> bool {
+fn is_already_reported(group: &Group, history: &History) -> bool {
     group.entry(history).is_some_and(|entry| {
         let is_settled = match entry.state {
             State::Open => entry.finding.counts(),
@@ -158,22 +132,25 @@ fn is_on_record(group: &Group, history: &History) -> bool {
     })
 }
 
-/// Whether the outcome for a group's `lead` leaves nothing to ask about a member.
-fn settles(outcome: &Outcome, lead: &Candidate, member: &Candidate) -> bool {
-    member.repeats(&lead.into())
+/// Whether the outcome for a group's `lead` also decides `member`.
+fn also_decides(outcome: &Outcome, lead: &Candidate, member: &Candidate) -> bool {
+    member.duplicates(&lead.into())
         || match outcome {
-            Outcome::Repeated => true,
+            Outcome::Duplicate => true,
             Outcome::Refuted(_) => false,
-            Outcome::Stands(finding) if finding.standing == Verification::Unverified => true,
-            Outcome::Stands(finding) => finding.counts() && member.severity <= finding.severity,
+            Outcome::Upheld(finding) if finding.standing == Verification::Unverified => true,
+            Outcome::Upheld(finding) => finding.counts() && member.severity <= finding.severity,
         }
 }
 
-/// One result for each claim, in their order.
-async fn verify_each(session: &Session, claims: &[Claim]) -> Result<Vec<Checked>, Interrupted> {
+/// One result for each entry of the queue, in order.
+async fn verify_each(
+    session: &Session,
+    queue: &[QueuedCandidate],
+) -> Result<Vec<VerifierResult>, Interrupted> {
     let (mut suggestions, mut others) = (Vec::new(), Vec::new());
-    for (index, Claim { candidate, suits_a_batch }) in claims.iter().enumerate() {
-        if *suits_a_batch { suggestions.push((index, candidate)) } else { others.push((index, candidate)) }
+    for (index, QueuedCandidate { candidate, can_be_batched }) in queue.iter().enumerate() {
+        if *can_be_batched { suggestions.push((index, candidate)) } else { others.push((index, candidate)) }
     }
     let alone = others.into_iter().map(async |(index, candidate)| {
         Ok::<_, Interrupted>((index, verifier::verify(session, candidate).await?))
@@ -182,5 +159,5 @@ async fn verify_each(session: &Session, claims: &[Claim]) -> Result<Vec<Checked>
         futures::try_join!(try_join_all(alone), batch::verify(session, suggestions))?;
     results.extend(batched);
     results.sort_by_key(|(index, _)| *index);
-    Ok(results.into_iter().map(|(_, checked)| checked).collect())
+    Ok(results.into_iter().map(|(_, result)| result).collect())
 }

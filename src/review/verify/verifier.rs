@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use minijinja::context;
 
-use super::{Checked, Outcome, citations};
+use super::{Outcome, VerifierResult, citations};
 use crate::agent::{Assignment, Interrupted};
 use crate::domain::text::{digest, shorten};
 use crate::domain::{Finding, FindingId, Location, Severity, Stage, Verification};
@@ -13,23 +13,23 @@ use crate::review::candidate::{Candidate, bounded_body, bounded_title};
 use crate::review::prompts::{self, excerpt, fence};
 use crate::review::session::Session;
 
-pub(super) async fn verify(session: &Session, candidate: &Candidate) -> Result<Checked, Interrupted> {
+pub(super) async fn verify(session: &Session, candidate: &Candidate) -> Result<VerifierResult, Interrupted> {
     let Candidate { location, title, .. } = candidate;
     let label = format!("verifier {}:{} {}", location.path, location.lines, shorten(title, 40));
-    let request = Request::new(session, label, Claims::One(candidate)).await;
+    let request = Request::new(session, label, Subject::One(candidate)).await;
     let assignment = |briefing| request.assignment(briefing);
     let mut answers =
-        session.judging.ask_under(&request.briefings, assignment, async |_: VerdictAnswer| None).await?;
+        session.judge.ask_first_fit(&request.briefings, assignment, async |_: VerdictAnswer| None).await?;
     let answer = answers.pop();
     let mut different = answer.as_ref().and_then(|it| it.different_defects.clone()).unwrap_or_default();
     different.retain(|number| (1..=candidate.merged_with.len()).contains(number));
     if !different.is_empty() {
-        return Ok(Checked::WronglyMerged(different));
+        return Ok(VerifierResult::WronglyMerged(different));
     }
-    Ok(Checked::Decided(outcome(candidate, answer)))
+    Ok(VerifierResult::Decided(outcome(candidate, answer)))
 }
 
-pub enum Claims<'a> {
+pub enum Subject<'a> {
     One(&'a Candidate),
     /// Numbered from 1.
     Batch(&'a [&'a Candidate]),
@@ -39,15 +39,15 @@ pub struct Request {
     pub label: String,
     text: String,
     key: String,
-    /// To try in turn. The first is the one under which the claims were raised, which the provider has cached.
+    /// Tried in order. The first is the one under which the candidates were raised, which the provider has cached.
     pub briefings: Vec<Arc<str>>,
 }
 
 impl Request {
-    pub async fn new(session: &Session, label: String, claims: Claims<'_>) -> Self {
-        let (candidates, listing) = match claims {
-            Claims::One(candidate) => (vec![candidate], candidate.for_verifier()),
-            Claims::Batch(candidates) => {
+    pub async fn new(session: &Session, label: String, subject: Subject<'_>) -> Self {
+        let (candidates, listing) = match subject {
+            Subject::One(candidate) => (vec![candidate], candidate.for_verifier()),
+            Subject::Batch(candidates) => {
                 let entry = |(number, candidate): (usize, &&Candidate)| {
                     let details = candidate.for_verifier();
                     format!("[F{number}] {}\n", details.strip_prefix("Title: ").unwrap_or(&details))
@@ -55,17 +55,18 @@ impl Request {
                 (candidates.to_vec(), (1..).zip(candidates).map(entry).collect())
             }
         };
-        let (policy, room) = (&session.prepared.policy, session.judging.room(Stage::Verifier));
-        let least_that_counts =
+        let policy = &session.prepared.policy;
+        let room = session.judge.room(Stage::Verifier);
+        let lowest_blocking_severity =
             if policy.gate.max_risk.is_some() { Severity::Suggestion } else { policy.gate.block_on };
         let text = prompts::VERIFIER.fill(context! {
-            is_batch => matches!(claims, Claims::Batch(_)),
+            is_batch => matches!(subject, Subject::Batch(_)),
             claims => fence(&listing),
             cited => fence(&citations::cited_lines(session, &candidates, room / 8).await),
             guidance => excerpt(&policy.verifier_guidance.join("\n\n"), room / 8),
             outside_push => candidates.iter().any(|it| it.is_outside_push),
-            blocking => least_that_counts.to_string(),
-            is_merged => matches!(claims, Claims::One(candidate) if !candidate.merged_with.is_empty()),
+            blocking => lowest_blocking_severity.to_string(),
+            is_merged => matches!(subject, Subject::One(candidate) if !candidate.merged_with.is_empty()),
         });
         let origin = candidates.first().map(|candidate| &candidate.origin);
         let code_id = origin.map_or("", |origin| &origin.code_id);
@@ -92,7 +93,7 @@ impl Request {
     }
 }
 
-/// With no answer, the finding stands as unverified.
+/// Without an answer, the finding is kept as unverified.
 pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome {
     let Location { path, symbol, quote, .. } = &candidate.location;
     let mut finding = Finding {
@@ -108,7 +109,7 @@ pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome 
         fix: None,
         found_by: Vec::new(),
     };
-    let Some(answer) = answer else { return Outcome::Stands(finding.into()) };
+    let Some(answer) = answer else { return Outcome::Upheld(finding.into()) };
 
     finding.verification = bounded_body(&answer.reason);
     finding.standing = match answer.verdict {
@@ -128,10 +129,11 @@ pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome 
     if let Some(fix) = &candidate.fix
         && answer.verdict == Verdict::Confirmed
         && answer.fix_is_wrong != Some(true)
-        // Changed lines can never be pre-existing, so the fix's wider place must not take any in.
+        // Changed lines can never be pre-existing, so the fix's wider range must not include any.
         && !(finding.pre_existing && fix.location.touches_change)
     {
-        (finding.location, finding.fix) = (fix.location.clone(), Some(fix.code.clone()));
+        finding.location = fix.location.clone();
+        finding.fix = Some(fix.code.clone());
     }
-    Outcome::Stands(finding.into())
+    Outcome::Upheld(finding.into())
 }

@@ -1,4 +1,4 @@
-//! Changes of behaviour that leave no trace in a pull request's diff: edits that a push took back, and the base's
+//! Changes of behaviour that leave no trace in a pull request's diff: edits that a push reverted, and the base's
 //! edits to the definitions that the pull request changes.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -9,12 +9,12 @@ use crate::change::context::{ItemCode, affects_behaviour, identifiers, own_name,
 use crate::domain::ledger::ReviewedItem;
 use crate::domain::{Item, ItemId, Ledger, RepoPath, Sha};
 use crate::git::{self, Checkout};
-use crate::review::base_change::change_between;
+use crate::review::prepare::change_between;
 
 /// A definition, or with no symbol the rest of its file.
 type Place<'a> = (&'a RepoPath, Option<&'a str>);
 
-/// The places where the last reviewed head had edits that this one has dropped, with none in their stead.
+/// The places whose edits at the last reviewed head were reverted and not replaced.
 #[derive(Default)]
 pub struct Reverted<'a> {
     places: BTreeSet<Place<'a>>,
@@ -44,7 +44,7 @@ pub async fn reverted<'a>(
     let Some(push) = changes_at(checkout, ledger.head.as_ref(), checkout.head(), &places).await? else {
         return Ok(Reverted { places, old_paths, diff: String::new() });
     };
-    // What the base has taken over, as when a pull request below this one is merged, is still there.
+    // Edits that moved into the base, as when a lower pull request of a stack is merged, are not reverts.
     let pushed: HashSet<Place<'_>> = push.manifest().items.iter().map(place_of).collect();
     places.retain(|place| pushed.contains(place));
     if places.is_empty() {
@@ -58,7 +58,8 @@ impl Reverted<'_> {
         self.places.is_empty()
     }
 
-    /// The items that name a reverted part or are named by it, and those beside one that is no definition.
+    /// The items that mention reverted code or are mentioned by it, and those in a file with a revert outside its
+    /// definitions.
     pub fn affected_items(&self, change: &Change, codes: &[ItemCode]) -> Vec<ItemId> {
         if self.is_empty() {
             return Vec::new();
@@ -73,7 +74,7 @@ impl Reverted<'_> {
         change.manifest().items.iter().zip(codes).filter(is_affected).map(|(item, _)| item.id).collect()
     }
 
-    /// Of the definitions, or else the files, in which something was reverted.
+    /// The names of the definitions, or else the files, in which something was reverted.
     pub fn names(&self) -> BTreeSet<String> {
         let name = |(path, symbol): &Place<'_>| symbol.map_or_else(|| stem(path), own_name).to_owned();
         let old_names = self.old_paths.iter().map(|path| stem(path).to_owned());
@@ -111,7 +112,7 @@ pub async fn rebased(
     let mut places: BTreeSet<Place<'_>> = items.iter().map(|it| place_of(it.item)).collect();
     let mut diff = String::new();
     if let Some(base_change) = changes_at(checkout, ledger.base.as_ref(), checkout.base(), &places).await? {
-        // Where the earlier code is not on record, the base's own diff has to tell.
+        // If the ledger has no digest of the earlier code, the base's diff decides.
         let changed: HashSet<Place<'_>> = base_change.manifest().items.iter().map(place_of).collect();
         items.retain(|it| it.before.code.is_some() || changed.contains(&place_of(it.item)));
         places = items.iter().map(|it| place_of(it.item)).collect();
@@ -132,7 +133,7 @@ fn edits_by_place(items: &[ReviewedItem]) -> BTreeMap<Place<'_>, Vec<u32>> {
     edits
 }
 
-/// Both are sorted, and repeats count.
+/// Whether `part` is a sub-multiset of `whole`. Both are sorted.
 fn is_part_of(part: &[u32], whole: &[u32]) -> bool {
     let mut whole = whole.iter();
     part.iter().all(|edit| whole.any(|other| other == edit))
@@ -148,7 +149,10 @@ async fn changes_at(
     to: Option<&Sha>,
     places: &BTreeSet<Place<'_>>,
 ) -> Result<Option<Arc<Change>>, git::Error> {
-    let (Some(from), Some(to), false) = (from, to, places.is_empty()) else { return Ok(None) };
+    let (Some(from), Some(to)) = (from, to) else { return Ok(None) };
+    if places.is_empty() {
+        return Ok(None);
+    }
     let paths = places.iter().map(|(path, _)| (*path).clone()).collect();
     change_between(checkout, from, to, Some(paths)).await
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use self::indirect::SamePatch;
 use super::Prepared;
-use super::depth::{Depths, Division};
+use super::depth::{Depths, ItemsByDepth};
 use crate::agent::prompts::excerpt;
 use crate::change::context::ItemCode;
 use crate::change::{Change, Plan};
@@ -24,12 +24,12 @@ pub struct Work {
     pub is_full: bool,
     /// How many others an earlier review covered.
     pub carried: usize,
-    pub division: Division,
+    pub by_depth: ItemsByDepth,
     pub plan: Plan,
     pub depths: Depths,
     pub depth: Depth,
     pub depth_reason: String,
-    /// The names of the definitions and files in which the push took back an edit.
+    /// The names of the definitions and files in which the push reverted an edit.
     pub reverted_names: BTreeSet<String>,
     /// For the briefing: what changed since the last review that the pull request's diff cannot show.
     pub indirect_changes: String,
@@ -56,7 +56,7 @@ pub async fn remaining(
     let shared = change.clone();
     let codes = tokio::task::spawn_blocking(move || shared.code_of_items()).await?;
     let snapshot: Vec<_> =
-        all.iter().zip(&codes).map(|(item, code)| record(change, item, code, &depths)).collect();
+        all.iter().zip(&codes).map(|(item, code)| reviewed_item(change, item, code, &depths)).collect();
     let earlier: HashMap<&str, &ReviewedItem> =
         ledger.items.iter().map(|item| (item.patch_id.as_str(), item)).collect();
 
@@ -75,7 +75,7 @@ pub async fn remaining(
     items.extend(&rebased.items);
     let reverted = indirect::reverted(checkout, &snapshot, ledger).await?;
     items.extend(reverted.affected_items(change, &codes));
-    // A guard such as a middleware protects code that never names it, so the panel has to hear of a revert.
+    // A guard such as a middleware protects code that never mentions it, so the panel must see every revert.
     let depth_of = |item: &Item| depths.of(&item.path).min(Depth::Standard);
     let due_depth = all.iter().filter(|item| items.contains(&item.id)).map(depth_of).max();
     if !reverted.is_empty() && due_depth < all.iter().map(depth_of).max() {
@@ -86,18 +86,18 @@ pub async fn remaining(
 
     let due: Vec<&Item> = all.iter().filter(|item| items.contains(&item.id)).collect();
     let carried = all.len() - due.len();
-    let division = depths.divide(&due);
+    let by_depth = depths.divide(&due);
     let (depth, depth_reason) = if due.is_empty() {
         depths.explain(&Vec::from_iter(all), "the change")
     } else {
         depths.explain(&due, if carried == 0 { "the change" } else { "this push" })
     };
-    let plan = plan(change, &due, &division);
+    let plan = plan(change, &due, &by_depth);
     Ok(Work {
         items,
         is_full: full,
         carried,
-        division,
+        by_depth,
         plan,
         depths,
         depth,
@@ -108,7 +108,7 @@ pub async fn remaining(
     })
 }
 
-fn record(change: &Change, item: &Item, code: &ItemCode, depths: &Depths) -> ReviewedItem {
+fn reviewed_item(change: &Change, item: &Item, code: &ItemCode, depths: &Depths) -> ReviewedItem {
     ReviewedItem {
         path: item.path.clone(),
         renamed_from: change.file(&item.path).and_then(|file| file.renamed_from.clone()),
@@ -120,9 +120,9 @@ fn record(change: &Change, item: &Item, code: &ItemCode, depths: &Depths) -> Rev
     }
 }
 
-fn plan(change: &Change, due: &[&Item], division: &Division) -> Plan {
-    if !division.thorough.is_empty() {
-        return change.plan(&division.thorough);
+fn plan(change: &Change, due: &[&Item], by_depth: &ItemsByDepth) -> Plan {
+    if !by_depth.thorough.is_empty() {
+        return change.plan(&by_depth.thorough);
     }
     let mut plan = change.plan(&due.iter().map(|item| item.id).collect::<Vec<_>>());
     if due.is_empty() {

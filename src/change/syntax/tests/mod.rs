@@ -60,7 +60,7 @@ fn deep_and_tangled_text_is_survived() {
     assert_eq!(source.tokens().unwrap().concat().len(), 60_000);
 
     assert_eq!(outline("a.py", &"(".repeat(20_000)), "");
-    assert!(Source::parse(&RepoPath::new("a.py"), &"#".repeat(MAX_BYTES + 1)).is_none());
+    assert!(Source::parse(&RepoPath::new("a.py"), &"#".repeat(source::MAX_BYTES + 1)).is_none());
 }
 
 #[test]

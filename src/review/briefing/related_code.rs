@@ -1,5 +1,5 @@
-//! What a briefing tells beyond the diff: the code around it, the uses of what it changes, and what a push did
-//! outside it.
+//! The code that a briefing shows besides the diff: surrounding code, uses of changed definitions, and changes that the
+//! diff cannot show.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ const MAX_CODE_BYTES: usize = 40_000;
 const MAX_DEEP_CODE_BYTES: usize = 200_000;
 const MAX_USES_BYTES: usize = 6_000;
 const MAX_USES_OF_A_NAME: usize = 8;
-/// A name that is used more often than this is mostly that of other things, so only its nearest uses are listed.
+/// A name with more uses than this is probably shared by unrelated things, so only its nearest uses are listed.
 const COMMON_NAME_USES: usize = 40;
 const MAX_USES_OF_A_COMMON_NAME: usize = 2;
 const MAX_USE_BYTES: usize = 140;
@@ -25,7 +25,7 @@ const MAX_PATTERN_BYTES: usize = 2_000;
 const MIN_NAME_BYTES: usize = 3;
 
 #[derive(Default)]
-pub struct Background {
+pub struct RelatedCode {
     /// By the name that is used.
     uses: BTreeMap<String, Vec<Match>>,
     /// The search stopped at its limit, or left names out.
@@ -37,21 +37,21 @@ pub struct Background {
     pub indirect_changes: String,
 }
 
-impl Background {
-    pub async fn gather(checkout: &Checkout, change: &Change, work: &Work) -> Result<Self, git::Error> {
+impl RelatedCode {
+    pub async fn load(checkout: &Checkout, change: &Change, work: &Work) -> Result<Self, git::Error> {
         let paths = change.files().iter().map(|file| &file.path);
-        let mut background = Self {
+        let mut related_code = Self {
             source_files: paths.clone().filter(|path| affects_behaviour(path)).cloned().collect(),
             deep_files: paths.filter(|path| work.depths.of(path) == Depth::Deep).cloned().collect(),
             is_later_push: work.carried > 0,
             indirect_changes: work.indirect_changes.clone(),
             ..Self::default()
         };
-        let ids = work.division.thorough.iter().chain(&work.division.quick);
+        let ids = work.by_depth.thorough.iter().chain(&work.by_depth.quick);
         let items: Vec<&Item> = ids.filter_map(|id| change.manifest().item(*id)).collect();
-        let names = items.iter().filter_map(|item| background.used_name(change, item)).collect();
-        background.find_uses(checkout, &names, &items.iter().map(|item| &item.path).collect()).await?;
-        Ok(background)
+        let names = items.iter().filter_map(|item| related_code.used_name(change, item)).collect();
+        related_code.find_uses(checkout, &names, &items.iter().map(|item| &item.path).collect()).await?;
+        Ok(related_code)
     }
 
     async fn find_uses(
@@ -99,13 +99,14 @@ impl Background {
         let items = portion.items().iter().filter_map(|id| change.manifest().item(*id));
         let defined: BTreeMap<&str, &RepoPath> =
             items.filter_map(|it| Some((self.used_name(change, it)?, &it.path))).collect();
-        let (mut out, mut left_out) = (String::new(), 0);
-        for (name, home) in &defined {
+        let mut out = String::new();
+        let mut left_out = 0;
+        for (name, defined_in) in &defined {
             let Some(uses) = self.uses.get(*name) else { continue };
             let mut uses: Vec<&Match> = uses.iter().collect();
             let mut by_path = BTreeMap::new();
             uses.sort_by_cached_key(|it| {
-                *by_path.entry(&it.path).or_insert_with(|| remoteness(&it.path, home))
+                *by_path.entry(&it.path).or_insert_with(|| relevance_rank(&it.path, defined_in))
             });
             let listed =
                 if uses.len() > COMMON_NAME_USES { MAX_USES_OF_A_COMMON_NAME } else { MAX_USES_OF_A_NAME };
@@ -188,9 +189,10 @@ impl Background {
     }
 }
 
-/// Less is likelier to be a real use that matters: code before tests, the same language, the nearest folder.
-fn remoteness(path: &RepoPath, home: &RepoPath) -> impl Ord + Copy + use<> {
-    let folders = path.folder().split('/').zip(home.folder().split('/'));
+/// Sorts the uses that are most likely to matter first: code before tests, then the same language, then the nearest
+/// folder.
+fn relevance_rank(path: &RepoPath, defined_in: &RepoPath) -> impl Ord + Copy + use<> {
+    let folders = path.folder().split('/').zip(defined_in.folder().split('/'));
     let shared = folders.take_while(|(a, b)| a == b).count();
-    (!affects_behaviour(path), path.extension() != home.extension(), std::cmp::Reverse(shared))
+    (!affects_behaviour(path), path.extension() != defined_in.extension(), std::cmp::Reverse(shared))
 }

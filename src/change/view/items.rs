@@ -1,7 +1,7 @@
 //! The items of a file of which models see only a summary.
 
-use super::Analysis;
-use crate::change::view::View;
+use super::View;
+use crate::change::manifest::Analysis;
 use crate::domain::Item;
 use crate::domain::text::digest;
 
@@ -12,7 +12,8 @@ pub fn fit_items_to_summary(items: Vec<Item>, analysis: &mut Analysis, view: &mu
         line.owner.into_iter().chain(line.old_owner).for_each(|owner| shown[owner as usize] += 1);
     }
 
-    let (mut kept, mut positions) = (Vec::<Item>::new(), Vec::new());
+    let mut kept = Vec::<Item>::new();
+    let mut positions = Vec::new();
     // The id differs from that of the same change read whole, so that a summary never counts as having read it.
     let mut merged_ids = vec!["summarised".to_owned()];
     for (item, lines) in items.into_iter().zip(shown) {

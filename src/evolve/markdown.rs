@@ -1,19 +1,19 @@
 //! Proposals as a Markdown file, from which one can later be applied.
 
-use super::{Edit, Evolution, Offer};
+use super::{Edit, EvolveReport, ProposedEdit};
 use crate::config::SETTINGS_PATH;
 use crate::domain::text::count;
 use crate::render::{cost, fenced, line, sanitize, table};
 
-/// Opens every file of proposals, so that no other file is ever overwritten for one.
+/// The first line of every proposals file. A file without it is never overwritten.
 pub const HEADING: &str = "# Tribunal's proposals";
 
-/// Opens the line that holds a proposal's edit. No line of a model's or of a diff can open with it.
+/// Starts the line that stores a proposal's edit. Model text and diffs can never start a line with it.
 fn marker(number: usize) -> String {
     format!("<!-- tribunal:proposal {number} ")
 }
 
-impl Evolution {
+impl EvolveReport {
     pub fn markdown(&self) -> String {
         let opening = match self.proposals.len() {
             0 => format!(
@@ -28,12 +28,9 @@ impl Evolution {
         let mut blocks = vec![HEADING.to_owned(), opening];
         blocks.extend(self.proposals.iter().map(section));
         if !self.dropped.is_empty() {
-            let entries: Vec<_> = self
-                .dropped
-                .iter()
-                .map(|it| format!("- {}: {}.", line(&it.title), line(&it.reason)))
-                .collect();
-            blocks.push(format!("## Dropped\n\n{}", entries.join("\n")));
+            let entries =
+                self.dropped.iter().map(|it| format!("- {}: {}.", line(&it.title), line(&it.reason)));
+            blocks.push(format!("## Dropped\n\n{}", Vec::from_iter(entries).join("\n")));
         }
         blocks.extend(self.notices.iter().map(|notice| line(notice)));
         blocks.push(format!("Proposing cost {}.\n", cost(&self.usage)));
@@ -41,7 +38,7 @@ impl Evolution {
     }
 }
 
-fn section(Offer { proposal, edit, .. }: &Offer) -> String {
+fn section(ProposedEdit { proposal, edit, .. }: &ProposedEdit) -> String {
     let narrows = if proposal.narrows { " **This narrows the review: it may report less.**" } else { "" };
     let evidence: Vec<_> = proposal.evidence.iter().map(|fact| format!("- {}", line(fact))).collect();
     let mut blocks = vec![
@@ -51,17 +48,17 @@ fn section(Offer { proposal, edit, .. }: &Offer) -> String {
         format!("Evidence:\n\n{}", evidence.join("\n")),
         fenced("diff", proposal.diff.trim_end_matches('\n')),
     ];
-    blocks.extend(proposal.figures.iter().map(|figures| {
+    if let Some(figures) = &proposal.figures {
         let heading = ["On the cases", "Before", "After"].map(str::to_owned);
-        table(&[heading].into_iter().chain(figures.rows()).map(Vec::from).collect::<Vec<_>>())
-    }));
+        blocks.push(table(&[heading].into_iter().chain(figures.rows()).map(Vec::from).collect::<Vec<_>>()));
+    }
     let edit = serde_json::json!(edit).to_string().replace('>', "\\u003e");
     blocks.push(format!("{}{edit} -->", marker(proposal.number)));
     blocks.join("\n\n")
 }
 
 /// The edit of the proposal with this number.
-pub fn edit_in(markdown: &str, number: usize) -> Result<Edit, String> {
+pub fn read_edit(markdown: &str, number: usize) -> Result<Edit, String> {
     let json =
         markdown.lines().find_map(|line| line.strip_prefix(&marker(number))?.trim_end().strip_suffix("-->"));
     let json = json.ok_or_else(|| format!("there is no proposal {number}"))?;

@@ -3,40 +3,40 @@
 use serde::Serialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, RawString, Table, TableLike, Value};
 
-const ODD_FORM: &str = "the settings are written in a form that cannot be edited";
+const NOT_EDITABLE: &str = "the settings are written in a form that cannot be edited";
 
-pub struct Layout {
+pub struct TomlEditor {
     document: DocumentMut,
-    /// The comments after the last value. They go before a new table, which would otherwise part them from theirs.
-    ending: String,
+    /// The comments after the last value. They are placed before any new table, so that they stay with their own table.
+    trailing_comments: String,
 }
 
 pub struct List<'a>(&'a mut Array);
 
-impl Layout {
+impl TomlEditor {
     pub fn of(text: &str) -> Result<Self, String> {
-        let mut document: DocumentMut = text.parse().map_err(|_| ODD_FORM)?;
-        let ending = raw(Some(document.trailing())).to_owned();
+        let mut document: DocumentMut = text.parse().map_err(|_| NOT_EDITABLE)?;
+        let trailing_comments = raw(Some(document.trailing())).to_owned();
         document.set_trailing("");
-        Ok(Self { document, ending })
+        Ok(Self { document, trailing_comments })
     }
 
     pub fn into_text(self) -> String {
-        self.document.to_string() + &self.ending
+        self.document.to_string() + &self.trailing_comments
     }
 
-    /// A list of `[review]`. One that the file lacks starts with what is `in_force`, since it replaces that.
+    /// A list in `[review]`. A missing list starts with the values `in_force`, since it will replace them.
     pub fn list(&mut self, key: &str, in_force: &[String]) -> Result<List<'_>, String> {
         let new = || {
             let mut list = Array::from_iter(in_force);
-            one_to_a_line(&mut list);
+            one_value_per_line(&mut list);
             list.into()
         };
-        Ok(List(self.review()?.entry(key).or_insert_with(new).as_array_mut().ok_or(ODD_FORM)?))
+        Ok(List(self.review()?.entry(key).or_insert_with(new).as_array_mut().ok_or(NOT_EDITABLE)?))
     }
 
     pub fn turn_on(&mut self, key: &str) -> Result<(), String> {
-        let value = self.review()?.entry(key).or_insert(true.into()).as_value_mut().ok_or(ODD_FORM)?;
+        let value = self.review()?.entry(key).or_insert(true.into()).as_value_mut().ok_or(NOT_EDITABLE)?;
         let old = std::mem::replace(value, true.into());
         *value.decor_mut() = old.decor().clone();
         Ok(())
@@ -53,25 +53,28 @@ impl Layout {
             .iter_mut()
             .filter_map(|(_, item)| item.as_array_mut())
             .filter(|list| !list.is_empty())
-            .for_each(one_to_a_line);
-        let table = self.at_the_end(table);
+            .for_each(one_value_per_line);
+        let table = self.place_at_end(table);
         let tables = self.document.entry(key).or_insert(ArrayOfTables::new().into());
-        tables.as_array_of_tables_mut().ok_or(ODD_FORM)?.push(table);
+        tables.as_array_of_tables_mut().ok_or(NOT_EDITABLE)?.push(table);
         Ok(())
     }
 
     fn review(&mut self) -> Result<&mut dyn TableLike, String> {
         if !self.document.contains_key("review") {
-            let table = self.at_the_end(Table::new());
+            let table = self.place_at_end(Table::new());
             self.document.insert("review", table.into());
         }
-        Ok(self.document.get_mut("review").and_then(Item::as_table_like_mut).ok_or(ODD_FORM)?)
+        Ok(self.document.get_mut("review").and_then(Item::as_table_like_mut).ok_or(NOT_EDITABLE)?)
     }
 
-    fn at_the_end(&mut self, mut table: Table) -> Table {
-        let mut above = std::mem::take(&mut self.ending).trim_end().to_owned();
-        above += if above.is_empty() { "" } else { "\n" };
-        above += if above.is_empty() && self.document.is_empty() { "" } else { "\n" };
+    fn place_at_end(&mut self, mut table: Table) -> Table {
+        let mut above = std::mem::take(&mut self.trailing_comments).trim_end().to_owned();
+        if !above.is_empty() {
+            above += "\n\n";
+        } else if !self.document.is_empty() {
+            above += "\n";
+        }
         table.decor_mut().set_prefix(above);
         table.set_position(Some(isize::MAX));
         table.set_implicit(false);
@@ -84,12 +87,12 @@ impl List<'_> {
         self.push(text.into());
     }
 
-    /// Comments in the list stay, even one about the entry that goes.
+    /// Comments in the list are kept, even one about the removed entry.
     pub fn remove(self, name: &str) {
-        let is_it = |value: &Value| value.as_str().is_some_and(|it| it.trim().eq_ignore_ascii_case(name));
-        while let Some(index) = { self.0.iter().position(is_it) } {
-            let gone = self.0.remove(index);
-            let around = [raw(gone.decor().prefix()), raw(gone.decor().suffix())];
+        let has_name = |value: &Value| value.as_str().is_some_and(|it| it.trim().eq_ignore_ascii_case(name));
+        while let Some(index) = { self.0.iter().position(has_name) } {
+            let removed = self.0.remove(index);
+            let around = [raw(removed.decor().prefix()), raw(removed.decor().suffix())];
             let comments: String =
                 around.iter().filter(|it| it.contains('#')).map(|it| it.trim_end()).collect();
             let joined = |next: &str| match next.trim_start_matches(' ') {
@@ -112,18 +115,21 @@ impl List<'_> {
 
     fn push(self, mut value: Value) {
         let list = self.0;
-        // Without a comma after it, the last entry holds what comes before the bracket.
+        // Without a trailing comma, the text before the closing bracket is stored as the last entry's suffix.
         let mut rest = raw(Some(list.trailing())).to_owned();
-        if let Some(last) =
-            list.len().checked_sub(1).filter(|_| !list.trailing_comma()).and_then(|at| list.get_mut(at))
+        if !list.trailing_comma()
+            && let Some(last) = list.iter_mut().last()
         {
             rest.insert_str(0, raw(last.decor().suffix()));
             last.decor_mut().set_suffix("");
         }
         match rest.rsplit_once('\n') {
             Some((comments, before_bracket)) => {
-                let margin = list.iter().last().and_then(|last| raw(last.decor().prefix()).rsplit_once('\n'));
-                value.decor_mut().set_prefix(format!("{comments}\n{}", margin.map_or("    ", |it| it.1)));
+                let indentation =
+                    list.iter().last().and_then(|last| raw(last.decor().prefix()).rsplit_once('\n'));
+                value
+                    .decor_mut()
+                    .set_prefix(format!("{comments}\n{}", indentation.map_or("    ", |it| it.1)));
                 list.set_trailing(format!("\n{before_bracket}"));
                 list.set_trailing_comma(true);
             }
@@ -136,7 +142,7 @@ impl List<'_> {
     }
 }
 
-fn one_to_a_line(list: &mut Array) {
+fn one_value_per_line(list: &mut Array) {
     list.iter_mut().for_each(|value| value.decor_mut().set_prefix("\n    "));
     list.set_trailing("\n");
     list.set_trailing_comma(true);
@@ -151,9 +157,9 @@ mod tests {
     use super::*;
 
     fn changed(before: &str, change: impl FnOnce(List)) -> String {
-        let mut layout = Layout::of(before).unwrap();
-        change(layout.list("agents", &["a".to_owned()]).unwrap());
-        layout.into_text()
+        let mut editor = TomlEditor::of(before).unwrap();
+        change(editor.list("agents", &["a".to_owned()]).unwrap());
+        editor.into_text()
     }
 
     #[test]

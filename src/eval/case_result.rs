@@ -1,4 +1,4 @@
-//! What came of one case under one variant: its findings, and how they stand to the expected ones.
+//! The result of one case under one variant: its findings, and which expected ones they match.
 
 use serde::Serialize;
 
@@ -8,9 +8,9 @@ use crate::domain::text::count;
 use crate::domain::verdict::Outcome;
 use crate::domain::{Exhausted, Finding, Report, RoleUsage, Sha, Usage};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Trial {
+pub struct CaseResult {
     pub name: String,
     pub status: Status,
     /// Why it was not reviewed.
@@ -19,31 +19,32 @@ pub struct Trial {
     pub outcome: Option<Outcome>,
     pub base: Option<Sha>,
     pub head: Option<Sha>,
-    /// It was blocked, and nothing that was expected warrants that.
+    /// It was blocked, and no expected finding justifies that.
     pub false_block: bool,
     /// The confirmed findings that the change introduced.
-    pub findings: Vec<Found>,
-    pub expected: Vec<Sought>,
+    pub findings: Vec<ScoredFinding>,
+    pub expected: Vec<ScoredExpectation>,
     pub usage: Usage,
     pub judge_usage: Usage,
     pub seconds: f64,
     #[serde(skip)]
     pub roles: Vec<RoleUsage>,
     #[serde(rename = "recalled")]
-    pub is_recalled: bool,
+    pub is_cached: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Reviewed,
+    #[default]
     Failed,
-    /// The evaluation's budget did not reach it.
+    /// The evaluation's budget ran out before this case.
     NotRun,
 }
 
 #[derive(Serialize)]
-pub struct Found {
+pub struct ScoredFinding {
     #[serde(flatten)]
     pub finding: Finding,
     pub blocks: bool,
@@ -54,7 +55,7 @@ pub struct Found {
 }
 
 #[derive(Serialize)]
-pub struct Sought {
+pub struct ScoredExpectation {
     #[serde(flatten)]
     pub expected: Expected,
     pub found: bool,
@@ -62,25 +63,20 @@ pub struct Sought {
     pub unread: Option<String>,
 }
 
-impl Trial {
+impl CaseResult {
+    /// A case that has found nothing yet. It counts as failed until it is scored.
+    pub fn unscored(case: &Case) -> Self {
+        let expectation = |expected: &Expected| ScoredExpectation {
+            expected: expected.clone(),
+            found: false,
+            unread: None,
+        };
+        let expected = case.expected.iter().flatten().map(expectation).collect();
+        Self { name: case.name.clone(), expected, ..Self::default() }
+    }
+
     pub fn failed(case: &Case, reason: String) -> Self {
-        let sought = |expected: &Expected| Sought { expected: expected.clone(), found: false, unread: None };
-        Self {
-            name: case.name.clone(),
-            status: Status::Failed,
-            reason: Some(reason),
-            outcome: None,
-            base: None,
-            head: None,
-            false_block: false,
-            findings: Vec::new(),
-            expected: case.expected.iter().flatten().map(sought).collect(),
-            usage: Usage::default(),
-            judge_usage: Usage::default(),
-            seconds: 0.0,
-            roles: Vec::new(),
-            is_recalled: false,
-        }
+        Self { reason: Some(reason), ..Self::unscored(case) }
     }
 
     pub fn not_run(case: &Case) -> Self {
@@ -88,7 +84,7 @@ impl Trial {
     }
 
     /// Such as "blocked, 2 findings".
-    pub fn result(&self) -> String {
+    pub fn summary(&self) -> String {
         let reason = self.reason.as_deref().unwrap_or_default();
         match (self.outcome, self.status) {
             (Some(outcome), _) => format!("{outcome}, {}", count(self.findings.len(), "finding")),
@@ -97,7 +93,7 @@ impl Trial {
         }
     }
 
-    /// `possible` pairs the `findings` of the report with the expected ones that they could stand for.
+    /// `possible` lists each pair of a finding and an expected one that could match.
     pub fn scored(
         mut self,
         report: &Report,
@@ -105,31 +101,33 @@ impl Trial {
         possible: &[Pair],
         is_labelled: bool,
     ) -> Self {
-        let (pairs, gate, review) = (matching::largest(possible), report.gate, &report.review);
+        let Report { gate, review, .. } = report;
+        let pairs = matching::maximum_matching(possible);
         for (index, finding) in findings.iter().enumerate() {
             let matches = pairs.iter().find(|pair| pair.0 == index).map(|pair| pair.1);
             let duplicate = matches.is_none() && possible.iter().any(|pair| pair.0 == index);
-            self.findings.push(Found {
+            self.findings.push(ScoredFinding {
                 finding: (*finding).clone(),
                 blocks: gate.blocks(finding),
                 matches,
                 duplicate,
             });
         }
-        for (index, Sought { expected, found, unread }) in self.expected.iter_mut().enumerate() {
+        for (index, ScoredExpectation { expected, found, unread }) in self.expected.iter_mut().enumerate() {
             *found = pairs.iter().any(|pair| pair.1 == index);
             *unread = review.manifest.iter().all(|item| item.path != expected.path).then(|| {
                 let excluded = review.excluded.iter().find(|it| it.path == expected.path);
                 excluded.map_or("not part of the change".to_owned(), |it| format!("excluded: {}", it.reason))
             });
         }
-        // A block for risk rests on all findings together, so any true one warrants it.
+        // A block for risk depends on all findings together, so any correct one justifies it.
         let is_for_risk = !self.findings.iter().any(|found| found.blocks);
-        let is_warranted = possible.iter().any(|&(finding, expected)| {
-            let is_grave = self.expected[expected].expected.severity.is_none_or(|it| it >= gate.block_on);
-            is_for_risk || (self.findings[finding].blocks && is_grave)
+        let is_justified = possible.iter().any(|&(finding, expected)| {
+            let is_severe_enough =
+                self.expected[expected].expected.severity.is_none_or(|it| it >= gate.block_on);
+            is_for_risk || (self.findings[finding].blocks && is_severe_enough)
         });
-        let false_block = is_labelled && report.outcome == Outcome::Blocked && !is_warranted;
+        let false_block = is_labelled && report.outcome == Outcome::Blocked && !is_justified;
         Self { status: Status::Reviewed, outcome: Some(report.outcome), false_block, ..self }
     }
 }

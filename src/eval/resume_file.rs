@@ -1,4 +1,4 @@
-//! The file in which an evaluation keeps its finished steps and its spending, so that it can be resumed.
+//! An append-only file with an evaluation's checkpoints and spending, so that it can be resumed.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{DirBuilder, File, OpenOptions};
@@ -13,14 +13,14 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{AgentStore, Interrupted, Reservation};
 use crate::domain::{Ceilings, Checkpoints, Exhausted, PlannedCall, Spend, Tokens, Usage};
 
-pub struct Logbook {
+pub struct ResumeFile {
     path: PathBuf,
-    /// For all runs that the file has seen, together.
+    /// The budget for the first run and all resumed runs together.
     ceiling: Spend,
-    pages: Mutex<Pages>,
+    contents: Mutex<Contents>,
 }
 
-struct Pages {
+struct Contents {
     file: File,
     steps: HashMap<String, String>,
     amounts: HashMap<i64, Spend>,
@@ -35,7 +35,8 @@ enum Entry {
         key: String,
         value: String,
     },
-    Forget {
+    #[serde(rename = "forget")]
+    Clear {
         prefix: String,
     },
     /// What the budget holds for a call, and what the call used. Earlier releases wrote no `used`.
@@ -47,11 +48,11 @@ enum Entry {
     },
 }
 
-impl Logbook {
+impl ResumeFile {
     pub fn open(path: &Path, ceiling: Spend, fresh: bool) -> io::Result<Arc<Self>> {
-        path.parent()
-            .map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
-            .transpose()?;
+        if let Some(folder) = path.parent() {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        }
         let mut file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
         file.try_lock().map_err(|_| io::Error::other("the same evaluation is running in another process"))?;
         let mut bytes = Vec::new();
@@ -62,50 +63,54 @@ impl Logbook {
         bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         file.set_len(bytes.len() as u64)?;
 
-        let mut pages =
-            Pages { file, steps: HashMap::new(), amounts: HashMap::new(), usages: BTreeMap::new() };
+        let mut contents =
+            Contents { file, steps: HashMap::new(), amounts: HashMap::new(), usages: BTreeMap::new() };
         let entries = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        entries.for_each(|entry| pages.take(entry));
-        Ok(Arc::new(Self { path: path.to_owned(), ceiling, pages: pages.into() }))
+        entries.for_each(|entry| contents.apply(entry));
+        Ok(Arc::new(Self { path: path.to_owned(), ceiling, contents: contents.into() }))
     }
 
     /// A call that was cut off counts with the most that it could have cost.
     pub fn spent(&self) -> Spend {
-        self.pages().spent()
+        self.contents().spent()
     }
 
     /// A call that was cut off counts with its estimate.
     pub fn used(&self) -> Usage {
-        self.pages().usages.values().copied().sum()
+        self.contents().usages.values().copied().sum()
     }
 
-    pub fn discard(&self) -> io::Result<()> {
+    pub fn delete(&self) -> io::Result<()> {
         std::fs::remove_file(&self.path)
     }
 
-    /// The store of the one piece of work that `name` stands for.
-    pub fn chapter(self: &Arc<Self>, name: &str) -> Arc<Chapter> {
-        Arc::new(Chapter { logbook: self.clone(), prefix: format!("{name}/"), own: Mutex::default() })
+    /// A store whose keys are prefixed with `name`, for one review or for the judge.
+    pub fn scope(self: &Arc<Self>, name: &str) -> Arc<ScopedStore> {
+        Arc::new(ScopedStore {
+            resume_file: self.clone(),
+            prefix: format!("{name}/"),
+            budget: Mutex::default(),
+        })
     }
 
-    fn write(&self, pages: &mut Pages, entry: Entry) -> Result<(), Interrupted> {
+    fn write(&self, contents: &mut Contents, entry: Entry) -> Result<(), Interrupted> {
         let line = serde_json::to_string(&entry).map_err(io::Error::from);
-        let written = line.and_then(|line| pages.file.write_all((line + "\n").as_bytes()));
+        let written = line.and_then(|line| contents.file.write_all((line + "\n").as_bytes()));
         written.map_err(|error| Interrupted(format!("cannot write {}: {error}", self.path.display())))?;
-        pages.take(entry);
+        contents.apply(entry);
         Ok(())
     }
 
-    fn pages(&self) -> MutexGuard<'_, Pages> {
-        self.pages.lock().unwrap_or_else(PoisonError::into_inner)
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Pages {
-    fn take(&mut self, entry: Entry) {
+impl Contents {
+    fn apply(&mut self, entry: Entry) {
         match entry {
             Entry::Step { key, value } => drop(self.steps.insert(key, value)),
-            Entry::Forget { prefix } => self.steps.retain(|key, _| !key.starts_with(&prefix)),
+            Entry::Clear { prefix } => self.steps.retain(|key, _| !key.starts_with(&prefix)),
             Entry::Amount { id, tokens, micro_usd, used } => {
                 let amount = Spend { tokens, micro_usd };
                 let is_settled = self.amounts.insert(id, amount).is_some();
@@ -129,40 +134,42 @@ fn usage_of_old_entry(amount: Spend, is_settled: bool) -> Usage {
     Usage { calls: 1, tokens: Tokens::default(), cost_usd: cost_usd.map(|_| 0.0), estimated_calls: 1 }
 }
 
-pub struct Chapter {
-    logbook: Arc<Logbook>,
+pub struct ScopedStore {
+    resume_file: Arc<ResumeFile>,
     prefix: String,
-    own: Mutex<Own>,
+    budget: Mutex<ScopeBudget>,
 }
 
 #[derive(Default)]
-struct Own {
+struct ScopeBudget {
     reservations: Vec<i64>,
     last_refusal: Option<Exhausted>,
 }
 
-impl Chapter {
+impl ScopedStore {
     /// Whether it was the evaluation's budget, and not the review's own, that last refused a call.
-    pub fn met_the_ceiling(&self) -> bool {
-        self.own().last_refusal == Some(Exhausted::Evaluation)
+    pub fn hit_evaluation_budget(&self) -> bool {
+        self.budget().last_refusal == Some(Exhausted::Evaluation)
     }
 
-    pub fn forget(&self) -> Result<(), Interrupted> {
-        self.write(Entry::Forget { prefix: self.prefix.clone() })
+    pub fn clear(&self) -> Result<(), Interrupted> {
+        self.write(Entry::Clear { prefix: self.prefix.clone() })
     }
 
     fn write(&self, entry: Entry) -> Result<(), Interrupted> {
-        self.logbook.write(&mut self.logbook.pages(), entry)
+        self.resume_file.write(&mut self.resume_file.contents(), entry)
     }
 
-    fn own(&self) -> MutexGuard<'_, Own> {
-        self.own.lock().unwrap_or_else(PoisonError::into_inner)
+    fn budget(&self) -> MutexGuard<'_, ScopeBudget> {
+        self.budget.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Checkpoints for Chapter {
+impl Checkpoints for ScopedStore {
     fn load<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
-        Box::pin(async move { Ok(self.logbook.pages().steps.get(&format!("{}{key}", self.prefix)).cloned()) })
+        Box::pin(async move {
+            Ok(self.resume_file.contents().steps.get(&format!("{}{key}", self.prefix)).cloned())
+        })
     }
 
     fn save<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
@@ -170,7 +177,7 @@ impl Checkpoints for Chapter {
     }
 }
 
-impl AgentStore for Chapter {
+impl AgentStore for ScopedStore {
     fn reserve(
         &self,
         call: PlannedCall,
@@ -178,34 +185,38 @@ impl AgentStore for Chapter {
     ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
         let amount = call.worst_case;
         Box::pin(async move {
-            let (mut own, mut pages) = (self.own(), self.logbook.pages());
-            let review = own
+            let mut budget = self.budget();
+            let mut contents = self.resume_file.contents();
+            let review = budget
                 .reservations
                 .iter()
-                .filter_map(|id| pages.amounts.get(id))
+                .filter_map(|id| contents.amounts.get(id))
                 .fold(amount, |sum, held| sum + *held);
             let totals = [
                 (review, ceilings.review, Exhausted::Review),
-                (pages.spent() + amount, self.logbook.ceiling, Exhausted::Evaluation),
+                (contents.spent() + amount, self.resume_file.ceiling, Exhausted::Evaluation),
             ];
             if let Some((.., refusal)) = totals.into_iter().find(|(total, ceiling, _)| !total.fits(*ceiling))
             {
-                own.last_refusal = Some(refusal);
+                budget.last_refusal = Some(refusal);
                 return Ok(Err(refusal));
             }
-            let (id, Spend { tokens, micro_usd }) = (pages.amounts.len() as i64, amount);
-            self.logbook
-                .write(&mut pages, Entry::Amount { id, tokens, micro_usd, used: Some(call.estimate) })?;
-            own.reservations.push(id);
+            let id = contents.amounts.len() as i64;
+            let Spend { tokens, micro_usd } = amount;
+            self.resume_file
+                .write(&mut contents, Entry::Amount { id, tokens, micro_usd, used: Some(call.estimate) })?;
+            budget.reservations.push(id);
             Ok(Ok(Reservation(id)))
         })
     }
 
     fn update_estimate(&self, Reservation(id): Reservation, estimate: Usage) {
-        let mut pages = self.logbook.pages();
-        let Some(&Spend { tokens, micro_usd }) = pages.amounts.get(&id) else { return };
-        // If this cannot be written, the first estimate stands.
-        self.logbook.write(&mut pages, Entry::Amount { id, tokens, micro_usd, used: Some(estimate) }).ok();
+        let mut contents = self.resume_file.contents();
+        let Some(&Spend { tokens, micro_usd }) = contents.amounts.get(&id) else { return };
+        // If this cannot be written, the first estimate is kept.
+        self.resume_file
+            .write(&mut contents, Entry::Amount { id, tokens, micro_usd, used: Some(estimate) })
+            .ok();
     }
 
     fn settle(
@@ -214,20 +225,22 @@ impl AgentStore for Chapter {
         spent: Spend,
         used: Usage,
     ) -> BoxFuture<'_, Result<(), Interrupted>> {
-        Box::pin(async move {
-            self.write(Entry::Amount {
-                id,
-                tokens: spent.tokens,
-                micro_usd: spent.micro_usd,
-                used: Some(used),
-            })
-        })
+        let Spend { tokens, micro_usd } = spent;
+        Box::pin(async move { self.write(Entry::Amount { id, tokens, micro_usd, used: Some(used) }) })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn entries_keep_their_released_form() {
+        let step = Entry::Step { key: "k".into(), value: "v".into() };
+        let clear = Entry::Clear { prefix: "0/".into() };
+        assert_eq!(serde_json::to_string(&step).unwrap(), r#"{"step":{"key":"k","value":"v"}}"#);
+        assert_eq!(serde_json::to_string(&clear).unwrap(), r#"{"forget":{"prefix":"0/"}}"#);
+    }
 
     #[test]
     fn a_file_of_an_earlier_release_opens_and_its_worst_cases_bind_only_the_budget() {
@@ -239,9 +252,12 @@ mod tests {
             });
         std::fs::write(&path, lines.concat()).unwrap();
 
-        let logbook = Logbook::open(&path, Spend::default(), false).unwrap();
+        let resume_file = ResumeFile::open(&path, Spend::default(), false).unwrap();
 
-        assert_eq!(logbook.spent(), Spend { tokens: 9100, micro_usd: 520_000 });
-        assert_eq!((logbook.used().tokens.total(), logbook.used().brief()), (100, "about $0.02".to_owned()));
+        assert_eq!(resume_file.spent(), Spend { tokens: 9100, micro_usd: 520_000 });
+        assert_eq!(
+            (resume_file.used().tokens.total(), resume_file.used().brief()),
+            (100, "about $0.02".to_owned())
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! One model's reading of a whole diff, in as many parts as its context needs.
+//! One model's cross-review of a whole diff, in as many parts as its context needs.
 //!
 //! The first part raises every requirement that it does not meet, and each later part is asked about those that are
 //! still unmet. So one is unmet in the end only if no part meets it.
@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use minijinja::context;
 
-use super::evidence::{Evidence, Judgement, Weight};
+use super::answer::{CrossReviewAnswer, IssueLevel, QuoteChecker};
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{Assignment, Failure, Overflow, Runner};
 use crate::change::{Change, Portion};
@@ -20,7 +20,7 @@ const OBJECTION: &str = "These lack a quotation that is really there. After the 
                          Give your whole answer again, with each quotation copied exactly, or without them if they do \
                          not hold:";
 
-pub struct Reading<'a> {
+pub struct CrossReviewer<'a> {
     pub runner: &'a Runner,
     pub model: &'a str,
     pub change: &'a Change,
@@ -29,24 +29,24 @@ pub struct Reading<'a> {
 }
 
 #[derive(Default)]
-pub struct Notes {
-    pub issues: Vec<(Weight, Issue)>,
+pub struct RaisedIssues {
+    pub issues: Vec<(IssueLevel, Issue)>,
     pub dropped: Vec<String>,
     pub parts: usize,
-    has_unfounded_blocker: bool,
+    has_unquoted_blocker: bool,
 }
 
-impl Reading<'_> {
-    pub async fn whole(&self) -> Result<Notes, Failure> {
+impl CrossReviewer<'_> {
+    pub async fn review(&self) -> Result<RaisedIssues, Failure> {
         let room = self.runner.room(Stage::CrossReviewer);
         let items: Vec<_> = self.change.manifest().items.iter().map(|item| item.id).collect();
         let diff = self.change.portion(&items);
         // An eighth is for the list of other files, and another for the unmet requirements.
-        let around = quote_lines(self.contract).len()
+        let overhead = quote_lines(self.contract).len()
             + prompts::CROSS_BRIEFING.size()
             + prompts::CROSS_REVIEWER.size()
             + room / 4;
-        let mut part_bytes = room.saturating_sub(around);
+        let mut part_bytes = room.saturating_sub(overhead);
         let mut overflow = Overflow::TooLong;
         while part_bytes >= MIN_PART_BYTES {
             match self.in_parts(&diff.split(part_bytes), room / 8).await {
@@ -60,59 +60,61 @@ impl Reading<'_> {
         Err(Failure::Overflow(overflow))
     }
 
-    async fn in_parts(&self, parts: &[Portion], list_bytes: usize) -> Result<Notes, Failure> {
-        let evidence = Evidence::new(self.change, self.contract);
-        let mut notes = Notes { parts: parts.len(), ..Notes::default() };
-        let (mut raised, mut strays) = (BTreeSet::new(), Vec::new());
+    async fn in_parts(&self, parts: &[Portion], list_bytes: usize) -> Result<RaisedIssues, Failure> {
+        let quotes = QuoteChecker::new(self.change, self.contract);
+        let mut found = RaisedIssues { parts: parts.len(), ..RaisedIssues::default() };
+        let mut raised = BTreeSet::new();
+        let mut late_contract_issues = Vec::new();
         for (number, part) in (1..).zip(parts) {
             let (unmet, mut kept): (Vec<_>, Vec<_>) =
-                notes.issues.into_iter().partition(|(_, it)| it.place.is_none());
+                found.issues.into_iter().partition(|(_, it)| it.place.is_none());
             let assignment = self.assignment(part, (number, parts.len()), &unmet, list_bytes);
-            let objection = |answer: &Judgement| objection(&evidence, answer, number > 1);
+            let objection = |answer: &CrossReviewAnswer| objection(&quotes, answer, number > 1);
             let answers = self.runner.run(assignment, async |answer| objection(&answer)).await?;
             let (Some(first), Some(last)) = (answers.first(), answers.last()) else {
                 return Err(Failure::Overflow(Overflow::TooLong));
             };
             if answers.len() == 1 && objection(first).is_some() {
-                return Err(unquoted());
+                return Err(invalid_quotation());
             }
-            notes.has_unfounded_blocker |= last
-                .claims()
-                .any(|(weight, claim)| weight == Weight::Blocking && evidence.issue(claim).is_none());
-            let is_met = |nth| last.meets().iter().any(|met| met.requirement == nth && evidence.shows(met));
+            found.has_unquoted_blocker |= last
+                .issues()
+                .any(|(level, raw)| level == IssueLevel::Blocking && quotes.issue(raw).is_none());
+            let is_met =
+                |nth| last.meets().iter().any(|met| met.requirement == nth && quotes.is_in_diff(met));
             kept.extend((1..).zip(unmet).filter(|(nth, _)| !is_met(*nth)).map(|(_, issue)| issue));
-            for (weight, claim) in answers.iter().rev().flat_map(Judgement::claims) {
-                match evidence.issue(claim) {
+            for (level, raw) in answers.iter().rev().flat_map(CrossReviewAnswer::issues) {
+                match quotes.issue(raw) {
                     // The first part would have raised a requirement that it did not meet.
-                    Some(issue) if issue.place.is_none() && number > 1 => strays.push(issue),
-                    Some(issue) => add(&mut kept, weight, issue),
-                    None if notes.dropped.contains(&claim.title()) => {}
-                    None => notes.dropped.push(claim.title()),
+                    Some(issue) if issue.place.is_none() && number > 1 => late_contract_issues.push(issue),
+                    Some(issue) => add(&mut kept, level, issue),
+                    None if found.dropped.contains(&raw.title()) => {}
+                    None => found.dropped.push(raw.title()),
                 }
             }
             raised.extend(kept.iter().map(|(_, issue)| issue.title.clone()));
-            notes.issues = kept;
+            found.issues = kept;
         }
-        for issue in strays.into_iter().filter(|issue| !raised.contains(&issue.title)) {
-            add(&mut notes.issues, Weight::NonBlocking, issue);
+        for issue in late_contract_issues.into_iter().filter(|issue| !raised.contains(&issue.title)) {
+            add(&mut found.issues, IssueLevel::NonBlocking, issue);
         }
-        notes.dropped.retain(|title| !raised.contains(title));
-        // A reviewer that would block, and cannot say on what, has not signed off.
-        let blocks = notes.issues.iter().any(|(weight, _)| *weight == Weight::Blocking);
-        if notes.has_unfounded_blocker && !blocks { Err(unquoted()) } else { Ok(notes) }
+        found.dropped.retain(|title| !raised.contains(title));
+        // A reviewer that raised a blocker without a valid quotation has not approved the change.
+        let blocks = found.issues.iter().any(|(level, _)| *level == IssueLevel::Blocking);
+        if found.has_unquoted_blocker && !blocks { Err(invalid_quotation()) } else { Ok(found) }
     }
 
     fn assignment(
         &self,
         part: &Portion,
         (number, parts): (usize, usize),
-        unmet: &[(Weight, Issue)],
+        unmet: &[(IssueLevel, Issue)],
         list_bytes: usize,
     ) -> Assignment {
-        let (shown, manifest) = (part.paths(), self.change.manifest());
+        let shown = part.paths();
         let others = self.change.files().iter().map(|file| &file.path).filter(|path| !shown.contains(path));
         let others: String = others
-            .chain(manifest.excluded.iter().map(|it| &it.path))
+            .chain(self.change.manifest().excluded.iter().map(|it| &it.path))
             .map(|path| format!("- {path}\n"))
             .collect();
         let unmet = (1..)
@@ -144,28 +146,25 @@ impl Reading<'_> {
     }
 }
 
-/// The same issue is kept once, at the greater weight.
-fn add(issues: &mut Vec<(Weight, Issue)>, weight: Weight, issue: Issue) {
+/// A repeated issue is kept once, at the higher level.
+fn add(issues: &mut Vec<(IssueLevel, Issue)>, level: IssueLevel, issue: Issue) {
     match issues.iter_mut().find(|(_, earlier)| earlier.is_same(&issue)) {
-        Some((earlier, _)) => *earlier = weight.max(*earlier),
-        None => issues.push((weight, issue)),
+        Some((earlier, _)) => *earlier = level.max(*earlier),
+        None => issues.push((level, issue)),
     }
 }
 
-fn unquoted() -> Failure {
+fn invalid_quotation() -> Failure {
     Failure::Unusable(
         "the model did not correct a quotation that is in neither the diff nor the contract".to_owned(),
     )
 }
 
-fn objection(evidence: &Evidence<'_>, answer: &Judgement, is_later_part: bool) -> Option<String> {
-    let is_faulty = |claim| evidence.issue(claim).is_none_or(|issue| is_later_part && issue.place.is_none());
-    let issues = answer.claims().filter(|(_, claim)| is_faulty(claim)).map(|(_, claim)| claim.title());
-    let met = answer
-        .meets()
-        .iter()
-        .filter(|met| !evidence.shows(met))
-        .map(|met| format!("requirement {}", met.requirement));
-    let faults: String = issues.chain(met).map(|fault| format!("- {fault}\n")).collect();
-    (!faults.is_empty()).then(|| format!("{OBJECTION}\n\n{}", fence(&excerpt(&faults, 4000))))
+fn objection(quotes: &QuoteChecker<'_>, answer: &CrossReviewAnswer, is_later_part: bool) -> Option<String> {
+    let is_invalid = |raw| quotes.issue(raw).is_none_or(|issue| is_later_part && issue.place.is_none());
+    let issues = answer.issues().filter(|(_, raw)| is_invalid(raw)).map(|(_, raw)| raw.title());
+    let met = answer.meets().iter().filter(|met| !quotes.is_in_diff(met));
+    let met = met.map(|met| format!("requirement {}", met.requirement));
+    let problems: String = issues.chain(met).map(|problem| format!("- {problem}\n")).collect();
+    (!problems.is_empty()).then(|| format!("{OBJECTION}\n\n{}", fence(&excerpt(&problems, 4000))))
 }

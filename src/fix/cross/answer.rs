@@ -1,4 +1,4 @@
-//! The cross-reviewer's answer, and the check that what it quotes is there. The comments on fields are prompt.
+//! The cross-reviewer's answer, and the check of its quotations. The comments on its fields are part of the prompt.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,28 +11,28 @@ use crate::domain::text::{one_line, shorten};
 
 const MAX_TITLE_BYTES: usize = 240;
 const MAX_TEXT_BYTES: usize = 4000;
-/// Less than this stands in any contract.
+/// A shorter quotation would match almost any contract.
 const MIN_QUOTED_CHARACTERS: usize = 8;
 
 // The three lists have no default: an empty object must not read as a sign-off.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Judgement {
+pub struct CrossReviewAnswer {
     /// Your reasoning, before you decide.
     assessment: Option<String>,
-    blocking: Vec<Claim>,
-    non_blocking: Vec<Claim>,
-    suggestions: Vec<Claim>,
+    blocking: Vec<RawIssue>,
+    non_blocking: Vec<RawIssue>,
+    suggestions: Vec<RawIssue>,
     /// Only if your assignment lists unmet requirements.
-    meets: Option<Vec<Met>>,
+    meets: Option<Vec<MetRequirement>>,
 }
 
-impl Answer for Judgement {
+impl Answer for CrossReviewAnswer {
     const TOOL: &str = "submit_cross_review";
     const DESCRIPTION: &str = "Ends the assignment with your judgement.";
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Claim {
+pub struct RawIssue {
     title: String,
     body: String,
     /// The file, for a quotation from the diff.
@@ -42,7 +42,7 @@ pub struct Claim {
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Met {
+pub struct MetRequirement {
     /// Its number in the assignment's list.
     pub requirement: usize,
     path: String,
@@ -51,64 +51,68 @@ pub struct Met {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Weight {
+pub enum IssueLevel {
     Suggestion,
     NonBlocking,
     Blocking,
 }
 
-impl Judgement {
-    pub fn claims(&self) -> impl Iterator<Item = (Weight, &Claim)> {
+impl CrossReviewAnswer {
+    pub fn issues(&self) -> impl Iterator<Item = (IssueLevel, &RawIssue)> {
         [
-            (Weight::Blocking, &self.blocking),
-            (Weight::NonBlocking, &self.non_blocking),
-            (Weight::Suggestion, &self.suggestions),
+            (IssueLevel::Blocking, &self.blocking),
+            (IssueLevel::NonBlocking, &self.non_blocking),
+            (IssueLevel::Suggestion, &self.suggestions),
         ]
         .into_iter()
-        .flat_map(|(weight, claims)| claims.iter().map(move |claim| (weight, claim)))
+        .flat_map(|(level, issues)| issues.iter().map(move |raw| (level, raw)))
     }
 
-    pub fn meets(&self) -> &[Met] {
+    pub fn meets(&self) -> &[MetRequirement] {
         self.meets.as_deref().unwrap_or_default()
     }
 }
 
-impl Claim {
+impl RawIssue {
     pub fn title(&self) -> String {
         shorten(&one_line(&self.title), MAX_TITLE_BYTES)
     }
 }
 
-/// The two texts that can be quoted.
-pub struct Evidence<'a> {
+/// Looks for quotations in the diff and in the contract.
+pub struct QuoteChecker<'a> {
     change: &'a Change,
     contract: String,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> QuoteChecker<'a> {
     pub fn new(change: &'a Change, contract: &str) -> Self {
-        Self { change, contract: bare(contract) }
+        Self { change, contract: normalize(contract) }
     }
 
-    /// A finding's code stands in the contract of its fix too, so the path tells which of the two is meant.
-    pub fn issue(&self, claim: &Claim) -> Option<Issue> {
+    /// A finding's code also appears in the contract of its fix, so the path decides which of the two is meant.
+    pub fn issue(&self, raw: &RawIssue) -> Option<Issue> {
         let is_in_contract = {
-            let quote = bare(&claim.quote);
+            let quote = normalize(&raw.quote);
             quote.chars().count() >= MIN_QUOTED_CHARACTERS.min(self.contract.chars().count()).max(1)
                 && self.contract.contains(&quote)
         };
-        let path = claim.path.as_deref().filter(|path| !path.trim().is_empty());
-        let in_diff = (path.is_some() || !is_in_contract).then(|| self.in_diff(path, &claim.quote)).flatten();
+        let path = raw.path.as_deref().filter(|path| !path.trim().is_empty());
+        let in_diff = if path.is_some() || !is_in_contract { self.in_diff(path, &raw.quote) } else { None };
         let (place, quote) = match in_diff {
             Some((place, quote)) => (Some(place), quote),
-            None if is_in_contract => (None, claim.quote.trim().to_owned()),
+            None if is_in_contract => (None, raw.quote.trim().to_owned()),
             None => return None,
         };
-        let (body, quote) = (shorten(claim.body.trim(), MAX_TEXT_BYTES), shorten(&quote, MAX_TEXT_BYTES));
-        Some(Issue { title: claim.title(), body, quote, place })
+        Some(Issue {
+            title: raw.title(),
+            body: shorten(raw.body.trim(), MAX_TEXT_BYTES),
+            quote: shorten(&quote, MAX_TEXT_BYTES),
+            place,
+        })
     }
 
-    pub fn shows(&self, met: &Met) -> bool {
+    pub fn is_in_diff(&self, met: &MetRequirement) -> bool {
         self.in_diff(Some(&met.path), &met.quote).is_some()
     }
 
@@ -121,7 +125,7 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// Without whitespace, the margin, and the Markdown that a model leaves out when it quotes prose.
-fn bare(text: &str) -> String {
+/// Removes whitespace, the `|` that prefixes quoted lines, and the Markdown that a model omits when it quotes prose.
+fn normalize(text: &str) -> String {
     text.chars().filter(|c| !c.is_whitespace() && !"|*`".contains(*c)).collect()
 }

@@ -1,6 +1,6 @@
 //! What a file's name says about who reads it: a person, a program, or a coding agent.
 
-use crate::change::purpose::{self, Purpose, listed};
+use crate::change::purpose::{self, Purpose, is_listed};
 use crate::domain::RepoPath;
 
 /// Words in the name of a page of instructions for agents, or of a folder above it.
@@ -20,7 +20,7 @@ const ENTRY_POINTS: &str = "__init__ __main__ conftest index init lib main middl
     sitecustomize usercustomize";
 /// With one of these in its name, a file may be built only for that platform.
 const PLATFORMS: &str = "386 amd64 android arm arm64 darwin freebsd ios js linux netbsd openbsd wasm windows";
-/// What lies in these folders is run because it lies there.
+/// Frameworks run the files in these folders because of their location.
 const LOADED_FOLDERS: &str = "bin hooks initializers migrate migrations pages plugins public routes";
 
 /// In lower case, and empty if there is none.
@@ -30,8 +30,8 @@ pub fn extension(path: &RepoPath) -> String {
 
 /// CI, packaging, guidance for agents, and all hidden files and folders, where tools keep their settings.
 pub fn is_read_by_tools(path: &RepoPath) -> bool {
-    let is_guidance = listed(GUIDANCE_NAMES, &path.file_name().to_ascii_lowercase())
-        || listed(PAGE_EXTENSIONS, &extension(path)) && has_word(path.as_str(), GUIDANCE_WORDS);
+    let is_guidance = is_listed(GUIDANCE_NAMES, &path.file_name().to_ascii_lowercase())
+        || is_listed(PAGE_EXTENSIONS, &extension(path)) && has_word(path.as_str(), GUIDANCE_WORDS);
     is_guidance
         || purpose::of(path) == Purpose::CiAndPackaging
         || path.as_str().split('/').any(|part| part.starts_with('.'))
@@ -46,23 +46,23 @@ pub fn suggests_settings(path: &RepoPath) -> bool {
 /// Below a folder of source code, `data` is the name of a module.
 pub fn suggests_data(path: &RepoPath) -> bool {
     let has_folder =
-        |names| path.folder().split('/').any(|folder| listed(names, &folder.to_ascii_lowercase()));
+        |names| path.folder().split('/').any(|folder| is_listed(names, &folder.to_ascii_lowercase()));
     (has_folder(DATA_WORDS) || has_word(path.file_name(), DATA_WORDS)) && !has_folder("packages src")
 }
 
 /// A test may depend on every byte of such a file.
 pub fn is_test_input(path: &RepoPath) -> bool {
-    path.folder().split('/').any(|folder| listed(TEST_INPUT_FOLDERS, &folder.to_ascii_lowercase()))
+    path.folder().split('/').any(|folder| is_listed(TEST_INPUT_FOLDERS, &folder.to_ascii_lowercase()))
 }
 
 /// Whether the same bytes do the same job under both names.
 pub fn is_same_kind(old: &RepoPath, new: &RepoPath) -> bool {
     let is_found_by_name = |path: &RepoPath| {
         let stem = path.file_name().split('.').next().unwrap_or_default();
-        listed(ENTRY_POINTS, stem) || has_word(stem, PLATFORMS) || path.extension().is_none()
+        is_listed(ENTRY_POINTS, stem) || has_word(stem, PLATFORMS) || path.extension().is_none()
     };
     let is_found_by_place = |path: &RepoPath| {
-        listed(SETTINGS_EXTENSIONS, &extension(path))
+        is_listed(SETTINGS_EXTENSIONS, &extension(path))
             || has_word(path.file_name(), "conf config settings")
             || has_word(path.folder(), LOADED_FOLDERS)
     };
@@ -75,15 +75,15 @@ pub fn is_same_kind(old: &RepoPath, new: &RepoPath) -> bool {
         && !is_found_by_place(new)
 }
 
-/// All from the first dot, such as `d.ts`.
+/// Everything after the first dot, such as `d.ts`.
 fn suffixes(path: &RepoPath) -> Option<&str> {
     path.file_name().split_once('.').map(|(_, suffixes)| suffixes)
 }
 
 fn has_word(text: &str, words: &str) -> bool {
-    let is_listed = |word: &[u8]| listed(words, &String::from_utf8_lossy(word).to_ascii_lowercase());
+    let is_match = |word: &[u8]| is_listed(words, &String::from_utf8_lossy(word).to_ascii_lowercase());
     text.split(['/', '.', '-', '_', ' ']).map(str::as_bytes).any(|part| {
         let mut camel_case = part.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
-        is_listed(part) || camel_case.any(is_listed)
+        is_match(part) || camel_case.any(is_match)
     })
 }

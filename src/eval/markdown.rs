@@ -1,8 +1,9 @@
 //! An evaluation as Markdown, with one column for each variant.
 
+use super::case_result::{CaseResult, ScoredFinding, Status};
+use super::evaluation::{Evaluation, Matching};
 use super::rate::Score;
-use super::trial::{Found, Status, Trial};
-use super::{Evaluation, Matching, Scorecard};
+use super::score::Scorecard;
 use crate::domain::dollars;
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::verdict::Outcome;
@@ -34,10 +35,10 @@ impl Evaluation {
         blocks.join("\n\n")
     }
 
-    /// How the figures came about, in a few sentences.
+    /// How the scores were computed, in a few sentences.
     pub fn method(&self) -> String {
         let card = &self.first;
-        let mut words = vec![match (self.matching, &self.judge) {
+        let mut sentences = vec![match (self.matching, &self.judge) {
             (Matching::None, _) => {
                 "These changes have no labels, so nothing says whether a block was right.".to_owned()
             }
@@ -50,20 +51,23 @@ impl Evaluation {
         }];
         if card.score.is_some() {
             let has_failed = self.cards().any(|card| card.failed > 0);
-            words.extend(has_failed.then(|| "What a failed case expects counts as missed.".to_owned()));
+            if has_failed {
+                sentences.push("The expected findings of a failed case count as missed.".to_owned());
+            }
         }
-        words.extend((card.not_run > 0).then(|| {
-            format!("The budget did not reach {}, which no figure counts.", count(card.not_run, "case"))
-        }));
-        let recalled = card.cases.iter().filter(|trial| trial.is_recalled).count();
-        words.extend((recalled > 0).then(|| {
-            format!(
-                "The results of {} are from an earlier run; `--fresh` starts over.",
-                count(recalled, "case")
-            )
-        }));
-        words.push(format!("In all: {}.", render::cost(&self.total_usage)));
-        words.join(" ")
+        if card.not_run > 0 {
+            sentences.push(format!(
+                "The budget ran out, so the scores leave out {}.",
+                count(card.not_run, "case")
+            ));
+        }
+        let cached = card.cases.iter().filter(|result| result.is_cached).count();
+        if cached > 0 {
+            let cases = count(cached, "case");
+            sentences.push(format!("The results of {cases} are from an earlier run; `--fresh` starts over."));
+        }
+        sentences.push(format!("Total cost: {}.", render::cost(&self.total_usage)));
+        sentences.join(" ")
     }
 
     fn totals(&self) -> Rows {
@@ -87,21 +91,18 @@ impl Evaluation {
                 }),
             ]);
         }
-        let each = |card: &Scorecard, total: f64| total / (card.reviewed + card.failed).max(1) as f64;
+        let per_case = |card: &Scorecard, total: f64| total / (card.reviewed + card.failed).max(1) as f64;
         rows.extend([
             row("Blocked", &|it| format!("{} of {} reviewed", it.blocked, it.reviewed)),
             row("Failed", &|it| it.failed.to_string()),
-            row("Cost", &|it| {
-                it.usage.brief()
-                    + &it
-                        .usage
-                        .cost_usd
-                        .map(|usd| {
-                            format!(", {} a case", dollars(each(it, usd), it.usage.estimated_calls > 0))
-                        })
-                        .unwrap_or_default()
+            row("Cost", &|it| match it.usage.cost_usd {
+                Some(usd) => {
+                    let average = dollars(per_case(it, usd), it.usage.estimated_calls > 0);
+                    format!("{}, {average} a case", it.usage.brief())
+                }
+                None => it.usage.brief(),
             }),
-            row("Time", &|it| format!("{:.0} s, {:.0} s a case", it.seconds, each(it, it.seconds))),
+            row("Time", &|it| format!("{:.0} s, {:.0} s a case", it.seconds, per_case(it, it.seconds))),
         ]);
         rows.extend(self.judge.is_some().then(|| row("The judge's cost", &|it| it.judge_usage.brief())));
         rows
@@ -109,32 +110,37 @@ impl Evaluation {
 
     fn cases(&self) -> Rows {
         let heading = ["Case".to_owned()].into_iter().chain(self.cards().map(|card| line(&card.settings)));
-        let cell = |trial: &Trial| match trial.status {
+        let cell = |result: &CaseResult| match result.status {
             Status::Failed => "failed".to_owned(),
             Status::NotRun => "not run".to_owned(),
             Status::Reviewed => {
-                let found = trial.expected.iter().filter(|it| it.found).count();
-                let found = (!trial.expected.is_empty())
-                    .then(|| format!(", found {found} of {}", trial.expected.len()));
-                let falsely = if trial.false_block { "falsely " } else { "" };
-                format!("{falsely}{}{}, {}", trial.result(), found.unwrap_or_default(), trial.usage.brief())
+                let found = result.expected.iter().filter(|it| it.found).count();
+                let found = (!result.expected.is_empty())
+                    .then(|| format!(", found {found} of {}", result.expected.len()));
+                let falsely = if result.false_block { "falsely " } else { "" };
+                format!(
+                    "{falsely}{}{}, {}",
+                    result.summary(),
+                    found.unwrap_or_default(),
+                    result.usage.brief()
+                )
             }
         };
-        let row = |(index, trial): (usize, &Trial)| {
+        let row = |(index, result): (usize, &CaseResult)| {
             let cells = self.cards().filter_map(|card| card.cases.get(index)).map(cell);
-            [line(&shorten(&trial.name, 60))].into_iter().chain(cells).collect()
+            [line(&shorten(&result.name, 60))].into_iter().chain(cells).collect()
         };
         [heading.collect()].into_iter().chain(self.first.cases.iter().enumerate().map(row)).collect()
     }
 }
 
 fn severities(card: &Scorecard) -> Rows {
-    let rows = card.by_severity.iter().map(|stratum| {
-        let name = stratum.severity.map_or("not labelled".to_owned(), |severity| severity.to_string());
-        let counts = [stratum.score.0.findings, stratum.score.0.expected].map(|count| count.to_string());
-        [name].into_iter().chain(counts).chain(stratum.score.rates().map(|rate| rate.to_string())).collect()
+    let rows = card.by_severity.iter().map(|scored| {
+        let name = scored.severity.map_or("not labelled".to_owned(), |severity| severity.to_string());
+        let counts = [scored.score.0.findings, scored.score.0.expected].map(|count| count.to_string());
+        [name].into_iter().chain(counts).chain(scored.score.rates().map(|rate| rate.to_string())).collect()
     });
-    headed(&["Severity", "Findings", "Expected", "Precision", "Recall", "F1"], rows)
+    with_heading(&["Severity", "Findings", "Expected", "Precision", "Recall", "F1"], rows)
 }
 
 fn agents(card: &Scorecard) -> Rows {
@@ -147,39 +153,42 @@ fn agents(card: &Scorecard) -> Rows {
             agent.usage.brief(),
         ]
     });
-    headed(&["Agent", "Findings", "Its alone", "Cost"], rows)
+    with_heading(&["Agent", "Findings", "Unique", "Cost"], rows)
 }
 
-fn failure(trial: &Trial) -> String {
-    format!("{}: {}", line(&trial.name), line(trial.reason.as_deref().unwrap_or_default()))
+fn failure(result: &CaseResult) -> String {
+    format!("{}: {}", line(&result.name), line(result.reason.as_deref().unwrap_or_default()))
 }
 
-fn missed(trial: &Trial) -> impl Iterator<Item = String> {
-    trial.expected.iter().filter(|it| !it.found && trial.status == Status::Reviewed).map(|sought| {
-        let place = code_span(&format!("{}:{}", sought.expected.path, sought.expected.lines.start));
-        let unread =
-            sought.unread.as_ref().map(|why| format!(" (its file is {})", line(why))).unwrap_or_default();
-        format!("{}, {place}: {}{unread}", line(&trial.name), line(&sought.expected.title))
+fn missed(result: &CaseResult) -> impl Iterator<Item = String> {
+    result.expected.iter().filter(|it| !it.found && result.status == Status::Reviewed).map(|expectation| {
+        let place = code_span(&format!("{}:{}", expectation.expected.path, expectation.expected.lines.start));
+        let unread = expectation
+            .unread
+            .as_ref()
+            .map(|why| format!(" (its file is {})", line(why)))
+            .unwrap_or_default();
+        format!("{}, {place}: {}{unread}", line(&result.name), line(&expectation.expected.title))
     })
 }
 
-fn unexpected(trial: &Trial) -> impl Iterator<Item = String> {
-    trial.findings.iter().filter(|it| it.matches.is_none()).map(|found| entry(trial, found))
+fn unexpected(result: &CaseResult) -> impl Iterator<Item = String> {
+    result.findings.iter().filter(|it| it.matches.is_none()).map(|found| entry(result, found))
 }
 
-/// For a block that rests on the risk score, every finding.
-fn blockers(trial: &Trial) -> impl Iterator<Item = String> {
-    let is_for_risk = trial.outcome == Some(Outcome::Blocked) && !trial.findings.iter().any(|it| it.blocks);
-    trial.findings.iter().filter(move |it| it.blocks || is_for_risk).map(|found| entry(trial, found))
+/// The blocking findings, or all of them if the risk score blocked the change.
+fn blockers(result: &CaseResult) -> impl Iterator<Item = String> {
+    let is_for_risk = result.outcome == Some(Outcome::Blocked) && !result.findings.iter().any(|it| it.blocks);
+    result.findings.iter().filter(move |it| it.blocks || is_for_risk).map(|found| entry(result, found))
 }
 
-fn entry(trial: &Trial, Found { finding, duplicate, .. }: &Found) -> String {
+fn entry(result: &CaseResult, ScoredFinding { finding, duplicate, .. }: &ScoredFinding) -> String {
     let place = code_span(&format!("{}:{}", finding.location.path, finding.location.lines.start));
     let duplicate = if *duplicate { ", a duplicate" } else { "" };
-    format!("{}, {place}: {} ({}{duplicate})", line(&trial.name), line(&finding.title), finding.severity)
+    format!("{}, {place}: {} ({}{duplicate})", line(&result.name), line(&finding.title), finding.severity)
 }
 
-fn headed(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Rows {
+fn with_heading(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Rows {
     [heading.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect()
 }
 
