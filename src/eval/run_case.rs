@@ -167,7 +167,8 @@ async fn cache_key(
 fn model_key(model: &ModelSettings) -> Value {
     let by_depth = model.effort_by_depth;
     json!({
-        "endpoint": [provider_name(model.provider), model.base_url.as_ref().map(Url::as_str), model.region, model.project, model.command],
+        "provider": [provider_name(model.provider)],
+        "endpoint": [model.base_url.as_ref().map(Url::as_str), model.region, model.project, model.command],
         "model": [model.model, model.like, model.family, model.fallback],
         "body": [model.extra_body, model.remove_from_body],
         "limits": [model.context_tokens, model.max_output_tokens, model.budget_share],
@@ -226,7 +227,8 @@ mod tests {
         model.api_key = Some("secret".into());
         model.context_tokens = Some(8000);
         let expected = json!({
-            "endpoint": ["openai-compatible", null, null, null, null],
+            "provider": ["openai-compatible"],
+            "endpoint": [null, null, null, null],
             "model": ["m", null, null, null],
             "body": [{}, []],
             "limits": [8000, null, null],
