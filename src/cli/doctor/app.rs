@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::check::Check;
 use crate::config::Settings;
 use crate::domain::text::count;
-use crate::github::{App, Manifest, Profile};
+use crate::github::{App, Installed, Manifest, Profile};
 
 const RECENT_DELIVERIES: usize = 20;
 
@@ -57,7 +57,7 @@ fn missing_permissions(manifest: &Manifest, granted: &BTreeMap<String, String>) 
 }
 
 async fn installations(app: &App, profile: &Profile, manifest: &Manifest) -> Result<String, String> {
-    let installations = app.installations().await.map_err(|error| error.to_string())?;
+    let installations: Vec<Installed> = app.installations().await.map_err(|error| error.to_string())?;
     if installations.is_empty() {
         return Err(format!("there is none; install the App at {}/installations/new", profile.html_url));
     }
