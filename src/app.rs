@@ -103,7 +103,7 @@ async fn run_until_reload(
     let router = match mirrors {
         Some(mirrors) => http::worker_router(settings.clone(), store.clone(), mirrors),
         None => {
-            let setup = settings.lacks_an_app().then(|| http::Setup::announce(address));
+            let setup = settings.has_no_github_app().then(|| http::Setup::announce(address));
             http::router(settings.clone(), store.clone(), github, setup, closing.clone())
         }
     };
@@ -122,7 +122,7 @@ async fn reload(
         check(&new)?;
         ensure!(new.missing().len() <= old.missing().len(), "they lack {}", new.missing().join("; "));
         ensure!(
-            new.starts_like(old),
+            new.has_same_startup_settings(old),
             "`listen`, `worker.listen`, `data_dir`, `database_url` and `log_format` change only with a restart"
         );
         Ok(new)

@@ -14,6 +14,8 @@ CREATE TABLE commits (
     recheck_at        BIGINT,
     -- The check run that was created last.
     run_id            BIGINT,
+    -- A cache, as JSON: the unfinished run that the last sync left. It saves the next one from listing the runs.
+    open_run          TEXT,
     PRIMARY KEY (repo_id, head)
 );
 

@@ -24,7 +24,7 @@ pub struct Setup {
 
 impl Setup {
     /// For a role that cannot read the repository: its only tool submits the answer.
-    pub fn plain<T: Answer>(
+    pub fn without_repository<T: Answer>(
         system: &str,
         policy: &Policy,
         models: Models,

@@ -15,7 +15,7 @@ pub enum OutputLimit {
 }
 
 /// The bytes that briefing and assignment may take together, for a model that can read the repository.
-pub fn room(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
+pub fn max_prompt_bytes(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
     let tools: Vec<_> =
         tools::definitions(false).into_iter().chain(answers.iter().map(AnswerTool::tool)).collect();
     max_prompt_bytes_with(spec, system, &tools)

@@ -63,7 +63,7 @@ impl Fallbacks {
 }
 
 impl Failure {
-    pub fn calls_for_fallback(&self) -> bool {
+    pub fn should_fall_back(&self) -> bool {
         matches!(self, Self::Refused(_) | Self::Unavailable { .. })
     }
 

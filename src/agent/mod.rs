@@ -32,5 +32,5 @@ pub use probe::probe;
 pub use runner::Runner;
 pub use store::{AgentStore, MemoryStore, Reservation};
 
-pub use context_window::room;
+pub use context_window::max_prompt_bytes;
 pub use tools::Repository;

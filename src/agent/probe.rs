@@ -36,7 +36,7 @@ pub async fn probe(models: Models, settings: &Settings) -> Result<usize, Failure
     let is_priced = models.for_stage(Stage::Agents).spec().prices.is_some();
     let runner = Runner::new(Setup {
         deadline: Deadline::after(TIMEOUT),
-        ..Setup::plain::<Ready>(
+        ..Setup::without_repository::<Ready>(
             "You are checking a connection.",
             &Policy::resolve(settings, &RepoSettings::default()),
             models.without_fallback().without_outage_grace(),
@@ -45,7 +45,7 @@ pub async fn probe(models: Models, settings: &Settings) -> Result<usize, Failure
         )
     });
     let wanted = if is_priced { PRICED_PROMPT_BYTES } else { UNPRICED_PROMPT_BYTES };
-    let bytes = wanted.min(runner.room(Stage::Agents));
+    let bytes = wanted.min(runner.max_prompt_bytes(Stage::Agents));
     let word = format!("maple{}", rand::random_range(1000..10_000));
     let assignment = Assignment {
         stage: Stage::Agents,

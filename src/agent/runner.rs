@@ -59,7 +59,7 @@ impl Runner {
     }
 
     /// The bytes that a briefing and an assignment of this stage may take together.
-    pub fn room(&self, stage: Stage) -> usize {
+    pub fn max_prompt_bytes(&self, stage: Stage) -> usize {
         context_window::max_prompt_bytes_with(
             self.setup.models.for_stage(stage).spec(),
             &self.setup.system,
@@ -178,7 +178,7 @@ impl Runner {
             None => self.ask(model, assignment, check).await,
         };
         let result = match (result, self.setup.models.fallback_of(model)) {
-            (Err(failure), Some(other)) if failure.calls_for_fallback() => {
+            (Err(failure), Some(other)) if failure.should_fall_back() => {
                 self.fallbacks.start(model, other, &failure);
                 match self.ask(other, assignment, check).await {
                     Ok(saved_answers) => Ok(SavedAnswers {

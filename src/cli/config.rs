@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail};
 use super::args::ConfigCommand;
 use super::{Exit, print, say, warn_of_unknown_prices};
 use crate::app;
-use crate::config::{self, Home, RepoSettings, SETTINGS_PATH, Settings};
+use crate::config::{self, RepoSettings, SETTINGS_PATH, Settings, SettingsLocation};
 
 pub fn run(command: ConfigCommand, operator_file: Option<&Path>) -> anyhow::Result<Exit> {
     match command {
@@ -22,14 +22,15 @@ pub fn run(command: ConfigCommand, operator_file: Option<&Path>) -> anyhow::Resu
 
 fn check(repository_file: Option<PathBuf>, operator_file: Option<&Path>) -> anyhow::Result<()> {
     let nothing_named = repository_file.is_none() && operator_file.is_none();
-    let in_this_folder = Home::WorkingFolder.file().filter(|file| nothing_named && file.exists());
+    let in_this_folder = SettingsLocation::WorkingFolder.file().filter(|file| nothing_named && file.exists());
     let operator_file = operator_file.map(Path::to_owned).or(in_this_folder);
     let repository_file = repository_file.or_else(nearest_repository_file);
     if operator_file.is_none() && repository_file.is_none() {
         bail!("there is no {SETTINGS_PATH} and no tribunal.toml here; name the file to check");
     }
 
-    let home = if operator_file.is_some() { Home::WorkingFolder } else { Home::UserFolder };
+    let home =
+        if operator_file.is_some() { SettingsLocation::WorkingFolder } else { SettingsLocation::UserFolder };
     let settings = Settings::load(operator_file.as_deref(), home)?;
     if let Some(file) = operator_file {
         app::check(&settings).with_context(|| file.display().to_string())?;
@@ -45,7 +46,7 @@ fn check(repository_file: Option<PathBuf>, operator_file: Option<&Path>) -> anyh
         let bytes =
             config::read_bounded(&file).map_err(|error| anyhow!("{name}: cannot be read: {error}"))?;
         if let Err(problem) = RepoSettings::parse(&bytes, &settings.defaults) {
-            if Settings::is_form_of(&bytes) {
+            if Settings::is_operator_file(&bytes) {
                 bail!("{name}: {problem}. If these are the operator's settings, name the file with --config");
             }
             bail!("{name}: {problem}");

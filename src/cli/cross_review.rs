@@ -10,15 +10,15 @@ use crate::domain::cross::CrossReview;
 use crate::domain::family;
 use crate::domain::verdict::Outcome;
 use crate::fix::{self, Gates, Implementer};
-use crate::render::{self, Medium};
+use crate::render::{self, Destination};
 
 pub async fn run(args: CrossReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let stated = args.implementer.as_deref().map(family::stated).transpose();
+    let stated = args.implementer.as_deref().map(family::parse).transpose();
     let stated = stated.map_err(|problem| anyhow!("--implementer: {problem}"))?.flatten();
     let local = Local::open(settings, args.range.check_out()).await?;
     let contract = match &args.contract {
         Some(file) => target::read_text(file, fix::MAX_CONTRACT_BYTES)?,
-        None => fix::of_pull(&local.context()),
+        None => fix::contract_for_pull(&local.context()),
     };
     if contract.trim().is_empty() {
         bail!("the contract is empty; give --contract a file that says what the change must do");
@@ -33,12 +33,12 @@ pub async fn run(args: CrossReviewArgs, settings: &Settings) -> anyhow::Result<E
     };
     let mut review = match local.until_interrupted(judge).await? {
         Some(review) => review?,
-        None => CrossReview::after(Vec::new(), local.checkout.head().cloned()).stopped("Interrupted."),
+        None => CrossReview::from_gates(Vec::new(), local.checkout.head().cloned()).stopped("Interrupted."),
     };
     if policy.fix.gates.is_empty() {
         review.notices.push(fix::NO_GATES.to_owned());
     }
-    print(&args.format.choose(&render::cross_review(&review, Medium::File), &review)?)?;
+    print(&args.format.choose(&render::cross_review(&review, Destination::File), &review)?)?;
     Ok(match review.outcome {
         Outcome::Passed => Exit::Passed,
         Outcome::Blocked => Exit::Blocked,

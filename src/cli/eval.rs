@@ -6,7 +6,7 @@ use anyhow::{anyhow, bail};
 
 use super::args::EvalArgs;
 use super::{Exit, local, print, say, target};
-use crate::config::{Home, Policy, RepoSettings, SETTINGS_PATH, Settings};
+use crate::config::{Policy, RepoSettings, SETTINGS_PATH, Settings, SettingsLocation};
 use crate::domain::RepoPath;
 use crate::domain::case::{Case, Source};
 use crate::domain::text::{count, one_line, prefix, shorten};
@@ -15,7 +15,7 @@ use crate::git::{Checkout, Local};
 
 pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let repo = args.repo.clone().unwrap_or_else(|| ".".into());
-    let (cases, default_file, default_name) = match &args.cases {
+    let (cases, read_default_branch_file, default_name) = match &args.cases {
         Some(file) => (args.eval_options.read(file, settings)?, None, "each repository's own"),
         None => {
             let (cases, file) = history(&repo, args.base.clone(), args.history.unwrap_or(1).into()).await?;
@@ -25,7 +25,7 @@ pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let other_settings = args
         .compare_config
         .as_deref()
-        .map(|file| Settings::load(Some(file), Home::UserFolder))
+        .map(|file| Settings::load(Some(file), SettingsLocation::UserFolder))
         .transpose()?;
 
     let variant = |file: Option<&PathBuf>, config: Option<&PathBuf>, settings| {
@@ -40,7 +40,7 @@ pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
                 .map_or(name.clone(), |agents| format!("{name}, as {}", agents.join(","))),
             settings,
             models: local::models(settings)?,
-            file: file.or(default_file.clone()),
+            file: file.or(read_default_branch_file.clone()),
             overrides: target::with_panel(args.agents.clone()),
         })
     };
@@ -79,7 +79,7 @@ fn validate_variant(variant: Variant<'_>) -> anyhow::Result<Variant<'_>> {
 /// The last changes that landed on the branch, and the settings that it has today.
 async fn history(repo: &Path, branch: Option<String>, wanted: usize) -> anyhow::Result<(Vec<Case>, Vec<u8>)> {
     let local = |base, head| Local { repo: repo.to_owned(), base, head };
-    let landed = local(branch, None).landed(wanted).await?;
+    let landed = local(branch, None).merged_commits(wanted).await?;
     let Some(tip) = landed.first().map(|it| Some(it.commit.clone())) else {
         bail!(
             "the branch has no commit with a parent; if this is a shallow clone, run `git fetch --unshallow`"

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail, ensure};
 
 use super::args::{EvalOptions, EvolveArgs};
+use super::eval_run::EvalRun;
 use super::progress::Display;
-use super::trials::EvalRun;
 use super::{Exit, local, past, print, say, target};
 use crate::agent::{AgentStore, MemoryStore};
 use crate::change::encoding;
@@ -157,7 +157,7 @@ async fn current_settings_file(
         && let Some(repository) = repository
         && let Ok(Some(github)) = app::github_app(settings, None)
     {
-        let file = github.repository(repository).default_file(SETTINGS_PATH).await;
+        let file = github.repository(repository).read_default_branch_file(SETTINGS_PATH).await;
         return file.with_context(|| {
             format!("cannot read {SETTINGS_PATH} from GitHub; --repo takes it from a checkout")
         });

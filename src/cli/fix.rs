@@ -16,7 +16,7 @@ use crate::domain::text::{digest, prefix};
 use crate::domain::{Report, Review, Sha, StageUsage, Usage};
 use crate::fix::{self, Gates};
 use crate::git::{Checkout, CommitMetadata, Draft};
-use crate::render::{self, Medium};
+use crate::render::{self, Destination};
 use crate::review;
 
 pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
@@ -30,7 +30,7 @@ pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
     if let Some(file) = args.patch.as_ref().filter(|file| file.exists()) {
         bail!("{} exists already; give --patch a new name", file.display());
     }
-    let latest = Mutex::new(Fix::of(local.checkout.head().cloned()));
+    let latest = Mutex::new(Fix::new(local.checkout.head().cloned()));
     let draft = local.checkout.draft();
     let result = local.until_interrupted(run_fix(&local, &args, &selection, &draft, &latest)).await?;
     let latest =
@@ -43,7 +43,7 @@ pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
     };
     let patch_file = create_branch_or_patch(&local.checkout, &args, &mut fix).await?;
     let markdown =
-        render::fix(&fix, Medium::File, patch_file.as_deref().map(Path::to_string_lossy).as_deref());
+        render::fix(&fix, Destination::File, patch_file.as_deref().map(Path::to_string_lossy).as_deref());
     let mut json = json!(fix);
     json["patchFile"] = json!(patch_file.map(|file| file.display().to_string()));
     print(&args.format.choose(&markdown, &json)?)?;
@@ -62,10 +62,10 @@ async fn run_fix(
     latest: &Mutex<Fix>,
 ) -> anyhow::Result<Fix> {
     let policy = local.policy().await?;
-    let missing = fix::missing(&local.models).await;
+    let missing = fix::model_problems(&local.models).await;
     if !missing.is_empty() {
         let reason = format!("The fix cannot start: {}.", missing.join("; and "));
-        return Ok(Fix::of(local.checkout.head().cloned()).ended(FixOutcome::Incomplete, reason));
+        return Ok(Fix::new(local.checkout.head().cloned()).ended(FixOutcome::Incomplete, reason));
     }
     let FixInput { mut targets, gaps, usage, stages } = match &args.report {
         Some(file) => FixInput::read(file, local.checkout.head())?,
@@ -79,12 +79,12 @@ async fn run_fix(
     };
 
     let mut fix = fix::run(fix::Job {
-        bench: local.fix_context(&policy),
+        fix_context: local.fix_context(&policy),
         gates: &Gates::local(local.settings),
         context: &local.context(),
-        demands: targets,
+        targets,
         draft: draft.clone(),
-        keep: &keep,
+        save_progress: &keep,
     })
     .await?;
     if fix.outcome == FixOutcome::NothingToFix && !gaps.is_empty() {

@@ -6,7 +6,7 @@ use anyhow::{anyhow, bail};
 
 use super::progress::Display;
 use crate::agent::MemoryStore;
-use crate::config::{Home, Policy, RepoSettings, SETTINGS_PATH, Settings};
+use crate::config::{Policy, RepoSettings, SETTINGS_PATH, Settings, SettingsLocation};
 use crate::domain::{Context, Ledger};
 use crate::git::Checkout;
 use crate::llm::{Models, RunMode};
@@ -89,7 +89,9 @@ pub fn models(settings: &Settings) -> anyhow::Result<Models> {
 }
 
 fn no_model() -> String {
-    let file = Home::UserFolder.file().map_or_else(|| "a file".to_owned(), |file| file.display().to_string());
+    let file = SettingsLocation::UserFolder
+        .file()
+        .map_or_else(|| "a file".to_owned(), |file| file.display().to_string());
     format!(
         "no model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a model in {file} \
          (or in the file given to --config):

@@ -6,6 +6,7 @@ mod config;
 mod cross_review;
 mod doctor;
 mod eval;
+mod eval_run;
 mod evolve;
 mod fix;
 mod local;
@@ -15,7 +16,6 @@ mod progress;
 mod review;
 mod reviewbench;
 mod target;
-mod trials;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::app::Role;
-use crate::config::{Home, LogFormat, Settings};
+use crate::config::{LogFormat, Settings, SettingsLocation};
 use crate::{app, llm, render, telemetry};
 use args::{Args, Command};
 
@@ -54,14 +54,14 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     let settings = |home| Settings::load(file.as_deref(), home);
     let calling_models = |home| settings(home).inspect(warn_of_unknown_prices);
     let service = async |role| {
-        let first = settings(Home::WorkingFolder)?;
+        let first = settings(SettingsLocation::WorkingFolder)?;
         let as_json = first.log_format == LogFormat::Json;
         telemetry::init("info", as_json);
         telemetry::log_panics();
         for warning in llm::price_warnings(&first) {
             tracing::warn!("{warning}");
         }
-        match app::run(role, first, || Ok(settings(Home::WorkingFolder)?)).await {
+        match app::run(role, first, || Ok(settings(SettingsLocation::WorkingFolder)?)).await {
             Err(error) if as_json && tracing::enabled!(tracing::Level::ERROR) => {
                 tracing::error!("{error:#}");
                 Ok(Exit::BadInput)
@@ -75,19 +75,25 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     match command {
         Command::Serve { no_worker } => service(if no_worker { Role::Web } else { Role::WebAndWorker }).await,
         Command::Worker => service(Role::Worker).await,
-        Command::Backup { file } => backup::run(&file, &settings(Home::WorkingFolder)?).await,
+        Command::Backup { file } => backup::run(&file, &settings(SettingsLocation::WorkingFolder)?).await,
         Command::Doctor => doctor::run(file.as_deref()).await,
-        Command::Review(args) => review::run(args, &calling_models(Home::UserFolder)?).await,
-        Command::Plan(args) => plan::run(args, &settings(Home::UserFolder)?).await,
-        Command::Fix(args) => fix::run(args, &calling_models(Home::UserFolder)?).await,
-        Command::CrossReview(args) => cross_review::run(args, &calling_models(Home::UserFolder)?).await,
-        Command::Eval(args) => eval::run(args, &calling_models(Home::UserFolder)?).await,
+        Command::Review(args) => review::run(args, &calling_models(SettingsLocation::UserFolder)?).await,
+        Command::Plan(args) => plan::run(args, &settings(SettingsLocation::UserFolder)?).await,
+        Command::Fix(args) => fix::run(args, &calling_models(SettingsLocation::UserFolder)?).await,
+        Command::CrossReview(args) => {
+            cross_review::run(args, &calling_models(SettingsLocation::UserFolder)?).await
+        }
+        Command::Eval(args) => eval::run(args, &calling_models(SettingsLocation::UserFolder)?).await,
         Command::Evolve(args) => {
             // The service's own settings may have an App and a model stored beside them.
             let is_the_services = file.is_some() && past::are_stored(&args);
             evolve::run(
                 args,
-                &calling_models(if is_the_services { Home::WorkingFolder } else { Home::UserFolder })?,
+                &calling_models(if is_the_services {
+                    SettingsLocation::WorkingFolder
+                } else {
+                    SettingsLocation::UserFolder
+                })?,
             )
             .await
         }

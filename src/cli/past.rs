@@ -9,13 +9,13 @@ use super::target;
 use crate::config::Settings;
 use crate::domain::task_view::{TaskType, TaskView, Visibility};
 use crate::domain::{Report, Repository, SCHEMA_VERSION, TaskId};
-use crate::evolve::Past;
+use crate::evolve::PastReview;
 use crate::store::{Filter, Store};
 
 const MAX_FILES: usize = 1000;
 
 pub struct Gathered {
-    pub runs: Vec<Past>,
+    pub runs: Vec<PastReview>,
     /// The database and the repository, if any review came from there.
     pub origin: Option<(Store, Repository)>,
 }
@@ -57,12 +57,18 @@ fn files(source: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn saved(file: &Path) -> anyhow::Result<Past> {
+fn saved(file: &Path) -> anyhow::Result<PastReview> {
     let name = file.display().to_string();
     let report: Report = serde_json::from_str(&target::read_text(file, target::MAX_REPORT_BYTES)?)
         .with_context(|| format!("{name} is not what `tribunal review --format json` prints"))?;
     ensure!(report.schema_version <= SCHEMA_VERSION, "{name} was written by a newer Tribunal");
-    Ok(Past { name, pull: None, overridden: report.review.overridden.clone(), report, ledger: Vec::new() })
+    Ok(PastReview {
+        name,
+        pull: None,
+        overridden: report.review.overridden.clone(),
+        report,
+        ledger: Vec::new(),
+    })
 }
 
 async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gathered> {
@@ -109,7 +115,7 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
         let overridden = store.read().override_of(&task.subject()).await?;
         let (name, pull) =
             (format!("pull request {}, task {}", task.item_number, task.id), Some(task.item_number));
-        runs.push(Past { name, pull, report: document.report, ledger: ledger.entries, overridden });
+        runs.push(PastReview { name, pull, report: document.report, ledger: ledger.entries, overridden });
     }
     Ok(Gathered { runs, origin: tasks.pop().map(|task| (store, task.repository)) })
 }

@@ -62,7 +62,7 @@ impl ReviewBench {
             head: variable("RB_HEAD").or(review.head.as_ref().map(ToString::to_string)),
             agent: variable("RB_AGENT").unwrap_or_else(|| "tribunal".to_owned()),
         };
-        let findings: Vec<_> = review.findings.iter().filter(|finding| finding.counts()).collect();
+        let findings: Vec<_> = review.findings.iter().filter(|finding| finding.affects_verdict()).collect();
         let lines = checkout.lines_at_head(&findings).await?;
         let json = format!("{:#}\n", render::reviewbench(&entry, findings.into_iter().zip(lines)));
         print(&json)?;

@@ -28,7 +28,7 @@ impl Target {
     pub async fn check_out(&self, settings: &Settings) -> anyhow::Result<Checkout> {
         let Some(file) = &self.settings else { return self.read_change().await };
         let (bytes, _) = read_settings(file, settings)?;
-        Ok(self.read_change().await?.assuming(RepoPath::new(SETTINGS_PATH), bytes))
+        Ok(self.read_change().await?.with_trusted_file(RepoPath::new(SETTINGS_PATH), bytes))
     }
 
     async fn read_change(&self) -> anyhow::Result<Checkout> {

@@ -30,7 +30,7 @@ pub(super) const CLOUD_PATH_VARIABLES: &[&str] = &[
 
 pub(super) const CLOUD_HOME_FOLDERS: [&str; 3] = [".aws", ".config/gcloud", ".azure"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cloud {
     Bedrock,

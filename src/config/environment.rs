@@ -52,12 +52,12 @@ pub fn of_process() -> Environment {
 }
 
 /// The model to use when a provider's key is all that is given.
-pub fn usual_model(provider: &str) -> Option<&'static str> {
+pub fn default_model(provider: &str) -> Option<&'static str> {
     PROVIDERS.iter().find(|it| it.provider == provider)?.model
 }
 
 /// Whether a variable may hold one of Tribunal's secrets, or lead to one.
-pub fn is_ours(name: &str) -> bool {
+pub fn is_secret_variable(name: &str) -> bool {
     name.starts_with(PREFIX)
         || PROVIDERS.iter().any(|it| name == format!("{}_API_KEY", it.prefix))
         || CLOUD_SECRET_VARIABLES.contains(&name)

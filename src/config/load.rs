@@ -17,7 +17,7 @@ const FILE_NAME: &str = "tribunal.toml";
 
 /// Where a command looks for settings when it is not given a file.
 #[derive(Clone, Copy, Debug)]
-pub enum Home {
+pub enum SettingsLocation {
     WorkingFolder,
     /// For commands that run in a checkout, which in CI is untrusted.
     UserFolder,
@@ -31,7 +31,7 @@ pub struct Error {
     problem: Problem,
 }
 
-impl Home {
+impl SettingsLocation {
     /// The file that would be read. It need not exist.
     pub fn file(self) -> Option<PathBuf> {
         let folder = |name: &str| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -45,7 +45,7 @@ impl Home {
 }
 
 impl Settings {
-    pub fn load(named: Option<&Path>, home: Home) -> Result<Self, Error> {
+    pub fn load(named: Option<&Path>, home: SettingsLocation) -> Result<Self, Error> {
         let file = named.map(Path::to_owned).or_else(|| home.file().filter(|file| file.exists()));
         Self::from_layers(file.as_deref(), &environment::of_process(), home)
     }
@@ -55,14 +55,14 @@ impl Settings {
     }
 
     /// Whether a file has the keys of the operator's settings. No file that it names is read.
-    pub fn is_form_of(bytes: &[u8]) -> bool {
+    pub fn is_operator_file(bytes: &[u8]) -> bool {
         Document::parse(bytes, SchemaNode(&Self::schema())).is_ok()
     }
 
     pub(super) fn from_layers(
         file: Option<&Path>,
         environment: &Environment,
-        home: Home,
+        home: SettingsLocation,
     ) -> Result<Self, Error> {
         let schema = Self::schema();
         let node = SchemaNode(&schema);
@@ -87,7 +87,7 @@ impl Settings {
         // A checkout can hold a data folder too, so commands that run in one ignore the stored registration.
         let data_dir = values["data_dir"].as_str().map_or_else(|| Self::default().data_dir, PathBuf::from);
         let stored = registration::file_in(&data_dir);
-        if matches!(home, Home::WorkingFolder) && stored.exists() {
+        if matches!(home, SettingsLocation::WorkingFolder) && stored.exists() {
             let mut below =
                 read_file(&stored, node, &mut sources).map_err(from(stored.display().to_string()))?;
             if values["models"].as_object().is_some_and(|models| !models.is_empty()) {

@@ -22,12 +22,12 @@ mod worker;
 
 pub use clouds::{CLOUD_SECRET_VARIABLES, Cloud};
 pub use document::decode;
-pub use environment::{is_ours, usual_model};
-pub use load::{Home, merge, read_bounded};
+pub use environment::{default_model, is_secret_variable};
+pub use load::{SettingsLocation, merge, read_bounded};
 pub use models::{Api, CliKind, Effort, EffortByDepth, ModelSettings, Prices, Provider};
 pub use notion::NotionSettings;
 pub use operator::{GithubSettings, LogFormat, Settings};
-pub use origins::{InForce, in_force};
+pub use origins::{EffectiveSetting, effective_settings};
 pub use panel::{AgentSpec, is_built_in};
 pub use policy::{Policy, SETTINGS_PATH};
 pub use problem::Problem;

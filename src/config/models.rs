@@ -133,7 +133,7 @@ impl ModelSettings {
     pub(super) fn problem(&self) -> Option<(&'static str, &'static str)> {
         const CLI_ONLY: &str = "is only for claude-code, codex and pi";
         const NOT_FOR_CLI: &str = "is not for coding CLIs, which build their own requests";
-        let is_cli = self.provider.coder().is_some();
+        let is_cli = self.provider.cli_kind().is_some();
         let has_several_apis =
             matches!(self.provider, Provider::Bedrock | Provider::Vertex | Provider::Azure | Provider::Pi);
         let has_regions = matches!(self.cloud(), Some(Cloud::Bedrock | Cloud::Vertex));
@@ -190,7 +190,7 @@ pub struct EffortByDepth {
     pub deep: Option<Effort>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
     Anthropic,
@@ -206,7 +206,7 @@ pub enum Provider {
 }
 
 impl Provider {
-    pub fn coder(self) -> Option<CliKind> {
+    pub fn cli_kind(self) -> Option<CliKind> {
         match self {
             Self::ClaudeCode => Some(CliKind::ClaudeCode),
             Self::Codex => Some(CliKind::Codex),
@@ -226,7 +226,7 @@ pub enum CliKind {
 }
 
 /// The HTTP API behind a provider.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Api {
     Anthropic,

@@ -105,7 +105,7 @@ impl Settings {
     }
 
     /// A task's page on the dashboard.
-    pub fn page_of(&self, task: TaskId) -> Option<String> {
+    pub fn dashboard_url(&self, task: TaskId) -> Option<String> {
         self.public_address().map(|address| format!("{address}/runs/{task}"))
     }
 
@@ -115,7 +115,7 @@ impl Settings {
     }
 
     /// Whether the two agree in every setting that needs a restart to change.
-    pub fn starts_like(&self, other: &Self) -> bool {
+    pub fn has_same_startup_settings(&self, other: &Self) -> bool {
         let url = |it: &Self| it.database_url.as_ref().map(|url| url.expose_secret().to_owned());
         let fixed = |it: &Self| (it.listen, it.worker.listen, it.data_dir.clone(), it.log_format, url(it));
         fixed(self) == fixed(other)

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Policy, RepoSettings, Settings};
 
-pub struct InForce {
+pub struct EffectiveSetting {
     pub key: String,
     /// Null for a setting that is not set anywhere.
     pub value: Value,
@@ -24,7 +24,7 @@ pub enum Origin {
     BuiltIn,
 }
 
-pub fn in_force(settings: &Settings, repository: &RepoSettings) -> Vec<InForce> {
+pub fn effective_settings(settings: &Settings, repository: &RepoSettings) -> Vec<EffectiveSetting> {
     let mut built_in = json!(RepoSettings::built_in());
     // This default depends on other settings.
     built_in["budget"]["pull_daily_usd"] =
@@ -48,7 +48,7 @@ pub fn in_force(settings: &Settings, repository: &RepoSettings) -> Vec<InForce> 
                 (value, _) if limit.is_number() && value.as_f64() > limit.as_f64() => (limit, Origin::Limit),
                 chosen => chosen,
             };
-            all.push(InForce { key: format!("{table}.{key}"), value: value.clone(), origin });
+            all.push(EffectiveSetting { key: format!("{table}.{key}"), value: value.clone(), origin });
         }
     }
     // These lists add up, and their long texts are left out.
@@ -57,7 +57,7 @@ pub fn in_force(settings: &Settings, repository: &RepoSettings) -> Vec<InForce> 
             let names: Vec<_> =
                 layer[list].as_array().into_iter().flatten().map(|entry| &entry[field]).collect();
             if !names.is_empty() {
-                all.push(InForce { key: list.to_owned(), value: json!(names), origin: *origin });
+                all.push(EffectiveSetting { key: list.to_owned(), value: json!(names), origin: *origin });
             }
         }
     }

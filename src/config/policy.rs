@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use super::repository::{BudgetTable, FixTable, GateTable, ReviewTable, branch_pattern};
 use super::{AgentSpec, PathGuidance, Problem, RepoSettings, Settings, Trigger, panel};
+pub use crate::domain::SETTINGS_PATH;
 use crate::domain::verdict::Gate;
 use crate::domain::{Ceilings, DepthSetting, Pull, Spend};
-
-/// Where a repository keeps its settings.
-pub const SETTINGS_PATH: &str = ".github/tribunal.toml";
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -158,7 +156,7 @@ impl Policy {
 
     /// A broken file may have been meant to be stricter than the operator's defaults, so with one nothing is exempt
     /// and the gate is the built-in one. The review reports the mistake.
-    pub fn of_written(settings: &Settings, written: &Result<RepoSettings, Problem>) -> Self {
+    pub fn resolve_or_strict(settings: &Settings, written: &Result<RepoSettings, Problem>) -> Self {
         match written {
             Ok(repository) => Self::resolve(settings, repository),
             Err(_) => Self {

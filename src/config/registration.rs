@@ -15,7 +15,7 @@ pub(super) fn file_in(data_dir: &Path) -> PathBuf {
 
 impl Settings {
     /// No part of an App is configured, so registering one overwrites nothing.
-    pub fn lacks_an_app(&self) -> bool {
+    pub fn has_no_github_app(&self) -> bool {
         self.github.app_id.is_none()
             && self.github.private_key.is_none()
             && self.github.webhook_secret.is_none()

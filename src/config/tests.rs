@@ -10,7 +10,7 @@ fn load(file: &str, variables: &[(&str, &str)]) -> Result<Settings, String> {
     std::fs::write(&path, file).unwrap();
     std::fs::write(folder.path().join("secret.txt"), "from the file\r\n").unwrap();
     let environment = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    Settings::from_layers(Some(&path), &environment, Home::UserFolder)
+    Settings::from_layers(Some(&path), &environment, SettingsLocation::UserFolder)
         .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
 }
 
@@ -169,7 +169,7 @@ fn a_defined_agent_joins_the_default_panel_or_replaces_its_namesake() {
 fn an_enterprises_site_follows_from_its_api() {
     let site = |api: &str| {
         let environment = [("TRIBUNAL_GITHUB__API_URL".to_owned(), api.to_owned())].into();
-        Settings::from_layers(None, &environment, Home::UserFolder).unwrap().github.web_url
+        Settings::from_layers(None, &environment, SettingsLocation::UserFolder).unwrap().github.web_url
     };
     assert_eq!(site("https://api.github.com"), "https://github.com");
     assert_eq!(site("https://git.example.com/api/v3/"), "https://git.example.com");

@@ -19,14 +19,15 @@ pub struct CrossReview {
     /// The families that may have written the change. Empty where nothing tells.
     pub implementer: BTreeSet<String>,
     /// Absent if no model gave a judgement.
-    pub reviewer: Option<Byline>,
+    pub reviewer: Option<ModelIdentity>,
     pub blocking: Vec<Issue>,
     pub non_blocking: Vec<Issue>,
     pub suggestions: Vec<Issue>,
     /// The titles of issues whose quotation is in neither the diff nor the contract.
     pub dropped: Vec<String>,
     /// Why there is no judgement, if there is none for another reason than a red gate.
-    pub obstacle: Option<String>,
+    #[serde(rename = "obstacle")]
+    pub incomplete_reason: Option<String>,
     pub notices: Vec<String>,
     pub usage: Usage,
     pub stages: Vec<StageUsage>,
@@ -34,7 +35,7 @@ pub struct CrossReview {
 
 impl CrossReview {
     /// Nothing has been judged yet, so it is blocked by a red gate or else incomplete.
-    pub fn after(gates: Vec<GateResult>, head: Option<Sha>) -> Self {
+    pub fn from_gates(gates: Vec<GateResult>, head: Option<Sha>) -> Self {
         let is_red = gates.iter().any(|gate| gate.state == GateState::Red);
         Self {
             schema_version: SCHEMA_VERSION,
@@ -47,20 +48,21 @@ impl CrossReview {
             non_blocking: Vec::new(),
             suggestions: Vec::new(),
             dropped: Vec::new(),
-            obstacle: None,
+            incomplete_reason: None,
             notices: Vec::new(),
             usage: Usage::default(),
             stages: Vec::new(),
         }
     }
 
-    pub fn stopped(self, obstacle: impl Into<String>) -> Self {
-        Self { obstacle: Some(obstacle.into()), ..self }
+    pub fn stopped(self, incomplete_reason: impl Into<String>) -> Self {
+        Self { incomplete_reason: Some(incomplete_reason.into()), ..self }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Byline {
+#[schema(as = Byline)]
+pub struct ModelIdentity {
     pub model: String,
     pub family: Option<String>,
 }

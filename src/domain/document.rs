@@ -62,7 +62,7 @@ pub struct Document {
 
 impl Edits {
     /// These edits, with whatever `above` sets in their place.
-    pub fn under(mut self, above: Self) -> Self {
+    pub fn overridden_by(mut self, above: Self) -> Self {
         for (id, edit) in above.findings {
             let below = self.findings.remove(&id).unwrap_or_default();
             let (title, body) = (edit.title.or(below.title), edit.body.or(below.body));
@@ -77,7 +77,7 @@ impl Edits {
 }
 
 /// A field, and what is wrong with it.
-pub type Fault = (String, String);
+pub type FieldError = (String, String);
 
 impl Document {
     pub fn revision(&self) -> i64 {
@@ -89,7 +89,7 @@ impl Document {
     }
 
     /// The report in its latest wording. Its outcome is not judged again.
-    pub fn worded(&self) -> Report {
+    pub fn edited_report(&self) -> Report {
         let (mut report, edits) = (self.report.clone(), self.edits());
         let review = &mut report.review;
         for finding in &mut review.findings {
@@ -110,7 +110,7 @@ impl Document {
     }
 
     /// All edits so far with `new` on top.
-    pub fn edited(&self, new: Edits) -> Result<Edits, Fault> {
+    pub fn edited(&self, new: Edits) -> Result<Edits, FieldError> {
         let tidy = |field: &str, text: String, limit: usize| {
             let text = text.replace("\r\n", "\n").trim().to_owned();
             if text.len() > limit {
@@ -119,7 +119,7 @@ impl Document {
                 Ok(text)
             }
         };
-        let (mut edits, worded) = (self.edits(), self.worded().review);
+        let (mut edits, worded) = (self.edits(), self.edited_report().review);
         for (id, edit) in new.findings {
             let field = format!("findings.{}", shorten(&id, 40));
             let finding = worded.findings.iter().find(|finding| finding.id.as_str() == id);
@@ -170,7 +170,7 @@ impl Document {
 
     /// The present wording of the named parts, or of all if none is named. The error is a name that is no part.
     pub fn parts(&self, names: &[String]) -> Result<Edits, String> {
-        let review = self.worded().review;
+        let review = self.edited_report().review;
         let means = |name: &str, finding: &Finding| {
             name == finding.id.as_str() || section(name) == Some(finding.severity)
         };

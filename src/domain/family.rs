@@ -17,7 +17,7 @@ const FAMILIES: &[(&str, &[&str])] = &[
     ("meta", &["llama", "codellama"]),
 ];
 /// Claude's sizes, which its CLI takes as whole names.
-const CLAUDES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
+const CLAUDE_SIZES: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
 /// These run any maker's model.
 const TOOLS: &str = "aider amp aws azure bedrock cline copilot cursor devin github groq litellm opencode openrouter ollama pi \
                      vertex vllm windsurf";
@@ -25,7 +25,7 @@ const PEOPLE: [&str; 3] = ["human", "person", "none"];
 
 pub fn of_model(name: &str) -> Option<&'static str> {
     let is_claude =
-        name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| CLAUDES.contains(&word));
+        name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| CLAUDE_SIZES.contains(&word));
     mentioned(name).next().or(is_claude.then_some("anthropic"))
 }
 
@@ -37,7 +37,7 @@ pub fn named(name: &str) -> String {
 /// The family that a user says wrote a change, which for a person is none.
 ///
 /// A word that is nobody's family would rule out no reviewer, so what looks like a slip is refused.
-pub fn stated(word: &str) -> Result<Option<String>, String> {
+pub fn parse(word: &str) -> Result<Option<String>, String> {
     let family = named(word);
     let known = || FAMILIES.iter().flat_map(|(family, starts)| starts.iter().chain([family]));
     let is_plain = family.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
@@ -56,11 +56,11 @@ pub fn stated(word: &str) -> Result<Option<String>, String> {
 }
 
 /// Every family that these authors and trailers point to. A false one only narrows the choice of a reviewer.
-pub fn credited(credits: &[String]) -> BTreeSet<String> {
+pub fn from_credits(credits: &[String]) -> BTreeSet<String> {
     let of_credit = |credit: &String| {
         // Tribunal's own trailer ends in the family, since a model's name need not tell it.
         let declared =
-            credit.rsplit_once("(family: ").and_then(|(_, rest)| stated(rest.strip_suffix(')')?).ok()?);
+            credit.rsplit_once("(family: ").and_then(|(_, rest)| parse(rest.strip_suffix(')')?).ok()?);
         let by_address = credit.to_lowercase().contains("noreply@anthropic.com").then_some("anthropic");
         mentioned(credit).chain(by_address).map(str::to_owned).chain(declared).collect::<Vec<_>>()
     };
@@ -88,10 +88,10 @@ mod tests {
             ("cohere", Some("cohere")),
             ("human", None),
         ] {
-            assert_eq!(stated(word).unwrap().as_deref(), family);
+            assert_eq!(parse(word).unwrap().as_deref(), family);
         }
         for word in ["antropic", "open-ai", "pi", "bedrock", "", "two words"] {
-            assert!(stated(word).is_err(), "{word}");
+            assert!(parse(word).is_err(), "{word}");
         }
     }
 
@@ -103,6 +103,9 @@ mod tests {
             "chatgpt-codex-connector[bot]",
             "Assisted-by: house-model (family: house)",
         ];
-        assert_eq!(Vec::from_iter(credited(&credits.map(String::from))), ["anthropic", "house", "openai"]);
+        assert_eq!(
+            Vec::from_iter(from_credits(&credits.map(String::from))),
+            ["anthropic", "house", "openai"]
+        );
     }
 }

@@ -84,7 +84,8 @@ pub struct Finding {
     pub category: Category,
     pub title: String,
     pub body: String,
-    pub standing: Verification,
+    #[serde(rename = "standing")]
+    pub status: Verification,
     /// The defect was there before the change.
     pub pre_existing: bool,
     /// The verifier's reason.
@@ -97,13 +98,13 @@ pub struct Finding {
 
 impl Finding {
     /// Only confirmed findings that the change introduced bear on score and verdict.
-    pub fn counts(&self) -> bool {
-        self.standing == Verification::Confirmed && !self.pre_existing
+    pub fn affects_verdict(&self) -> bool {
+        self.status == Verification::Confirmed && !self.pre_existing
     }
 
     /// Orders findings by how much they bear on the verdict.
-    pub fn gravity(&self) -> (bool, Severity) {
-        (self.counts(), self.severity)
+    pub fn verdict_rank(&self) -> (bool, Severity) {
+        (self.affects_verdict(), self.severity)
     }
 }
 

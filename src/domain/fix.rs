@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::cross::{Byline, CrossReview, Issue};
-use super::{Finding, Remark, SCHEMA_VERSION, Severity, Sha, StageUsage, Usage};
+use super::cross::{CrossReview, Issue, ModelIdentity};
+use super::{DiscussionComment, Finding, SCHEMA_VERSION, Severity, Sha, StageUsage, Usage};
 
 /// Which findings to fix: those named, and those of a severity or worse. With neither, all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ pub struct FixTargets {
     /// The blocking issues of an earlier cross-review.
     pub issues: Vec<Issue>,
     /// Unresolved threads, each with its comments in order.
-    pub threads: Vec<Vec<Remark>>,
+    pub threads: Vec<Vec<DiscussionComment>>,
 }
 
 impl FixTargets {
@@ -77,7 +77,7 @@ pub struct Fix {
     pub reason: Option<String>,
     /// The commit that the patch applies to. Absent with uncommitted work.
     pub head: Option<Sha>,
-    pub implementer: Option<Byline>,
+    pub implementer: Option<ModelIdentity>,
     /// The findings that it set out to fix.
     pub findings: Vec<Finding>,
     /// How many unresolved threads it set out to settle.
@@ -130,7 +130,7 @@ pub struct FixTask {
 
 impl Fix {
     /// One that has not got anywhere yet.
-    pub fn of(head: Option<Sha>) -> Self {
+    pub fn new(head: Option<Sha>) -> Self {
         Self {
             schema_version: SCHEMA_VERSION,
             outcome: FixOutcome::Incomplete,
@@ -159,7 +159,7 @@ impl Fix {
     }
 
     /// The last judgement, with the follow-ups of all rounds.
-    pub fn standing(&self) -> Option<CrossReview> {
+    pub fn combined_judgement(&self) -> Option<CrossReview> {
         let mut last = self.last_judgement()?.clone();
         for earlier in self.rounds.iter().filter_map(|round| round.judgement.as_ref()) {
             for (all, more) in [
@@ -175,7 +175,7 @@ impl Fix {
     }
 
     /// Records a cross-review's blocking issues. It judged the whole patch, so what it does not raise is done.
-    pub fn assign(&mut self, blocking: &[Issue]) {
+    pub fn record_blocking_issues(&mut self, blocking: &[Issue]) {
         let round = self.rounds.len();
         for task in &mut self.fix_tasks {
             task.done = !blocking.iter().any(|issue| issue.is_same(&task.issue));

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use super::text::same_code;
-use super::{Depth, Finding, Location, RepoPath, Report, Review, Severity, Sha};
+use super::closed::decision_on;
+pub use super::closed::{Decision, Dismissal, Dismissed, FixEvidence, Fixed};
+use super::{Depth, Finding, RepoPath, Review, Sha};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -24,7 +24,8 @@ pub struct Ledger {
     /// What a revert or a rebase changed outside the diff, for as long as the items that it affects are not covered.
     pub unreviewed_changes: String,
     /// The modules were reviewed, in part or whole, but not yet how they fit together.
-    pub integration_owed: bool,
+    #[serde(rename = "integrationOwed")]
+    pub needs_integration_review: bool,
     pub entries: Vec<Entry>,
     /// Fingerprints of the changed lines of each patch that an open finding was last checked against.
     pub baselines: BTreeMap<String, BTreeSet<u32>>,
@@ -72,64 +73,9 @@ pub enum State {
     Dismissed(Decision),
 }
 
-/// The evidence that a finding is fixed. With neither `code_gone` nor `by`, the fix has no lines to quote.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = Remedy)]
-pub struct FixEvidence {
-    /// The quoted code left the change.
-    pub code_gone: bool,
-    /// Lines that changed since the finding last held, and that fix it.
-    pub by: Option<Location>,
-    pub reason: String,
-}
-
-/// Who decided, when and why.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Decision {
-    pub by: String,
-    /// Milliseconds since the epoch.
-    pub at: i64,
-    pub reason: String,
-}
-
-/// A person's word that a finding needs no action. It is about the code that they saw, and about nothing graver.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Dismissal {
-    /// The finding's id.
-    pub finding: String,
-    pub quote: String,
-    pub severity: Severity,
-    pub decision: Decision,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Fixed {
-    #[serde(flatten)]
-    pub finding: Finding,
-    pub remedy: FixEvidence,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Dismissed {
-    #[serde(flatten)]
-    pub finding: Finding,
-    pub decision: Decision,
-}
-
-fn decision_on(finding: &Finding, dismissals: &[Dismissal]) -> Option<Decision> {
-    let about = |it: &&Dismissal| {
-        it.finding == finding.id.as_str()
-            && same_code(&it.quote, &finding.location.quote)
-            && finding.severity <= it.severity
-    };
-    dismissals.iter().find(about).map(|dismissal| dismissal.decision.clone())
-}
-
 impl Ledger {
     /// Earlier releases did not record the reviewed commits and items, so those have to come from a report.
-    pub fn lacks_its_review(&self) -> bool {
+    pub fn is_from_older_release(&self) -> bool {
         self.items.is_empty() && !(self.covered.is_empty() && self.entries.is_empty())
     }
 
@@ -166,19 +112,5 @@ impl Ledger {
                 entry.state = State::Dismissed(decision);
             }
         }
-    }
-}
-
-impl Report {
-    /// The report as it stands after these dismissals, judged again by the same gate.
-    pub fn dismiss(self, dismissals: &[Dismissal]) -> Self {
-        let mut review = self.review;
-        for finding in std::mem::take(&mut review.findings) {
-            match decision_on(&finding, dismissals) {
-                Some(decision) => review.dismissed.push(Dismissed { finding, decision }),
-                None => review.findings.push(finding),
-            }
-        }
-        Self::new(review, self.gate)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod case;
 mod checkpoints;
+mod closed;
 pub mod command;
 pub mod cross;
 mod depth;
@@ -18,6 +19,7 @@ pub mod progress;
 pub mod proposal;
 mod pull;
 mod report;
+mod review;
 mod task;
 pub mod task_view;
 pub mod text;
@@ -34,9 +36,13 @@ pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, R
 pub use ledger::Ledger;
 pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy, Summarised};
 pub use progress::{Event, LoggedEvent, Progress};
-pub use pull::{CiResult, Context, LinkedIssue, OmittedRemarks, Pull, Remark, Repository};
-pub use report::{Cause, Coverage, Gap, Hold, Report, Review, SCHEMA_VERSION, Suspicion};
+pub use pull::{CiResult, Context, DiscussionComment, LinkedIssue, OmittedComments, Pull, Repository};
+pub use report::{Report, SCHEMA_VERSION};
+pub use review::{Cause, Coverage, Gap, Hold, Review, Suspicion};
 pub use task::{PullSnapshot, PullStatus, Scope, Subject, Task};
 pub use usage::{
     Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, Spender, Stage, StageUsage, Tokens, Usage, dollars,
 };
+
+/// Where a repository keeps its settings.
+pub const SETTINGS_PATH: &str = ".github/tribunal.toml";

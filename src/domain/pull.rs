@@ -51,14 +51,14 @@ pub struct Context {
     pub title: String,
     pub description: String,
     /// Oldest first.
-    pub discussion: Vec<Remark>,
-    pub omitted_remarks: OmittedRemarks,
+    pub discussion: Vec<DiscussionComment>,
+    pub omitted_remarks: OmittedComments,
     pub linked_issues: Vec<LinkedIssue>,
     pub ci: Vec<CiResult>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Remark {
+pub struct DiscussionComment {
     pub author: String,
     pub is_bot: bool,
     /// `path:line` for a comment on code, or the state of a review.
@@ -68,7 +68,7 @@ pub struct Remark {
 
 /// How many comments of a discussion are left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct OmittedRemarks {
+pub struct OmittedComments {
     pub people: usize,
     pub bots: usize,
     /// On pages that were not fetched, so their authors are unknown.

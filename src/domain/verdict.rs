@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use utoipa::ToSchema;
 
-use super::{Finding, Report, Review, Severity};
+use super::{Finding, Review, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -95,7 +95,7 @@ impl Conclusion {
 
 impl Gate {
     pub fn blocks(&self, finding: &Finding) -> bool {
-        finding.counts() && finding.severity >= self.block_on
+        finding.affects_verdict() && finding.severity >= self.block_on
     }
 
     pub fn too_risky(&self, findings: &[Finding]) -> bool {
@@ -128,7 +128,7 @@ pub fn risk(findings: &[Finding]) -> Option<f64> {
         Severity::Important => 0.3,
         Severity::Suggestion => 0.05,
     };
-    let counted = findings.iter().filter(|finding| finding.counts());
+    let counted = findings.iter().filter(|finding| finding.affects_verdict());
     let safe = counted.map(|finding| 1.0 - weight(finding)).reduce(|a, b| a * b)?;
     // Unrounded, one important finding scores 0.30000000000000004 and breaks a ceiling of 0.3.
     Some(((1.0_f64 - safe) * 1e9).round() / 1e9)
@@ -147,35 +147,4 @@ pub fn recommendation(outcome: Outcome, review: &Review) -> Recommendation {
 /// A serious question never blocks, but it is reason enough not to approve.
 pub fn has_serious_finding(review: &Review) -> bool {
     review.findings.iter().any(|finding| !finding.pre_existing && finding.severity >= Severity::Important)
-}
-
-impl Report {
-    /// The review to post, if any.
-    pub fn event(&self) -> Option<ReviewEvent> {
-        match (self.outcome, self.gate.mode) {
-            (Outcome::Waiting | Outcome::Skipped | Outcome::Overridden, _) => None,
-            (Outcome::Incomplete, _) if self.review.findings.is_empty() => None,
-            (Outcome::Blocked, Mode::Blocking) => Some(ReviewEvent::RequestChanges),
-            (Outcome::Passed, Mode::Blocking) if self.may_approve() => Some(ReviewEvent::Approve),
-            _ => Some(ReviewEvent::Comment),
-        }
-    }
-
-    pub fn conclusion(&self) -> Conclusion {
-        match (self.outcome, self.gate.mode, self.gate.on_incomplete) {
-            (_, Mode::Advisory, _) | (Outcome::Incomplete, _, OnIncomplete::Pass) => Conclusion::Neutral,
-            (Outcome::Passed | Outcome::Overridden, ..) => Conclusion::Success,
-            (Outcome::Blocked, ..) => Conclusion::Failure,
-            (Outcome::Incomplete | Outcome::Waiting, ..) => Conclusion::ActionRequired,
-            (Outcome::Skipped, ..) => Conclusion::Skipped,
-        }
-    }
-
-    /// An approval vouches for the whole change, so nothing in it may be unread or able to steer the reviewer.
-    fn may_approve(&self) -> bool {
-        self.gate.approve
-            && self.recommendation == Recommendation::Approve
-            && self.review.excluded.is_empty()
-            && self.review.steering_files.is_empty()
-    }
 }

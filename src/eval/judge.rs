@@ -40,7 +40,7 @@ impl Answer for Comparison {
 impl Judge {
     /// `None` if the operator has no model of that name.
     pub fn named(name: &str, models: &Models, policy: Policy) -> Option<Self> {
-        Some(Self { models: models.cast(STAGE, name)?, policy })
+        Some(Self { models: models.with_named_model(STAGE, name)?, policy })
     }
 
     pub fn spec(&self) -> &Spec {
@@ -54,7 +54,7 @@ impl Judge {
         store: Arc<dyn AgentStore>,
         progress: Progress,
     ) -> (Result<Vec<Pair>, Failure>, Usage) {
-        let runner = Runner::new(Setup::plain::<Comparison>(
+        let runner = Runner::new(Setup::without_repository::<Comparison>(
             SYSTEM,
             &self.policy,
             self.models.clone(),
@@ -66,7 +66,7 @@ impl Judge {
             if expected.title.is_empty() && expected.body.trim().is_empty() {
                 return Ok(Some(pair));
             }
-            let briefing = briefing(finding, expected, runner.room(STAGE));
+            let briefing = briefing(finding, expected, runner.max_prompt_bytes(STAGE));
             let assignment = Assignment {
                 stage: STAGE,
                 handover: String::new(),

@@ -10,7 +10,7 @@ use super::job::{Job, Variant};
 use super::matching;
 use super::resume_file::ScopedStore;
 use crate::agent::{Failure, Interrupted};
-use crate::config::{ModelSettings, Provider, RepoSettings, SETTINGS_PATH};
+use crate::config::{ModelSettings, RepoSettings, SETTINGS_PATH};
 use crate::domain::case::{Case, Source};
 use crate::domain::text::digest;
 use crate::domain::verdict::Outcome;
@@ -32,7 +32,7 @@ impl CaseRepository {
     pub async fn of(case: &Case, cache: &Path, roots: &Roots) -> Result<Self, git::Error> {
         let (path, _temporary) = match &case.source {
             Source::Path(file) if file.is_file() => {
-                let folder = git::from_series(file).await?;
+                let folder = git::from_patch_series(file).await?;
                 (folder.path().to_owned(), Some(folder))
             }
             Source::Path(folder) => (folder.clone(), None),
@@ -80,7 +80,7 @@ async fn review_and_score(
     };
     let mut checkout = Checkout::local(range).await?;
     if let Some(file) = &variant.file {
-        checkout = checkout.assuming(RepoPath::new(SETTINGS_PATH), file.clone());
+        checkout = checkout.with_trusted_file(RepoPath::new(SETTINGS_PATH), file.clone());
     }
     let description = case.description.clone().unwrap_or_else(|| checkout.messages().join("\n\n"));
     let scope = job
@@ -117,7 +117,8 @@ async fn review_and_score(
         return Ok(result);
     }
 
-    let findings: Vec<_> = report.review.findings.iter().filter(|finding| finding.counts()).collect();
+    let findings: Vec<_> =
+        report.review.findings.iter().filter(|finding| finding.affects_verdict()).collect();
     let mut near = Vec::new();
     for (index, (finding, at_head)) in
         findings.iter().zip(checkout.lines_at_head(&findings).await?).enumerate()
@@ -167,7 +168,7 @@ async fn cache_key(
 fn model_key(model: &ModelSettings) -> Value {
     let by_depth = model.effort_by_depth;
     json!({
-        "provider": [provider_name(model.provider)],
+        "provider": [model.provider, model.cloud, model.api],
         "endpoint": [model.base_url.as_ref().map(Url::as_str), model.region, model.project, model.command],
         "model": [model.model, model.like, model.family, model.fallback],
         "body": [model.extra_body, model.remove_from_body],
@@ -175,22 +176,6 @@ fn model_key(model: &ModelSettings) -> Value {
         "effort": [model.effort, by_depth.quick, by_depth.standard, by_depth.deep],
         "prices": model.prices.map(|it| json!([it.input, it.output, it.cache_read, it.cache_write])),
     })
-}
-
-/// The provider as the settings spell it.
-fn provider_name(provider: Provider) -> &'static str {
-    match provider {
-        Provider::Anthropic => "anthropic",
-        Provider::Openai => "openai",
-        Provider::OpenaiCompatible => "openai-compatible",
-        Provider::Gemini => "gemini",
-        Provider::Bedrock => "bedrock",
-        Provider::Vertex => "vertex",
-        Provider::Azure => "azure",
-        Provider::ClaudeCode => "claude-code",
-        Provider::Codex => "codex",
-        Provider::Pi => "pi",
-    }
 }
 
 /// Saves a complete report. An incomplete review keeps its checkpoints, unless agents skipped items, which a replay
@@ -220,6 +205,7 @@ fn failure_reason(report: &Report, case: &Case) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Provider;
 
     #[test]
     fn a_models_cache_key_has_a_fixed_form_and_no_secret() {
@@ -227,7 +213,7 @@ mod tests {
         model.api_key = Some("secret".into());
         model.context_tokens = Some(8000);
         let expected = json!({
-            "provider": ["openai-compatible"],
+            "provider": ["openai-compatible", null, null],
             "endpoint": [null, null, null, null],
             "model": ["m", null, null, null],
             "body": [{}, []],

@@ -7,7 +7,7 @@ use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{Finding, PullNumber, Report, Usage};
 
 /// A past review, with the current state of its findings.
-pub struct Past {
+pub struct PastReview {
     /// A file's name, or a task's id.
     pub name: String,
     pub pull: Option<PullNumber>,
@@ -25,7 +25,7 @@ pub enum FindingStatus {
 }
 
 pub struct Evidence<'a> {
-    pub runs: Vec<&'a Past>,
+    pub runs: Vec<&'a PastReview>,
     /// Dismissals, fixes and overrides come first, since the end of the list is cut if it is too long.
     pub facts: Vec<Fact<'a>>,
     findings: Vec<TrackedFinding<'a>>,
@@ -41,19 +41,19 @@ pub struct Fact<'a> {
 
 pub enum Subject<'a> {
     Agent { name: &'a str, runs: usize, kept: usize },
-    Run(&'a Past),
+    Run(&'a PastReview),
     Finding(FindingStatus),
     Rejected,
 }
 
 struct TrackedFinding<'a> {
-    run: &'a Past,
+    run: &'a PastReview,
     finding: &'a Finding,
     status: FindingStatus,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn of(all: &'a [Past]) -> Self {
+    pub fn of(all: &'a [PastReview]) -> Self {
         let findings = findings(all);
         // A dismissal or a repeated event publishes a review again.
         let mut seen = BTreeSet::new();
@@ -67,7 +67,7 @@ impl<'a> Evidence<'a> {
 
         let (open, decided): (Vec<_>, Vec<_>) =
             findings.iter().partition(|it| it.status == FindingStatus::Open);
-        let (overridden, others): (Vec<&Past>, Vec<_>) =
+        let (overridden, others): (Vec<&PastReview>, Vec<_>) =
             runs.iter().partition(|run| run.overridden.is_some());
         let mut facts = agents(&paid, &findings);
         facts.extend(overridden.into_iter().map(run));
@@ -83,14 +83,14 @@ impl<'a> Evidence<'a> {
         self.facts.get(number.checked_sub(1)?)
     }
 
-    pub fn status(&self, run: &Past, finding: &Finding) -> FindingStatus {
+    pub fn status(&self, run: &PastReview, finding: &Finding) -> FindingStatus {
         let known = self.findings.iter().find(|it| it.run.pull == run.pull && it.finding.id == finding.id);
         known.map_or(FindingStatus::Open, |it| it.status.clone())
     }
 }
 
 /// Each finding once, with its latest status.
-fn findings(runs: &[Past]) -> Vec<TrackedFinding<'_>> {
+fn findings(runs: &[PastReview]) -> Vec<TrackedFinding<'_>> {
     let mut tracked: Vec<TrackedFinding> = Vec::new();
     let mut indices = BTreeMap::new();
     for run in runs {
@@ -125,12 +125,12 @@ fn findings(runs: &[Past]) -> Vec<TrackedFinding<'_>> {
 }
 
 /// The same for a review and its copies.
-fn review_identity(run: &Past) -> (Option<String>, u64) {
+fn review_identity(run: &PastReview) -> (Option<String>, u64) {
     let review = &run.report.review;
     (review.head.as_ref().map(ToString::to_string), review.seconds.to_bits())
 }
 
-fn agents<'a>(runs: &[&'a Past], findings: &[TrackedFinding]) -> Vec<Fact<'a>> {
+fn agents<'a>(runs: &[&'a PastReview], findings: &[TrackedFinding]) -> Vec<Fact<'a>> {
     let mut spent = BTreeMap::<&str, (usize, Usage)>::new();
     // In an incomplete review an agent may have failed, which is not the same as finding nothing.
     let complete = runs.iter().map(|run| &run.report.review).filter(|review| review.is_complete());
@@ -162,7 +162,7 @@ fn agents<'a>(runs: &[&'a Past], findings: &[TrackedFinding]) -> Vec<Fact<'a>> {
     spent.into_iter().map(fact).collect()
 }
 
-fn run(run: &Past) -> Fact<'_> {
+fn run(run: &PastReview) -> Fact<'_> {
     let review = &run.report.review;
     let overridden = run
         .overridden
@@ -182,7 +182,7 @@ fn run(run: &Past) -> Fact<'_> {
 
 fn finding<'a>(TrackedFinding { run, finding, status }: &TrackedFinding) -> Fact<'a> {
     let outcome = match status {
-        FindingStatus::Open if finding.counts() => "Left open".to_owned(),
+        FindingStatus::Open if finding.affects_verdict() => "Left open".to_owned(),
         FindingStatus::Open => "Left open, as a question or an older defect".to_owned(),
         FindingStatus::Fixed => "Fixed".to_owned(),
         FindingStatus::Dismissed(reason) => format!("Dismissed (\"{}\")", short_line(reason, 400)),
@@ -203,7 +203,7 @@ fn finding<'a>(TrackedFinding { run, finding, status }: &TrackedFinding) -> Fact
     Fact { subject: Subject::Finding(status.clone()), text, in_full }
 }
 
-fn rejected(run: &Past) -> impl Iterator<Item = Fact<'_>> {
+fn rejected(run: &PastReview) -> impl Iterator<Item = Fact<'_>> {
     run.report.review.rejected.iter().map(|it| {
         let text = format!(
             "Rejected before anyone saw it: \"{}\", in {} ({}).",

@@ -15,7 +15,7 @@ use minijinja::context;
 use serde::Serialize;
 
 pub use edit::{Edit, SettingsFile};
-pub use evidence::Past;
+pub use evidence::PastReview;
 
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{AgentStore, Assignment, Failure, Runner, Setup};
@@ -34,7 +34,7 @@ const MAX_SUGGESTIONS: usize = 50;
 
 pub struct Job<'a> {
     /// Newest first.
-    pub runs: &'a [Past],
+    pub runs: &'a [PastReview],
     pub file: &'a SettingsFile<'a>,
     pub models: &'a Models,
     pub store: Arc<dyn AgentStore>,
@@ -71,10 +71,15 @@ pub struct Dropped {
 }
 
 pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result<EvolveReport, Failure> {
-    let runner =
-        Runner::new(Setup::plain::<Suggestions>(SYSTEM, &file.policy, models.clone(), store, progress));
+    let runner = Runner::new(Setup::without_repository::<Suggestions>(
+        SYSTEM,
+        &file.policy,
+        models.clone(),
+        store,
+        progress,
+    ));
     let evidence = Evidence::of(runs);
-    let (briefing, left_out) = briefing(&evidence, file, runner.room(Stage::Agents));
+    let (briefing, left_out) = briefing(&evidence, file, runner.max_prompt_bytes(Stage::Agents));
     let assignment = Assignment {
         stage: Stage::Agents,
         handover: String::new(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::edit::Edit;
-use super::evidence::{Evidence, Fact, FindingStatus, Past, Subject};
+use super::evidence::{Evidence, Fact, FindingStatus, PastReview, Subject};
 use super::suggestion::Suggestion;
 use crate::config::{CaseSpec, ExpectedSpec};
 use crate::domain::Side;
@@ -114,15 +114,19 @@ fn case(facts: &[&Fact], evidence: &Evidence) -> Result<CaseSpec, String> {
         Subject::Run(run) => Some(run),
         _ => None,
     });
-    let run: &Past = run.ok_or("it cites no review to make the case from")?;
+    let run: &PastReview = run.ok_or("it cites no review to make the case from")?;
     let review = &run.report.review;
     let (base, head) = review
         .base
         .as_ref()
         .zip(review.head.as_ref())
         .ok_or("that review is of a patch or of uncommitted work, which cannot be replayed")?;
-    let findings: Vec<_> =
-        review.findings.iter().filter(|it| it.counts()).map(|it| (it, evidence.status(run, it))).collect();
+    let findings: Vec<_> = review
+        .findings
+        .iter()
+        .filter(|it| it.affects_verdict())
+        .map(|it| (it, evidence.status(run, it)))
+        .collect();
     if review.dismissed.is_empty() && findings.iter().all(|(_, status)| *status == FindingStatus::Open) {
         return Err(
             "nobody fixed or dismissed a finding of that review, so the labels would be the reviewer's own"

@@ -4,14 +4,14 @@ use crate::agent::prompts::excerpt;
 use crate::domain::cross::Issue;
 use crate::domain::fix::{Fix, FixTargets};
 use crate::domain::text::{count, one_line, shorten};
-use crate::domain::{Context, Finding, Remark};
+use crate::domain::{Context, DiscussionComment, Finding};
 
 pub const MAX_CONTRACT_BYTES: usize = 256 * 1024;
 const MAX_QUOTE_BYTES: usize = 3000;
 const MAX_BACKGROUND_BYTES: usize = 8000;
 
 /// What a pull request promises: its linked issues, and its description.
-pub fn of_pull(context: &Context) -> String {
+pub fn contract_for_pull(context: &Context) -> String {
     let issues =
         context.linked_issues.iter().map(|it| format!("# Issue {}: {}\n\n{}", it.number, it.title, it.body));
     let description = format!("# The change's description\n\n{}\n\n{}", context.title, context.description);
@@ -20,13 +20,13 @@ pub fn of_pull(context: &Context) -> String {
 }
 
 /// The implementer and its reviewer get the very same text.
-pub fn of_fix(targets: &FixTargets, context: &Context) -> String {
+pub fn contract_for_fix(targets: &FixTargets, context: &Context) -> String {
     let opening = "Each item below is settled, and each changed behaviour has a test. Nothing else changes.";
     let mut sections = vec![opening.to_owned()];
     sections.extend(targets.findings.iter().map(finding));
     sections.extend(targets.issues.iter().map(|it| format!("# Blocking issue: {}", issue(it))));
     sections.extend(targets.threads.iter().map(|it| thread(it)));
-    let background = of_pull(context);
+    let background = contract_for_pull(context);
     if !background.is_empty() {
         let text = excerpt(&background, MAX_BACKGROUND_BYTES);
         sections.push(format!("# Background\n\nThe author's change was made for what follows. The fix must not undo that.\n\n{text}"));
@@ -54,7 +54,7 @@ pub fn issue(issue: &Issue) -> String {
     format!("{}\n\n{place}:\n{}\n\n{}", issue.title, issue.quote, issue.body)
 }
 
-fn thread(remarks: &[Remark]) -> String {
+fn thread(remarks: &[DiscussionComment]) -> String {
     let place = remarks.iter().find_map(|remark| remark.about.as_deref()).map(|place| format!(" at {place}"));
     let said: Vec<_> = remarks.iter().map(|remark| format!("{}: {}", remark.author, remark.body)).collect();
     format!("# Unresolved thread{}\n\n{}", place.unwrap_or_default(), said.join("\n\n"))

@@ -13,8 +13,8 @@ use super::FixContext;
 use crate::config::{self, Settings};
 use crate::domain::Event;
 use crate::domain::cross::{GateResult, GateState};
-use crate::git::{self, Audience, Export, Workspace};
-use crate::process::{self, Limits, NoSandbox, Room, Running, Sandbox};
+use crate::git::{self, Export, ExportFor, Workspace};
+use crate::process::{self, ChildEnvironment, Limits, NoSandbox, Sandbox, StreamingChild};
 
 const SHELL: &str = "/bin/sh";
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
@@ -50,7 +50,7 @@ impl<'a> Gates<'a> {
             return Ok(Vec::new());
         }
         let scratch = context.checkout.scratch();
-        let export = Export::of(files, scratch.folder()?, Audience::Commands).await?;
+        let export = Export::of(files, scratch.folder()?, ExportFor::Commands).await?;
         let private = scratch.folder()?;
         let deadline = Instant::now() + policy.timeout;
         let mut results = Vec::new();
@@ -93,7 +93,8 @@ impl<'a> Gates<'a> {
             let mut shell = Command::new(SHELL);
             // Under a git hook, git's variables would lead a command back to the user's own checkout.
             let is_removed = |name: &str| {
-                config::is_ours(name) || ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"].contains(&name)
+                config::is_secret_variable(name)
+                    || ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"].contains(&name)
             };
             for (name, _) in std::env::vars_os() {
                 if name.to_str().is_some_and(is_removed) {
@@ -104,7 +105,7 @@ impl<'a> Gates<'a> {
             return Ok(shell);
         };
         let network = self.settings.sandbox.network;
-        let room = Room {
+        let room = ChildEnvironment {
             sandbox: Some(sandbox),
             work,
             work_is_writable: true,
@@ -126,7 +127,7 @@ impl<'a> Gates<'a> {
         output: &mut Vec<u8>,
     ) -> Result<Option<String>, process::Error> {
         let memory_bytes = self.sandbox.as_ref().map(|_| self.settings.sandbox.memory_mib << 20);
-        let mut running = Running::start(
+        let mut running = StreamingChild::start(
             name,
             shell,
             String::new(),

@@ -53,7 +53,7 @@ pub async fn prepare_assignment(
         AnswerTool::of::<FixSummary>(),
         deadline,
     );
-    let room = runner.room(Stage::Fixer);
+    let room = runner.max_prompt_bytes(Stage::Fixer);
     let files: String = paths.iter().map(|path| format!("- {path}\n")).collect();
     let gates: String =
         policy.fix.gates.iter().map(|(name, command)| format!("- {name}: {command}\n")).collect();

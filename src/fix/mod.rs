@@ -19,7 +19,7 @@ use crate::git::{self, Draft};
 use crate::llm::Models;
 use crate::review::{self, Error};
 pub use context::FixContext;
-pub use contract::{MAX_CONTRACT_BYTES, commit_message, of_pull};
+pub use contract::{MAX_CONTRACT_BYTES, commit_message, contract_for_pull};
 pub use cross::{Implementer, review_change};
 pub use gates::Gates;
 
@@ -29,19 +29,19 @@ pub const NO_GATES: &str = "No gate ran, since none of `fix.test`, `fix.lint` an
 const PROTECTED_FOLDERS: [&str; 2] = [".github/workflows", ".github/actions"];
 
 pub struct Job<'a> {
-    pub bench: FixContext<'a>,
+    pub fix_context: FixContext<'a>,
     pub gates: &'a Gates<'a>,
     pub context: &'a Context,
-    pub demands: FixTargets,
+    pub targets: FixTargets,
     /// The edits in progress. The caller can keep a clone, and read them at any time.
     pub draft: Draft,
     /// Called after each step with the current state, so that an interruption loses no finished round.
-    pub keep: &'a (dyn Fn(Fix) -> BoxFuture<'a, Result<(), Interrupted>> + Sync),
+    pub save_progress: &'a (dyn Fn(Fix) -> BoxFuture<'a, Result<(), Interrupted>> + Sync),
 }
 
 /// Checks, before anything is spent, that an implementer and a cross-reviewer are available. Returns one sentence per
 /// problem.
-pub async fn missing(models: &Models) -> Vec<String> {
+pub async fn model_problems(models: &Models) -> Vec<String> {
     let fixer = models.for_stage(Stage::Fixer);
     let reviewers = cross::reviewers(models, &Implementer::of_model(fixer.spec())).await;
     [fixer.check().await.err(), reviewers.err()].into_iter().flatten().collect()
@@ -56,18 +56,20 @@ struct Attempt {
 
 /// The fallback model takes over only if there are no edits yet, so that a patch has a single implementer family.
 pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
-    let FixContext { models, policy, .. } = job.bench;
+    let FixContext { models, policy, .. } = job.fix_context;
     let deadline = Deadline::after(policy.deadline + policy.fix.timeout * ROUNDS as u32);
-    let first = implement(&job, &job.bench, &deadline).await?;
+    let first = implement(&job, &job.fix_context, &deadline).await?;
 
     let fixer = models.for_stage(Stage::Fixer);
-    let failure = first.failure_before_edits.filter(Failure::calls_for_fallback);
-    let others = models.fallback_of(fixer).and_then(|fallback| models.cast(Stage::Fixer, fallback.name()));
+    let failure = first.failure_before_edits.filter(Failure::should_fall_back);
+    let others =
+        models.fallback_of(fixer).and_then(|fallback| models.with_named_model(Stage::Fixer, fallback.name()));
     let (Some(failure), Some(others)) = (failure, others) else { return Ok(first.fix) };
-    if !missing(&others).await.is_empty() {
+    if !model_problems(&others).await.is_empty() {
         return Ok(first.fix);
     }
-    let mut fix = implement(&job, &FixContext { models: &others, ..job.bench.clone() }, &deadline).await?.fix;
+    let mut fix =
+        implement(&job, &FixContext { models: &others, ..job.fix_context.clone() }, &deadline).await?.fix;
     fix.notices.push(Fallback::new(fixer, others.for_stage(Stage::Fixer), &failure).notice());
     fix.stages.extend(first.fix.stages);
     fix.usage += first.fix.usage;
@@ -75,21 +77,21 @@ pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
 }
 
 async fn implement(job: &Job<'_>, context: &FixContext<'_>, deadline: &Deadline) -> Result<Attempt, Error> {
-    let Job { gates, context: pull_context, demands, draft, keep, .. } = job;
+    let Job { gates, context: pull_context, targets, draft, save_progress, .. } = job;
     let spec = context.models.for_stage(Stage::Fixer).spec();
-    let mut fix = Fix::of(context.checkout.head().cloned());
-    if demands.is_empty() {
+    let mut fix = Fix::new(context.checkout.head().cloned());
+    if targets.is_empty() {
         let fix = fix.ended(FixOutcome::NothingToFix, "There is nothing to fix.");
         return Ok(Attempt { fix, failure_before_edits: None });
     }
-    fix.implementer = Some(spec.byline());
-    fix.findings.clone_from(&demands.findings);
-    fix.threads = demands.threads.len();
-    fix.assign(&demands.issues);
+    fix.implementer = Some(spec.model_identity());
+    fix.findings.clone_from(&targets.findings);
+    fix.threads = targets.threads.len();
+    fix.record_blocking_issues(&targets.issues);
     if context.policy.fix.gates.is_empty() {
         fix.notices.push(NO_GATES.to_owned());
     }
-    let contract = contract::of_fix(demands, pull_context);
+    let contract = contract::contract_for_fix(targets, pull_context);
     let (runner, assignment) = implementer::prepare_assignment(context, draft, &contract, deadline).await?;
     let mut session = runner.open(&assignment);
     let mut feedback = None;
@@ -98,7 +100,7 @@ async fn implement(job: &Job<'_>, context: &FixContext<'_>, deadline: &Deadline)
         let reply = session.next::<implementer::FixSummary>(feedback.as_deref()).await;
         let before = std::mem::replace(&mut fix.patch, draft.patch().await?);
         fix.rounds.extend(reply.iter().map(|answer| Round { summary: answer.summary(), judgement: None }));
-        keep(fix.clone()).await?;
+        save_progress(fix.clone()).await?;
         if fix.patch.is_empty() {
             failure_before_edits = reply.as_ref().err().cloned();
         }
@@ -112,14 +114,14 @@ async fn implement(job: &Job<'_>, context: &FixContext<'_>, deadline: &Deadline)
                 Some(format!("The fix edits `{path}`, which no reviewer reads ({reason}).")),
             );
         }
-        let gated = CrossReview::after(gates.run(context, &draft.workspace()).await?, None);
+        let gated = CrossReview::from_gates(gates.run(context, &draft.workspace()).await?, None);
         let judgement =
             cross::judge(context, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
         match record_cross_review(&mut fix, judgement) {
             Some(outcome) => break outcome,
             None => feedback = Some(implementer::feedback(&*context.store, &fix).await?),
         }
-        keep(fix.clone()).await?;
+        save_progress(fix.clone()).await?;
     };
     drop(session);
     let judgements = fix.rounds.iter().filter_map(|round| round.judgement.as_ref());
@@ -163,7 +165,7 @@ fn early_outcome(
 fn is_protected(path: &RepoPath) -> bool {
     let lowered = RepoPath::new(path.as_str().to_lowercase());
     review::configures_reviewer(path)
-        || git::is_kept_from_models(path)
+        || git::is_cli_config(path)
         || PROTECTED_FOLDERS.iter().any(|folder| lowered.is_under(folder) || lowered.as_str() == *folder)
         || [".github", SETTINGS_PATH].contains(&lowered.as_str())
 }
@@ -172,7 +174,7 @@ fn is_protected(path: &RepoPath) -> bool {
 fn record_cross_review(fix: &mut Fix, judgement: CrossReview) -> Option<FinalOutcome> {
     let is_red = judgement.gates.iter().any(|gate| gate.state == GateState::Red);
     if judgement.reviewer.is_some() {
-        fix.assign(&judgement.blocking);
+        fix.record_blocking_issues(&judgement.blocking);
     }
     let outcome = match judgement.outcome {
         Outcome::Passed => Some((FixOutcome::Fixed, None)),
@@ -181,7 +183,7 @@ fn record_cross_review(fix: &mut Fix, judgement: CrossReview) -> Option<FinalOut
             let left = if is_red { "a gate is still red" } else { "the cross-review still blocks" };
             Some((FixOutcome::Blocked, Some(format!("After {}, {left}.", count(ROUNDS, "round")))))
         }
-        _ => Some((FixOutcome::Incomplete, judgement.obstacle.clone())),
+        _ => Some((FixOutcome::Incomplete, judgement.incomplete_reason.clone())),
     };
     if let Some(round) = fix.rounds.last_mut() {
         round.judgement = Some(judgement);

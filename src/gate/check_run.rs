@@ -1,13 +1,15 @@
 //! One of the App's check runs on GitHub.
 
+use serde::{Deserialize, Serialize};
+
 use crate::domain::command::Button;
 use crate::domain::verdict::Conclusion;
 
 /// Newer runs have higher ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CheckRunId(pub i64);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckRun {
     pub id: CheckRunId,
     pub status: Status,
@@ -15,23 +17,24 @@ pub struct CheckRun {
     pub output: Output,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     Pending(Stage),
     Done(Conclusion),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stage {
     Queued,
     Running,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
     pub title: String,
     pub summary: String,
     /// GitHub shows them once the run is finished.
+    #[serde(skip)]
     pub buttons: Vec<Button>,
     pub details_url: Option<String>,
 }

@@ -63,7 +63,7 @@ impl Checkout {
     }
 
     /// The same change, as if the default branch had this file.
-    pub fn assuming(mut self, path: RepoPath, bytes: Vec<u8>) -> Self {
+    pub fn with_trusted_file(mut self, path: RepoPath, bytes: Vec<u8>) -> Self {
         self.overridden_file = Some((path, bytes));
         self
     }

@@ -129,7 +129,7 @@ impl Git {
         } else {
             TOKEN_REFUSED.to_owned()
         };
-        Err(Error::Program { action: self.action, message })
+        Err(Error::Command { action: self.action, message })
     }
 }
 

@@ -73,7 +73,7 @@ pub enum Error {
     Pattern(#[from] PatternError),
     /// `message` is git's error output, with secrets removed.
     #[error("`git {action}` failed: {}", summary(message))]
-    Program { action: &'static str, message: String },
+    Command { action: &'static str, message: String },
     #[error("git cannot connect to the server: {0}")]
     Certificate(CertificateError),
     #[error(transparent)]
@@ -102,7 +102,7 @@ impl Error {
         matches!(
             self,
             Self::HeadMissing { .. }
-                | Self::Program { .. }
+                | Self::Command { .. }
                 | Self::Certificate(_)
                 | Self::Process(_)
                 | Self::MirrorLocked
@@ -116,7 +116,7 @@ impl Error {
     pub fn is_outage(&self) -> bool {
         match self {
             Self::MirrorLocked => true,
-            Self::Program { action: "fetch" | "push", message } if Stderr(message).is_outage() => true,
+            Self::Command { action: "fetch" | "push", message } if Stderr(message).is_outage() => true,
             _ => self.is_disk_full(),
         }
     }
@@ -153,7 +153,7 @@ impl Error {
     /// The message of git, or of libgit2, which words local failures alike.
     pub(super) fn stderr(&self) -> Option<Stderr<'_>> {
         match self {
-            Self::Program { message, .. } => Some(Stderr(message)),
+            Self::Command { message, .. } => Some(Stderr(message)),
             Self::Libgit2(error) => Some(Stderr(error.message())),
             _ => None,
         }

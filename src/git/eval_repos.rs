@@ -47,7 +47,7 @@ pub async fn fetch_public(
 }
 
 /// The repository that the output of `git format-patch --root` describes. The same file gives the same commits.
-pub async fn from_series(file: &Path) -> Result<Folder, Error> {
+pub async fn from_patch_series(file: &Path) -> Result<Folder, Error> {
     let file = file.canonicalize().map_err(Error::io(file))?;
     let folder = Scratch::default().folder()?;
     Repository::init_opts(folder.path(), git2::RepositoryInitOptions::new().external_template(false))?;

@@ -28,10 +28,10 @@ const RUN_FOLDER: &str = ".tribunal-run";
 const CLI_CONFIG_NAMES: [&str; 5] = [".agents", ".claude", ".codex", ".mcp.json", ".pi"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Audience {
+pub enum ExportFor {
     /// A coding CLI. Its settings and instruction files are omitted, and a symlink becomes a file that holds its
     /// target.
-    Model,
+    CodingCli,
     /// Tests need the files as they are.
     Commands,
 }
@@ -43,9 +43,9 @@ pub struct Export {
 }
 
 impl Export {
-    pub async fn of(workspace: &Workspace, folder: Folder, audience: Audience) -> Result<Self, Error> {
+    pub async fn of(workspace: &Workspace, folder: Folder, target: ExportFor) -> Result<Self, Error> {
         let contents = workspace.contents.clone();
-        blocking(move || Ok(Self { written: write(&contents, folder.path(), audience)?, folder })).await
+        blocking(move || Ok(Self { written: write(&contents, folder.path(), target)?, folder })).await
     }
 
     pub fn path(&self) -> &Path {
@@ -82,25 +82,25 @@ impl Export {
 }
 
 /// Whether a coding CLI would load the file as settings or instructions.
-pub fn is_kept_from_models(path: &RepoPath) -> bool {
+pub fn is_cli_config(path: &RepoPath) -> bool {
     let name = path.file_name().to_ascii_uppercase();
     path.as_str().split('/').any(|part| CLI_CONFIG_NAMES.iter().any(|it| it.eq_ignore_ascii_case(part)))
         || (name.starts_with("AGENTS") || name.starts_with("CLAUDE")) && name.ends_with(".MD")
         || path.as_str().split('/').next() == Some(RUN_FOLDER)
 }
 
-fn write(contents: &Contents, root: &Path, audience: Audience) -> Result<BTreeSet<RepoPath>, Error> {
+fn write(contents: &Contents, root: &Path, target: ExportFor) -> Result<BTreeSet<RepoPath>, Error> {
     let objects = contents.objects()?;
     let mut written = BTreeSet::new();
     let mut links = Vec::new();
     for (path, entry) in &contents.files.0 {
-        let is_withheld = audience == Audience::Model && is_kept_from_models(path);
+        let is_withheld = target == ExportFor::CodingCli && is_cli_config(path);
         if is_withheld || !is_safe_path(path) || entry.mode == FileMode::Submodule {
             continue;
         }
         let bytes = match (objects.read(path, entry)?.whole(), &entry.storage, &objects.0) {
             (Some(bytes), ..) => bytes,
-            _ if audience == Audience::Model => continue,
+            _ if target == ExportFor::CodingCli => continue,
             (None, Storage::Disk(file), _) => fs::read(file).map_err(Error::io(file))?.into(),
             (None, _, repo) => repo
                 .as_ref()
@@ -110,7 +110,7 @@ fn write(contents: &Contents, root: &Path, audience: Audience) -> Result<BTreeSe
                 .into(),
         };
         let file = root.join(path.as_str());
-        let is_link = entry.mode == FileMode::Symlink && audience == Audience::Commands;
+        let is_link = entry.mode == FileMode::Symlink && target == ExportFor::Commands;
         let mut created = fs::create_dir_all(root.join(path.folder()));
         if !is_link {
             created = created.and_then(|()| create_file(&file, entry.mode, &bytes));
@@ -177,7 +177,7 @@ impl Walk<'_> {
             let mut matches =
                 self.rules.iter().rev().map(|rules| rules.matched_path_or_any_parents(&file, entry.is_dir()));
             let is_ignored = matches.find(|it| !it.is_none()).is_some_and(|it| it.is_ignore());
-            if !is_tracked && (is_ignored || is_kept_from_models(&path) || !is_safe_path(&path)) {
+            if !is_tracked && (is_ignored || is_cli_config(&path) || !is_safe_path(&path)) {
                 continue;
             }
             limits::check(self.seen.len() <= MAX_TREE_ENTRIES, Limit::Tree)?;

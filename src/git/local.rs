@@ -91,7 +91,7 @@ pub struct MergedCommit {
 
 impl Local {
     /// The last `count` commits on the base's line of first parents, newest first.
-    pub async fn landed(self, count: usize) -> Result<Vec<MergedCommit>, Error> {
+    pub async fn merged_commits(self, count: usize) -> Result<Vec<MergedCommit>, Error> {
         blocking(move || {
             let repo = discover(&self.repo)?;
             let tip = self.base(&repo)?.map(|(_, tip)| tip).or(self.head(&repo)?).ok_or(Error::NoBase)?;

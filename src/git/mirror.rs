@@ -63,9 +63,9 @@ impl Mirrors {
 
     /// Fetches a pull request. Its commits stay readable until the checkout ends, whatever is pushed meanwhile.
     pub async fn check_out(&self, fetch: Fetch) -> Result<Checkout, Error> {
-        if self.has_room().is_err() {
+        if self.check_free_space().is_err() {
             self.evict_mirrors().await?;
-            self.has_room()?;
+            self.check_free_space()?;
         }
         let lock = self.paths(fetch.repo).lock().await?;
         disk::record_use(&lock.paths);
@@ -111,7 +111,7 @@ impl Mirrors {
 
     /// Removes what dead processes left, and starts to repack a mirror that needs it. Running reviews, here
     /// or in another process, lose nothing.
-    pub async fn sweep(&self) {
+    pub async fn clean_up_all(&self) {
         for repo in maintenance::repositories(&self.data_dir) {
             if let Err(error) = self.clean_up(repo).await {
                 tracing::warn!(mirror = %repo, %error, "could not clean up the mirror");
@@ -122,7 +122,7 @@ impl Mirrors {
         }
     }
 
-    pub fn has_room(&self) -> Result<(), Error> {
+    pub fn check_free_space(&self) -> Result<(), Error> {
         self.quota.check(&self.data_dir)
     }
 

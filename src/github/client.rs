@@ -22,23 +22,17 @@ pub struct Client {
     pub(super) app: App,
     /// Its name is updated as soon as GitHub reports a rename.
     repository: Arc<RwLock<Repository>>,
-    /// The page to which the check runs that it makes link.
-    pub(super) details_url: Option<String>,
     priority: WritePriority,
 }
 
 impl App {
     pub fn repository(&self, repository: &Repository) -> Client {
         let repository = Arc::new(RwLock::new(repository.clone()));
-        Client { app: self.clone(), repository, details_url: None, priority: WritePriority::Normal }
+        Client { app: self.clone(), repository, priority: WritePriority::Normal }
     }
 }
 
 impl Client {
-    pub fn linking_to(self, details_url: Option<String>) -> Self {
-        Self { details_url, ..self }
-    }
-
     /// A copy whose writes have this priority under the write limit.
     pub fn with_priority(&self, priority: WritePriority) -> Self {
         Self { priority, ..self.clone() }

@@ -21,11 +21,11 @@ pub struct OwnComment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Reaction {
     #[strum(to_string = "eyes")]
-    Seen,
+    Eyes,
     #[strum(to_string = "confused")]
     Confused,
     #[strum(to_string = "-1")]
-    Refused,
+    ThumbsDown,
 }
 
 impl Client {
@@ -56,7 +56,7 @@ impl Client {
     }
 
     /// The App's comments in the list where a reply to `source` would appear.
-    pub async fn own_answers(&self, pull: PullNumber, source: Source) -> Result<Vec<OwnComment>, Error> {
+    pub async fn own_replies(&self, pull: PullNumber, source: Source) -> Result<Vec<OwnComment>, Error> {
         match source {
             Source::Thread { .. } => self.own_thread_comments(pull).await,
             Source::Conversation { .. } | Source::Check => {

@@ -17,7 +17,7 @@ pub struct Commit {
 
 impl Client {
     /// A small file on the default branch. `path` is not URL-encoded here.
-    pub async fn default_file(&self, path: &'static str) -> Result<Option<Vec<u8>>, Error> {
+    pub async fn read_default_branch_file(&self, path: &'static str) -> Result<Option<Vec<u8>>, Error> {
         let file: serde_json::Value = match self.api_with(Scope::Git).get(&format!("/contents/{path}")).await
         {
             Err(error) if error.is_not_found() => return Ok(None),

@@ -42,7 +42,7 @@ impl Client {
     }
 
     /// Only what the pull request is meant to do: its title, its description and its linked issues in full.
-    pub async fn promises(&self, pull: &Pull) -> Result<Context, Error> {
+    pub async fn requirements(&self, pull: &Pull) -> Result<Context, Error> {
         Ok(Context {
             title: pull.title.clone(),
             description: pull.description.clone(),

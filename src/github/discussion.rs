@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::models::{User, has_login};
 use super::{Client, Error};
 use crate::domain::text::prefix;
-use crate::domain::{OmittedRemarks, PullNumber, Remark, RepoPath};
+use crate::domain::{DiscussionComment, OmittedComments, PullNumber, RepoPath};
 
 /// People and bots have separate limits, so that bots' comments never displace a person's.
 const MAX_PEOPLE_REMARKS: usize = 100;
@@ -17,8 +17,8 @@ const MAX_THREAD_COMMENTS: usize = 3000;
 
 pub(super) struct Discussion {
     /// Oldest first.
-    pub remarks: Vec<Remark>,
-    pub omitted: OmittedRemarks,
+    pub remarks: Vec<DiscussionComment>,
+    pub omitted: OmittedComments,
 }
 
 /// A comment on the conversation, a review, or a comment on code.
@@ -40,7 +40,10 @@ struct Post {
 
 impl Client {
     /// Each unresolved thread: the id of its first comment, and its comments by anyone but the App.
-    pub async fn unresolved_threads(&self, pull: PullNumber) -> Result<Vec<(i64, Vec<Remark>)>, Error> {
+    pub async fn unresolved_threads(
+        &self,
+        pull: PullNumber,
+    ) -> Result<Vec<(i64, Vec<DiscussionComment>)>, Error> {
         let api = self.api();
         let route = format!("/pulls/{pull}/comments");
         let (login, threads, posts) = tokio::try_join!(
@@ -79,7 +82,7 @@ impl Client {
 
         let all: Vec<_> = posts.into_iter().filter_map(Post::into_remark).collect();
         let bots = all.iter().filter(|remark| remark.is_bot).count();
-        let omitted = OmittedRemarks {
+        let omitted = OmittedComments {
             people: (all.len() - bots).saturating_sub(MAX_PEOPLE_REMARKS),
             bots: bots.saturating_sub(MAX_BOT_REMARKS),
             unfetched,
@@ -98,7 +101,7 @@ impl Post {
     }
 
     /// `None` for an empty post, unless it approves or requests changes.
-    fn into_remark(self) -> Option<Remark> {
+    fn into_remark(self) -> Option<DiscussionComment> {
         let is_bot = self.is_by_bot();
         let body = shorten_comment(self.body.unwrap_or_default().trim());
         if body.is_empty() && !matches!(self.state.as_deref(), Some("APPROVED" | "CHANGES_REQUESTED")) {
@@ -111,7 +114,7 @@ impl Post {
             (None, ..) => self.state.map(|state| state.to_lowercase().replace('_', " ")),
         };
         let author = self.user.map_or_else(|| "ghost".to_owned(), |user| user.login);
-        Some(Remark { author, is_bot, about, body })
+        Some(DiscussionComment { author, is_bot, about, body })
     }
 }
 
@@ -121,7 +124,7 @@ fn has_enough_posts(posts: &[Post]) -> bool {
     by_people >= 2 * MAX_PEOPLE_REMARKS || posts.len() >= MAX_FETCHED_POSTS
 }
 
-fn without_oldest(remarks: Vec<Remark>, mut to_drop: OmittedRemarks) -> Vec<Remark> {
+fn without_oldest(remarks: Vec<DiscussionComment>, mut to_drop: OmittedComments) -> Vec<DiscussionComment> {
     let mut kept = Vec::new();
     for remark in remarks {
         let remaining = if remark.is_bot { &mut to_drop.bots } else { &mut to_drop.people };

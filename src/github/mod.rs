@@ -8,7 +8,6 @@ mod api;
 mod app;
 mod backoff;
 mod check_runs;
-mod checks;
 mod ci;
 mod client;
 mod comments;
@@ -35,7 +34,6 @@ mod transport;
 pub mod webhook;
 
 pub use app::{App, Profile};
-pub use checks::{CheckId, CheckOutput, CheckState};
 pub use client::Client;
 pub use comments::{OwnComment, Reaction};
 pub use error::{Error, RetryPolicy};

@@ -61,10 +61,10 @@ impl RateLimiter {
         let response = next.oneshot(request.clone()).await?.error_for_outage()?;
         let installation = self.writes.as_ref().map(|(id, _)| *id);
         if let Some((id, (resource, remaining))) = installation.zip(response.rate_limit_remaining()) {
-            METRICS.github_has_left(id, resource, remaining);
+            METRICS.github_requests_remaining(id, resource, remaining);
         }
         let Some(throttle) = response.throttle() else { return Ok(response) };
-        METRICS.held_back("github");
+        METRICS.rate_limited("github");
         let wait = self.backoff().record_throttle(throttle, Instant::now());
         let error = Error::Throttled { request: response.request, wait };
         tracing::warn!(installation = installation.map(|id| id.0), "{error}");
@@ -80,7 +80,7 @@ impl RateLimiter {
             Write { creates_content: request.kind == RequestKind::Create, priority: request.priority };
         let delay = count_write(*installation, write).await;
         if let Err(Error::WriteLimit { .. }) = delay {
-            METRICS.held_back("writes");
+            METRICS.rate_limited("writes");
         }
         sleep(delay?).await;
         // Another request may have been throttled meanwhile.

@@ -65,12 +65,12 @@ impl SignIn<'_> {
 }
 
 impl App {
-    pub async fn login_of(&self, token: &SecretString) -> Result<String, Error> {
+    pub async fn user_login(&self, token: &SecretString) -> Result<String, Error> {
         Ok(self.user_api(token).get::<User>("/user").await?.login)
     }
 
     /// The App's repositories that this user can read, each with whether they can also push to it.
-    pub async fn repositories_of(&self, token: &SecretString) -> Result<BTreeMap<RepoId, bool>, Error> {
+    pub async fn user_repositories(&self, token: &SecretString) -> Result<BTreeMap<RepoId, bool>, Error> {
         #[derive(Deserialize)]
         struct RepoAccess {
             id: RepoId,

@@ -33,7 +33,7 @@ pub(super) struct Thread {
 impl Client {
     /// Resolves (`true`) or reopens threads, each identified by its first comment. Does nothing unless the App can
     /// write contents, which GitHub requires for this.
-    pub async fn mark_threads(&self, pull: PullNumber, wanted: &[(i64, bool)]) -> Result<(), Error> {
+    pub async fn set_threads_resolved(&self, pull: PullNumber, wanted: &[(i64, bool)]) -> Result<(), Error> {
         if wanted.is_empty() {
             return Ok(());
         }

@@ -39,7 +39,7 @@ pub async fn ready(State(vitals): State<Arc<Vitals>>) -> Result<Json<Value>, Ref
     if !missing.is_empty() {
         return Err(Refusal::unconfigured(&missing));
     }
-    vitals.mirrors.iter().try_for_each(Mirrors::has_room).map_err(Refusal::unavailable)?;
+    vitals.mirrors.iter().try_for_each(Mirrors::check_free_space).map_err(Refusal::unavailable)?;
     let ping = async {
         let _turn = vitals.pinging.lock().await;
         vitals.store.ping().await

@@ -68,11 +68,11 @@ async fn handle(
         return Ok(String::new());
     }
     if role < Role::Writer {
-        react(client, batch.source, Reaction::Refused).await;
+        react(client, batch.source, Reaction::ThumbsDown).await;
         return Ok("Commands need write access to this repository.".to_owned());
     }
     if position > i64::from(worker.settings.limits.command_burst) {
-        react(client, batch.source, Reaction::Refused).await;
+        react(client, batch.source, Reaction::ThumbsDown).await;
         let minutes = BURST_WINDOW.as_secs() / 60;
         return Ok(format!(
             "That is too many commands in {minutes} minutes, so this one and the next are ignored. One comment can hold several."
@@ -124,11 +124,11 @@ async fn execute_all(
 
 fn reaction(commands: &[Command], role: Role) -> Reaction {
     if commands.iter().any(|command| role < command.required_role()) {
-        Reaction::Refused
+        Reaction::ThumbsDown
     } else if commands.iter().any(|command| matches!(command, Command::Unknown { .. })) {
         Reaction::Confused
     } else {
-        Reaction::Seen
+        Reaction::Eyes
     }
 }
 

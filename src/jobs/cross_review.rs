@@ -9,7 +9,7 @@ use crate::domain::cross::{CrossReview, GateResult, GateState};
 use crate::domain::job::CrossReviewRequest;
 use crate::fix::{self, Implementer};
 use crate::queue::JobError;
-use crate::render::{self, Medium};
+use crate::render::{self, Destination};
 use crate::store::Lease;
 
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(30);
@@ -34,7 +34,7 @@ pub async fn give_up(
     reason: &str,
 ) -> Result<(), JobError> {
     if stored_report(worker, lease).await?.is_none() {
-        let blank = CrossReview::after(Vec::new(), Some(lease.task.subject.head.clone()));
+        let blank = CrossReview::from_gates(Vec::new(), Some(lease.task.subject.head.clone()));
         worker.store.save_result(lease, &blank.stopped(format!("It was given up: {reason}."))).await?;
     }
     post_report(worker, lease, request).await
@@ -54,7 +54,7 @@ async fn post_report(worker: &Worker, lease: &Lease, request: &CrossReviewReques
         .reply(
             lease,
             request.source.unwrap_or(Source::Check),
-            &render::cross_review(&review, Medium::Comment),
+            &render::cross_review(&review, Destination::Comment),
         )
         .await
 }
@@ -67,8 +67,9 @@ async fn judge(
 ) -> Result<Option<CrossReview>, JobError> {
     let task = &lease.task;
     let client = worker.client(lease);
-    let stopped =
-        |gates, why: &str| Ok(Some(CrossReview::after(gates, Some(task.subject.head.clone())).stopped(why)));
+    let stopped = |gates, why: &str| {
+        Ok(Some(CrossReview::from_gates(gates, Some(task.subject.head.clone())).stopped(why)))
+    };
     let pull = client.pull(task.subject.pull).await?;
     if !task.subject.is_at(&pull) {
         return stopped(
@@ -85,7 +86,7 @@ async fn judge(
     let gates: Vec<_> = client.ci(&pull).await?.into_iter().map(GateResult::from).collect();
     let any = |state| gates.iter().any(|gate| gate.state == state);
     if any(GateState::Red) {
-        return Ok(Some(CrossReview::after(gates, Some(pull.head))));
+        return Ok(Some(CrossReview::from_gates(gates, Some(pull.head))));
     }
     // Right after a push, CI may not have shown itself yet.
     let is_early = gates.is_empty() && task.age.as_secs() < worker.settings.worker.debounce_seconds;
@@ -99,7 +100,7 @@ async fn judge(
         );
     }
     let (checkout, description) =
-        tokio::try_join!(worker.check_out(&pull), async { Ok(client.promises(&pull).await?) })?;
+        tokio::try_join!(worker.check_out(&pull), async { Ok(client.requirements(&pull).await?) })?;
     let credits = [checkout.credits().await?, Vec::from_iter(pull.author.clone())].concat();
     let task_store = worker.task_store(lease);
     let no_ci = gates.is_empty().then(|| "No CI has reported on this commit.".to_owned());
@@ -107,7 +108,7 @@ async fn judge(
     let judged = fix::review_change(
         &context,
         gates,
-        &fix::of_pull(&description),
+        &fix::contract_for_pull(&description),
         &Implementer::of_change(request.implementer.clone(), &credits),
     )
     .await;

@@ -79,8 +79,9 @@ pub async fn run(worker: Worker, shutdown: CancellationToken) {
     };
     let claim_loops = JobKind::VARIANTS.iter().map(|&kind| {
         // A worker with a full disk always has a free slot, and would only postpone what others could do.
-        let is_unfit =
-            move || worker.has_peers && kind.rules().needs_checkout && worker.mirrors.has_room().is_err();
+        let is_unfit = move || {
+            worker.has_peers && kind.rules().needs_checkout && worker.mirrors.check_free_space().is_err()
+        };
         queue.serve(kind, is_unfit, |attempt| run_attempt(worker.clone(), attempt))
     });
     let maintenance = async {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::time::timeout;
 
 use super::Worker;
@@ -21,16 +22,17 @@ const RECHECK_DELAY: Duration = Duration::from_secs(15);
 
 pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     let commit = &lease.task.subject;
+    let client = worker.client(lease).with_priority(WritePriority::Check);
+    let mut runs = current_runs(worker, &client, commit).await?;
     loop {
-        let stored = worker.store.read().stored_commit(commit).await?;
-        let client = worker.client(lease).with_priority(WritePriority::Check);
-        let runs = list_runs(&client, commit, stored.run_id.map(CheckRunId)).await?;
-        // The id names the generation, which is stored before any run is created for it.
-        let external_id = format!("{}-{}", lease.task.id, stored.generation);
-        Reconciler { worker, lease, client, runs, external_id }.run().await?;
+        let generation = worker.store.read().stored_commit(commit).await?.generation;
+        let external_id = format!("{}-{generation}", lease.task.id);
+        Reconciler { worker, lease, client: client.clone(), runs: &mut runs, external_id }.run().await?;
 
         let mut tx = worker.store.begin().await?;
-        if tx.mark_synced(commit, stored.generation).await? {
+        if tx.mark_synced(commit, generation).await? {
+            let open_run = runs.iter().find(|run| !run.status.is_done());
+            tx.set_open_run(commit, open_run.map(|run| json!(run).to_string())).await?;
             if !lease.is_first() {
                 tx.schedule_recheck(commit, RECHECK_DELAY).await?;
             }
@@ -41,14 +43,20 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     }
 }
 
-/// GitHub's list can lag behind a run that was just created.
-async fn list_runs(
-    client: &Client,
-    commit: &Subject,
-    last: Option<CheckRunId>,
-) -> Result<Vec<CheckRun>, JobError> {
+async fn current_runs(worker: &Worker, client: &Client, commit: &Subject) -> Result<Vec<CheckRun>, JobError> {
+    let stored = worker.store.read().stored_commit(commit).await?;
+    if let Some(json) = stored.open_run {
+        // The cache is cleared before any write, so that an attempt after a failure asks GitHub.
+        let mut tx = worker.store.begin().await?;
+        tx.set_open_run(commit, None).await?;
+        tx.commit().await?;
+        if let Ok(run) = serde_json::from_str(&json) {
+            return Ok(vec![run]);
+        }
+    }
     let mut runs = client.list_check_runs(&commit.head).await?;
-    if let Some(unlisted) = last.filter(|id| runs.iter().all(|run| run.id != *id)) {
+    // The list can lag behind a run that was just created.
+    if let Some(unlisted) = stored.run_id.map(CheckRunId).filter(|id| runs.iter().all(|run| run.id != *id)) {
         match client.get_check_run(unlisted).await {
             Err(error) if error.is_not_found() => {}
             run => runs.push(run?),
@@ -61,7 +69,8 @@ struct Reconciler<'a> {
     worker: &'a Worker,
     lease: &'a Lease,
     client: Client,
-    runs: Vec<CheckRun>,
+    /// Kept up to date from GitHub's reply to each write.
+    runs: &'a mut Vec<CheckRun>,
     external_id: String,
 }
 
@@ -75,7 +84,7 @@ impl Reconciler<'_> {
         if facts.pulls.iter().any(|pull| pull.is_overridden) {
             self.client = self.client.with_priority(WritePriority::Urgent);
         }
-        for write in gate::plan(&gate::desired(&facts), &self.runs) {
+        for write in gate::plan(&gate::desired(&facts), self.runs) {
             match write {
                 CheckWrite::Withdraw(id, output) => self.withdraw(id, &output).await?,
                 CheckWrite::Create(status, output) => self.create(status, &output).await?,
@@ -120,7 +129,7 @@ impl Reconciler<'_> {
         Ok(())
     }
 
-    async fn create(&self, status: Status, output: &Output) -> Result<(), JobError> {
+    async fn create(&mut self, status: Status, output: &Output) -> Result<(), JobError> {
         let run = match self.send(None, status, output).await {
             // Changing a finished run is not counted, but GitHub may ignore it. So it is only the fallback.
             Err(limit @ github::Error::WriteLimit { .. }) if status.is_done() => {
@@ -138,18 +147,21 @@ impl Reconciler<'_> {
 
     /// Updates a run or creates one. The status gets through even if GitHub rejects the text that goes with it.
     async fn send(
-        &self,
+        &mut self,
         id: Option<CheckRunId>,
         status: Status,
         output: &Output,
     ) -> Result<CheckRun, github::Error> {
-        match self.send_once(id, status, output).await {
+        let run = match self.send_once(id, status, output).await {
             Err(error) if error.is_invalid() => {
                 let summary = render::sanitize(&format!("The report cannot be shown here: {error}."), None);
-                self.send_once(id, status, &Output::new("Reviewed", summary)).await
+                self.send_once(id, status, &Output::new("Reviewed", summary)).await?
             }
-            result => result,
-        }
+            result => result?,
+        };
+        self.runs.retain(|known| known.id != run.id);
+        self.runs.push(run.clone());
+        Ok(run)
     }
 
     async fn send_once(

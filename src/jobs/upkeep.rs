@@ -47,11 +47,11 @@ async fn queue_retries(worker: &Worker) -> Result<(), JobError> {
 
 /// Each process has mirrors of its own, so each looks for those of repositories that the App has lost.
 async fn clean_mirrors(worker: &Worker) -> Result<(), JobError> {
-    worker.mirrors.sweep().await;
+    worker.mirrors.clean_up_all().await;
     for repository in worker.store.read().removed_repositories().await? {
         worker.mirrors.remove(repository).await?;
     }
-    if let Err(full) = worker.mirrors.has_room() {
+    if let Err(full) = worker.mirrors.check_free_space() {
         tracing::error!("this process can start no review: {full}");
     }
     Ok(())

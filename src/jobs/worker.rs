@@ -108,7 +108,7 @@ impl Worker {
         pull: &Pull,
         checkout: Option<&git::Checkout>,
     ) -> Result<Policy, JobError> {
-        Ok(Policy::of_written(&self.settings, &self.repository_settings(pull, checkout).await?))
+        Ok(Policy::resolve_or_strict(&self.settings, &self.repository_settings(pull, checkout).await?))
     }
 
     /// For work that goes on without the repository's settings if they cannot be read in time.

@@ -81,7 +81,7 @@ impl Error {
             (status, _) => status.into(),
         };
         if code == 429 {
-            METRICS.held_back("model");
+            METRICS.rate_limited("model");
         } else if !status.is_server_error() && mentions(FILTERED) {
             return Self::blocked(endpoint, &message);
         }

@@ -149,9 +149,9 @@ impl Endpoint {
 
 /// Refuses what a coding CLI has no way to send. The error starts with the name of the setting that is wrong.
 fn check_cli_support(settings: &ModelSettings, api: Api, url: &Url) -> Result<(), &'static str> {
-    let Some(coder) = settings.provider.coder() else { return Ok(()) };
+    let Some(kind) = settings.provider.cli_kind() else { return Ok(()) };
     let needs_query = url.query_pairs().any(|(name, _)| name == "api-version");
-    match (coder, settings.cloud) {
+    match (kind, settings.cloud) {
         (CliKind::ClaudeCode | CliKind::Pi, _) if needs_query => Err(
             "base_url has an api-version, which claude-code and pi cannot send; give the address without it",
         ),

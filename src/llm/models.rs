@@ -51,8 +51,8 @@ impl Models {
                     token_limits.get(origin).copied(),
                 ))
             });
-            let backend = match model.provider.coder() {
-                Some(coder) => Backend::Cli(CliBackend::new(coder, model, endpoint, settings, mode).into()),
+            let backend = match model.provider.cli_kind() {
+                Some(kind) => Backend::Cli(CliBackend::new(kind, model, endpoint, settings, mode).into()),
                 None => {
                     Backend::Api(ApiBackend::new(model, &Spec::of(model), endpoint, client.clone()).into())
                 }
@@ -137,7 +137,7 @@ impl Models {
     }
 
     /// These models, with `stage` served by the one that the operator calls `name`.
-    pub fn cast(&self, stage: Stage, name: &str) -> Option<Self> {
+    pub fn with_named_model(&self, stage: Stage, name: &str) -> Option<Self> {
         self.all.iter().find(|model| model.name() == name).map(|model| self.with(stage, model))
     }
 

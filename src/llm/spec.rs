@@ -8,7 +8,7 @@ use super::pricing::Pricing;
 use super::provider::api;
 
 use crate::config::{Api, Cloud, ModelSettings, Settings};
-use crate::domain::cross::Byline;
+use crate::domain::cross::ModelIdentity;
 use crate::domain::text::prefix;
 use crate::domain::{Spend, Tokens, family};
 
@@ -84,8 +84,8 @@ impl Spec {
         }
     }
 
-    pub fn byline(&self) -> Byline {
-        Byline { model: self.model.clone(), family: self.family.clone() }
+    pub fn model_identity(&self) -> ModelIdentity {
+        ModelIdentity { model: self.model.clone(), family: self.family.clone() }
     }
 
     /// What one call cost, in US dollars; absent if the price is unknown.

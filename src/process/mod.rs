@@ -9,5 +9,5 @@ mod stream;
 
 pub use child::{Error, Exit, command, run};
 pub use executable::Executable;
-pub use sandbox::{NoSandbox, Room, Sandbox};
-pub use stream::{Limits, Running};
+pub use sandbox::{ChildEnvironment, NoSandbox, Sandbox};
+pub use stream::{Limits, StreamingChild};

@@ -49,7 +49,7 @@ pub struct Sandbox {
 pub struct NoSandbox(String);
 
 /// Where a child runs, in the sandbox or without one.
-pub struct Room<'a> {
+pub struct ChildEnvironment<'a> {
     pub sandbox: Option<&'a Sandbox>,
     /// The working folder.
     pub work: &'a Path,
@@ -132,7 +132,7 @@ impl Sandbox {
     }
 }
 
-impl Room<'_> {
+impl ChildEnvironment<'_> {
     /// The working folder, as the child sees it.
     pub fn work_as_child(&self) -> &Path {
         if self.sandbox.is_some() { Path::new(WORK) } else { self.work }

@@ -24,7 +24,7 @@ pub struct Limits {
 }
 
 /// Dropping it ends the child and all that it started.
-pub struct Running {
+pub struct StreamingChild {
     name: String,
     limits: Limits,
     deadline: Instant,
@@ -38,7 +38,7 @@ pub struct Running {
     _stdin: AbortOnDropHandle<io::Result<()>>,
 }
 
-impl Running {
+impl StreamingChild {
     /// `name` stands for the program in errors.
     pub fn start(name: &str, mut command: Command, input: String, limits: Limits) -> Result<Self, Error> {
         let mut start = |input: String| {

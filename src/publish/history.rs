@@ -61,7 +61,7 @@ const CRITICAL: u8 = 3;
 
 fn weight(finding: &Finding) -> u8 {
     match finding.severity {
-        _ if !finding.counts() => 0,
+        _ if !finding.affects_verdict() => 0,
         Severity::Suggestion => 1,
         Severity::Important => IMPORTANT,
         Severity::Critical => CRITICAL,

@@ -68,7 +68,7 @@ impl Plan {
     /// Of a draft, GitHub learns only that there is one.
     pub fn of(document: &Document, links: Links) -> Self {
         if document.is_draft {
-            return Self::new(document.report.withheld(), links, &document.marker);
+            return Self::new(document.report.draft_placeholder(), links, &document.marker);
         }
         let findings = &document.report.review.findings;
         let edits = document.edits();
@@ -80,7 +80,7 @@ impl Plan {
             omitted: ids(&|finding| document.omits(finding)),
             reworded: ids(&|finding| edits.findings.contains_key(finding.id.as_str())),
             has_general_edits: edits.strengths.is_some() || edits.recommendation.is_some(),
-            ..Self::new(document.worded(), links, &document.marker)
+            ..Self::new(document.edited_report(), links, &document.marker)
         }
     }
 
@@ -168,7 +168,7 @@ fn inline_findings<'a>(
     new: impl Iterator<Item = &'a Finding>,
 ) -> impl Iterator<Item = (&'a Finding, LineRange)> {
     let mut anchored: Vec<_> = new
-        .filter(|finding| finding.counts() && finding.severity >= Severity::Important)
+        .filter(|finding| finding.affects_verdict() && finding.severity >= Severity::Important)
         .filter_map(|finding| Some((finding, finding.location.anchor?)))
         .collect();
     anchored.sort_by_key(|(finding, _)| (Reverse(finding.severity), finding.category));

@@ -19,7 +19,7 @@ pub async fn reply(
     let pull = task.subject.pull;
     let marker = Marker::answer(&marker_key(task.id, source, task.delivery.as_deref()));
     if checkpoints.load(CHECKPOINT).await?.is_some() {
-        let earlier = client.own_answers(pull, source).await?;
+        let earlier = client.own_replies(pull, source).await?;
         if earlier.iter().any(|comment| marker.ends(&comment.body)) {
             return Ok(());
         }

@@ -19,7 +19,7 @@ pub async fn update_threads(
     let Subject { pull, head, .. } = subject;
     let review = &plan.report.review;
     let open = review.findings.iter().map(|finding| (finding, None));
-    let all = open.chain(review.fixed.iter().map(|fixed| (&fixed.finding, Some(&fixed.remedy))));
+    let all = open.chain(review.fixed.iter().map(|fixed| (&fixed.finding, Some(&fixed.evidence))));
     let threaded: Vec<(_, Option<&FixEvidence>)> =
         all.filter(|(finding, _)| history.has_thread_for(finding)).collect();
     if threaded.is_empty() {
@@ -38,7 +38,7 @@ pub async fn update_threads(
     }
     // The replies come last, since they tell a retry that nothing is left to do.
     let marks: Vec<_> = replies.iter().map(|(thread, fixed, _)| (*thread, *fixed)).collect();
-    ignore_refusal(client.mark_threads(*pull, &marks).await)?;
+    ignore_refusal(client.set_threads_resolved(*pull, &marks).await)?;
     for (thread, _, text) in replies {
         ignore_refusal(client.reply(*pull, thread, &text).await)?;
     }

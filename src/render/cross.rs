@@ -2,7 +2,7 @@
 
 use super::sanitize::{code_block, code_span, fenced, is_hidden, line, sanitize};
 use super::summary::{cost, price_warning};
-use crate::domain::cross::{Byline, CrossReview, GateResult, GateState, Issue};
+use crate::domain::cross::{CrossReview, GateResult, GateState, Issue, ModelIdentity};
 use crate::domain::fix::{Fix, FixOutcome};
 use crate::domain::text::{count, shorten};
 use crate::domain::verdict::Outcome;
@@ -15,13 +15,13 @@ const DETAILS: [(usize, usize); 4] = [(4000, 100), (600, 30), (0, 30), (0, 5)];
 
 /// Where a report is shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Medium {
+pub enum Destination {
     Comment,
     File,
 }
 
-pub fn cross_review(review: &CrossReview, medium: Medium) -> String {
-    fit_to_limit(medium, |detail| {
+pub fn cross_review(review: &CrossReview, destination: Destination) -> String {
+    fit_to_limit(destination, |detail| {
         let headline = match review.outcome {
             Outcome::Passed => "passed".to_owned(),
             Outcome::Blocked if review.blocking.is_empty() => {
@@ -32,7 +32,7 @@ pub fn cross_review(review: &CrossReview, medium: Medium) -> String {
         };
         let of = review.head.as_ref().map(|head| format!(" of {}", head.short())).unwrap_or_default();
         let mut blocks = vec![format!("**Cross-review{of}: {headline}.**")];
-        blocks.extend(review.obstacle.as_deref().map(|obstacle| line(&shorten(obstacle, 3000))));
+        blocks.extend(review.incomplete_reason.as_deref().map(|obstacle| line(&shorten(obstacle, 3000))));
         blocks.extend(detail.issues("Blocking issues", review.blocking.iter().map(|issue| (None, issue))));
         blocks.extend(detail.judgement(review));
         blocks.extend((review.usage.calls > 0).then(|| cost_line(&review.usage)));
@@ -42,9 +42,9 @@ pub fn cross_review(review: &CrossReview, medium: Medium) -> String {
 }
 
 /// `patch_place` says where the user can get a patch that has not become a commit.
-pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
-    let report = fit_to_limit(medium, |detail| {
-        let mut blocks = vec![headline(fix, medium)];
+pub fn fix(fix: &Fix, destination: Destination, patch_place: Option<&str>) -> String {
+    let report = fit_to_limit(destination, |detail| {
+        let mut blocks = vec![headline(fix, destination)];
         blocks.extend(fix.reason.as_deref().map(|reason| line(&shorten(reason, 3000))));
         blocks.extend(
             fix.rounds.last().map(|round| sanitize(&shorten(&round.summary, detail.text.max(600)), None)),
@@ -63,13 +63,17 @@ pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
             .filter(|task| task.done)
             .map(|it| format!("{}: {}", it.id, line(&it.issue.title)));
         blocks.extend(detail.list("Blocking issues resolved", done.collect()));
-        blocks.extend(fix.standing().iter().flat_map(|review| detail.judgement(review)));
+        blocks.extend(fix.combined_judgement().iter().flat_map(|review| detail.judgement(review)));
         blocks.extend(detail.list("Notes", fix.notices.iter().map(|notice| line(notice)).collect()));
         if fix.usage.calls > 0
             && let Some(by) = &fix.implementer
         {
             let rounds = count(fix.rounds.len(), "round");
-            blocks.push(format!("Implemented by {}, in {rounds}. {}", byline(by), cost_line(&fix.usage)));
+            blocks.push(format!(
+                "Implemented by {}, in {rounds}. {}",
+                model_identity(by),
+                cost_line(&fix.usage)
+            ));
         }
         blocks.extend(price_warning(&fix.stages, code_span));
         blocks
@@ -82,36 +86,37 @@ pub fn fix(fix: &Fix, medium: Medium, patch_place: Option<&str>) -> String {
     });
     // A patch is only useful unmodified, so one that would need sanitizing is not shown.
     let is_harmless = !fix.patch.contains(is_hidden) && !fix.patch.contains("<!-- tribunal");
-    let shown = (medium == Medium::Comment && is_harmless && fix.patch.len() <= MAX_PATCH_BYTES).then(|| {
-        let patch = fenced("diff", fix.patch.strip_suffix('\n').unwrap_or(&fix.patch));
-        format!(
-            "<details>\n<summary>The patch, for <code>git apply</code></summary>\n\n{patch}\n\n</details>"
-        )
-    });
+    let shown = (destination == Destination::Comment && is_harmless && fix.patch.len() <= MAX_PATCH_BYTES)
+        .then(|| {
+            let patch = fenced("diff", fix.patch.strip_suffix('\n').unwrap_or(&fix.patch));
+            format!(
+                "<details>\n<summary>The patch, for <code>git apply</code></summary>\n\n{patch}\n\n</details>"
+            )
+        });
     [Some(report), place, shown].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
-fn headline(fix: &Fix, medium: Medium) -> String {
+fn headline(fix: &Fix, destination: Destination) -> String {
     let branch = fix.branch.as_deref().map(code_span).unwrap_or_default();
-    match (fix.outcome, &fix.commit, medium) {
-        (FixOutcome::Fixed, Some(commit), Medium::Comment) => format!(
+    match (fix.outcome, &fix.commit, destination) {
+        (FixOutcome::Fixed, Some(commit), Destination::Comment) => format!(
             "**Fixed in {}, on {branch}.** It is ready for a person to merge, once the checks on that commit have passed.",
             commit.short()
         ),
-        (FixOutcome::Fixed, Some(commit), Medium::File) => {
+        (FixOutcome::Fixed, Some(commit), Destination::File) => {
             format!(
                 "**Fixed in {}, on the new branch {branch}.** It is ready for a person to merge.",
                 commit.short()
             )
         }
         (FixOutcome::Fixed, None, _) => "**Fixed.** The patch is ready for a person to apply.".to_owned(),
-        (.., Medium::Comment) => "**Nothing was pushed.**".to_owned(),
-        (.., Medium::File) => "**No branch was made.**".to_owned(),
+        (.., Destination::Comment) => "**Nothing was pushed.**".to_owned(),
+        (.., Destination::File) => "**No branch was made.**".to_owned(),
     }
 }
 
-fn fit_to_limit(medium: Medium, write: impl Fn(Detail) -> Vec<String>) -> String {
-    let all = (medium == Medium::File).then_some((usize::MAX, usize::MAX));
+fn fit_to_limit(destination: Destination, write: impl Fn(Detail) -> Vec<String>) -> String {
+    let all = (destination == Destination::File).then_some((usize::MAX, usize::MAX));
     let mut report = String::new();
     for (text, entries) in all.into_iter().chain(DETAILS) {
         report = write(Detail { text, entries })
@@ -119,7 +124,7 @@ fn fit_to_limit(medium: Medium, write: impl Fn(Detail) -> Vec<String>) -> String
             .filter(|block| !block.is_empty())
             .collect::<Vec<_>>()
             .join("\n\n");
-        if medium == Medium::File || report.len() <= MAX_REPORT_BYTES {
+        if destination == Destination::File || report.len() <= MAX_REPORT_BYTES {
             break;
         }
     }
@@ -155,7 +160,7 @@ impl Detail {
             } else {
                 format!("The implementer's family is {families}.")
             };
-            format!("Cross-reviewed by {}. {implementer}", byline(reviewer))
+            format!("Cross-reviewed by {}. {implementer}", model_identity(reviewer))
         }));
         blocks
     }
@@ -218,7 +223,7 @@ impl Detail {
     }
 }
 
-fn byline(by: &Byline) -> String {
+fn model_identity(by: &ModelIdentity) -> String {
     format!("{} ({})", code_span(&by.model), line(by.family.as_deref().unwrap_or("family unknown")))
 }
 

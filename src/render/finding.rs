@@ -37,7 +37,7 @@ pub fn details(finding: &Finding, links: Option<&Links>, max_bytes: usize) -> St
     let language = location.path.extension().unwrap_or_default();
     let quote = shorten(&location.quote, MAX_QUOTE_BYTES.min(max_bytes));
     let mut parts = vec![code_block(language, &quote), sanitize(&shorten(&finding.body, max_bytes), links)];
-    if finding.standing == Verification::Uncertain {
+    if finding.status == Verification::Uncertain {
         parts.push(format!("Open question: {}", line(&shorten(&finding.verification, max_bytes))));
     }
     if let Some(fix) = finding.fix.as_ref().filter(|fix| !fix.is_empty() && fix.len() <= max_bytes) {

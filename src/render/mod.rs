@@ -14,11 +14,11 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
-pub use cross::{Medium, cross_review, fix};
+pub use cross::{Destination, cross_review, fix};
 pub use document::{Layout, document};
 pub use finding::inline_comment;
 pub use notion::notion_page;
-pub use replies::{HELP, settings_table, thread_reply};
+pub use replies::{settings_table, thread_reply};
 pub use reviewbench::{ReviewBenchEntry, reviewbench};
 pub use sanitize::{Links, code_block, code_span, fenced, line, sanitize};
 pub use sarif::sarif;

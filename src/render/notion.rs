@@ -11,7 +11,7 @@ const MAX_TEXT_BYTES: usize = 1800;
 
 /// `address` is the pull request's.
 pub fn notion_page(document: &Document, address: &str) -> String {
-    let report = document.worded();
+    let report = document.edited_report();
     let head = report.review.head.as_ref().map(|head| format!(", at {}", head.short())).unwrap_or_default();
     let mut blocks = vec![format!("[The pull request]({address}){head}, revision {}.", document.revision())];
     blocks.push(text(&summary::check_title(&report)));

@@ -53,7 +53,7 @@ fn result(finding: &Finding) -> Value {
     let markdown = format!("**{}**{caveat}\n\n{}", line(&finding.title), sanitize(&finding.body, None));
     let mut result = json!({
         "ruleId": finding.severity,
-        "level": if finding.counts() { level(finding.severity) } else { "note" },
+        "level": if finding.affects_verdict() { level(finding.severity) } else { "note" },
         "message": { "text": plain(&format!("{}{caveat}\n\n{}", finding.title, finding.body)), "markdown": markdown },
         "locations": [{ "physicalLocation": place }],
         "partialFingerprints": { "tribunalFinding/v1": finding.id },

@@ -18,7 +18,7 @@ pub const SECTIONS: [(Severity, &str); 3] = [
 /// The findings of one severity: those that count first, and defects before improvements.
 pub fn section(report: &Report, severity: Severity) -> Vec<&Finding> {
     let mut findings: Vec<_> = report.review.findings.iter().filter(|it| it.severity == severity).collect();
-    findings.sort_by_key(|finding| (!finding.counts(), finding.category));
+    findings.sort_by_key(|finding| (!finding.affects_verdict(), finding.category));
     findings
 }
 
@@ -49,14 +49,14 @@ pub fn check_title(report: &Report) -> String {
 /// "1 critical issue, 2 suggestions".
 fn finding_counts(report: &Report) -> Option<String> {
     let findings = &report.review.findings;
-    let of = |severity| findings.iter().filter(|it| it.counts() && it.severity == severity).count();
+    let of = |severity| findings.iter().filter(|it| it.affects_verdict() && it.severity == severity).count();
     let numbers = [
         (of(Severity::Critical), "critical issue"),
         (of(Severity::Important), "important issue"),
         (of(Severity::Suggestion), "suggestion"),
-        (findings.iter().filter(|it| it.standing == Verification::Uncertain).count(), "question"),
+        (findings.iter().filter(|it| it.status == Verification::Uncertain).count(), "question"),
         (
-            findings.iter().filter(|it| it.standing == Verification::Confirmed && it.pre_existing).count(),
+            findings.iter().filter(|it| it.status == Verification::Confirmed && it.pre_existing).count(),
             "pre-existing defect",
         ),
     ];
@@ -165,7 +165,7 @@ pub fn depth(report: &Report) -> Option<String> {
 
 /// What sets a finding apart from a confirmed defect of the change.
 pub fn caveat(finding: &Finding) -> Option<&'static str> {
-    match finding.standing {
+    match finding.status {
         Verification::Uncertain => Some("question"),
         Verification::Unverified => Some("not verified"),
         Verification::Confirmed => finding.pre_existing.then_some("pre-existing"),

@@ -92,7 +92,7 @@ fn entry(finding: &Finding) -> String {
     let mut text =
         format!("  {}:{}: {}{caveat}\n{quote}\n", location.path, location.lines.start, finding.title);
     text += &indent("    ", &finding.body);
-    if finding.standing == Verification::Uncertain {
+    if finding.status == Verification::Uncertain {
         text += &format!("\n{}", indent("    ? ", &finding.verification));
     }
     if let Some(fix) = &finding.fix {

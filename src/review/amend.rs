@@ -69,7 +69,7 @@ pub struct AmendJob<'a> {
 
 pub async fn amend(job: AmendJob<'_>) -> Result<Edits, Failure> {
     let AmendJob { document, parts, instruction, policy, models, store, progress } = job;
-    let report = document.worded();
+    let report = document.edited_report();
     let findings = report.review.findings.iter().filter_map(|finding| {
         let edit = parts.findings.get(finding.id.as_str())?;
         let location = &finding.location;
@@ -86,7 +86,8 @@ pub async fn amend(job: AmendJob<'_>) -> Result<Edits, Failure> {
     let briefing = format!("# The parts that you may change\n\n{}", fence(&format!("{shown:#}")));
     let text = prompts::AMENDER
         .fill(context! { outcome => report.outcome.to_string(), instruction => quote_lines(instruction) });
-    let runner = Runner::new(Setup::plain::<Amendment>(SYSTEM, policy, models.clone(), store, progress));
+    let runner =
+        Runner::new(Setup::without_repository::<Amendment>(SYSTEM, policy, models.clone(), store, progress));
     let key = format!("amender/{}", digest([&briefing, &text]));
     let assignment = Assignment {
         stage: Stage::Agents,

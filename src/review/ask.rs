@@ -55,7 +55,7 @@ pub async fn ask(
     // The diff is included if it fits in one round. Otherwise the model fetches what it needs.
     let items: Vec<_> = change.manifest().items.iter().map(|item| item.id).collect();
     let limits = SizeLimits {
-        room: runner.room(Stage::Agents),
+        room: runner.max_prompt_bytes(Stage::Agents),
         assignment: text.len(),
         max_portion: usize::MAX,
         is_swept: false,

@@ -2,7 +2,7 @@
 
 use crate::agent::prompts::quote_lines;
 use crate::domain::text::one_line;
-use crate::domain::{Context, OmittedRemarks, Remark};
+use crate::domain::{Context, DiscussionComment, OmittedComments};
 
 /// Bots get no more than this even when there is room, since every request pays for it.
 const MAX_BOT_BYTES: usize = 6000;
@@ -39,7 +39,7 @@ struct Selection {
 }
 
 /// A comment that does not fit is skipped, so that it does not hide shorter ones after it.
-fn fit(remarks: &[&Remark], room: usize) -> Selection {
+fn fit(remarks: &[&DiscussionComment], room: usize) -> Selection {
     let mut selection = Selection::default();
     for remark in remarks {
         let about = remark.about.as_ref().map(|about| format!(" ({})", one_line(about))).unwrap_or_default();
@@ -53,11 +53,11 @@ fn fit(remarks: &[&Remark], room: usize) -> Selection {
     selection
 }
 
-fn closing_line(omitted: OmittedRemarks) -> String {
-    if omitted == OmittedRemarks::default() {
+fn closing_line(omitted: OmittedComments) -> String {
+    if omitted == OmittedComments::default() {
         return String::new();
     }
-    let OmittedRemarks { people, bots, unfetched } = omitted;
+    let OmittedComments { people, bots, unfetched } = omitted;
     let older = match unfetched {
         0 => String::new(),
         _ => format!(", and {unfetched} older ones that were not fetched"),
@@ -70,7 +70,7 @@ mod tests {
     use super::*;
 
     fn context(comments: &[(&str, &str)]) -> Context {
-        let remark = |(author, body): &(&str, &str)| Remark {
+        let remark = |(author, body): &(&str, &str)| DiscussionComment {
             author: (*author).to_owned(),
             is_bot: author.ends_with("[bot]"),
             about: None,
@@ -95,7 +95,7 @@ mod tests {
     fn no_bot_is_shown_while_a_person_is_left_out() {
         let mut context =
             context(&[("ann", "Add a test."), ("bob", &"Long. ".repeat(100)), ("ci[bot]", "Ok.")]);
-        context.omitted_remarks = OmittedRemarks { people: 2, bots: 5, unfetched: 300 };
+        context.omitted_remarks = OmittedComments { people: 2, bots: 5, unfetched: 300 };
 
         assert_eq!(
             render(&context, 400),

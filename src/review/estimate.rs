@@ -103,7 +103,7 @@ fn estimate(
     briefing_builder: &BriefingBuilder,
 ) -> Estimate {
     let spec = |stage| Spec::for_stage(settings, stage);
-    let room = |stage| agent::room(&spec(stage), prompts::SYSTEM, &answers::tools());
+    let room = |stage| agent::max_prompt_bytes(&spec(stage), prompts::SYSTEM, &answers::tools());
     let rounds = discover::rounds(briefing_builder, prepared, work, room);
     let thorough = rounds.thorough.concat();
     let is_msal = work.plan.strategy == Strategy::Msal;

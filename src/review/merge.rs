@@ -155,7 +155,7 @@ async fn consolidate(
     groups: &[Group],
     history: &History,
 ) -> Result<Option<Vec<Vec<usize>>>, Interrupted> {
-    let room = session.judge.room(Stage::Consolidator) / 4;
+    let room = session.judge.max_prompt_bytes(Stage::Consolidator) / 4;
     let mut parts: Vec<(Vec<usize>, String)> = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         let Some(finding) = group.text(history) else { continue };

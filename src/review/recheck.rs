@@ -116,7 +116,7 @@ async fn recheck(
         needs_no_evidence || names_changed_file(answer) || locate_fix(answer).await.is_some()
     };
 
-    let max_diff = MAX_BASE_DIFF.min(session.judge.room(Stage::Verifier) / 4);
+    let max_diff = MAX_BASE_DIFF.min(session.judge.max_prompt_bytes(Stage::Verifier) / 4);
     let text = prompts::RECHECK.fill(context! {
         claim => fence(&FindingText::from(finding).in_full()),
         base_changes => fence(&excerpt(&related_diff.unwrap_or_default(), max_diff)), gone => code_is_gone,

@@ -57,7 +57,7 @@ pub fn finished(
         summarised: change.manifest().summarised.clone(),
         manifest: change.manifest().items.clone(),
         excluded: change.manifest().excluded.clone(),
-        steering_files: guidance::changed_config_files(change),
+        reviewer_config_files: guidance::changed_config_files(change),
         strengths: strengths(&discovery),
         gaps: gap.iter().cloned().chain(session.runners().flat_map(StageRunner::gaps)).collect(),
         notices: notices
@@ -125,9 +125,9 @@ fn record_decision(
             review.rejected.extend(members.first().map(|first| first.rejected(reason.clone(), found_by)));
             (None, reason)
         }
-        Outcome::Upheld(finding) if finding.standing == Verification::Unverified => {
+        Outcome::Upheld(finding) if finding.status == Verification::Unverified => {
             discovery.unfinished.extend(members.iter().flat_map(|member| member.origin.items.iter()));
-            discovery.integration_owed |= members.iter().any(|member| member.origin.items.is_empty());
+            discovery.needs_integration_review |= members.iter().any(|member| member.origin.items.is_empty());
             let finding = Finding { id: unused_id(&finding, history, review), found_by, ..*finding };
             let is_listed =
                 ledger_index.is_some_and(|index| history.ledger.entries[index].state == State::Open);
@@ -160,7 +160,7 @@ fn record_decision(
         Suspicion {
             path: member.location.path,
             title: member.title,
-            confirmed: finding.as_ref().is_some_and(|finding| finding.standing == Verification::Confirmed),
+            confirmed: finding.as_ref().is_some_and(|finding| finding.status == Verification::Confirmed),
             finding: finding.as_ref().map(|finding| finding.id.clone()),
             reason: reason.clone(),
         }
@@ -179,8 +179,8 @@ fn rejected_duplicate(members: &[Candidate], earlier: &Finding) -> Option<Reject
 fn upsert_entry(mut entry: Entry, ledger_index: Option<usize>, history: &mut History) -> Finding {
     let entries = &mut history.ledger.entries;
     if let Some(old) = ledger_index.and_then(|index| entries.get(index)) {
-        let is_back = matches!(old.state, State::Fixed(_)) && entry.finding.counts();
-        if !is_back && entry.finding.gravity() <= old.finding.gravity() {
+        let is_back = matches!(old.state, State::Fixed(_)) && entry.finding.affects_verdict();
+        if !is_back && entry.finding.verdict_rank() <= old.finding.verdict_rank() {
             return old.finding.clone();
         }
         entry.finding.id = old.finding.id.clone();
@@ -215,13 +215,15 @@ fn list_findings(history: &History, review: &mut Review) {
     for (index, Entry { finding, state, .. }) in history.ledger.entries.iter().cloned().enumerate() {
         match state {
             State::Open => review.findings.push(finding),
-            State::Fixed(evidence) => review.fixed.push(Fixed { finding, remedy: evidence }),
+            State::Fixed(evidence) => review.fixed.push(Fixed { finding, evidence }),
             State::Dismissed(_) if history.code_gone.contains(&index) => {}
             State::Dismissed(decision) => review.dismissed.push(Dismissed { finding, decision }),
         }
     }
     let place = |it: &Finding| (it.location.path.clone(), it.location.lines.start);
-    review.findings.sort_by_cached_key(|it| (Reverse(it.severity), !it.counts(), it.category, place(it)));
+    review
+        .findings
+        .sort_by_cached_key(|it| (Reverse(it.severity), !it.affects_verdict(), it.category, place(it)));
 }
 
 /// Computes coverage. Only items whose every step succeeded are stored as covered.
@@ -255,7 +257,7 @@ fn record_coverage(
     history.ledger.items.clone_from(&work.snapshot);
     history.ledger.base.clone_from(&review.base);
     history.ledger.head.clone_from(&review.head);
-    history.ledger.integration_owed = discovery.integration_owed;
+    history.ledger.needs_integration_review = discovery.needs_integration_review;
     review.coverage = Coverage {
         total: items.len(),
         covered: covered.len(),

@@ -94,7 +94,7 @@ impl Session {
 
     /// Briefings without a diff, each shorter than the last, for a judging role to fall back on.
     pub fn overviews(&self, stage: Stage) -> [Arc<str>; 2] {
-        let room = self.judge.room(stage);
+        let room = self.judge.max_prompt_bytes(stage);
         [self.briefing_builder.overview(room), self.briefing_builder.overview(room / 16)]
     }
 

@@ -43,8 +43,8 @@ impl StageRunner {
         Self { runner, state: Mutex::default() }
     }
 
-    pub fn room(&self, stage: Stage) -> usize {
-        self.runner.room(stage)
+    pub fn max_prompt_bytes(&self, stage: Stage) -> usize {
+        self.runner.max_prompt_bytes(stage)
     }
 
     /// If `check` returns a message, the model gets one chance to correct its answer.
@@ -57,7 +57,7 @@ impl StageRunner {
             return Ok(Reply::Failed);
         }
         let label = assignment.label.clone();
-        if assignment.size() > self.room(assignment.stage) {
+        if assignment.size() > self.max_prompt_bytes(assignment.stage) {
             return Ok(Reply::Overflow);
         }
         let failure = match self.runner.run(assignment, check).await {

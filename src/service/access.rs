@@ -87,12 +87,12 @@ impl Service {
         &self,
         repository: &Repository,
     ) -> Result<Result<RepoSettings, Problem>, ServiceError> {
-        let file = self.app()?.repository(repository).default_file(SETTINGS_PATH).await?;
+        let file = self.app()?.repository(repository).read_default_branch_file(SETTINGS_PATH).await?;
         Ok(RepoSettings::of_file(file, &self.settings.defaults))
     }
 
     pub async fn policy(&self, repository: &Repository) -> Result<Policy, ServiceError> {
-        Ok(Policy::of_written(&self.settings, &self.repository_settings(repository).await?))
+        Ok(Policy::resolve_or_strict(&self.settings, &self.repository_settings(repository).await?))
     }
 
     pub(super) async fn require_writer(

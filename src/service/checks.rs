@@ -45,7 +45,7 @@ pub async fn load_facts(
                 review: review_state(&review),
                 is_overridden: review.outcome == Some(Outcome::Overridden),
                 output: Output {
-                    details_url: settings.page_of(review.id),
+                    details_url: settings.dashboard_url(review.id),
                     ..output(tx, links, &review).await?
                 },
             },

@@ -52,7 +52,7 @@ impl Service {
                 ..Filter::default()
             };
             for task in self.store.tasks(&Visibility::All, &filter, MAX_FOLLOW_UP_TASKS).await? {
-                let of_fix = self.fix(&task).await?.and_then(|fix| fix.standing());
+                let of_fix = self.fix(&task).await?.and_then(|fix| fix.combined_judgement());
                 let Some(cross_review) = self.cross_review(&task).await?.or(of_fix) else { continue };
                 for issue in cross_review.non_blocking.into_iter().chain(cross_review.suggestions) {
                     if !follow_ups.iter().any(|known| known.is_same(&issue)) {

@@ -33,7 +33,7 @@ pub(super) async fn end_review(
     // A review that could not even begin has nothing to hold back, unless it lists earlier findings.
     let has_content = report.review.strategy.is_some() || !report.review.findings.is_empty();
     let is_draft = review.is_held && has_verdict && has_content;
-    let conclusion = if is_draft { report.withheld().conclusion() } else { report.conclusion() };
+    let conclusion = if is_draft { report.draft_placeholder().conclusion() } else { report.conclusion() };
     let is_final = is_complete(&report) || matches!(report.outcome, Outcome::Waiting | Outcome::Overridden);
     tx.add_report(id, NewReport { report: &report, conclusion, is_final, is_draft }).await?;
     tx.end_task(id, state, reason).await?;

@@ -60,7 +60,7 @@ impl Service {
 
     /// Returns the cookie.
     pub async fn sign_in(&self, token: &SecretString) -> Result<String, ServiceError> {
-        let login = self.app()?.login_of(token).await?;
+        let login = self.app()?.user_login(token).await?;
         self.open_session(&Identity::Person { login, token: token.expose_secret().to_owned() }).await
     }
 
@@ -84,7 +84,7 @@ impl Service {
         if let Some(viewer) = self.viewers.get(&id) {
             return Ok(viewer);
         }
-        let repositories = match self.app()?.repositories_of(&token.into()).await {
+        let repositories = match self.app()?.user_repositories(&token.into()).await {
             Err(github::Error::Refused { status, .. }) if status.as_u16() == 401 => return Err(signed_out()),
             listed => listed?,
         };

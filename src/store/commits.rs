@@ -22,6 +22,8 @@ pub struct StoredCommit {
     pub generation: i64,
     /// The check run that was created last.
     pub run_id: Option<i64>,
+    /// The unfinished run that the last sync left, as JSON.
+    pub open_run: Option<String>,
 }
 
 impl Tx {
@@ -50,13 +52,18 @@ impl Tx {
     }
 
     pub async fn stored_commit(&mut self, subject: &Subject) -> Result<StoredCommit, Error> {
-        let select = sql("SELECT generation, run_id FROM commits WHERE repo_id = $1 AND head = $2");
+        let select = sql("SELECT generation, run_id, open_run FROM commits WHERE repo_id = $1 AND head = $2");
         select.bind_commit(subject).one(self).await
     }
 
     pub async fn set_check_run(&mut self, subject: &Subject, run: i64) -> Result<(), Error> {
         let update = sql("UPDATE commits SET run_id = $3 WHERE repo_id = $1 AND head = $2");
         update.bind_commit(subject).bind(run).execute(self).await
+    }
+
+    pub async fn set_open_run(&mut self, subject: &Subject, json: Option<String>) -> Result<(), Error> {
+        let update = sql("UPDATE commits SET open_run = $3 WHERE repo_id = $1 AND head = $2");
+        update.bind_commit(subject).bind(json).execute(self).await
     }
 
     /// False if the commit has been marked dirty since `generation` was read.
@@ -75,7 +82,7 @@ impl Tx {
     /// Makes the commits whose recheck is due dirty.
     pub async fn start_rechecks(&mut self) -> Result<(), Error> {
         let update = sql(
-            "UPDATE commits SET generation = generation + 1, recheck_at = NULL WHERE recheck_at <= {now}",
+            "UPDATE commits SET generation = generation + 1, recheck_at = NULL, open_run = NULL WHERE recheck_at <= {now}",
         );
         update.execute(self).await
     }

@@ -14,7 +14,7 @@ impl Tx {
         let Some(Json::<Ledger>(mut ledger)) = select.optional_value(self).await? else {
             return Ok(Ledger::default());
         };
-        if ledger.lacks_its_review()
+        if ledger.is_from_older_release()
             && let Some(report) = self.last_report_with_manifest(subject).await?
         {
             ledger.complete_from(report.review);

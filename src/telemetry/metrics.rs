@@ -141,11 +141,11 @@ impl Metrics {
     }
 
     /// `limit` is `github`, `model`, or `writes` for Tribunal's own write limit.
-    pub fn held_back(&self, limit: &str) {
+    pub fn rate_limited(&self, limit: &str) {
         self.rate_limited.get_or_create(&vec![("limit", limit.to_owned())]).inc();
     }
 
-    pub fn github_has_left(&self, installation: InstallationId, resource: &str, requests: i64) {
+    pub fn github_requests_remaining(&self, installation: InstallationId, resource: &str, requests: i64) {
         let labels = vec![("installation", installation.to_string()), ("resource", resource.to_owned())];
         self.github_remaining.get_or_create(&labels).set(requests);
     }

@@ -167,7 +167,7 @@ async fn a_cancelled_review_waits_and_a_retry_finishes_it() {
     act("retry").await.json(201);
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     pull.push(notes("a")).await;
-    assert_says(act("retry").await.page(409), &["stale"]);
+    assert_says(act("retry").await.page(409), &["its head is now"]);
 }
 
 #[tokio::test]

@@ -97,7 +97,7 @@ fn only_the_reconciler_has_code_that_writes_a_check_run() {
     };
 
     assert_eq!(files_with(r"\.(create|update)_check_run\("), "src/jobs/sync_check.rs\n");
-    assert_eq!(files_with(r#""/check-runs|checks\(\)"#), "src/github/check_runs.rs\n");
+    assert_eq!(files_with(r#""/check-runs|\.checks\("#), "src/github/check_runs.rs\n");
 }
 
 #[tokio::test]

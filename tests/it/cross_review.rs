@@ -277,7 +277,7 @@ async fn a_persons_work_may_go_to_any_model_and_a_reader_cannot_ask() {
     assert_says(&pull.command("reader", "/tribunal cross-review").await, &["need write access"]);
     let answer = pull.command("author", "/tribunal cross-review").await;
 
-    assert_says(&answer, &["passed", "Nothing tells which model wrote", "No CI has reported"]);
+    assert_says(&answer, &["passed", "It is not known which model wrote", "No CI has reported"]);
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
     assert_eq!(world.model.requests_by(ROLE).len(), 1);
 }

@@ -59,7 +59,7 @@ async fn an_sql_injection_gets_a_request_for_changes_on_its_line_and_a_failed_ch
 
     - Commit: `78b7abb`
     - Depth: standard (the change holds code)
-    - Strategy: standard (7 changed lines in 1 file: under 2000 lines and at most 10 files)
+    - Reviewed as one unit (7 changed lines in 1 file: under 2000 lines and at most 10 files)
     - Coverage: 2 of 2 items reviewed
     - Risk: 0.500
     - Cost: …

@@ -150,7 +150,7 @@ async fn unknown_events_and_actions_are_acknowledged_and_start_nothing() {
         Delivery::new("ping", json!({ "zen": "Keep it logically awesome.", "hook_id": 1 })),
         Delivery::new("not_invented_yet", opened.payload.clone()),
         Delivery::new("pull_request", json!({ "action": "not_invented_yet", "pull_request": 7 })),
-        with_action("stacked"),
+        with_action("assigned"),
         with_action("labeled"),
         with_action("edited"),
     ] {

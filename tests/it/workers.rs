@@ -1,7 +1,7 @@
 //! Several processes on one queue: who takes what, in which order.
 
 use crate::support::program::Output;
-use crate::support::samples::{health_check, notes, project, sql_injection, user_lookup};
+use crate::support::samples::{notes, project, sql_injection, user_lookup};
 use crate::support::{Conclusion, Setup, World, assert_says, http_client};
 
 async fn web(settings: &str) -> World {

@@ -124,7 +124,7 @@ fn settings(run: &Run<'_>, header_variables: &BTreeMap<String, String>) -> Value
             "unbounded_connection_retries": false,
             "shell_tool": has_tools,
         },
-        "projects": { run.room.work_as_child().to_string_lossy(): { "trust_level": "untrusted" } },
+        "projects": { run.environment.work_as_child().to_string_lossy(): { "trust_level": "untrusted" } },
         "analytics": { "enabled": false },
         "feedback": { "enabled": false },
         "model_providers": { "tribunal": {

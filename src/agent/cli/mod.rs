@@ -15,9 +15,9 @@ use super::caller::Caller;
 use super::retry::Retries;
 use super::{Answer, Assignment, Failure, Repository, Setup, prompts, schema};
 use crate::config::CliKind;
-use crate::git::{self, Audience, Export, Folder};
+use crate::git::{self, Export, ExportFor, Folder};
 use crate::llm::CliBackend;
-use crate::process::Room;
+use crate::process::ChildEnvironment;
 use run::{CliAdapter, Run, ToolAccess};
 
 const MAX_REPAIRS: usize = 2;
@@ -112,7 +112,7 @@ impl<'a> CliSession<'a> {
             credential: None,
             effort: self.setup.models.effort_of(self.caller.model),
             spec: self.caller.model.spec(),
-            room: Room {
+            environment: ChildEnvironment {
                 sandbox,
                 work: export.as_ref().map_or(&empty, |export| export.path()),
                 work_is_writable: draft.is_some(),
@@ -150,7 +150,8 @@ impl Setup {
     async fn export(&self) -> Result<Option<Arc<Export>>, git::Error> {
         let Some(repository) = &self.repository else { return Ok(None) };
         let write = async || {
-            let export = Export::of(&repository.workspace(), self.scratch.folder()?, Audience::Model).await?;
+            let export =
+                Export::of(&repository.workspace(), self.scratch.folder()?, ExportFor::CodingCli).await?;
             let items: Vec<_> = repository.change.manifest().items.iter().map(|item| item.id).collect();
             export.add_file(Repository::DIFF_FILE, &repository.change.portion(&items).diff())?;
             Ok::<_, git::Error>(Arc::new(export))

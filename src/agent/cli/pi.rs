@@ -23,7 +23,7 @@ impl CliAdapter for Pi {
         }
         command.args(["-na", "-ne", "-ns", "-np", "-nc", "--no-themes", "--no-mcp", "--offline"]);
         // Even with `-na`, a checkout's settings could choose this folder.
-        command.arg("--session-dir").arg(run.room.home_as_child().join("sessions"));
+        command.arg("--session-dir").arg(run.environment.home_as_child().join("sessions"));
         command.arg("--append-system-prompt").arg(system);
         command.args(match run.tool_access {
             ToolAccess::NoFiles => &["--no-tools"][..],

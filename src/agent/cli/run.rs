@@ -16,7 +16,7 @@ use crate::config::Effort;
 use crate::domain::text::one_line;
 use crate::domain::{Exhausted, Spend, Tokens, Usage};
 use crate::llm::{CliBackend, Credential, Spec, estimate_tokens};
-use crate::process::{self, Executable, Exit, Room, Running};
+use crate::process::{self, ChildEnvironment, Executable, Exit, StreamingChild};
 
 const NODE_CA_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
 
@@ -48,7 +48,7 @@ pub struct Run<'a> {
     pub credential: Option<Credential>,
     pub effort: Option<Effort>,
     pub spec: &'a Spec,
-    pub room: Room<'a>,
+    pub environment: ChildEnvironment<'a>,
     pub executable: &'a Executable,
     pub tool_access: ToolAccess,
     pub system: String,
@@ -118,15 +118,15 @@ impl Run<'_> {
 
     /// Writes a file into the CLI's home, and returns the path under which the CLI finds it.
     pub fn write(&self, name: &str, text: &str) -> io::Result<std::path::PathBuf> {
-        let file = self.room.home().join(name);
+        let file = self.environment.home().join(name);
         // An earlier run could write here, and may have left a link in the place of the file or of a folder.
-        for place in Path::new(name).ancestors().map(|place| self.room.home().join(place)) {
+        for place in Path::new(name).ancestors().map(|place| self.environment.home().join(place)) {
             if std::fs::symlink_metadata(&place).is_ok_and(|it| !it.is_dir()) {
                 std::fs::remove_file(place)?;
             }
         }
         file.parent().map(std::fs::create_dir_all).transpose()?;
-        std::fs::write(file, text).map(|()| self.room.home_as_child().join(name))
+        std::fs::write(file, text).map(|()| self.environment.home_as_child().join(name))
     }
 
     /// Gives the conversation's id, and the answer if it is a JSON object.
@@ -155,10 +155,11 @@ impl Run<'_> {
             }
         };
         let mut state = RunState::default();
-        let (tokens_before, calls_before) = adapter.logged_usage(&self.room.home()).unwrap_or_default();
+        let (tokens_before, calls_before) =
+            adapter.logged_usage(&self.environment.home()).unwrap_or_default();
         let spend = |usage: Usage| Spend::new(usage.tokens.total(), usage.cost_usd.unwrap_or(0.0));
         let mut record_usage = |state: &mut RunState| {
-            let (tokens, calls) = match adapter.logged_usage(&self.room.home()) {
+            let (tokens, calls) = match adapter.logged_usage(&self.environment.home()) {
                 Some((tokens, calls)) => (tokens - tokens_before, calls.saturating_sub(calls_before)),
                 None => (
                     state.calls.iter().fold(Tokens::default(), |sum, call| sum + *call),
@@ -227,13 +228,13 @@ impl Run<'_> {
         record_usage: &mut (dyn FnMut(&mut RunState) -> bool + Send),
     ) -> Result<Option<Exit>, process::Error> {
         let name = self.backend.name();
-        let command = self.room.command(&self.executable.program).and_then(|mut command| {
+        let command = self.environment.command(&self.executable.program).and_then(|mut command| {
             command.env("PATH", &self.executable.search_path);
             self.export_roots(&mut command)?;
             adapter.prepare(self, &mut command).map(|()| command)
         });
         let command = command.map_err(|source| process::Error::Io { program: name.clone(), source })?;
-        let mut running = Running::start(&name, command, prompt, self.backend.limits)?;
+        let mut running = StreamingChild::start(&name, command, prompt, self.backend.limits)?;
         let mut unread = Vec::new();
         let mut is_open = true;
         while is_open {

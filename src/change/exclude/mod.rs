@@ -13,7 +13,7 @@ use ignore::Match;
 use self::attributes::Attribute;
 use super::patterns::{PatternError, Patterns};
 use super::purpose::is_listed;
-use crate::config::SETTINGS_PATH;
+use crate::domain::SETTINGS_PATH;
 use crate::domain::{FileMode, RepoPath};
 
 const LOCK_FILES: &str = ".terraform.lock.hcl Cargo.lock Cartfile.resolved Chart.lock Gemfile.lock \

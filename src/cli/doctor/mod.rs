@@ -10,7 +10,7 @@ use futures::future::join_all;
 
 use self::check::{Check, Status};
 use super::{Exit, print};
-use crate::config::{Home, Settings};
+use crate::config::{Settings, SettingsLocation};
 use crate::domain::Stage;
 use crate::domain::text::one_line;
 use crate::llm::{Models, RunMode};
@@ -22,7 +22,7 @@ use crate::{agent, process, render};
 const MIN_REVIEW_CONTEXT: u64 = 24_000;
 
 pub async fn run(file: Option<&Path>) -> anyhow::Result<Exit> {
-    let checks = match Settings::load(file, Home::WorkingFolder) {
+    let checks = match Settings::load(file, SettingsLocation::WorkingFolder) {
         Ok(settings) => run_checks(&settings).await,
         Err(error) => vec![Check::failed("settings", error)],
     };
@@ -124,8 +124,8 @@ async fn models(settings: &Settings) -> Vec<Check> {
 }
 
 async fn sandbox(settings: &Settings) -> Check {
-    let runs_clis =
-        settings.sandbox.required && settings.models.values().any(|model| model.provider.coder().is_some());
+    let runs_clis = settings.sandbox.required
+        && settings.models.values().any(|model| model.provider.cli_kind().is_some());
     match settings.sandbox().check().await {
         Err(missing) if !settings.fix.enabled && !runs_clis => {
             Check::warning("sandbox", format!("{missing}. Only fixes and coding CLIs need it"))

@@ -98,7 +98,7 @@ impl Command {
             }
             ("cross-review", "") => Command::Start(Work::CrossReview(None)),
             ("cross-review", word) => {
-                family::stated(word).map_or_else(|_| unknown(), |it| Command::Start(Work::CrossReview(it)))
+                family::parse(word).map_or_else(|_| unknown(), |it| Command::Start(Work::CrossReview(it)))
             }
             ("amend", _) => amendment(rest),
             ("dismiss", _) => Command::Dismiss(reason()),

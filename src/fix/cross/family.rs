@@ -17,7 +17,7 @@ impl Implementer {
     /// Families from commit authors and trailers are added to the `stated` one, so they can only rule out more
     /// reviewers.
     pub fn of_change(stated: Option<String>, credits: &[String]) -> Self {
-        Self { families: family::credited(credits).into_iter().chain(stated).collect(), model: None }
+        Self { families: family::from_credits(credits).into_iter().chain(stated).collect(), model: None }
     }
 
     pub fn of_model(spec: &Spec) -> Self {

@@ -28,7 +28,7 @@ pub async fn review_change(
 ) -> Result<CrossReview, Error> {
     let FixContext { checkout, policy, .. } = *context;
     let change = review::change_of(checkout.diff(&policy.ignore, &policy.generated).await?).await?;
-    let gated = CrossReview::after(gates, checkout.head().cloned());
+    let gated = CrossReview::from_gates(gates, checkout.head().cloned());
     Ok(judge(context, gated, &change, contract, implementer, &Deadline::after(policy.deadline)).await?)
 }
 
@@ -61,7 +61,7 @@ pub async fn judge(
     };
     let mut failures = Vec::new();
     for models in reviewers {
-        let byline = models.for_stage(Stage::CrossReviewer).spec().byline();
+        let model_identity = models.for_stage(Stage::CrossReviewer).spec().model_identity();
         // A fallback model could be of the implementer's family. This loop tries all that are not.
         let runner = context.runner(
             models.without_fallback(),
@@ -71,9 +71,10 @@ pub async fn judge(
             deadline,
         );
         let language = context.policy.language.as_deref();
-        let read = CrossReviewer { runner: &runner, model: &byline.model, change, contract, language }
-            .review()
-            .await;
+        let read =
+            CrossReviewer { runner: &runner, model: &model_identity.model, change, contract, language }
+                .review()
+                .await;
         for stage in runner.usage() {
             report.usage += stage.usage;
             report.stages.push(stage);
@@ -81,10 +82,10 @@ pub async fn judge(
         match read {
             Ok(found) => {
                 report.notices.extend(failures.iter().map(|failure| format!("Tried first: {failure}.")));
-                return Ok(with_issues(CrossReview { reviewer: Some(byline), ..report }, found));
+                return Ok(with_issues(CrossReview { reviewer: Some(model_identity), ..report }, found));
             }
             Err(Failure::Interrupted(interrupted)) => return Err(interrupted),
-            Err(failure) => failures.push(format!("{}: {failure}", byline.model)),
+            Err(failure) => failures.push(format!("{}: {failure}", model_identity.model)),
         }
     }
     Ok(report

@@ -38,7 +38,7 @@ pub struct RaisedIssues {
 
 impl CrossReviewer<'_> {
     pub async fn review(&self) -> Result<RaisedIssues, Failure> {
-        let room = self.runner.room(Stage::CrossReviewer);
+        let room = self.runner.max_prompt_bytes(Stage::CrossReviewer);
         let items: Vec<_> = self.change.manifest().items.iter().map(|item| item.id).collect();
         let diff = self.change.portion(&items);
         // An eighth is for the list of other files, and another for the unmet requirements.

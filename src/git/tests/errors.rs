@@ -16,7 +16,7 @@ const NAMES: [&str; 6] = [
 ];
 
 fn failure(action: &'static str, stderr: &str) -> Error {
-    Error::Program { action, message: stderr.to_owned() }
+    Error::Command { action, message: stderr.to_owned() }
 }
 
 #[tokio::test]
@@ -37,7 +37,7 @@ async fn the_servers_status_decides_and_not_the_repositorys_name_or_the_servers_
             let git = git.authorized(&url, &"ghs_token".into());
             let error = git.run_trusting(&Default::default()).await.unwrap_err();
 
-            assert!(matches!(error, Error::Program { .. }), "{error}");
+            assert!(matches!(error, Error::Command { .. }), "{error}");
             assert_eq!(error.is_outage(), matches!(status, 429 | 503), "{error}");
             assert_eq!(error.push_refusal().is_some(), matches!(status, 401 | 403), "{error}");
             assert!(!error.is_stale_push() && !error.is_disk_full(), "{error}");

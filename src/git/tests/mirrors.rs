@@ -191,7 +191,7 @@ async fn a_running_review_survives_a_force_push_a_sweep_and_garbage_collection()
     host.origin.write("a", "second\n");
     let second = host.check_out(&host.propose(1)).await;
 
-    Mirrors::new(host.data.path(), NO_QUOTA, Default::default()).unwrap().sweep().await;
+    Mirrors::new(host.data.path(), NO_QUOTA, Default::default()).unwrap().clean_up_all().await;
     host.git("gc -q --prune=now");
 
     assert_eq!(outline(&first.diff(&[], &[]).await.unwrap()), ["Modified a -a +first"]);
@@ -240,7 +240,7 @@ async fn what_a_dead_process_left_does_not_block_a_fetch() {
     assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
 
     host.plant("worktrees/8-1-dead/a", "");
-    host.mirrors.sweep().await;
+    host.mirrors.clean_up_all().await;
     assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
 }
 
@@ -295,7 +295,7 @@ async fn a_sweep_repacks_a_mirror_after_many_fetches() {
     }
     assert!(host.packs().len() > maintenance::MAX_PACKS);
 
-    host.mirrors.sweep().await;
+    host.mirrors.clean_up_all().await;
 
     let repacked = async {
         while host.packs().len() > 2 {

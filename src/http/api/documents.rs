@@ -116,7 +116,7 @@ async fn document(shared: &Shared, viewer: &Viewer, id: TaskId) -> Answer<Docume
         posted_as,
         parts: document.parts(&[]).unwrap_or_default(),
         markdown: render::document(
-            &document.worded(),
+            &document.edited_report(),
             Layout { links: None, inline: &[], max_bytes: usize::MAX },
         ),
         revisions: document.revisions,

@@ -77,7 +77,7 @@ impl NewTask {
             }
             TaskType::Resolve => Command::Start(Work::Fix(selection(self.findings.as_deref())?)),
             TaskType::CrossReview => {
-                let stated = self.implementer.as_deref().map(family::stated).transpose();
+                let stated = self.implementer.as_deref().map(family::parse).transpose();
                 Command::Start(Work::CrossReview(
                     stated
                         .map_err(|why| ServiceError::invalid("implementer", &format!("is not valid: {why}")))?

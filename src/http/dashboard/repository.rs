@@ -10,7 +10,7 @@ use super::frame::{Frame, Page};
 use super::overview::Activity;
 use super::visit::Visit;
 use super::words;
-use crate::config::{self, InForce, SETTINGS_PATH};
+use crate::config::{self, EffectiveSetting, SETTINGS_PATH};
 use crate::domain::proposal::Proposal;
 use crate::domain::task_view::{Visibility, Waiver};
 use crate::domain::{RepoId, Repository};
@@ -28,7 +28,7 @@ struct RepositoryPage<'a> {
     address: String,
     may_write: bool,
     activity: Activity,
-    settings: Vec<InForce>,
+    settings: Vec<EffectiveSetting>,
     warning: Option<String>,
     waivers: Vec<Waiver>,
     /// With the time at which they were made.
@@ -39,7 +39,7 @@ pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id, u
     let service = &shared.service;
     let repository = &service.repository(&visit.viewer, RepoRef::Id(RepoId(id.0))).await?;
     let (settings, warning) = match service.repository_settings(repository).await {
-        Ok(Ok(written)) => (config::in_force(&shared.settings, &written), None),
+        Ok(Ok(written)) => (config::effective_settings(&shared.settings, &written), None),
         Ok(Err(problem)) => {
             (Vec::new(), Some(format!("{SETTINGS_PATH} is broken, so no review can pass: {problem}.")))
         }

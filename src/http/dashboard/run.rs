@@ -99,9 +99,12 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
             }
         }
         review = Some(Reading {
-            report: document.worded(),
+            report: document.edited_report(),
             is_editing: rejection.unsaved.is_some(),
-            form: document.parts(&[]).unwrap_or_default().under(rejection.unsaved.unwrap_or_default()),
+            form: document
+                .parts(&[])
+                .unwrap_or_default()
+                .overridden_by(rejection.unsaved.unwrap_or_default()),
             newer: store.read().last_reported_review(&run.subject()).await?.filter(|latest| *latest != id),
             follow_ups: service.follow_ups(run).await?,
             copies,

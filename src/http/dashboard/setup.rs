@@ -235,7 +235,7 @@ fn choose(form: &Fields, settings: &Settings) -> Result<Choices, &'static str> {
     let mut stored = json!({ "public_url": public_url });
     if let Some(key) = Some(form.get("api_key")).filter(|key| !key.is_empty()) {
         let model =
-            config::usual_model(form.get("provider")).ok_or("choose the provider whose key this is")?;
+            config::default_model(form.get("provider")).ok_or("choose the provider whose key this is")?;
         if key.len() > 1000 || !key.chars().all(|c| c.is_ascii_graphic()) {
             return Err("the key holds a space or another character that no key has; copy it again");
         }

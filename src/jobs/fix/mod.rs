@@ -14,7 +14,7 @@ use crate::domain::job::{FixRequest, JobKind};
 use crate::fix::{self, Gates};
 use crate::github;
 use crate::queue::JobError;
-use crate::render::{self, Medium};
+use crate::render::{self, Destination};
 use crate::store::Lease;
 
 /// This checkpoint is saved when the fix loop has ended.
@@ -52,7 +52,7 @@ pub async fn give_up(
     reason: &str,
 ) -> Result<(), JobError> {
     let stored = stored_report(worker, lease).await?;
-    let mut fix = stored.unwrap_or_else(|| Fix::of(Some(lease.task.subject.head.clone())));
+    let mut fix = stored.unwrap_or_else(|| Fix::new(Some(lease.task.subject.head.clone())));
     if fix.commit.is_none() && fix.reason.is_none() {
         fix = fix.ended(FixOutcome::Incomplete, format!("The fix was given up: {reason}."));
         fix.notices.extend(push::unconfirmed_notice(worker, lease).await?);
@@ -70,8 +70,9 @@ async fn stored_report(worker: &Worker, lease: &Lease) -> Result<Option<Fix>, Jo
 async fn post_report(worker: &Worker, lease: &Lease, request: &FixRequest) -> Result<(), JobError> {
     let fix = stored_report(worker, lease).await?;
     let fix = fix.ok_or_else(|| JobError::Retryable("the fix's report is not stored".to_owned()))?;
-    let page = worker.settings.page_of(lease.task.id).unwrap_or_else(|| format!("/runs/{}", lease.task.id));
-    let text = render::fix(&fix, Medium::Comment, Some(&page));
+    let page =
+        worker.settings.dashboard_url(lease.task.id).unwrap_or_else(|| format!("/runs/{}", lease.task.id));
+    let text = render::fix(&fix, Destination::Comment, Some(&page));
     worker.reply(lease, request.source.unwrap_or(Source::Check), &text).await
 }
 
@@ -92,7 +93,7 @@ async fn run_loop(
 ) -> Result<Fix, JobError> {
     let subject = &lease.task.subject;
     let client = worker.client(lease);
-    let stopped = |why: String| Ok(Fix::of(Some(subject.head.clone())).ended(FixOutcome::Incomplete, why));
+    let stopped = |why: String| Ok(Fix::new(Some(subject.head.clone())).ended(FixOutcome::Incomplete, why));
     let pull = client.pull(subject.pull).await?;
     if !subject.is_at(&pull) {
         return stopped(push::MOVED.to_owned());
@@ -113,7 +114,7 @@ async fn run_loop(
         return stopped(format!("Fixing is off until it is turned on {}.", off.join(", and ")));
     }
     let sandboxed = Gates::sandboxed(&worker.settings).await;
-    let mut missing = fix::missing(&worker.models).await;
+    let mut missing = fix::model_problems(&worker.models).await;
     missing.extend(sandboxed.as_ref().err().map(ToString::to_string));
     missing.extend(why_cannot_push(&client, &pull).await?);
     let gates = match sandboxed {
@@ -138,17 +139,17 @@ async fn run_loop(
         Err(id) => return stopped(format!("This pull request has no open finding `{id}`.")),
     };
     let (checkout, context) =
-        tokio::try_join!(worker.check_out(&pull), async { Ok(client.promises(&pull).await?) })?;
+        tokio::try_join!(worker.check_out(&pull), async { Ok(client.requirements(&pull).await?) })?;
     let task_store = worker.task_store(lease);
     let keep = |fix| task_store.save_fix(or_earlier(fix, earlier)).boxed();
     let bench = worker.fix_context(&checkout, &policy, task_store.clone());
     let result = fix::run(fix::Job {
-        bench,
+        fix_context: bench,
         gates: &gates,
         context: &context,
-        demands,
+        targets: demands,
         draft: checkout.draft(),
-        keep: &keep,
+        save_progress: &keep,
     })
     .await;
     checkout.close().await;

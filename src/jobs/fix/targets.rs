@@ -6,7 +6,7 @@ use crate::domain::command::{self, Role};
 use crate::domain::cross::CrossReview;
 use crate::domain::fix::{FixTargets, Selection};
 use crate::domain::job::{FixRequest, JobKind};
-use crate::domain::{Finding, Ledger, PullNumber, Remark};
+use crate::domain::{DiscussionComment, Finding, Ledger, PullNumber};
 use crate::github::Client;
 use crate::jobs::Worker;
 use crate::publish;
@@ -67,9 +67,9 @@ pub async fn collect(
 /// What is pushed must not be steered by someone who could not push it, so only writers' remarks count.
 async fn of_writers(
     client: &Client,
-    remarks: Vec<Remark>,
+    remarks: Vec<DiscussionComment>,
     roles: &mut HashMap<String, Role>,
-) -> Result<Vec<Remark>, JobError> {
+) -> Result<Vec<DiscussionComment>, JobError> {
     let mut kept = Vec::new();
     for remark in remarks {
         let role = match roles.get(&remark.author) {

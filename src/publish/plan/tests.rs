@@ -21,7 +21,7 @@ fn finding(line: u32, severity: Severity) -> Finding {
         category: Category::Defect,
         title: format!("Step {line} fails"),
         body: format!("The reason for {line} is this."),
-        standing: Verification::Confirmed,
+        status: Verification::Confirmed,
         pre_existing: false,
         verification: String::new(),
         fix: None,
@@ -58,7 +58,7 @@ fn only_serious_findings_that_count_and_have_an_anchor_go_inline() {
         finding(10, Severity::Important),
         finding(20, Severity::Suggestion),
         Finding { pre_existing: true, ..finding(30, Severity::Critical) },
-        Finding { standing: Verification::Uncertain, ..finding(40, Severity::Critical) },
+        Finding { status: Verification::Uncertain, ..finding(40, Severity::Critical) },
         unanchored,
     ]);
 

@@ -76,7 +76,7 @@ impl Finder<'_> {
             found.iter().map(|it| format!("- {}", FindingText::from(it).with_body())).collect();
         let mut by_title = Vec::new();
         for (_, Entry { finding, .. }) in self.history.already_reported() {
-            let mark = if finding.counts() { "" } else { "[not counted] " };
+            let mark = if finding.affects_verdict() { "" } else { "[not counted] " };
             if paths.contains(&finding.location.path) {
                 in_full.push(format!("- {mark}{}", FindingText::from(finding).with_body()));
             } else {

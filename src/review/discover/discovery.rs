@@ -21,7 +21,7 @@ pub struct Discovery {
     pub agents_that_skipped_items: BTreeSet<String>,
     /// Items that must be reviewed again because a step failed, such as a sweep or a verifier.
     pub unfinished: BTreeSet<ItemId>,
-    pub integration_owed: bool,
+    pub needs_integration_review: bool,
 }
 
 /// What an agent said about one of the suspicions that it was shown.

@@ -35,14 +35,15 @@ pub struct Rounds {
 pub async fn run(session: &Session, work: &Work, history: &History) -> Result<Discovery, Interrupted> {
     (session.progress)(Event::Planned { strategy: work.plan.strategy, items: work.items.len() });
     let finder = Finder { session, work, history };
-    let rounds =
-        rounds(&session.briefing_builder, &session.prepared, work, |stage| session.finder_runner.room(stage));
+    let rounds = rounds(&session.briefing_builder, &session.prepared, work, |stage| {
+        session.finder_runner.max_prompt_bytes(stage)
+    });
 
     let mut discovery = match work.plan.strategy {
         Strategy::Standard | Strategy::Focused => panel::review(&finder, &rounds.thorough.concat()).await?,
         Strategy::Msal => modules::review(&finder, rounds.thorough).await?,
     };
-    if work.plan.strategy == Strategy::Msal || history.ledger.integration_owed {
+    if work.plan.strategy == Strategy::Msal || history.ledger.needs_integration_review {
         modules::integrate(&finder, &mut discovery).await?;
     }
     // Last, so that code comes first if the budget runs out.

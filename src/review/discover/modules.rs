@@ -110,7 +110,7 @@ pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result
             covers: false,
             sweep_output: &SweepOutput::default(),
         };
-        let room = session.finder_runner.room(Stage::Integration);
+        let room = session.finder_runner.max_prompt_bytes(Stage::Integration);
         for room in [room, room / 2, room / 4, room / 8] {
             let origin = Origin {
                 label: name.clone(),
@@ -133,7 +133,7 @@ pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result
         Ok::<_, Interrupted>(None)
     });
     for found in try_join_all(agents).await? {
-        discovery.integration_owed |= found.is_none() || !session.finder_runner.gaps().is_empty();
+        discovery.needs_integration_review |= found.is_none() || !session.finder_runner.gaps().is_empty();
         discovery.add(found.unwrap_or_default());
     }
     Ok(())

@@ -92,7 +92,7 @@ impl Finder<'_> {
             text,
         };
         let required = if pass.covers { &origin.items[..] } else { &[] };
-        let max_diff = pass.runner.room(pass.stage) / 4;
+        let max_diff = pass.runner.max_prompt_bytes(pass.stage) / 4;
         pass.runner.ask(assignment, |answer| self.objection(answer, required, max_diff)).await
     }
 
@@ -179,7 +179,8 @@ impl Finder<'_> {
             fix: if wants_fixes { suggested_fix::of(change, raw, &location) } else { None },
             role: role.to_owned(),
             origin: origin.clone(),
-            is_outside_push: !self.history.ledger.integration_owed && !self.work.includes(change, &location),
+            is_outside_push: !self.history.ledger.needs_integration_review
+                && !self.work.includes(change, &location),
             confirmed_by: Vec::new(),
             disputes: Vec::new(),
             merged_with: Vec::new(),

@@ -17,7 +17,7 @@ pub(super) async fn verify(
     session: &Session,
     suggestions: Vec<(usize, &Candidate)>,
 ) -> Result<Vec<(usize, VerifierResult)>, Interrupted> {
-    let max_bytes = session.judge.room(Stage::Verifier) / 4;
+    let max_bytes = session.judge.max_prompt_bytes(Stage::Verifier) / 4;
     let mut batches: Vec<Vec<(usize, &Candidate)>> = Vec::new();
     for (index, candidate) in suggestions {
         let accepts = |batch: &&mut Vec<(usize, &Candidate)>| {

@@ -98,9 +98,10 @@ fn decide(
     let mut rest = Pending { group: Group { members: rest, ledger_index: group.ledger_index }, split_from };
 
     // Of two results for one defect, keep only the one that is at least as severe in every respect.
-    let covers = |a: &Finding, b: &Finding| a.severity >= b.severity && (a.counts() || !b.counts());
+    let covers =
+        |a: &Finding, b: &Finding| a.severity >= b.severity && (a.affects_verdict() || !b.affects_verdict());
     let earlier = split_from.and_then(|index| decisions[index].outcome.finding());
-    let later = outcome.finding().filter(|finding| finding.standing != Verification::Unverified);
+    let later = outcome.finding().filter(|finding| finding.status != Verification::Unverified);
     match (split_from, earlier.zip(later)) {
         (Some(index), Some((earlier, later))) if covers(earlier, later) => {
             decisions[index].members.extend(members)
@@ -124,7 +125,7 @@ fn decide(
 fn is_already_reported(group: &Group, history: &History) -> bool {
     group.entry(history).is_some_and(|entry| {
         let is_settled = match entry.state {
-            State::Open => entry.finding.counts(),
+            State::Open => entry.finding.affects_verdict(),
             State::Dismissed(_) => true,
             State::Fixed(_) => false,
         };
@@ -138,8 +139,8 @@ fn also_decides(outcome: &Outcome, lead: &Candidate, member: &Candidate) -> bool
         || match outcome {
             Outcome::Duplicate => true,
             Outcome::Refuted(_) => false,
-            Outcome::Upheld(finding) if finding.standing == Verification::Unverified => true,
-            Outcome::Upheld(finding) => finding.counts() && member.severity <= finding.severity,
+            Outcome::Upheld(finding) if finding.status == Verification::Unverified => true,
+            Outcome::Upheld(finding) => finding.affects_verdict() && member.severity <= finding.severity,
         }
 }
 

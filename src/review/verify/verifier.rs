@@ -56,7 +56,7 @@ impl Request {
             }
         };
         let policy = &session.prepared.policy;
-        let room = session.judge.room(Stage::Verifier);
+        let room = session.judge.max_prompt_bytes(Stage::Verifier);
         let lowest_blocking_severity =
             if policy.gate.max_risk.is_some() { Severity::Suggestion } else { policy.gate.block_on };
         let text = prompts::VERIFIER.fill(context! {
@@ -103,7 +103,7 @@ pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome 
         category: candidate.category,
         title: candidate.title.clone(),
         body: candidate.body.clone(),
-        standing: Verification::Unverified,
+        status: Verification::Unverified,
         pre_existing: false,
         verification: String::new(),
         fix: None,
@@ -112,7 +112,7 @@ pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome 
     let Some(answer) = answer else { return Outcome::Upheld(finding.into()) };
 
     finding.verification = bounded_body(&answer.reason);
-    finding.standing = match answer.verdict {
+    finding.status = match answer.verdict {
         Verdict::Rejected => return Outcome::Refuted(finding.verification),
         Verdict::Confirmed => Verification::Confirmed,
         Verdict::Uncertain => Verification::Uncertain,

@@ -108,7 +108,7 @@ impl Execution<'_> {
             return Ok(());
         }
         let policy = self.service.policy(&self.pull.repository).await?;
-        let adds_risk = finding.counts() && policy.gate.too_risky(&ledger.open_findings());
+        let adds_risk = finding.affects_verdict() && policy.gate.too_risky(&ledger.open_findings());
         if !policy.author_may_dismiss && (finding.severity >= policy.gate.block_on || adds_risk) {
             let message = format!(
                 "`{}` can block your own pull request, so someone else with write access has to dismiss it \
@@ -123,7 +123,7 @@ impl Execution<'_> {
     async fn resolve_thread(&self, finding: &FindingId) -> Result<(), github::Error> {
         let comments = self.client.own_thread_comments(self.pull.number).await?;
         let Some(thread) = publish::thread_of(&comments, finding) else { return Ok(()) };
-        self.client.mark_threads(self.pull.number, &[(thread, true)]).await
+        self.client.set_threads_resolved(self.pull.number, &[(thread, true)]).await
     }
 }
 

@@ -79,7 +79,7 @@ impl Execution<'_> {
                 Default::default()
             });
         Ok(Executed::reply(
-            reply + &render::settings_table(&config::in_force(&self.service.settings, &written)),
+            reply + &render::settings_table(&config::effective_settings(&self.service.settings, &written)),
         ))
     }
 }

@@ -69,7 +69,7 @@ async fn threads_are_resolved_even_when_the_hourly_write_limit_is_used_up() {
     let minute = chrono::Utc::now().timestamp() / 60;
     world
         .database
-        .execute(&format!(r#"UPDATE allowances SET json = '{{"created":{{"{minute}":1000000}}}}'"#))
+        .execute(&format!(r#"UPDATE write_counts SET json = '{{"created":{{"{minute}":1000000}}}}'"#))
         .await;
     listing.release();
 
