@@ -41,3 +41,27 @@ impl DepthSetting {
         }
     }
 }
+
+/// How much a review is asked to read, from least to most. It is stored in `tasks.depth`.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Scope {
+    /// The items that the ledger does not have as covered.
+    Changes,
+    Full,
+    /// Every item, at depth `deep`.
+    Deep,
+}

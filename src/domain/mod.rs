@@ -29,7 +29,7 @@ pub mod webhook;
 pub mod write_limit;
 
 pub use checkpoints::{Checkpoints, Interrupted};
-pub use depth::{Depth, DepthSetting};
+pub use depth::{Depth, DepthSetting, Scope};
 pub use diff::{Encoding, FileDiff, FileMode, FileStatus, Hunk, Line, LineKind, LineRange, Side};
 pub use finding::{Category, Finding, Location, Rejected, Severity, Verification};
 pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, RepoPath, Sha, TaskId};
@@ -39,7 +39,7 @@ pub use progress::{Event, LoggedEvent, Progress};
 pub use pull::{CiResult, Context, DiscussionComment, LinkedIssue, OmittedComments, Pull, Repository};
 pub use report::{Report, SCHEMA_VERSION};
 pub use review::{Cause, Coverage, Gap, Hold, Review, Suspicion};
-pub use task::{PullSnapshot, PullStatus, Scope, Subject, Task};
+pub use task::{PullSnapshot, PullStatus, Subject, Task};
 pub use usage::{
     Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, Spender, Stage, StageUsage, Tokens, Usage, dollars,
 };

@@ -2,23 +2,8 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
-
 use super::job::JobKind;
 use super::{Pull, PullNumber, Repository, Sha, TaskId};
-
-/// How much a review is asked to read, from least to most. It is stored in `tasks.depth`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Scope {
-    /// The items that the ledger does not have as covered.
-    Changes,
-    Full,
-    /// Every item, at depth `deep`.
-    Deep,
-}
 
 /// What a task is about: one head of a pull request, against one base branch.
 #[derive(Clone, Debug, PartialEq, Eq)]
