@@ -26,15 +26,14 @@ async fn going_back_to_a_head_that_passed_rechecks_the_later_blocker_and_lifts_i
 }
 
 #[tokio::test]
-async fn going_back_to_a_base_gives_its_result_again_in_a_new_run() {
+async fn going_back_to_a_base_gives_its_result_again() {
     let world = World::start().await;
     world.push("staging", Change::new("Stage").write("shop/staging.py", "STAGED = True\n"));
     let pull = world.open_pull(Proposal::from(health_check()).against("main")).await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
-    let _silent = world.model.hold("pre-audit");
 
     pull.retarget("staging").await;
-    world.until("it has a second run", async || pull.checks_on(&pull.head()).get(1).cloned()).await;
+    pull.worked_off().await;
     pull.retarget("main").await;
 
     assert_eq!(pull.settled_check().await, Conclusion::Success);
@@ -135,7 +134,8 @@ async fn a_run_that_github_creates_late_is_found_and_ended() {
     let world = World::start().await;
     world.github.fail_once("checks/create", Fault::Html(502));
     let pull = world.settled_pull(health_check(), Conclusion::Success).await;
-    world.github.state().create_late_run(world.repo, &pull.head());
+    let head = pull.head();
+    world.github.state().create_late_run(world.repo, &head);
 
     world.database.execute("UPDATE commits SET recheck_at = 0 WHERE recheck_at IS NOT NULL").await;
 

@@ -101,7 +101,8 @@ async fn format_5_shows_what_its_tasks_used_without_the_worst_cases_that_they_he
 async fn format_5_carries_on_with_its_queued_tasks_and_open_checks() {
     let world = World::stopped(Setup::default()).await;
     let pull = world.open_pull(user_lookup()).await;
-    world.github.state().create_late_run(world.repo, &pull.head());
+    let head = pull.head();
+    world.github.state().create_late_run(world.repo, &head);
     world.model.explains("It is reachable from the route.");
     world
         .database
