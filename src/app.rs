@@ -1,4 +1,4 @@
-//! Puts the service together, and takes it down in order.
+//! Starts the service, reloads its settings, and shuts it down.
 
 use std::sync::Arc;
 
@@ -23,43 +23,44 @@ pub enum Role {
     Worker,
 }
 
-/// Runs until SIGTERM or Ctrl-C. With settings missing the web is served all the same, and says which.
+/// Runs until SIGTERM or Ctrl-C. If settings are missing, HTTP is still served, and `/` lists them.
 ///
 /// On SIGHUP, and when `/setup` has stored an App, all but the listener and the database is built again from `load`.
-/// The new begins while the old is still ending, so no webhook waits for a task to be put back in the queue.
+/// The new router and worker start while the old ones are still stopping, so no webhook waits for a task
+/// to be put back in the queue.
 pub async fn run(
     role: Role,
     settings: Settings,
     load: impl Fn() -> anyhow::Result<Settings>,
 ) -> anyhow::Result<()> {
     let mut settings = Arc::new(settings);
-    let (shutdown, mut hangups) = (on_signal()?, signal(SignalKind::hangup())?);
+    let (shutdown, mut sighup) = (on_signal()?, signal(SignalKind::hangup())?);
     require_complete_settings(role, &settings)?;
     let mut listener = listen(role, &settings).await?;
     if role == Role::Worker && !Store::exists(&settings.data_dir, settings.database_url.as_ref()) {
         tracing::warn!(
-            "making a new SQLite database; to share the queue of another machine, set database_url"
+            "creating a new SQLite database; to share the queue of another machine, set database_url"
         );
     }
-    let ending = TaskTracker::new();
+    let background = TaskTracker::new();
     let store = Store::open(&settings.data_dir, settings.database_url.as_ref()).await?;
     while !shutdown.is_cancelled() {
-        let closing = shutdown.child_token();
+        let stop = shutdown.child_token();
         let reloaded = async {
-            let next = closing.run_until_cancelled(reload(&mut hangups, &settings, &load)).await;
-            closing.cancel();
+            let next = stop.run_until_cancelled(reload(&mut sighup, &settings, &load)).await;
+            stop.cancel();
             next
         };
         let ((), next) = tokio::try_join!(
-            run_until_reload(role, &settings, &store, listener.as_mut(), &closing, &ending),
+            run_until_reload(role, &settings, &store, listener.as_mut(), &stop, &background),
             async { Ok(reloaded.await) }
         )?;
         if !shutdown.is_cancelled() {
             settings = Arc::new(next.map_or_else(&load, Ok)?);
         }
     }
-    ending.close();
-    ending.wait().await;
+    background.close();
+    background.wait().await;
     store.close().await;
     tracing::info!("stopped");
     Ok(())
@@ -75,28 +76,28 @@ async fn listen(role: Role, settings: &Settings) -> anyhow::Result<Option<TcpLis
     Ok(Some(listener.with_context(|| format!("cannot listen on {address}; set `{key}` to a free address"))?))
 }
 
-/// Serves and works under one set of settings, until `closing`.
+/// Serves and works under one set of settings, until `stop`.
 async fn run_until_reload(
     role: Role,
     settings: &Arc<Settings>,
     store: &Store,
     listener: Option<&mut TcpListener>,
-    closing: &CancellationToken,
-    ending: &TaskTracker,
+    stop: &CancellationToken,
+    background: &TaskTracker,
 ) -> anyhow::Result<()> {
     let (github, missing) = (github_app(settings, Some(store))?, settings.missing());
     if !missing.is_empty() {
-        tracing::warn!("not configured, so nothing will be reviewed. {}", advice(&missing));
+        tracing::warn!("not configured, so nothing will be reviewed. {}", missing_settings_advice(&missing));
     }
     let worker = github.clone().filter(|_| role != Role::Web && missing.is_empty());
     let worker = worker.map(|github| self::worker(role, settings, store, github)).transpose()?;
     let mirrors = worker.as_ref().filter(|_| role == Role::Worker).map(|worker| worker.mirrors.clone());
     if let Some(worker) = worker {
         tracing::info!(concurrency = settings.worker.concurrency, "taking tasks");
-        ending.spawn(jobs::run(worker, closing.clone()));
+        background.spawn(jobs::run(worker, stop.clone()));
     }
     let Some(listener) = listener else {
-        closing.cancelled().await;
+        stop.cancelled().await;
         return Ok(());
     };
     let address = listener.local_addr()?;
@@ -104,17 +105,17 @@ async fn run_until_reload(
         Some(mirrors) => http::worker_router(settings.clone(), store.clone(), mirrors),
         None => {
             let setup = settings.has_no_github_app().then(|| http::Setup::announce(address));
-            http::router(settings.clone(), store.clone(), github, setup, closing.clone())
+            http::router(settings.clone(), store.clone(), github, setup, stop.clone())
         }
     };
     tracing::info!("listening on http://{address}");
-    http::serve(listener, router, closing.clone(), ending).await;
+    http::serve(listener, router, stop.clone(), background).await;
     Ok(())
 }
 
 /// Waits for a SIGHUP that brings usable settings.
 async fn reload(
-    hangups: &mut Signal,
+    sighup: &mut Signal,
     old: &Settings,
     load: impl Fn() -> anyhow::Result<Settings>,
 ) -> Settings {
@@ -128,13 +129,13 @@ async fn reload(
         Ok(new)
     };
     loop {
-        hangups.recv().await;
+        sighup.recv().await;
         match load().and_then(usable) {
             Ok(new) => {
                 tracing::info!("reloading the settings, and putting running tasks back in the queue");
                 return new;
             }
-            Err(error) => tracing::error!("the settings stay as they were: {error:#}"),
+            Err(error) => tracing::error!("the settings were not reloaded: {error:#}"),
         }
     }
 }
@@ -143,13 +144,13 @@ fn require_complete_settings(role: Role, settings: &Settings) -> anyhow::Result<
     let missing = settings.missing();
     ensure!(
         role != Role::Worker || missing.is_empty(),
-        "a worker has nothing to work with. {}",
-        advice(&missing)
+        "the worker cannot start. {}",
+        missing_settings_advice(&missing)
     );
     Ok(())
 }
 
-fn advice(missing: &[&str]) -> String {
+fn missing_settings_advice(missing: &[&str]) -> String {
     format!(
         "Missing: {}. Set these in tribunal.toml, or as TRIBUNAL_<TABLE>__<KEY> in the environment, and start again",
         missing.join("; ")
@@ -184,8 +185,8 @@ pub fn github_app(settings: &Settings, store: Option<&Store>) -> Result<Option<g
             })
         })
     });
-    let has_one = settings.github.app_id.is_some() && settings.github.private_key.is_some();
-    has_one.then(|| github::App::new(&settings.github, limiter)).transpose()
+    let is_configured = settings.github.app_id.is_some() && settings.github.private_key.is_some();
+    is_configured.then(|| github::App::new(&settings.github, limiter)).transpose()
 }
 
 fn not_counted(cause: impl ToString) -> github::Error {

@@ -12,7 +12,7 @@ async function load(path) {
 }
 
 // Whatever has the keyboard's focus, or has been unfolded, is left alone.
-function swap(part, fresh) {
+function replaceContent(part, fresh) {
   if (part.contains(document.activeElement) || part.querySelector("details[open]")) return;
   part.replaceChildren(...fresh.childNodes);
 }
@@ -21,9 +21,9 @@ const followed = document.querySelector("[data-follow]");
 if (followed) {
   const { follow, timeline } = followed.dataset;
   const events = new EventSource(`/api/tasks/${follow}/events`);
-  let hasNews = false;
+  let hasNewEvents = false;
   events.onmessage = (message) => {
-    hasNews = true;
+    hasNewEvents = true;
     if (JSON.parse(message.data).type !== "end") return;
     events.close();
     if (isEditing) document.querySelector("#finished").hidden = false;
@@ -31,15 +31,15 @@ if (followed) {
   };
   let ticks = 0;
   setInterval(async () => {
-    if (!timeline || document.hidden || !(hasNews || ++ticks % 6 === 0)) return;
-    hasNews = false;
-    swap(document.querySelector("#timeline"), (await load(timeline)).body);
+    if (!timeline || document.hidden || !(hasNewEvents || ++ticks % 6 === 0)) return;
+    hasNewEvents = false;
+    replaceContent(document.querySelector("#timeline"), (await load(timeline)).body);
   }, 500);
 }
 
 const lists = document.querySelector("#activity");
 if (lists) {
   setInterval(async () => {
-    if (!document.hidden) swap(lists, (await load(location.href)).querySelector("#activity"));
+    if (!document.hidden) replaceContent(lists, (await load(location.href)).querySelector("#activity"));
   }, 10000);
 }

@@ -10,58 +10,58 @@ use futures::StreamExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::Refusal;
+use super::HttpError;
 
 /// GitHub sends nothing larger.
 const MAX_BYTES: usize = 25 * 1024 * 1024;
 /// Ordinary events are a tenth of this, and never wait behind large ones.
 const SMALL_BYTES: usize = 256 * 1024;
-const LARGE_AT_ONCE: usize = 4;
-/// Enterprise Server, the more patient sender, has given up by then.
-const TIME_LIMIT: Duration = Duration::from_secs(30);
-const DRAIN_PAUSE: Duration = Duration::from_millis(500);
-const DRAIN_LIMIT: Duration = Duration::from_secs(5);
+const MAX_CONCURRENT_LARGE: usize = 4;
+/// GitHub's longest webhook timeout, that of Enterprise Server.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const DRAIN_IDLE_TIMEOUT: Duration = Duration::from_millis(500);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct BodyReader {
     large: Semaphore,
-    time_limit: Duration,
+    read_timeout: Duration,
 }
 
 impl Default for BodyReader {
     fn default() -> Self {
-        Self { large: Semaphore::new(LARGE_AT_ONCE), time_limit: TIME_LIMIT }
+        Self { large: Semaphore::new(MAX_CONCURRENT_LARGE), read_timeout: READ_TIMEOUT }
     }
 }
 
-/// A whole body, which keeps its share of memory until it is dropped.
+/// A whole body, which counts against the memory limit until it is dropped.
 #[derive(Debug)]
 pub struct Received<'a> {
     pub bytes: Bytes,
-    share: Option<SemaphorePermit<'a>>,
+    permit: Option<SemaphorePermit<'a>>,
 }
 
 impl Received<'_> {
     pub fn is_large(&self) -> bool {
-        self.share.is_some()
+        self.permit.is_some()
     }
 }
 
 impl BodyReader {
-    pub async fn read(&self, body: Body) -> Result<Received<'_>, Refusal> {
+    pub async fn read(&self, body: Body) -> Result<Received<'_>, HttpError> {
         let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let mut chunks = body.into_data_stream();
         let too_slow = |_| {
-            let reason = format!("the body did not arrive within {} s", self.time_limit.as_secs());
-            Refusal::new(StatusCode::REQUEST_TIMEOUT, reason)
+            let reason = format!("the body did not arrive within {} s", self.read_timeout.as_secs());
+            HttpError::new(StatusCode::REQUEST_TIMEOUT, reason)
         };
         if declared <= MAX_BYTES
             && let Some(received) =
-                timeout(self.time_limit, self.collect(&mut chunks, declared)).await.map_err(too_slow)??
+                timeout(self.read_timeout, self.collect(&mut chunks, declared)).await.map_err(too_slow)??
         {
             return Ok(received);
         }
         drain(chunks).await;
-        Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 25 MiB"))
+        Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 25 MiB"))
     }
 
     /// Gives nothing if the body turns out to be too large.
@@ -69,29 +69,30 @@ impl BodyReader {
         &self,
         chunks: &mut BodyDataStream,
         declared: usize,
-    ) -> Result<Option<Received<'_>>, Refusal> {
+    ) -> Result<Option<Received<'_>>, HttpError> {
         let mut bytes = Vec::with_capacity(declared.min(SMALL_BYTES));
-        let mut share = None;
+        let mut permit = None;
         while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|_| Refusal::bad_request("the body broke off before its end"))?;
+            let chunk = chunk
+                .map_err(|_| HttpError::bad_request("the connection closed before the whole body arrived"))?;
             let size = bytes.len() + chunk.len();
             if size > MAX_BYTES {
                 return Ok(None);
             }
-            if size > SMALL_BYTES && share.is_none() {
-                share = Some(self.large.acquire().await.map_err(Refusal::unavailable)?);
+            if size > SMALL_BYTES && permit.is_none() {
+                permit = Some(self.large.acquire().await.map_err(HttpError::unavailable)?);
                 bytes.reserve_exact(declared.saturating_sub(bytes.len()));
             }
             bytes.extend_from_slice(&chunk);
         }
-        Ok(Some(Received { bytes: bytes.into(), share }))
+        Ok(Some(Received { bytes: bytes.into(), permit }))
     }
 }
 
 /// Discards what is still coming. A sender that is cut off while it writes sees a reset instead of the reason.
 async fn drain(mut chunks: BodyDataStream) {
-    let flowing = async { while let Ok(Some(Ok(_))) = timeout(DRAIN_PAUSE, chunks.next()).await {} };
-    timeout(DRAIN_LIMIT, flowing).await.ok();
+    let flowing = async { while let Ok(Some(Ok(_))) = timeout(DRAIN_IDLE_TIMEOUT, chunks.next()).await {} };
+    timeout(DRAIN_TIMEOUT, flowing).await.ok();
 }
 
 #[cfg(test)]
@@ -119,10 +120,10 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn large_bodies_take_turns_and_small_ones_pass_them() {
+    async fn large_bodies_queue_and_small_ones_do_not() {
         let reader = BodyReader::default();
         let mut held = Vec::new();
-        for _ in 0..LARGE_AT_ONCE {
+        for _ in 0..MAX_CONCURRENT_LARGE {
             held.push(reader.read(undeclared(&[SMALL_BYTES + 1])).await.unwrap());
         }
         let mut waiting = Box::pin(reader.read(undeclared(&[SMALL_BYTES + 1])));
@@ -134,8 +135,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_sender_that_stalls_is_turned_away() {
-        let reader = BodyReader { time_limit: Duration::ZERO, ..BodyReader::default() };
+    async fn a_sender_that_stalls_times_out() {
+        let reader = BodyReader { read_timeout: Duration::ZERO, ..BodyReader::default() };
         let stalled = Body::from_stream(stream::pending::<Result<Bytes, Infallible>>());
         assert_eq!(reader.read(stalled).await.unwrap_err().status, StatusCode::REQUEST_TIMEOUT);
     }

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use cookie::{Cookie, SameSite};
 
-use super::{Refusal, Shared};
+use super::{AppState, HttpError};
 use crate::service::Viewer;
 use crate::service::is_operator_token;
 
@@ -17,16 +17,16 @@ pub const SESSION: &str = "tribunal-session";
 /// A caller of the API. A browser sends its cookie whichever site asks it to, so a cookie is good only for reading.
 pub struct Caller(pub Viewer);
 
-impl FromRequestParts<Arc<Shared>> for Caller {
-    type Rejection = Refusal;
+impl FromRequestParts<Arc<AppState>> for Caller {
+    type Rejection = HttpError;
 
-    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<AppState>) -> Result<Self, HttpError> {
         match (bearer(&parts.headers), cookie(&parts.headers, SESSION)) {
-            (Some(token), _) if is_operator_token(&shared.settings, token) => Ok(Self(Viewer::Operator)),
+            (Some(token), _) if is_operator_token(&app.settings, token) => Ok(Self(Viewer::Operator)),
             (None, Some(cookie)) if parts.method == Method::GET => {
-                Ok(Self(shared.service.viewer(&cookie).await?))
+                Ok(Self(app.service.viewer(&cookie).await?))
             }
-            _ => Err(Refusal::new(
+            _ => Err(HttpError::new(
                 StatusCode::UNAUTHORIZED,
                 "send the operator's `api_token` as `Authorization: Bearer TOKEN`",
             )),
@@ -48,14 +48,20 @@ pub fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
         .map(|it| it.value().to_owned())
 }
 
-impl Shared {
+impl AppState {
     /// The value of `Set-Cookie`. It is marked secure wherever the browser can be seen to use HTTPS.
-    pub(super) fn set_cookie(&self, headers: &HeaderMap, name: &str, value: &str, life: Duration) -> String {
+    pub(super) fn set_cookie(
+        &self,
+        headers: &HeaderMap,
+        name: &str,
+        value: &str,
+        lifetime: Duration,
+    ) -> String {
         let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let is_secure = self.settings.public_address() == Some(&format!("https://{}", text("host")))
             || text("x-forwarded-proto") == "https";
         let cookie =
             Cookie::build((name, value)).path("/").http_only(true).same_site(SameSite::Lax).secure(is_secure);
-        cookie.max_age(life.try_into().unwrap_or_default()).to_string()
+        cookie.max_age(lifetime.try_into().unwrap_or_default()).to_string()
     }
 }

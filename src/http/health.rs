@@ -8,25 +8,25 @@ use axum::extract::State;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::{Refusal, Shared};
+use super::{AppState, HttpError};
 use crate::config::Settings;
 use crate::git::Mirrors;
 use crate::store::Store;
 
 const PING_TIMEOUT: Duration = Duration::from_secs(4);
 
-pub struct Vitals {
+pub struct Health {
     pub settings: Arc<Settings>,
     pub store: Store,
-    /// Only of a process that does nothing but work. One that takes webhooks should go on doing so while it can.
+    /// Only set for `tribunal worker`. A process that receives webhooks stays ready when its disk is low.
     mirrors: Option<Mirrors>,
-    /// Anyone can ask, so their writes go one at a time.
-    pinging: Mutex<()>,
+    /// The route is public and a ping writes, so pings run one at a time.
+    ping_lock: Mutex<()>,
 }
 
-impl Vitals {
+impl Health {
     pub fn new(settings: Arc<Settings>, store: Store, mirrors: Option<Mirrors>) -> Self {
-        Self { settings, store, mirrors, pinging: Mutex::new(()) }
+        Self { settings, store, mirrors, ping_lock: Mutex::new(()) }
     }
 }
 
@@ -34,15 +34,15 @@ pub async fn alive() -> Json<Value> {
     Json(json!({"status": "alive"}))
 }
 
-pub async fn ready(State(vitals): State<Arc<Vitals>>) -> Result<Json<Value>, Refusal> {
-    let missing = vitals.settings.missing();
+pub async fn ready(State(health): State<Arc<Health>>) -> Result<Json<Value>, HttpError> {
+    let missing = health.settings.missing();
     if !missing.is_empty() {
-        return Err(Refusal::unconfigured(&missing));
+        return Err(HttpError::unconfigured(&missing));
     }
-    vitals.mirrors.iter().try_for_each(Mirrors::check_free_space).map_err(Refusal::unavailable)?;
+    health.mirrors.iter().try_for_each(Mirrors::check_free_space).map_err(HttpError::unavailable)?;
     let ping = async {
-        let _turn = vitals.pinging.lock().await;
-        vitals.store.ping().await
+        let _guard = health.ping_lock.lock().await;
+        health.store.ping().await
     };
     // The cause may name the database's host, so it goes to the log only.
     match tokio::time::timeout(PING_TIMEOUT, ping).await {
@@ -50,19 +50,17 @@ pub async fn ready(State(vitals): State<Arc<Vitals>>) -> Result<Json<Value>, Ref
         Ok(Err(error)) => tracing::warn!("not ready: {error}"),
         Err(_) => tracing::warn!("not ready: the database does not answer"),
     }
-    Err(Refusal::unavailable(
-        "the database is unavailable or takes no writes; the service's log has the cause",
-    ))
+    Err(HttpError::unavailable("the database is unavailable or read-only; the service's log has the cause"))
 }
 
-/// What `/` says to anyone who is not signed in, and is no browser that could be.
-pub fn in_words(shared: &Shared) -> String {
-    let missing = shared.settings.missing();
+/// What `/` returns to a client that is not a browser, and to everyone before setup.
+pub fn status_text(app: &AppState) -> String {
+    let missing = app.settings.missing();
     if missing.is_empty() {
         return "Tribunal is running. It takes GitHub's webhooks at /webhook.\n".to_owned();
     }
     let list: String = missing.iter().map(|setting| format!("  - {setting}\n")).collect();
-    let link = if shared.setup.is_some() {
+    let link = if app.setup.is_some() {
         "To register an App, open the link that `tribunal serve` printed.\n"
     } else {
         ""

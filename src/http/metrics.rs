@@ -1,4 +1,4 @@
-//! `GET /metrics`, for Prometheus. The gauges here come from the database, so any process gives those of all.
+//! `GET /metrics`, for Prometheus. The gauges here come from the database, so every process reports the same values.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -15,7 +15,7 @@ use strum::VariantArray;
 use tokio::time::timeout;
 
 use super::credentials::bearer;
-use super::{Refusal, Vitals};
+use super::{Health, HttpError};
 use crate::domain::job::JobKind;
 use crate::domain::task_view::{TaskState, Visibility};
 use crate::service::is_operator_token;
@@ -27,13 +27,13 @@ const DATABASE_TIMEOUT: Duration = Duration::from_secs(4);
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
 
 pub async fn show(
-    State(vitals): State<Arc<Vitals>>,
+    State(health): State<Arc<Health>>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Refusal> {
-    if !vitals.settings.public_metrics
-        && !bearer(&headers).is_some_and(|token| is_operator_token(&vitals.settings, token))
+) -> Result<impl IntoResponse, HttpError> {
+    if !health.settings.public_metrics
+        && !bearer(&headers).is_some_and(|token| is_operator_token(&health.settings, token))
     {
-        return Err(Refusal::new(
+        return Err(HttpError::new(
             StatusCode::UNAUTHORIZED,
             "send the operator's `api_token`, or set `public_metrics`",
         ));
@@ -43,15 +43,15 @@ pub async fn show(
     // The process's own figures matter most while the database is down.
     let (up, mut stored) = (Gauge::<i64>::default(), Registry::with_prefix("tribunal"));
     let is_up =
-        matches!(timeout(DATABASE_TIMEOUT, read_gauges(&vitals.store, &mut stored)).await, Ok(Ok(())));
+        matches!(timeout(DATABASE_TIMEOUT, read_gauges(&health.store, &mut stored)).await, Ok(Ok(())));
     up.set(is_up.into());
-    registry.register("database_up", "Whether the database gave the figures that come from it", up);
+    registry.register("database_up", "Whether the database answered the queries for these metrics", up);
     let mut text = String::new();
     let encoded = [Some(&registry), is_up.then_some(&stored)]
         .into_iter()
         .flatten()
         .try_for_each(|it| encode_registry(&mut text, it));
-    encoded.and_then(|()| encode_eof(&mut text)).map_err(Refusal::unavailable)?;
+    encoded.and_then(|()| encode_eof(&mut text)).map_err(HttpError::unavailable)?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
 
@@ -62,7 +62,7 @@ async fn read_gauges(store: &Store, registry: &mut Registry) -> Result<(), store
         family
     };
     let tasks = gauges("tasks", "Tasks that are queued or running");
-    let age = gauges("queue_age_seconds", "How long the queued task that is longest due has waited");
+    let age = gauges("queue_age_seconds", "How long the oldest task that is ready to run has waited");
     let reviews = gauges("reviews_today", "Reviews of this UTC day, by outcome");
     let tokens = gauges("tokens_today", "Tokens of this UTC day");
     let dollars = gauges("dollars_today", "Spend of this UTC day, at known prices");

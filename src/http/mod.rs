@@ -1,12 +1,12 @@
-//! The service's HTTP face: the webhook, health and metrics, the API, the dashboard and setup.
+//! The HTTP routes: the webhook, health and metrics, the API, the dashboard and setup.
 
 mod api;
 mod body;
 mod credentials;
 mod dashboard;
+mod error;
 mod health;
 mod metrics;
-mod refusal;
 mod server;
 mod webhook;
 
@@ -21,8 +21,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::body::BodyReader;
 pub use self::dashboard::Setup;
-use self::health::Vitals;
-use self::refusal::Refusal;
+use self::error::HttpError;
+use self::health::Health;
 pub use self::server::serve;
 use crate::config::Settings;
 use crate::service::{Intake, Service};
@@ -31,10 +31,10 @@ use crate::{git, github};
 
 /// For every route but the webhook.
 const MAX_BODY_BYTES: usize = 2 << 20;
-/// A quarter of the connections, so that those who watch cannot crowd the webhook out.
+/// A quarter of the connections, so that event streams always leave connections for webhooks.
 const MAX_STREAMS: usize = 256;
 
-struct Shared {
+struct AppState {
     settings: Arc<Settings>,
     store: Store,
     service: Service,
@@ -43,8 +43,8 @@ struct Shared {
     streams: Arc<Semaphore>,
     /// Open only while there is no App.
     setup: Option<Setup>,
-    /// Ends these routes' time: for good, or to have them built again on new settings.
-    closing: CancellationToken,
+    /// Cancelled on shutdown, and when the routes are to be rebuilt with new settings.
+    stop: CancellationToken,
 }
 
 pub fn router(
@@ -52,9 +52,9 @@ pub fn router(
     store: Store,
     github: Option<github::App>,
     setup: Option<Setup>,
-    closing: CancellationToken,
+    stop: CancellationToken,
 ) -> Router {
-    let shared = Shared {
+    let app = AppState {
         service: Service::new(settings.clone(), store.clone(), github),
         intake: Intake::start(settings.clone(), store.clone()),
         bodies: BodyReader::default(),
@@ -62,35 +62,35 @@ pub fn router(
         settings,
         store,
         setup,
-        closing,
+        stop,
     };
     Router::new()
-        .merge(vital_signs(Vitals::new(shared.settings.clone(), shared.store.clone(), None)))
+        .merge(health_routes(Health::new(app.settings.clone(), app.store.clone(), None)))
         .route("/webhook", post(webhook::receive))
         .merge(api::router())
         .merge(dashboard::router())
         .fallback(async || {
-            Refusal::new(StatusCode::NOT_FOUND, "there is no such page; webhooks go to /webhook")
+            HttpError::new(StatusCode::NOT_FOUND, "there is no such page; webhooks go to /webhook")
         })
         .method_not_allowed_fallback(async || {
-            Refusal::new(
+            HttpError::new(
                 StatusCode::METHOD_NOT_ALLOWED,
-                "this page takes another method; webhooks are POST /webhook",
+                "this route does not accept that method; webhooks are POST /webhook",
             )
         })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(Arc::new(shared))
+        .with_state(Arc::new(app))
 }
 
 /// All that `tribunal worker` serves.
 pub fn worker_router(settings: Arc<Settings>, store: Store, mirrors: git::Mirrors) -> Router {
-    vital_signs(Vitals::new(settings, store, Some(mirrors)))
+    health_routes(Health::new(settings, store, Some(mirrors)))
 }
 
-fn vital_signs<S>(vitals: Vitals) -> Router<S> {
+fn health_routes<S>(health: Health) -> Router<S> {
     Router::new()
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
         .route("/metrics", get(metrics::show))
-        .with_state(Arc::new(vitals))
+        .with_state(Arc::new(health))
 }

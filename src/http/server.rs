@@ -20,22 +20,22 @@ const MAX_HEADER_BYTES: usize = 64 * 1024;
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 /// A connection that was just accepted looks idle, and closing it would lose the request that is on its way.
-const FIRST_BYTES: Duration = Duration::from_millis(500);
+const FIRST_REQUEST_GRACE: Duration = Duration::from_millis(500);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
-/// Serves until `shutdown`, and leaves it to `ending` to wait for the requests under way.
+/// Serves until `shutdown`, and then waits for open requests in `background`.
 pub async fn serve(
     listener: &mut TcpListener,
     router: Router,
     shutdown: CancellationToken,
-    ending: &TaskTracker,
+    background: &TaskTracker,
 ) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
     let accepting = async {
         while let Ok(slot) = slots.clone().acquire_owned().await {
             // axum's `accept` waits out errors such as a lack of file descriptors.
             let (stream, _) = Listener::accept(listener).await;
-            let connection = converse(stream, router.clone(), shutdown.clone());
+            let connection = serve_connection(stream, router.clone(), shutdown.clone());
             tokio::spawn(async move {
                 connection.await;
                 drop(slot);
@@ -43,14 +43,14 @@ pub async fn serve(
         }
     };
     shutdown.run_until_cancelled(accepting).await;
-    ending.spawn(async move {
+    background.spawn(async move {
         if tokio::time::timeout(SHUTDOWN_GRACE, slots.acquire_many(MAX_CONNECTIONS)).await.is_err() {
             tracing::warn!("some requests are still unanswered");
         }
     });
 }
 
-async fn converse(stream: TcpStream, router: Router, shutdown: CancellationToken) {
+async fn serve_connection(stream: TcpStream, router: Router, shutdown: CancellationToken) {
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
@@ -60,7 +60,7 @@ async fn converse(stream: TcpStream, router: Router, shutdown: CancellationToken
     );
     let ended = match shutdown.run_until_cancelled(connection.as_mut()).await {
         Some(ended) => ended,
-        None => match tokio::time::timeout(FIRST_BYTES, connection.as_mut()).await {
+        None => match tokio::time::timeout(FIRST_REQUEST_GRACE, connection.as_mut()).await {
             Ok(ended) => ended,
             Err(_) => {
                 connection.as_mut().graceful_shutdown();

@@ -202,7 +202,7 @@ async fn findings_are_handed_to_the_fix_loop_and_a_change_to_a_cross_review() {
 #[tokio::test]
 async fn the_overview_sums_outcomes_and_what_became_of_findings() {
     let world = World::start().await;
-    let (mended, waived) = (world.blocked_pull().await, world.open_pull(notes("a")).await);
+    let (fixed, waived) = (world.blocked_pull().await, world.open_pull(notes("a")).await);
     world.idle().await;
     world
         .model
@@ -213,7 +213,7 @@ async fn the_overview_sums_outcomes_and_what_became_of_findings() {
     waived.command_in(thread, "admin", "/tribunal dismiss It is none").await;
     world.model.forget_script();
     world.model.sees_fix(&sql_injection(), SAFE_QUERY);
-    mended.push(crate::support::samples::safe_user_lookup()).await;
+    fixed.push(crate::support::samples::safe_user_lookup()).await;
     world.idle().await;
 
     let overview = world.operator().get("/").await;

@@ -149,16 +149,16 @@ async fn what_says_nothing_of_the_change_is_left_out_and_an_excluded_file_is_not
     checkout.git.run(&["checkout", "--quiet", "main"]);
     checkout.git.commit(&notes("later"));
     checkout.git.run(&["checkout", "--quiet", "topic"]);
-    let mend = Change::new("Mend a row\n\nSigned-off-by: author <author@example.com>");
-    checkout.git.commit(&mend.clone().write("shop/rows.py", table(2500)));
+    let fix = Change::new("Fix a row\n\nSigned-off-by: author <author@example.com>");
+    checkout.git.commit(&fix.clone().write("shop/rows.py", table(2500)));
     checkout.git.run(&["merge", "--quiet", "--no-edit", "main"]);
-    checkout.git.commit(&mend.write("Cargo.lock", "version = 4\n"));
+    checkout.git.commit(&fix.write("Cargo.lock", "version = 4\n"));
 
     checkout.review(&[]).await.exits(0);
 
     let audit = &checkout.model.requests_by("pre-audit")[0];
     let shown =
-        ["Mend a row", "Merge branch", "Signed-off-by", "reviewed separately", "- Cargo.lock (lock file)"];
+        ["Fix a row", "Merge branch", "Signed-off-by", "reviewed separately", "- Cargo.lock (lock file)"];
     assert_eq!(shown.map(|words| audit.briefing.matches(words).count()), [1, 0, 0, 0, 1]);
     let rows = ["ROW_2480 ", "ROW_2495 ", "ROW_2505 ", "ROW_2520 ", "parts of its 5000 lines"];
     assert_eq!(rows.map(|words| audit.briefing.matches(words).count()), [0, 1, 1, 0, 1]);

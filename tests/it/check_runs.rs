@@ -33,7 +33,7 @@ async fn going_back_to_a_base_gives_its_result_again() {
     assert_eq!(pull.settled_check().await, Conclusion::Success);
 
     pull.retarget("staging").await;
-    pull.worked_off().await;
+    pull.tasks_finished().await;
     pull.retarget("main").await;
 
     assert_eq!(pull.settled_check().await, Conclusion::Success);

@@ -148,11 +148,11 @@ async fn broken_settings_on_the_base_are_an_error_except_for_the_change_that_men
         "{error}"
     );
 
-    checkout.git.commit(&Change::new("Mend it badly").write(SETTINGS, "[gate]\nblock_on = 'all'\n"));
+    checkout.git.commit(&Change::new("Fix it badly").write(SETTINGS, "[gate]\nblock_on = 'all'\n"));
     let report = checkout.review(&[]).await.exits(3).json();
     assert!(report["gaps"][0]["detail"].as_str().unwrap().contains("would break"));
 
-    checkout.git.commit(&Change::new("Mend it").write(SETTINGS, "[gate]\nblock_on = 'critical'\n"));
+    checkout.git.commit(&Change::new("Fix it").write(SETTINGS, "[gate]\nblock_on = 'critical'\n"));
     checkout.review(&[]).await.exits(0);
 }
 

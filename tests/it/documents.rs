@@ -227,7 +227,7 @@ async fn an_amendment_that_a_newer_review_overtakes_saves_nothing() {
     api.get(&format!("/api/tasks/{}/events", again["id"])).await.page(200);
     hold.release();
 
-    pull.worked_off().await;
+    pull.tasks_finished().await;
     assert_says(
         api.get(&format!("/api/tasks/{}", amendment["id"])).await.page(200),
         &["failed", "newer review"],

@@ -70,11 +70,11 @@ async fn a_red_gate_goes_back_to_the_implementer_and_not_to_the_reviewer() {
     let checkout = Checkout::to_fix(INJECTION_GATE).await;
     checkout.model.fixes(vec![vec![add_test()], vec![parameterise()]]);
 
-    let report = fix(&checkout, &["--branch", "mended"]).await.exits(0).json();
+    let report = fix(&checkout, &["--branch", "fixed"]).await.exits(0).json();
 
     assert!(checkout.model.requests_by("fixer").pop().unwrap().shows("test (exit status: 1):\n| 17:"));
     assert!(only(checkout.model.requests_by("cross-reviewer")).shows(SAFE_QUERY));
-    assert_eq!(report["branch"], "mended");
+    assert_eq!(report["branch"], "fixed");
 }
 
 #[tokio::test]
@@ -168,7 +168,7 @@ async fn uncommitted_work_gets_a_patch_that_applies_to_it() {
     let checkout = Checkout::to_fix("").await;
     checkout.git.apply(&notes("draft"));
     checkout.model.fixes(vec![vec![parameterise(), ToolCall::edit_file("shop/notes.py", "draft", "final")]]);
-    assert_says(&fix(&checkout, &["--branch", "mended"]).await.exits(2).stderr, &["commit your work first"]);
+    assert_says(&fix(&checkout, &["--branch", "fixed"]).await.exits(2).stderr, &["commit your work first"]);
 
     let report = fix(&checkout, &[]).await.exits(0).json();
 

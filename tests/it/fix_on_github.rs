@@ -12,7 +12,7 @@ use crate::support::{
     Answer, Change, Conclusion, Fault, Proposal, Pull, SETTINGS, ToolCall, World, assert_says, only,
 };
 
-/// A blocked pull request, whose injection the implementer will mend and the next review will find mended.
+/// A blocked pull request, whose injection the implementer will fix and the next review will find fixed.
 async fn fixable(world: &World) -> Pull<'_> {
     let pull = world.blocked_pull().await;
     world.model.fixes(vec![vec![parameterise()], vec![add_test()]]);
@@ -20,7 +20,7 @@ async fn fixable(world: &World) -> Pull<'_> {
     pull
 }
 
-/// The branch is at `head`, and the answer holds a patch that mends the injection there.
+/// The branch is at `head`, and the answer holds a patch that fixes the injection there.
 fn assert_only_kept(pull: &Pull, head: &str, answer: &str) {
     assert_says(answer, &["Nothing was pushed", "Still open", &sql_injection().title]);
     assert_eq!(pull.head(), head);

@@ -160,22 +160,26 @@ async fn the_older_reviews_calls_go_first() {
     let first_call = world.model.hold("pre-audit");
     let older = world.open_pull(user_lookup()).await;
     first_call.reached().await;
-    let younger = world.open_pull(health_check()).await;
-    let waiting = "events WHERE json LIKE '%free slot%'";
-    world.until("both want a slot", async || (world.database.count(waiting).await > 0).then_some(())).await;
-    let agents = world.model.hold("code-reviewer");
+    let newer = [world.open_pull(health_check()).await, world.open_pull(notes("a")).await];
+    let waits = async |condition: &str| {
+        let events = format!("events WHERE json LIKE '%free slot%' AND {condition}");
+        world.until(&events, async || (world.database.count(&events).await > 0).then_some(())).await;
+    };
+    // Both newer reviews ask for the slot before the older one's agents do. One gets it, and keeps it.
+    waits("task_id > (SELECT MIN(task_id) FROM events WHERE json LIKE '%free slot%')").await;
+    let second_call = world.model.hold("pre-audit");
     first_call.release();
-    agents.reached().await;
-    let waiting = "events WHERE json LIKE '%code-simplifier%free slot%'";
-    world.until("all want a slot", async || (world.database.count(waiting).await >= 2).then_some(())).await;
+    second_call.reached().await;
+    waits("task_id = (SELECT MIN(task_id) FROM events)").await;
     let calls = world.model.calls();
 
-    agents.release();
+    second_call.release();
 
-    assert_eq!([older.settled_check().await, younger.settled_check().await], [Conclusion::Success; 2]);
-    let is_younger = |request: &Request| request.items().iter().any(|(_, label)| label.contains("health"));
-    let order: Vec<_> = world.model.requests()[calls..].iter().map(is_younger).collect();
-    assert!(order.is_sorted() && order.contains(&false) && order.contains(&true), "{order:?}");
+    for pull in [older, newer[0], newer[1]] {
+        assert_eq!(pull.settled_check().await, Conclusion::Success);
+    }
+    let next_call = &world.model.requests()[calls];
+    assert!(next_call.role != "pre-audit" && next_call.shows("WHERE name"), "{}", next_call.role);
 }
 
 #[tokio::test]

@@ -35,7 +35,7 @@ fn mended_lookup() -> Change {
 }
 
 /// Pushes the fix, which the model recognises, and returns the new head.
-async fn mend(world: &World, pull: Pull<'_>) -> String {
+async fn push_fix(world: &World, pull: Pull<'_>) -> String {
     world.model.forget_script();
     world.model.sees_fix(&sql_injection(), "return jsonify([])");
     pull.push(mended_lookup()).await
@@ -234,7 +234,7 @@ async fn a_push_between_creating_and_submitting_keeps_the_old_review_unseen() {
     let pull = open_injection(&world).await;
     hold.reached().await;
 
-    let head = mend(&world, pull).await;
+    let head = push_fix(&world, pull).await;
     hold.release();
     world.idle().await;
 
@@ -283,7 +283,7 @@ async fn a_block_outlasts_an_incomplete_review_and_ends_with_a_complete_one() {
     assert_ne!(pull.settled_check().await, Conclusion::Success);
     assert_eq!(states(pull)[0], ReviewState::ChangesRequested);
 
-    mend(&world, pull).await;
+    push_fix(&world, pull).await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     assert_eq!(states(pull), [ReviewState::Dismissed]);
     let their_state = |repo: &Repository| repo.reviews.iter().find(|it| it.id == theirs).map(|it| it.state);
@@ -311,7 +311,7 @@ async fn a_dismissal_that_is_refused_is_reported_in_the_check() {
     let pull = open_injection(&world).await;
     assert_blocked_once(pull).await;
 
-    mend(&world, pull).await;
+    push_fix(&world, pull).await;
 
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     assert!(pull.check().summary.starts_with("A maintainer needs to dismiss"));

@@ -200,10 +200,10 @@ async fn a_broken_file_makes_the_check_name_the_line_and_only_the_mending_pull_r
     assert_says(&pull.command("author", "/tribunal config").await, &["line 3"]);
     assert_eq!(world.model.calls(), 0);
 
-    let mended = BROKEN.replace("blok_on", "block_on");
-    world.settled_pull(settings(&mended), Conclusion::Success).await;
+    let fixed = BROKEN.replace("blok_on", "block_on");
+    world.settled_pull(settings(&fixed), Conclusion::Success).await;
 
-    world.adopt_settings(&mended);
+    world.adopt_settings(&fixed);
     pull.rerun("author").await;
     assert_eq!(pull.settled_check().await, Conclusion::Success);
 }

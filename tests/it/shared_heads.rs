@@ -73,7 +73,7 @@ async fn a_pass_is_not_shown_while_the_other_review_is_pending() {
 
     side.comment("author", "/review").await;
     world.until("it is answered", async || side.comments().pop()).await;
-    side.worked_off().await;
+    side.tasks_finished().await;
 
     assert_eq!(main.check().conclusion, None);
     verifier.release();

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::input::{Body, Id};
 use super::tasks::{selection, started};
-use super::{Answer, Versioned, answer};
+use super::{ApiResult, Versioned, versioned};
 use crate::domain::cross::{CrossReview, Issue};
 use crate::domain::document::{Edits, FindingEdit, Revision};
 use crate::domain::fix::Fix;
@@ -21,7 +21,7 @@ use crate::domain::task_view::{TaskType, TaskView};
 use crate::domain::verdict::ReviewEvent;
 use crate::domain::{Report, TaskId};
 use crate::http::credentials::Caller;
-use crate::http::{Refusal, Shared};
+use crate::http::{AppState, HttpError};
 use crate::render::{self, Layout};
 use crate::service::documents::no_report;
 use crate::service::{ServiceError, Viewer};
@@ -48,25 +48,25 @@ pub enum AnyReport {
     (status = 200, description = "What the command of the same name prints as JSON.", body = AnyReport),
 ))]
 pub async fn report(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
-) -> Result<Json<AnyReport>, Refusal> {
-    let service = &shared.service;
-    let run = service.task(&viewer, id).await?;
-    let report = match run.task_type {
+) -> Result<Json<AnyReport>, HttpError> {
+    let service = &app.service;
+    let task = service.task(&viewer, id).await?;
+    let report = match task.task_type {
         TaskType::Review => {
             let (report, follow_ups) =
-                (service.document(&run).await?.report, service.follow_ups(&run).await?);
+                (service.document(&task).await?.report, service.follow_ups(&task).await?);
             Some(AnyReport::Review(ReviewReport { report, follow_ups }.into()))
         }
-        TaskType::Resolve => service.fix(&run).await?.map(|fix| AnyReport::Fix(fix.into())),
+        TaskType::Resolve => service.fix(&task).await?.map(|fix| AnyReport::Fix(fix.into())),
         TaskType::CrossReview => {
-            service.cross_review(&run).await?.map(|review| AnyReport::CrossReview(review.into()))
+            service.cross_review(&task).await?.map(|review| AnyReport::CrossReview(review.into()))
         }
         TaskType::Amend => None,
     };
-    Ok(Json(report.ok_or_else(|| no_report(&run))?))
+    Ok(Json(report.ok_or_else(|| no_report(&task))?))
 }
 
 /// Download a fix's patch, as far as it got
@@ -74,12 +74,12 @@ pub async fn report(
     (status = 200, description = "For `git apply`.", body = String, content_type = "text/plain"),
 ))]
 pub async fn patch(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     let name = (header::CONTENT_DISPOSITION, format!("attachment; filename=\"fix-{id}.patch\""));
-    Ok(([name], shared.service.patch(&viewer, id).await?).into_response())
+    Ok(([name], app.service.patch(&viewer, id).await?).into_response())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -95,21 +95,21 @@ pub struct Document {
     markdown: String,
     revisions: Vec<Revision>,
     /// The last copy to Notion, if there was one.
-    notion: Option<Copying>,
+    notion: Option<NotionSync>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Copying {
+#[schema(as = Copying)]
+pub struct NotionSync {
     state: String,
     reason: Option<String>,
 }
 
-async fn document(shared: &Shared, viewer: &Viewer, id: TaskId) -> Answer<Document> {
-    let document = shared.service.document(&shared.service.task(viewer, id).await?).await?;
-    let notion =
-        shared.store.read().last_task_of_review(JobKind::Notion, id).await.map_err(ServiceError::from)?;
+async fn document(app: &AppState, viewer: &Viewer, id: TaskId) -> ApiResult<Document> {
+    let document = app.service.document(&app.service.task(viewer, id).await?).await?;
+    let notion = app.store.read().last_task_of_review(JobKind::Notion, id).await?;
     let (posted_by, posted_as) = document.posted.clone().unzip();
-    answer(Document {
+    versioned(Document {
         revision: document.revision(),
         draft: document.is_draft,
         posted_by,
@@ -120,7 +120,7 @@ async fn document(shared: &Shared, viewer: &Viewer, id: TaskId) -> Answer<Docume
             Layout { links: None, inline: &[], max_bytes: usize::MAX },
         ),
         revisions: document.revisions,
-        notion: notion.map(|task| Copying { state: task.state.to_string(), reason: task.reason }),
+        notion: notion.map(|task| NotionSync { state: task.state.to_string(), reason: task.reason }),
     })
 }
 
@@ -128,14 +128,19 @@ async fn document(shared: &Shared, viewer: &Viewer, id: TaskId) -> Answer<Docume
 #[utoipa::path(get, path = "/api/tasks/{id}/document", operation_id = "readDocument", params(("id" = i64, Path)), responses(
     (status = 200, description = "The document.", body = Versioned<Document>),
 ))]
-pub async fn read(State(shared): State<Arc<Shared>>, Caller(viewer): Caller, Id(id): Id) -> Answer<Document> {
-    document(&shared, &viewer, id).await
+pub async fn read(
+    State(app): State<Arc<AppState>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+) -> ApiResult<Document> {
+    document(&app, &viewer, id).await
 }
 
 /// What is left out stays as it was.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Saving {
+#[schema(as = Saving)]
+pub struct SaveRequest {
     /// The revision that these edits were made to.
     base_revision: i64,
     /// By the findings' ids.
@@ -146,82 +151,85 @@ pub struct Saving {
 }
 
 /// Save edits as a new revision
-#[utoipa::path(put, path = "/api/tasks/{id}/document", operation_id = "saveDocument", params(("id" = i64, Path)), request_body = Saving, responses(
+#[utoipa::path(put, path = "/api/tasks/{id}/document", operation_id = "saveDocument", params(("id" = i64, Path)), request_body = SaveRequest, responses(
     (status = 200, description = "The document as it is now.", body = Versioned<Document>),
 ))]
 pub async fn save(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
-    Body(saving): Body<Saving>,
-) -> Answer<Document> {
-    let Saving { base_revision, findings, strengths, recommendation } = saving;
+    Body(request): Body<SaveRequest>,
+) -> ApiResult<Document> {
+    let SaveRequest { base_revision, findings, strengths, recommendation } = request;
     let edits = Edits { findings: findings.unwrap_or_default(), strengths, recommendation };
-    shared.service.save(&viewer, id, base_revision, edits).await?;
-    document(&shared, &viewer, id).await
+    app.service.save(&viewer, id, base_revision, edits).await?;
+    document(&app, &viewer, id).await
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Amending {
+#[schema(as = Amending)]
+pub struct AmendRequest {
     instruction: String,
     /// Ids of findings, or `critical`, `important`, `suggestions`, `strengths` and `recommendation`. All if absent.
     parts: Option<Vec<String>>,
 }
 
 /// Have a model reword parts of a review
-#[utoipa::path(post, path = "/api/tasks/{id}/amend", operation_id = "amendDocument", params(("id" = i64, Path)), request_body = Amending, responses(
+#[utoipa::path(post, path = "/api/tasks/{id}/amend", operation_id = "amendDocument", params(("id" = i64, Path)), request_body = AmendRequest, responses(
     (status = 201, description = "The task that does it. It ends by saving a revision.", body = Versioned<TaskView>),
 ))]
 pub async fn amend(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
-    Body(amending): Body<Amending>,
-) -> Result<Response, Refusal> {
-    let parts = amending.parts.unwrap_or_default();
-    Ok(started(shared.service.amend(&viewer, id, parts, &amending.instruction).await?))
+    Body(request): Body<AmendRequest>,
+) -> Result<Response, HttpError> {
+    let parts = request.parts.unwrap_or_default();
+    Ok(started(app.service.amend(&viewer, id, parts, &request.instruction).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Posting {
+#[schema(as = Posting)]
+pub struct PostRequest {
     event: ReviewEvent,
     /// Refuses the request unless this is still the latest revision.
     revision: Option<i64>,
 }
 
 /// Publish a draft, once
-#[utoipa::path(post, path = "/api/tasks/{id}/post", operation_id = "postDraft", params(("id" = i64, Path)), request_body = Posting, responses(
+#[utoipa::path(post, path = "/api/tasks/{id}/post", operation_id = "postDraft", params(("id" = i64, Path)), request_body = PostRequest, responses(
     (status = 200, description = "The document, which is on its way to GitHub.", body = Versioned<Document>),
 ))]
 pub async fn post(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
-    Body(posting): Body<Posting>,
-) -> Answer<Document> {
-    shared.service.post(&viewer, id, posting.event, posting.revision).await?;
-    document(&shared, &viewer, id).await
+    Body(request): Body<PostRequest>,
+) -> ApiResult<Document> {
+    app.service.post(&viewer, id, request.event, request.revision).await?;
+    document(&app, &viewer, id).await
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Resolving {
+#[schema(as = Resolving)]
+pub struct ResolveRequest {
     /// Ids of findings, or the lowest severity to fix. All if absent.
     findings: Option<Vec<String>>,
 }
 
 /// Hand a review's findings to the fix loop
-#[utoipa::path(post, path = "/api/tasks/{id}/resolve", operation_id = "resolveFindings", params(("id" = i64, Path)), request_body = Resolving, responses(
+#[utoipa::path(post, path = "/api/tasks/{id}/resolve", operation_id = "resolveFindings", params(("id" = i64, Path)), request_body = ResolveRequest, responses(
     (status = 201, description = "The new task.", body = Versioned<TaskView>),
     (status = 200, description = "The fix that is queued or running already.", body = Versioned<TaskView>),
 ))]
 pub async fn resolve(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
-    Body(resolving): Body<Resolving>,
-) -> Result<Response, Refusal> {
-    Ok(started(shared.service.resolve(&viewer, id, selection(resolving.findings.as_deref())?).await?))
+    Body(request): Body<ResolveRequest>,
+) -> Result<Response, HttpError> {
+    Ok(started(app.service.resolve(&viewer, id, selection(request.findings.as_deref())?).await?))
 }

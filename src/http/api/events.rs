@@ -17,7 +17,7 @@ use super::input::Id;
 use crate::domain::TaskId;
 use crate::domain::task_view::TaskState;
 use crate::http::credentials::Caller;
-use crate::http::{Refusal, Shared};
+use crate::http::{AppState, HttpError};
 use crate::service::ServiceError;
 
 const POLL: Duration = Duration::from_millis(250);
@@ -43,8 +43,8 @@ impl Message {
 
 /// Follow a task until it ends
 ///
-/// Each event's data is JSON with a `type`. `planned`, `started`, `working`, `finished` and `failed` tell of the agents,
-/// and are replayed from the start or from after `Last-Event-ID`. `state` tells that the task is queued or running.
+/// Each event's data is JSON with a `type`. `planned`, `started`, `working`, `finished` and `failed` describe the agents,
+/// and are replayed from the start or from after `Last-Event-ID`. `state` says that the task is queued or running.
 /// `end` is the last, and holds the `task`.
 #[utoipa::path(get, path = "/api/tasks/{id}/events", operation_id = "followTask",
     params(("id" = i64, Path), ("Last-Event-ID" = Option<i64>, Header, nullable = false)),
@@ -54,47 +54,48 @@ impl Message {
     ),
 )]
 pub async fn stream(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
     headers: HeaderMap,
-) -> Result<Response, Refusal> {
-    let run = shared.service.task(&viewer, id).await?;
+) -> Result<Response, HttpError> {
+    let task = app.service.task(&viewer, id).await?;
     let seen =
         headers.get("last-event-id").map_or(Some(0), |id| id.to_str().ok()?.trim().parse::<u32>().ok());
     let seen =
         seen.ok_or_else(|| ServiceError::invalid("Last-Event-ID", "must be the id of an event"))?.into();
     // This is what tells a browser not to connect again.
-    if !run.state.is_active() && seen > shared.store.last_event(id).await.map_err(ServiceError::from)? {
+    if !task.state.is_active() && seen > app.store.last_event(id).await? {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
-    let busy = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many streams are open; try again later");
-    let place = shared.streams.clone().try_acquire_owned().map_err(busy)?;
-    let closing = shared.closing.clone().cancelled_owned();
-    let follower = Follower { shared, task: id, seen, state: None, _place: place };
-    let batches = stream::unfold(Some(follower), async |follower| follower?.next().await);
-    let events = batches.flat_map(stream::iter).map(Message::into_event).take_until(closing);
+    let busy =
+        |_| HttpError::new(StatusCode::TOO_MANY_REQUESTS, "too many streams are open; try again later");
+    let place = app.streams.clone().try_acquire_owned().map_err(busy)?;
+    let stop = app.stop.clone().cancelled_owned();
+    let reader = EventReader { app, task: id, seen, state: None, _permit: place };
+    let batches = stream::unfold(Some(reader), async |reader| reader?.next().await);
+    let events = batches.flat_map(stream::iter).map(Message::into_event).take_until(stop);
     Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
 }
 
-struct Follower {
-    shared: Arc<Shared>,
+struct EventReader {
+    app: Arc<AppState>,
     task: TaskId,
     seen: i64,
     state: Option<TaskState>,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
-impl Follower {
+impl EventReader {
     /// Some events, and itself unless they are the last. Nothing if the database fails: the client then resumes.
     async fn next(mut self) -> Option<(Vec<Message>, Option<Self>)> {
         loop {
             // The state is read first, so that no event can come between the last one read and the end.
-            let run = self.shared.store.task(self.task).await.ok()??;
-            let logged = self.shared.store.events(self.task, self.seen, BATCH).await.ok()?;
+            let task = self.app.store.task(self.task).await.ok()??;
+            let logged = self.app.store.events(self.task, self.seen, BATCH).await.ok()?;
             let mut events = Vec::new();
-            if run.state.is_active() && self.state.replace(run.state) != Some(run.state) {
-                events.push(Message::new(None, json!({ "type": "state", "state": run.state })));
+            if task.state.is_active() && self.state.replace(task.state) != Some(task.state) {
+                events.push(Message::new(None, json!({ "type": "state", "state": task.state })));
             }
             for (number, logged) in logged {
                 events.push(Message::new(Some(number), json!(logged)));
@@ -103,9 +104,9 @@ impl Follower {
             if !events.is_empty() {
                 return Some((events, Some(self)));
             }
-            if !run.state.is_active() {
+            if !task.state.is_active() {
                 return Some((
-                    vec![Message::new(Some(self.seen + 1), json!({ "type": "end", "task": run }))],
+                    vec![Message::new(Some(self.seen + 1), json!({ "type": "end", "task": task }))],
                     None,
                 ));
             }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::domain::TaskId;
 use crate::domain::text::shorten;
-use crate::http::Refusal;
+use crate::http::HttpError;
 use crate::service::ServiceError;
 
 /// JSON, whatever its `Content-Type` says. No body is an empty object.
@@ -20,27 +20,27 @@ pub struct Query<T>(pub T);
 pub struct Id(pub TaskId);
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, state: &S) -> Result<Self, HttpError> {
         let bytes = Bytes::from_request(request, state).await.map_err(|error| match error.status() {
             StatusCode::PAYLOAD_TOO_LARGE => {
-                Refusal::new(error.status(), "the body is over the limit of 2 MiB")
+                HttpError::new(error.status(), "the body is over the limit of 2 MiB")
             }
-            _ => Refusal::bad_request("the body broke off before its end"),
+            _ => HttpError::bad_request("the connection closed before the whole body arrived"),
         })?;
         match serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes }) {
             Ok(object @ Value::Object(_)) => typed(object).map(Self),
-            Ok(_) => Err(Refusal::bad_request("the body is not a JSON object")),
-            Err(error) => Err(Refusal::bad_request(format!("the body is not JSON: {error}"))),
+            Ok(_) => Err(HttpError::bad_request("the body is not a JSON object")),
+            Err(error) => Err(HttpError::bad_request(format!("the body is not JSON: {error}"))),
         }
     }
 }
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, HttpError> {
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         let value = |text: &str| text.parse::<i64>().map_or_else(|_| text.into(), Value::from);
         typed(pairs.map(|(name, text)| (name, value(&text))).collect()).map(Self)
@@ -48,15 +48,15 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Id {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, HttpError> {
         let id = Path::<i64>::from_request_parts(parts, state).await;
         Ok(Self(TaskId(id.map_err(|_| ServiceError::invalid("id", "must be a whole number"))?.0)))
     }
 }
 
-fn typed<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
+fn typed<T: DeserializeOwned>(value: Value) -> Result<T, HttpError> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let (path, problem) = (error.path().to_string(), error.inner().to_string());
         let missing = problem.strip_prefix("missing field `").map(|name| name.trim_end_matches('`'));

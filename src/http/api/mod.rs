@@ -17,20 +17,20 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub use self::input::Id;
-use super::Shared;
+use super::AppState;
 use super::credentials::Caller;
-use super::refusal::Refusal;
+use super::error::HttpError;
 use crate::domain::SCHEMA_VERSION;
 use crate::domain::task_view::{TaskState, TaskType};
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Tribunal", description = "Start, watch and steer reviews."),
-    components(schemas(Refusal, TaskState, TaskType))
+    info(title = "Tribunal", description = "Start, watch and manage reviews."),
+    components(schemas(HttpError, TaskState, TaskType))
 )]
 struct Description;
 
-/// Every answer says which version of the JSON it is in.
+/// Every response says which version of the JSON it is in.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct Versioned<T> {
@@ -39,13 +39,13 @@ struct Versioned<T> {
     content: T,
 }
 
-type Answer<T> = Result<Json<Versioned<T>>, Refusal>;
+type ApiResult<T> = Result<Json<Versioned<T>>, HttpError>;
 
-fn answer<T>(content: T) -> Answer<T> {
+fn answer<T>(content: T) -> ApiResult<T> {
     Ok(Json(Versioned { schema_version: SCHEMA_VERSION, content }))
 }
 
-pub fn router() -> Router<Arc<Shared>> {
+pub fn router() -> Router<Arc<AppState>> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(tasks::create, tasks::list))
         .routes(routes!(tasks::read))
@@ -65,11 +65,13 @@ pub fn router() -> Router<Arc<Shared>> {
     description.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
     description.info.license = None;
     let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Error"))).build();
-    let refusal =
-        ResponseBuilder::new().description("It was not done.").content("application/json", content).build();
+    let error = ResponseBuilder::new()
+        .description("The request failed.")
+        .content("application/json", content)
+        .build();
     for path in description.paths.paths.values_mut() {
         for operation in [&mut path.get, &mut path.post, &mut path.put].into_iter().flatten() {
-            operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
+            operation.responses.responses.insert("default".to_owned(), error.clone().into());
         }
     }
     router.route("/api/openapi.json", get(async move |_: Caller| Json(description.clone())))

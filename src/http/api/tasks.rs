@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::input::{Body, Id, Query};
-use super::{Answer, Versioned, answer};
+use super::{ApiResult, Versioned, versioned};
 use crate::domain::command::{Command, Work};
 use crate::domain::fix::Selection;
 use crate::domain::task_view::{TaskState, TaskType, TaskView};
 use crate::domain::{PullNumber, RepoId, Scope, TaskId, family};
 use crate::http::credentials::Caller;
-use crate::http::{Refusal, Shared};
+use crate::http::{AppState, HttpError};
 use crate::service::{RepoRef, ServiceError, Started};
 use crate::store::Filter;
 
@@ -43,7 +43,7 @@ pub struct NewTask {
     implementer: Option<String>,
 }
 
-fn both_named() -> ServiceError {
+fn repo_given_twice() -> ServiceError {
     ServiceError::invalid("repo", "cannot be given together with `repoId`")
 }
 
@@ -53,7 +53,7 @@ impl NewTask {
             (Some(id), None) => Ok(RepoRef::Id(id)),
             (None, Some(name)) => Ok(RepoRef::Name(name)),
             (None, None) => Err(ServiceError::invalid("repoId", "is missing; give it, or `repo`")),
-            (Some(_), Some(_)) => Err(both_named()),
+            (Some(_), Some(_)) => Err(repo_given_twice()),
         }
     }
 
@@ -101,7 +101,7 @@ pub fn selection(findings: Option<&[String]>) -> Result<Selection, ServiceError>
 }
 
 pub fn started(Started { task, is_new }: Started) -> Response {
-    (if is_new { StatusCode::CREATED } else { StatusCode::OK }, answer(task)).into_response()
+    (if is_new { StatusCode::CREATED } else { StatusCode::OK }, versioned(task)).into_response()
 }
 
 /// Start a task, or join the one that is doing this already
@@ -110,16 +110,16 @@ pub fn started(Started { task, is_new }: Started) -> Response {
     (status = 200, description = "The task that is queued or running already.", body = Versioned<TaskView>),
 ))]
 pub async fn create(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Body(task): Body<NewTask>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     if !(1..=i32::MAX.into()).contains(&task.item_number.0) {
         return Err(ServiceError::invalid("itemNumber", "must be a pull request's number").into());
     }
     let hold = task.post == Some(false);
     Ok(started(
-        shared.service.start(&viewer, task.repository()?, task.item_number, task.command()?, hold).await?,
+        app.service.start(&viewer, task.repository()?, task.item_number, task.command()?, hold).await?,
     ))
 }
 
@@ -154,16 +154,16 @@ pub struct TaskPage {
     (status = 200, description = "A page of tasks.", body = Versioned<TaskPage>),
 ))]
 pub async fn list(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Query(search): Query<Search>,
-) -> Answer<TaskPage> {
+) -> ApiResult<TaskPage> {
     let limit = Some(search.limit.unwrap_or(DEFAULT_PAGE)).filter(|limit| (1..=MAX_PAGE).contains(limit));
     let limit =
         limit.ok_or_else(|| ServiceError::invalid("limit", &format!("must be from 1 to {MAX_PAGE}")))?;
     let repository = match &search.repo {
-        Some(_) if search.repo_id.is_some() => return Err(both_named().into()),
-        Some(name) => Some(shared.service.repository(&viewer, RepoRef::Name(name)).await?.id),
+        Some(_) if search.repo_id.is_some() => return Err(repo_given_twice().into()),
+        Some(name) => Some(app.service.repository(&viewer, RepoRef::Name(name)).await?.id),
         None => search.repo_id.map(RepoId),
     };
     let filter = Filter {
@@ -175,19 +175,22 @@ pub async fn list(
         only_active: false,
         before: search.before.map(TaskId),
     };
-    let mut tasks =
-        shared.store.tasks(&viewer.visibility(), &filter, limit + 1).await.map_err(ServiceError::from)?;
+    let mut tasks = app.store.tasks(&viewer.visibility(), &filter, limit + 1).await?;
     let has_more = tasks.len() > limit as usize;
     tasks.truncate(limit as usize);
-    answer(TaskPage { next: tasks.last().map(|task| task.id).filter(|_| has_more), tasks })
+    versioned(TaskPage { next: tasks.last().map(|task| task.id).filter(|_| has_more), tasks })
 }
 
 /// Read a task
 #[utoipa::path(get, path = "/api/tasks/{id}", operation_id = "readTask", params(("id" = i64, Path)), responses(
     (status = 200, description = "The task.", body = Versioned<TaskView>),
 ))]
-pub async fn read(State(shared): State<Arc<Shared>>, Caller(viewer): Caller, Id(id): Id) -> Answer<TaskView> {
-    answer(shared.service.task(&viewer, id).await?)
+pub async fn read(
+    State(app): State<Arc<AppState>>,
+    Caller(viewer): Caller,
+    Id(id): Id,
+) -> ApiResult<TaskView> {
+    versioned(app.service.task(&viewer, id).await?)
 }
 
 /// Stop a task that is queued or running
@@ -195,11 +198,11 @@ pub async fn read(State(shared): State<Arc<Shared>>, Caller(viewer): Caller, Id(
     (status = 200, description = "The cancelled task.", body = Versioned<TaskView>),
 ))]
 pub async fn cancel(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
-) -> Answer<TaskView> {
-    answer(shared.service.cancel(&viewer, id).await?)
+) -> ApiResult<TaskView> {
+    versioned(app.service.cancel(&viewer, id).await?)
 }
 
 /// Do a finished task's work again, for the same head
@@ -208,11 +211,11 @@ pub async fn cancel(
     (status = 200, description = "The task that is queued or running already.", body = Versioned<TaskView>),
 ))]
 pub async fn retry(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
-) -> Result<Response, Refusal> {
-    Ok(started(shared.service.retry(&viewer, id).await?))
+) -> Result<Response, HttpError> {
+    Ok(started(app.service.retry(&viewer, id).await?))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -231,9 +234,12 @@ pub struct Repositories {
 #[utoipa::path(get, path = "/api/repositories", operation_id = "listRepositories", responses(
     (status = 200, description = "All of them, by name.", body = Versioned<Repositories>),
 ))]
-pub async fn repositories(State(shared): State<Arc<Shared>>, Caller(viewer): Caller) -> Answer<Repositories> {
-    let all = shared.store.read().repositories(&viewer.visibility()).await.map_err(ServiceError::from)?;
-    answer(Repositories {
+pub async fn repositories(
+    State(app): State<Arc<AppState>>,
+    Caller(viewer): Caller,
+) -> ApiResult<Repositories> {
+    let all = app.store.read().repositories(&viewer.visibility()).await?;
+    versioned(Repositories {
         repositories: all.iter().map(|it| Repository { id: it.id, name: it.name.to_string() }).collect(),
     })
 }

@@ -1,4 +1,4 @@
-//! The forms of a run's page and of a repository's. Each ends in a redirect, or in the page with what went wrong.
+//! The forms of a task's page and of a repository's. Each ends in a redirect, or in the page with what went wrong.
 
 use std::sync::Arc;
 
@@ -6,85 +6,109 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Redirect};
 use serde_json::json;
 
-use super::frame::Page;
-use super::run::{Rejection, page};
-use super::visit::{Fields, Submitted, Visit};
-use super::words::sentence;
+use super::format::sentence;
+use super::layout::Page;
+use super::session::{Fields, Session, SubmittedForm};
+use super::task::{FormError, page};
 use crate::domain::command::Command;
 use crate::domain::document::{Edits, FindingEdit};
 use crate::domain::fix::Selection;
 use crate::domain::{PullNumber, RepoId, Scope, TaskId};
 use crate::http::api::Id;
-use crate::http::{Refusal, Shared};
+use crate::http::{AppState, HttpError};
 use crate::service::{RepoRef, ServiceError};
 
-pub async fn start(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
+pub async fn start(
+    State(app): State<Arc<AppState>>,
+    Id(id): Id,
+    SubmittedForm(session, form): SubmittedForm,
+) -> Page {
     let command = Command::Review { scope: Scope::Changes, plain: false };
     let pull = PullNumber(form.number("number")?);
     let hold = form.find("hold").is_some();
-    Ok(to_run(
-        shared.service.start(&visit.viewer, RepoRef::Id(RepoId(id.0)), pull, command, hold).await?.task.id,
+    Ok(redirect_to_task(
+        app.service.start(&session.viewer, RepoRef::Id(RepoId(id.0)), pull, command, hold).await?.task.id,
     ))
 }
 
-pub async fn save(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
-    let (service, base) = (&shared.service, form.number("revision")?);
-    let mut document = service.document(&service.task(&visit.viewer, id).await?).await?;
+pub async fn save(
+    State(app): State<Arc<AppState>>,
+    Id(id): Id,
+    SubmittedForm(session, form): SubmittedForm,
+) -> Page {
+    let (service, base) = (&app.service, form.number("revision")?);
+    let mut document = service.document(&service.task(&session.viewer, id).await?).await?;
     document.revisions.retain(|revision| revision.number <= base);
     let edits = changed(&form, document.parts(&[]).unwrap_or_default());
-    let saved = service.save(&visit.viewer, id, base, edits.clone()).await;
-    conclude(&shared, &visit, id, saved.map(|()| id), Some(edits)).await
+    let saved = service.save(&session.viewer, id, base, edits.clone()).await;
+    redirect_or_show_error(&app, &session, id, saved.map(|()| id), Some(edits)).await
 }
 
-pub async fn amend(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
-    let amended = shared.service.amend(&visit.viewer, id, form.all("part"), form.get("instruction")).await;
-    conclude(&shared, &visit, id, amended.map(|_| id), None).await
+pub async fn amend(
+    State(app): State<Arc<AppState>>,
+    Id(id): Id,
+    SubmittedForm(session, form): SubmittedForm,
+) -> Page {
+    let amended = app.service.amend(&session.viewer, id, form.all("part"), form.get("instruction")).await;
+    redirect_or_show_error(&app, &session, id, amended.map(|_| id), None).await
 }
 
-pub async fn post(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, form): Submitted) -> Page {
+pub async fn post(
+    State(app): State<Arc<AppState>>,
+    Id(id): Id,
+    SubmittedForm(session, form): SubmittedForm,
+) -> Page {
     let event = serde_json::from_value(json!(form.get("event")))
         .map_err(|_| ServiceError::invalid("event", "must be chosen"))?;
-    let posted = shared.service.post(&visit.viewer, id, event, Some(form.number("revision")?)).await;
-    conclude(&shared, &visit, id, posted.map(|()| id), None).await
+    let posted = app.service.post(&session.viewer, id, event, Some(form.number("revision")?)).await;
+    redirect_or_show_error(&app, &session, id, posted.map(|()| id), None).await
 }
 
 pub async fn resolve(
-    State(shared): State<Arc<Shared>>,
+    State(app): State<Arc<AppState>>,
     Id(id): Id,
-    Submitted(visit, form): Submitted,
+    SubmittedForm(session, form): SubmittedForm,
 ) -> Page {
     let selection = Selection { ids: form.all("finding"), severity: None };
-    let started = shared.service.resolve(&visit.viewer, id, selection).await;
-    conclude(&shared, &visit, id, started.map(|started| started.task.id), None).await
+    let started = app.service.resolve(&session.viewer, id, selection).await;
+    redirect_or_show_error(&app, &session, id, started.map(|started| started.task.id), None).await
 }
 
-pub async fn cancel(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, _): Submitted) -> Page {
-    let cancelled = shared.service.cancel(&visit.viewer, id).await;
-    conclude(&shared, &visit, id, cancelled.map(|run| run.id), None).await
+pub async fn cancel(
+    State(app): State<Arc<AppState>>,
+    Id(id): Id,
+    SubmittedForm(session, _): SubmittedForm,
+) -> Page {
+    let cancelled = app.service.cancel(&session.viewer, id).await;
+    redirect_or_show_error(&app, &session, id, cancelled.map(|task| task.id), None).await
 }
 
-pub async fn retry(State(shared): State<Arc<Shared>>, Id(id): Id, Submitted(visit, _): Submitted) -> Page {
-    let started = shared.service.retry(&visit.viewer, id).await;
-    conclude(&shared, &visit, id, started.map(|started| started.task.id), None).await
+pub async fn retry(
+    State(app): State<Arc<AppState>>,
+    Id(id): Id,
+    SubmittedForm(session, _): SubmittedForm,
+) -> Page {
+    let started = app.service.retry(&session.viewer, id).await;
+    redirect_or_show_error(&app, &session, id, started.map(|started| started.task.id), None).await
 }
 
-async fn conclude(
-    shared: &Shared,
-    visit: &Visit,
+async fn redirect_or_show_error(
+    app: &AppState,
+    session: &Session,
     id: TaskId,
     next: Result<TaskId, ServiceError>,
     unsaved: Option<Edits>,
 ) -> Page {
-    let refusal: Refusal = match next {
-        Ok(next) => return Ok(to_run(next)),
-        Err(denial) => denial.into(),
+    let error: HttpError = match next {
+        Ok(next) => return Ok(redirect_to_task(next)),
+        Err(error) => error.into(),
     };
     let kept = if unsaved.is_some() { " Your edits are in the form below, and are not saved." } else { "" };
-    let rejection = Rejection { alert: Some(sentence(&refusal.reason) + kept), unsaved };
-    Ok((refusal.status, page(shared, visit, id, rejection).await?).into_response())
+    let form_error = FormError { alert: Some(sentence(&error.reason) + kept), unsaved };
+    Ok((error.status, page(app, session, id, form_error).await?).into_response())
 }
 
-fn to_run(id: TaskId) -> axum::response::Response {
+fn redirect_to_task(id: TaskId) -> axum::response::Response {
     Redirect::to(&format!("/runs/{id}")).into_response()
 }
 

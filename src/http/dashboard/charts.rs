@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::words::{span, thousands};
+use super::format::{duration, thousands};
 use crate::domain::dollars;
 use crate::domain::task_view::Visibility;
 use crate::store::{self, DAY_MILLIS, DayTotal, FindingStats, NANO_PER_USD, Store};
@@ -17,7 +17,7 @@ pub struct Chart {
     pub figure: String,
     pub caption: String,
     pub bars: Vec<Bar>,
-    /// Classes, each with its words.
+    /// Classes, each with its label.
     pub legend: Vec<(&'static str, String)>,
     /// Whether it runs over days.
     pub is_daily: bool,
@@ -34,12 +34,12 @@ pub struct Bar {
 
 pub async fn all(store: &Store, visibility: &Visibility) -> Result<Vec<Chart>, store::Error> {
     let first = Utc::now().timestamp_millis() / DAY_MILLIS - DAYS + 1;
-    let (totals, fates) = tokio::try_join!(
+    let (totals, finding_stats) = tokio::try_join!(
         store.day_totals(visibility, first * DAY_MILLIS),
         store.finding_stats(visibility, first * DAY_MILLIS)
     )?;
     let days = Days { first, totals };
-    Ok(vec![days.outcomes(), days.time(), days.spend(), share(fates)])
+    Ok(vec![days.outcomes(), days.time(), days.spend(), findings_chart(finding_stats)])
 }
 
 struct Days {
@@ -80,9 +80,9 @@ impl Days {
         };
         Chart {
             title: "Time to review",
-            figure: if mean(None) > 0.0 { span(mean(None)) } else { "–".to_owned() },
+            figure: if mean(None) > 0.0 { duration(mean(None)) } else { "–".to_owned() },
             caption: "on average".to_owned(),
-            bars: self.bars(|day| vec![("plain", mean(day), span(mean(day)))]),
+            bars: self.bars(|day| vec![("plain", mean(day), duration(mean(day)))]),
             legend: Vec::new(),
             is_daily: true,
         }
@@ -92,17 +92,17 @@ impl Days {
         let usd = |day| self.sum(day, |it| Some(it.nano_usd)) / NANO_PER_USD;
         let is_estimate = |day| self.sum(day, |it| Some(it.estimated_calls)) > 0.0;
         let tokens = |day| self.sum(day, |it| Some(it.tokens));
-        let tokens_in_words = |day| {
+        let tokens_label = |day| {
             let about = if is_estimate(day) { "about " } else { "" };
             format!("{about}{} tokens", thousands(tokens(day)))
         };
         // With no known price, tokens are all that there is to draw.
         let bar = |day| match usd(None) > 0.0 {
             true => ("plain", usd(day), dollars(usd(day), is_estimate(day))),
-            false => ("plain", tokens(day), tokens_in_words(day)),
+            false => ("plain", tokens(day), tokens_label(day)),
         };
         let mut figure = dollars(usd(None), is_estimate(None));
-        let mut caption = format!("for {}", tokens_in_words(None));
+        let mut caption = format!("for {}", tokens_label(None));
         if self.totals.iter().any(|total| total.unpriced_calls > 0) {
             if usd(None) > 0.0 {
                 caption += "; calls at an unknown price are left out of the cost";
@@ -120,7 +120,7 @@ impl Days {
         }
     }
 
-    /// `stack` gives a day's parts from the bottom up: class, value and words.
+    /// `stack` gives a day's parts from the bottom up: class, value and label.
     fn bars(&self, stack: impl Fn(Option<i64>) -> Vec<(&'static str, f64, String)>) -> Vec<Bar> {
         let stacks: Vec<_> = (self.first..self.first + DAYS).map(|day| (day, stack(Some(day)))).collect();
         let tallest =
@@ -129,7 +129,7 @@ impl Days {
         for (day, parts) in stacks {
             let (date, mut y) =
                 (DateTime::from_timestamp_millis(day * DAY_MILLIS).unwrap_or_default().date_naive(), HEIGHT);
-            for (class, value, words) in parts.into_iter().filter(|part| part.1 > 0.0) {
+            for (class, value, label) in parts.into_iter().filter(|part| part.1 > 0.0) {
                 let (x, height) = ((day - self.first) as f64 * COLUMN + 3.0, value / tallest * HEIGHT);
                 y -= height;
                 bars.push(Bar {
@@ -138,7 +138,7 @@ impl Days {
                     width: COLUMN - 6.0,
                     height,
                     class,
-                    label: format!("{date}: {words}"),
+                    label: format!("{date}: {label}"),
                 });
             }
         }
@@ -146,7 +146,7 @@ impl Days {
     }
 }
 
-fn share(FindingStats { fixed, dismissed, open }: FindingStats) -> Chart {
+fn findings_chart(FindingStats { fixed, dismissed, open }: FindingStats) -> Chart {
     let parts = [("fixed", fixed), ("dismissed", dismissed), ("open", open)];
     let (all, mut x, mut bars) = ((fixed + dismissed + open) as f64, 0.0, Vec::new());
     for (class, count) in parts.into_iter().filter(|(_, count)| *count > 0) {
@@ -158,7 +158,7 @@ fn share(FindingStats { fixed, dismissed, open }: FindingStats) -> Chart {
         title: "Findings fixed",
         figure: (100 * fixed)
             .checked_div(fixed + dismissed)
-            .map_or_else(|| "–".to_owned(), |share| format!("{share}%")),
+            .map_or_else(|| "–".to_owned(), |percent| format!("{percent}%")),
         caption: "of those fixed or dismissed".to_owned(),
         bars,
         legend: parts.map(|(class, count)| (class, format!("{count} {class}"))).into(),

@@ -2,30 +2,30 @@
 
 mod actions;
 mod charts;
-mod frame;
+mod format;
+mod layout;
 mod overview;
 mod repository;
-mod run;
+mod session;
 mod setup;
 mod sign_in;
+mod task;
 mod timeline;
-mod visit;
-mod words;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::{get, post};
 
-use super::Shared;
+use super::AppState;
 pub use setup::Setup;
 
-pub fn router() -> Router<Arc<Shared>> {
+pub fn router() -> Router<Arc<AppState>> {
     Router::new()
         .route("/", get(overview::show))
         .route("/repositories/{id}", get(repository::show))
         .route("/repositories/{id}/tasks", post(actions::start))
-        .route("/runs/{id}", get(run::show))
+        .route("/runs/{id}", get(task::show))
         .route("/runs/{id}/timeline", get(timeline::show))
         .route("/runs/{id}/save", post(actions::save))
         .route("/runs/{id}/amend", post(actions::amend))
@@ -34,9 +34,9 @@ pub fn router() -> Router<Arc<Shared>> {
         .route("/runs/{id}/cancel", post(actions::cancel))
         .route("/runs/{id}/retry", post(actions::retry))
         .route("/login", get(sign_in::show).post(sign_in::with_token))
-        .route("/login/github", get(sign_in::leave))
-        .route("/login/callback", get(sign_in::come_back))
+        .route("/login/github", get(sign_in::authorize))
+        .route("/login/callback", get(sign_in::callback))
         .route("/logout", post(sign_in::sign_out))
-        .route("/setup", get(setup::show).post(setup::leave))
-        .route("/setup/callback", get(setup::come_back))
+        .route("/setup", get(setup::show).post(setup::submit))
+        .route("/setup/callback", get(setup::callback))
 }

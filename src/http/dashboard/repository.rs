@@ -1,4 +1,4 @@
-//! A repository's page: its runs, the latest proposals, the settings in force, and the record of dismissals and overrides.
+//! A repository's page: its tasks, the latest proposals, the effective settings, and dismissals and overrides.
 
 use std::sync::Arc;
 
@@ -6,15 +6,15 @@ use askama::Template;
 use axum::extract::State;
 use axum::http::Uri;
 
-use super::frame::{Frame, Page};
+use super::format;
+use super::layout::{Layout, Page};
 use super::overview::Activity;
-use super::visit::Visit;
-use super::words;
+use super::session::Session;
 use crate::config::{self, EffectiveSetting, SETTINGS_PATH};
 use crate::domain::proposal::Proposal;
 use crate::domain::task_view::{Visibility, Waiver};
 use crate::domain::{RepoId, Repository};
-use crate::http::Shared;
+use crate::http::AppState;
 use crate::http::api::Id;
 use crate::service::RepoRef;
 
@@ -23,7 +23,7 @@ const MAX_WAIVERS: u32 = 200;
 #[derive(Template)]
 #[template(path = "repository.html")]
 struct RepositoryPage<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     repository: &'a Repository,
     address: String,
     may_write: bool,
@@ -35,26 +35,26 @@ struct RepositoryPage<'a> {
     proposals: Option<(Vec<Proposal>, i64)>,
 }
 
-pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id, uri: Uri) -> Page {
-    let service = &shared.service;
-    let repository = &service.repository(&visit.viewer, RepoRef::Id(RepoId(id.0))).await?;
+pub async fn show(State(app): State<Arc<AppState>>, session: Session, Id(id): Id, uri: Uri) -> Page {
+    let service = &app.service;
+    let repository = &service.repository(&session.viewer, RepoRef::Id(RepoId(id.0))).await?;
     let (settings, warning) = match service.repository_settings(repository).await {
-        Ok(Ok(written)) => (config::effective_settings(&shared.settings, &written), None),
+        Ok(Ok(written)) => (config::effective_settings(&app.settings, &written), None),
         Ok(Err(problem)) => {
             (Vec::new(), Some(format!("{SETTINGS_PATH} is broken, so no review can pass: {problem}.")))
         }
-        Err(denial) => (Vec::new(), Some(format!("The settings could not be read: {denial}."))),
+        Err(error) => (Vec::new(), Some(format!("The settings could not be read: {error}."))),
     };
-    let frame = visit.frame(repository.name.to_string());
-    frame.respond(&RepositoryPage {
-        frame: &frame,
+    let layout = session.layout(repository.name.to_string());
+    layout.respond(&RepositoryPage {
+        layout: &layout,
         repository,
         address: service.app()?.repository(repository).web_url(),
-        may_write: visit.viewer.may_write(repository.id),
-        activity: Activity::of(&shared, &Visibility::Only(vec![repository.id]), &uri).await?,
+        may_write: session.viewer.may_write(repository.id),
+        activity: Activity::of(&app, &Visibility::Only(vec![repository.id]), &uri).await?,
         settings,
         warning,
-        waivers: shared.store.read().waivers(repository.id, MAX_WAIVERS).await?,
-        proposals: shared.store.proposals(repository.id).await?,
+        waivers: app.store.read().waivers(repository.id, MAX_WAIVERS).await?,
+        proposals: app.store.proposals(repository.id).await?,
     })
 }

@@ -13,17 +13,17 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use url::{Host, Url};
 
-use super::frame::{Frame, Page};
-use super::visit::Fields;
-use super::words::sentence;
+use super::format::sentence;
+use super::layout::{Layout, Page};
+use super::session::Fields;
 use crate::config::{self, GithubSettings, Settings};
 use crate::github::{self, Manifest};
 use crate::http::credentials::cookie;
-use crate::http::{Refusal, Shared};
+use crate::http::{AppState, HttpError};
 use crate::service::{is_same_secret, random_secret};
 
 const COOKIE: &str = "tribunal-setup";
-const LIFE: Duration = Duration::from_secs(24 * 3600);
+const COOKIE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 /// Whoever opens the link first is the operator, and their browser is the only one that can go on.
 pub struct Setup {
@@ -44,24 +44,24 @@ struct Choices {
 #[derive(Template)]
 #[template(path = "setup.html")]
 struct Form<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     form: &'a Fields,
     settings: &'a Settings,
     alert: Option<String>,
 }
 
 #[derive(Template)]
-#[template(path = "setup-leave.html")]
-struct Leaving<'a> {
-    frame: &'a Frame,
+#[template(path = "setup-redirect.html")]
+struct RedirectPage<'a> {
+    layout: &'a Layout,
     action: String,
     manifest: String,
 }
 
 #[derive(Template)]
 #[template(path = "setup-done.html")]
-struct Done<'a> {
-    frame: &'a Frame,
+struct DonePage<'a> {
+    layout: &'a Layout,
     app_url: &'a str,
     public_url: &'a str,
     file: String,
@@ -89,57 +89,68 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn open(shared: &Shared) -> Result<&Setup, Refusal> {
-    let setup = shared.setup.as_ref().filter(|_| !shared.closing.is_cancelled());
+fn open_setup(app: &AppState) -> Result<&Setup, HttpError> {
+    let setup = app.setup.as_ref().filter(|_| !app.stop.is_cancelled());
     setup.ok_or_else(|| {
-        Refusal::new(StatusCode::NOT_FOUND, "setup is closed, since a GitHub App is configured")
+        HttpError::new(StatusCode::NOT_FOUND, "setup is closed, since a GitHub App is configured")
     })
 }
 
-fn admitted<'a>(shared: &'a Shared, headers: &HeaderMap) -> Result<&'a Setup, Refusal> {
-    let setup = Some(open(shared)?)
+fn authorized_setup<'a>(app: &'a AppState, headers: &HeaderMap) -> Result<&'a Setup, HttpError> {
+    let setup = Some(open_setup(app)?)
         .filter(|it| cookie(headers, COOKIE).is_some_and(|sent| is_same_secret(&sent, &it.cookie)));
     let advice =
         "open the link that `tribunal serve` printed; it works once, and each start prints a new one";
-    setup.ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, advice))
+    setup.ok_or_else(|| HttpError::new(StatusCode::FORBIDDEN, advice))
 }
 
-pub async fn show(State(shared): State<Arc<Shared>>, headers: HeaderMap, uri: Uri) -> Page {
-    let (setup, query) = (open(&shared)?, Fields::of_query(&uri));
+pub async fn show(State(app): State<Arc<AppState>>, headers: HeaderMap, uri: Uri) -> Page {
+    let (setup, query) = (open_setup(&app)?, Fields::from_query(&uri));
     if lock(&setup.link_token).take_if(|token| is_same_secret(token, query.get("token"))).is_some() {
-        let cookie = shared.set_cookie(&headers, COOKIE, &setup.cookie, LIFE);
+        let cookie = app.set_cookie(&headers, COOKIE, &setup.cookie, COOKIE_LIFETIME);
         return Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/setup")).into_response());
     }
-    admitted(&shared, &headers)?;
-    let frame = Frame::bare("Set up");
-    frame.respond(&Form {
-        frame: &frame,
-        form: &Fields::of_query(&Uri::default()),
-        settings: &shared.settings,
+    authorized_setup(&app, &headers)?;
+    let layout = Layout::signed_out("Set up");
+    layout.respond(&Form {
+        layout: &layout,
+        form: &Fields::from_query(&Uri::default()),
+        settings: &app.settings,
         alert: None,
     })
 }
 
-pub async fn leave(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Page {
-    let (setup, form, frame) =
-        (admitted(&shared, &headers)?, Fields::of_form(&headers, &body)?, Frame::bare("Set up"));
-    let choices = match choose(&form, &shared.settings) {
+pub async fn submit(State(app): State<Arc<AppState>>, headers: HeaderMap, body: Bytes) -> Page {
+    let (setup, form, layout) = (
+        authorized_setup(&app, &headers)?,
+        Fields::from_form(&headers, &body)?,
+        Layout::signed_out("Set up"),
+    );
+    let choices = match parse_form(&form, &app.settings) {
         Ok(choices) => choices,
-        Err(fault) => {
-            let page =
-                Form { frame: &frame, form: &form, settings: &shared.settings, alert: Some(sentence(fault)) };
-            return Ok((StatusCode::BAD_REQUEST, frame.respond(&page)?).into_response());
+        Err(problem) => {
+            let page = Form {
+                layout: &layout,
+                form: &form,
+                settings: &app.settings,
+                alert: Some(sentence(problem)),
+            };
+            return Ok((StatusCode::BAD_REQUEST, layout.respond(&page)?).into_response());
         }
     };
     let public_url = choices.settings["public_url"].as_str().unwrap_or_default();
     // GitHub sends the browser back to where it is now, which need not be the public address.
-    let here = headers
+    let origin = headers
         .get(header::ORIGIN)
         .and_then(|origin| origin.to_str().ok())
         .filter(|it| it.starts_with("http"));
-    let back = format!("{}/setup/callback", here.unwrap_or(public_url));
-    let manifest =
-        Manifest::built_in()?.filled(form.get("name"), public_url, &back, form.find("may_push").is_some());
+    let callback_url = format!("{}/setup/callback", origin.unwrap_or(public_url));
+    let manifest = Manifest::built_in()?.filled(
+        form.get("name"),
+        public_url,
+        &callback_url,
+        form.find("may_push").is_some(),
+    );
     let owner = Some(form.get("organisation"))
         .filter(|name| !name.is_empty())
         .map(|name| format!("/organizations/{name}"));
@@ -150,44 +161,44 @@ pub async fn leave(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: 
         choices.state
     );
     *lock(&setup.chosen) = Some(choices);
-    frame.respond(&Leaving { frame: &frame, action, manifest: manifest.to_string() })
+    layout.respond(&RedirectPage { layout: &layout, action, manifest: manifest.to_string() })
 }
 
-pub async fn come_back(State(shared): State<Arc<Shared>>, headers: HeaderMap, uri: Uri) -> Page {
-    let (setup, query) = (admitted(&shared, &headers)?, Fields::of_query(&uri));
+pub async fn callback(State(app): State<Arc<AppState>>, headers: HeaderMap, uri: Uri) -> Page {
+    let (setup, query) = (authorized_setup(&app, &headers)?, Fields::from_query(&uri));
     let chosen =
         lock(&setup.chosen).clone().filter(|chosen| is_same_secret(&chosen.state, query.get("state")));
     let Choices { github, mut settings, .. } = chosen.ok_or_else(|| {
-        Refusal::new(StatusCode::FORBIDDEN, "this registration did not begin here; open /setup again")
+        HttpError::new(StatusCode::FORBIDDEN, "this registration did not begin here; open /setup again")
     })?;
-    let app = github::register(&github, query.get("code")).await?;
+    let created = github::register(&github, query.get("code")).await?;
     settings["github"] = json!({
-        "app_id": app.id, "private_key": app.pem.expose_secret(), "api_url": github.api_url, "web_url": github.web_url,
-        "client_id": app.client_id, "client_secret": app.client_secret.expose_secret(),
+        "app_id": created.id, "private_key": created.pem.expose_secret(), "api_url": github.api_url, "web_url": github.web_url,
+        "client_id": created.client_id, "client_secret": created.client_secret.expose_secret(),
     });
-    if let Some(secret) = &app.webhook_secret {
+    if let Some(secret) = &created.webhook_secret {
         settings["github"]["webhook_secret"] = secret.expose_secret().into();
     }
-    let file = shared.settings.store_registration(&settings).map_err(|error| {
-        let mend = format!("make a new key and secrets at {}, and set them by hand", app.html_url);
-        Refusal::unavailable(format!(
-            "the App was made, but its credentials could not be stored ({error}); {mend}"
+    let file = app.settings.store_registration(&settings).map_err(|error| {
+        let advice = format!("make a new key and secrets at {}, and set them by hand", created.html_url);
+        HttpError::unavailable(format!(
+            "the App was created, but its credentials could not be stored ({error}); {advice}"
         ))
     })?;
     tracing::info!("registered the App; its credentials are in {}", file.display());
-    shared.closing.cancel();
-    let frame = Frame::bare("Set up");
-    frame.respond(&Done {
-        frame: &frame,
-        app_url: if app.html_url.starts_with("http") { &app.html_url } else { &github.web_url },
+    app.stop.cancel();
+    let layout = Layout::signed_out("Set up");
+    layout.respond(&DonePage {
+        layout: &layout,
+        app_url: if created.html_url.starts_with("http") { &created.html_url } else { &github.web_url },
         public_url: settings["public_url"].as_str().unwrap_or_default(),
         file: file.display().to_string(),
-        lacks_secret: app.webhook_secret.is_none(),
-        lacks_model: shared.settings.models.is_empty() && settings["models"].is_null(),
+        lacks_secret: created.webhook_secret.is_none(),
+        lacks_model: app.settings.models.is_empty() && settings["models"].is_null(),
     })
 }
 
-fn choose(form: &Fields, settings: &Settings) -> Result<Choices, &'static str> {
+fn parse_form(form: &Fields, settings: &Settings) -> Result<Choices, &'static str> {
     let site = |field| {
         let url = Url::parse(form.get(field)).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         url.filter(|url| {
@@ -212,9 +223,9 @@ fn choose(form: &Fields, settings: &Settings) -> Result<Choices, &'static str> {
             "GitHub cannot send events to this machine's own address; put a proxy or a tunnel in front of it",
         );
     } else if settings.public_address().is_some_and(|set| set != public_url) {
-        return Err("the settings have another public_url, which would outrank this one");
+        return Err("the settings have another public_url, which would override this one");
     } else if ![&web_url, &GithubSettings::default().web_url].contains(&&settings.github.web_url) {
-        return Err("the settings have another github.web_url, which would outrank this one");
+        return Err("the settings have another github.web_url, which would override this one");
     } else if public.scheme() == "http" && web.scheme() == "https" {
         return Err("the public address must use HTTPS, since people's sessions and your code go through it");
     } else if !(1..=34).contains(&form.get("name").chars().count()) {
@@ -222,7 +233,7 @@ fn choose(form: &Fields, settings: &Settings) -> Result<Choices, &'static str> {
     } else if organisation.len() > 100
         || !organisation.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     {
-        return Err("give the organisation's login, as it stands in its address on GitHub");
+        return Err("give the organisation's login, as it appears in its GitHub URL");
     }
     let api_url = match web_url
         .strip_prefix("https://")

@@ -1,22 +1,22 @@
-//! A run's agents over time, from its stored events. The page asks for it again whenever there is news.
+//! A task's agents over time, from its stored events. The page asks for it again after each new event.
 
 use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::State;
 
-use super::frame::{Frame, Page, Problem};
-use super::visit::Visit;
-use super::words::span;
+use super::format::duration;
+use super::layout::{Layout, Page, PageError};
+use super::session::Session;
 use crate::domain::task_view::TaskView;
 use crate::domain::text::count;
 use crate::domain::{Event, LoggedEvent};
-use crate::http::Shared;
+use crate::http::AppState;
 use crate::http::api::Id;
 
 const MAX_EVENTS: u32 = 30_000;
-/// What an agent says between its steps.
-const PAUSES: [&str; 2] = ["thinking", "waiting"];
+/// Statuses that are not steps.
+const IDLE_STATUSES: [&str; 2] = ["thinking", "waiting"];
 
 #[derive(Template)]
 #[template(path = "timeline.html")]
@@ -35,38 +35,38 @@ pub struct Lane {
     steps: Vec<String>,
     from: i64,
     to: Option<i64>,
-    /// In hundredths of the whole.
+    /// Percentages of the timeline's width.
     left: f64,
     width: f64,
-    took: String,
+    duration: String,
 }
 
 impl Timeline {
-    pub(super) async fn of(shared: &Shared, run: &TaskView) -> Result<Self, Problem> {
-        let events = shared.store.events(run.id, 0, MAX_EVENTS).await?;
+    pub(super) async fn of(app: &AppState, task: &TaskView) -> Result<Self, PageError> {
+        let events = app.store.events(task.id, 0, MAX_EVENTS).await?;
         let (start, last) = (events.first().map_or(0, |it| it.1.at), events.last().map_or(0, |it| it.1.at));
-        let end = if run.state.is_active() { chrono::Utc::now().timestamp_millis() } else { last };
-        let waiting = run.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let summary = if run.state.is_active() && events.is_empty() {
-            format!("It is {}{waiting}.", run.state)
+        let end = if task.state.is_active() { chrono::Utc::now().timestamp_millis() } else { last };
+        let waiting = task.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let summary = if task.state.is_active() && events.is_empty() {
+            format!("It is {}{waiting}.", task.state)
         } else {
             String::new()
         };
         let mut timeline = Self { summary, lanes: Vec::new() };
-        events.into_iter().for_each(|(_, logged)| timeline.take(logged));
+        events.into_iter().for_each(|(_, logged)| timeline.apply(logged));
         for lane in &mut timeline.lanes {
-            if lane.state == "running" && !run.state.is_active() {
+            if lane.state == "running" && !task.state.is_active() {
                 (lane.state, lane.status) = ("stopped", "stopped".to_owned());
             }
             let (length, whole) = (lane.to.unwrap_or(end) - lane.from, (end - start).max(1) as f64);
             lane.width = (length as f64 / whole * 100.0).clamp(1.0, 100.0);
             lane.left = ((lane.from - start) as f64 / whole * 100.0).clamp(0.0, 100.0 - lane.width);
-            lane.took = span(length as f64 / 1e3);
+            lane.duration = duration(length as f64 / 1e3);
         }
         Ok(timeline)
     }
 
-    fn take(&mut self, LoggedEvent { at, event }: LoggedEvent) {
+    fn apply(&mut self, LoggedEvent { at, event }: LoggedEvent) {
         match event {
             Event::Planned { strategy, items } => {
                 self.summary = format!("{}, by the {strategy} strategy.", count(items, "item"))
@@ -74,7 +74,7 @@ impl Timeline {
             Event::Started { label } => {
                 // One that is still running under this label was an earlier attempt's.
                 self.end(&label, at, "stopped", "stopped".to_owned());
-                let (status, steps, took) = Default::default();
+                let (status, steps, duration) = Default::default();
                 self.lanes.push(Lane {
                     label,
                     state: "running",
@@ -84,17 +84,17 @@ impl Timeline {
                     to: None,
                     left: 0.0,
                     width: 0.0,
-                    took,
+                    duration,
                 });
             }
             Event::Working { label, activity } => {
                 let Some(lane) = self.running(&label) else { return };
-                let is_pause = PAUSES.iter().any(|pause| activity.starts_with(pause));
+                let is_idle = IDLE_STATUSES.iter().any(|status| activity.starts_with(status));
                 lane.status = match lane.steps.last() {
-                    Some(step) if is_pause => format!("{activity}, after {step}"),
+                    Some(step) if is_idle => format!("{activity}, after {step}"),
                     _ => activity.clone(),
                 };
-                lane.steps.extend((!is_pause).then_some(activity));
+                lane.steps.extend((!is_idle).then_some(activity));
             }
             Event::Finished { label } => self.end(&label, at, "done", String::new()),
             Event::Failed { label, reason } => self.end(&label, at, "failed", reason),
@@ -112,7 +112,7 @@ impl Timeline {
     }
 }
 
-pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id) -> Page {
-    let run = shared.service.task(&visit.viewer, id).await?;
-    Frame::bare("").respond(&Timeline::of(&shared, &run).await?)
+pub async fn show(State(app): State<Arc<AppState>>, session: Session, Id(id): Id) -> Page {
+    let task = app.service.task(&session.viewer, id).await?;
+    Layout::signed_out("").respond(&Timeline::of(&app, &task).await?)
 }

@@ -85,7 +85,7 @@ fn the_twenty_most_severe_go_inline_and_the_rest_in_the_body() {
 #[test]
 fn a_fix_is_suggested_only_on_exactly_its_lines() {
     let suggests = |change: fn(&mut Location)| {
-        let mut finding = Finding { fix: Some("mended()".to_owned()), ..finding(10, Severity::Critical) };
+        let mut finding = Finding { fix: Some("fixed()".to_owned()), ..finding(10, Severity::Critical) };
         change(&mut finding.location);
         review_of(vec![finding]).comments[0].body.contains("```suggestion")
     };

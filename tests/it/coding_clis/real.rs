@@ -129,9 +129,9 @@ async fn each_completes_a_fix_in_two_rounds_by_resuming() {
             .await;
         world.model.forget_script();
         let app = pull.read(|repo| repo.bare.run(&["show", "topic-1:shop/app.py"]));
-        let mended = app.replace(&sql_injection().quote, SAFE_QUERY);
+        let fixed = app.replace(&sql_injection().quote, SAFE_QUERY);
         world.model.fixes(vec![
-            vec![cli.read("shop/app.py"), cli.write("shop/app.py", &mended), cli.write("run.log", "x\n")],
+            vec![cli.read("shop/app.py"), cli.write("shop/app.py", &fixed), cli.write("run.log", "x\n")],
             vec![cli.write("test_users.py", &format!("KEY = '{API_KEY}'\n"))],
         ]);
         world.model.blocks(vec![vec![untested()]]);
@@ -141,7 +141,7 @@ async fn each_completes_a_fix_in_two_rounds_by_resuming() {
         assert_says(&answer, &["ready for a person to merge", "in 2 rounds"]);
         let last = world.model.requests_by("fixer").pop().unwrap();
         assert!(
-            last.round() == 2 && last.turn_of_sequel >= 4 && last.shows("The fix has no test"),
+            last.round() == 2 && last.first_turn_of_round >= 4 && last.shows("The fix has no test"),
             "{cli:?}"
         );
         let judging = world.model.requests_by("cross-reviewer").remove(0);

@@ -45,7 +45,7 @@ pub fn http_client() -> reqwest::Client {
 }
 
 fn http_builder() -> reqwest::ClientBuilder {
-    let builder = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(wait::PATIENCE);
+    let builder = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(wait::WAIT_TIMEOUT);
     // All traffic is plain HTTP, so loading the machine's certificates would only cost time.
     builder.tls_certs_only([])
 }

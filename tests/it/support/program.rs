@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use toml::Table;
 
-use super::wait::PATIENCE;
+use super::wait::WAIT_TIMEOUT;
 
 /// A new home folder, a settings file in it, and an environment that holds nothing else.
 pub struct Program {
@@ -92,7 +92,7 @@ impl Output {
         let finished =
             async { tokio::join!(async move { stdin.write_all(input).await }, child.wait_with_output()).1 };
         let output =
-            tokio::time::timeout(PATIENCE, finished).await.expect("the command did not end").unwrap();
+            tokio::time::timeout(WAIT_TIMEOUT, finished).await.expect("the command did not end").unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         let code = output.status.code().unwrap_or_else(|| panic!("the command was killed: {output:?}"));
         Self { code, stdout: text(output.stdout), stderr: text(output.stderr) }

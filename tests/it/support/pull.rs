@@ -175,7 +175,7 @@ impl Pull<'_> {
     }
 
     /// Waits until the service has no work left on this pull request, whatever it has on others.
-    pub async fn worked_off(&self) {
+    pub async fn tasks_finished(&self) {
         self.world.until("its tasks have ended", async || (!self.has_work().await).then_some(())).await;
     }
 

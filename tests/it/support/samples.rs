@@ -71,7 +71,7 @@ pub fn user_lookup() -> Change {
         .write("shop/app.py", [APP, UNSAFE_ROUTE].concat())
 }
 
-/// [`user_lookup`] with its one bad line mended.
+/// [`user_lookup`] with its one bad line fixed.
 pub fn safe_user_lookup() -> Change {
     let route = UNSAFE_ROUTE.replace(&sql_injection().quote, SAFE_QUERY);
     Change::new("Pass the name as a parameter").write("shop/app.py", [APP, &route].concat())
@@ -98,7 +98,7 @@ pub fn sql_injection() -> Finding {
         )
 }
 
-/// The edit that mends [`sql_injection`].
+/// The edit that fixes [`sql_injection`].
 pub fn parameterise() -> ToolCall {
     ToolCall::edit_file("shop/app.py", &sql_injection().quote, SAFE_QUERY)
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 /// Long enough for a loaded machine: only a failing test ever waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Polls until `probe` finds something, and fails the test if it never does.
 pub async fn until_some<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
@@ -16,7 +16,7 @@ pub async fn until_some<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>
         if let Some(found) = probe().await {
             return found;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(started.elapsed() < WAIT_TIMEOUT, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
@@ -59,15 +59,15 @@ impl Hold {
 
     pub(super) async fn pass(&self) {
         self.arrivals.fetch_add(1, SeqCst);
-        let _visit = Visit(self);
+        let _request = HeldRequest(self);
         self.released.cancelled().await;
     }
 }
 
 /// The server drops a handler whose client has gone, which is the only way out before a release.
-struct Visit<'a>(&'a Hold);
+struct HeldRequest<'a>(&'a Hold);
 
-impl Drop for Visit<'_> {
+impl Drop for HeldRequest<'_> {
     fn drop(&mut self) {
         if !self.0.released.is_cancelled() {
             self.0.hang_ups.fetch_add(1, SeqCst);

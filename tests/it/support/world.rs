@@ -14,7 +14,7 @@ use super::{samples, wait};
 pub const API_TOKEN: &str = "api-token-of-the-operator";
 
 /// Nothing here waits for longer than it must.
-const IMPATIENT: &str = "
+const SHORT_INTERVALS: &str = "
     listen = '127.0.0.1:0'
 
     [github]
@@ -89,7 +89,7 @@ impl World {
         let program = &mut service.program;
         let key_file = program.home().join("app.pem");
         fs::write(&key_file, github::private_key(0)).unwrap();
-        program.configure(IMPATIENT);
+        program.configure(SHORT_INTERVALS);
         program.configure(&database.settings());
         program.configure(&format!("api_token = '{API_TOKEN}'"));
         let app = format!(

@@ -45,7 +45,7 @@ impl Model {
     pub fn fixes(&self, rounds: Vec<Vec<ToolCall>>) {
         self.script(move |request| {
             let calls = rounds.get(request.round() - 1).map_or(&[][..], Vec::as_slice);
-            let call = calls.get(request.turn - request.turn_of_sequel).cloned();
+            let call = calls.get(request.turn - request.first_turn_of_round).cloned();
             (request.role == "fixer").then(|| call.unwrap_or_else(ToolCall::submit_fix).into())
         });
     }

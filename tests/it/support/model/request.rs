@@ -20,7 +20,7 @@ pub struct Request {
     /// How many answers the conversation holds already.
     pub turn: usize,
     /// How many it held when the latest round of a fix began.
-    pub turn_of_sequel: usize,
+    pub first_turn_of_round: usize,
     /// All of the conversation's, oldest first.
     pub tool_results: Vec<String>,
     /// The text of the user's later messages.
@@ -79,7 +79,7 @@ impl Request {
                     let round = request.round();
                     request.reminders.push(text.into());
                     if request.round() > round {
-                        request.turn_of_sequel = request.turn;
+                        request.first_turn_of_round = request.turn;
                     }
                 }
                 Part::Assistant => request.turn += usize::from(!was_answering),

@@ -1,16 +1,15 @@
-//! What all pages share: the frame around them, their headers, and the page that says why there is none.
+//! What all pages share: their layout and headers, and the error page.
 
 use askama::Template;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 
-use crate::http::Refusal;
-use crate::service::{ServiceError, random_secret};
-use crate::store;
+use crate::http::HttpError;
+use crate::service::random_secret;
 
-pub type Page = Result<Response, Problem>;
+pub type Page = Result<Response, PageError>;
 
-pub struct Frame {
+pub struct Layout {
     pub title: String,
     /// Who is signed in, and the token that their forms carry.
     pub viewer: Option<String>,
@@ -19,9 +18,9 @@ pub struct Frame {
     pub nonce: String,
 }
 
-impl Frame {
+impl Layout {
     /// For someone who is not signed in.
-    pub fn bare(title: impl Into<String>) -> Self {
+    pub fn signed_out(title: impl Into<String>) -> Self {
         Self { title: title.into(), viewer: None, form_token: String::new(), nonce: random_secret() }
     }
 
@@ -37,64 +36,46 @@ impl Frame {
             (header::REFERRER_POLICY, "same-origin"),
             (header::CACHE_CONTROL, "no-store"),
         ];
-        Ok((headers, Html(page.render().map_err(Refusal::unavailable)?)).into_response())
+        Ok((headers, Html(page.render().map_err(HttpError::unavailable)?)).into_response())
     }
 }
 
-pub enum Problem {
+pub enum PageError {
     /// With the path to come back to.
     SignIn(String),
-    Refused(Refusal),
+    Http(HttpError),
 }
 
 #[derive(Template)]
-#[template(path = "problem.html")]
-struct ProblemPage<'a> {
-    frame: &'a Frame,
+#[template(path = "error.html")]
+struct ErrorPage<'a> {
+    layout: &'a Layout,
     reason: String,
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for PageError {
     fn into_response(self) -> Response {
-        let refusal = match self {
+        let error = match self {
             Self::SignIn(next) => {
                 let next: String = form_urlencoded::byte_serialize(next.as_bytes()).collect();
                 return Redirect::to(&format!("/login?next={next}")).into_response();
             }
-            Self::Refused(refusal) => refusal,
+            Self::Http(error) => error,
         };
-        let frame = Frame::bare(match refusal.status {
+        let layout = Layout::signed_out(match error.status {
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::SERVICE_UNAVAILABLE => "Unavailable",
-            _ => "That was not done",
+            _ => "Request failed",
         });
-        match frame.respond(&ProblemPage { frame: &frame, reason: super::words::sentence(&refusal.reason) }) {
-            Ok(page) => (refusal.status, page).into_response(),
-            Err(_) => refusal.into_response(),
+        match layout.respond(&ErrorPage { layout: &layout, reason: super::format::sentence(&error.reason) }) {
+            Ok(page) => (error.status, page).into_response(),
+            Err(_) => error.into_response(),
         }
     }
 }
 
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
-    }
-}
-
-impl From<ServiceError> for Problem {
-    fn from(denial: ServiceError) -> Self {
-        Self::Refused(denial.into())
-    }
-}
-
-impl From<store::Error> for Problem {
-    fn from(error: store::Error) -> Self {
-        ServiceError::from(error).into()
-    }
-}
-
-impl From<crate::github::Error> for Problem {
-    fn from(error: crate::github::Error) -> Self {
-        ServiceError::from(error).into()
+impl<E: Into<HttpError>> From<E> for PageError {
+    fn from(error: E) -> Self {
+        Self::Http(error.into())
     }
 }

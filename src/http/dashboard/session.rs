@@ -1,4 +1,4 @@
-//! Who is looking at a page, and what a form of theirs holds.
+//! Extractors for the signed-in user, and for forms with their CSRF check.
 
 use std::sync::Arc;
 
@@ -7,14 +7,14 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 
-use super::frame::{Frame, Problem};
+use super::layout::{Layout, PageError};
 use crate::domain::text::digest;
 use crate::http::credentials::{SESSION, bearer, cookie};
-use crate::http::{Refusal, Shared};
+use crate::http::{AppState, HttpError};
 use crate::service::is_operator_token;
 use crate::service::{ErrorKind, ServiceError, Viewer, is_same_secret};
 
-pub struct Visit {
+pub struct Session {
     pub viewer: Viewer,
     /// Absent with a bearer token, which no other site can have a browser send.
     pub cookie: Option<String>,
@@ -24,14 +24,14 @@ pub struct Visit {
 pub struct Fields(Vec<(String, String)>);
 
 /// A form that came from one of our own pages.
-pub struct Submitted(pub Visit, pub Fields);
+pub struct SubmittedForm(pub Session, pub Fields);
 
-impl Visit {
-    pub fn frame(&self, title: impl Into<String>) -> Frame {
-        Frame {
+impl Session {
+    pub fn layout(&self, title: impl Into<String>) -> Layout {
+        Layout {
             viewer: Some(self.viewer.name().to_owned()),
             form_token: self.form_token().unwrap_or_default(),
-            ..Frame::bare(title)
+            ..Layout::signed_out(title)
         }
     }
 
@@ -40,21 +40,21 @@ impl Visit {
     }
 }
 
-impl FromRequestParts<Arc<Shared>> for Visit {
-    type Rejection = Problem;
+impl FromRequestParts<Arc<AppState>> for Session {
+    type Rejection = PageError;
 
-    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Problem> {
-        if bearer(&parts.headers).is_some_and(|token| is_operator_token(&shared.settings, token)) {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<AppState>) -> Result<Self, PageError> {
+        if bearer(&parts.headers).is_some_and(|token| is_operator_token(&app.settings, token)) {
             return Ok(Self { viewer: Viewer::Operator, cookie: None });
         }
         let cookie = cookie(&parts.headers, SESSION);
         let viewer = match &cookie {
-            Some(cookie) => shared.service.viewer(cookie).await,
+            Some(cookie) => app.service.viewer(cookie).await,
             None => Err(ServiceError::new(ErrorKind::SignedOut, "sign in first")),
         };
         match viewer {
             Err(ServiceError::Refused { kind: ErrorKind::SignedOut, .. }) if parts.method == Method::GET => {
-                Err(Problem::SignIn(parts.uri.path().to_owned()))
+                Err(PageError::SignIn(parts.uri.path().to_owned()))
             }
             viewer => Ok(Self { viewer: viewer?, cookie }),
         }
@@ -62,19 +62,19 @@ impl FromRequestParts<Arc<Shared>> for Visit {
 }
 
 impl Fields {
-    pub fn of_query(uri: &Uri) -> Self {
+    pub fn from_query(uri: &Uri) -> Self {
         Self::parse(uri.query().unwrap_or_default().as_bytes())
     }
 
-    /// Refuses what the browser says another site has sent. That alone protects a form from before any session.
-    pub fn of_form(headers: &HeaderMap, body: &[u8]) -> Result<Self, Refusal> {
+    /// Rejects cross-site requests. This is the only CSRF protection of the forms that come before sign-in.
+    pub fn from_form(headers: &HeaderMap, body: &[u8]) -> Result<Self, HttpError> {
         let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        let is_ours = match (text("sec-fetch-site"), text("origin")) {
+        let is_same_origin = match (text("sec-fetch-site"), text("origin")) {
             (Some(site), _) => ["same-origin", "none"].contains(&site),
             (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) == text("host"),
             (None, None) => true,
         };
-        if is_ours { Ok(Self::parse(body)) } else { Err(forged()) }
+        if is_same_origin { Ok(Self::parse(body)) } else { Err(cross_site_error()) }
     }
 
     fn parse(bytes: &[u8]) -> Self {
@@ -102,26 +102,28 @@ impl Fields {
     }
 }
 
-impl FromRequest<Arc<Shared>> for Submitted {
-    type Rejection = Problem;
+impl FromRequest<Arc<AppState>> for SubmittedForm {
+    type Rejection = PageError;
 
-    async fn from_request(request: Request, shared: &Arc<Shared>) -> Result<Self, Problem> {
+    async fn from_request(request: Request, app: &Arc<AppState>) -> Result<Self, PageError> {
         let (mut parts, body) = request.into_parts();
-        let (visit, headers) = (Visit::from_request_parts(&mut parts, shared).await?, parts.headers.clone());
-        let body = Bytes::from_request(Request::from_parts(parts, body), shared).await;
-        let fields = Fields::of_form(
+        let (session, headers) = (Session::from_request_parts(&mut parts, app).await?, parts.headers.clone());
+        let body = Bytes::from_request(Request::from_parts(parts, body), app).await;
+        let fields = Fields::from_form(
             &headers,
-            &body.map_err(|error| Refusal::new(error.status(), error.body_text()))?,
+            &body.map_err(|error| HttpError::new(error.status(), error.body_text()))?,
         )?;
-        match visit.form_token() {
-            Some(token) if !is_same_secret(&token, fields.get("form_token")) => Err(forged().into()),
-            _ => Ok(Self(visit, fields)),
+        match session.form_token() {
+            Some(token) if !is_same_secret(&token, fields.get("form_token")) => {
+                Err(cross_site_error().into())
+            }
+            _ => Ok(Self(session, fields)),
         }
     }
 }
 
-fn forged() -> Refusal {
-    Refusal::new(
+fn cross_site_error() -> HttpError {
+    HttpError::new(
         StatusCode::FORBIDDEN,
         "this form did not come from Tribunal's own page; open the page again",
     )

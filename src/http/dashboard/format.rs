@@ -1,4 +1,4 @@
-//! Figures and foreign text, as pages show them.
+//! Formats numbers, times and untrusted text for pages.
 
 use askama::filters::Safe;
 use chrono::{DateTime, Utc};
@@ -8,7 +8,7 @@ use crate::domain::task_view::{TaskType, TaskView};
 use crate::domain::{Usage, dollars};
 
 /// A model's Markdown as HTML in which nothing loads, leads anywhere or runs. Markup in it is shown as it is written.
-pub fn prose(markdown: &str) -> Safe<String> {
+pub fn markdown_html(markdown: &str) -> Safe<String> {
     let events = Parser::new(markdown).filter_map(|event| match event {
         Event::Html(text) | Event::InlineHtml(text) => Some(Event::Text(text)),
         Event::Start(Tag::Link { .. } | Tag::Image { .. }) | Event::End(TagEnd::Link | TagEnd::Image) => None,
@@ -26,7 +26,7 @@ pub fn sentence(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
-pub fn span(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     match seconds.max(0.0) {
         seconds if seconds < 10.0 => format!("{seconds:.1} s"),
         seconds if seconds < 120.0 => format!("{seconds:.0} s"),
@@ -54,7 +54,7 @@ pub fn thousands(number: impl ToString) -> String {
 }
 
 impl TaskView {
-    /// One word for how it stands, which is also the class that colours it.
+    /// Its outcome or state, which is also a CSS class.
     pub(super) fn badge(&self) -> String {
         match &self.outcome {
             Some(outcome)
@@ -66,7 +66,7 @@ impl TaskView {
         }
     }
 
-    pub(super) fn noun(&self) -> &'static str {
+    pub(super) fn type_name(&self) -> &'static str {
         match self.task_type {
             TaskType::Review => "Review",
             TaskType::Resolve => "Fix",
@@ -82,12 +82,12 @@ impl TaskView {
             .unwrap_or_else(|| format!("Pull request {}", self.item_number))
     }
 
-    pub(super) fn took(&self) -> String {
+    pub(super) fn duration(&self) -> String {
         let end = self.finished_at.unwrap_or_else(|| Utc::now().timestamp_millis());
-        self.started_at.map_or_else(String::new, |start| span((end - start) as f64 / 1e3))
+        self.started_at.map_or_else(String::new, |start| duration((end - start) as f64 / 1e3))
     }
 
-    pub(super) fn spent(&self) -> String {
+    pub(super) fn cost(&self) -> String {
         let is_estimate = self.estimated_calls > 0;
         let about = if is_estimate { "about " } else { "" };
         match self.cost_usd {
@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn prose_loads_nothing_and_leads_nowhere() {
-        let html = prose(
+        let html = markdown_html(
             "<script>x</script>\n\n# A <b>b</b> [c](javascript:x) ![d](//e/f) `<i>`\n\n```\"><x\n<y>\n```",
         )
         .0;

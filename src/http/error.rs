@@ -1,4 +1,4 @@
-//! The one shape of an answer that is not a success.
+//! The body and status of every error response.
 
 use axum::Json;
 use axum::http::{StatusCode, header};
@@ -8,10 +8,11 @@ use utoipa::ToSchema;
 
 use crate::github::RetryPolicy;
 use crate::service::{ErrorKind, ServiceError};
+use crate::{github, store};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Error)]
-pub struct Refusal {
+pub struct HttpError {
     #[serde(skip)]
     pub status: StatusCode,
     /// What went wrong, for a person to read.
@@ -21,7 +22,7 @@ pub struct Refusal {
     pub field: Option<String>,
 }
 
-impl Refusal {
+impl HttpError {
     pub fn new(status: StatusCode, reason: impl ToString) -> Self {
         Self { status, reason: reason.to_string(), field: None }
     }
@@ -39,7 +40,7 @@ impl Refusal {
     }
 }
 
-impl From<ServiceError> for Refusal {
+impl From<ServiceError> for HttpError {
     fn from(error: ServiceError) -> Self {
         let (kind, field) = match &error {
             ServiceError::Refused { kind, field, .. } => (*kind, field.clone()),
@@ -66,7 +67,19 @@ impl From<ServiceError> for Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl From<store::Error> for HttpError {
+    fn from(error: store::Error) -> Self {
+        ServiceError::from(error).into()
+    }
+}
+
+impl From<github::Error> for HttpError {
+    fn from(error: github::Error) -> Self {
+        ServiceError::from(error).into()
+    }
+}
+
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let challenge =
             (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);

@@ -1,14 +1,14 @@
-//! A run's page: its agents, and then its report with what can be done about it.
+//! A task's page: its agents, and then its report with what can be done about it.
 
 use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::State;
 
-use super::frame::{Frame, Page};
+use super::format;
+use super::layout::{Layout, Page};
+use super::session::Session;
 use super::timeline::Timeline;
-use super::visit::Visit;
-use super::words;
 use crate::domain::cross::{CrossReview, GateState, Issue};
 use crate::domain::document::{Document, Edits, FindingEdit};
 use crate::domain::fix::Fix;
@@ -16,7 +16,7 @@ use crate::domain::job::JobKind;
 use crate::domain::task_view::{TaskState, TaskType, TaskView};
 use crate::domain::verdict::ReviewEvent;
 use crate::domain::{Finding, Item, Report, StageUsage, TaskId, Usage};
-use crate::http::Shared;
+use crate::http::AppState;
 use crate::http::api::Id;
 use crate::render;
 use crate::service::documents::why_not_postable;
@@ -25,27 +25,27 @@ use crate::store::Filter;
 const MAX_RELATED: u32 = 20;
 
 #[derive(Template)]
-#[template(path = "run.html")]
-struct RunPage<'a> {
-    frame: &'a Frame,
-    run: &'a TaskView,
+#[template(path = "task.html")]
+struct TaskPage<'a> {
+    layout: &'a Layout,
+    task: &'a TaskView,
     address: String,
     may_write: bool,
     /// The task whose events the page follows.
     follows: Option<TaskId>,
     alert: Option<String>,
     timeline: Timeline,
-    review: Option<Reading>,
+    review: Option<ReviewView>,
     fix: Option<Fix>,
     cross_review: Option<CrossReview>,
     stages: Vec<StageUsage>,
     usage: Usage,
-    /// The pull request's other runs.
+    /// The pull request's other tasks.
     related: Vec<TaskView>,
 }
 
 /// A review as its page shows it.
-struct Reading {
+struct ReviewView {
     document: Document,
     report: Report,
     /// What the editor's fields hold.
@@ -53,36 +53,37 @@ struct Reading {
     is_editing: bool,
     newer: Option<TaskId>,
     follow_ups: Vec<Issue>,
-    /// For GitHub and for Notion: how the last copy stands, unless it is made.
-    copies: Vec<String>,
+    /// Amendments, and updates of GitHub or Notion, that failed or are waiting.
+    warnings: Vec<String>,
 }
 
 /// What was wrong with a form, and the edits that it held, so that they are not lost.
 #[derive(Default)]
-pub struct Rejection {
+pub struct FormError {
     pub alert: Option<String>,
     pub unsaved: Option<Edits>,
 }
 
-pub async fn show(State(shared): State<Arc<Shared>>, visit: Visit, Id(id): Id) -> Page {
-    page(&shared, &visit, id, Rejection::default()).await
+pub async fn show(State(app): State<Arc<AppState>>, session: Session, Id(id): Id) -> Page {
+    page(&app, &session, id, FormError::default()).await
 }
 
-pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: Rejection) -> Page {
-    let (service, store) = (&shared.service, &shared.store);
-    let run = &service.task(&visit.viewer, id).await?;
-    let of_pull = Filter { repository: Some(run.repo_id), pull: Some(run.item_number), ..Filter::default() };
-    let mut related = store.tasks(&visit.viewer.visibility(), &of_pull, MAX_RELATED).await?;
+pub(super) async fn page(app: &AppState, session: &Session, id: TaskId, form_error: FormError) -> Page {
+    let (service, store) = (&app.service, &app.store);
+    let task = &service.task(&session.viewer, id).await?;
+    let of_pull =
+        Filter { repository: Some(task.repo_id), pull: Some(task.item_number), ..Filter::default() };
+    let mut related = store.tasks(&session.viewer.visibility(), &of_pull, MAX_RELATED).await?;
     related.retain(|other| other.id != id);
     let amendment = related.iter().find(|other| other.review_id == Some(id));
     let failed = amendment
         .filter(|it| it.outcome.is_none() && !it.state.is_active())
         .and_then(|it| it.reason.as_ref());
     let follows =
-        [Some(run), amendment].into_iter().flatten().find(|it| it.state.is_active()).map(|it| it.id);
+        [Some(task), amendment].into_iter().flatten().find(|it| it.state.is_active()).map(|it| it.id);
     let mut review = None;
     if let Some(document) = store.read().document(id).await? {
-        let mut copies =
+        let mut warnings =
             Vec::from_iter(failed.map(|reason| format!("The last amendment was not made: {reason}")));
         for (kind, place) in
             [(JobKind::Publish, "GitHub"), (JobKind::Reword, "GitHub"), (JobKind::Notion, "Notion")]
@@ -90,29 +91,29 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
             let Some(task) = store.read().last_task_of_review(kind, id).await? else { continue };
             match (task.state, task.reason) {
                 (TaskState::Failed, Some(reason)) => {
-                    copies.push(format!("{place} does not have the latest revision: {reason}"))
+                    warnings.push(format!("{place} does not have the latest revision: {reason}"))
                 }
                 (TaskState::Queued, Some(reason)) => {
-                    copies.push(format!("{place} will get the latest revision later: {reason}"))
+                    warnings.push(format!("{place} will get the latest revision later: {reason}"))
                 }
                 _ => {}
             }
         }
-        review = Some(Reading {
+        review = Some(ReviewView {
             report: document.edited_report(),
-            is_editing: rejection.unsaved.is_some(),
+            is_editing: form_error.unsaved.is_some(),
             form: document
                 .parts(&[])
                 .unwrap_or_default()
-                .overridden_by(rejection.unsaved.unwrap_or_default()),
-            newer: store.read().last_reported_review(&run.subject()).await?.filter(|latest| *latest != id),
-            follow_ups: service.follow_ups(run).await?,
-            copies,
+                .overridden_by(form_error.unsaved.unwrap_or_default()),
+            newer: store.read().last_reported_review(&task.subject()).await?.filter(|latest| *latest != id),
+            follow_ups: service.follow_ups(task).await?,
+            warnings,
             document,
         });
     }
-    let fix = service.fix(run).await?;
-    let cross_review = service.cross_review(run).await?;
+    let fix = service.fix(task).await?;
+    let cross_review = service.cross_review(task).await?;
     let reported = [
         review.as_ref().map(|it| (it.report.review.stages.clone(), it.report.review.usage)),
         fix.as_ref().map(|it| (it.stages.clone(), it.usage)),
@@ -125,17 +126,21 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
             (stored.stages(&[]), stored.total())
         }
     };
-    let frame = visit.frame(format!("{} · {} #{}", run.noun(), run.repo, run.item_number));
-    frame.respond(&RunPage {
-        frame: &frame,
-        run,
-        address: format!("{}/pull/{}", service.app()?.repository(&run.repository).web_url(), run.item_number),
-        may_write: visit.viewer.may_write(run.repo_id),
+    let layout = session.layout(format!("{} · {} #{}", task.type_name(), task.repo, task.item_number));
+    layout.respond(&TaskPage {
+        layout: &layout,
+        task,
+        address: format!(
+            "{}/pull/{}",
+            service.app()?.repository(&task.repository).web_url(),
+            task.item_number
+        ),
+        may_write: session.viewer.may_write(task.repo_id),
         follows,
-        alert: rejection.alert,
-        timeline: Timeline::of(shared, run).await?,
+        alert: form_error.alert,
+        timeline: Timeline::of(app, task).await?,
         review,
-        fix: fix.filter(|fix| !run.state.is_active() || !fix.rounds.is_empty()),
+        fix: fix.filter(|fix| !task.state.is_active() || !fix.rounds.is_empty()),
         cross_review,
         stages,
         usage,
@@ -143,7 +148,7 @@ pub(super) async fn page(shared: &Shared, visit: &Visit, id: TaskId, rejection: 
     })
 }
 
-impl Reading {
+impl ReviewView {
     /// Each heading that has findings, with them.
     fn sections(&self) -> Vec<(&'static str, Vec<&Finding>)> {
         render::SECTIONS
