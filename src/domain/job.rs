@@ -39,6 +39,8 @@ pub enum Job {
     /// Has a model reword a review.
     Amend(AmendRequest),
     /// Updates a posted review to its latest wording.
+    #[serde(rename = "reword")]
+    #[strum_discriminants(strum(serialize = "reword"))]
     Reword {
         review: TaskId,
     },
@@ -52,17 +54,17 @@ impl JobKind {
     pub fn rules(self) -> Rules {
         use Concurrency::{InOrderPerPull, OnePerCommit, OnePerPull, Unlimited};
         match self {
-            Self::Review => Rules { affects_check: true, ..Rules::model(OnePerPull) },
-            Self::Publish => Rules { affects_check: true, ..Rules::api(OnePerPull) },
-            Self::SyncCheck => Rules::api(OnePerCommit),
-            Self::RefreshPull => Rules::api(OnePerPull),
-            Self::Command => Rules::api(InOrderPerPull),
-            Self::Question => Rules { is_listed: false, ..Rules::model(Unlimited) },
-            Self::MergeGroup => Rules { affects_check: true, ..Rules::api(OnePerCommit) },
-            Self::Fix | Self::CrossReview => Rules::model(OnePerPull),
-            Self::Amend => Rules { needs_checkout: false, ..Rules::model(Unlimited) },
-            Self::Reword => Rules::api(InOrderPerPull),
-            Self::Notion => Rules { slots: Some(1), ..Rules::api(InOrderPerPull) },
+            Self::Review => Rules { affects_check: true, ..Rules::with_model(OnePerPull) },
+            Self::Publish => Rules { affects_check: true, ..Rules::without_model(OnePerPull) },
+            Self::SyncCheck => Rules::without_model(OnePerCommit),
+            Self::RefreshPull => Rules::without_model(OnePerPull),
+            Self::Command => Rules::without_model(InOrderPerPull),
+            Self::Question => Rules { is_listed: false, ..Rules::with_model(Unlimited) },
+            Self::MergeGroup => Rules { affects_check: true, ..Rules::without_model(OnePerCommit) },
+            Self::Fix | Self::CrossReview => Rules::with_model(OnePerPull),
+            Self::Amend => Rules { needs_checkout: false, ..Rules::with_model(Unlimited) },
+            Self::Reword => Rules::without_model(InOrderPerPull),
+            Self::Notion => Rules { slots: Some(1), ..Rules::without_model(InOrderPerPull) },
         }
     }
 }
@@ -95,7 +97,7 @@ pub struct Rules {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Concurrency {
     Unlimited,
-    /// Queueing another while one is active only wakes that one.
+    /// Queueing another while one is active returns that one, and ends its delay. To replace it, end it first.
     OnePerPull,
     OnePerCommit,
     /// They run one at a time, oldest first.
@@ -103,8 +105,8 @@ pub enum Concurrency {
 }
 
 impl Rules {
-    /// A short job that only calls an API.
-    fn api(concurrency: Concurrency) -> Self {
+    /// A short job that only calls GitHub or Notion.
+    fn without_model(concurrency: Concurrency) -> Self {
         Self {
             concurrency,
             slots: Some(16),
@@ -115,13 +117,13 @@ impl Rules {
         }
     }
 
-    fn model(concurrency: Concurrency) -> Self {
+    fn with_model(concurrency: Concurrency) -> Self {
         Self {
             slots: None,
             calls_model: true,
             needs_checkout: true,
             is_listed: true,
-            ..Self::api(concurrency)
+            ..Self::without_model(concurrency)
         }
     }
 }
@@ -132,7 +134,7 @@ pub struct Question {
     pub text: String,
 }
 
-/// In this and the next two, `source` is absent if the request came through the API or the dashboard.
+/// `source` is absent if the request came through the API or the dashboard.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FixRequest {
     pub source: Option<Source>,
@@ -151,7 +153,7 @@ pub struct AmendRequest {
     pub by: String,
     pub source: Option<Source>,
     pub review: TaskId,
-    /// With none, the whole document may change.
+    /// If empty, the whole review may change.
     pub parts: Vec<String>,
     pub instruction: String,
 }

@@ -19,12 +19,12 @@ pub struct CheckRun {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
-    Pending(Stage),
+    Pending(PendingStatus),
     Done(Conclusion),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Stage {
+pub enum PendingStatus {
     Queued,
     Running,
 }

@@ -1,6 +1,6 @@
 //! What a commit's check should show.
 
-use super::check_run::{Output, Stage};
+use super::check_run::{Output, PendingStatus};
 use crate::domain::PullNumber;
 use crate::domain::verdict::Conclusion;
 
@@ -23,7 +23,7 @@ pub struct PullFacts {
     pub output: Output,
 }
 
-/// The state of a pull request's latest review. A held draft, a skipped review and an override are results too.
+/// The state of a pull request's latest review. One that is held, skipped or overridden is `Finished`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReviewState {
     /// Pull requests into its branch get no check.
@@ -33,7 +33,7 @@ pub enum ReviewState {
     /// The result is stored, and the check waits until the review is posted or posting is given up.
     Posting(Conclusion),
     Finished(Conclusion),
-    /// It ended without a result that can be shown.
+    /// It was superseded, or otherwise ended without a report. One that a person cancels has a report, and is `Finished`.
     Cancelled,
 }
 
@@ -53,16 +53,16 @@ pub enum DesiredCheck {
     Absent {
         reason: String,
     },
-    Pending(Stage, Output),
+    Pending(PendingStatus, Output),
     Done(Conclusion, Output),
 }
 
-/// The worst state stands: a result that does not pass, then a pending review, and only then a pass.
+/// The worst state wins: failing, then pending, then passing.
 pub fn desired(facts: &CommitFacts) -> DesiredCheck {
-    let gated: Vec<_> = facts.pulls.iter().filter(|pull| pull.review != ReviewState::Exempt).collect();
-    let of_pulls = gated.iter().filter_map(|pull| of_pull(pull, &gated));
-    let of_group = facts.merge_group.as_ref().map(of_group);
-    of_pulls.chain(of_group).max_by_key(precedence).unwrap_or_else(|| {
+    let not_exempt: Vec<_> = facts.pulls.iter().filter(|pull| pull.review != ReviewState::Exempt).collect();
+    let pull_checks = not_exempt.iter().filter_map(|pull| check_for_pull(pull, &not_exempt));
+    let group_check = facts.merge_group.as_ref().map(check_for_group);
+    pull_checks.chain(group_check).max_by_key(precedence).unwrap_or_else(|| {
         let reason =
             facts.cancel_reason.as_deref().unwrap_or("No pull request needs a check on this commit.");
         DesiredCheck::Absent { reason: reason.to_owned() }
@@ -73,7 +73,7 @@ pub fn desired(facts: &CommitFacts) -> DesiredCheck {
 enum Precedence {
     Absent,
     Passing(Conclusion),
-    Pending(Stage),
+    Pending(PendingStatus),
     Failing(Conclusion),
 }
 
@@ -86,7 +86,7 @@ fn precedence(check: &DesiredCheck) -> Precedence {
     }
 }
 
-fn of_pull(pull: &PullFacts, all: &[&PullFacts]) -> Option<DesiredCheck> {
+fn check_for_pull(pull: &PullFacts, all: &[&PullFacts]) -> Option<DesiredCheck> {
     let mut output = pull.output.clone();
     if all.len() > 1 {
         output.title = format!("#{}: {}", pull.number, output.title);
@@ -100,17 +100,19 @@ fn of_pull(pull: &PullFacts, all: &[&PullFacts]) -> Option<DesiredCheck> {
     }
     match pull.review {
         ReviewState::Exempt => None,
-        ReviewState::Queued => Some(DesiredCheck::Pending(Stage::Queued, output)),
-        ReviewState::Running | ReviewState::Posting(_) => Some(DesiredCheck::Pending(Stage::Running, output)),
+        ReviewState::Queued => Some(DesiredCheck::Pending(PendingStatus::Queued, output)),
+        ReviewState::Running | ReviewState::Posting(_) => {
+            Some(DesiredCheck::Pending(PendingStatus::Running, output))
+        }
         ReviewState::Finished(conclusion) => Some(DesiredCheck::Done(conclusion, output)),
         ReviewState::Cancelled => Some(DesiredCheck::Done(Conclusion::Cancelled, output)),
     }
 }
 
-fn of_group(group: &GroupFacts) -> DesiredCheck {
+fn check_for_group(group: &GroupFacts) -> DesiredCheck {
     match group {
         GroupFacts::Waiting => DesiredCheck::Pending(
-            Stage::Queued,
+            PendingStatus::Queued,
             Output::new("Queued", "Waiting for the results of this merge group's pull requests."),
         ),
         GroupFacts::Failed { reason } => DesiredCheck::Done(

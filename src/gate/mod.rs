@@ -8,7 +8,7 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
-pub use check_run::{CheckRun, CheckRunId, Output, Stage, Status};
+pub use check_run::{CheckRun, CheckRunId, Output, PendingStatus, Status};
 #[cfg(test)]
 pub use desired::DesiredCheck;
 pub use desired::{CommitFacts, GroupFacts, PullFacts, ReviewState, desired};

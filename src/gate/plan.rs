@@ -29,7 +29,8 @@ pub fn plan(desired: &DesiredCheck, runs: &[CheckRun]) -> Vec<CheckWrite> {
 
     let mut writes = cancel_unfinished(older, "A newer check run replaced this one.");
     let last_finished = runs.iter().rfind(|run| run.status.is_done());
-    // While older runs are being cancelled even a true pass is withdrawn, so that a retry sees that it needs a new run.
+    // Cancelling an older run makes it the last completed one, so even a valid pass then needs a new run. Withdrawing the
+    // pass first records that need on GitHub, in case the process dies before the new run is created.
     if let Some(pass) = last_finished.filter(|run| run.status.passes())
         && (!status.passes() || !writes.is_empty())
     {
@@ -43,11 +44,11 @@ pub fn plan(desired: &DesiredCheck, runs: &[CheckRun]) -> Vec<CheckWrite> {
         (Status::Pending(shown), Status::Pending(wanted)) => Status::Pending(shown.max(wanted)),
         _ => status,
     };
-    let is_up_to_date = newest.status == status && writes.is_empty();
-    if is_up_to_date && shows(newest, output) {
+    let status_matches = newest.status == status && writes.is_empty();
+    if status_matches && output_matches(newest, output) {
         return Vec::new();
     }
-    if is_up_to_date || !newest.status.is_done() {
+    if status_matches || !newest.status.is_done() {
         writes.push(CheckWrite::Update(newest.id, status, output.clone()));
     } else {
         writes.push(CheckWrite::Create(status, output.clone()));
@@ -61,8 +62,8 @@ fn cancel_unfinished(runs: &[&CheckRun], reason: &str) -> Vec<CheckWrite> {
     unfinished.map(|run| CheckWrite::Update(run.id, cancelled, Output::new("Cancelled", reason))).collect()
 }
 
-/// GitHub gives a run without a link the App's home page.
-fn shows(run: &CheckRun, output: &Output) -> bool {
+/// GitHub defaults `details_url` to the App's home page, so it is compared only if we set one.
+fn output_matches(run: &CheckRun, output: &Output) -> bool {
     run.output.title == output.title
         && run.output.summary.trim() == output.summary.trim()
         && (output.details_url.is_none() || run.output.details_url == output.details_url)

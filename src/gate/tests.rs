@@ -67,7 +67,7 @@ impl Commit {
             }
             CheckWrite::Create(status, output) => {
                 assert!(self.runs.iter().all(|run| run.status.is_done()), "an older run is still open");
-                (self.add(Status::Pending(Stage::Queued)), status, output)
+                (self.add(Status::Pending(PendingStatus::Queued)), status, output)
             }
         };
         if status.is_done() && !self.runs[index].status.is_done() {
@@ -137,7 +137,7 @@ proptest! {
         let mut commit = Commit::default();
         for (facts, has_stray_run, crash_after, is_retried) in steps {
             if has_stray_run {
-                commit.add(Status::Pending(Stage::Queued));
+                commit.add(Status::Pending(PendingStatus::Queued));
             }
             let desired = desired(&facts);
             plan(&desired, &commit.runs).into_iter().take(crash_after).for_each(|write| commit.apply(write));

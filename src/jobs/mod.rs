@@ -11,10 +11,10 @@ mod publish;
 mod question;
 mod refresh_pull;
 mod review;
-mod reword;
 mod sync_check;
 mod task_store;
 mod triage;
+mod update_posted;
 mod upkeep;
 mod worker;
 
@@ -46,7 +46,7 @@ async fn run_job(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         Job::Fix(request) => fix::run(worker, lease, &request).await,
         Job::CrossReview(request) => cross_review::run(worker, lease, &request).await,
         Job::Amend(request) => amend::run(worker, lease, &request).await,
-        Job::Reword { review } => reword::run(worker, lease, review).await,
+        Job::Reword { review } => update_posted::run(worker, lease, review).await,
         Job::Notion { review } => notion::run(worker, lease, review).await,
     }
 }

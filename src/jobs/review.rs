@@ -20,6 +20,8 @@ use crate::telemetry::METRICS;
 use crate::{publish, review};
 
 const CONTEXT_KEY: &str = "context";
+/// In seconds from the start of the UTC day before.
+const ONE_MINUTE_PAST_MIDNIGHT: u32 = 24 * 3600 + 60;
 const SETTINGS_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
@@ -51,6 +53,7 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     if scope == Scope::Deep {
         job.overrides.review.depth = Some(DepthSetting::Deep);
     }
+    // An earlier approval is withdrawn as soon as the review finds something new to read.
     let withdrawal = async {
         has_work.notified().await;
         if may_be_approved {
@@ -63,17 +66,17 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     let review::Finished { report, ledger, outage } = finished.map_err(|error| task_store.cause_of(error))?;
 
     let age = lease.task.age + started.elapsed();
-    // If the provider said when to come back, the review is postponed. Any other outage has had its grace period.
+    // If the provider sent `Retry-After`, the review is postponed. Other outages were retried for `model_outage_seconds`.
     let time_left = Duration::from_secs(worker.settings.worker.postpone_limit_seconds).saturating_sub(age);
     if let Some(wait) = outage.and_then(|outage| outage.retry_after)
         && !time_left.is_zero()
     {
         return Err(JobError::Outage(
             wait.min(time_left),
-            "a model's provider is down or throttling".to_owned(),
+            "a model's provider is down or rate limiting".to_owned(),
         ));
     }
-    // A gap's detail can quote a model, and so the code.
+    // Only the causes are logged, because a gap's detail may contain source code.
     let gaps: Vec<Cause> = report.review.gaps.iter().map(|gap| gap.cause).collect();
     let outcome = report.outcome;
     let findings = report.review.findings.len();
@@ -104,7 +107,7 @@ async fn first_context(worker: &Worker, lease: &Lease, current: Context) -> Resu
 pub async fn give_up(worker: &Worker, lease: &Lease, reason: &str) -> Result<(), store::Error> {
     let stopped = Review::stopped(Cause::Service, format!("The review was given up: {reason}."));
     let review = Review { head: Some(lease.task.subject.head.clone()), ..stopped };
-    // The operator's default may be more lenient than settings that cannot be read.
+    // If the settings cannot be read, the built-in gate applies. The operator's default may be more lenient.
     let policy = worker.policy_within(lease, SETTINGS_TIMEOUT).await;
     let (gate, hold) = policy.map(|policy| (policy.gate, policy.hold_drafts)).unwrap_or_default();
     let ending =
@@ -115,12 +118,12 @@ pub async fn give_up(worker: &Worker, lease: &Lease, reason: &str) -> Result<(),
 fn ending(worker: &Worker, lease: &Lease, mut report: Report) -> Ending {
     let retry_in = retry_in(&report.review, &lease.task, &worker.settings.worker);
     if retry_in.is_some() {
-        report.review.notices.push("What is missing will be tried again without being asked.".to_owned());
+        report.review.notices.push("Tribunal will retry the unreviewed part automatically.".to_owned());
     }
     Ending { report, ledger: None, retry_in, failure: None, hold: false }
 }
 
-/// Only failures that pass with time are retried.
+/// Only transient failures are retried.
 fn retry_in(review: &Review, task: &Task, settings: &WorkerSettings) -> Option<Duration> {
     if task.retries >= settings.max_retries {
         return None;
@@ -128,7 +131,9 @@ fn retry_in(review: &Review, task: &Task, settings: &WorkerSettings) -> Option<D
     let backoff = settings.retry_seconds.saturating_mul(4_u64.saturating_pow(task.retries));
     let waits = review.gaps.iter().filter_map(|gap| match gap.cause {
         Cause::ModelUnavailable | Cause::Service => Some(backoff),
-        Cause::DailyBudget => Some(u64::from(86_460 - Utc::now().num_seconds_from_midnight())),
+        Cause::DailyBudget => {
+            Some(u64::from(ONE_MINUTE_PAST_MIDNIGHT - Utc::now().num_seconds_from_midnight()))
+        }
         _ => None,
     });
     waits.max().map(Duration::from_secs)

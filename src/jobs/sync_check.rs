@@ -17,7 +17,7 @@ use crate::service::checks;
 use crate::store::Lease;
 
 const SETTINGS_TIMEOUT: Duration = Duration::from_secs(10);
-/// A request of an earlier attempt may still take effect, until GitHub ends it after ten seconds.
+/// A request of an earlier attempt may take effect until GitHub's timeout of ten seconds. This adds a margin.
 const RECHECK_DELAY: Duration = Duration::from_secs(15);
 
 pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
@@ -79,7 +79,7 @@ impl Reconciler<'_> {
         if self.runs.iter().all(|run| run.status.is_done()) {
             self.mark_exempt_reviews().await?;
         }
-        // Read last, so that they are as fresh as they can be when the writes go out.
+        // The facts are loaded last, so that they are as fresh as possible when the writes go out.
         let facts = self.load_facts().await?;
         if facts.pulls.iter().any(|pull| pull.is_overridden) {
             self.client = self.client.with_priority(WritePriority::Urgent);
@@ -88,16 +88,7 @@ impl Reconciler<'_> {
             match write {
                 CheckWrite::Withdraw(id, output) => self.withdraw(id, &output).await?,
                 CheckWrite::Create(status, output) => self.create(status, &output).await?,
-                CheckWrite::Update(id, status, output) => match self.send(Some(id), status, &output).await {
-                    Ok(run) if run.status == status || !(status.is_done() || run.status.is_done()) => {}
-                    Err(error) if !error.is_not_found() => return Err(error.into()),
-                    _ => {
-                        return Err(JobError::Retryable(format!(
-                            "check run {} changed while it was being updated",
-                            id.0
-                        )));
-                    }
-                },
+                CheckWrite::Update(id, status, output) => self.update(id, status, &output).await?,
             }
         }
         Ok(())
@@ -109,7 +100,7 @@ impl Reconciler<'_> {
         Ok(checks::load_facts(&mut tx, &self.worker.settings, &links, &self.lease.task.subject).await?)
     }
 
-    /// If GitHub keeps the pass, only a new run can replace it, so that run may use the last of the write limit.
+    /// If GitHub keeps the pass, only a new run can replace it, so that run may use the reserved write quota.
     async fn withdraw(&mut self, id: CheckRunId, output: &Output) -> Result<(), JobError> {
         let is_neutral =
             self.runs.iter().any(|run| run.id == id && run.status == Status::Done(Conclusion::Neutral));
@@ -129,9 +120,25 @@ impl Reconciler<'_> {
         Ok(())
     }
 
+    async fn update(&mut self, id: CheckRunId, status: Status, output: &Output) -> Result<(), JobError> {
+        let took_effect = match self.send(Some(id), status, output).await {
+            Ok(run) if status.is_done() => run.status == status,
+            Ok(run) => !run.status.is_done(),
+            Err(error) if error.is_not_found() => false,
+            Err(error) => return Err(error.into()),
+        };
+        if !took_effect {
+            return Err(JobError::Retryable(format!(
+                "check run {} changed while it was being updated",
+                id.0
+            )));
+        }
+        Ok(())
+    }
+
     async fn create(&mut self, status: Status, output: &Output) -> Result<(), JobError> {
         let run = match self.send(None, status, output).await {
-            // Changing a finished run is not counted, but GitHub may ignore it. So it is only the fallback.
+            // Changing a finished run does not count against the write limit, but GitHub may ignore it.
             Err(limit @ github::Error::WriteLimit { .. }) if status.is_done() => {
                 let newest = self.runs.iter().map(|run| run.id).max().ok_or_else(|| limit.clone())?;
                 let changed = self.send(Some(newest), status, output).await;
@@ -180,13 +187,13 @@ impl Reconciler<'_> {
         }
     }
 
-    /// In doubt the check gates.
+    /// False if the settings cannot be loaded in time.
     async fn is_advisory(&self) -> bool {
         let policy = self.worker.policy_within(self.lease, SETTINGS_TIMEOUT).await;
         policy.is_some_and(|policy| policy.gate.mode == Mode::Advisory)
     }
 
-    /// A pull request into an exempt branch gets no run, and its review may be far back in the queue. In doubt the run is
+    /// Detects pull requests into an exempt branch now, because their review tasks may run much later. If unsure, the run is
     /// created: a pending check does no harm, and a missing one may leave an old result standing.
     async fn mark_exempt_reviews(&self) -> Result<(), JobError> {
         let commit = &self.lease.task.subject;
@@ -196,13 +203,13 @@ impl Reconciler<'_> {
             if pull.base_branch != pull.default_branch
                 && let Some(review) = store.read().last_review_of_head(&subject).await?
                 && review.state.is_active()
-                && review.scope.is_none()
+                && !review.is_requested_or_started()
                 && let Ok(Ok(is_exempt)) = timeout(SETTINGS_TIMEOUT, self.is_exempt(&subject)).await
             {
                 let mut tx = store.begin().await?;
                 tx.lock_pull(&subject).await?;
                 // The review may have passed triage meanwhile, under newer settings.
-                if tx.review(review.id).await?.scope.is_none() {
+                if !tx.review(review.id).await?.is_requested_or_started() {
                     tx.set_exempt(review.id, &subject, is_exempt).await?;
                 }
                 tx.commit().await?;

@@ -65,7 +65,7 @@ fn report_without_review(
         return None;
     }
     let mut review = Review { head: Some(pull.head.clone()), ..Review::default() };
-    let trigger = if facts.is_push { Trigger::Push } else { Trigger::Opened };
+    let trigger = if facts.has_earlier_result { Trigger::Push } else { Trigger::Opened };
     if let Some(author) = pull.author.as_ref().filter(|author| policy.exempts_author(author)) {
         review.skipped = Some(format!("pull requests by {author} are exempt (review.skip_authors)."));
     } else if hold.is_some() {

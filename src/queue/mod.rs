@@ -44,7 +44,7 @@ enum Polled {
 impl Queue {
     /// Runs tasks of one kind until the shutdown, and returns once every running one is back in the queue.
     ///
-    /// While `is_unfit`, tasks are left to other workers. If none takes them this one does after all, so that they are
+    /// While `is_unfit`, tasks are left to other workers. If none takes them, this one claims them, so that they are
     /// postponed with a reason and given up in the end.
     pub async fn serve<F>(&self, kind: JobKind, is_unfit: impl Fn() -> bool, run: impl Fn(Attempt) -> F)
     where
@@ -65,17 +65,17 @@ impl Queue {
             running.close();
             running.wait().await;
         };
-        let overdue = async {
+        let shutdown_deadline = async {
             self.shutdown.cancelled().await;
             sleep(SHUTDOWN_TIMEOUT).await;
         };
         tokio::select! {
             () = working => {}
-            () = overdue => tracing::warn!("stopping before every {kind} task is back in the queue"),
+            () = shutdown_deadline => tracing::warn!("stopping before every {kind} task is back in the queue"),
         }
     }
 
-    /// Waits for a task, or for the shutdown. That never interrupts a claim, which nobody would then put back.
+    /// Waits for a task, or for the shutdown. A shutdown does not interrupt a claim, or the task would stay leased.
     async fn next_task(&self, kind: JobKind, is_unfit: &impl Fn() -> bool) -> Option<Box<Heartbeat>> {
         let mut is_failing = false;
         loop {

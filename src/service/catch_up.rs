@@ -69,7 +69,7 @@ pub async fn retry_reviews(store: &Store) -> Result<usize, Error> {
         if tx.take_retry(earlier.id).await? && needs_retry(&mut tx, subject).await? {
             let review = tx.enqueue(&Job::Review, subject, NewTask::default()).await?;
             // What has passed triage once does not need a writer's approval again.
-            if earlier.scope.is_some() {
+            if earlier.is_requested_or_started() {
                 let scope = reviews::scope_to_continue(&mut tx, subject).await?;
                 tx.set_scope(review, scope).await?;
             }

@@ -92,7 +92,7 @@ pub(super) async fn reissue(
 ) -> Result<(), Error> {
     let earlier = tx.last_review_of_head(subject).await?;
     let review = tx.enqueue(&Job::Review, subject, NewTask::default()).await?;
-    let publish = repeat(tx, review, report, reason).await?;
+    let publish = reuse(tx, review, report, reason).await?;
     // A pass has had its review posted already, and need not be withdrawn while the new report is published.
     if earlier
         .is_some_and(|earlier| matches!(review_state(&earlier), ReviewState::Finished(it) if it.passes()))
@@ -104,7 +104,7 @@ pub(super) async fn reissue(
 
 /// Ends `review` with an earlier report. A draft stays a draft. One that a person has posted keeps its marker, so that
 /// no verdict is posted over theirs, and keeps their choice of event until the outcome changes.
-pub(super) async fn repeat(
+pub(super) async fn reuse(
     tx: &mut Tx,
     review: TaskId,
     report: Report,

@@ -8,15 +8,15 @@ use crate::domain::task_view::TaskState;
 use crate::domain::{Cause, Ledger, Report, Scope, Subject, TaskId};
 use crate::store::{Error, Lease, NewTask, PullVersion, Store, Tx};
 
-/// What is stored about whether a review goes ahead by itself.
+/// The stored state that decides whether a review starts automatically.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TriageFacts {
-    /// A writer asked for it, or an earlier attempt passed triage.
+    /// Someone with write access asked for it, or an earlier attempt passed triage.
     pub is_requested: bool,
     pub paused_by: Option<String>,
     pub predates_install: bool,
     /// An earlier head of the pull request has had a result.
-    pub is_push: bool,
+    pub has_earlier_result: bool,
     pub is_overridden: bool,
 }
 
@@ -34,7 +34,8 @@ pub struct Ending {
     pub hold: bool,
 }
 
-/// Returns a review of this head with at least this scope. It reuses or supersedes the active one.
+/// Queues a review with this scope. An automatic one that has not started is reused, and any other active one is
+/// superseded, so the caller first checks whether that one is enough.
 pub(super) async fn request(
     tx: &mut Tx,
     subject: &Subject,
@@ -45,7 +46,7 @@ pub(super) async fn request(
     pulls::allow_reviews(tx, &stored, subject).await?;
     let scope = if scope == Scope::Changes { scope_to_continue(tx, subject).await? } else { scope };
     if let Some(active) = tx.active_task(JobKind::Review, subject).await?
-        && tx.review(active.id).await?.scope.is_some()
+        && tx.review(active.id).await?.is_requested_or_started()
     {
         tx.end_task(active.id, TaskState::Superseded, Some(&format!("A {scope} review was asked for.")))
             .await?;
@@ -58,7 +59,7 @@ pub(super) async fn request(
     Ok(review)
 }
 
-/// The scope of a review that does what is left of this head. An incomplete deep review stays deep, since the ledger
+/// The scope for finishing an incomplete review. An incomplete deep review stays deep, since the ledger
 /// does not record at which depth an item was covered.
 pub(super) async fn scope_to_continue(tx: &mut Tx, subject: &Subject) -> Result<Scope, Error> {
     let was_deep = tx.last_scope(subject).await? == Some(Scope::Deep);
@@ -72,13 +73,13 @@ pub(super) async fn scope_to_continue(tx: &mut Tx, subject: &Subject) -> Result<
 pub async fn reuse_report(store: &Store, lease: &Lease) -> Result<bool, Error> {
     let task = &lease.task;
     let mut tx = store.begin_for_pull(lease).await?;
-    if tx.review(task.id).await?.scope.is_some() {
+    if tx.review(task.id).await?.is_requested_or_started() {
         return Ok(false);
     }
     let Some(report) = tx.last_report(&task.subject).await?.filter(reports::is_complete) else {
         return Ok(false);
     };
-    reports::repeat(&mut tx, task.id, report, "This change was reviewed before.").await?;
+    reports::reuse(&mut tx, task.id, report, "This change was reviewed before.").await?;
     tx.commit().await?;
     Ok(true)
 }
@@ -87,10 +88,10 @@ pub async fn triage_facts(tx: &mut Tx, lease: &Lease) -> Result<TriageFacts, Err
     let subject = &lease.task.subject;
     let pull = tx.pull(subject).await?;
     Ok(TriageFacts {
-        is_requested: tx.review(lease.task.id).await?.scope.is_some(),
+        is_requested: tx.review(lease.task.id).await?.is_requested_or_started(),
         paused_by: pull.paused_by,
         predates_install: pull.predates_install,
-        is_push: tx.has_reviewed_other_head(subject).await?,
+        has_earlier_result: tx.has_reviewed_other_head(subject).await?,
         is_overridden: tx.override_of(subject).await?.is_some(),
     })
 }
@@ -139,7 +140,7 @@ pub async fn finish(store: &Store, lease: &Lease, ending: Ending) -> Result<(), 
     let task = &lease.task;
     lease.flush_usage().await;
     let mut tx = store.begin_for_pull(lease).await?;
-    // Checkpoints let a retry pay only for what is missing. But answers that left items out would do so again.
+    // Checkpoints let a retry pay only for what is missing. A replay would miss the same items again, though.
     if reports::is_complete(&report) || report.review.gaps.iter().any(|gap| gap.cause == Cause::MissedItems) {
         tx.delete_checkpoints(lease).await?;
     }

@@ -43,6 +43,12 @@ pub struct StoredReview {
     pub is_posted: bool,
 }
 
+impl StoredReview {
+    pub fn is_requested_or_started(&self) -> bool {
+        self.scope.is_some()
+    }
+}
+
 /// `$1` is the kind of a publish task.
 macro_rules! reviews {
     ($condition:literal) => {

@@ -5,8 +5,8 @@
 
 mod decisions;
 mod execution;
+mod model_tasks;
 mod reviews;
-mod work;
 
 pub use self::decisions::finding_of_thread;
 use self::execution::Execution;
@@ -18,7 +18,7 @@ use crate::domain::command::{Command, Work};
 use crate::render;
 
 impl Service {
-    /// The caller has checked that the author has write access.
+    /// The caller has checked that the sender has write access.
     pub async fn execute(
         &self,
         context: &CommandContext<'_>,
@@ -52,14 +52,14 @@ impl Execution<'_> {
             Command::Cancel => self.cancel().await,
             Command::Pause => self.pause().await,
             Command::Resume => self.resume().await,
-            Command::Dismiss(words) => self.dismiss(words).await,
+            Command::Dismiss(arguments) => self.dismiss(arguments).await,
             Command::Override(reason) => self.override_check(reason).await,
             Command::Ask(question) => self.ask(question).await,
             Command::Start(Work::Fix(selection)) => self.fix(selection).await,
             Command::Start(Work::CrossReview(implementer)) => self.cross_review(implementer.clone()).await,
             Command::Amend { parts, instruction } => self.amend(parts, instruction).await,
             Command::Config => self.config().await,
-            // The list of commands ends the reply to the whole comment.
+            // The caller appends the help text to its reply.
             Command::Help => Ok(Executed::default()),
             Command::Unknown { line, .. } => Err(ServiceError::new(
                 ErrorKind::Invalid,
@@ -70,16 +70,16 @@ impl Execution<'_> {
 
     async fn config(&self) -> Result<Executed, ServiceError> {
         let mut reply = String::new();
-        let written =
+        let settings =
             self.service.repository_settings(self.context.repository).await?.unwrap_or_else(|problem| {
                 reply = format!(
-                    "`{SETTINGS_PATH}` is broken and has no effect, {}.\n\n",
+                    "`{SETTINGS_PATH}` is invalid, {}. Reviews are incomplete until it is fixed. These are the defaults.\n\n",
                     render::line(&problem.to_string())
                 );
                 Default::default()
             });
         Ok(Executed::reply(
-            reply + &render::settings_table(&config::effective_settings(&self.service.settings, &written)),
+            reply + &render::settings_table(&config::effective_settings(&self.service.settings, &settings)),
         ))
     }
 }

@@ -1,4 +1,4 @@
-//! Updates a posted review to its latest wording. A pull request's tasks run in order, so older words never win.
+//! Updates a posted review to its latest wording. These tasks run in order, so an old revision never overwrites a new one.
 
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::posting::{Posting, Step};
+use super::submit::{Posting, Step};
 use super::{Error, Plan};
 use crate::domain::{Checkpoints, Pull, Scope, Subject};
 use crate::github::{self, Client, OwnReview, RetryPolicy, ReviewState};
