@@ -52,8 +52,9 @@ impl WritePriority {
     /// Higher priorities may reserve a slot further ahead, so they get it before the others can ask.
     fn max_delay(self) -> Duration {
         match self {
-            Self::Normal => MAX_SLEEP / 2,
-            Self::Check | Self::Urgent => MAX_SLEEP,
+            Self::Normal => MAX_SLEEP * 4 / 10,
+            Self::Check => MAX_SLEEP * 7 / 10,
+            Self::Urgent => MAX_SLEEP,
         }
     }
 }
@@ -118,15 +119,16 @@ mod tests {
     }
 
     #[test]
-    fn a_burst_goes_at_once_and_checks_get_slots_that_other_writes_cannot_take() {
+    fn a_burst_goes_at_once_and_each_priority_gets_slots_that_lower_ones_cannot_take() {
         let mut counts = WriteCounts::default();
 
-        let normal = accepted(&mut counts, DEFAULTS, Write { creates_content: false, priority: Normal });
-        let checks = accepted(&mut counts, DEFAULTS, Write { creates_content: false, priority: Check });
+        let [normal, checks, urgent] = [Normal, Check, Urgent]
+            .map(|priority| accepted(&mut counts, DEFAULTS, Write { creates_content: false, priority }));
 
         assert_eq!(normal[..20], [Duration::ZERO; 20]);
-        assert_eq!(normal[20..], [1, 2, 3, 4, 5].map(|n| n * SECOND));
-        assert_eq!(checks, [6, 7, 8, 9, 10].map(|n| n * SECOND));
+        assert_eq!(normal[20..], [1, 2, 3, 4].map(|n| n * SECOND));
+        assert_eq!(checks, [5, 6, 7].map(|n| n * SECOND));
+        assert_eq!(urgent, [8, 9, 10].map(|n| n * SECOND));
     }
 
     #[test]

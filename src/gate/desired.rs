@@ -62,7 +62,8 @@ pub fn desired(facts: &CommitFacts) -> DesiredCheck {
     let not_exempt: Vec<_> = facts.pulls.iter().filter(|pull| pull.review != ReviewState::Exempt).collect();
     let pull_checks = not_exempt.iter().filter_map(|pull| check_for_pull(pull, &not_exempt));
     let group_check = facts.merge_group.as_ref().map(check_for_group);
-    pull_checks.chain(group_check).max_by_key(precedence).unwrap_or_else(|| {
+    // Among equals the last one wins, so a pull request's report is shown rather than the group's.
+    group_check.into_iter().chain(pull_checks).max_by_key(precedence).unwrap_or_else(|| {
         let reason =
             facts.cancel_reason.as_deref().unwrap_or("No pull request needs a check on this commit.");
         DesiredCheck::Absent { reason: reason.to_owned() }

@@ -16,16 +16,19 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     let task = &lease.task;
     let may_wait = task.age.as_secs() < worker.settings.worker.postpone_limit_seconds;
     let mut results = Vec::new();
-    for (number, pull) in members(worker, &worker.client(lease), &task.subject).await? {
+    let members = members(worker, &worker.client(lease), &task.subject).await?;
+    for (&number, pull) in &members {
         let is_queued = pull.open && !pull.draft && pull.target_branch() == task.subject.base_branch;
         if is_queued {
-            match result_of(worker, &pull).await? {
+            match result_of(worker, pull).await? {
                 None if may_wait => {
                     return Err(JobError::waiting(format!("the review of #{number} is not finished")));
                 }
                 result => results.push((number, result.unwrap_or(Conclusion::ActionRequired))),
             }
-        } else if number == task.subject.pull {
+        } else if number == task.subject.pull
+            || (pull.open && members.values().any(|upper| is_below(pull, upper)))
+        {
             results.push((number, Conclusion::ActionRequired));
         }
         // Any other has been merged meanwhile, or only shares a head with a pull request of the queue.
@@ -74,12 +77,17 @@ async fn members(
             if open_pulls.is_empty() {
                 open_pulls = client.open_pulls().await?;
             }
-            let below = open_pulls.iter().filter(|it| !it.from_fork && it.head_branch == pull.base_branch);
+            let below = open_pulls.iter().filter(|lower| is_below(lower, &pull));
             numbers.extend(below.map(|layer| layer.number));
         }
         members.insert(number, pull);
     }
     Ok(members)
+}
+
+/// Whether `lower` is the next layer down in the stack of `upper`.
+fn is_below(lower: &Pull, upper: &Pull) -> bool {
+    upper.target_branch() != upper.base_branch && !lower.from_fork && lower.head_branch == upper.base_branch
 }
 
 /// `None` while its review is not finished.

@@ -76,7 +76,9 @@ struct Reconciler<'a> {
 
 impl Reconciler<'_> {
     async fn run(mut self) -> Result<(), JobError> {
-        if self.runs.iter().all(|run| run.status.is_done()) {
+        // This may wait for GitHub and git, which must not delay the withdrawal of an outdated pass.
+        let newest = self.runs.iter().max_by_key(|run| run.id);
+        if newest.is_none_or(|run| run.status.is_done() && !run.status.passes()) {
             self.mark_exempt_reviews().await?;
         }
         // The facts are loaded last, so that they are as fresh as possible when the writes go out.
@@ -107,8 +109,13 @@ impl Reconciler<'_> {
         if is_neutral && self.is_advisory().await {
             return Ok(());
         }
+        let usual_client = self.client.clone();
+        self.client = usual_client.with_priority(WritePriority::Urgent);
         let problem = match self.send(Some(id), Status::Done(Conclusion::ActionRequired), output).await {
-            Ok(run) if !run.status.passes() => return Ok(()),
+            Ok(run) if !run.status.passes() => {
+                self.client = usual_client;
+                return Ok(());
+            }
             Ok(_) => "GitHub accepted the request and kept the conclusion".to_owned(),
             Err(error) if error.retry_policy() == RetryPolicy::GiveUp => error.to_string(),
             Err(error) => return Err(error.into()),
@@ -116,7 +123,6 @@ impl Reconciler<'_> {
         tracing::error!(
             "cannot withdraw an outdated pass, which stands until a new check run is created: {problem}"
         );
-        self.client = self.client.with_priority(WritePriority::Urgent);
         Ok(())
     }
 

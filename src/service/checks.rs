@@ -36,7 +36,7 @@ pub async fn load_facts(
     links: &Links,
     commit: &Subject,
 ) -> Result<CommitFacts, Error> {
-    let mut facts = CommitFacts { merge_group: group_facts(tx, commit).await?, ..CommitFacts::default() };
+    let mut facts = CommitFacts::default();
     for pull in tx.ready_pulls_at(commit.repository.id, &commit.head).await? {
         let subject = pull.subject(&commit.repository);
         let pull_facts = match tx.last_review_of_head(&subject).await? {
@@ -58,6 +58,10 @@ pub async fn load_facts(
             },
         };
         facts.pulls.push(pull_facts);
+    }
+    // A merged group's commit can become the head of a release pull request, whose result must then decide.
+    if facts.pulls.is_empty() || !has_left_merge_queue(tx, commit).await? {
+        facts.merge_group = group_facts(tx, commit).await?;
     }
     if let Some(last) = tx.last_task_of_commit(JobKind::Review, commit).await? {
         facts.cancel_reason = cancel_reason(&tx.review(last.id).await?);
@@ -98,6 +102,14 @@ fn cancel_reason(review: &StoredReview) -> Option<String> {
         _ => None,
     };
     reason.map(|reason| render::sanitize(prefix(reason, MAX_REASON_BYTES), None))
+}
+
+/// Whether the commit was the head of a merge group whose pull request is known to be closed or a draft.
+async fn has_left_merge_queue(tx: &mut Tx, commit: &Subject) -> Result<bool, Error> {
+    let groups = tx.subjects_of_commit(JobKind::MergeGroup, commit.repository.id, &commit.head).await?;
+    let Some(group) = groups.last() else { return Ok(false) };
+    let pull = tx.pull(group).await?;
+    Ok(pull.head.is_some() && !pull.is_ready)
 }
 
 async fn group_facts(tx: &mut Tx, commit: &Subject) -> Result<Option<GroupFacts>, Error> {

@@ -75,7 +75,7 @@ async fn write_batches(settings: Arc<Settings>, store: Store, mut queue: mpsc::R
     }
 }
 
-/// In one commit if it can, and otherwise one by one, so that a bad delivery fails alone.
+/// In one commit if it can, and otherwise one by one, so that a bad delivery fails alone and a deadlock is retried.
 pub(super) async fn store_batch(
     settings: &Settings,
     store: &Store,
@@ -83,10 +83,13 @@ pub(super) async fn store_batch(
 ) -> Vec<Result<Receipt, NotStored>> {
     match webhooks::store_all(settings, store, deliveries).await {
         Ok(receipts) => receipts.into_iter().map(Ok).collect(),
-        Err(crate::store::Error::Database(_)) if deliveries.len() > 1 => {
+        Err(crate::store::Error::Database(_)) => {
             let mut results = Vec::new();
             for single in deliveries.chunks(1) {
-                results.extend(Box::pin(store_batch(settings, store, single)).await);
+                match webhooks::store_all(settings, store, single).await {
+                    Ok(receipts) => results.extend(receipts.into_iter().map(Ok)),
+                    Err(error) => results.push(Err(NotStored(error.to_string()))),
+                }
             }
             results
         }

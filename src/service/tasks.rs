@@ -77,7 +77,7 @@ impl Service {
     ) -> Result<Started, ServiceError> {
         let task = self.task(viewer, id).await?;
         let context = self.context(viewer, &task.repository, task.item_number).await?;
-        let document = self.document(&task).await?;
+        self.document(&task).await?;
         require_latest(&mut self.store.read(), &task.subject(), id).await?;
         let instruction = instruction.trim().to_owned();
         if !(1..=MAX_INSTRUCTION_BYTES).contains(&instruction.len()) {
@@ -85,10 +85,6 @@ impl Service {
                 "instruction",
                 &format!("must be 1 to {MAX_INSTRUCTION_BYTES} bytes long"),
             ));
-        }
-        if let Err(name) = document.parts(&parts) {
-            let problem = format!("names {name:?}, which is no section and no open finding");
-            return Err(ServiceError::invalid("parts", &problem));
         }
         self.start_task(viewer, &context, &Command::Amend { parts, instruction }).await
     }

@@ -79,12 +79,13 @@ impl Tx {
         update.bind_commit(subject).bind(Millis(delay)).execute(self).await
     }
 
-    /// Makes the commits whose recheck is due dirty.
+    /// Makes the commits whose recheck is due dirty. One with an active task waits, as that may have cached its runs.
     pub async fn start_rechecks(&mut self) -> Result<(), Error> {
-        let update = sql(
-            "UPDATE commits SET generation = generation + 1, recheck_at = NULL, open_run = NULL WHERE recheck_at <= {now}",
-        );
-        update.execute(self).await
+        let update = sql("UPDATE commits SET generation = generation + 1, recheck_at = NULL, open_run = NULL
+             WHERE recheck_at <= {now}
+               AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.repo_id = commits.repo_id AND tasks.head = commits.head
+                                                     AND kind = $1 AND finished_at IS NULL)");
+        update.bind(JobKind::SyncCheck).execute(self).await
     }
 
     /// Dirty commits that have no active task and are due for a retry.

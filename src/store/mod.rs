@@ -5,8 +5,9 @@
 //! task, a superseded one and an expired lease all end the same way, in [`Error::LeaseLost`]. Only the usage of model
 //! calls that were under way is still recorded after that.
 //!
-//! Rows are locked in one order: repository, pull request, task, spend, commit. Only pull requests that share a head can
-//! deadlock; PostgreSQL then fails one of the two transactions, and its work is retried.
+//! Rows are locked in one order: repository, pull request, task, spend, commit, and that commit's check task. Pull
+//! requests that share a head can still deadlock, and so can cancelling all of a repository's tasks. PostgreSQL
+//! then fails one of the two transactions, and its work is retried.
 
 mod backup;
 mod checkpoints;

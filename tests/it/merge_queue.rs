@@ -102,3 +102,24 @@ async fn a_group_that_cannot_be_looked_into_still_gets_a_check() {
 
     assert_eq!(check_of(&world, &pull, &group).await.conclusion, Some(Conclusion::ActionRequired));
 }
+
+#[tokio::test]
+async fn a_group_outranks_a_pull_request_at_its_commit_only_while_it_can_merge() {
+    let world = World::start().await;
+    world.push("production", notes("production"));
+    let blocked = world.blocked_pull().await;
+    let group = blocked.enqueue(MergeMethod::Merge, None).await;
+    let release = world.open_pull(Proposal::from(health_check()).against("production")).await;
+    world.idle().await;
+
+    release.move_head(|_, _| group.head.clone()).await;
+    release.command("maintainer", "/tribunal override It was reviewed on main").await;
+    assert_eq!(release.settled_check().await, Conclusion::Failure);
+
+    blocked.close().await;
+    release.rerun("maintainer").await;
+    world.idle().await;
+
+    assert_eq!(release.settled_check().await, Conclusion::Success);
+    assert_says(&release.check().output(), &["It was reviewed on main"]);
+}

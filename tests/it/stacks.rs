@@ -57,3 +57,18 @@ async fn skip_branches_goes_by_the_trunk() {
     world.idle().await;
     assert!(draft.checks_on(&draft.head()).is_empty());
 }
+
+#[tokio::test]
+async fn a_lower_layer_that_is_a_draft_keeps_the_group_from_passing() {
+    let world = World::start().await;
+    let lower = world.open_pull(Proposal::from(health_check()).draft()).await;
+    let upper = layer_on(&world, &lower).await;
+    for layer in [lower, upper] {
+        layer.join_stack("main").await;
+    }
+
+    let group = upper.enqueue(MergeMethod::Squash, None).await;
+    world.idle().await;
+
+    assert_eq!(only(upper.checks_on(&group.head)).conclusion, Some(Conclusion::ActionRequired));
+}

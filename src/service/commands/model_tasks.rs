@@ -6,6 +6,7 @@ use crate::domain::command::Source;
 use crate::domain::fix::Selection;
 use crate::domain::job::{AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, Question};
 use crate::domain::task_view::TaskState;
+use crate::render;
 use crate::service::{ErrorKind, ServiceError};
 use crate::store::Tx;
 
@@ -45,6 +46,11 @@ impl Execution<'_> {
             let ledger = store.read().ledger(&self.subject).await?;
             let entry = finding_of_thread(&self.client, self.pull.number, source, &ledger).await?;
             parts.extend(entry.map(|entry| entry.finding.id.to_string()));
+        }
+        if let Err(name) = store.read().require_document(review).await?.parts(&parts) {
+            let problem =
+                format!("names {}, which is no section and no open finding", render::code_span(&name));
+            return Err(ServiceError::invalid("parts", &problem));
         }
         let by = self.context.author.to_owned();
         let request = AmendRequest { by, source, review, parts, instruction: instruction.to_owned() };
