@@ -41,7 +41,7 @@ pub enum Job {
     /// Updates a posted review to its latest wording.
     #[serde(rename = "reword")]
     #[strum_discriminants(strum(serialize = "reword"))]
-    Reword {
+    UpdatePosted {
         review: TaskId,
     },
     /// Copies a review's latest wording to Notion.
@@ -63,7 +63,7 @@ impl JobKind {
             Self::MergeGroup => Rules { affects_check: true, ..Rules::without_model(OnePerCommit) },
             Self::Fix | Self::CrossReview => Rules::with_model(OnePerPull),
             Self::Amend => Rules { needs_checkout: false, ..Rules::with_model(Unlimited) },
-            Self::Reword => Rules::without_model(InOrderPerPull),
+            Self::UpdatePosted => Rules::without_model(InOrderPerPull),
             Self::Notion => Rules { slots: Some(1), ..Rules::without_model(InOrderPerPull) },
         }
     }
@@ -73,7 +73,9 @@ impl Job {
     /// The review whose report it works on.
     pub fn review(&self) -> Option<TaskId> {
         match self {
-            Self::Publish { review } | Self::Reword { review } | Self::Notion { review } => Some(*review),
+            Self::Publish { review } | Self::UpdatePosted { review } | Self::Notion { review } => {
+                Some(*review)
+            }
             Self::Amend(request) => Some(request.review),
             _ => None,
         }

@@ -8,7 +8,7 @@ use super::{Client, Error};
 use crate::domain::Sha;
 use crate::domain::command::Button;
 use crate::domain::verdict::Conclusion;
-use crate::gate::{CheckRun, CheckRunId, Output, Stage, Status};
+use crate::gate::{CheckRun, CheckRunId, Output, PendingStatus, Status};
 
 /// The name that branch rules require.
 const NAME: &str = "Tribunal";
@@ -45,8 +45,8 @@ impl From<RawCheckRun> for CheckRun {
             "completed" => {
                 Status::Done(serde_json::from_value(json!(run.conclusion)).unwrap_or(Conclusion::Cancelled))
             }
-            "in_progress" => Status::Pending(Stage::Running),
-            _ => Status::Pending(Stage::Queued),
+            "in_progress" => Status::Pending(PendingStatus::Running),
+            _ => Status::Pending(PendingStatus::Queued),
         };
         let RawOutput { title, summary } = run.output.unwrap_or_default();
         let output = Output::new(title.unwrap_or_default(), summary.unwrap_or_default());
@@ -96,8 +96,8 @@ impl Client {
 
 fn request_body(status: Status, output: &Output) -> Value {
     let mut body = match status {
-        Status::Pending(Stage::Queued) => json!({"status": "queued"}),
-        Status::Pending(Stage::Running) => json!({"status": "in_progress"}),
+        Status::Pending(PendingStatus::Queued) => json!({"status": "queued"}),
+        Status::Pending(PendingStatus::Running) => json!({"status": "in_progress"}),
         Status::Done(conclusion) => {
             let actions: Vec<_> = output.buttons.iter().copied().map(action).collect();
             json!({"status": "completed", "conclusion": conclusion, "actions": actions})

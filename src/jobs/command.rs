@@ -7,7 +7,7 @@ use crate::github::{Client, Reaction};
 use crate::queue::JobError;
 use crate::render;
 use crate::service::webhooks::BURST_WINDOW;
-use crate::service::{CommandContext, Seen, ServiceError};
+use crate::service::{CommandContext, SeenHead, ServiceError};
 use crate::store::Lease;
 
 /// The checkpoint with the reply's text. Once it is saved, only posting it is left.
@@ -101,9 +101,9 @@ async fn execute_all(
             source: Some(batch.source),
             delivery: lease.task.delivery.as_deref(),
             seen: Some(if is_click {
-                Seen::Button(subject)
+                SeenHead::Button(subject)
             } else {
-                Seen::Comment(subject, batch.written_at)
+                SeenHead::Comment(subject, batch.written_at)
             }),
             hold: false,
             checkpoint: Some((lease, &key)),
@@ -111,7 +111,7 @@ async fn execute_all(
         match worker.service.execute(&context, command).await {
             // The check itself shows that a click worked.
             Ok(_) if is_click => {}
-            Ok(executed) => paragraphs.extend(executed.reply),
+            Ok(result) => paragraphs.extend(result.reply),
             Err(ServiceError::Refused { message, .. }) => paragraphs.push(message),
             Err(error) => return Err(error.into()),
         }

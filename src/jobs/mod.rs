@@ -46,7 +46,7 @@ async fn run_job(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         Job::Fix(request) => fix::run(worker, lease, &request).await,
         Job::CrossReview(request) => cross_review::run(worker, lease, &request).await,
         Job::Amend(request) => amend::run(worker, lease, &request).await,
-        Job::Reword { review } => update_posted::run(worker, lease, review).await,
+        Job::UpdatePosted { review } => update_posted::run(worker, lease, review).await,
         Job::Notion { review } => notion::run(worker, lease, review).await,
     }
 }
@@ -79,10 +79,10 @@ pub async fn run(worker: Worker, shutdown: CancellationToken) {
     };
     let claim_loops = JobKind::VARIANTS.iter().map(|&kind| {
         // A worker with a full disk always has a free slot, and would only postpone what others could do.
-        let is_unfit = move || {
+        let is_low_on_disk = move || {
             worker.has_peers && kind.rules().needs_checkout && worker.mirrors.check_free_space().is_err()
         };
-        queue.serve(kind, is_unfit, |attempt| run_attempt(worker.clone(), attempt))
+        queue.serve(kind, is_low_on_disk, |attempt| run_attempt(worker.clone(), attempt))
     });
     let maintenance = async {
         tokio::join!(

@@ -8,13 +8,13 @@ use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::triage::{self, Admitted};
+use super::triage::{self, ReviewInputs};
 use super::worker::progress;
 use super::{Worker, refresh_pull};
 use crate::config::WorkerSettings;
 use crate::domain::{Cause, Context, DepthSetting, Ledger, Report, Review, Scope, Task, TaskId};
 use crate::queue::JobError;
-use crate::service::reviews::{self, Ending};
+use crate::service::reviews::{self, Completion};
 use crate::store::{self, Lease};
 use crate::telemetry::METRICS;
 use crate::{publish, review};
@@ -32,15 +32,15 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         tracing::info!("this change was reviewed before, and its report is used again");
         return Ok(());
     }
-    let Some(Admitted { checkout, context, policy }) = triage::run(worker, lease, &pull, version).await?
+    let Some(ReviewInputs { checkout, context, policy }) = triage::run(worker, lease, &pull, version).await?
     else {
         return Ok(());
     };
     let (scope, ledger) = reviews::start(&worker.store, lease).await?;
-    let context = first_context(worker, lease, context).await?;
+    let context = context_of_first_attempt(worker, lease, context).await?;
     tracing::info!(attempt = lease.task.attempt, "reviewing");
 
-    let may_be_approved = ledger != Ledger::default();
+    let may_have_earlier_approval = ledger != Ledger::default();
     let has_work = Arc::new(Notify::new());
     let task_store = worker.task_store(lease);
     let mut job = review::Job {
@@ -56,7 +56,7 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     // An earlier approval is withdrawn as soon as the review finds something new to read.
     let withdrawal = async {
         has_work.notified().await;
-        if may_be_approved {
+        if may_have_earlier_approval {
             publish::withdraw_approval(&worker.client(lease), &pull, scope).await;
         }
         std::future::pending().await
@@ -81,8 +81,8 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     let outcome = report.outcome;
     let findings = report.review.findings.len();
     let calls = report.review.usage.calls;
-    let ending = Ending { ledger, hold: policy.hold_drafts, ..ending(worker, lease, report) };
-    reviews::finish(&worker.store, lease, ending).await?;
+    let completion = Completion { ledger, hold: policy.hold_drafts, ..completion(worker, lease, report) };
+    reviews::finish(&worker.store, lease, completion).await?;
     METRICS.review(outcome, age);
     tracing::info!(%outcome, findings, calls, ?gaps, "reviewed");
     Ok(())
@@ -90,7 +90,11 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
 
 /// The description and discussion as the review's first attempt saw them. A new comment would change every prompt, and
 /// no saved turn could be used.
-async fn first_context(worker: &Worker, lease: &Lease, current: Context) -> Result<Context, store::Error> {
+async fn context_of_first_attempt(
+    worker: &Worker,
+    lease: &Lease,
+    current: Context,
+) -> Result<Context, store::Error> {
     let task = &lease.task;
     let saved = worker.store.checkpoint(lease, CONTEXT_KEY).await?;
     if let Some((saved_by, context)) =
@@ -110,17 +114,20 @@ pub async fn give_up(worker: &Worker, lease: &Lease, reason: &str) -> Result<(),
     // If the settings cannot be read, the built-in gate applies. The operator's default may be more lenient.
     let policy = worker.policy_within(lease, SETTINGS_TIMEOUT).await;
     let (gate, hold) = policy.map(|policy| (policy.gate, policy.hold_drafts)).unwrap_or_default();
-    let ending =
-        Ending { failure: Some(reason.to_owned()), hold, ..ending(worker, lease, Report::new(review, gate)) };
-    reviews::finish(&worker.store, lease, ending).await
+    let completion = Completion {
+        failure: Some(reason.to_owned()),
+        hold,
+        ..completion(worker, lease, Report::new(review, gate))
+    };
+    reviews::finish(&worker.store, lease, completion).await
 }
 
-fn ending(worker: &Worker, lease: &Lease, mut report: Report) -> Ending {
+fn completion(worker: &Worker, lease: &Lease, mut report: Report) -> Completion {
     let retry_in = retry_in(&report.review, &lease.task, &worker.settings.worker);
     if retry_in.is_some() {
         report.review.notices.push("Tribunal will retry the unreviewed part automatically.".to_owned());
     }
-    Ending { report, ledger: None, retry_in, failure: None, hold: false }
+    Completion { report, ledger: None, retry_in, failure: None, hold: false }
 }
 
 /// Only transient failures are retried.

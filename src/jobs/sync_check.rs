@@ -33,7 +33,7 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         if tx.mark_synced(commit, generation).await? {
             let open_run = runs.iter().find(|run| !run.status.is_done());
             tx.set_open_run(commit, open_run.map(|run| json!(run).to_string())).await?;
-            if !lease.is_first() {
+            if !lease.is_first_attempt() {
                 tx.schedule_recheck(commit, RECHECK_DELAY).await?;
             }
             tx.check_lease(lease).await?;

@@ -8,7 +8,7 @@ use crate::queue::JobError;
 use crate::service::reviews::{self, TriageFacts};
 use crate::store::{Lease, PullVersion};
 
-pub struct Admitted {
+pub struct ReviewInputs {
     pub checkout: Checkout,
     pub context: Context,
     pub policy: Policy,
@@ -20,7 +20,7 @@ pub async fn run(
     lease: &Lease,
     pull: &Pull,
     version: PullVersion,
-) -> Result<Option<Admitted>, JobError> {
+) -> Result<Option<ReviewInputs>, JobError> {
     let store = &worker.store;
     loop {
         let facts = reviews::triage_facts(&mut store.read(), lease).await?;
@@ -35,7 +35,7 @@ pub async fn run(
             return Ok(None);
         }
         let Some(report) = report_without_review(pull, &facts, hold, &policy) else {
-            return Ok(fetched.map(|(checkout, context)| Admitted { checkout, context, policy }));
+            return Ok(fetched.map(|(checkout, context)| ReviewInputs { checkout, context, policy }));
         };
         tracing::info!(outcome = %report.outcome, "not reviewed");
         if reviews::skip(store, lease, &facts, report).await? {

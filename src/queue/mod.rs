@@ -44,9 +44,9 @@ enum Polled {
 impl Queue {
     /// Runs tasks of one kind until the shutdown, and returns once every running one is back in the queue.
     ///
-    /// While `is_unfit`, tasks are left to other workers. If none takes them, this one claims them, so that they are
+    /// While `is_low_on_disk`, tasks are left to other workers. If none takes them, this one claims them, so that they are
     /// postponed with a reason and given up in the end.
-    pub async fn serve<F>(&self, kind: JobKind, is_unfit: impl Fn() -> bool, run: impl Fn(Attempt) -> F)
+    pub async fn serve<F>(&self, kind: JobKind, is_low_on_disk: impl Fn() -> bool, run: impl Fn(Attempt) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -55,7 +55,7 @@ impl Queue {
         let working = async {
             while let Some(Ok(slot)) = self.shutdown.run_until_cancelled(slots.clone().acquire_owned()).await
             {
-                let Some(heartbeat) = self.next_task(kind, &is_unfit).await else { break };
+                let Some(heartbeat) = self.next_task(kind, &is_low_on_disk).await else { break };
                 let attempt = run(Attempt::new(*heartbeat, self.settings.clone(), self.shutdown.clone()));
                 running.spawn(async move {
                     attempt.await;
@@ -76,12 +76,13 @@ impl Queue {
     }
 
     /// Waits for a task, or for the shutdown. A shutdown does not interrupt a claim, or the task would stay leased.
-    async fn next_task(&self, kind: JobKind, is_unfit: &impl Fn() -> bool) -> Option<Box<Heartbeat>> {
+    async fn next_task(&self, kind: JobKind, is_low_on_disk: &impl Fn() -> bool) -> Option<Box<Heartbeat>> {
         let mut is_failing = false;
         loop {
             let mut changes = self.store.queue_changes();
             // A connection that hangs must not block the loop for ever. Any lease that it took has expired by then.
-            let polled = timeout(self.lease_length().max(SHUTDOWN_TIMEOUT), self.poll(kind, is_unfit)).await;
+            let polled =
+                timeout(self.lease_length().max(SHUTDOWN_TIMEOUT), self.poll(kind, is_low_on_disk)).await;
             let polled =
                 polled.unwrap_or_else(|_| Err(store::Error::Unavailable("it does not answer".to_owned())));
             match &polled {
@@ -101,12 +102,12 @@ impl Queue {
         }
     }
 
-    async fn poll(&self, kind: JobKind, is_unfit: &impl Fn() -> bool) -> Result<Polled, store::Error> {
+    async fn poll(&self, kind: JobKind, is_low_on_disk: &impl Fn() -> bool) -> Result<Polled, store::Error> {
         let wait = self.store.next_due(kind).await?.unwrap_or(POLL_INTERVAL);
         if !wait.is_zero() {
             return Ok(Polled::Wait(wait.min(POLL_INTERVAL)));
         }
-        if is_unfit() && !self.store.is_stalled(kind, self.lease_length()).await? {
+        if is_low_on_disk() && !self.store.is_stalled(kind, self.lease_length()).await? {
             return Ok(Polled::Wait(POLL_INTERVAL));
         }
         Ok(match Heartbeat::claim(&self.store, kind, self.lease_length()).await? {

@@ -165,7 +165,7 @@ pub async fn add_revision(
     let revision = Revision { number, author: author.to_owned(), amendment, edits, made_at: tx.now().await? };
     tx.add_revision(review, &revision).await?;
     if !document.is_draft {
-        tx.enqueue(&Job::Reword { review }, &subject, NewTask::default()).await?;
+        tx.enqueue(&Job::UpdatePosted { review }, &subject, NewTask::default()).await?;
     }
     queue_notion(tx, settings, review, &subject).await?;
     Ok(number)

@@ -22,7 +22,7 @@ mod viewer;
 pub mod webhooks;
 
 pub use access::{RepoRef, Service};
-pub use commands::{CommandContext, Seen, finding_of_thread};
+pub use commands::{CommandContext, SeenHead, finding_of_thread};
 pub use error::{ErrorKind, ServiceError};
 pub use intake::Intake;
 pub use sessions::{SESSION_LIFETIME, is_operator_token, is_same_secret, random_secret};

@@ -11,7 +11,7 @@ use crate::gate::ReviewState;
 use crate::store::{Error, Lease, NewTask, PullVersion, Store, StoredPull, StoredReview, Tx};
 
 /// How often to fetch a pull request from GitHub, if webhooks keep arriving while it is being fetched.
-pub const MAX_FETCHES: usize = 5;
+pub const MAX_FETCH_ATTEMPTS: usize = 5;
 
 /// What a snapshot did to the pull request's review.
 pub enum Applied {

@@ -22,7 +22,7 @@ pub struct TriageFacts {
 
 /// How a review task ended.
 #[derive(Clone, Debug)]
-pub struct Ending {
+pub struct Completion {
     pub report: Report,
     /// Absent if the review left the ledger as it was.
     pub ledger: Option<Ledger>,
@@ -135,8 +135,8 @@ pub async fn start(store: &Store, lease: &Lease) -> Result<(Scope, Ledger), Erro
 }
 
 /// Stores the report and the ledger, queues the publish task and ends the review, all or nothing.
-pub async fn finish(store: &Store, lease: &Lease, ending: Ending) -> Result<(), Error> {
-    let Ending { report, ledger, retry_in, failure, hold } = ending;
+pub async fn finish(store: &Store, lease: &Lease, completion: Completion) -> Result<(), Error> {
+    let Completion { report, ledger, retry_in, failure, hold } = completion;
     let task = &lease.task;
     lease.flush_usage().await;
     let mut tx = store.begin_for_pull(lease).await?;

@@ -1,7 +1,7 @@
 //! The API's and the dashboard's ways to start, retry and cancel a task. All but cancelling are commands.
 
 use super::documents::require_latest;
-use super::{CommandContext, RepoRef, Seen, Service, ServiceError, Viewer, cancel};
+use super::{CommandContext, RepoRef, SeenHead, Service, ServiceError, Viewer, cancel};
 use crate::domain::command::{Command, Work};
 use crate::domain::document::MAX_INSTRUCTION_BYTES;
 use crate::domain::fix::Selection;
@@ -46,7 +46,8 @@ impl Service {
             _ => Command::Review { scope: task.scope, plain: false },
         };
         let subject = task.subject();
-        let context = CommandContext { seen: Some(Seen::Button(&subject)), hold: task.is_held, ..context };
+        let context =
+            CommandContext { seen: Some(SeenHead::Button(&subject)), hold: task.is_held, ..context };
         self.start_task(viewer, &context, &command).await
     }
 
@@ -63,7 +64,7 @@ impl Service {
             return Err(ServiceError::invalid("findings", &format!("names {id}, which is no open finding")));
         }
         let subject = task.subject();
-        let context = CommandContext { seen: Some(Seen::Button(&subject)), ..context };
+        let context = CommandContext { seen: Some(SeenHead::Button(&subject)), ..context };
         self.start_task(viewer, &context, &Command::Start(Work::Fix(selection))).await
     }
 
@@ -127,8 +128,8 @@ impl Service {
         context: &CommandContext<'_>,
         command: &Command,
     ) -> Result<Started, ServiceError> {
-        let executed = self.execute(context, command).await?;
-        let id = executed.task.ok_or_else(|| ServiceError::conflict("this command starts no task"))?;
-        Ok(Started { task: self.task(viewer, id).await?, is_new: executed.is_new })
+        let result = self.execute(context, command).await?;
+        let id = result.task.ok_or_else(|| ServiceError::conflict("this command starts no task"))?;
+        Ok(Started { task: self.task(viewer, id).await?, is_new: result.is_new })
     }
 }

@@ -49,7 +49,7 @@ impl Lease {
     }
 
     /// No attempt at the task came before this one, not even a postponed one.
-    pub fn is_first(&self) -> bool {
+    pub fn is_first_attempt(&self) -> bool {
         self.epoch == 1
     }
 

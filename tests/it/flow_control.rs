@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::support::model::{Model, Request};
+use crate::support::model::Model;
 use crate::support::samples::{
     INJECTION_GATE, PANEL, health_check, notes, parameterise, sql_injection, user_lookup,
 };

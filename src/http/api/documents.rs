@@ -23,8 +23,8 @@ use crate::domain::{Report, TaskId};
 use crate::http::credentials::Caller;
 use crate::http::{AppState, HttpError};
 use crate::render::{self, Layout};
+use crate::service::Viewer;
 use crate::service::documents::no_report;
-use crate::service::{ServiceError, Viewer};
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

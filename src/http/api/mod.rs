@@ -41,7 +41,7 @@ struct Versioned<T> {
 
 type ApiResult<T> = Result<Json<Versioned<T>>, HttpError>;
 
-fn answer<T>(content: T) -> ApiResult<T> {
+fn versioned<T>(content: T) -> ApiResult<T> {
     Ok(Json(Versioned { schema_version: SCHEMA_VERSION, content }))
 }
 

@@ -86,7 +86,7 @@ pub(super) async fn page(app: &AppState, session: &Session, id: TaskId, form_err
         let mut warnings =
             Vec::from_iter(failed.map(|reason| format!("The last amendment was not made: {reason}")));
         for (kind, place) in
-            [(JobKind::Publish, "GitHub"), (JobKind::Reword, "GitHub"), (JobKind::Notion, "Notion")]
+            [(JobKind::Publish, "GitHub"), (JobKind::UpdatePosted, "GitHub"), (JobKind::Notion, "Notion")]
         {
             let Some(task) = store.read().last_task_of_review(kind, id).await? else { continue };
             match (task.state, task.reason) {

@@ -1,6 +1,6 @@
 //! `dismiss` and `override`.
 
-use super::execution::{Executed, Execution};
+use super::execution::{CommandResult, Execution};
 use crate::domain::command::Source;
 use crate::domain::job::JobKind;
 use crate::domain::ledger::{Entry, State};
@@ -13,7 +13,7 @@ const DISMISS_USAGE: &str =
     "Write `/tribunal dismiss ID reason`, or `/tribunal dismiss reason` in the finding's thread.";
 
 impl Execution<'_> {
-    pub(super) async fn override_check(&self, reason: &str) -> Result<Executed, ServiceError> {
+    pub(super) async fn override_check(&self, reason: &str) -> Result<CommandResult, ServiceError> {
         if reason.is_empty() {
             return Err(invalid("An override needs a reason, for the record: `/tribunal override reason`."));
         }
@@ -24,7 +24,7 @@ impl Execution<'_> {
         let mut tx = self.begin().await?;
         self.sync_pull(&mut tx).await?;
         if tx.override_of(subject).await?.is_some() {
-            return self.commit(tx, Executed::reply("This commit is overridden already.")).await;
+            return self.commit(tx, CommandResult::reply("This commit is overridden already.")).await;
         }
         tx.add_decision(subject, None, self.context.author, reason).await?;
         let report =
@@ -35,20 +35,20 @@ impl Execution<'_> {
             None => reports::reissue(&mut tx, subject, report, reason).await?,
         }
         let reply = format!("Overridden for {}. The next commit is reviewed as usual.", subject.head.short());
-        self.commit(tx, Executed::reply(reply)).await
+        self.commit(tx, CommandResult::reply(reply)).await
     }
 
-    /// `words` are a finding's id, unless the thread tells it, and a reason.
-    pub(super) async fn dismiss(&self, words: &str) -> Result<Executed, ServiceError> {
+    /// `arguments` are a finding's id, unless the thread tells it, and a reason.
+    pub(super) async fn dismiss(&self, arguments: &str) -> Result<CommandResult, ServiceError> {
         self.require_open()?;
         let ledger = self.service.store.read().ledger(&self.subject).await?;
-        let (Entry { finding, state, .. }, reason) = self.named_finding(&ledger, words).await?;
+        let (Entry { finding, state, .. }, reason) = self.named_finding(&ledger, arguments).await?;
         let id = &finding.id;
         match state {
             State::Open => {}
-            State::Fixed(_) => return Ok(Executed::reply(format!("`{id}` is fixed already."))),
+            State::Fixed(_) => return Ok(CommandResult::reply(format!("`{id}` is fixed already."))),
             State::Dismissed(decision) => {
-                return Ok(Executed::reply(format!(
+                return Ok(CommandResult::reply(format!(
                     "`{id}` has been dismissed by {}.",
                     render::line(&decision.by)
                 )));
@@ -75,20 +75,20 @@ impl Execution<'_> {
             reports::reissue(&mut tx, subject, report, "A finding was dismissed.").await?;
         }
         let reply = format!("Dismissed `{id}`. It stays quiet until its code changes.");
-        let executed = self.commit(tx, Executed::reply(reply)).await?;
+        let result = self.commit(tx, CommandResult::reply(reply)).await?;
         if let Err(error) = self.resolve_thread(id).await {
             tracing::warn!("cannot resolve a dismissed finding's thread: {error}");
         }
-        Ok(executed)
+        Ok(result)
     }
 
-    /// The finding, and the rest of the words.
+    /// The finding, and the rest of the arguments.
     async fn named_finding<'a>(
         &self,
         ledger: &'a Ledger,
-        words: &'a str,
+        arguments: &'a str,
     ) -> Result<(&'a Entry, &'a str), ServiceError> {
-        let (first, rest) = words.split_once(' ').unwrap_or((words, ""));
+        let (first, rest) = arguments.split_once(' ').unwrap_or((arguments, ""));
         let id = first.trim_matches(['`', '#', ':', ',']).to_ascii_lowercase();
         if let Some(entry) = ledger.entries.iter().find(|entry| entry.finding.id.as_str() == id) {
             return Ok((entry, rest));
@@ -97,7 +97,7 @@ impl Execution<'_> {
             return Err(invalid(format!("This pull request has no finding `{id}`.")));
         }
         match finding_of_thread(&self.client, self.pull.number, self.context.source, ledger).await? {
-            Some(entry) => Ok((entry, words)),
+            Some(entry) => Ok((entry, arguments)),
             None => Err(invalid(format!("Which finding? {DISMISS_USAGE}"))),
         }
     }

@@ -22,7 +22,7 @@ pub struct CommandContext<'a> {
     /// Absent for the API and the dashboard.
     pub source: Option<Source>,
     pub delivery: Option<&'a str>,
-    pub seen: Option<Seen<'a>>,
+    pub seen: Option<SeenHead<'a>>,
     /// A review that it starts is held as a draft.
     pub hold: bool,
     /// Where a task saves the result, so that its retry does not execute the command again.
@@ -31,7 +31,7 @@ pub struct CommandContext<'a> {
 
 /// The state of the pull request that the author was looking at.
 #[derive(Clone, Copy)]
-pub enum Seen<'a> {
+pub enum SeenHead<'a> {
     /// A button belongs to one head.
     Button(&'a Subject),
     /// The head that was known when the comment came, and the time at which it was written, by GitHub's clock.
@@ -40,7 +40,7 @@ pub enum Seen<'a> {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Executed {
+pub struct CommandResult {
     /// For a comment. Absent if the task that it started will reply.
     pub reply: Option<String>,
     /// The task that does the work.
@@ -49,7 +49,7 @@ pub struct Executed {
     pub is_new: bool,
 }
 
-impl Executed {
+impl CommandResult {
     pub fn reply(text: impl Into<String>) -> Self {
         Self { reply: Some(text.into()), ..Self::default() }
     }
@@ -105,7 +105,7 @@ impl<'a> Execution<'a> {
     /// A button, and a comment that admits an outsider's code, must not apply to a head that its author did not see.
     pub async fn require_startable(&self) -> Result<(), ServiceError> {
         self.require_reviewable().await?;
-        if matches!(self.context.seen, Some(Seen::Comment(..)))
+        if matches!(self.context.seen, Some(SeenHead::Comment(..)))
             && !self.service.is_from_outsider(&self.pull).await?
         {
             return Ok(());
@@ -117,9 +117,9 @@ impl<'a> Execution<'a> {
         let store = &self.service.store;
         let has_moved = match self.context.seen {
             None => false,
-            Some(Seen::Button(seen) | Seen::Comment(seen, None)) => !seen.same_change(&self.subject),
+            Some(SeenHead::Button(seen) | SeenHead::Comment(seen, None)) => !seen.same_change(&self.subject),
             // GitHub's times are in whole seconds, so a push in the same second counts.
-            Some(Seen::Comment(seen, written_at)) => {
+            Some(SeenHead::Comment(seen, written_at)) => {
                 !seen.same_change(&self.subject) || store.read().pull(seen).await?.moved_at >= written_at
             }
         };
@@ -180,12 +180,12 @@ impl<'a> Execution<'a> {
         }
     }
 
-    pub async fn commit(&self, mut tx: Tx, executed: Executed) -> Result<Executed, ServiceError> {
+    pub async fn commit(&self, mut tx: Tx, result: CommandResult) -> Result<CommandResult, ServiceError> {
         if let Some((lease, key)) = self.context.checkpoint {
-            tx.save_checkpoint(lease, key, &serde_json::json!(executed).to_string()).await?;
+            tx.save_checkpoint(lease, key, &serde_json::json!(result).to_string()).await?;
         }
         tx.commit().await?;
-        Ok(executed)
+        Ok(result)
     }
 }
 

@@ -10,8 +10,8 @@ mod reviews;
 
 pub use self::decisions::finding_of_thread;
 use self::execution::Execution;
-pub use self::execution::{CommandContext, Executed, Seen};
-use super::pulls::MAX_FETCHES;
+pub use self::execution::{CommandContext, CommandResult, SeenHead};
+use super::pulls::MAX_FETCH_ATTEMPTS;
 use super::{ErrorKind, Service, ServiceError};
 use crate::config::{self, SETTINGS_PATH};
 use crate::domain::command::{Command, Work};
@@ -23,7 +23,7 @@ impl Service {
         &self,
         context: &CommandContext<'_>,
         command: &Command,
-    ) -> Result<Executed, ServiceError> {
+    ) -> Result<CommandResult, ServiceError> {
         if context.role < command.required_role() {
             return Err(ServiceError::new(
                 ErrorKind::Forbidden,
@@ -35,7 +35,7 @@ impl Service {
         {
             return Ok(serde_json::from_str(&saved).map_err(crate::store::Error::from)?);
         }
-        for _ in 0..MAX_FETCHES {
+        for _ in 0..MAX_FETCH_ATTEMPTS {
             match Execution::start(self, context).await?.dispatch(command).await {
                 Err(ServiceError::PullChanged) => {}
                 result => return result,
@@ -46,7 +46,7 @@ impl Service {
 }
 
 impl Execution<'_> {
-    async fn dispatch(&self, command: &Command) -> Result<Executed, ServiceError> {
+    async fn dispatch(&self, command: &Command) -> Result<CommandResult, ServiceError> {
         match command {
             Command::Review { scope, .. } => self.review(*scope).await,
             Command::Cancel => self.cancel().await,
@@ -60,7 +60,7 @@ impl Execution<'_> {
             Command::Amend { parts, instruction } => self.amend(parts, instruction).await,
             Command::Config => self.config().await,
             // The caller appends the help text to its reply.
-            Command::Help => Ok(Executed::default()),
+            Command::Help => Ok(CommandResult::default()),
             Command::Unknown { line, .. } => Err(ServiceError::new(
                 ErrorKind::Invalid,
                 format!("{} is not a command.", render::code_span(line)),
@@ -68,7 +68,7 @@ impl Execution<'_> {
         }
     }
 
-    async fn config(&self) -> Result<Executed, ServiceError> {
+    async fn config(&self) -> Result<CommandResult, ServiceError> {
         let mut reply = String::new();
         let settings =
             self.service.repository_settings(self.context.repository).await?.unwrap_or_else(|problem| {
@@ -78,7 +78,7 @@ impl Execution<'_> {
                 );
                 Default::default()
             });
-        Ok(Executed::reply(
+        Ok(CommandResult::reply(
             reply + &render::settings_table(&config::effective_settings(&self.service.settings, &settings)),
         ))
     }

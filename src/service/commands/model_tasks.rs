@@ -1,7 +1,7 @@
 //! `ask`, `fix`, `cross-review` and `amend`, each of which queues a task that calls a model.
 
 use super::decisions::finding_of_thread;
-use super::execution::{Executed, Execution};
+use super::execution::{CommandResult, Execution};
 use crate::domain::command::Source;
 use crate::domain::fix::Selection;
 use crate::domain::job::{AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, Question};
@@ -14,7 +14,7 @@ const AMEND_USAGE: &str = "Write `/tribunal amend instruction`, or `/tribunal am
                            a finding's id, `critical`, `important`, `suggestions`, `strengths` or `recommendation`.";
 
 impl Execution<'_> {
-    pub(super) async fn ask(&self, question: &str) -> Result<Executed, ServiceError> {
+    pub(super) async fn ask(&self, question: &str) -> Result<CommandResult, ServiceError> {
         if question.is_empty() {
             return Err(ServiceError::new(ErrorKind::Invalid, "Put the question after `/tribunal ask`."));
         }
@@ -22,17 +22,24 @@ impl Execution<'_> {
         self.enqueue(self.begin().await?, Job::Question(Question { source, text: question.to_owned() })).await
     }
 
-    pub(super) async fn fix(&self, selection: &Selection) -> Result<Executed, ServiceError> {
+    pub(super) async fn fix(&self, selection: &Selection) -> Result<CommandResult, ServiceError> {
         self.start_or_join(Job::Fix(FixRequest { source: self.context.source, selection: selection.clone() }))
             .await
     }
 
-    pub(super) async fn cross_review(&self, implementer: Option<String>) -> Result<Executed, ServiceError> {
+    pub(super) async fn cross_review(
+        &self,
+        implementer: Option<String>,
+    ) -> Result<CommandResult, ServiceError> {
         self.start_or_join(Job::CrossReview(CrossReviewRequest { source: self.context.source, implementer }))
             .await
     }
 
-    pub(super) async fn amend(&self, parts: &[String], instruction: &str) -> Result<Executed, ServiceError> {
+    pub(super) async fn amend(
+        &self,
+        parts: &[String],
+        instruction: &str,
+    ) -> Result<CommandResult, ServiceError> {
         if instruction.is_empty() {
             return Err(ServiceError::new(ErrorKind::Invalid, AMEND_USAGE));
         }
@@ -58,7 +65,7 @@ impl Execution<'_> {
     }
 
     /// A cross-review of an older head is superseded. A fix of one runs on, so that its patch is not lost.
-    async fn start_or_join(&self, job: Job) -> Result<Executed, ServiceError> {
+    async fn start_or_join(&self, job: Job) -> Result<CommandResult, ServiceError> {
         self.require_startable().await?;
         let kind = JobKind::from(&job);
         let mut tx = self.begin().await?;
@@ -66,7 +73,9 @@ impl Execution<'_> {
         if let Some(active) = tx.active_task(kind, &self.subject).await? {
             if kind == JobKind::Fix || active.subject.head == self.subject.head {
                 let reply = format!("A {kind} of this pull request is under way already.");
-                return self.commit(tx, Executed { task: Some(active.id), ..Executed::reply(reply) }).await;
+                return self
+                    .commit(tx, CommandResult { task: Some(active.id), ..CommandResult::reply(reply) })
+                    .await;
             }
             tx.end_task(active.id, TaskState::Superseded, Some("A newer commit is being cross-reviewed."))
                 .await?;
@@ -74,9 +83,9 @@ impl Execution<'_> {
         self.enqueue(tx, job).await
     }
 
-    async fn enqueue(&self, mut tx: Tx, job: Job) -> Result<Executed, ServiceError> {
+    async fn enqueue(&self, mut tx: Tx, job: Job) -> Result<CommandResult, ServiceError> {
         self.count_as_paid(&mut tx).await?;
         let task = tx.enqueue(&job, &self.subject, self.new_task()).await?;
-        self.commit(tx, Executed { reply: None, task: Some(task), is_new: true }).await
+        self.commit(tx, CommandResult { reply: None, task: Some(task), is_new: true }).await
     }
 }

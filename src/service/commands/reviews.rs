@@ -1,12 +1,12 @@
 //! `review`, `cancel`, `pause` and `resume`.
 
-use super::execution::{Executed, Execution};
+use super::execution::{CommandResult, Execution};
 use crate::domain::job::{Job, JobKind};
 use crate::domain::{Hold, Scope};
 use crate::service::{ServiceError, cancel, reviews};
 
 impl Execution<'_> {
-    pub(super) async fn review(&self, scope: Scope) -> Result<Executed, ServiceError> {
+    pub(super) async fn review(&self, scope: Scope) -> Result<CommandResult, ServiceError> {
         self.require_startable().await?;
         let mut tx = self.begin().await?;
         let earlier = tx.active_task(JobKind::Review, &self.subject).await?;
@@ -35,11 +35,11 @@ impl Execution<'_> {
         tx.set_held(task, self.context.hold && earlier.as_ref().is_none_or(|earlier| earlier.is_held))
             .await?;
         let is_new = earlier.is_none_or(|earlier| earlier.id != task);
-        self.commit(tx, Executed { reply: Some(reply), task: Some(task), is_new }).await
+        self.commit(tx, CommandResult { reply: Some(reply), task: Some(task), is_new }).await
     }
 
     /// It works in any state of the pull request, since a fix can outlast a closing.
-    pub(super) async fn cancel(&self) -> Result<Executed, ServiceError> {
+    pub(super) async fn cancel(&self) -> Result<CommandResult, ServiceError> {
         let gate = self.service.gate_or_strictest(self.context.repository).await;
         let mut tx = self.begin().await?;
         self.sync_pull(&mut tx).await?;
@@ -50,10 +50,10 @@ impl Execution<'_> {
                 reply = "Cancelled. `/tribunal review` starts again.";
             }
         }
-        self.commit(tx, Executed::reply(reply)).await
+        self.commit(tx, CommandResult::reply(reply)).await
     }
 
-    pub(super) async fn pause(&self) -> Result<Executed, ServiceError> {
+    pub(super) async fn pause(&self) -> Result<CommandResult, ServiceError> {
         self.require_open()?;
         let by = self.context.author;
         let gate = self.service.gate_or_strictest(self.context.repository).await;
@@ -70,10 +70,10 @@ impl Execution<'_> {
             tx.set_paused_by(&self.subject, Some(by)).await?;
             "Paused: new commits wait for `/tribunal review` or `/tribunal resume`."
         };
-        self.commit(tx, Executed::reply(reply)).await
+        self.commit(tx, CommandResult::reply(reply)).await
     }
 
-    pub(super) async fn resume(&self) -> Result<Executed, ServiceError> {
+    pub(super) async fn resume(&self) -> Result<CommandResult, ServiceError> {
         self.require_open()?;
         let subject = &self.subject;
         let mut tx = self.begin().await?;
@@ -90,6 +90,6 @@ impl Execution<'_> {
         }
         let reply =
             if needs_review || stored.paused_by.is_some() { "Resumed." } else { "Reviews are not paused." };
-        self.commit(tx, Executed::reply(reply)).await
+        self.commit(tx, CommandResult::reply(reply)).await
     }
 }

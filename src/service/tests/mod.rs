@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::intake::{NotStored, store_batch};
 use super::pulls::{self, Refreshed};
-use super::reviews::{self, Ending};
+use super::reviews::{self, Completion};
 use super::webhooks::{Delivery, Receipt};
 use super::{catch_up, checks};
 use crate::config::Settings;
@@ -45,7 +45,7 @@ impl Fixture {
     /// Takes an event through review and publishing.
     async fn reviewed(&self, event: PullEvent, report: &Report) -> TaskId {
         let review = self.reviewing(event).await;
-        reviews::finish(&self.store, &review, ending(report)).await.unwrap();
+        reviews::finish(&self.store, &review, completion(report)).await.unwrap();
         let publish = self.claim(JobKind::Publish).await;
         super::reports::record_posted(&self.store, &publish, &Posted::default(), true).await.unwrap();
         review.task.id
@@ -114,8 +114,8 @@ impl Receipt {
     }
 }
 
-fn ending(report: &Report) -> Ending {
-    Ending { report: report.clone(), ledger: None, retry_in: None, failure: None, hold: false }
+fn completion(report: &Report) -> Completion {
+    Completion { report: report.clone(), ledger: None, retry_in: None, failure: None, hold: false }
 }
 
 fn passed() -> Report {

@@ -30,7 +30,7 @@ async fn going_back_to_a_base_branch_reuses_its_report() {
 #[tokio::test]
 async fn a_pass_is_pending_until_publishing_has_ended_even_in_failure() {
     let db = Fixture::new().await;
-    reviews::finish(&db.store, &db.reviewing(ready('a')).await, ending(&passed())).await.unwrap();
+    reviews::finish(&db.store, &db.reviewing(ready('a')).await, completion(&passed())).await.unwrap();
     assert!(matches!(db.desired('a').await, DesiredCheck::Pending(..)));
 
     db.store.fail(&db.claim(JobKind::Publish).await, "refused").await.unwrap();
@@ -81,7 +81,7 @@ async fn an_incomplete_review_is_tried_again_with_the_steps_that_are_worth_keepi
         let db = Fixture::new().await;
         let first = db.reviewing(ready('a')).await;
         db.store.save_checkpoint(&first, "agent", "answer").await.unwrap();
-        reviews::finish(&db.store, &first, ending(&incomplete(cause))).await.unwrap();
+        reviews::finish(&db.store, &first, completion(&incomplete(cause))).await.unwrap();
 
         let second = db.reviewing(ready('a')).await;
 
@@ -97,7 +97,7 @@ async fn a_review_that_is_given_up_is_published_too() {
     reviews::finish(
         &db.store,
         &db.reviewing(ready('a')).await,
-        Ending { failure: Some("git failed".into()), ..ending(&report) },
+        Completion { failure: Some("git failed".into()), ..completion(&report) },
     )
     .await
     .unwrap();
@@ -111,10 +111,10 @@ async fn a_review_that_is_given_up_is_published_too() {
 async fn a_newer_report_displaces_one_that_is_still_unpublished() {
     let db = Fixture::new().await;
     let older = db.reviewing(ready('a')).await;
-    reviews::finish(&db.store, &older, ending(&passed())).await.unwrap();
+    reviews::finish(&db.store, &older, completion(&passed())).await.unwrap();
     let newer = db.reviewing(ready('b')).await;
 
-    reviews::finish(&db.store, &newer, ending(&passed())).await.unwrap();
+    reviews::finish(&db.store, &newer, completion(&passed())).await.unwrap();
 
     assert!(
         matches!(db.desired('a').await, DesiredCheck::Absent { reason } if reason.contains("newer review"))
@@ -126,7 +126,7 @@ async fn a_newer_report_displaces_one_that_is_still_unpublished() {
 async fn a_reopening_that_crosses_a_withheld_report_still_gets_its_check() {
     let db = Fixture::new().await;
     let review = db.reviewing(ready('a')).await;
-    reviews::finish(&db.store, &review, ending(&passed())).await.unwrap();
+    reviews::finish(&db.store, &review, completion(&passed())).await.unwrap();
     let publish = db.claim(JobKind::Publish).await;
 
     assert_eq!(db.receive(ready('a')).await.brief(), ("existing", Some(review.task.id)));

@@ -180,7 +180,7 @@ async fn each_model_of_a_stage_has_a_row_and_a_rejected_call_needs_no_price() {
 
     db.store.settle(&lease, rejected, tokens(0), used(0, None, 0)).await.unwrap();
     db.store.settle(&lease, answered, tokens(5), used(5, Some(0.05), 0)).await.unwrap();
-    reviews::finish(&db.store, &lease, ending(&passed())).await.unwrap();
+    reviews::finish(&db.store, &lease, completion(&passed())).await.unwrap();
 
     let review = db.store.read().document(lease.task.id).await.unwrap().unwrap().report.review;
     assert_eq!(review.usage, Usage { calls: 2, ..used(5, Some(0.05), 0) });
