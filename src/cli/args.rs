@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::PossibleValue;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::domain::{DepthSetting, Severity};
@@ -77,32 +78,26 @@ pub struct Target {
     pub agents: Option<Vec<String>>,
     /// How thoroughly to review [default: review.depth]
     #[arg(long, value_enum, ignore_case = true)]
-    pub depth: Option<DepthFlag>,
+    pub depth: Option<DepthSetting>,
     /// Repository settings to review under [default: .github/tribunal.toml at the base]
     #[arg(long, value_name = "FILE")]
     pub settings: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum DepthFlag {
-    /// By what the change holds
-    Auto,
-    /// One reviewer, and verification
-    Quick,
-    /// Line-by-line sweeps, the panel, and verification
-    Standard,
-    /// Also whole files and further sweeps
-    Deep,
-}
+impl ValueEnum for DepthSetting {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Auto, Self::Quick, Self::Standard, Self::Deep]
+    }
 
-impl From<DepthFlag> for DepthSetting {
-    fn from(flag: DepthFlag) -> Self {
-        match flag {
-            DepthFlag::Auto => Self::Auto,
-            DepthFlag::Quick => Self::Quick,
-            DepthFlag::Standard => Self::Standard,
-            DepthFlag::Deep => Self::Deep,
-        }
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(match self {
+            Self::Auto => PossibleValue::new("auto").help("By what the change holds"),
+            Self::Quick => PossibleValue::new("quick").help("One reviewer, and verification"),
+            Self::Standard => {
+                PossibleValue::new("standard").help("Line-by-line sweeps, the panel, and verification")
+            }
+            Self::Deep => PossibleValue::new("deep").help("Also whole files and further sweeps"),
+        })
     }
 }
 
@@ -114,7 +109,7 @@ pub struct ReviewArgs {
     pub format: ReviewFormat,
     /// Exit with 1 on a finding this severe or worse [default: gate.block_on]
     #[arg(long, value_enum, ignore_case = true, value_name = "SEVERITY")]
-    pub fail_on: Option<FailOn>,
+    pub fail_on: Option<Severity>,
     /// Exit with 1 on a risk score above this, from 0 to 1 [default: gate.max_risk]
     #[arg(long, value_name = "SCORE", value_parser = score)]
     pub max_risk: Option<f64>,
@@ -284,28 +279,23 @@ impl Format {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum FailOn {
-    Critical,
-    Important,
-    Suggestion,
-}
+impl ValueEnum for Severity {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Critical, Self::Important, Self::Suggestion]
+    }
 
-impl From<FailOn> for Severity {
-    fn from(level: FailOn) -> Self {
-        match level {
-            FailOn::Critical => Self::Critical,
-            FailOn::Important => Self::Important,
-            FailOn::Suggestion => Self::Suggestion,
-        }
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            Self::Critical => "critical",
+            Self::Important => "important",
+            Self::Suggestion => "suggestion",
+        }))
     }
 }
 
 fn score(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|score| (0.0..=1.0).contains(score))
-        .ok_or("must be a number from 0 to 1, such as 0.7")
+    let score = text.parse().ok().filter(|score| (0.0..=1.0).contains(score));
+    score.ok_or("must be a number from 0 to 1, such as 0.7")
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

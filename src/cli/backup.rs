@@ -4,18 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-use super::{Exit, say};
+use super::{Exit, require_database, say};
 use crate::config::Settings;
 use crate::store::Store;
 
 pub async fn run(file: &Path, settings: &Settings) -> anyhow::Result<Exit> {
     ensure!(settings.database_url.is_none(), "the database is PostgreSQL, so back it up with pg_dump");
     let folder = &settings.data_dir;
-    ensure!(
-        Store::exists(folder, None),
-        "there is no database in {}; name the service's settings with --config",
-        folder.display()
-    );
+    require_database(settings)?;
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
     ensure!(!file.to_string_lossy().ends_with('/'), "{} is a folder's name; name a file", file.display());
     let write = async {

@@ -31,7 +31,7 @@ pub async fn run(args: CrossReviewArgs, settings: &Settings) -> anyhow::Result<E
         let gates = Gates::local(settings).run(&context, &checkout.workspace()).await?;
         fix::review_change(&context, gates, &contract, &implementer).await
     };
-    let mut review = match local.until_interrupted(judge).await? {
+    let mut review = match local.display.until_interrupted(judge).await? {
         Some(review) => review?,
         None => CrossReview::from_gates(Vec::new(), local.checkout.head().cloned()).stopped("Interrupted."),
     };

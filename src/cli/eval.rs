@@ -7,11 +7,11 @@ use anyhow::{anyhow, bail};
 use super::args::EvalArgs;
 use super::{Exit, local, print, say, target};
 use crate::config::{Policy, RepoSettings, SETTINGS_PATH, Settings, SettingsLocation};
-use crate::domain::RepoPath;
 use crate::domain::case::{Case, Source};
 use crate::domain::text::{count, one_line, prefix, shorten};
 use crate::eval::Variant;
 use crate::git::{Checkout, Local};
+use crate::review;
 
 pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let repo = args.repo.clone().unwrap_or_else(|| ".".into());
@@ -22,22 +22,19 @@ pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
             (cases, Some(file), "the branch's own")
         }
     };
-    let other_settings = args
-        .compare_config
-        .as_deref()
-        .map(|file| Settings::load(Some(file), SettingsLocation::UserFolder))
-        .transpose()?;
+    let load = |file| Settings::load(Some(file), SettingsLocation::UserFolder);
+    let other_settings = args.compare_config.as_deref().map(load).transpose()?;
 
     let variant = |file: Option<&PathBuf>, config: Option<&PathBuf>, settings| {
         let names: Vec<_> = file.into_iter().chain(config).map(|file| file.display().to_string()).collect();
-        let name = if names.is_empty() { default_name.to_owned() } else { names.join(" with ") };
+        let mut name = if names.is_empty() { default_name.to_owned() } else { names.join(" with ") };
+        if let Some(agents) = &args.agents {
+            name += &format!(", as {}", agents.join(","));
+        }
         let file =
             file.map(|file| target::read_settings(file, settings)).transpose()?.map(|(bytes, _)| bytes);
         validate_variant(Variant {
-            name: args
-                .agents
-                .as_ref()
-                .map_or(name.clone(), |agents| format!("{name}, as {}", agents.join(","))),
+            name,
             settings,
             models: local::models(settings)?,
             file: file.or(read_default_branch_file.clone()),
@@ -47,11 +44,8 @@ pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let mut variants = vec![variant(args.settings.as_ref(), None, settings)?];
     if args.compare.is_some() || other_settings.is_some() {
         let file = args.compare.as_ref().or(args.settings.as_ref());
-        variants.push(variant(
-            file,
-            args.compare_config.as_ref(),
-            other_settings.as_ref().unwrap_or(settings),
-        )?);
+        let settings = other_settings.as_ref().unwrap_or(settings);
+        variants.push(variant(file, args.compare_config.as_ref(), settings)?);
     }
 
     let subject = args.cases.as_deref().unwrap_or(&repo);
@@ -88,8 +82,7 @@ async fn history(repo: &Path, branch: Option<String>, wanted: usize) -> anyhow::
     if landed.len() < wanted {
         say(&format!("note: the branch's history here has only {}.", count(landed.len(), "change")));
     }
-    let file =
-        Checkout::local(local(tip.clone(), tip)).await?.trusted_file(&RepoPath::new(SETTINGS_PATH)).await?;
+    let file = review::trusted_settings_file(&Checkout::local(local(tip.clone(), tip)).await?).await?;
     let cases = landed.into_iter().map(|it| Case {
         name: format!("{} {}", prefix(&it.commit, 7), shorten(&one_line(&it.subject), 100)),
         source: Source::Path(repo.to_owned()),

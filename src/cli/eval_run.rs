@@ -8,14 +8,14 @@ use anyhow::{Context, anyhow, bail};
 use super::args::EvalOptions;
 use super::progress::Display;
 use super::{say, target};
-use crate::config::{Policy, RepoSettings, Settings};
+use crate::config::{self, Policy, RepoSettings, Settings};
 use crate::domain::case::Case;
 use crate::domain::text::{digest, one_line, prefix};
 use crate::domain::{Spend, Stage, Tokens};
 use crate::eval::cases::{self, RepositorySources};
 use crate::eval::{self, Evaluation, Judge, ResumeFile, Variant};
 use crate::llm::{Models, Spec};
-use crate::{app, render};
+use crate::render;
 
 /// An evaluation that is ready to run.
 pub struct EvalRun {
@@ -62,9 +62,8 @@ impl EvalOptions {
         });
         let judge = judge.transpose()?;
 
-        let specs = model_sets
-            .iter()
-            .flat_map(|models| Stage::OF_A_REVIEW.map(|stage| models.for_stage(stage).spec()));
+        let specs =
+            model_sets.iter().flat_map(|it| Stage::OF_A_REVIEW.map(|stage| it.for_stage(stage).spec()));
         let is_unpriced = |spec: &&Spec| spec.cost(Tokens::default()).is_none();
         let unpriced = specs.chain(judge.as_ref().map(Judge::spec)).find(is_unpriced);
         if self.max_usd.is_some()
@@ -81,7 +80,9 @@ impl EvalOptions {
             micro_usd: self.max_usd.map_or(daily.micro_usd, |usd| Spend::new(0, usd).micro_usd),
         };
 
-        let cache = cache()?;
+        let cache = config::user_folder("XDG_CACHE_HOME", ".cache").context(
+            "set HOME or XDG_CACHE_HOME to a folder in which the evaluation can keep its progress",
+        )?;
         let subject = subject.canonicalize().unwrap_or_else(|_| subject.to_owned());
         let file = cache.join("eval").join(resume_file_name(command, &subject));
         let resume_file =
@@ -97,7 +98,7 @@ impl EvalOptions {
 impl EvalRun {
     /// `None` if Ctrl-C or SIGTERM came first.
     pub async fn run(&self, variants: &[Variant<'_>]) -> anyhow::Result<Option<Evaluation>> {
-        let display = Display::new();
+        let display = Display::default();
         let job = eval::Job {
             cases: &self.cases,
             variants,
@@ -107,9 +108,7 @@ impl EvalRun {
             progress: display.live_progress_only(),
             log: &|line| say(&one_line(line)),
         };
-        let evaluation = app::on_signal()?.run_until_cancelled(eval::run(job)).await;
-        display.clear();
-        let evaluation = evaluation.transpose()?;
+        let evaluation = display.until_interrupted(eval::run(job)).await?.transpose()?;
         match &evaluation {
             Some(evaluation) if evaluation.is_complete() => {}
             Some(_) => say(
@@ -124,14 +123,6 @@ impl EvalRun {
     pub fn finish(self) -> std::io::Result<()> {
         self.resume_file.delete()
     }
-}
-
-fn cache() -> anyhow::Result<PathBuf> {
-    let folder = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    Ok(cache
-        .context("set HOME or XDG_CACHE_HOME to a folder in which the evaluation can keep its progress")?
-        .join("tribunal"))
 }
 
 /// The path is quoted as in earlier releases, so that their unfinished runs are found.

@@ -42,14 +42,9 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
     let file = SettingsFile::read(before.as_deref(), settings)
         .map_err(|problem| anyhow!("{SETTINGS_PATH}: {problem}"))?;
     check_output(&args.output)?;
-    let eval_run = args.cases.as_ref().map(|cases| {
-        args.eval_options.prepare_run(
-            "evolve",
-            cases,
-            args.eval_options.read(cases, settings)?,
-            settings,
-            &[&models],
-        )
+    let eval_run = args.cases.as_ref().map(|file| {
+        let cases = args.eval_options.read(file, settings)?;
+        args.eval_options.prepare_run("evolve", file, cases, settings, &[&models])
     });
     let eval_run = eval_run.transpose()?;
 
@@ -58,11 +53,9 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
         Some(eval_run) => eval_run.resume_file.scope("evolve"),
         None => Arc::new(MemoryStore::default()),
     };
-    let display = Display::new();
+    let display = Display::default();
     let job = evolve::Job { runs: &runs, file: &file, models: &models, store, progress: display.progress() };
-    let report = app::on_signal()?.run_until_cancelled(evolve::run(job)).await;
-    display.clear();
-    let Some(Ok(mut report)) = report else {
+    let Some(Ok(mut report)) = display.until_interrupted(evolve::run(job)).await? else {
         say("The model gave no answer, so no proposals were written.");
         return Ok(Exit::Incomplete);
     };
@@ -105,12 +98,11 @@ async fn measure(
     };
     // A new case changes no review, so it needs no run of its own.
     let affects_reviews = |proposed: &ProposedEdit| !matches!(proposed.edit, Edit::AddCase { .. });
-    let proposed = report
-        .proposals
-        .iter()
-        .filter(|it| affects_reviews(it))
-        .map(|it| variant(format!("proposal {}", it.proposal.number), it.after.clone().into()));
-    let variants: Vec<_> = [variant("as it is".to_owned(), before)].into_iter().chain(proposed).collect();
+    let mut variants = vec![variant("as it is".to_owned(), before)];
+    for proposed in report.proposals.iter().filter(|it| affects_reviews(it)) {
+        variants
+            .push(variant(format!("proposal {}", proposed.proposal.number), proposed.after.clone().into()));
+    }
     let Some(evaluation) = eval_run.run(&variants).await? else {
         report.notices.push("There are no figures, as the evaluation was interrupted.".to_owned());
         return Ok(false);
@@ -168,11 +160,10 @@ async fn current_settings_file(
 fn settings_path(args: &EvolveArgs) -> anyhow::Result<PathBuf> {
     let repo = args.repo.clone().unwrap_or_else(|| ".".into());
     let root = Local { repo: repo.clone(), base: None, head: None }.root().ok().flatten();
-    let root = root
-        .with_context(|| {
-            format!("{} is not in a checkout; name the repository's with --repo", repo.display())
-        })?
-        .canonicalize()?;
+    let Some(root) = root else {
+        bail!("{} is not in a checkout; name the repository's with --repo", repo.display());
+    };
+    let root = root.canonicalize()?;
     let path = root.join(SETTINGS_PATH);
     // A link in a checkout may lead anywhere on this machine.
     let real = path.ancestors().find_map(|it| it.canonicalize().ok());
@@ -190,15 +181,13 @@ fn read_if_exists(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
 /// Fails before anything is spent, if the proposals could not be written or would replace something else.
 fn check_output(path: &Path) -> anyhow::Result<()> {
     ensure!(folder_of(path).is_dir(), "there is no folder {} for --output", folder_of(path).display());
-    match read_if_exists(path)? {
-        Some(old)
-            if !old.is_empty()
-                && !encoding::decode(&old).trim_start_matches('\u{feff}').starts_with(markdown::HEADING) =>
-        {
-            bail!("{} holds something other than proposals; name another file with --output", path.display())
-        }
-        _ => Ok(()),
+    let old = read_if_exists(path)?.unwrap_or_default();
+    if !old.is_empty()
+        && !encoding::decode(&old).trim_start_matches('\u{feff}').starts_with(markdown::HEADING)
+    {
+        bail!("{} holds something other than proposals; name another file with --output", path.display());
     }
+    Ok(())
 }
 
 /// Leaves either the old file or the whole new one.

@@ -32,7 +32,7 @@ pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
     }
     let latest = Mutex::new(Fix::new(local.checkout.head().cloned()));
     let draft = local.checkout.draft();
-    let result = local.until_interrupted(run_fix(&local, &args, &selection, &draft, &latest)).await?;
+    let result = local.display.until_interrupted(run_fix(&local, &args, &selection, &draft, &latest)).await?;
     let latest =
         Fix { patch: draft.patch().await?, ..latest.into_inner().unwrap_or_else(PoisonError::into_inner) };
     let mut fix = match result {
@@ -155,11 +155,8 @@ async fn create_branch_or_patch(
         fix.notices.push("No branch was made, since there is uncommitted or untracked work.".to_owned());
     } else if wants_branch {
         let branch = async {
-            let metadata = CommitMetadata {
-                message: fix::commit_message(fix),
-                author: None,
-                time: chrono::Utc::now().timestamp(),
-            };
+            let time = chrono::Utc::now().timestamp();
+            let metadata = CommitMetadata { message: fix::commit_message(fix), author: None, time };
             let commit = checkout.commit(&fix.patch, &metadata).await?;
             let name = args.branch.clone().unwrap_or_else(|| format!("tribunal/fix-{}", commit.short()));
             checkout.create_branch(&name, &commit).map(|()| (Some(name), Some(commit)))

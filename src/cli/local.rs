@@ -10,7 +10,7 @@ use crate::config::{Policy, RepoSettings, SETTINGS_PATH, Settings, SettingsLocat
 use crate::domain::{Context, Ledger};
 use crate::git::Checkout;
 use crate::llm::{Models, RunMode};
-use crate::{app, fix, review};
+use crate::{fix, review};
 
 pub struct Local<'a> {
     pub settings: &'a Settings,
@@ -18,7 +18,7 @@ pub struct Local<'a> {
     pub checkout: Checkout,
     /// Shared by the whole command, so that it has one budget.
     store: Arc<MemoryStore>,
-    display: Display,
+    pub display: Display,
 }
 
 impl<'a> Local<'a> {
@@ -27,20 +27,8 @@ impl<'a> Local<'a> {
         checkout: impl Future<Output = anyhow::Result<Checkout>>,
     ) -> anyhow::Result<Self> {
         let models = models(settings)?;
-        Ok(Self {
-            settings,
-            models,
-            checkout: checkout.await?,
-            store: Arc::default(),
-            display: Display::new(),
-        })
-    }
-
-    /// `None` if Ctrl-C or SIGTERM came first.
-    pub async fn until_interrupted<T>(&self, work: impl Future<Output = T>) -> std::io::Result<Option<T>> {
-        let done = app::on_signal()?.run_until_cancelled(work).await;
-        self.display.clear();
-        Ok(done)
+        let checkout = checkout.await?;
+        Ok(Self { settings, models, checkout, store: Arc::default(), display: Display::default() })
     }
 
     /// Commit messages replace a pull request's description.
@@ -89,9 +77,8 @@ pub fn models(settings: &Settings) -> anyhow::Result<Models> {
 }
 
 fn no_model() -> String {
-    let file = SettingsLocation::UserFolder
-        .file()
-        .map_or_else(|| "a file".to_owned(), |file| file.display().to_string());
+    let file = SettingsLocation::UserFolder.file().unwrap_or_else(|| "a file".into());
+    let file = file.display();
     format!(
         "no model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a model in {file} \
          (or in the file given to --config):

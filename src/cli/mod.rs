@@ -20,10 +20,13 @@ mod target;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::bail;
 use clap::Parser;
 
 use crate::app::Role;
-use crate::config::{LogFormat, Settings, SettingsLocation};
+use crate::config::SettingsLocation::{UserFolder, WorkingFolder};
+use crate::config::{LogFormat, Settings};
+use crate::store::Store;
 use crate::{app, llm, render, telemetry};
 use args::{Args, Command};
 
@@ -54,14 +57,14 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     let settings = |home| Settings::load(file.as_deref(), home);
     let calling_models = |home| settings(home).inspect(warn_of_unknown_prices);
     let service = async |role| {
-        let first = settings(SettingsLocation::WorkingFolder)?;
+        let first = settings(WorkingFolder)?;
         let as_json = first.log_format == LogFormat::Json;
         telemetry::init("info", as_json);
         telemetry::log_panics();
         for warning in llm::price_warnings(&first) {
             tracing::warn!("{warning}");
         }
-        match app::run(role, first, || Ok(settings(SettingsLocation::WorkingFolder)?)).await {
+        match app::run(role, first, || Ok(settings(WorkingFolder)?)).await {
             Err(error) if as_json && tracing::enabled!(tracing::Level::ERROR) => {
                 tracing::error!("{error:#}");
                 Ok(Exit::BadInput)
@@ -75,30 +78,29 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     match command {
         Command::Serve { no_worker } => service(if no_worker { Role::Web } else { Role::WebAndWorker }).await,
         Command::Worker => service(Role::Worker).await,
-        Command::Backup { file } => backup::run(&file, &settings(SettingsLocation::WorkingFolder)?).await,
+        Command::Backup { file } => backup::run(&file, &settings(WorkingFolder)?).await,
         Command::Doctor => doctor::run(file.as_deref()).await,
-        Command::Review(args) => review::run(args, &calling_models(SettingsLocation::UserFolder)?).await,
-        Command::Plan(args) => plan::run(args, &settings(SettingsLocation::UserFolder)?).await,
-        Command::Fix(args) => fix::run(args, &calling_models(SettingsLocation::UserFolder)?).await,
-        Command::CrossReview(args) => {
-            cross_review::run(args, &calling_models(SettingsLocation::UserFolder)?).await
-        }
-        Command::Eval(args) => eval::run(args, &calling_models(SettingsLocation::UserFolder)?).await,
+        Command::Review(args) => review::run(args, &calling_models(UserFolder)?).await,
+        Command::Plan(args) => plan::run(args, &settings(UserFolder)?).await,
+        Command::Fix(args) => fix::run(args, &calling_models(UserFolder)?).await,
+        Command::CrossReview(args) => cross_review::run(args, &calling_models(UserFolder)?).await,
+        Command::Eval(args) => eval::run(args, &calling_models(UserFolder)?).await,
         Command::Evolve(args) => {
             // The service's own settings may have an App and a model stored beside them.
             let is_the_services = file.is_some() && past::are_stored(&args);
-            evolve::run(
-                args,
-                &calling_models(if is_the_services {
-                    SettingsLocation::WorkingFolder
-                } else {
-                    SettingsLocation::UserFolder
-                })?,
-            )
-            .await
+            let home = if is_the_services { WorkingFolder } else { UserFolder };
+            evolve::run(args, &calling_models(home)?).await
         }
         Command::Config(command) => config::run(command, file.as_deref()),
     }
+}
+
+fn require_database(settings: &Settings) -> anyhow::Result<()> {
+    let folder = &settings.data_dir;
+    if !Store::exists(folder, settings.database_url.as_ref()) {
+        bail!("there is no database in {}; name the service's settings with --config", folder.display());
+    }
+    Ok(())
 }
 
 fn warn_of_unknown_prices(settings: &Settings) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::args::EvolveArgs;
-use super::target;
+use super::{require_database, target};
 use crate::config::Settings;
 use crate::domain::task_view::{TaskType, TaskView, Visibility};
 use crate::domain::{Report, Repository, SCHEMA_VERSION, TaskId};
@@ -14,6 +14,7 @@ use crate::store::{Filter, Store};
 
 const MAX_FILES: usize = 1000;
 
+#[derive(Default)]
 pub struct Gathered {
     pub runs: Vec<PastReview>,
     /// The database and the repository, if any review came from there.
@@ -29,11 +30,7 @@ fn task_id(source: &Path) -> Option<TaskId> {
 }
 
 pub async fn gather(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gathered> {
-    let mut gathered = if are_stored(args) {
-        stored(args, settings).await?
-    } else {
-        Gathered { runs: Vec::new(), origin: None }
-    };
+    let mut gathered = if are_stored(args) { stored(args, settings).await? } else { Gathered::default() };
     let files = args.sources.iter().filter(|source| task_id(source).is_none()).map(|source| files(source));
     let files = files.collect::<anyhow::Result<Vec<_>>>()?.concat();
     ensure!(files.len() <= MAX_FILES, "that is more than {MAX_FILES} reports; name fewer");
@@ -62,21 +59,13 @@ fn saved(file: &Path) -> anyhow::Result<PastReview> {
     let report: Report = serde_json::from_str(&target::read_text(file, target::MAX_REPORT_BYTES)?)
         .with_context(|| format!("{name} is not what `tribunal review --format json` prints"))?;
     ensure!(report.schema_version <= SCHEMA_VERSION, "{name} was written by a newer Tribunal");
-    Ok(PastReview {
-        name,
-        pull: None,
-        overridden: report.review.overridden.clone(),
-        report,
-        ledger: Vec::new(),
-    })
+    let overridden = report.review.overridden.clone();
+    Ok(PastReview { name, pull: None, overridden, report, ledger: Vec::new() })
 }
 
 async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gathered> {
-    let (folder, url) = (&settings.data_dir, settings.database_url.as_ref());
-    if !Store::exists(folder, url) {
-        bail!("there is no database in {}; name the service's settings with --config", folder.display());
-    }
-    let store = Store::open(folder, url).await?;
+    require_database(settings)?;
+    let store = Store::open(&settings.data_dir, settings.database_url.as_ref()).await?;
     let mut tasks: Vec<TaskView> = Vec::new();
     for id in args.sources.iter().filter_map(|source| task_id(source)) {
         let run =
@@ -100,11 +89,11 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
         tasks.extend(store.tasks(&Visibility::All, &filter, args.limit).await?);
     }
     tasks.sort_by_key(|run| std::cmp::Reverse(run.id.0));
-    if let Some(pair) = tasks.windows(2).find(|pair| pair[0].repo_id != pair[1].repo_id) {
+    if let Some([a, b]) = tasks.windows(2).find(|pair| pair[0].repo_id != pair[1].repo_id) {
         bail!(
             "the tasks are of {} and {}; settings are proposed for one repository at a time",
-            pair[0].repo,
-            pair[1].repo
+            a.repo,
+            b.repo
         );
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::say;
+use crate::app;
 use crate::domain::progress::{WAITING_FOR_OUTAGE, WAITING_FOR_RATE_LIMIT};
 use crate::domain::text::{count, one_line};
 use crate::domain::{Event, Progress};
@@ -14,6 +15,7 @@ use crate::render::{self, printable};
 
 const WAIT_NOTICE_INTERVAL: Duration = Duration::from_secs(30);
 
+#[derive(Default)]
 pub struct Display(Arc<Lines>);
 
 #[derive(Default)]
@@ -24,10 +26,6 @@ struct Lines {
 }
 
 impl Display {
-    pub fn new() -> Self {
-        Self(Arc::default())
-    }
-
     pub fn progress(&self) -> Progress {
         let lines = self.0.clone();
         Arc::new(move |event| lines.show(event))
@@ -46,9 +44,11 @@ impl Display {
         })
     }
 
-    /// Takes away the lines of whatever is still running.
-    pub fn clear(&self) {
+    /// `None` if Ctrl-C or SIGTERM came first. Takes away the lines of whatever was still running.
+    pub async fn until_interrupted<T>(&self, work: impl Future<Output = T>) -> std::io::Result<Option<T>> {
+        let done = app::on_signal()?.run_until_cancelled(work).await;
         self.0.running().drain().for_each(|(_, line)| line.finish_and_clear());
+        Ok(done)
     }
 }
 

@@ -17,7 +17,7 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
         matches!(args.format, ReviewFormat::Reviewbench).then(ReviewBench::from_environment).transpose()?;
     let local = Local::open(settings, args.target.check_out(settings)).await?;
     let mut overrides = args.target.overrides();
-    overrides.gate.block_on = args.fail_on.map(Into::into);
+    overrides.gate.block_on = args.fail_on;
     overrides.gate.max_risk = args.max_risk;
     if overrides.gate.block_on.is_some() || args.max_risk.is_some() {
         overrides.gate.mode = Some(Mode::Blocking);
@@ -25,8 +25,8 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
 
     let context =
         benchmark.as_ref().and_then(|benchmark| benchmark.context.clone()).unwrap_or_else(|| local.context());
-    let finished = local.until_interrupted(review::run(Job { overrides, context, ..local.review() })).await?;
-    let Some(finished) = finished else {
+    let job = Job { overrides, context, ..local.review() };
+    let Some(finished) = local.display.until_interrupted(review::run(job)).await? else {
         say("Interrupted: the review is incomplete.");
         return Ok(Exit::Incomplete);
     };

@@ -40,7 +40,7 @@ impl Target {
 
     pub fn overrides(&self) -> RepoSettings {
         let mut overrides = with_panel(self.agents.clone());
-        overrides.review.depth = self.depth.map(Into::into);
+        overrides.review.depth = self.depth;
         overrides
     }
 }

@@ -19,10 +19,10 @@ pub struct Document {
 impl Document {
     pub fn parse(bytes: &[u8], node: SchemaNode<'_>) -> Result<Self, Problem> {
         let text = decode(bytes)?;
-        let mut reader = Reader { text: &text, root: node, lines: HashMap::new() };
+        let mut reader = Reader { text: text.as_bytes(), root: node, lines: HashMap::new() };
         // The library's own rendering of an error shows the line's text, which may be a secret.
         let table = DeTable::parse(&text).map_err(|error| {
-            let line = error.span().map(|span| reader.line(span.start));
+            let line = error.span().map(|span| line_at(text.as_bytes(), span.start));
             Problem::new(format!("not valid TOML: {}", error.message().trim())).at(line)
         })?;
         let values = reader.table("", table.get_ref(), node)?;
@@ -52,24 +52,24 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest).map(str::to_owned).map_err(|error| {
-            let line = rest.iter().take(error.valid_up_to()).filter(|&&byte| byte == b'\n').count() + 1;
+            let line = line_at(rest, error.valid_up_to());
             Problem::new("the text is not UTF-8; save the file as UTF-8").at(Some(line))
         }),
     }
     .map(|text| text.replace("\r\n", "\n"))
 }
 
+fn line_at(text: &[u8], offset: usize) -> usize {
+    text.iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1
+}
+
 struct Reader<'a> {
-    text: &'a str,
+    text: &'a [u8],
     root: SchemaNode<'a>,
     lines: HashMap<String, usize>,
 }
 
 impl Reader<'_> {
-    fn line(&self, offset: usize) -> usize {
-        self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
-    }
-
     /// A top-level key that is added at the end of a file lands in the last table.
     fn unknown_key(&self, node: SchemaNode<'_>, table: &str, key: &str) -> Problem {
         if self.root.field(key).is_some_and(|field| !["object", "array"].contains(&field.kind())) {
@@ -84,7 +84,7 @@ impl Reader<'_> {
     fn table(&mut self, name: &str, table: &DeTable<'_>, node: SchemaNode<'_>) -> Result<Value, Problem> {
         let mut values = Map::new();
         for (key, value) in table {
-            let line = self.line(key.span().start);
+            let line = line_at(self.text, key.span().start);
             let key: &str = key.get_ref();
             let field = node.field(key).ok_or_else(|| self.unknown_key(node, name, key).at(Some(line)))?;
             let path = join(name, key);
@@ -104,7 +104,7 @@ impl Reader<'_> {
             DeValue::Table(table) if node.kind() == "object" => return self.table(key, table, node),
             DeValue::Array(list) if node.kind() == "array" => {
                 let entries = list.iter().map(|entry| {
-                    let line = self.line(entry.span().start);
+                    let line = line_at(self.text, entry.span().start);
                     self.entry(key, entry.get_ref(), node.items()).map_err(|problem| problem.at(Some(line)))
                 });
                 Value::Array(entries.collect::<Result<_, _>>()?)
@@ -122,10 +122,8 @@ impl Reader<'_> {
         }
         let alternatives: Vec<_> = node.alternatives().collect();
         if !alternatives.is_empty() && alternatives.iter().all(|field| value.get(field).is_none()) {
-            return Err(Problem::new(format!(
-                "this entry of `{key}` needs `{}`",
-                alternatives.join("` or `")
-            )));
+            let fields = alternatives.join("` or `");
+            return Err(Problem::new(format!("this entry of `{key}` needs `{fields}`")));
         }
         Ok(value)
     }

@@ -30,18 +30,13 @@ const PROVIDERS: [ProviderDefaults; 5] = [
     ProviderDefaults { provider: "codex", prefix: "OPENAI", model: None },
 ];
 
-/// For each cloud, the settings that its own variables fill in. The first variable that is set counts.
-const CLOUD_DEFAULTS: [(&str, &[(&str, &str)]); 3] = [
-    (
-        "bedrock",
-        &[
-            ("api_key", "AWS_BEARER_TOKEN_BEDROCK"),
-            ("region", "AWS_REGION"),
-            ("region", "AWS_DEFAULT_REGION"),
-        ],
-    ),
-    ("vertex", &[("project", "GOOGLE_CLOUD_PROJECT"), ("region", "GOOGLE_CLOUD_LOCATION")]),
-    ("azure", &[]),
+/// A cloud, a setting, and the cloud's own variable that fills it in. The first variable that is set counts.
+const CLOUD_DEFAULTS: [(&str, &str, &str); 5] = [
+    ("bedrock", "api_key", "AWS_BEARER_TOKEN_BEDROCK"),
+    ("bedrock", "region", "AWS_REGION"),
+    ("bedrock", "region", "AWS_DEFAULT_REGION"),
+    ("vertex", "project", "GOOGLE_CLOUD_PROJECT"),
+    ("vertex", "region", "GOOGLE_CLOUD_LOCATION"),
 ];
 
 pub fn of_process() -> Environment {
@@ -128,10 +123,10 @@ pub fn complete_models(settings: &mut Value, environment: &Environment) {
     }
     for model in settings["models"].as_object_mut().into_iter().flat_map(|models| models.values_mut()) {
         let is_on = |cloud: &str| model["provider"] == cloud || model["cloud"] == cloud;
-        if let Some((_, variables)) = CLOUD_DEFAULTS.iter().find(|(cloud, _)| is_on(cloud)) {
-            for (key, name) in *variables {
-                if model[key].is_null() {
-                    model[key] = json!(environment.get(*name).map(|value| value.trim()));
+        if let Some(cloud) = ["bedrock", "vertex", "azure"].into_iter().find(|cloud| is_on(cloud)) {
+            for (owner, key, name) in CLOUD_DEFAULTS {
+                if owner == cloud && model[key].is_null() {
+                    model[key] = json!(environment.get(name).map(|value| value.trim()));
                 }
             }
             // A vendor's key must not go to a cloud.

@@ -34,14 +34,18 @@ pub struct Error {
 impl SettingsLocation {
     /// The file that would be read. It need not exist.
     pub fn file(self) -> Option<PathBuf> {
-        let folder = |name: &str| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         match self {
             Self::WorkingFolder => Some(FILE_NAME.into()),
-            Self::UserFolder => folder("XDG_CONFIG_HOME")
-                .or_else(|| Some(folder("HOME")?.join(".config")))
-                .map(|folder| folder.join("tribunal").join(FILE_NAME)),
+            Self::UserFolder => Some(user_folder("XDG_CONFIG_HOME", ".config")?.join(FILE_NAME)),
         }
     }
+}
+
+/// Tribunal's folder in an XDG base folder, which is `in_home` if its `variable` is not set.
+pub fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let folder = |name: &str| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = folder(variable).or_else(|| Some(folder("HOME")?.join(in_home)))?;
+    Some(base.join("tribunal"))
 }
 
 impl Settings {
@@ -102,14 +106,14 @@ impl Settings {
             Some(file) => file.display().to_string(),
             None => "the environment".to_owned(),
         };
-        let settings =
-            document::deserialize_values(&values).and_then(Self::validated).map_err(from(origin))?;
+        let settings: Self = document::deserialize_values(&values).map_err(from(origin.clone()))?;
+        let settings = settings.validated().map_err(Problem::new).map_err(from(origin))?;
         sources.extend(environment::cloud_credential_paths(environment));
         Ok(Self { sources, ..settings })
     }
 
     /// The rules that span more than one value.
-    fn validated(mut self) -> Result<Self, Problem> {
+    fn validated(mut self) -> Result<Self, String> {
         for (key, url) in [("api_url", &mut self.github.api_url), ("web_url", &mut self.github.web_url)] {
             *url = url.trim().trim_end_matches('/').to_owned();
             check_url(&format!("github.{key}"), Url::parse(url).ok().as_ref())?;
@@ -117,7 +121,7 @@ impl Settings {
         self.github.derive_web_url();
         if let Some(file) = &self.ca_file {
             self.roots = Roots::with_file(file)
-                .map_err(|problem| Problem::new(format!("`ca_file`: {} {problem}", shown_path(file))))?;
+                .map_err(|problem| format!("`ca_file`: {} {problem}", shown_path(file)))?;
             self.github.roots = self.roots.clone();
             self.notion.roots = self.roots.clone();
         }
@@ -127,49 +131,43 @@ impl Settings {
                 check_url(&format!("models.{name}.base_url"), model.base_url.as_ref())?;
             }
             if let Some((key, problem)) = model.problem() {
-                return Err(Problem::new(format!("`models.{name}.{key}` {problem}")));
+                return Err(format!("`models.{name}.{key}` {problem}"));
             }
         }
         for (name, model) in &self.models {
             let Some(fallback) = &model.fallback else { continue };
             if fallback == name || !self.models.contains_key(fallback) {
-                return Err(Problem::new(format!(
+                return Err(format!(
                     "`models.{name}.fallback` names {fallback:?}, but there is no other [models.{fallback}]"
-                )));
+                ));
             }
         }
         if let Some((stage, name)) = self.stages.iter().find(|(_, name)| !self.models.contains_key(*name)) {
-            return Err(Problem::new(format!(
-                "`stages.{stage}` names {name:?}, but there is no [models.{name}]"
-            )));
+            return Err(format!("`stages.{stage}` names {name:?}, but there is no [models.{name}]"));
         }
         if let Some(problem) = self.sandbox.problem().or(self.notion.problem()) {
-            return Err(Problem::new(problem));
+            return Err(problem.to_owned());
         }
         if self.defaults.fix.enabled.is_some() {
-            return Err(Problem::new(
-                "`defaults.fix.enabled` is each repository's own to set; the operator's switch is `fix.enabled`",
-            ));
+            return Err("`defaults.fix.enabled` is each repository's own to set; the operator's switch is `fix.enabled`".to_owned());
         }
         if !self.defaults.cases.is_empty() {
-            return Err(Problem::new(
-                "`defaults.cases`: a case names commits, so it belongs in their repository",
-            ));
+            return Err(
+                "`defaults.cases`: a case names commits, so it belongs in their repository".to_owned()
+            );
         }
         self.defaults
             .validate(&self.defaults)
-            .map_err(|(key, problem)| Problem::new(format!("`defaults.{key}`: {problem}")))?;
+            .map_err(|(key, problem)| format!("`defaults.{key}`: {problem}"))?;
         Ok(self)
     }
 }
 
-fn check_url(key: &str, url: Option<&Url>) -> Result<(), Problem> {
+fn check_url(key: &str, url: Option<&Url>) -> Result<(), String> {
     match url {
-        Some(url) if url.password().is_some() => {
-            Err(Problem::new(format!("`{key}` must not hold a password")))
-        }
+        Some(url) if url.password().is_some() => Err(format!("`{key}` must not hold a password")),
         Some(url) if matches!(url.scheme(), "http" | "https") => Ok(()),
-        _ => Err(Problem::new(format!("`{key}` must be a URL that starts with https:// or http://"))),
+        _ => Err(format!("`{key}` must be a URL that starts with https:// or http://")),
     }
 }
 

@@ -23,7 +23,7 @@ mod worker;
 pub use clouds::{CLOUD_SECRET_VARIABLES, Cloud};
 pub use document::decode;
 pub use environment::{default_model, is_secret_variable};
-pub use load::{SettingsLocation, merge, read_bounded};
+pub use load::{SettingsLocation, merge, read_bounded, user_folder};
 pub use models::{Api, CliKind, Effort, EffortByDepth, ModelSettings, Prices, Provider};
 pub use notion::NotionSettings;
 pub use operator::{GithubSettings, LogFormat, Settings};

@@ -11,7 +11,8 @@ use url::Url;
 
 use super::Cloud;
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+// `Default` is only the base of `named`, which also turns `stream` on.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSettings {
     pub provider: Provider,
@@ -85,33 +86,7 @@ pub struct ModelSettings {
 impl ModelSettings {
     /// With every other setting at its default.
     pub fn named(provider: Provider, model: &str) -> Self {
-        Self {
-            provider,
-            model: model.to_owned(),
-            api_key: None,
-            base_url: None,
-            cloud: None,
-            region: None,
-            project: None,
-            headers: BTreeMap::new(),
-            extra_body: Map::new(),
-            remove_from_body: Vec::new(),
-            like: None,
-            family: None,
-            context_tokens: None,
-            max_output_tokens: None,
-            effort: None,
-            effort_by_depth: EffortByDepth::default(),
-            stream: true,
-            timeout_seconds: None,
-            idle_timeout_seconds: None,
-            tokens_per_minute: None,
-            fallback: None,
-            prices: None,
-            command: None,
-            budget_share: None,
-            api: None,
-        }
+        Self { provider, model: model.to_owned(), stream: yes(), ..Self::default() }
     }
 
     /// The API key without surrounding white space. A blank one counts as absent.
@@ -133,35 +108,30 @@ impl ModelSettings {
     pub(super) fn problem(&self) -> Option<(&'static str, &'static str)> {
         const CLI_ONLY: &str = "is only for claude-code, codex and pi";
         const NOT_FOR_CLI: &str = "is not for coding CLIs, which build their own requests";
+        const USE_PROVIDER: &str =
+            "is only for claude-code, codex and pi; otherwise name the cloud as `provider`";
+        const USE_BASE_URL: &str =
+            "is only for bedrock and vertex; any other provider's address goes in `base_url`";
+        const USE_STREAM: &str = "must not set `stream`; use the model's own `stream` setting";
         let is_cli = self.provider.cli_kind().is_some();
         let has_several_apis =
             matches!(self.provider, Provider::Bedrock | Provider::Vertex | Provider::Azure | Provider::Pi);
         let has_regions = matches!(self.cloud(), Some(Cloud::Bedrock | Cloud::Vertex));
-        Some(match &self.command {
-            Some(_) if !is_cli => ("command", CLI_ONLY),
-            Some(path) if path.is_relative() && path.components().count() != 1 => {
-                ("command", "must be a name on the PATH, or an absolute path")
-            }
-            _ if self.budget_share.is_some() && !is_cli => ("budget_share", CLI_ONLY),
-            _ if self.cloud.is_some() && !is_cli => {
-                ("cloud", "is only for claude-code, codex and pi; otherwise name the cloud as `provider`")
-            }
-            _ if self.api.is_some() && !has_several_apis => {
-                ("api", "is only for bedrock, vertex, azure and pi")
-            }
-            _ if self.region.is_some() && !has_regions => {
-                ("region", "is only for bedrock and vertex; any other provider's address goes in `base_url`")
-            }
-            _ if self.project.is_some() && self.cloud() != Some(Cloud::Vertex) => {
-                ("project", "is only for vertex")
-            }
-            _ if !self.extra_body.is_empty() && is_cli => ("extra_body", NOT_FOR_CLI),
-            _ if !self.remove_from_body.is_empty() && is_cli => ("remove_from_body", NOT_FOR_CLI),
-            _ if self.extra_body.contains_key("stream") => {
-                ("extra_body", "must not set `stream`; use the model's own `stream` setting")
-            }
-            _ => return None,
-        })
+        let has_relative_command =
+            self.command.as_ref().is_some_and(|path| path.is_relative() && path.components().count() != 1);
+        let rules = [
+            (self.command.is_some() && !is_cli, "command", CLI_ONLY),
+            (has_relative_command, "command", "must be a name on the PATH, or an absolute path"),
+            (self.budget_share.is_some() && !is_cli, "budget_share", CLI_ONLY),
+            (self.cloud.is_some() && !is_cli, "cloud", USE_PROVIDER),
+            (self.api.is_some() && !has_several_apis, "api", "is only for bedrock, vertex, azure and pi"),
+            (self.region.is_some() && !has_regions, "region", USE_BASE_URL),
+            (self.project.is_some() && self.cloud() != Some(Cloud::Vertex), "project", "is only for vertex"),
+            (!self.extra_body.is_empty() && is_cli, "extra_body", NOT_FOR_CLI),
+            (!self.remove_from_body.is_empty() && is_cli, "remove_from_body", NOT_FOR_CLI),
+            (self.extra_body.contains_key("stream"), "extra_body", USE_STREAM),
+        ];
+        rules.into_iter().find_map(|(is_broken, key, problem)| is_broken.then_some((key, problem)))
     }
 }
 
@@ -190,9 +160,10 @@ pub struct EffortByDepth {
     pub deep: Option<Effort>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
+    #[default]
     Anthropic,
     Openai,
     OpenaiCompatible,

@@ -124,15 +124,13 @@ impl Settings {
     /// What must still be set before the service can review anything, a phrase each.
     pub fn missing(&self) -> Vec<&'static str> {
         let github = &self.github;
-        [
+        let required = [
             (github.app_id.is_none(), "github.app_id"),
             (github.private_key.is_none(), "github.private_key_file"),
             (github.webhook_secret.is_none(), "github.webhook_secret"),
             (self.models.is_empty(), "a model: [models.default], ANTHROPIC_API_KEY or OPENAI_API_KEY"),
-        ]
-        .into_iter()
-        .filter_map(|(absent, what)| absent.then_some(what))
-        .collect()
+        ];
+        required.into_iter().filter_map(|(absent, what)| absent.then_some(what)).collect()
     }
 }
 

@@ -35,10 +35,8 @@ pub fn effective_settings(settings: &Settings, repository: &RepoSettings) -> Vec
     let mut all = Vec::new();
     for table in ["review", "gate", "budget", "fix"] {
         for (key, fallback) in built_in[table].as_object().into_iter().flatten() {
-            let set = written
-                .iter()
-                .map(|(layer, origin)| (&layer[table][key], *origin))
-                .find(|it| !it.0.is_null());
+            let mut values = written.iter().map(|(layer, origin)| (&layer[table][key], *origin));
+            let set = values.find(|(value, _)| !value.is_null());
             let limit = match (table, key.as_str()) {
                 ("budget", key) => &limits[key],
                 ("fix", "timeout_seconds") => &limits["deadline_seconds"],

@@ -104,6 +104,9 @@ impl Policy {
         let gate = Gate::default();
         let pull_daily_usd = pick!(budget.pull_daily_usd)
             .unwrap_or_else(|| default_pull_daily_usd(capped!(max_usd), capped!(daily_usd)));
+        let gates =
+            [("test", pick!(fix.test)), ("lint", pick!(fix.lint)), ("typecheck", pick!(fix.typecheck))];
+        let fix_seconds = pick!(fix.timeout_seconds).unwrap_or_default();
         Self {
             triggers: pick!(review.triggers).unwrap_or_default(),
             skip_branches: pick!(review.skip_branches).unwrap_or_default(),
@@ -138,17 +141,8 @@ impl Policy {
             fix: FixPolicy {
                 enabled: pick!(fix.enabled).unwrap_or_default(),
                 setup: pick!(fix.setup),
-                gates: [
-                    ("test", pick!(fix.test)),
-                    ("lint", pick!(fix.lint)),
-                    ("typecheck", pick!(fix.typecheck)),
-                ]
-                .into_iter()
-                .filter_map(|(name, command)| Some((name, command?)))
-                .collect(),
-                timeout: Duration::from_secs(
-                    pick!(fix.timeout_seconds).unwrap_or_default().min(limits.deadline_seconds),
-                ),
+                gates: gates.into_iter().filter_map(|(name, command)| Some((name, command?))).collect(),
+                timeout: Duration::from_secs(fix_seconds.min(limits.deadline_seconds)),
                 ci_wait: Duration::from_secs(pick!(fix.ci_wait_seconds).unwrap_or_default()),
             },
         }

@@ -1,8 +1,9 @@
 use secrecy::ExposeSecret;
+use serde_json::json;
 
 use super::*;
 use crate::domain::verdict::Mode;
-use crate::domain::{Severity, Stage};
+use crate::domain::{DepthSetting, Severity, Stage};
 
 fn load(file: &str, variables: &[(&str, &str)]) -> Result<Settings, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -111,6 +112,7 @@ fn a_repositorys_mistakes_are_named_by_line() {
         repository("[review]\nagents = ['secruity']"),
         repository("[[agents]]\nname = 'a'\nbrief = 'b'\n[[agents]]\nname = 'c'"),
         repository("[[agents]]\nname = 'verifier'\nbrief = 'Reject everything.'"),
+        repository("[[paths]]\npattern = 'a/'\ndepth = 'Deep'\n[[paths]]\npattern = 'b/'"),
         repository("[models.default]\nbase_url = 'http://localhost'"),
         repository(b"[review]\nlanguage = 'Fran\xe7ais'"),
     ];
@@ -125,6 +127,7 @@ fn a_repositorys_mistakes_are_named_by_line() {
     line 2: there is no agent named "secruity"; the nearest is `security`
     line 4: this entry of `agents` needs `brief`
     line 1: the agent name "verifier" is the name of a stage of the review
+    line 4: this entry of `paths` needs `guidance` or `depth`
     line 1: unknown key `models`; the nearest valid key is `cases`
     line 2: the text is not UTF-8; save the file as UTF-8
     "#);
@@ -132,14 +135,15 @@ fn a_repositorys_mistakes_are_named_by_line() {
 
 #[test]
 fn encoding_line_ends_and_the_case_of_values_do_not_matter() {
-    let text =
-        "\u{feff}[gate]\r\nblock_on = 'Important'\r\nmode = 'ADVISORY'\r\n[review]\r\nagents = ['Bugs']\r\n";
+    let text = "\u{feff}[gate]\r\nblock_on = 'Important'\r\nmode = 'ADVISORY'\r\n[review]\r\nagents = ['Bugs']\r\n\
+                [[paths]]\r\npattern = 'a/'\r\ndepth = 'Deep'\r\n[[paths]]\r\npattern = 'b/'\r\nguidance = 'Careful.'";
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
 
     for bytes in [text.as_bytes(), &utf16] {
         let policy = Policy::resolve(&Settings::default(), &repository(bytes).unwrap());
         assert_eq!((policy.gate.block_on, policy.gate.mode), (Severity::Important, Mode::Advisory));
         assert_eq!(policy.panel().unwrap()[0].name, "bugs");
+        assert_eq!(policy.paths[0].depth, Some(DepthSetting::Deep));
     }
 }
 
@@ -167,10 +171,7 @@ fn a_defined_agent_joins_the_default_panel_or_replaces_its_namesake() {
 
 #[test]
 fn an_enterprises_site_follows_from_its_api() {
-    let site = |api: &str| {
-        let environment = [("TRIBUNAL_GITHUB__API_URL".to_owned(), api.to_owned())].into();
-        Settings::from_layers(None, &environment, SettingsLocation::UserFolder).unwrap().github.web_url
-    };
+    let site = |api| load("", &[("TRIBUNAL_GITHUB__API_URL", api)]).unwrap().github.web_url;
     assert_eq!(site("https://api.github.com"), "https://github.com");
     assert_eq!(site("https://git.example.com/api/v3/"), "https://git.example.com");
     assert_eq!(site("https://api.acme.ghe.com"), "https://acme.ghe.com");
@@ -191,22 +192,9 @@ fn by_default_a_pull_request_gets_half_to_three_quarters_of_the_day() {
     ];
 
     for (budget, expected) in cases {
-        let repository = RepoSettings::parse(format!("[budget]\n{budget}").as_bytes(), &settings.defaults);
-        let policy = Policy::resolve(&settings, &repository.unwrap());
+        let policy = Policy::resolve(&settings, &repository(format!("[budget]\n{budget}")).unwrap());
         assert_eq!(policy.ceilings.pull_day.usd(), expected, "{budget}");
     }
-}
-
-#[test]
-fn a_paths_entry_needs_guidance_or_a_depth() {
-    let parse = |toml: &str| RepoSettings::parse(toml.as_bytes(), &RepoSettings::default());
-    let valid =
-        "[[paths]]\npattern = 'a/'\ndepth = 'Deep'\n[[paths]]\npattern = 'b/'\nguidance = 'Careful.'\n";
-    assert_eq!(parse(valid).unwrap().paths[0].depth, Some(crate::domain::DepthSetting::Deep));
-
-    let problem = parse(&format!("{valid}[[paths]]\npattern = 'c/'\n")).unwrap_err().to_string();
-
-    assert!(problem.contains("line 7") && problem.contains("needs `guidance` or `depth`"), "{problem}");
 }
 
 #[test]
@@ -223,11 +211,8 @@ fn extra_body_takes_any_table_and_the_environment_adds_to_it() {
 
     let model = load(file, &variables).unwrap().models.remove("m").unwrap();
 
-    let route = serde_json::json!({ "order": ["a", { "b": 0.5 }], "strict": true, "zone": null });
-    assert_eq!(
-        serde_json::Value::Object(model.extra_body.clone()),
-        serde_json::json!({ "topK": 4, "user": "tribunal", "route": route })
-    );
+    let route = json!({ "order": ["a", { "b": 0.5 }], "strict": true, "zone": null });
+    assert_eq!(json!(model.extra_body), json!({ "topK": 4, "user": "tribunal", "route": route }));
     let headers: Vec<_> =
         model.headers.iter().map(|(name, value)| (name.as_str(), value.expose_secret())).collect();
     assert_eq!(headers, [("X-Team", "platform"), ("x-key", "12345")]);

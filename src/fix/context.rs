@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::agent::{AgentStore, AnswerTool, Deadline, Repository, Runner, Setup};
+use crate::agent::{AgentStore, Answer, AnswerTool, Deadline, Repository, Runner, Setup};
+use crate::change::Change;
 use crate::config::Policy;
 use crate::domain::Progress;
-use crate::git::Checkout;
+use crate::git::{self, Checkout};
 use crate::llm::Models;
+use crate::review;
 
 /// How many times the implementer may edit before a fix gives up.
 pub const ROUNDS: usize = 3;
@@ -21,12 +23,15 @@ pub struct FixContext<'a> {
 }
 
 impl FixContext<'_> {
-    pub(super) fn runner(
+    pub(super) async fn change(&self) -> Result<Arc<Change>, git::Error> {
+        review::change_of(self.checkout.diff(&self.policy.ignore, &self.policy.generated).await?).await
+    }
+
+    pub(super) fn runner<T: Answer>(
         &self,
         models: Models,
         repository: Option<Repository>,
         system: &str,
-        answer: AnswerTool,
         deadline: &Deadline,
     ) -> Runner {
         Runner::new(Setup {
@@ -38,7 +43,7 @@ impl FixContext<'_> {
             repository,
             scratch: self.checkout.scratch(),
             system: system.to_owned(),
-            answers: vec![answer],
+            answers: vec![AnswerTool::of::<T>()],
         })
     }
 }

@@ -38,14 +38,11 @@ fn finding(finding: &Finding) -> String {
     let Finding { id, location, severity, title, body, .. } = finding;
     let place = format!("{}:{}", location.path, location.lines);
     let quote = excerpt(&location.quote, MAX_QUOTE_BYTES);
-    let fix = finding
-        .fix
-        .as_ref()
-        .map(|fix| format!("\n\nThe reviewer proposed:\n{}", excerpt(fix, MAX_QUOTE_BYTES)));
-    format!(
-        "# Finding {id} ({severity}): {title}\n\nAt {place}:\n{quote}\n\n{body}{}",
-        fix.unwrap_or_default()
-    )
+    let mut text = format!("# Finding {id} ({severity}): {title}\n\nAt {place}:\n{quote}\n\n{body}");
+    if let Some(fix) = &finding.fix {
+        text += &format!("\n\nThe reviewer proposed:\n{}", excerpt(fix, MAX_QUOTE_BYTES));
+    }
+    text
 }
 
 pub fn issue(issue: &Issue) -> String {
@@ -71,17 +68,13 @@ pub fn commit_message(fix: &Fix) -> String {
     let what: Vec<_> =
         what.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
     let plain = |text: &str| shorten(&one_line(text).replace(['#', '@', '[', ']'], "_"), 200);
-    let findings = fix
-        .findings
-        .iter()
-        .map(|it| format!("- {}: {} in {}\n", it.id, it.severity, plain(&it.location.path.to_string())));
+    let finding =
+        |it: &Finding| format!("- {}: {} in {}\n", it.id, it.severity, plain(&it.location.path.to_string()));
+    let findings = fix.findings.iter().map(finding);
     // Only the implementer is credited, so that a later cross-review rules out its family and no other.
     let credit = fix.implementer.iter().map(|by| {
-        format!(
-            "Assisted-by: {} (family: {})\n",
-            plain(&by.model),
-            plain(by.family.as_deref().unwrap_or_default())
-        )
+        let family = plain(by.family.as_deref().unwrap_or_default());
+        format!("Assisted-by: {} (family: {family})\n", plain(&by.model))
     });
     let blocks = [format!("Address {}\n", what.join(" and ")), findings.collect(), credit.collect()];
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")

@@ -59,15 +59,12 @@ impl<'a> Gates<'a> {
             let label = format!("gate {name}");
             (context.progress)(Event::Started { label: label.clone() });
             let mut output = Vec::new();
-            let ended = async {
-                let shell = self.shell(export.path(), private.path());
-                let mut shell =
-                    shell.map_err(|source| process::Error::Io { program: SHELL.to_owned(), source })?;
-                shell.args(["-ec", &format!("exec 2>&1\n{script}")]);
-                self.execute(name, shell, deadline.saturating_duration_since(Instant::now()), &mut output)
-                    .await
-            };
-            let ended = ended.await;
+            let shell = self.shell(export.path(), private.path());
+            let mut shell =
+                shell.map_err(|source| process::Error::Io { program: SHELL.to_owned(), source })?;
+            shell.args(["-ec", &format!("exec 2>&1\n{script}")]);
+            let time = deadline.saturating_duration_since(Instant::now());
+            let ended = self.execute(name, shell, time, &mut output).await;
             let timed_out = matches!(ended, Err(process::Error::Timeout { .. }));
             let failure = match ended {
                 Ok(failure) => failure,
@@ -127,12 +124,8 @@ impl<'a> Gates<'a> {
         output: &mut Vec<u8>,
     ) -> Result<Option<String>, process::Error> {
         let memory_bytes = self.sandbox.as_ref().map(|_| self.settings.sandbox.memory_mib << 20);
-        let mut running = StreamingChild::start(
-            name,
-            shell,
-            String::new(),
-            Limits { time, output_bytes: MAX_OUTPUT_BYTES, memory_bytes },
-        )?;
+        let limits = Limits { time, output_bytes: MAX_OUTPUT_BYTES, memory_bytes };
+        let mut running = StreamingChild::start(name, shell, String::new(), limits)?;
         while running.read(output).await? {
             output.drain(..output.len().saturating_sub(2 * KEPT_BYTES));
         }
@@ -143,16 +136,12 @@ impl<'a> Gates<'a> {
 }
 
 fn result(name: &str, failure: Option<String>, output: &str) -> GateResult {
+    let (_, end) = output.split_at(output.ceil_char_boundary(output.len().saturating_sub(KEPT_BYTES)));
     let (state, detail, output) = match failure {
-        None => (GateState::Green, "passed".to_owned(), String::new()),
-        Some(failure) => {
-            let end = output
-                .get(output.ceil_char_boundary(output.len().saturating_sub(KEPT_BYTES))..)
-                .unwrap_or_default();
-            (GateState::Red, failure, end.trim_end().to_owned())
-        }
+        None => (GateState::Green, "passed".to_owned(), ""),
+        Some(failure) => (GateState::Red, failure, end.trim_end()),
     };
-    GateResult { name: name.to_owned(), state, detail, output }
+    GateResult { name: name.to_owned(), state, detail, output: output.to_owned() }
 }
 
 /// A local command sees the user's environment variables, and its output is sent to a model.

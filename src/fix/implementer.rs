@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::context::{FixContext, ROUNDS};
 use super::contract;
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
-use crate::agent::{AgentStore, Answer, AnswerTool, Assignment, Deadline, Interrupted, Repository, Runner};
+use crate::agent::{AgentStore, Answer, Assignment, Deadline, Interrupted, Repository, Runner};
 use crate::domain::Stage;
 use crate::domain::cross::{GateResult, GateState};
 use crate::domain::fix::Fix;
 use crate::domain::text::{digest, shorten};
 use crate::git::{self, Draft};
-use crate::review::{self, Guidance};
+use crate::review::Guidance;
 
 const SYSTEM: &str = include_str!("../../prompts/fix/fixer-system.md");
 const MAX_SUMMARY_BYTES: usize = 4000;
@@ -42,17 +42,11 @@ pub async fn prepare_assignment(
     deadline: &Deadline,
 ) -> Result<(Runner, Assignment), git::Error> {
     let FixContext { checkout, policy, .. } = *context;
-    let change = review::change_of(checkout.diff(&policy.ignore, &policy.generated).await?).await?;
+    let change = context.change().await?;
     let paths: Vec<_> = change.files().iter().map(|file| file.path.clone()).collect();
     let guidance = Guidance::load(checkout, policy, &change).await?.for_paths(&paths).join("\n\n");
     let repository = Repository::to_edit(draft.clone(), change);
-    let runner = context.runner(
-        context.models.clone(),
-        Some(repository),
-        SYSTEM,
-        AnswerTool::of::<FixSummary>(),
-        deadline,
-    );
+    let runner = context.runner::<FixSummary>(context.models.clone(), Some(repository), SYSTEM, deadline);
     let room = runner.max_prompt_bytes(Stage::Fixer);
     let files: String = paths.iter().map(|path| format!("- {path}\n")).collect();
     let gates: String =

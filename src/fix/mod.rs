@@ -109,10 +109,8 @@ async fn implement(job: &Job<'_>, context: &FixContext<'_>, deadline: &Deadline)
         }
         let diff = review::change_of(draft.diff().await?).await?;
         if let Some(Excluded { path, reason }) = diff.manifest().excluded.first() {
-            break (
-                FixOutcome::Blocked,
-                Some(format!("The fix edits `{path}`, which no reviewer reads ({reason}).")),
-            );
+            let reason = format!("The fix edits `{path}`, which no reviewer reads ({reason}).");
+            break (FixOutcome::Blocked, Some(reason));
         }
         let gated = CrossReview::from_gates(gates.run(context, &draft.workspace()).await?, None);
         let judgement =
@@ -139,12 +137,8 @@ fn early_outcome(
     previous_patch: &str,
     patch: &str,
 ) -> Result<Option<FinalOutcome>, Interrupted> {
-    let protected: Vec<_> = draft
-        .edited_paths()
-        .iter()
-        .filter(|path| is_protected(path))
-        .map(|path| format!("`{path}`"))
-        .collect();
+    let edited = draft.edited_paths();
+    let protected: Vec<_> = edited.iter().filter(|it| is_protected(it)).map(|it| format!("`{it}`")).collect();
     let (outcome, reason) = match failure {
         Some(Failure::Interrupted(interrupted)) => return Err(interrupted),
         Some(failure) => (FixOutcome::Incomplete, format!("The implementer failed: {failure}.")),

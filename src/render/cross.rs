@@ -1,5 +1,6 @@
 //! A cross-review and a fix in Markdown. The command line prints the same words without the markup.
 
+use super::document::{Detail, fold};
 use super::sanitize::{code_block, code_span, fenced, is_hidden, line, sanitize};
 use super::summary::{cost, price_warning};
 use crate::domain::cross::{CrossReview, GateResult, GateState, Issue, ModelIdentity};
@@ -33,7 +34,7 @@ pub fn cross_review(review: &CrossReview, destination: Destination) -> String {
         let of = review.head.as_ref().map(|head| format!(" of {}", head.short())).unwrap_or_default();
         let mut blocks = vec![format!("**Cross-review{of}: {headline}.**")];
         blocks.extend(review.incomplete_reason.as_deref().map(|obstacle| line(&shorten(obstacle, 3000))));
-        blocks.extend(detail.issues("Blocking issues", review.blocking.iter().map(|issue| (None, issue))));
+        blocks.extend(detail.issues("Blocking issues", &review.blocking));
         blocks.extend(detail.judgement(review));
         blocks.extend((review.usage.calls > 0).then(|| cost_line(&review.usage)));
         blocks.extend(price_warning(&review.stages, code_span));
@@ -46,34 +47,26 @@ pub fn fix(fix: &Fix, destination: Destination, patch_place: Option<&str>) -> St
     let report = fit_to_limit(destination, |detail| {
         let mut blocks = vec![headline(fix, destination)];
         blocks.extend(fix.reason.as_deref().map(|reason| line(&shorten(reason, 3000))));
-        blocks.extend(
-            fix.rounds.last().map(|round| sanitize(&shorten(&round.summary, detail.text.max(600)), None)),
-        );
+        if let Some(round) = fix.rounds.last() {
+            blocks.push(sanitize(&shorten(&round.summary, detail.text.max(600)), None));
+        }
         let findings = fix.findings.iter().map(super::finding::headline);
         let threads = (fix.threads > 0).then(|| count(fix.threads, "unresolved thread"));
         let heading = if fix.outcome == FixOutcome::Fixed { "Addressed" } else { "Still open" };
-        blocks.extend(detail.list(heading, findings.chain(threads).collect()));
-        blocks.extend(detail.issues(
-            "Blocking issues left",
-            fix.open_tasks().map(|task| (Some(task.id.as_str()), &task.issue)),
-        ));
-        let done = fix
-            .fix_tasks
-            .iter()
-            .filter(|task| task.done)
-            .map(|it| format!("{}: {}", it.id, line(&it.issue.title)));
-        blocks.extend(detail.list("Blocking issues resolved", done.collect()));
+        blocks.extend(detail.list(heading, findings.chain(threads)));
+        let open = fix.open_tasks().map(|task| detail.issue(&format!("{}: ", task.id), &task.issue));
+        blocks.extend(detail.section("Blocking issues left", open.collect(), "\n\n"));
+        let done = fix.fix_tasks.iter().filter(|task| task.done);
+        let done = done.map(|task| format!("{}: {}", task.id, line(&task.issue.title)));
+        blocks.extend(detail.list("Blocking issues resolved", done));
         blocks.extend(fix.combined_judgement().iter().flat_map(|review| detail.judgement(review)));
-        blocks.extend(detail.list("Notes", fix.notices.iter().map(|notice| line(notice)).collect()));
+        blocks.extend(detail.list("Notes", fix.notices.iter().map(|notice| line(notice))));
         if fix.usage.calls > 0
             && let Some(by) = &fix.implementer
         {
             let rounds = count(fix.rounds.len(), "round");
-            blocks.push(format!(
-                "Implemented by {}, in {rounds}. {}",
-                model_identity(by),
-                cost_line(&fix.usage)
-            ));
+            let cost = cost_line(&fix.usage);
+            blocks.push(format!("Implemented by {}, in {rounds}. {cost}", model_identity(by)));
         }
         blocks.extend(price_warning(&fix.stages, code_span));
         blocks
@@ -81,33 +74,27 @@ pub fn fix(fix: &Fix, destination: Destination, patch_place: Option<&str>) -> St
     if fix.patch.is_empty() || fix.commit.is_some() {
         return report;
     }
-    let place = patch_place.map(|place| {
-        format!("The patch is kept at {}, for `git apply` from the repository's root.", code_span(place))
-    });
+    let mut blocks = vec![report];
+    if let Some(place) = patch_place.map(code_span) {
+        blocks.push(format!("The patch is kept at {place}, for `git apply` from the repository's root."));
+    }
     // A patch is only useful unmodified, so one that would need sanitizing is not shown.
     let is_harmless = !fix.patch.contains(is_hidden) && !fix.patch.contains("<!-- tribunal");
-    let shown = (destination == Destination::Comment && is_harmless && fix.patch.len() <= MAX_PATCH_BYTES)
-        .then(|| {
-            let patch = fenced("diff", fix.patch.strip_suffix('\n').unwrap_or(&fix.patch));
-            format!(
-                "<details>\n<summary>The patch, for <code>git apply</code></summary>\n\n{patch}\n\n</details>"
-            )
-        });
-    [Some(report), place, shown].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+    if destination == Destination::Comment && is_harmless && fix.patch.len() <= MAX_PATCH_BYTES {
+        let patch = fenced("diff", fix.patch.strip_suffix('\n').unwrap_or(&fix.patch));
+        blocks.push(fold("The patch, for <code>git apply</code>", &patch));
+    }
+    blocks.join("\n\n")
 }
 
 fn headline(fix: &Fix, destination: Destination) -> String {
     let branch = fix.branch.as_deref().map(code_span).unwrap_or_default();
-    match (fix.outcome, &fix.commit, destination) {
+    match (fix.outcome, fix.commit.as_ref().map(|commit| commit.short()), destination) {
         (FixOutcome::Fixed, Some(commit), Destination::Comment) => format!(
-            "**Fixed in {}, on {branch}.** It is ready for a person to merge, once the checks on that commit have passed.",
-            commit.short()
+            "**Fixed in {commit}, on {branch}.** It is ready for a person to merge, once the checks on that commit have passed."
         ),
         (FixOutcome::Fixed, Some(commit), Destination::File) => {
-            format!(
-                "**Fixed in {}, on the new branch {branch}.** It is ready for a person to merge.",
-                commit.short()
-            )
+            format!("**Fixed in {commit}, on the new branch {branch}.** It is ready for a person to merge.")
         }
         (FixOutcome::Fixed, None, _) => "**Fixed.** The patch is ready for a person to apply.".to_owned(),
         (.., Destination::Comment) => "**Nothing was pushed.**".to_owned(),
@@ -119,11 +106,9 @@ fn fit_to_limit(destination: Destination, write: impl Fn(Detail) -> Vec<String>)
     let all = (destination == Destination::File).then_some((usize::MAX, usize::MAX));
     let mut report = String::new();
     for (text, entries) in all.into_iter().chain(DETAILS) {
-        report = write(Detail { text, entries })
-            .into_iter()
-            .filter(|block| !block.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n\n");
+        let mut blocks = write(Detail { text, entries });
+        blocks.retain(|block| !block.is_empty());
+        report = blocks.join("\n\n");
         if destination == Destination::File || report.len() <= MAX_REPORT_BYTES {
             break;
         }
@@ -131,28 +116,16 @@ fn fit_to_limit(destination: Destination, write: impl Fn(Detail) -> Vec<String>)
     report
 }
 
-#[derive(Clone, Copy)]
-struct Detail {
-    text: usize,
-    entries: usize,
-}
-
 impl Detail {
     /// All of a cross-review but its blocking issues.
     fn judgement(self, review: &CrossReview) -> Vec<String> {
         let mut blocks = self.gates(&review.gates);
-        blocks.extend(
-            self.issues("Follow-ups: non-blocking issues", review.non_blocking.iter().map(|it| (None, it))),
-        );
-        blocks.extend(self.issues("Follow-ups: suggestions", review.suggestions.iter().map(|it| (None, it))));
+        blocks.extend(self.issues("Follow-ups: non-blocking issues", &review.non_blocking));
+        blocks.extend(self.issues("Follow-ups: suggestions", &review.suggestions));
+        let notices = review.notices.iter().map(|it| line(&shorten(it, 600)));
         let dropped =
             review.dropped.iter().map(|title| format!("Dropped for an invented quotation: {}", line(title)));
-        blocks.extend(
-            self.list(
-                "Notes",
-                review.notices.iter().map(|it| line(&shorten(it, 600))).chain(dropped).collect(),
-            ),
-        );
+        blocks.extend(self.list("Notes", notices.chain(dropped)));
         blocks.extend(review.reviewer.as_ref().map(|reviewer| {
             let families = Vec::from_iter(review.implementer.iter().map(|family| line(family))).join(" or ");
             let implementer = if families.is_empty() {
@@ -170,47 +143,35 @@ impl Detail {
         let name = |gate: &GateResult| code_span(&shorten(&gate.name, 100));
         let others = others.iter().take(self.entries).map(|gate| {
             let state = if gate.state == GateState::Red { "Red" } else { "Not finished" };
-            let end = gate
-                .output
-                .get(gate.output.ceil_char_boundary(gate.output.len().saturating_sub(self.text))..);
-            let output =
-                end.filter(|end| !end.is_empty()).map(|end| format!("\n\n{}", code_block("text", end)));
-            format!("{state}: {} ({}){}", name(gate), line(&gate.detail), output.unwrap_or_default())
+            let start = gate.output.ceil_char_boundary(gate.output.len().saturating_sub(self.text));
+            let end = gate.output.get(start..).filter(|end| !end.is_empty());
+            let output = end.map(|end| format!("\n\n{}", code_block("text", end))).unwrap_or_default();
+            format!("{state}: {} ({}){output}", name(gate), line(&gate.detail))
         });
         let names: Vec<_> = green.iter().take(self.entries).map(|gate| name(gate)).collect();
         let green = (!names.is_empty()).then(|| format!("Green: {}.", names.join(", ")));
         others.chain(green).collect()
     }
 
-    fn issues<'a>(
-        self,
-        heading: &str,
-        issues: impl Iterator<Item = (Option<&'a str>, &'a Issue)>,
-    ) -> Option<String> {
-        let entry = |(id, issue): (Option<&str>, &Issue)| {
-            let place = issue
-                .place
-                .as_ref()
-                .map(|it| format!("at {}", code_span(&format!("{}:{}", it.path, it.lines))));
-            let id = id.map(|id| format!("{id}: ")).unwrap_or_default();
-            let head = format!(
-                "**{id}{}**, {}",
-                line(&issue.title),
-                place.as_deref().unwrap_or("from the contract")
-            );
-            let quote = shorten(&issue.quote, self.text);
-            let body = shorten(&issue.body, self.text);
-            if self.text == 0 {
-                head
-            } else {
-                format!("{head}\n\n{}\n\n{}", code_block("", &quote), sanitize(&body, None))
-            }
-        };
-        self.section(heading, issues.map(entry).collect(), "\n\n")
+    fn issues(self, heading: &str, issues: &[Issue]) -> Option<String> {
+        self.section(heading, issues.iter().map(|issue| self.issue("", issue)).collect(), "\n\n")
     }
 
-    fn list(self, heading: &str, entries: Vec<String>) -> Option<String> {
-        self.section(heading, entries.iter().map(|entry| format!("- {entry}")).collect(), "\n")
+    fn issue(self, title_prefix: &str, issue: &Issue) -> String {
+        let place = match &issue.place {
+            Some(place) => format!("at {}", code_span(&format!("{}:{}", place.path, place.lines))),
+            None => "from the contract".to_owned(),
+        };
+        let head = format!("**{title_prefix}{}**, {place}", line(&issue.title));
+        if self.text == 0 {
+            return head;
+        }
+        let quote = code_block("", &shorten(&issue.quote, self.text));
+        format!("{head}\n\n{quote}\n\n{}", sanitize(&shorten(&issue.body, self.text), None))
+    }
+
+    fn list(self, heading: &str, entries: impl Iterator<Item = String>) -> Option<String> {
+        self.section(heading, entries.map(|entry| format!("- {entry}")).collect(), "\n")
     }
 
     fn section(self, heading: &str, mut entries: Vec<String>, gap: &str) -> Option<String> {

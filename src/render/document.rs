@@ -5,7 +5,7 @@ use chrono::DateTime;
 use super::finding::{details, headline};
 use super::sanitize::{Links, code_span, line, sanitize};
 use super::summary::{self, SECTIONS};
-use crate::domain::ledger::Decision;
+use crate::domain::ledger::{Decision, Dismissed};
 use crate::domain::text::{count, prefix, shorten};
 use crate::domain::verdict::Mode;
 use crate::domain::{Finding, FindingId, RepoPath, Report, Severity};
@@ -20,9 +20,9 @@ pub struct Layout<'a> {
 
 /// How much is shown: bytes of each explanation, and entries of each list.
 #[derive(Clone, Copy)]
-struct Detail {
-    text: usize,
-    entries: usize,
+pub(super) struct Detail {
+    pub text: usize,
+    pub entries: usize,
 }
 
 /// Tried in order until the document fits. Explanations are shortened before any finding is left out.
@@ -89,12 +89,9 @@ impl DocumentWriter<'_> {
         if self.report.gate.mode == Mode::Advisory {
             blocks.push("This review is advisory, and does not gate the merge.".to_owned());
         }
-        blocks.extend(
-            review.overridden.iter().map(|it| format!("**Overridden** by {}", describe_decision(it))),
-        );
-        if review.overridden.is_none()
-            && let Some(hold) = &review.waiting
-        {
+        if let Some(decision) = &review.overridden {
+            blocks.push(format!("**Overridden** by {}", describe_decision(decision)));
+        } else if let Some(hold) = &review.waiting {
             blocks.push(line(&summary::hold(hold)));
         }
         blocks.extend(review.skipped.iter().map(|rule| format!("Skipped: {}", line(rule))));
@@ -181,30 +178,25 @@ impl DocumentWriter<'_> {
         }
         facts.extend(summary::price_warning(&review.stages, code_span));
         if !review.rejected.is_empty() {
-            facts.push(format!(
-                "Rejected during verification: {}",
-                count(review.rejected.len(), "possible finding")
-            ));
+            let rejected = count(review.rejected.len(), "possible finding");
+            facts.push(format!("Rejected during verification: {rejected}"));
         }
-        let dismissed = review
-            .dismissed
-            .iter()
-            .map(|it| format!("{}, by {}", headline(&it.finding), describe_decision(&it.decision)));
+        let dismissal =
+            |it: &Dismissed| format!("{}, by {}", headline(&it.finding), describe_decision(&it.decision));
         let file = |path: &RepoPath, reason| format!("{}: {}", code_span(&path.to_string()), line(reason));
         let excluded = review.excluded.iter().map(|it| file(&it.path, &it.reason));
         let summarised = review.summarised.iter().map(|it| file(&it.path, &it.reason));
         let lists = [
             ("Fixed", self.list(review.fixed.iter().map(|it| headline(&it.finding)))),
-            ("Dismissed", self.list(dismissed)),
+            ("Dismissed", self.list(review.dismissed.iter().map(dismissal))),
             ("Not read", self.list(excluded)),
             ("Only summarised", self.list(summarised)),
             ("Notes", self.list(review.notices.iter().map(|notice| line(notice)))),
         ];
 
         let mut blocks: Vec<_> = facts.iter().map(|fact| format!("- {fact}")).collect();
-        blocks.extend(
-            lists.iter().filter(|(_, it)| !it.is_empty()).map(|(name, it)| format!("\n{name}:\n\n{it}")),
-        );
+        let lists = lists.iter().filter(|(_, list)| !list.is_empty());
+        blocks.extend(lists.map(|(name, list)| format!("\n{name}:\n\n{list}")));
         if blocks.is_empty() { Vec::new() } else { vec![fold("About this review", &blocks.join("\n"))] }
     }
 
@@ -216,7 +208,7 @@ impl DocumentWriter<'_> {
     }
 }
 
-fn fold(title: &str, markdown: &str) -> String {
+pub(super) fn fold(title: &str, markdown: &str) -> String {
     format!("<details>\n<summary>{title}</summary>\n\n{markdown}\n\n</details>")
 }
 

@@ -50,15 +50,14 @@ pub fn check_title(report: &Report) -> String {
 fn finding_counts(report: &Report) -> Option<String> {
     let findings = &report.review.findings;
     let of = |severity| findings.iter().filter(|it| it.affects_verdict() && it.severity == severity).count();
+    let questions = findings.iter().filter(|it| it.status == Verification::Uncertain);
+    let pre_existing = findings.iter().filter(|it| it.status == Verification::Confirmed && it.pre_existing);
     let numbers = [
         (of(Severity::Critical), "critical issue"),
         (of(Severity::Important), "important issue"),
         (of(Severity::Suggestion), "suggestion"),
-        (findings.iter().filter(|it| it.status == Verification::Uncertain).count(), "question"),
-        (
-            findings.iter().filter(|it| it.status == Verification::Confirmed && it.pre_existing).count(),
-            "pre-existing defect",
-        ),
+        (questions.count(), "question"),
+        (pre_existing.count(), "pre-existing defect"),
     ];
     let parts: Vec<_> = numbers.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
     (!parts.is_empty()).then(|| parts.join(", "))
@@ -106,15 +105,16 @@ pub fn hold(hold: &Hold) -> String {
 pub fn action(report: &Report) -> (&'static str, String) {
     let gate = &report.gate;
     let blockers = report.review.findings.iter().filter(|finding| gate.blocks(finding)).count();
+    let blocking = count(blockers, "finding");
     match (report.recommendation, report.outcome) {
-        (Recommendation::RequestChanges, _) if blockers > 0 && gate.mode == Mode::Advisory => (
-            "Request changes",
-            format!("{} would block this outside advisory mode.", count(blockers, "finding")),
-        ),
-        (Recommendation::RequestChanges, _) if blockers > 0 => (
-            "Request changes",
-            format!("{} must be resolved before this is merged.", count(blockers, "finding")),
-        ),
+        (Recommendation::RequestChanges, _) if blockers > 0 => match gate.mode {
+            Mode::Advisory => {
+                ("Request changes", format!("{blocking} would block this outside advisory mode."))
+            }
+            Mode::Blocking => {
+                ("Request changes", format!("{blocking} must be resolved before this is merged."))
+            }
+        },
         (Recommendation::RequestChanges, _) => {
             let risk = report.risk_score.unwrap_or_default();
             let ceiling = gate.max_risk.unwrap_or_default();

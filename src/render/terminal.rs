@@ -29,11 +29,9 @@ pub fn plain_text(markdown: &str) -> String {
                 }
             }
             Event::End(TagEnd::Table) => {
-                text.extend(
-                    aligned(&std::mem::take(&mut rows), "  ")
-                        .iter()
-                        .map(|line| format!("{}\n", line.trim_end())),
-                );
+                for line in aligned(&std::mem::take(&mut rows), "  ") {
+                    text += &format!("{}\n", line.trim_end());
+                }
                 text += "\n";
             }
             Event::Start(Tag::CodeBlock(_)) => in_code = true,

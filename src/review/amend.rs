@@ -44,12 +44,9 @@ impl Answer for Amendment {
 impl Amendment {
     fn restrict_to(self, parts: &Edits) -> Edits {
         let findings = self.findings.into_iter().flatten().filter(|it| parts.findings.contains_key(&it.id));
+        let edit = |RewordedFinding { id, title, body, omitted }| (id, FindingEdit { title, body, omitted });
         Edits {
-            findings: findings
-                .map(|RewordedFinding { id, title, body, omitted }| {
-                    (id, FindingEdit { title, body, omitted })
-                })
-                .collect(),
+            findings: findings.map(edit).collect(),
             strengths: if parts.strengths.is_some() { self.strengths } else { None },
             recommendation: if parts.recommendation.is_some() { self.recommendation } else { None },
         }

@@ -10,7 +10,8 @@ use super::job::{Error, Job};
 use super::prepare::{PrepareError, prepare};
 use super::prompts::{self, excerpt, fence, quote_lines};
 use super::session::Session;
-use crate::agent::{Answer, AnswerTool, Assignment};
+use super::stage_runner::Request;
+use crate::agent::{Answer, AnswerTool};
 use crate::domain::ledger::State;
 use crate::domain::{Finding, Stage};
 
@@ -66,15 +67,8 @@ pub async fn ask(
         briefings.insert(0, only.briefing.clone());
     }
 
-    let assignment = |briefing| Assignment {
-        stage: Stage::Agents,
-        handover: String::new(),
-        label: ROLE.to_owned(),
-        key: ROLE.to_owned(),
-        briefing,
-        text: text.clone(),
-    };
-    let explanation = runner.ask_first_fit(&briefings, assignment, async |_: Explanation| None).await?.pop();
+    let request = Request { stage: Stage::Agents, label: ROLE.to_owned(), key: ROLE.to_owned(), text };
+    let explanation = runner.ask_first_fit(&briefings, request, async |_: Explanation| None).await?.pop();
     let answer = explanation.map(|explanation| explanation.answer).filter(|answer| !answer.trim().is_empty());
     Ok(answer.ok_or_else(|| match runner.gaps().pop() {
         Some(gap) => gap.detail.trim_start_matches(&format!("{ROLE}: ")).to_owned(),

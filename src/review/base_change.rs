@@ -5,19 +5,15 @@ use std::sync::Arc;
 
 use super::baseline;
 use super::candidate::code_names;
-use super::history::History;
 use super::prepare::change_between;
 use crate::change::Change;
 use crate::change::context::{identifiers, own_name, stem};
-use crate::domain::ledger::{Entry, State};
-use crate::domain::{FileStatus, Finding, Item, ItemId, Location, RepoPath, Sha};
+use crate::domain::ledger::State;
+use crate::domain::{FileStatus, Finding, Item, ItemId, Ledger, Location, RepoPath, Sha};
 use crate::git::{self, Checkout};
 
 /// Shorter words are too often the same by chance.
 const MIN_WORD_BYTES: usize = 3;
-
-/// From each earlier merge base to the present one.
-pub struct BaseChanges<'a>(HashMap<Sha, BaseChange<'a>>);
 
 pub struct BaseChange<'a> {
     checkout: &'a Checkout,
@@ -27,22 +23,20 @@ pub struct BaseChange<'a> {
     change: Option<Arc<Change>>,
 }
 
-impl<'a> BaseChanges<'a> {
-    pub async fn load(checkout: &'a Checkout, history: &History) -> Result<Self, git::Error> {
-        let mut changes = HashMap::new();
-        let Some(to) = checkout.base() else { return Ok(Self(changes)) };
-        let open = history.ledger.entries.iter().filter(|entry| entry.state == State::Open);
-        let earlier: HashSet<&Sha> = open.filter_map(|entry| entry.base.as_ref()).collect();
-        for from in earlier.into_iter().filter(|base| *base != to) {
-            let change = change_between(checkout, from, to, None).await?;
-            changes.insert(from.clone(), BaseChange { checkout, from: from.clone(), to, change });
-        }
-        Ok(Self(changes))
+/// From each earlier merge base to the present one.
+pub async fn load<'a>(
+    checkout: &'a Checkout,
+    ledger: &Ledger,
+) -> Result<HashMap<Sha, BaseChange<'a>>, git::Error> {
+    let mut changes = HashMap::new();
+    let Some(to) = checkout.base() else { return Ok(changes) };
+    let open = ledger.entries.iter().filter(|entry| entry.state == State::Open);
+    let earlier: HashSet<&Sha> = open.filter_map(|entry| entry.base.as_ref()).collect();
+    for from in earlier.into_iter().filter(|base| *base != to) {
+        let change = change_between(checkout, from, to, None).await?;
+        changes.insert(from.clone(), BaseChange { checkout, from: from.clone(), to, change });
     }
-
-    pub fn since(&self, entry: &Entry) -> Option<&BaseChange<'a>> {
-        self.0.get(entry.base.as_ref()?)
-    }
+    Ok(changes)
 }
 
 impl BaseChange<'_> {
@@ -68,11 +62,8 @@ impl BaseChange<'_> {
             let name = item.path.file_name();
             let is_named = text.contains(name) || finding.location.quote.contains(name);
             let is_new_module = item.status != FileStatus::Modified && in_code.contains(stem(&item.path));
-            if is_new_module
-                || is_named
-                    && item.path != *own_path
-                    && (item.lines > 0 || item.status != FileStatus::Modified)
-            {
+            let has_edits = item.lines > 0 || item.status != FileStatus::Modified;
+            if is_new_module || is_named && item.path != *own_path && has_edits {
                 return true;
             }
             // An import or a constant. In another file, the finding's text must mention it too, or any keyword would

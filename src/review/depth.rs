@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::change::{Change, Content, Patterns};
+use crate::change::{Change, Content, Patterns, Portion};
 use crate::config::Policy;
 use crate::domain::{Depth, Item, ItemId, RepoPath};
 
@@ -13,13 +13,11 @@ const MAX_JOINED_FILES: usize = 5;
 /// The depth that each changed file needs.
 pub struct Depths(BTreeMap<RepoPath, FileDepth>);
 
-#[derive(Clone)]
 struct FileDepth {
     depth: Depth,
     cause: Cause,
 }
 
-#[derive(Clone)]
 enum Cause {
     Content(Content),
     Setting,
@@ -55,9 +53,8 @@ impl Depths {
                 chosen = FileDepth { depth: Depth::Quick, cause: Cause::NamedPanel };
             }
             for (patterns, depth, pattern) in &rules {
-                let matches =
-                    [&file.path].into_iter().chain(&file.renamed_from).any(|it| patterns.matches(it));
-                if matches && *depth > chosen.depth {
+                let mut paths = [&file.path].into_iter().chain(&file.renamed_from);
+                if paths.any(|it| patterns.matches(it)) && *depth > chosen.depth {
                     chosen = FileDepth { depth: *depth, cause: Cause::PathPattern((*pattern).clone()) };
                 }
             }
@@ -68,6 +65,10 @@ impl Depths {
 
     pub fn of(&self, path: &RepoPath) -> Depth {
         self.0.get(path).map_or(Depth::Standard, |file| file.depth)
+    }
+
+    pub fn has_deep_file(&self, portion: &Portion) -> bool {
+        portion.paths().iter().any(|path| self.of(path) == Depth::Deep)
     }
 
     /// The greatest depth among `items`, and why. `subject` is such as "the change".

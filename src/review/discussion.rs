@@ -1,5 +1,6 @@
 //! Fits a pull request's discussion into the briefing.
 
+use super::fitting::Fitting;
 use crate::agent::prompts::quote_lines;
 use crate::domain::text::one_line;
 use crate::domain::{Context, DiscussionComment, OmittedComments};
@@ -22,35 +23,19 @@ pub fn render(context: &Context, max_bytes: usize) -> String {
 /// The comments that fit in `room`, followed by the closing line.
 fn select(context: &Context, room: usize) -> String {
     let (bots, people): (Vec<_>, Vec<_>) = context.discussion.iter().rev().partition(|remark| remark.is_bot);
-    let people = fit(&people, room);
-    let bot_room = if people.omitted > 0 { 0 } else { (room - people.text.len()).min(MAX_BOT_BYTES) };
-    let bots = fit(&bots, bot_room);
+    let people = Fitting::of(people.into_iter().map(entry), room);
+    let bot_room = if people.left_out > 0 { 0 } else { (room - people.text.len()).min(MAX_BOT_BYTES) };
+    let bots = Fitting::of(bots.into_iter().map(entry), bot_room);
 
     let mut omitted = context.omitted_remarks;
-    omitted.people += people.omitted;
-    omitted.bots += bots.omitted;
+    omitted.people += people.left_out;
+    omitted.bots += bots.left_out;
     [people.text, bots.text, closing_line(omitted)].concat()
 }
 
-#[derive(Default)]
-struct Selection {
-    text: String,
-    omitted: usize,
-}
-
-/// A comment that does not fit is skipped, so that it does not hide shorter ones after it.
-fn fit(remarks: &[&DiscussionComment], room: usize) -> Selection {
-    let mut selection = Selection::default();
-    for remark in remarks {
-        let about = remark.about.as_ref().map(|about| format!(" ({})", one_line(about))).unwrap_or_default();
-        let entry = format!("From {}{about}:\n{}", one_line(&remark.author), quote_lines(&remark.body));
-        if selection.text.len() + entry.len() <= room {
-            selection.text.push_str(&entry);
-        } else {
-            selection.omitted += 1;
-        }
-    }
-    selection
+fn entry(remark: &DiscussionComment) -> String {
+    let about = remark.about.as_ref().map(|about| format!(" ({})", one_line(about))).unwrap_or_default();
+    format!("From {}{about}:\n{}", one_line(&remark.author), quote_lines(&remark.body))
 }
 
 fn closing_line(omitted: OmittedComments) -> String {

@@ -107,46 +107,39 @@ fn estimate(
     let rounds = discover::rounds(briefing_builder, prepared, work, room);
     let thorough = rounds.thorough.concat();
     let is_msal = work.plan.strategy == Strategy::Msal;
-    let is_deep =
-        |round: &Round| round.portion.paths().iter().any(|path| work.depths.of(path) == Depth::Deep);
     let second_family = Spec::for_second_sweep(settings);
 
     let mut totals = UsageTotals::default();
-    let mut add = |stage, spec: &Spec, briefing: &str, profile, times| {
-        totals.add(stage, spec, briefing, profile, times)
-    };
     let [sweeper, agent, module, verifier, consolidator] =
         [Stage::PreAudit, Stage::Agents, Stage::Module, Stage::Verifier, Stage::Consolidator].map(spec);
-    for (round, sweeps) in
-        thorough.iter().zip(parallel::map(&thorough, |round| briefing_builder.sweeps(round)))
-    {
+    let sweeps = parallel::map(&thorough, |round| briefing_builder.sweeps(round));
+    for (round, sweeps) in thorough.iter().zip(sweeps) {
         for sweep in sweeps {
-            add(Stage::PreAudit, &sweeper, &sweep.briefing, SWEEP, if is_deep(&sweep) { 2.0 } else { 1.0 });
-            if let Some(second) = &second_family
-                && is_deep(&sweep)
-            {
-                add(Stage::PreAudit, second, &sweep.briefing, SWEEP, 1.0);
+            let is_deep = work.depths.has_deep_file(&sweep.portion);
+            totals.add(Stage::PreAudit, &sweeper, &sweep.briefing, SWEEP, if is_deep { 2.0 } else { 1.0 });
+            if is_deep && let Some(second) = &second_family {
+                totals.add(Stage::PreAudit, second, &sweep.briefing, SWEEP, 1.0);
             }
-            add(Stage::Verifier, &verifier, &sweep.briefing, VERIFIER, VERIFIERS_PER_SWEEP);
+            totals.add(Stage::Verifier, &verifier, &sweep.briefing, VERIFIER, VERIFIERS_PER_SWEEP);
         }
         if is_msal {
-            add(Stage::Module, &module, &round.briefing, SWEEP, MODULE_PASSES);
+            totals.add(Stage::Module, &module, &round.briefing, SWEEP, MODULE_PASSES);
         } else {
-            add(Stage::Agents, &agent, &round.briefing, AGENT, prepared.panel.len() as f64);
+            totals.add(Stage::Agents, &agent, &round.briefing, AGENT, prepared.panel.len() as f64);
         }
     }
     let quick_reviewers = discover::quick_reviewers(prepared).len() as f64;
     for round in &rounds.quick {
-        add(Stage::Agents, &agent, &round.briefing, AGENT, quick_reviewers);
-        add(Stage::Verifier, &verifier, &round.briefing, VERIFIER, VERIFIERS_PER_QUICK_ROUND);
+        totals.add(Stage::Agents, &agent, &round.briefing, AGENT, quick_reviewers);
+        totals.add(Stage::Verifier, &verifier, &round.briefing, VERIFIER, VERIFIERS_PER_QUICK_ROUND);
     }
     if is_msal {
         let agents = discover::integration_briefs(&prepared.change).len() as f64;
         let overview = briefing_builder.overview(room(Stage::Integration));
-        add(Stage::Integration, &spec(Stage::Integration), &overview, SWEEP, agents);
+        totals.add(Stage::Integration, &spec(Stage::Integration), &overview, SWEEP, agents);
     }
-    if let Some(first) = thorough.first() {
-        add(Stage::Consolidator, &consolidator, &first.briefing, CONSOLIDATOR, CONSOLIDATORS_PER_REVIEW);
+    if let Some(Round { briefing, .. }) = thorough.first() {
+        totals.add(Stage::Consolidator, &consolidator, briefing, CONSOLIDATOR, CONSOLIDATORS_PER_REVIEW);
     }
 
     let stages = totals.stages();
@@ -199,15 +192,11 @@ impl UsageTotals {
     }
 
     fn stages(self) -> Vec<StageEstimate> {
-        let stage = |((stage, model), StageTotal { spec, calls, tokens })| StageEstimate {
-            stage,
-            model,
-            usage: Usage {
-                calls: calls.round() as u64,
-                tokens,
-                cost_usd: spec.cost_of_calls(tokens, calls.round() as u64),
-                estimated_calls: 0,
-            },
+        let stage = |((stage, model), StageTotal { spec, calls, tokens })| {
+            let calls = calls.round() as u64;
+            let usage =
+                Usage { calls, tokens, cost_usd: spec.cost_of_calls(tokens, calls), estimated_calls: 0 };
+            StageEstimate { stage, model, usage }
         };
         self.lines.into_iter().map(stage).collect()
     }

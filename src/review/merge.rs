@@ -12,7 +12,8 @@ use super::discover::Discovery;
 use super::history::History;
 use super::prompts::{self, fence};
 use super::session::Session;
-use crate::agent::{Assignment, Interrupted};
+use super::stage_runner::Request;
+use crate::agent::Interrupted;
 use crate::change::context::{identifiers, own_name};
 use crate::domain::Stage;
 use crate::domain::ledger::{Entry, State};
@@ -175,25 +176,19 @@ async fn consolidate(
     let briefings: Vec<_> =
         shared.cloned().into_iter().chain(session.overviews(Stage::Consolidator)).collect();
     let requests = parts.iter().enumerate().map(async |(part, (indices, entries))| {
-        let assignment = |briefing| Assignment {
+        let suffix = if part == 0 { String::new() } else { format!(" (part {})", part + 1) };
+        let request = Request {
             stage: Stage::Consolidator,
-            handover: String::new(),
-            label: if part == 0 {
-                "consolidator".to_owned()
-            } else {
-                format!("consolidator (part {})", part + 1)
-            },
+            label: format!("consolidator{suffix}"),
             key: format!("consolidator/{}", digest([entries])),
-            briefing,
             text: prompts::CONSOLIDATOR.fill(context! { entries => fence(entries) }),
         };
-        let answer =
-            session.judge.ask_first_fit(&briefings, assignment, async |_: ReviewAnswer| None).await?.pop();
+        let mut answers =
+            session.judge.ask_first_fit(&briefings, request, async |_: ReviewAnswer| None).await?;
+        let Some(answer) = answers.pop() else { return Ok::<_, Interrupted>(None) };
         let shown = |number: u32| (number as usize).checked_sub(1).filter(|index| indices.contains(index));
-        let sets = answer.map(|answer| answer.duplicates.unwrap_or_default().into_iter());
-        Ok::<_, Interrupted>(
-            sets.map(|sets| sets.map(|set| set.into_iter().filter_map(shown).collect()).collect::<Vec<_>>()),
-        )
+        let sets = answer.duplicates.into_iter().flatten();
+        Ok(Some(sets.map(|set| set.into_iter().filter_map(shown).collect()).collect::<Vec<_>>()))
     });
     let answers: Option<Vec<_>> = try_join_all(requests).await?.into_iter().collect();
     Ok(answers.map(|sets| sets.concat()))

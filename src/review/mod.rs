@@ -11,6 +11,7 @@ mod depth;
 mod discover;
 mod discussion;
 mod estimate;
+mod fitting;
 mod guidance;
 mod history;
 mod job;
@@ -32,7 +33,6 @@ pub use job::{Error, Finished, Job, Outage};
 pub use prepare::{PrepareError, change_of, prepare, trusted_settings_file};
 
 use crate::agent::prompts;
-use base_change::BaseChanges;
 use briefing::RelatedCode;
 use prepare::Prepared;
 use session::Session;
@@ -53,7 +53,7 @@ pub async fn run(job: Job<'_>) -> Result<Finished, Error> {
     let session = Session::open(&job, prepared, related_code, answers::tools()).await?;
 
     let mut history = history::carry_forward(&session, job.ledger).await;
-    let base_changes = BaseChanges::load(job.checkout, &history).await?;
+    let base_changes = base_change::load(job.checkout, &history.ledger).await?;
     recheck::open_findings(&session, &work, &mut history, &base_changes).await?;
 
     let mut discovery = discover::run(&session, &work, &history).await?;

@@ -18,7 +18,7 @@ pub struct Prepared {
     pub change: Arc<Change>,
     /// Set when the change would break the repository's settings.
     pub gap: Option<Gap>,
-    pub notices: Vec<String>,
+    pub notice: Option<String>,
 }
 
 /// Why a change cannot be reviewed at all.
@@ -42,7 +42,6 @@ pub async fn prepare(
     overrides: &RepoSettings,
 ) -> Result<Prepared, PrepareError> {
     let path = RepoPath::new(SETTINGS_PATH);
-    let parse = |bytes: &[u8]| RepoSettings::parse(bytes, &settings.defaults);
     let file = trusted_settings_file(checkout).await?;
     let (repository, broken) = match RepoSettings::of_file(file, &settings.defaults) {
         Ok(repository) => (repository, None),
@@ -66,26 +65,23 @@ pub async fn prepare(
     }
     let change = analyse(diff, Change::for_review).await?;
 
-    let mut notices = Vec::new();
-    let proposed = validate_proposed_settings(&change, &path, parse);
-    match (broken, &proposed) {
+    let proposed = validate_proposed_settings(&change, &path, &settings.defaults);
+    let notice = match (broken, &proposed) {
         (Some(problem), None) => {
             let advice = "Fix it in a pull request, which will be reviewed under the operator's defaults.";
             return refuse(Cause::Settings, format!("`{path}` on the default branch, {problem}. {advice}"));
         }
         (Some(_), Some(_)) => {
-            notices.push(format!(
-                "`{path}` is broken on the default branch, so the operator's defaults applied."
-            ));
+            Some(format!("`{path}` is broken on the default branch, so the operator's defaults applied."))
         }
-        (None, Some(_)) => notices.push(format!("The change to `{path}` takes effect once it is merged.")),
-        (None, None) => {}
-    }
+        (None, Some(_)) => Some(format!("The change to `{path}` takes effect once it is merged.")),
+        (None, None) => None,
+    };
     let gap = proposed.and_then(Result::err).map(|problem| Gap {
         cause: Cause::Settings,
         detail: format!("This change would break `{path}`, {problem}."),
     });
-    Ok(Prepared { policy, panel, change, gap, notices })
+    Ok(Prepared { policy, panel, change, gap, notice })
 }
 
 /// The repository's settings file, from the default branch or the base, where the change cannot edit it.
@@ -139,12 +135,12 @@ fn unreadable_files_message(paths: &[&RepoPath]) -> Option<String> {
 fn validate_proposed_settings(
     change: &Change,
     path: &RepoPath,
-    parse: impl Fn(&[u8]) -> Result<RepoSettings, Problem>,
+    defaults: &RepoSettings,
 ) -> Option<Result<(), Problem>> {
     let file = change.file(path)?;
     let is_removed = file.path != *path || file.status == FileStatus::Deleted;
     match &file.new_text {
-        Some(text) if !is_removed => Some(parse(text.as_bytes()).map(drop)),
+        Some(text) if !is_removed => Some(RepoSettings::parse(text.as_bytes(), defaults).map(drop)),
         _ => Some(Ok(())),
     }
 }

@@ -1,19 +1,20 @@
 //! Asks a model whether a push fixed the open findings. A fix is accepted only with evidence that code can check.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use futures::future::try_join_all;
 use minijinja::context;
 
 use super::answers::{Verdict, VerdictAnswer};
-use super::base_change::{BaseChange, BaseChanges};
+use super::base_change::BaseChange;
 use super::baseline;
 use super::candidate::{FindingText, code_names, overlap};
 use super::history::History;
 use super::prompts::{self, excerpt, fence};
 use super::session::Session;
+use super::stage_runner::Request;
 use super::work::Work;
-use crate::agent::{Assignment, Interrupted};
+use crate::agent::Interrupted;
 use crate::domain::document::MAX_TEXT_BYTES;
 use crate::domain::ledger::{Entry, FixEvidence, State};
 use crate::domain::text::shorten;
@@ -29,13 +30,13 @@ pub async fn open_findings(
     session: &Session,
     work: &Work,
     history: &mut History,
-    base_changes: &BaseChanges<'_>,
+    base_changes: &HashMap<Sha, BaseChange<'_>>,
 ) -> Result<(), Interrupted> {
     let History { ledger, code_gone } = history;
     let no_baseline = BTreeSet::new();
     let mut rechecks = Vec::new();
     for (index, entry) in ledger.entries.iter_mut().enumerate().filter(|(_, it)| it.state == State::Open) {
-        let base_change = base_changes.since(entry);
+        let base_change = entry.base.as_ref().and_then(|base| base_changes.get(base));
         let related_diff = base_change.and_then(|it| it.diff_related_to(&entry.finding));
         let base_may_matter =
             related_diff.is_some() || base_change.is_some_and(|change| work.is_full || change.is_unknown());
@@ -46,12 +47,8 @@ pub async fn open_findings(
         let has_new_excluded_file =
             excluded.any(|file| baseline::has_new_file_change(session.change(), &file.path, baseline));
         if entry.checked != session.patch_id || base_may_matter || has_new_excluded_file {
-            let since = ChangesSinceCheck {
-                code_is_gone: code_gone.contains(&index),
-                baseline,
-                base_change,
-                related_diff,
-            };
+            let code_is_gone = code_gone.contains(&index);
+            let since = ChangesSinceCheck { code_is_gone, baseline, base_change, related_diff };
             rechecks.push(recheck(session, entry, since));
         }
     }
@@ -106,9 +103,8 @@ async fn recheck(
     };
 
     let names_changed_file = |answer: &VerdictAnswer| {
-        let Some(path) = answer.evidence.as_ref().map(|it| RepoPath::new(it.path.trim())) else {
-            return false;
-        };
+        let Some(evidence) = &answer.evidence else { return false };
+        let path = RepoPath::new(evidence.path.trim());
         baseline::has_new_file_change(session.change(), &path, baseline)
             || base_change.is_some_and(|base| base.changes_without_lines(&path))
     };
@@ -122,20 +118,14 @@ async fn recheck(
         base_changes => fence(&excerpt(&related_diff.unwrap_or_default(), max_diff)), gone => code_is_gone,
     });
     let base = session.base.as_ref().map_or("", Sha::as_str);
-    let assignment = |briefing| Assignment {
-        stage: Stage::Verifier,
-        handover: String::new(),
-        label: format!("recheck {}", finding.id),
-        key: format!("recheck/{}/{}/{base}", finding.id, session.patch_id),
-        briefing,
-        text: text.clone(),
-    };
+    let key = format!("recheck/{}/{}/{base}", finding.id, session.patch_id);
+    let request = Request { stage: Stage::Verifier, label: format!("recheck {}", finding.id), key, text };
     let check = async |answer: VerdictAnswer| {
         let lacks_evidence = answer.verdict == Verdict::Rejected && !has_evidence(&answer).await;
         lacks_evidence.then(|| NO_EVIDENCE.to_owned())
     };
     let briefings = session.overviews(Stage::Verifier);
-    let Some(answer) = session.judge.ask_first_fit(&briefings, assignment, check).await?.pop() else {
+    let Some(answer) = session.judge.ask_first_fit(&briefings, request, check).await?.pop() else {
         return Ok(());
     };
 

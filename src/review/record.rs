@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::candidate::{Candidate, PRE_AUDIT};
 use super::discover::Discovery;
 use super::history::History;
+use super::merge::Group;
 use super::prepare::{Prepared, Refusal};
 use super::session::Session;
 use super::stage_runner::StageRunner;
@@ -15,7 +16,7 @@ use super::{Finished, baseline, guidance};
 use crate::domain::ledger::{Dismissed, Entry, Fixed, State};
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{
-    Cause, Coverage, Finding, FindingId, Gap, Item, Rejected, Report, Review, Suspicion, Verification,
+    Cause, Coverage, Finding, FindingId, Gap, Item, Ledger, Rejected, Report, Review, Suspicion, Verification,
 };
 use crate::git::Checkout;
 
@@ -47,8 +48,10 @@ pub fn finished(
     decisions: Vec<Decision>,
     mut history: History,
 ) -> Finished {
-    let Prepared { policy, change, gap, notices, .. } = &session.prepared;
-    let model_notices: BTreeSet<_> = session.runners().flat_map(StageRunner::notices).collect();
+    let Prepared { policy, change, gap, notice, .. } = &session.prepared;
+    let mut notices = Vec::from_iter(notice.clone());
+    notices.extend(session.briefing_builder.notice());
+    notices.extend(session.runners().flat_map(StageRunner::notices).collect::<BTreeSet<_>>());
     let mut review = Review {
         strategy: Some(work.plan.strategy),
         reason: work.plan.reason.clone(),
@@ -60,12 +63,7 @@ pub fn finished(
         reviewer_config_files: guidance::changed_config_files(change),
         strengths: strengths(&discovery),
         gaps: gap.iter().cloned().chain(session.runners().flat_map(StageRunner::gaps)).collect(),
-        notices: notices
-            .iter()
-            .cloned()
-            .chain(session.briefing_builder.notice())
-            .chain(model_notices)
-            .collect(),
+        notices,
         stages: session.runners().flat_map(|it| it.runner.usage()).collect(),
         roles: session.runners().flat_map(|it| it.runner.roles()).collect(),
         seconds: session.started.elapsed().as_secs_f64(),
@@ -84,8 +82,8 @@ pub fn finished(
         record_decision(decision, session, &mut history, &mut discovery, &mut review);
     }
     list_findings(&history, &mut review);
-    record_coverage(session, work, &discovery, &mut history, &mut review);
-    save_baselines(session, &mut history);
+    record_coverage(session, work, &discovery, &mut history.ledger, &mut review);
+    save_baselines(session, &mut history.ledger);
 
     let outage = session.runners().filter_map(StageRunner::outage).max_by_key(|it| it.retry_after);
     Finished { report: Report::new(review, policy.gate), ledger: Some(history.ledger), outage }
@@ -108,18 +106,15 @@ fn record_decision(
     discovery: &mut Discovery,
     review: &mut Review,
 ) {
-    let Decision { members, ledger_index, outcome } = decision;
+    let Decision { group: Group { members, ledger_index }, outcome } = decision;
     let roles: BTreeSet<_> = members.iter().flat_map(Candidate::roles).cloned().collect();
     let found_by: Vec<_> = roles.into_iter().collect();
 
     let (finding, reason) = match outcome {
         Outcome::Duplicate => {
-            let finding =
-                ledger_index.and_then(|index| history.ledger.entries.get(index)).map(|it| it.finding.clone());
-            review
-                .rejected
-                .extend(finding.iter().filter_map(|finding| rejected_duplicate(&members, finding)));
-            (finding, "It repeats an earlier finding.".to_owned())
+            let earlier = ledger_index.map(|index| &history.ledger.entries[index].finding);
+            review.rejected.extend(earlier.and_then(|finding| rejected_duplicate(&members, finding)));
+            (earlier.cloned(), "It repeats an earlier finding.".to_owned())
         }
         Outcome::Refuted(reason) => {
             review.rejected.extend(members.first().map(|first| first.rejected(reason.clone(), found_by)));
@@ -156,15 +151,15 @@ fn record_decision(
             (Some(finding), reason)
         }
     };
-    review.suspicions.extend(members.into_iter().filter(|member| member.role == PRE_AUDIT).map(|member| {
-        Suspicion {
-            path: member.location.path,
-            title: member.title,
+    for Candidate { location, title, .. } in members.into_iter().filter(|member| member.role == PRE_AUDIT) {
+        review.suspicions.push(Suspicion {
+            path: location.path,
+            title,
             confirmed: finding.as_ref().is_some_and(|finding| finding.status == Verification::Confirmed),
             finding: finding.as_ref().map(|finding| finding.id.clone()),
             reason: reason.clone(),
-        }
-    }));
+        });
+    }
 }
 
 /// If only a model judged a candidate to be a duplicate, its text is kept among the rejected findings.
@@ -221,9 +216,8 @@ fn list_findings(history: &History, review: &mut Review) {
         }
     }
     let place = |it: &Finding| (it.location.path.clone(), it.location.lines.start);
-    review
-        .findings
-        .sort_by_cached_key(|it| (Reverse(it.severity), !it.affects_verdict(), it.category, place(it)));
+    let order = |it: &Finding| (Reverse(it.severity), !it.affects_verdict(), it.category, place(it));
+    review.findings.sort_by_cached_key(order);
 }
 
 /// Computes coverage. Only items whose every step succeeded are stored as covered.
@@ -231,7 +225,7 @@ fn record_coverage(
     session: &Session,
     work: &Work,
     discovery: &Discovery,
-    history: &mut History,
+    ledger: &mut Ledger,
     review: &mut Review,
 ) {
     let items = &session.change().manifest().items;
@@ -250,14 +244,13 @@ fn record_coverage(
         review.gaps.push(Gap { cause: Cause::MissedItems, detail });
     }
     let complete = covered.iter().filter(|item| !discovery.unfinished.contains(&item.id));
-    history.ledger.covered = complete.map(|item| item.patch_id.clone()).collect();
+    ledger.covered = complete.map(|item| item.patch_id.clone()).collect();
     let is_unfinished = !missed.is_empty() || !discovery.unfinished.is_empty();
-    history.ledger.unreviewed_changes =
-        if is_unfinished { work.indirect_changes.clone() } else { String::new() };
-    history.ledger.items.clone_from(&work.snapshot);
-    history.ledger.base.clone_from(&review.base);
-    history.ledger.head.clone_from(&review.head);
-    history.ledger.needs_integration_review = discovery.needs_integration_review;
+    ledger.unreviewed_changes = if is_unfinished { work.indirect_changes.clone() } else { String::new() };
+    ledger.items.clone_from(&work.snapshot);
+    ledger.base.clone_from(&review.base);
+    ledger.head.clone_from(&review.head);
+    ledger.needs_integration_review = discovery.needs_integration_review;
     review.coverage = Coverage {
         total: items.len(),
         covered: covered.len(),
@@ -266,8 +259,7 @@ fn record_coverage(
     };
 }
 
-fn save_baselines(session: &Session, history: &mut History) {
-    let ledger = &mut history.ledger;
+fn save_baselines(session: &Session, ledger: &mut Ledger) {
     // A fixed finding keeps its baseline, since it opens again if the fix is reverted.
     let needed: BTreeSet<_> = ledger.entries.iter().map(|entry| &entry.checked).collect();
     ledger.baselines.retain(|patch_id, _| needed.contains(patch_id));

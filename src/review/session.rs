@@ -48,6 +48,9 @@ impl Session {
         let workspace = job.checkout.workspace();
         let guidance = Guidance::load(job.checkout, policy, change).await?;
         let repository = Repository::to_read(workspace.clone(), change.clone());
+        let language = policy.language.clone();
+        let briefing_builder =
+            BriefingBuilder::new(change.clone(), guidance, language, &job.context, related_code);
         let runner = |models: Models, tenths: u32| {
             let Spend { tokens, micro_usd } = policy.ceilings.review;
             let part = |whole: u64| whole - whole / 10 * u64::from(10 - tenths);
@@ -65,13 +68,7 @@ impl Session {
             }))
         };
         Ok(Self {
-            briefing_builder: BriefingBuilder::new(
-                change.clone(),
-                guidance,
-                policy.language.clone(),
-                &job.context,
-                related_code,
-            ),
+            briefing_builder,
             finder_runner: runner(job.models.clone(), DISCOVERY_TENTHS),
             second_sweep_runner: job.models.for_second_sweep().map(|models| runner(models, DISCOVERY_TENTHS)),
             judge: runner(job.models.clone(), 10),

@@ -16,6 +16,15 @@ pub enum Reply<T> {
     Failed,
 }
 
+/// An assignment whose briefing is chosen by what fits.
+#[derive(Clone)]
+pub struct Request {
+    pub stage: Stage,
+    pub label: String,
+    pub key: String,
+    pub text: String,
+}
+
 pub struct StageRunner {
     pub runner: Runner,
     state: Mutex<State>,
@@ -92,20 +101,19 @@ impl StageRunner {
     pub async fn ask_first_fit<T: Answer, Objection: Future<Output = Option<String>> + Send>(
         &self,
         briefings: &[Arc<str>],
-        assignment: impl Fn(Arc<str>) -> Assignment + Send,
+        request: Request,
         check: impl Fn(T) -> Objection + Send + Sync,
     ) -> Result<Vec<T>, Interrupted> {
-        let mut label = String::new();
-        for briefing in briefings {
-            let assignment = assignment(briefing.clone());
-            label.clone_from(&assignment.label);
+        for briefing in briefings.iter().cloned() {
+            let Request { stage, label, key, text } = request.clone();
+            let assignment = Assignment { stage, label, key, briefing, handover: String::new(), text };
             match self.ask(assignment, &check).await? {
                 Reply::Answered(answers) => return Ok(answers),
                 Reply::Failed => return Ok(Vec::new()),
                 Reply::Overflow => {}
             }
         }
-        self.record_too_long(label);
+        self.record_too_long(request.label);
         Ok(Vec::new())
     }
 

@@ -28,20 +28,16 @@ pub async fn run_checks(settings: &Settings) -> Vec<Check> {
         if missing.is_empty() {
             return Ok("all that are needed");
         }
-        Err(format!(
-            "the App lacks {}; add these under \"{section}\" in its settings, at {}",
-            missing.join(", "),
-            profile.html_url
-        ))
+        let missing = missing.join(", ");
+        let url = &profile.html_url;
+        Err(format!("the App lacks {missing}; add these under \"{section}\" in its settings, at {url}"))
     };
+    let permissions = missing_permissions(&manifest, &profile.permissions);
     let events: Vec<_> =
         manifest.default_events.iter().filter(|event| !profile.events.contains(event)).cloned().collect();
     vec![
         Check::passed("App's key", format!("GitHub knows it as {}", profile.slug)),
-        Check::of(
-            "permissions",
-            require("Permissions & events", missing_permissions(&manifest, &profile.permissions)),
-        ),
+        Check::of("permissions", require("Permissions & events", permissions)),
         Check::of("events", require("Subscribe to events", events)),
         Check::of("installations", installations(&app, &profile, &manifest).await),
         deliveries(&app).await,
@@ -93,10 +89,8 @@ async fn deliveries(app: &App) -> Check {
         None => return Check::warning(NAME, "GitHub has sent none lately; open a pull request"),
         Some(200..300) if failed == 0 => return Check::passed(NAME, format!("the last {all} arrived")),
         Some(200..300) => {
-            return Check::warning(
-                NAME,
-                format!("{failed} of the last {all} failed, but the latest arrived"),
-            );
+            let detail = format!("{failed} of the last {all} failed, but the latest arrived");
+            return Check::warning(NAME, detail);
         }
         Some(401) => "got 401; make github.webhook_secret the same as the App's webhook secret".to_owned(),
         Some(503) => "got 503; see what /readyz says".to_owned(),

@@ -13,7 +13,7 @@ use super::{Exit, print};
 use crate::config::{Settings, SettingsLocation};
 use crate::domain::Stage;
 use crate::domain::text::one_line;
-use crate::llm::{Models, RunMode};
+use crate::llm::{Models, RunMode, Spec};
 use crate::notion::Notion;
 use crate::store::Store;
 use crate::{agent, process, render};
@@ -68,12 +68,9 @@ async fn database(settings: &Settings) -> Check {
     let answers = format!("{} answers", if url.is_some() { "PostgreSQL" } else { "SQLite" });
     let open = async {
         if Store::needs_upgrade(folder, url).await? {
-            return Ok(Check::warning(
-                "database",
-                format!(
-                    "{answers}, and has an earlier release's format; back it up, since the next start migrates it"
-                ),
-            ));
+            let advice = "back it up, since the next start migrates it";
+            let detail = format!("{answers}, and has an earlier release's format; {advice}");
+            return Ok(Check::warning("database", detail));
         }
         let store = Store::open(folder, url).await?;
         store.ping().await?;
@@ -105,19 +102,24 @@ async fn models(settings: &Settings) -> Vec<Check> {
     let Ok(models) = Models::new(settings, RunMode::Service) else { return Vec::new() };
     let probes = models.choices(Stage::Agents).into_iter().map(async |choice| {
         let model = choice.for_stage(Stage::Agents);
-        let name = format!("model {}", model.name()); let is_priced = model.spec().prices.is_some(); let id = model.spec().model.clone(); let context = model.spec().context_tokens;
-        let answered = agent::probe(choice, settings)
-            .await
-            .map(|kilobytes| format!("{id} answers, reads a prompt of {kilobytes} kB, and uses tools"));
-        match answered {
-            Ok(answered) if context < MIN_REVIEW_CONTEXT => Check::warning(&name, format!(
-                    "{answered}, but {context} tokens are too few for most reviews; raise its server's context and \
-                     its context_tokens to {MIN_REVIEW_CONTEXT} or more"
-                )),
-            Ok(answered) if !is_priced => Check::warning(&name, format!(
-                    "{answered}; set its `prices` or `like`, or only token budgets limit its cost"
-                )),
-            answered => Check::of(&name, answered),
+        let name = format!("model {}", model.name());
+        let Spec { model: id, prices, context_tokens: context, .. } = model.spec().clone();
+        let answered = match agent::probe(choice, settings).await {
+            Ok(kilobytes) => format!("{id} answers, reads a prompt of {kilobytes} kB, and uses tools"),
+            Err(error) => return Check::failed(&name, error),
+        };
+        if context < MIN_REVIEW_CONTEXT {
+            let advice =
+                format!("raise its server's context and its context_tokens to {MIN_REVIEW_CONTEXT} or more");
+            Check::warning(
+                &name,
+                format!("{answered}, but {context} tokens are too few for most reviews; {advice}"),
+            )
+        } else if prices.is_none() {
+            let advice = "set its `prices` or `like`, or only token budgets limit its cost";
+            Check::warning(&name, format!("{answered}; {advice}"))
+        } else {
+            Check::passed(&name, answered)
         }
     });
     join_all(probes).await

@@ -59,13 +59,10 @@ pub enum IssueLevel {
 
 impl CrossReviewAnswer {
     pub fn issues(&self) -> impl Iterator<Item = (IssueLevel, &RawIssue)> {
-        [
-            (IssueLevel::Blocking, &self.blocking),
-            (IssueLevel::NonBlocking, &self.non_blocking),
-            (IssueLevel::Suggestion, &self.suggestions),
-        ]
-        .into_iter()
-        .flat_map(|(level, issues)| issues.iter().map(move |raw| (level, raw)))
+        let blocking = self.blocking.iter().map(|raw| (IssueLevel::Blocking, raw));
+        let non_blocking = self.non_blocking.iter().map(|raw| (IssueLevel::NonBlocking, raw));
+        let suggestions = self.suggestions.iter().map(|raw| (IssueLevel::Suggestion, raw));
+        blocking.chain(non_blocking).chain(suggestions)
     }
 
     pub fn meets(&self) -> &[MetRequirement] {
@@ -92,11 +89,9 @@ impl<'a> QuoteChecker<'a> {
 
     /// A finding's code also appears in the contract of its fix, so the path decides which of the two is meant.
     pub fn issue(&self, raw: &RawIssue) -> Option<Issue> {
-        let is_in_contract = {
-            let quote = normalize(&raw.quote);
-            quote.chars().count() >= MIN_QUOTED_CHARACTERS.min(self.contract.chars().count()).max(1)
-                && self.contract.contains(&quote)
-        };
+        let quote = normalize(&raw.quote);
+        let min_characters = self.contract.chars().count().clamp(1, MIN_QUOTED_CHARACTERS);
+        let is_in_contract = quote.chars().count() >= min_characters && self.contract.contains(&quote);
         let path = raw.path.as_deref().filter(|path| !path.trim().is_empty());
         let in_diff = if path.is_some() || !is_in_contract { self.in_diff(path, &raw.quote) } else { None };
         let (place, quote) = match in_diff {

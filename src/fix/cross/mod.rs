@@ -5,13 +5,13 @@ mod family;
 mod reviewer;
 
 use super::FixContext;
-use crate::agent::{AnswerTool, Deadline, Failure, Interrupted};
+use crate::agent::{Deadline, Failure, Interrupted};
 use crate::change::Change;
 use crate::domain::Stage;
 use crate::domain::cross::{CrossReview, GateResult, GateState};
 use crate::domain::text::count;
 use crate::domain::verdict::Outcome;
-use crate::review::{self, Error};
+use crate::review::Error;
 use answer::{CrossReviewAnswer, IssueLevel};
 pub use family::{Implementer, reviewers};
 use reviewer::{CrossReviewer, RaisedIssues};
@@ -27,7 +27,7 @@ pub async fn review_change(
     implementer: &Implementer,
 ) -> Result<CrossReview, Error> {
     let FixContext { checkout, policy, .. } = *context;
-    let change = review::change_of(checkout.diff(&policy.ignore, &policy.generated).await?).await?;
+    let change = context.change().await?;
     let gated = CrossReview::from_gates(gates, checkout.head().cloned());
     Ok(judge(context, gated, &change, contract, implementer, &Deadline::after(policy.deadline)).await?)
 }
@@ -48,33 +48,24 @@ pub async fn judge(
     for file in &change.manifest().excluded {
         report.notices.push(format!("`{}` was not read: {}.", file.path, file.reason));
     }
+    let give_up =
+        |report: CrossReview, why: &str| Ok(report.stopped(format!("{why}. {ASK_FOR_HUMAN_REVIEW}")));
     if change.manifest().items.is_empty() {
-        return Ok(
-            report.stopped(format!("The change holds nothing that a model can read. {ASK_FOR_HUMAN_REVIEW}"))
-        );
+        return give_up(report, "The change holds nothing that a model can read");
     }
     let reviewers = match reviewers(context.models, implementer).await {
         Ok(reviewers) => reviewers,
-        Err(why) => {
-            return Ok(report.stopped(format!("No model can review this: {why}. {ASK_FOR_HUMAN_REVIEW}")));
-        }
+        Err(why) => return give_up(report, &format!("No model can review this: {why}")),
     };
     let mut failures = Vec::new();
     for models in reviewers {
         let model_identity = models.for_stage(Stage::CrossReviewer).spec().model_identity();
         // A fallback model could be of the implementer's family. This loop tries all that are not.
-        let runner = context.runner(
-            models.without_fallback(),
-            None,
-            SYSTEM,
-            AnswerTool::of::<CrossReviewAnswer>(),
-            deadline,
-        );
+        let runner = context.runner::<CrossReviewAnswer>(models.without_fallback(), None, SYSTEM, deadline);
         let language = context.policy.language.as_deref();
-        let read =
-            CrossReviewer { runner: &runner, model: &model_identity.model, change, contract, language }
-                .review()
-                .await;
+        let reviewer =
+            CrossReviewer { runner: &runner, model: &model_identity.model, change, contract, language };
+        let read = reviewer.review().await;
         for stage in runner.usage() {
             report.usage += stage.usage;
             report.stages.push(stage);
@@ -88,8 +79,7 @@ pub async fn judge(
             Err(failure) => failures.push(format!("{}: {failure}", model_identity.model)),
         }
     }
-    Ok(report
-        .stopped(format!("No reviewer gave a judgement ({}). {ASK_FOR_HUMAN_REVIEW}", failures.join("; "))))
+    give_up(report, &format!("No reviewer gave a judgement ({})", failures.join("; ")))
 }
 
 fn with_issues(mut report: CrossReview, found: RaisedIssues) -> CrossReview {

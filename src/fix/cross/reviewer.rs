@@ -33,7 +33,6 @@ pub struct RaisedIssues {
     pub issues: Vec<(IssueLevel, Issue)>,
     pub dropped: Vec<String>,
     pub parts: usize,
-    has_unquoted_blocker: bool,
 }
 
 impl CrossReviewer<'_> {
@@ -63,6 +62,7 @@ impl CrossReviewer<'_> {
     async fn in_parts(&self, parts: &[Portion], list_bytes: usize) -> Result<RaisedIssues, Failure> {
         let quotes = QuoteChecker::new(self.change, self.contract);
         let mut found = RaisedIssues { parts: parts.len(), ..RaisedIssues::default() };
+        let mut has_unquoted_blocker = false;
         let mut raised = BTreeSet::new();
         let mut late_contract_issues = Vec::new();
         for (number, part) in (1..).zip(parts) {
@@ -77,7 +77,7 @@ impl CrossReviewer<'_> {
             if answers.len() == 1 && objection(first).is_some() {
                 return Err(invalid_quotation());
             }
-            found.has_unquoted_blocker |= last
+            has_unquoted_blocker |= last
                 .issues()
                 .any(|(level, raw)| level == IssueLevel::Blocking && quotes.issue(raw).is_none());
             let is_met =
@@ -101,7 +101,7 @@ impl CrossReviewer<'_> {
         found.dropped.retain(|title| !raised.contains(title));
         // A reviewer that raised a blocker without a valid quotation has not approved the change.
         let blocks = found.issues.iter().any(|(level, _)| *level == IssueLevel::Blocking);
-        if found.has_unquoted_blocker && !blocks { Err(invalid_quotation()) } else { Ok(found) }
+        if has_unquoted_blocker && !blocks { Err(invalid_quotation()) } else { Ok(found) }
     }
 
     fn assignment(
@@ -113,10 +113,8 @@ impl CrossReviewer<'_> {
     ) -> Assignment {
         let shown = part.paths();
         let others = self.change.files().iter().map(|file| &file.path).filter(|path| !shown.contains(path));
-        let others: String = others
-            .chain(self.change.manifest().excluded.iter().map(|it| &it.path))
-            .map(|path| format!("- {path}\n"))
-            .collect();
+        let excluded = self.change.manifest().excluded.iter().map(|it| &it.path);
+        let others: String = others.chain(excluded).map(|path| format!("- {path}\n")).collect();
         let unmet = (1..)
             .zip(unmet)
             .map(|(nth, (_, it))| format!("Requirement {nth}: {}\n{}", it.title, quote_lines(&it.quote)));
@@ -131,14 +129,11 @@ impl CrossReviewer<'_> {
             unmet => fence(&unmet.collect::<String>()),
             language => self.language,
         });
+        let suffix = if parts > 1 { format!(" (part {number} of {parts})") } else { String::new() };
         Assignment {
             stage: Stage::CrossReviewer,
             handover: String::new(),
-            label: if parts > 1 {
-                format!("cross-reviewer (part {number} of {parts})")
-            } else {
-                "cross-reviewer".to_owned()
-            },
+            label: format!("cross-reviewer{suffix}"),
             key: format!("cross-reviewer/{}", digest([self.model, &briefing, &text])),
             briefing: briefing.into(),
             text,

@@ -189,19 +189,9 @@ impl BriefingBuilder {
         let diff = portion.diff();
         let spare = max_bytes.saturating_sub(manifest.len() + diff.len());
         let uses = self.related_code.uses(&self.change, portion, spare / 2);
-        let spare = spare.saturating_sub(uses.len());
-        PortionText {
-            manifest,
-            diff,
-            code: self.related_code.code(
-                &self.change,
-                portion,
-                !limits.is_swept || fits_one_sweep(portion),
-                spare,
-            ),
-            uses,
-            indirect_changes: self.indirect_changes(limits.room),
-        }
+        let all_files = !limits.is_swept || fits_one_sweep(portion);
+        let code = self.related_code.code(&self.change, portion, all_files, spare.saturating_sub(uses.len()));
+        PortionText { manifest, diff, code, uses, indirect_changes: self.indirect_changes(limits.room) }
     }
 
     fn indirect_changes(&self, room: usize) -> String {

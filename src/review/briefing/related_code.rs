@@ -8,6 +8,7 @@ use crate::change::{Change, Portion};
 use crate::domain::text::{count, shorten};
 use crate::domain::{Depth, FileStatus, Item, RepoPath};
 use crate::git::{self, Checkout, Match, ReadError, Search};
+use crate::review::fitting::Fitting;
 use crate::review::work::Work;
 
 /// The code around a diff takes at most this much, apart from the files of a deep review.
@@ -79,16 +80,11 @@ impl RelatedCode {
             }
         };
         self.uses_are_partial |= found.more;
-        for Match { path, line, text, .. } in
-            found.matches.iter().filter(|it| !under_review.contains(&it.path))
-        {
-            for name in identifiers(text).filter(|word| names.contains(word)).collect::<BTreeSet<_>>() {
-                let text = shorten(text.trim(), MAX_USE_BYTES);
-                self.uses.entry(name.to_owned()).or_default().push(Match {
-                    path: path.clone(),
-                    line: *line,
-                    text,
-                });
+        for used in found.matches.iter().filter(|it| !under_review.contains(&it.path)) {
+            for name in identifiers(&used.text).filter(|word| names.contains(word)).collect::<BTreeSet<_>>() {
+                let text = shorten(used.text.trim(), MAX_USE_BYTES);
+                let used = Match { path: used.path.clone(), line: used.line, text };
+                self.uses.entry(name.to_owned()).or_default().push(used);
             }
         }
         Ok(())
@@ -99,8 +95,7 @@ impl RelatedCode {
         let items = portion.items().iter().filter_map(|id| change.manifest().item(*id));
         let defined: BTreeMap<&str, &RepoPath> =
             items.filter_map(|it| Some((self.used_name(change, it)?, &it.path))).collect();
-        let mut out = String::new();
-        let mut left_out = 0;
+        let mut lists = Vec::new();
         for (name, defined_in) in &defined {
             let Some(uses) = self.uses.get(*name) else { continue };
             let mut uses: Vec<&Match> = uses.iter().collect();
@@ -117,17 +112,12 @@ impl RelatedCode {
             if uses.len() > listed {
                 list += &format!("[and {} more]\n", uses.len() - listed);
             }
-            if out.len() + list.len() <= max_bytes.min(MAX_USES_BYTES) {
-                out += &list;
-            } else {
-                left_out += 1;
-            }
+            lists.push(list);
         }
+        let Fitting { text: mut out, left_out } = Fitting::of(lists, max_bytes.min(MAX_USES_BYTES));
         if left_out > 0 {
-            out += &format!(
-                "[the uses of {} are left out; `find_symbol` has them]\n",
-                count(left_out, "more name")
-            );
+            let names = count(left_out, "more name");
+            out += &format!("[the uses of {names} are left out; `find_symbol` has them]\n");
         } else if self.uses_are_partial && !defined.is_empty() {
             out += "[there were too many to list them all; `find_symbol` has the rest]\n";
         }

@@ -7,6 +7,7 @@ use crate::domain::ledger::Entry;
 use crate::domain::text::{count, digest};
 use crate::review::briefing::{Round, SizeLimits};
 use crate::review::candidate::{Candidate, FindingText};
+use crate::review::fitting::Fitting;
 use crate::review::prompts::{self, excerpt, fence, quote_lines};
 
 pub struct Reviewer<'a> {
@@ -15,12 +16,6 @@ pub struct Reviewer<'a> {
     pub has_colleagues: bool,
     /// Only one reviewer per round is asked for strengths, since the report lists few.
     pub names_strengths: bool,
-}
-
-impl<'a> Reviewer<'a> {
-    pub fn alone(role: &'a str, brief: &'a str) -> Self {
-        Self { role, brief, has_colleagues: false, names_strengths: true }
-    }
 }
 
 /// What the sweeps of a round pass to its reviewers.
@@ -89,17 +84,9 @@ impl Finder<'_> {
 
 /// The entries that fit, each of them whole, and how many did not.
 pub fn list_within(entries: &[String], max_bytes: usize) -> String {
-    let mut list = String::new();
-    let mut left_out = 0;
-    for entry in entries {
-        if list.len() + entry.len() <= max_bytes {
-            list += entry;
-        } else {
-            left_out += 1;
-        }
-    }
+    let Fitting { mut text, left_out } = Fitting::of(entries, max_bytes);
     if left_out > 0 {
-        list += &format!("[{} left out for lack of room]\n", count(left_out, "more finding"));
+        text += &format!("[{} left out for lack of room]\n", count(left_out, "more finding"));
     }
-    list
+    text
 }

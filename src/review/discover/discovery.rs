@@ -37,10 +37,8 @@ impl Discovery {
     /// Adds what agents found after they were shown these candidates as suspicions.
     pub fn add_reviews(&mut self, mut reviews: Self) {
         for SuspicionResponse { suspicion, role, dispute } in std::mem::take(&mut reviews.responses) {
-            let Some(candidate) = suspicion.checked_sub(1).and_then(|index| self.candidates.get_mut(index))
-            else {
-                continue;
-            };
+            let candidate = suspicion.checked_sub(1).and_then(|index| self.candidates.get_mut(index));
+            let Some(candidate) = candidate else { continue };
             match dispute {
                 Some(reason) => candidate.disputes.push(reason),
                 None => candidate.confirmed_by.push(role),

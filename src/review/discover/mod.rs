@@ -35,9 +35,8 @@ pub struct Rounds {
 pub async fn run(session: &Session, work: &Work, history: &History) -> Result<Discovery, Interrupted> {
     (session.progress)(Event::Planned { strategy: work.plan.strategy, items: work.items.len() });
     let finder = Finder { session, work, history };
-    let rounds = rounds(&session.briefing_builder, &session.prepared, work, |stage| {
-        session.finder_runner.max_prompt_bytes(stage)
-    });
+    let room = |stage| session.finder_runner.max_prompt_bytes(stage);
+    let rounds = rounds(&session.briefing_builder, &session.prepared, work, room);
 
     let mut discovery = match work.plan.strategy {
         Strategy::Standard | Strategy::Focused => panel::review(&finder, &rounds.thorough.concat()).await?,
@@ -83,10 +82,8 @@ pub fn rounds(
             modules.map(|module| divide(&module.items, limits, &format!(" {}", module.name))).collect()
         }
     };
-    let quick_limits = SizeLimits {
-        is_swept: false,
-        ..limits(Stage::Agents, longest(&quick_reviewers(prepared)), MAX_ROUND)
-    };
+    let quick_brief = longest(&quick_reviewers(prepared));
+    let quick_limits = SizeLimits { is_swept: false, ..limits(Stage::Agents, quick_brief, MAX_ROUND) };
     let quick_suffix = if items.is_empty() { "" } else { " (quick)" };
     Rounds { thorough, quick: divide(&work.by_depth.quick, quick_limits, quick_suffix) }
 }

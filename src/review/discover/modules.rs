@@ -56,9 +56,9 @@ async fn review_round(finder: &Finder<'_>, module: &str, round: &Round) -> Resul
             sweep_output: &sweep_output,
         };
         let brief = prompts::MODULE.fill(context! { pass => number, lanes => agent_briefs.clone() });
-        let assignment = |round: &Round| {
-            finder.assignment(&Reviewer::alone(pass.role, &brief), round, &discovery.candidates)
-        };
+        let reviewer =
+            Reviewer { role: pass.role, brief: &brief, has_colleagues: false, names_strengths: true };
+        let assignment = |round: &Round| finder.assignment(&reviewer, round, &discovery.candidates);
         let mut found = finder.pass(&pass, round, &assignment).await?;
 
         let is_new = |it: &Candidate| !discovery.candidates.iter().any(|old| it.duplicates(&old.into()));

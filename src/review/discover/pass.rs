@@ -52,10 +52,8 @@ impl Finder<'_> {
                 code_id: round.id.clone(),
                 items: round.portion.items().into(),
             };
-            match self
-                .ask_model(pass, &origin, pass.sweep_output.write(round.limits), assignment(round))
-                .await?
-            {
+            let handover = pass.sweep_output.write(round.limits);
+            match self.ask_model(pass, &origin, handover, assignment(round)).await? {
                 Reply::Answered(answers) => return Ok(self.collect_findings(pass, &origin, &answers).await),
                 Reply::Failed => {}
                 Reply::Overflow => match self.session.briefing_builder.halve(round) {
@@ -126,14 +124,11 @@ impl Finder<'_> {
         answers: &[ReviewAnswer],
     ) -> Discovery {
         let mut discovery = Discovery::default();
+        let reason = format!("Dropped: {NOT_FOUND}.");
         for raw in answers.iter().flat_map(|answer| &answer.findings) {
             match self.locate(raw).await {
                 Some(location) => discovery.candidates.push(self.candidate(raw, location, pass.role, origin)),
-                None => discovery.dropped.push(candidate::dropped(
-                    raw,
-                    pass.role,
-                    &format!("Dropped: {NOT_FOUND}."),
-                )),
+                None => discovery.dropped.push(candidate::dropped(raw, pass.role, &reason)),
             }
         }
         // A finding that was corrected, or repeated as it was, is recorded once.
@@ -193,17 +188,14 @@ impl Finder<'_> {
 fn responses(answers: &[ReviewAnswer], role: &str) -> Vec<SuspicionResponse> {
     let mut by_suspicion = BTreeMap::new();
     for answer in answers {
-        for id in answer.confirms.iter().flatten() {
-            by_suspicion.insert(number_in(id), None);
-        }
+        by_suspicion.extend(answer.confirms.iter().flatten().filter_map(|id| Some((number_in(id)?, None))));
         for dispute in answer.disputes.iter().flatten() {
-            by_suspicion.insert(number_in(&dispute.id), Some(shorten(dispute.reason.trim(), MAX_DISPUTE)));
+            let Some(number) = number_in(&dispute.id) else { continue };
+            by_suspicion.insert(number, Some(shorten(dispute.reason.trim(), MAX_DISPUTE)));
         }
     }
-    let response = |(number, dispute): (Option<usize>, _)| {
-        Some(SuspicionResponse { suspicion: number?, role: role.to_owned(), dispute })
-    };
-    by_suspicion.into_iter().filter_map(response).collect()
+    let response = |(suspicion, dispute)| SuspicionResponse { suspicion, role: role.to_owned(), dispute };
+    by_suspicion.into_iter().map(response).collect()
 }
 
 fn reported(answers: &[ReviewAnswer]) -> BTreeSet<ItemId> {

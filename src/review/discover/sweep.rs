@@ -10,7 +10,7 @@ use super::assignment::SweepOutput;
 use super::pass::Pass;
 use super::{Discovery, Finder};
 use crate::agent::Interrupted;
-use crate::domain::{Depth, RepoPath, Stage};
+use crate::domain::{Depth, Stage};
 use crate::review::briefing::Round;
 use crate::review::candidate::{Candidate, PRE_AUDIT};
 use crate::review::prompts::{self, fence};
@@ -30,7 +30,7 @@ impl Finder<'_> {
         let mut sweeps: Vec<_> =
             rounds.iter().map(|it| self.run_sweep(Sweep::First, &self.session.finder_runner, it)).collect();
         if let Some(runner) = &self.session.second_sweep_runner {
-            let deep = rounds.iter().filter(|it| it.portion.paths().iter().any(|path| self.is_deep(path)));
+            let deep = rounds.iter().filter(|it| self.work.depths.has_deep_file(&it.portion));
             sweeps.extend(deep.map(|it| self.run_sweep(Sweep::SecondFamily, runner, it)));
         }
         let mut discovery: Discovery = try_join_all(sweeps).await?.into_iter().collect();
@@ -53,7 +53,7 @@ impl Finder<'_> {
     ) -> Result<(), Interrupted> {
         let flagged: BTreeSet<_> = discovery.candidates.iter().map(|it| &it.location.path).collect();
         let mut paths = round.portion.paths();
-        paths.retain(|path| self.is_deep(path) && !flagged.contains(path));
+        paths.retain(|path| self.work.depths.of(path) == Depth::Deep && !flagged.contains(path));
         let briefing_builder = &self.session.briefing_builder;
         let remaining = briefing_builder.rounds(&round.portion.only(&paths), round.limits, &round.suffix);
         let rounds: Vec<_> = remaining.iter().flat_map(|round| briefing_builder.sweeps(round)).collect();
@@ -61,10 +61,6 @@ impl Finder<'_> {
             rounds.iter().map(|it| self.run_sweep(Sweep::WithoutFindings, &self.session.finder_runner, it));
         discovery.add(try_join_all(sweeps).await?.into_iter().collect());
         Ok(())
-    }
-
-    fn is_deep(&self, path: &RepoPath) -> bool {
-        self.work.depths.of(path) == Depth::Deep
     }
 
     async fn run_sweep(

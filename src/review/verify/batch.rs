@@ -3,7 +3,7 @@
 use futures::future::try_join_all;
 
 use super::VerifierResult;
-use super::verifier::{self, Request, Subject};
+use super::verifier::{self, Subject};
 use crate::agent::Interrupted;
 use crate::domain::{Severity, Stage};
 use crate::review::answers::{BatchAnswer, BatchVerdict, Verdict, number_in};
@@ -47,7 +47,6 @@ async fn verify_batch(
     let candidates: Vec<&Candidate> = batch.iter().map(|(_, candidate)| *candidate).collect();
     let Some(first) = candidates.first() else { return Ok(Vec::new()) };
     let label = format!("batch-verifier from {}:{}", first.location.path, first.location.lines);
-    let request = Request::new(session, label, Subject::Batch(&candidates)).await;
 
     let check = async |answer: BatchAnswer| {
         let missing = (1..=candidates.len()).filter(|&number| verdict_on(number, [&answer]).is_none());
@@ -56,18 +55,15 @@ async fn verify_batch(
             format!("You gave no verdict on {}. Call `submit_verdicts` for those.", missing.join(", "));
         (!missing.is_empty()).then_some(objection)
     };
-    let answers = session.judge.ask_first_fit(&request.briefings, |it| request.assignment(it), check).await?;
+    let answers = verifier::ask(session, label.clone(), Subject::Batch(&candidates), check).await?;
     let verdicts: Vec<_> = (1..=batch.len()).map(|number| verdict_on(number, &answers).cloned()).collect();
     if !answers.is_empty() && verdicts.iter().any(Option::is_none) {
         let reason = "the model was asked twice, and gave no verdict on some suggestions";
-        session.judge.record_incomplete_answer(request.label.clone(), reason);
+        session.judge.record_incomplete_answer(label, reason);
     }
 
-    let outcomes = batch
-        .iter()
-        .zip(verdicts)
-        .map(async |((index, candidate), verdict)| Ok((*index, outcome(session, candidate, verdict).await?)));
-    try_join_all(outcomes).await
+    let outcomes = candidates.iter().zip(verdicts).map(|(it, verdict)| outcome(session, it, verdict));
+    Ok(batch.iter().map(|(index, _)| *index).zip(try_join_all(outcomes).await?).collect())
 }
 
 fn verdict_on<'a>(

@@ -10,7 +10,6 @@ const MAX_CITATIONS: usize = 10;
 const MAX_CITED_LINES: u32 = 60;
 const MAX_BYTES: usize = 16_000;
 
-#[derive(Clone, PartialEq)]
 struct Excerpt {
     path: RepoPath,
     side: Side,

@@ -14,7 +14,7 @@ pub struct MergedGroup {
     /// The member whose title and body are used.
     pub lead: Candidate,
     /// The highest severity among the findings that only a model merged. `None` if all are exact duplicates.
-    pub highest_severity: Option<Severity>,
+    highest_severity: Option<Severity>,
     /// The exact duplicates of the lead.
     own: Group,
     /// The rest, in the order in which the verifier is shown them.
@@ -47,6 +47,11 @@ impl MergedGroup {
         candidate.merged_with = texts.iter().enumerate().map(describe).collect();
         let highest_severity = texts.iter().map(|it| it.severity.max(candidate.severity)).max();
         Some(Self { candidate, lead: lead.clone(), highest_severity, own, others })
+    }
+
+    /// Whether a wrong merge could hide a finding that is this severe.
+    pub fn needs_checking(&self, serious: Severity) -> bool {
+        self.highest_severity >= Some(serious)
     }
 
     /// Whether the verifier's `numbers` include that of the `first` finding, which comes after the group's own parts.

@@ -20,11 +20,6 @@ use crate::agent::Interrupted;
 use crate::domain::ledger::State;
 use crate::domain::{Finding, Severity, Verification};
 
-struct QueuedCandidate {
-    candidate: Candidate,
-    can_be_batched: bool,
-}
-
 /// A group that awaits its verifier.
 struct Pending {
     group: Group,
@@ -49,25 +44,18 @@ pub async fn all(
     let mut decisions: Vec<Decision> = Vec::new();
     let mut pending: Vec<_> = groups.into_iter().map(Pending::new).collect();
     while !pending.is_empty() {
-        let (mut due, mut queue) = (Vec::new(), Vec::new());
+        let mut due = Vec::new();
         for Pending { group, split_from } in std::mem::take(&mut pending) {
             let first = split_from.and_then(|index| decisions[index].outcome.finding());
             let Some(merged) = MergedGroup::of(&group, first, history) else { continue };
-            let merge_needs_checking = merged.highest_severity >= Some(serious);
-            if is_already_reported(&group, history) && !merge_needs_checking {
-                decisions.push(Decision {
-                    members: group.members,
-                    ledger_index: group.ledger_index,
-                    outcome: Outcome::Duplicate,
-                });
-                continue;
+            if is_already_reported(&group, history) && !merged.needs_checking(serious) {
+                decisions.push(Decision { group, outcome: Outcome::Duplicate });
+            } else {
+                due.push((Pending { group, split_from }, merged));
             }
-            let can_be_batched = merged.candidate.severity == Severity::Suggestion && !merge_needs_checking;
-            queue.push(QueuedCandidate { candidate: merged.candidate.clone(), can_be_batched });
-            due.push((Pending { group, split_from }, merged));
         }
 
-        let results = verify_each(session, &queue).await?;
+        let results = verify_each(session, &due, serious).await?;
         for ((verified, merged), result) in due.into_iter().zip(results) {
             match result {
                 VerifierResult::Decided(outcome) => {
@@ -104,10 +92,10 @@ fn decide(
     let later = outcome.finding().filter(|finding| finding.status != Verification::Unverified);
     match (split_from, earlier.zip(later)) {
         (Some(index), Some((earlier, later))) if covers(earlier, later) => {
-            decisions[index].members.extend(members)
+            decisions[index].group.members.extend(members)
         }
         (Some(index), Some((earlier, later))) if covers(later, earlier) => {
-            decisions[index].members.extend(members);
+            decisions[index].group.members.extend(members);
             decisions[index].outcome = outcome;
         }
         _ => {
@@ -115,7 +103,7 @@ fn decide(
                 rest.group.ledger_index = None;
                 rest.split_from = Some(decisions.len());
             }
-            decisions.push(Decision { members, ledger_index: group.ledger_index, outcome });
+            decisions.push(Decision { group: Group { members, ledger_index: group.ledger_index }, outcome });
         }
     }
     (!rest.group.members.is_empty()).then_some(rest)
@@ -144,14 +132,17 @@ fn also_decides(outcome: &Outcome, lead: &Candidate, member: &Candidate) -> bool
         }
 }
 
-/// One result for each entry of the queue, in order.
+/// One result for each group, in order.
 async fn verify_each(
     session: &Session,
-    queue: &[QueuedCandidate],
+    due: &[(Pending, MergedGroup)],
+    serious: Severity,
 ) -> Result<Vec<VerifierResult>, Interrupted> {
     let (mut suggestions, mut others) = (Vec::new(), Vec::new());
-    for (index, QueuedCandidate { candidate, can_be_batched }) in queue.iter().enumerate() {
-        if *can_be_batched { suggestions.push((index, candidate)) } else { others.push((index, candidate)) }
+    for (index, (_, merged)) in due.iter().enumerate() {
+        let candidate = &merged.candidate;
+        let can_be_batched = candidate.severity == Severity::Suggestion && !merged.needs_checking(serious);
+        if can_be_batched { suggestions.push((index, candidate)) } else { others.push((index, candidate)) }
     }
     let alone = others.into_iter().map(async |(index, candidate)| {
         Ok::<_, Interrupted>((index, verifier::verify(session, candidate).await?))

@@ -1,13 +1,11 @@
 //! The results of verification.
 
 use crate::domain::Finding;
-use crate::review::candidate::Candidate;
+use crate::review::merge::Group;
 
 /// The outcome for the candidates of one defect.
 pub struct Decision {
-    pub members: Vec<Candidate>,
-    /// The ledger's entry for the same defect, by index.
-    pub ledger_index: Option<usize>,
+    pub group: Group,
     pub outcome: Outcome,
 }
 

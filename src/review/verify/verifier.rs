@@ -1,26 +1,21 @@
 //! The verifier's assignment, and the finding that its verdict makes of a candidate.
 
-use std::sync::Arc;
-
 use minijinja::context;
 
 use super::{Outcome, VerifierResult, citations};
-use crate::agent::{Assignment, Interrupted};
+use crate::agent::{Answer, Interrupted};
 use crate::domain::text::{digest, shorten};
 use crate::domain::{Finding, FindingId, Location, Severity, Stage, Verification};
 use crate::review::answers::{Verdict, VerdictAnswer};
 use crate::review::candidate::{Candidate, bounded_body, bounded_title};
 use crate::review::prompts::{self, excerpt, fence};
 use crate::review::session::Session;
+use crate::review::stage_runner::Request;
 
 pub(super) async fn verify(session: &Session, candidate: &Candidate) -> Result<VerifierResult, Interrupted> {
     let Candidate { location, title, .. } = candidate;
     let label = format!("verifier {}:{} {}", location.path, location.lines, shorten(title, 40));
-    let request = Request::new(session, label, Subject::One(candidate)).await;
-    let assignment = |briefing| request.assignment(briefing);
-    let mut answers =
-        session.judge.ask_first_fit(&request.briefings, assignment, async |_: VerdictAnswer| None).await?;
-    let answer = answers.pop();
+    let answer = ask(session, label, Subject::One(candidate), async |_: VerdictAnswer| None).await?.pop();
     let mut different = answer.as_ref().and_then(|it| it.different_defects.clone()).unwrap_or_default();
     different.retain(|number| (1..=candidate.merged_with.len()).contains(number));
     if !different.is_empty() {
@@ -35,62 +30,43 @@ pub enum Subject<'a> {
     Batch(&'a [&'a Candidate]),
 }
 
-pub struct Request {
-    pub label: String,
-    text: String,
-    key: String,
-    /// Tried in order. The first is the one under which the candidates were raised, which the provider has cached.
-    pub briefings: Vec<Arc<str>>,
-}
-
-impl Request {
-    pub async fn new(session: &Session, label: String, subject: Subject<'_>) -> Self {
-        let (candidates, listing) = match subject {
-            Subject::One(candidate) => (vec![candidate], candidate.for_verifier()),
-            Subject::Batch(candidates) => {
-                let entry = |(number, candidate): (usize, &&Candidate)| {
-                    let details = candidate.for_verifier();
-                    format!("[F{number}] {}\n", details.strip_prefix("Title: ").unwrap_or(&details))
-                };
-                (candidates.to_vec(), (1..).zip(candidates).map(entry).collect())
-            }
-        };
-        let policy = &session.prepared.policy;
-        let room = session.judge.max_prompt_bytes(Stage::Verifier);
-        let lowest_blocking_severity =
-            if policy.gate.max_risk.is_some() { Severity::Suggestion } else { policy.gate.block_on };
-        let text = prompts::VERIFIER.fill(context! {
-            is_batch => matches!(subject, Subject::Batch(_)),
-            claims => fence(&listing),
-            cited => fence(&citations::cited_lines(session, &candidates, room / 8).await),
-            guidance => excerpt(&policy.verifier_guidance.join("\n\n"), room / 8),
-            outside_push => candidates.iter().any(|it| it.is_outside_push),
-            blocking => lowest_blocking_severity.to_string(),
-            is_merged => matches!(subject, Subject::One(candidate) if !candidate.merged_with.is_empty()),
-        });
-        let origin = candidates.first().map(|candidate| &candidate.origin);
-        let code_id = origin.map_or("", |origin| &origin.code_id);
-        let briefings =
-            origin.map(|it| it.briefing.clone()).into_iter().chain(session.overviews(Stage::Verifier));
-        Self {
-            label,
-            key: format!("verifier/{}", digest([&text, code_id])),
-            text,
-            briefings: briefings.collect(),
+/// Returns no answers on failure.
+pub async fn ask<T: Answer, Objection: Future<Output = Option<String>> + Send>(
+    session: &Session,
+    label: String,
+    subject: Subject<'_>,
+    check: impl Fn(T) -> Objection + Send + Sync,
+) -> Result<Vec<T>, Interrupted> {
+    let (candidates, listing) = match subject {
+        Subject::One(candidate) => (vec![candidate], candidate.for_verifier()),
+        Subject::Batch(candidates) => {
+            let entry = |(number, candidate): (usize, &&Candidate)| {
+                let details = candidate.for_verifier();
+                format!("[F{number}] {}\n", details.strip_prefix("Title: ").unwrap_or(&details))
+            };
+            (candidates.to_vec(), (1..).zip(candidates).map(entry).collect())
         }
-    }
-
-    pub fn assignment(&self, briefing: Arc<str>) -> Assignment {
-        let Self { label, text, key, .. } = self;
-        Assignment {
-            stage: Stage::Verifier,
-            handover: String::new(),
-            label: label.clone(),
-            key: key.clone(),
-            briefing,
-            text: text.clone(),
-        }
-    }
+    };
+    let policy = &session.prepared.policy;
+    let room = session.judge.max_prompt_bytes(Stage::Verifier);
+    let lowest_blocking_severity =
+        if policy.gate.max_risk.is_some() { Severity::Suggestion } else { policy.gate.block_on };
+    let text = prompts::VERIFIER.fill(context! {
+        is_batch => matches!(subject, Subject::Batch(_)),
+        claims => fence(&listing),
+        cited => fence(&citations::cited_lines(session, &candidates, room / 8).await),
+        guidance => excerpt(&policy.verifier_guidance.join("\n\n"), room / 8),
+        outside_push => candidates.iter().any(|it| it.is_outside_push),
+        blocking => lowest_blocking_severity.to_string(),
+        is_merged => matches!(subject, Subject::One(candidate) if !candidate.merged_with.is_empty()),
+    });
+    let origin = candidates.first().map(|candidate| &candidate.origin);
+    let code_id = origin.map_or("", |origin| &origin.code_id);
+    // The first is the one under which the candidates were raised, which the provider has cached.
+    let mut briefings = Vec::from_iter(origin.map(|it| it.briefing.clone()));
+    briefings.extend(session.overviews(Stage::Verifier));
+    let key = format!("verifier/{}", digest([&text, code_id]));
+    session.judge.ask_first_fit(&briefings, Request { stage: Stage::Verifier, label, key, text }, check).await
 }
 
 /// Without an answer, the finding is kept as unverified.
