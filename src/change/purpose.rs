@@ -33,8 +33,7 @@ const SOURCE_EXTENSIONS: &str = "c cc cpp cs go h java js php py rb rs ts tsx";
 
 pub fn of(path: &RepoPath) -> Purpose {
     let name = path.file_name().to_ascii_lowercase();
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let in_folder = |names| path.folder().split('/').any(|it| is_listed(names, &it.to_ascii_lowercase()));
+    let extension = extension(path);
 
     let stem = name.trim_start_matches('.').split('.').next().unwrap_or_default();
     let lists_requirements = extension == "txt" && path.as_str().contains("requirements");
@@ -46,10 +45,10 @@ pub fn of(path: &RepoPath) -> Purpose {
         || CI_FOLDERS.split_whitespace().any(|folder| path.is_under(folder))
     {
         Purpose::CiAndPackaging
-    } else if in_folder(TEST_FOLDERS) || is_named_as_test(path.file_name()) {
+    } else if has_folder(path, TEST_FOLDERS) || is_named_as_test(path.file_name()) {
         Purpose::Test
     } else if is_listed(PROSE_EXTENSIONS, &extension)
-        || in_folder("doc docs") && !is_listed(SOURCE_EXTENSIONS, &extension)
+        || has_folder(path, "doc docs") && !is_listed(SOURCE_EXTENSIONS, &extension)
         || is_listed("authors changelog license notice readme", name.trim_end_matches(".txt"))
     {
         Purpose::Documentation
@@ -73,6 +72,16 @@ pub fn is_named_as_test(name: &str) -> bool {
     stem.starts_with("test_")
         || is_listed("conftest test tests", stem)
         || ["_test", "_tests", "_spec", ".test", ".spec", "Test", "Tests"].iter().any(|it| stem.ends_with(it))
+}
+
+/// In lower case, and empty if there is none.
+pub fn extension(path: &RepoPath) -> String {
+    path.extension().unwrap_or_default().to_ascii_lowercase()
+}
+
+/// Whether any folder above the file is among `names`, whatever its case.
+pub fn has_folder(path: &RepoPath, names: &str) -> bool {
+    path.folder().split('/').any(|folder| is_listed(names, &folder.to_ascii_lowercase()))
 }
 
 pub fn is_listed(words: &str, word: &str) -> bool {

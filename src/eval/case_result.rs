@@ -66,12 +66,8 @@ pub struct ScoredExpectation {
 impl CaseResult {
     /// A case that has found nothing yet. It counts as failed until it is scored.
     pub fn unscored(case: &Case) -> Self {
-        let expectation = |expected: &Expected| ScoredExpectation {
-            expected: expected.clone(),
-            found: false,
-            unread: None,
-        };
-        let expected = case.expected.iter().flatten().map(expectation).collect();
+        let expectation = |expected| ScoredExpectation { expected, found: false, unread: None };
+        let expected = case.expected.iter().flatten().cloned().map(expectation).collect();
         Self { name: case.name.clone(), expected, ..Self::default() }
     }
 
@@ -103,15 +99,11 @@ impl CaseResult {
     ) -> Self {
         let Report { gate, review, .. } = report;
         let pairs = matching::maximum_matching(possible);
-        for (index, finding) in findings.iter().enumerate() {
+        for (index, &finding) in findings.iter().enumerate() {
             let matches = pairs.iter().find(|pair| pair.0 == index).map(|pair| pair.1);
             let duplicate = matches.is_none() && possible.iter().any(|pair| pair.0 == index);
-            self.findings.push(ScoredFinding {
-                finding: (*finding).clone(),
-                blocks: gate.blocks(finding),
-                matches,
-                duplicate,
-            });
+            let blocks = gate.blocks(finding);
+            self.findings.push(ScoredFinding { finding: finding.clone(), blocks, matches, duplicate });
         }
         for (index, ScoredExpectation { expected, found, unread }) in self.expected.iter_mut().enumerate() {
             *found = pairs.iter().any(|pair| pair.1 == index);

@@ -152,15 +152,14 @@ fn from_line(line: Line, sources: &RepositorySources) -> Result<Case, String> {
         }
         Some(url) => sources.source(url.as_str(), url.path(), None),
     };
+    check_label_count(line.expected.len())?;
     let label = |(index, label)| expected(label).map_err(|problem| format!("`expected[{index}]`: {problem}"));
     let name = line
         .name
         .unwrap_or_else(|| format!("{repo} at {}", prefix(&head, if head.len() == 40 { 7 } else { 60 })));
     Ok(Case {
         name: shorten(&one_line(&name), 120),
-        expected: Some(
-            check_label_count(line.expected)?.into_iter().enumerate().map(label).collect::<Result<_, _>>()?,
-        ),
+        expected: Some(line.expected.into_iter().enumerate().map(label).collect::<Result<_, _>>()?),
         description: line.description,
         source,
         base,
@@ -203,16 +202,14 @@ fn from_aacr(pull: AacrPull, sources: &RepositorySources) -> Result<Case, String
         Some((name.parse::<RepoName>().ok()?, number.parse::<u64>().ok()?))
     });
     let (name, number) = parts.ok_or("`githubPrUrl` is not the address of a pull request")?;
+    check_label_count(pull.comments.len())?;
     let label = |comment: AacrComment| {
         // A comment with no line is about the whole file.
         let (from, to) = (comment.from_line.or(comment.to_line), comment.to_line.or(comment.from_line));
+        let is_removed = comment.side.is_some_and(|side| side.eq_ignore_ascii_case("left"));
         Expected {
             path: RepoPath::new(comment.path),
-            side: if comment.side.is_some_and(|side| side.eq_ignore_ascii_case("left")) {
-                Side::Old
-            } else {
-                Side::New
-            },
+            side: if is_removed { Side::Old } else { Side::New },
             lines: LineRange { start: from.min(to).unwrap_or(1), end: from.max(to).unwrap_or(u32::MAX) },
             severity: None,
             title: shorten(&one_line(&comment.note), 120),
@@ -225,16 +222,12 @@ fn from_aacr(pull: AacrPull, sources: &RepositorySources) -> Result<Case, String
         base: pull.source_commit,
         head: pull.target_commit,
         description: None,
-        expected: Some(check_label_count(pull.comments)?.into_iter().map(label).collect()),
+        expected: Some(pull.comments.into_iter().map(label).collect()),
     })
 }
 
-fn check_label_count<T>(labels: Vec<T>) -> Result<Vec<T>, String> {
-    if labels.len() > MAX_EXPECTED {
-        Err(format!("it expects more than {MAX_EXPECTED} findings"))
-    } else {
-        Ok(labels)
-    }
+fn check_label_count(count: usize) -> Result<(), String> {
+    if count > MAX_EXPECTED { Err(format!("it expects more than {MAX_EXPECTED} findings")) } else { Ok(()) }
 }
 
 impl RepositorySources<'_> {

@@ -54,13 +54,9 @@ impl Judge {
         store: Arc<dyn AgentStore>,
         progress: Progress,
     ) -> (Result<Vec<Pair>, Failure>, Usage) {
-        let runner = Runner::new(Setup::without_repository::<Comparison>(
-            SYSTEM,
-            &self.policy,
-            self.models.clone(),
-            store,
-            progress,
-        ));
+        let models = self.models.clone();
+        let setup = Setup::without_repository::<Comparison>(SYSTEM, &self.policy, models, store, progress);
+        let runner = Runner::new(setup);
         let verdicts = near.iter().enumerate().map(async |(index, &(pair, finding, expected))| {
             // A label with no words has no meaning to compare.
             if expected.title.is_empty() && expected.body.trim().is_empty() {

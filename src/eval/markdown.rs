@@ -1,6 +1,6 @@
 //! An evaluation as Markdown, with one column for each variant.
 
-use super::case_result::{CaseResult, ScoredFinding, Status};
+use super::case_result::{CaseResult, ScoredExpectation, ScoredFinding, Status};
 use super::evaluation::{Evaluation, Matching};
 use super::rate::Score;
 use super::score::Scorecard;
@@ -49,17 +49,12 @@ impl Evaluation {
                 "Findings were matched by location alone; `--judge` compares their meaning too.".to_owned()
             }
         }];
-        if card.score.is_some() {
-            let has_failed = self.cards().any(|card| card.failed > 0);
-            if has_failed {
-                sentences.push("The expected findings of a failed case count as missed.".to_owned());
-            }
+        if card.score.is_some() && self.cards().any(|card| card.failed > 0) {
+            sentences.push("The expected findings of a failed case count as missed.".to_owned());
         }
         if card.not_run > 0 {
-            sentences.push(format!(
-                "The budget ran out, so the scores leave out {}.",
-                count(card.not_run, "case")
-            ));
+            let cases = count(card.not_run, "case");
+            sentences.push(format!("The budget ran out, so the scores leave out {cases}."));
         }
         let cached = card.cases.iter().filter(|result| result.is_cached).count();
         if cached > 0 {
@@ -83,8 +78,8 @@ impl Evaluation {
                 scored("Precision (95% interval)", &|score, _| score.rates()[0].to_string()),
                 scored("Recall (95% interval)", &|score, _| score.rates()[1].to_string()),
                 scored("F1 (95% interval)", &|score, _| score.rates()[2].to_string()),
-                scored("Expected findings found", &|Score(it), _| format!("{} of {}", it.found, it.expected)),
-                scored("Findings that match", &|Score(it), _| format!("{} of {}", it.right, it.findings)),
+                scored("Expected findings found", &|it, _| format!("{} of {}", it.found, it.expected)),
+                scored("Findings that match", &|it, _| format!("{} of {}", it.right, it.findings)),
                 scored("Duplicates", &|_, card| card.duplicates.to_string()),
                 scored("False blocks", &|_, card| {
                     format!("{} of {} reviewed", card.false_blocks, card.reviewed)
@@ -115,15 +110,11 @@ impl Evaluation {
             Status::NotRun => "not run".to_owned(),
             Status::Reviewed => {
                 let found = result.expected.iter().filter(|it| it.found).count();
-                let found = (!result.expected.is_empty())
-                    .then(|| format!(", found {found} of {}", result.expected.len()));
+                let expected = result.expected.len();
+                let found =
+                    if expected > 0 { format!(", found {found} of {expected}") } else { String::new() };
                 let falsely = if result.false_block { "falsely " } else { "" };
-                format!(
-                    "{falsely}{}{}, {}",
-                    result.summary(),
-                    found.unwrap_or_default(),
-                    result.usage.brief()
-                )
+                format!("{falsely}{}{found}, {}", result.summary(), result.usage.brief())
             }
         };
         let row = |(index, result): (usize, &CaseResult)| {
@@ -137,7 +128,7 @@ impl Evaluation {
 fn severities(card: &Scorecard) -> Rows {
     let rows = card.by_severity.iter().map(|scored| {
         let name = scored.severity.map_or("not labelled".to_owned(), |severity| severity.to_string());
-        let counts = [scored.score.0.findings, scored.score.0.expected].map(|count| count.to_string());
+        let counts = [scored.score.findings, scored.score.expected].map(|count| count.to_string());
         [name].into_iter().chain(counts).chain(scored.score.rates().map(|rate| rate.to_string())).collect()
     });
     with_heading(&["Severity", "Findings", "Expected", "Precision", "Recall", "F1"], rows)
@@ -146,12 +137,8 @@ fn severities(card: &Scorecard) -> Rows {
 fn agents(card: &Scorecard) -> Rows {
     let rows = card.agents.iter().map(|agent| {
         let right = card.score.map(|_| format!(", {} right", agent.unique_right)).unwrap_or_default();
-        vec![
-            line(&agent.name),
-            agent.findings.to_string(),
-            format!("{}{right}", agent.unique),
-            agent.usage.brief(),
-        ]
+        let unique = format!("{}{right}", agent.unique);
+        vec![line(&agent.name), agent.findings.to_string(), unique, agent.usage.brief()]
     });
     with_heading(&["Agent", "Findings", "Unique", "Cost"], rows)
 }
@@ -161,14 +148,11 @@ fn failure(result: &CaseResult) -> String {
 }
 
 fn missed(result: &CaseResult) -> impl Iterator<Item = String> {
-    result.expected.iter().filter(|it| !it.found && result.status == Status::Reviewed).map(|expectation| {
-        let place = code_span(&format!("{}:{}", expectation.expected.path, expectation.expected.lines.start));
-        let unread = expectation
-            .unread
-            .as_ref()
-            .map(|why| format!(" (its file is {})", line(why)))
-            .unwrap_or_default();
-        format!("{}, {place}: {}{unread}", line(&result.name), line(&expectation.expected.title))
+    let missed = result.expected.iter().filter(|it| !it.found && result.status == Status::Reviewed);
+    missed.map(|ScoredExpectation { expected, unread, .. }| {
+        let place = code_span(&format!("{}:{}", expected.path, expected.lines.start));
+        let unread = unread.as_ref().map(|why| format!(" (its file is {})", line(why))).unwrap_or_default();
+        format!("{}, {place}: {}{unread}", line(&result.name), line(&expected.title))
     })
 }
 

@@ -47,8 +47,8 @@ impl std::fmt::Display for Rate {
 }
 
 /// The counts that precision, recall and F1 are made from.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Counts {
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Score {
     pub findings: usize,
     /// Findings that are paired with an expected one.
     pub right: usize,
@@ -57,14 +57,11 @@ pub struct Counts {
     pub found: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Score(pub Counts);
-
 impl Score {
     /// Precision, recall and F1.
     pub fn rates(self) -> [Rate; 3] {
-        let (precision, recall) =
-            (Rate::of(self.0.right, self.0.findings), Rate::of(self.0.found, self.0.expected));
+        let precision = Rate::of(self.right, self.findings);
+        let recall = Rate::of(self.found, self.expected);
         [precision, recall, precision.harmonic_mean(recall)]
     }
 }
@@ -73,11 +70,12 @@ impl Score {
 impl Serialize for Score {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let [precision, recall, f1] = self.rates();
+        let Self { findings, right, expected, found } = self;
         let value = |rate: Rate| rate.value.unwrap_or(0.0);
         serde_json::json!({
             "precision": value(precision), "recall": value(recall), "f1": value(f1),
             "intervals": { "precision": precision.interval, "recall": recall.interval, "f1": f1.interval },
-            "counts": self.0,
+            "counts": { "findings": findings, "right": right, "expected": expected, "found": found },
         })
         .serialize(serializer)
     }
@@ -98,8 +96,7 @@ mod tests {
 
     #[test]
     fn a_reviewer_that_says_nothing_has_no_precision_and_an_f1_of_zero() {
-        let values =
-            |expected| Score(Counts { expected, ..Counts::default() }).rates().map(|rate| rate.value);
+        let values = |expected| Score { expected, ..Score::default() }.rates().map(|rate| rate.value);
         assert_eq!(values(3), [None, Some(0.0), Some(0.0)]);
         assert_eq!(values(0), [None; 3]);
     }

@@ -23,8 +23,8 @@ pub struct ResumeFile {
 struct Contents {
     file: File,
     steps: HashMap<String, String>,
-    amounts: HashMap<i64, Spend>,
-    usages: BTreeMap<i64, Usage>,
+    /// By reservation: what the budget holds for a call, and what the call used.
+    calls: BTreeMap<i64, (Spend, Usage)>,
 }
 
 /// One line of the file.
@@ -48,6 +48,12 @@ enum Entry {
     },
 }
 
+impl Entry {
+    fn amount(id: i64, Spend { tokens, micro_usd }: Spend, used: Usage) -> Self {
+        Self::Amount { id, tokens, micro_usd, used: Some(used) }
+    }
+}
+
 impl ResumeFile {
     pub fn open(path: &Path, ceiling: Spend, fresh: bool) -> io::Result<Arc<Self>> {
         if let Some(folder) = path.parent() {
@@ -63,8 +69,7 @@ impl ResumeFile {
         bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         file.set_len(bytes.len() as u64)?;
 
-        let mut contents =
-            Contents { file, steps: HashMap::new(), amounts: HashMap::new(), usages: BTreeMap::new() };
+        let mut contents = Contents { file, steps: HashMap::new(), calls: BTreeMap::new() };
         let entries = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         entries.for_each(|entry| contents.apply(entry));
         Ok(Arc::new(Self { path: path.to_owned(), ceiling, contents: contents.into() }))
@@ -77,7 +82,7 @@ impl ResumeFile {
 
     /// A call that was cut off counts with its estimate.
     pub fn used(&self) -> Usage {
-        self.contents().usages.values().copied().sum()
+        self.contents().calls.values().map(|(_, used)| *used).sum()
     }
 
     pub fn delete(&self) -> io::Result<()> {
@@ -113,14 +118,15 @@ impl Contents {
             Entry::Clear { prefix } => self.steps.retain(|key, _| !key.starts_with(&prefix)),
             Entry::Amount { id, tokens, micro_usd, used } => {
                 let amount = Spend { tokens, micro_usd };
-                let is_settled = self.amounts.insert(id, amount).is_some();
-                self.usages.insert(id, used.unwrap_or_else(|| usage_of_old_entry(amount, is_settled)));
+                let is_settled = self.calls.contains_key(&id);
+                self.calls
+                    .insert(id, (amount, used.unwrap_or_else(|| usage_of_old_entry(amount, is_settled))));
             }
         }
     }
 
     fn spent(&self) -> Spend {
-        self.amounts.values().fold(Spend::default(), |sum, amount| sum + *amount)
+        self.calls.values().fold(Spend::default(), |sum, (amount, _)| sum + *amount)
     }
 }
 
@@ -187,11 +193,8 @@ impl AgentStore for ScopedStore {
         Box::pin(async move {
             let mut budget = self.budget();
             let mut contents = self.resume_file.contents();
-            let review = budget
-                .reservations
-                .iter()
-                .filter_map(|id| contents.amounts.get(id))
-                .fold(amount, |sum, held| sum + *held);
+            let own_calls = budget.reservations.iter().filter_map(|id| contents.calls.get(id));
+            let review = own_calls.fold(amount, |sum, (held, _)| sum + *held);
             let totals = [
                 (review, ceilings.review, Exhausted::Review),
                 (contents.spent() + amount, self.resume_file.ceiling, Exhausted::Evaluation),
@@ -201,10 +204,8 @@ impl AgentStore for ScopedStore {
                 budget.last_refusal = Some(refusal);
                 return Ok(Err(refusal));
             }
-            let id = contents.amounts.len() as i64;
-            let Spend { tokens, micro_usd } = amount;
-            self.resume_file
-                .write(&mut contents, Entry::Amount { id, tokens, micro_usd, used: Some(call.estimate) })?;
+            let id = contents.calls.len() as i64;
+            self.resume_file.write(&mut contents, Entry::amount(id, amount, call.estimate))?;
             budget.reservations.push(id);
             Ok(Ok(Reservation(id)))
         })
@@ -212,11 +213,9 @@ impl AgentStore for ScopedStore {
 
     fn update_estimate(&self, Reservation(id): Reservation, estimate: Usage) {
         let mut contents = self.resume_file.contents();
-        let Some(&Spend { tokens, micro_usd }) = contents.amounts.get(&id) else { return };
+        let Some(&(held, _)) = contents.calls.get(&id) else { return };
         // If this cannot be written, the first estimate is kept.
-        self.resume_file
-            .write(&mut contents, Entry::Amount { id, tokens, micro_usd, used: Some(estimate) })
-            .ok();
+        self.resume_file.write(&mut contents, Entry::amount(id, held, estimate)).ok();
     }
 
     fn settle(
@@ -225,8 +224,7 @@ impl AgentStore for ScopedStore {
         spent: Spend,
         used: Usage,
     ) -> BoxFuture<'_, Result<(), Interrupted>> {
-        let Spend { tokens, micro_usd } = spent;
-        Box::pin(async move { self.write(Entry::Amount { id, tokens, micro_usd, used: Some(used) }) })
+        Box::pin(async move { self.write(Entry::amount(id, spent, used)) })
     }
 }
 
@@ -255,9 +253,7 @@ mod tests {
         let resume_file = ResumeFile::open(&path, Spend::default(), false).unwrap();
 
         assert_eq!(resume_file.spent(), Spend { tokens: 9100, micro_usd: 520_000 });
-        assert_eq!(
-            (resume_file.used().tokens.total(), resume_file.used().brief()),
-            (100, "about $0.02".to_owned())
-        );
+        assert_eq!(resume_file.used().tokens.total(), 100);
+        assert_eq!(resume_file.used().brief(), "about $0.02");
     }
 }

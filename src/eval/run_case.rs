@@ -83,9 +83,8 @@ async fn review_and_score(
         checkout = checkout.with_trusted_file(RepoPath::new(SETTINGS_PATH), file.clone());
     }
     let description = case.description.clone().unwrap_or_else(|| checkout.messages().join("\n\n"));
-    let scope = job
-        .resume_file
-        .scope(&format!("{variant_index}/{}", cache_key(variant, &checkout, &description).await?));
+    let key = cache_key(variant, &checkout, &description).await?;
+    let scope = job.resume_file.scope(&format!("{variant_index}/{key}"));
     let cached = scope.load(REPORT_KEY).await?.and_then(|json| serde_json::from_str(&json).ok());
     let is_cached = cached.is_some();
     let report = match cached {
@@ -119,10 +118,9 @@ async fn review_and_score(
 
     let findings: Vec<_> =
         report.review.findings.iter().filter(|finding| finding.affects_verdict()).collect();
+    let lines_at_head = checkout.lines_at_head(&findings).await?;
     let mut near = Vec::new();
-    for (index, (finding, at_head)) in
-        findings.iter().zip(checkout.lines_at_head(&findings).await?).enumerate()
-    {
+    for (index, (finding, at_head)) in findings.iter().zip(lines_at_head).enumerate() {
         let expected = case.expected.iter().flatten().enumerate();
         let expected = expected.filter(|(_, it)| matching::is_near(&finding.location, at_head, it));
         near.extend(expected.map(|(other, expected)| ((index, other), *finding, expected)));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::case_result::{CaseResult, Status};
-use super::rate::{Counts, Score};
+use super::rate::Score;
 use crate::domain::proposal::Summary;
 use crate::domain::verdict::Outcome;
 use crate::domain::{Severity, Usage};
@@ -65,7 +65,7 @@ impl Scorecard {
             score: is_labelled.then(|| score(&cases, |_| true)),
             by_severity: by_severity
                 .into_iter()
-                .filter(|it| is_labelled && (it.severity.is_some() || it.score.0.expected > 0))
+                .filter(|it| is_labelled && (it.severity.is_some() || it.score.expected > 0))
                 .collect(),
             duplicates: cases.iter().flat_map(|result| &result.findings).filter(|it| it.duplicate).count(),
             reviewed: number(&|it| it.status == Status::Reviewed),
@@ -99,7 +99,7 @@ impl Scorecard {
 
 /// A failed case has found nothing of what was expected, so failing never raises recall.
 fn score(cases: &[CaseResult], is_wanted: impl Fn(Option<Severity>) -> bool) -> Score {
-    let mut counts = Counts::default();
+    let mut counts = Score::default();
     for result in cases.iter().filter(|result| result.status != Status::NotRun) {
         for found in result.findings.iter().filter(|it| is_wanted(Some(it.finding.severity))) {
             counts.findings += 1;
@@ -110,7 +110,7 @@ fn score(cases: &[CaseResult], is_wanted: impl Fn(Option<Severity>) -> bool) -> 
             counts.found += usize::from(expectation.found);
         }
     }
-    Score(counts)
+    counts
 }
 
 fn agents(cases: &[CaseResult]) -> Vec<AgentScore> {

@@ -105,11 +105,8 @@ fn findings(runs: &[PastReview]) -> Vec<TrackedFinding<'_>> {
             .iter()
             .map(|it| (&it.finding, FindingStatus::Dismissed(it.decision.reason.clone())));
         let fixed = review.fixed.iter().map(|it| (&it.finding, FindingStatus::Fixed));
-        for (finding, status) in now
-            .chain(dismissed)
-            .chain(fixed)
-            .chain(review.findings.iter().map(|it| (it, FindingStatus::Open)))
-        {
+        let open = review.findings.iter().map(|it| (it, FindingStatus::Open));
+        for (finding, status) in now.chain(dismissed).chain(fixed).chain(open) {
             let index = *indices.entry((run.pull.map(|it| it.0), &finding.id)).or_insert(tracked.len());
             match tracked.get_mut(index) {
                 None => tracked.push(TrackedFinding { run, finding, status }),
@@ -153,11 +150,8 @@ fn agents<'a>(runs: &[&'a PastReview], findings: &[TrackedFinding]) -> Vec<Fact<
             number(|it| it.finding.found_by.len() == 1),
             number(|it| it.status == FindingStatus::Fixed),
         ));
-        Fact {
-            subject: Subject::Agent { name, runs, kept: own.len() - dismissed },
-            in_full: text.clone(),
-            text,
-        }
+        let kept = own.len() - dismissed;
+        Fact { subject: Subject::Agent { name, runs, kept }, in_full: text.clone(), text }
     };
     spent.into_iter().map(fact).collect()
 }
@@ -220,6 +214,6 @@ fn rejected(run: &PastReview) -> impl Iterator<Item = Fact<'_>> {
     })
 }
 
-fn short_line(text: &str, max_bytes: usize) -> String {
+pub fn short_line(text: &str, max_bytes: usize) -> String {
     shorten(&one_line(text), max_bytes)
 }

@@ -15,14 +15,11 @@ fn marker(number: usize) -> String {
 
 impl EvolveReport {
     pub fn markdown(&self) -> String {
+        let reviews = count(self.runs, "review");
         let opening = match self.proposals.len() {
-            0 => format!(
-                "The evidence of {} supports no change to `{SETTINGS_PATH}`.",
-                count(self.runs, "review")
-            ),
+            0 => format!("The evidence of {reviews} supports no change to `{SETTINGS_PATH}`."),
             _ => format!(
-                "These changes to `{SETTINGS_PATH}` rest on {}. None has been made: `tribunal evolve --apply N` makes one. A confidence is the model's own estimate.",
-                count(self.runs, "review")
+                "These changes to `{SETTINGS_PATH}` rest on {reviews}. None has been made: `tribunal evolve --apply N` makes one. A confidence is the model's own estimate."
             ),
         };
         let mut blocks = vec![HEADING.to_owned(), opening];

@@ -20,10 +20,10 @@ pub use evidence::PastReview;
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{AgentStore, Assignment, Failure, Runner, Setup};
 use crate::domain::proposal::Proposal;
-use crate::domain::text::{digest, one_line, shorten};
+use crate::domain::text::{digest, shorten};
 use crate::domain::{Progress, SCHEMA_VERSION, Stage, Usage};
 use crate::llm::Models;
-use evidence::Evidence;
+use evidence::{Evidence, short_line};
 use suggestion::{Suggestion, Suggestions};
 
 const SYSTEM: &str = include_str!("../../prompts/evolve-system.md");
@@ -71,13 +71,9 @@ pub struct Dropped {
 }
 
 pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result<EvolveReport, Failure> {
-    let runner = Runner::new(Setup::without_repository::<Suggestions>(
-        SYSTEM,
-        &file.policy,
-        models.clone(),
-        store,
-        progress,
-    ));
+    let setup =
+        Setup::without_repository::<Suggestions>(SYSTEM, &file.policy, models.clone(), store, progress);
+    let runner = Runner::new(setup);
     let evidence = Evidence::of(runs);
     let (briefing, left_out) = briefing(&evidence, file, runner.max_prompt_bytes(Stage::Agents));
     let assignment = Assignment {
@@ -110,10 +106,10 @@ pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result
 
 impl EvolveReport {
     fn add_suggestion(&mut self, suggestion: &Suggestion, evidence: &Evidence, file: &SettingsFile) {
-        let title = shorten(&one_line(&suggestion.title), 200);
+        let title = short_line(&suggestion.title, 200);
         match self.to_proposal(suggestion, &title, evidence, file) {
             Ok(proposed) => self.proposals.push(proposed),
-            Err(reason) => self.dropped.push(Dropped { title, reason: shorten(&one_line(&reason), 600) }),
+            Err(reason) => self.dropped.push(Dropped { title, reason: short_line(&reason, 600) }),
         }
     }
 
@@ -152,7 +148,7 @@ fn briefing(evidence: &Evidence, file: &SettingsFile, room: usize) -> (String, u
     let panel = file
         .panel
         .iter()
-        .map(|agent| format!("{}:\n{}", agent.name, quote_lines(&shorten(&one_line(&agent.brief), 500))));
+        .map(|agent| format!("{}:\n{}", agent.name, quote_lines(&short_line(&agent.brief, 500))));
     let mut facts = String::new();
     let mut shown = 0;
     for (index, fact) in evidence.facts.iter().enumerate() {

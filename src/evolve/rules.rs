@@ -116,11 +116,9 @@ fn case(facts: &[&Fact], evidence: &Evidence) -> Result<CaseSpec, String> {
     });
     let run: &PastReview = run.ok_or("it cites no review to make the case from")?;
     let review = &run.report.review;
-    let (base, head) = review
-        .base
-        .as_ref()
-        .zip(review.head.as_ref())
-        .ok_or("that review is of a patch or of uncommitted work, which cannot be replayed")?;
+    let (Some(base), Some(head)) = (&review.base, &review.head) else {
+        return Err("that review is of a patch or of uncommitted work, which cannot be replayed".to_owned());
+    };
     let findings: Vec<_> = review
         .findings
         .iter()

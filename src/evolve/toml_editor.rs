@@ -125,11 +125,9 @@ impl List<'_> {
         }
         match rest.rsplit_once('\n') {
             Some((comments, before_bracket)) => {
-                let indentation =
-                    list.iter().last().and_then(|last| raw(last.decor().prefix()).rsplit_once('\n'));
-                value
-                    .decor_mut()
-                    .set_prefix(format!("{comments}\n{}", indentation.map_or("    ", |it| it.1)));
+                let last_prefix = list.iter().last().map_or("", |last| raw(last.decor().prefix()));
+                let indentation = last_prefix.rsplit_once('\n').map_or("    ", |(_, last_line)| last_line);
+                value.decor_mut().set_prefix(format!("{comments}\n{indentation}"));
                 list.set_trailing(format!("\n{before_bracket}"));
                 list.set_trailing_comma(true);
             }

@@ -1,7 +1,6 @@
 //! A change under review, wherever it came from.
 
 use std::mem;
-
 use std::sync::{Arc, OnceLock};
 
 use git2::Oid;
@@ -35,13 +34,12 @@ pub struct Checkout {
 
 impl Checkout {
     pub(super) fn new(contents: Contents, base: Option<Oid>, head: Option<Oid>) -> Self {
-        let tip = head;
-        let [base, head] = [base, head].map(|id| id?.to_string().parse().ok());
+        let sha = |id: Oid| id.to_string().parse().ok();
         Self {
-            base,
-            head,
+            base: base.and_then(sha),
+            head: head.and_then(sha),
             messages: Vec::new(),
-            tip,
+            tip: head,
             workspace: Workspace::new(contents.into()),
             scratch: Scratch::default(),
             filling: OnceLock::new(),
@@ -110,8 +108,8 @@ impl Checkout {
 
     /// A file as it is on the default branch, or locally at the base's tip, which the change cannot affect.
     pub async fn trusted_file(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, Error> {
-        if let Some((_, bytes)) =
-            self.overridden_file.as_ref().filter(|(overridden_file, _)| overridden_file == path)
+        if let Some((overridden, bytes)) = &self.overridden_file
+            && overridden == path
         {
             return Ok(Some(bytes.clone()));
         }

@@ -35,13 +35,9 @@ impl Checkout {
         let (index, file) = (folder.path().join("index"), folder.path().join("patch"));
         std::fs::write(&file, patch).map_err(Error::io(&file))?;
         // libgit2 cannot read back every patch that it writes.
-        Git::new(&git_dir, "read-tree").index(&index).args([head.to_string()]).run().await?;
-        Git::new(&git_dir, "apply")
-            .index(&index)
-            .args(["--cached", "--whitespace=nowarn"])
-            .args([&file])
-            .run()
-            .await?;
+        let git = |action| Git::new(&git_dir, action).index(&index);
+        git("read-tree").args([head.to_string()]).run().await?;
+        git("apply").args(["--cached", "--whitespace=nowarn"]).args([&file]).run().await?;
         blocking(move || {
             let _guards = (lock, folder);
             let parent = repo.find_commit(head)?;
@@ -50,10 +46,8 @@ impl Checkout {
                 let user = repo.signature().ok()?;
                 Some((user.name().ok()?.to_owned(), user.email().ok()?.to_owned()))
             };
-            let (name, address) = metadata
-                .author
-                .or_else(own)
-                .unwrap_or_else(|| ("Tribunal".to_owned(), "tribunal@localhost".to_owned()));
+            let tribunal = || ("Tribunal".to_owned(), "tribunal@localhost".to_owned());
+            let (name, address) = metadata.author.or_else(own).unwrap_or_else(tribunal);
             let author = Signature::new(&name, &address, &Time::new(metadata.time, 0))?;
             let id = repo.commit(None, &author, &author, &metadata.message, &tree, &[&parent])?;
             id.to_string().parse().map_err(|_| Error::Uncommitted)

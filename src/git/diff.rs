@@ -26,12 +26,8 @@ pub struct Diff {
 
 pub fn compute(contents: &Contents, ignore: &[String], generated: &[String]) -> Result<Diff, Error> {
     let objects = contents.objects()?;
-    let trusted = objects
-        .0
-        .as_ref()
-        .zip(contents.trusted)
-        .map(|(repo, id)| repo.find_commit(id)?.tree())
-        .transpose()?;
+    let commit = objects.0.as_ref().zip(contents.trusted);
+    let trusted = commit.map(|(repo, id)| repo.find_commit(id)?.tree()).transpose()?;
     let is_established =
         |path: &str| trusted.as_ref().is_some_and(|tree| tree.get_path(path.as_ref()).is_ok());
     let exclusions =
@@ -89,11 +85,8 @@ fn is_marked_generated(repo: &Repository, trusted: &git2::Tree, path: &RepoPath)
 /// The trusted side's `.gitattributes` in the folders above the changed files.
 fn gitattributes(contents: &Contents, objects: &Objects) -> Result<Vec<(RepoPath, String)>, Error> {
     let (Some(repo), Some(trusted)) = (&objects.0, contents.trusted) else { return Ok(Vec::new()) };
-    let patched = contents
-        .patch_only
-        .iter()
-        .flat_map(|file| file.patch.old.iter().chain(&file.patch.new))
-        .map(|side| &side.path);
+    let patches = contents.patch_only.iter().map(|file| &file.patch);
+    let patched = patches.flat_map(|patch| patch.old.iter().chain(&patch.new)).map(|side| &side.path);
     let folders: BTreeSet<&str> = (contents.deltas.iter().map(|delta| &delta.path).chain(patched))
         .flat_map(|path| path.as_str().match_indices('/').filter_map(|(at, _)| path.as_str().get(..=at)))
         .chain([""])
@@ -171,12 +164,8 @@ impl<'a> ClassifiedFiles<'a> {
                 && let Some(bytes) = objects.read(&delta.path, entry)?.whole()
             {
                 bytes_read += bytes.len();
-                excluded_targets.push(FileVersion {
-                    path: delta.path.clone(),
-                    mode: entry.mode,
-                    id: entry.id,
-                    bytes,
-                });
+                let Entry { mode, id, .. } = *entry;
+                excluded_targets.push(FileVersion { path: delta.path.clone(), mode, id, bytes });
             }
         }
         self.pair_with(&mut excluded_targets)

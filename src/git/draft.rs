@@ -102,14 +102,13 @@ impl Draft {
             let empty = repo.find_tree(repo.treebuilder(None)?.write()?)?;
             let side = |pick: fn(&Delta) -> &Option<Entry>| {
                 let mut tree = TreeUpdateBuilder::new();
-                for (path, entry) in
-                    contents.deltas.iter().filter_map(|it| Some((&it.path, pick(it).as_ref()?)))
-                {
+                for delta in &contents.deltas {
+                    let Some(entry) = pick(delta) else { continue };
                     let id = match entry.mode {
                         FileMode::Submodule => entry.id,
-                        _ => repo.blob(&whole(&objects, path, entry)?)?,
+                        _ => repo.blob(&whole(&objects, &delta.path, entry)?)?,
                     };
-                    tree.upsert(path.as_str(), id, git_mode(entry.mode));
+                    tree.upsert(delta.path.as_str(), id, git_mode(entry.mode));
                 }
                 Ok::<_, Error>(repo.find_tree(tree.create_updated(&repo, &empty)?)?)
             };
@@ -118,14 +117,12 @@ impl Draft {
                 let mut options = DiffOptions::new();
                 let mut bytes = Vec::new();
                 options.show_binary(true).force_binary(as_binary).id_abbrev(40);
-                repo.diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?.print(
-                    DiffFormat::Patch,
-                    |_, _, line| {
-                        bytes.extend(matches!(line.origin(), ' ' | '+' | '-').then_some(line.origin() as u8));
-                        bytes.extend(line.content());
-                        true
-                    },
-                )?;
+                let diff = repo.diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?;
+                diff.print(DiffFormat::Patch, |_, _, line| {
+                    bytes.extend(matches!(line.origin(), ' ' | '+' | '-').then_some(line.origin() as u8));
+                    bytes.extend(line.content());
+                    true
+                })?;
                 Ok::<_, Error>(bytes)
             };
             match String::from_utf8(print(false)?) {

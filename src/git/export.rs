@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::sync::Arc;
@@ -15,10 +15,9 @@ use git2::{ObjectType, Oid};
 use ignore::gitignore::Gitignore;
 
 use super::contents::Contents;
-
 use super::limits::{self, Limit, MAX_EDITED_BYTES, MAX_EDITED_FILES, MAX_FILE_BYTES, MAX_TREE_ENTRIES};
 use super::scratch::Folder;
-use super::tree::{Edit, Storage, is_safe_path};
+use super::tree::{Edit, Entry, Storage, is_safe_path};
 use super::{Error, Workspace, blocking};
 use crate::domain::{FileMode, RepoPath};
 
@@ -102,12 +101,8 @@ fn write(contents: &Contents, root: &Path, target: ExportFor) -> Result<BTreeSet
             (Some(bytes), ..) => bytes,
             _ if target == ExportFor::CodingCli => continue,
             (None, Storage::Disk(file), _) => fs::read(file).map_err(Error::io(file))?.into(),
-            (None, _, repo) => repo
-                .as_ref()
-                .ok_or_else(|| Error::ObjectMissing(path.clone()))?
-                .find_blob(entry.id)?
-                .content()
-                .into(),
+            (None, _, Some(repo)) => repo.find_blob(entry.id)?.content().into(),
+            (None, _, None) => return Err(Error::ObjectMissing(path.clone())),
         };
         let file = root.join(path.as_str());
         let is_link = entry.mode == FileMode::Symlink && target == ExportFor::Commands;
@@ -163,17 +158,13 @@ impl Walk<'_> {
         for entry in fs::read_dir(&folder).map_err(Error::io(&folder))? {
             let (entry, file) =
                 entry.and_then(|it| Ok((it.metadata()?, it.path()))).map_err(Error::io(&folder))?;
-            let name = file.file_name().unwrap_or_default().to_owned().into_vec();
-            let Ok(name) = String::from_utf8(name) else { continue };
+            let Some(name) = file.file_name().unwrap_or_default().to_str() else { continue };
             let path = RepoPath::new(format!("{prefix}{name}"));
-            let inside = RepoPath::new(format!("{path}/", path = path.as_str()));
-            let is_tracked = self.export.written.contains(&path)
-                || self
-                    .export
-                    .written
-                    .range(&inside..)
-                    .next()
-                    .is_some_and(|first| first.is_under(path.as_str()));
+            let inside = RepoPath::new(format!("{prefix}{name}/"));
+            let written = &self.export.written;
+            let holds_written =
+                written.range(&inside..).next().is_some_and(|first| first.is_under(path.as_str()));
+            let is_tracked = written.contains(&path) || holds_written;
             let mut matches =
                 self.rules.iter().rev().map(|rules| rules.matched_path_or_any_parents(&file, entry.is_dir()));
             let is_ignored = matches.find(|it| !it.is_none()).is_some_and(|it| it.is_ignore());
@@ -201,7 +192,7 @@ impl Walk<'_> {
             _ => FileMode::Regular,
         };
         self.seen.insert(path.clone());
-        if before.map(|it| (it.mode, it.id)) != Some((mode, Oid::hash_object(ObjectType::Blob, &bytes)?)) {
+        if before.map(Entry::identity) != Some((mode, Oid::hash_object(ObjectType::Blob, &bytes)?)) {
             self.bytes += bytes.len();
             self.edits.push(Edit { path, file: Some((mode, bytes)) });
         }

@@ -23,9 +23,10 @@ pub struct RepoPaths {
 }
 
 impl RepoPaths {
-    pub const MIRRORS: &str = "mirrors";
+    const MIRRORS: &str = "mirrors";
     pub const WORKTREES: &str = "worktrees";
     pub const LOCKS: &str = "locks";
+    pub const FOLDERS: [&str; 3] = [Self::MIRRORS, Self::WORKTREES, Self::LOCKS];
 
     pub fn mirror(&self) -> PathBuf {
         self.data_dir.join(Self::MIRRORS).join(format!("{}.git", self.repo))
@@ -81,14 +82,9 @@ impl RepoPaths {
     pub fn clear(&self, lease: &str) {
         // Moved first, since git fails on a partly deleted worktree record.
         let discarded = self.worktree(&format!("{lease}.record"));
-        let _ = fs::rename(self.registration(lease), &discarded);
-        for path in [
-            self.registration(lease),
-            discarded,
-            self.worktree(lease),
-            self.scratch(lease),
-            self.lock_file(lease),
-        ] {
+        let record = self.registration(lease);
+        let _ = fs::rename(&record, &discarded);
+        for path in [record, discarded, self.worktree(lease), self.scratch(lease), self.lock_file(lease)] {
             remove(&path);
         }
     }

@@ -140,13 +140,12 @@ impl Local {
 fn discover(folder: &Path) -> Result<Repository, Error> {
     let folder = folder.canonicalize().map_err(Error::io(folder))?;
     let no_ceilings: [&Path; 0] = [];
-    Repository::open_ext(&folder, git2::RepositoryOpenFlags::empty(), no_ceilings).map_err(
-        |error| match error.code() {
-            ErrorCode::NotFound => Error::NotARepository(folder),
-            ErrorCode::Owner => Error::ForeignOwner(folder),
-            _ => error.into(),
-        },
-    )
+    let opened = Repository::open_ext(&folder, git2::RepositoryOpenFlags::empty(), no_ceilings);
+    opened.map_err(|error| match error.code() {
+        ErrorCode::NotFound => Error::NotARepository(folder),
+        ErrorCode::Owner => Error::ForeignOwner(folder),
+        _ => error.into(),
+    })
 }
 
 fn commit(repo: &Repository, option: &'static str, name: &str) -> Result<Oid, Error> {

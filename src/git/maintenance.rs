@@ -19,8 +19,9 @@ const ATTRIBUTES: &str = "* -text -eol -ident -filter !working-tree-encoding\n";
 /// Each fetch adds a pack, and each pack slows every lookup.
 pub const MAX_PACKS: usize = 30;
 
-/// Creates the mirror if it is missing or incomplete.
+/// Prunes the mirror before a fetch, and creates it if it is missing or incomplete.
 pub fn prepare(lock: &MirrorLock) -> Result<(), Error> {
+    prune(lock);
     let mirror = lock.paths.mirror();
     if Repository::open_bare(&mirror).is_err() {
         remove(&mirror);
@@ -88,7 +89,7 @@ pub fn needs_repacking(paths: &RepoPaths) -> bool {
 
 /// The repositories that have a mirror, a worktree or a lease.
 pub fn repositories(data_dir: &Path) -> BTreeSet<RepoId> {
-    [RepoPaths::MIRRORS, RepoPaths::WORKTREES, RepoPaths::LOCKS]
+    RepoPaths::FOLDERS
         .iter()
         .flat_map(|folder| names(&data_dir.join(folder)))
         .filter_map(|name| name.split_once(['-', '.'])?.0.parse().ok().map(RepoId))

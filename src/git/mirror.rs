@@ -19,14 +19,14 @@ use super::stderr::Stderr;
 use super::tree::Tree;
 use super::{Error, blocking, history};
 use crate::domain::text::digest;
-use crate::domain::{PullNumber, RepoId, Sha};
+use crate::domain::{PullNumber, RepoId, RepoPath, Sha};
 use crate::tls::Roots;
 
 #[derive(Clone, Debug)]
 pub struct Mirrors {
     data_dir: Arc<Path>,
     quota: Quota,
-    pub(super) roots: Roots,
+    roots: Roots,
     /// Repacking is heavy, so only one mirror is repacked at a time.
     repacking: Arc<Semaphore>,
     leases: TaskTracker,
@@ -52,9 +52,7 @@ struct Tips {
 
 impl Mirrors {
     pub fn new(data_dir: &Path, quota: Quota, roots: Roots) -> Result<Self, Error> {
-        for folder in
-            [RepoPaths::MIRRORS, RepoPaths::WORKTREES, RepoPaths::LOCKS].map(|name| data_dir.join(name))
-        {
+        for folder in RepoPaths::FOLDERS.map(|name| data_dir.join(name)) {
             fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
         }
         let data_dir = data_dir.canonicalize().map_err(Error::io(data_dir))?.into();
@@ -69,7 +67,7 @@ impl Mirrors {
         }
         let lock = self.paths(fetch.repo).lock().await?;
         disk::record_use(&lock.paths);
-        let (lease, tips) = match try_check_out(&lock, &fetch, &self.roots, &self.leases).await {
+        let (lease, tips) = match self.try_check_out(&lock, &fetch).await {
             Err(error) if error.may_be_mirror_fault() => {
                 tracing::warn!(%error, "pruning the mirror and fetching again");
                 let is_corrupt = error.is_corruption();
@@ -80,7 +78,7 @@ impl Mirrors {
                     Ok(())
                 })
                 .await?;
-                try_check_out(&lock, &fetch, &self.roots, &self.leases).await?
+                self.try_check_out(&lock, &fetch).await?
             }
             result => result?,
         };
@@ -99,6 +97,25 @@ impl Mirrors {
                 files,
             };
             Ok(Checkout::new(contents, Some(base), Some(tips.head)).with_lease(lease, roots))
+        })
+        .await
+    }
+
+    /// Reads a file of the default branch without fetching anything of a pull request.
+    pub async fn trusted_file(
+        &self,
+        repo: RepoId,
+        (url, token): &(String, SecretString),
+        default_branch: &str,
+        path: RepoPath,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let (source, cached) = branch_refs(default_branch)?;
+        let lock = self.paths(repo).lock().await?;
+        run_locked(&lock, maintenance::prepare).await?;
+        self.fetch_refs(repo, url, token, &[format!("+{source}:{cached}")]).await?;
+        run_locked(&lock, move |lock| {
+            let mirror = Repository::open_bare(lock.paths.mirror())?;
+            history::file(&mirror, mirror.refname_to_id(&cached)?, &path)
         })
         .await
     }
@@ -172,59 +189,68 @@ impl Mirrors {
         Ok(())
     }
 
-    pub(super) fn paths(&self, repo: RepoId) -> RepoPaths {
+    fn paths(&self, repo: RepoId) -> RepoPaths {
         RepoPaths { data_dir: self.data_dir.clone(), repo }
     }
-}
 
-async fn try_check_out(
-    lock: &MirrorLock,
-    fetch: &Fetch,
-    roots: &Roots,
-    leases: &TaskTracker,
-) -> Result<(Lease, Tips), Error> {
-    let pull = fetch.pull;
-    let tracked = leases.token();
-    let lease = run_locked(lock, move |lock| {
-        maintenance::prune(lock);
-        maintenance::prepare(lock)?;
-        Lease::take(lock, pull, tracked)
-    })
-    .await?;
-    let lease_refs = format!("{LEASED_REFS}/{}", lease.name);
-    download(&lock.paths.mirror(), fetch, roots, &lease_refs).await?;
-
-    let wanted = fetch.clone();
-    let tips = run_locked(lock, move |lock| {
-        maintenance::release_refs(lock)?;
-        tips(&Repository::open_bare(lock.paths.mirror())?, &wanted, &lease_refs)
-    })
-    .await?;
-    // Only the files come later: a worktree that is half registered would break another review's fetch.
-    Git::new(&lock.paths.mirror(), "worktree")
-        .args(["add", "--quiet", "--detach", "--no-checkout"])
-        .args([lease.worktree().into_os_string(), tips.head.to_string().into()])
-        .run()
+    async fn try_check_out(&self, lock: &MirrorLock, fetch: &Fetch) -> Result<(Lease, Tips), Error> {
+        let pull = fetch.pull;
+        let tracked = self.leases.token();
+        let lease = run_locked(lock, move |lock| {
+            maintenance::prepare(lock)?;
+            Lease::take(lock, pull, tracked)
+        })
         .await?;
-    Ok((lease, tips))
-}
+        let lease_refs = format!("{LEASED_REFS}/{}", lease.name);
+        self.download(fetch, &lease_refs).await?;
 
-async fn download(mirror: &Path, fetch: &Fetch, roots: &Roots, lease_refs: &str) -> Result<(), Error> {
-    let mut refspecs = vec![format!("+refs/pull/{}/head:{lease_refs}/head", fetch.pull)];
-    for (role, branch) in [("base", &fetch.base_branch), ("default", &fetch.default_branch)] {
-        let (source, cached) = branch_refs(branch)?;
-        refspecs.extend([format!("+{source}:{lease_refs}/{role}"), format!("+{source}:{cached}")]);
+        let wanted = fetch.clone();
+        let tips = run_locked(lock, move |lock| {
+            maintenance::release_refs(lock)?;
+            tips(&Repository::open_bare(lock.paths.mirror())?, &wanted, &lease_refs)
+        })
+        .await?;
+        // Only the files come later: a worktree that is half registered would break another review's fetch.
+        Git::new(&lock.paths.mirror(), "worktree")
+            .args(["add", "--quiet", "--detach", "--no-checkout"])
+            .args([lease.worktree().into_os_string(), tips.head.to_string().into()])
+            .run()
+            .await?;
+        Ok((lease, tips))
     }
-    let fetched = fetch_refs(mirror, &fetch.url, &fetch.token, roots, refspecs).await;
-    if let Err(error) = &fetched
-        && let Some(missing) = error.stderr().and_then(Stderr::missing_ref)
-    {
-        return Err(match missing.strip_prefix("refs/heads/") {
-            Some(branch) => Error::BranchMissing(branch.to_owned()),
-            None => Error::HeadMissing { pull: fetch.pull, head: fetch.head.clone() },
-        });
+
+    async fn download(&self, fetch: &Fetch, lease_refs: &str) -> Result<(), Error> {
+        let mut refspecs = vec![format!("+refs/pull/{}/head:{lease_refs}/head", fetch.pull)];
+        for (role, branch) in [("base", &fetch.base_branch), ("default", &fetch.default_branch)] {
+            let (source, cached) = branch_refs(branch)?;
+            refspecs.extend([format!("+{source}:{lease_refs}/{role}"), format!("+{source}:{cached}")]);
+        }
+        let fetched = self.fetch_refs(fetch.repo, &fetch.url, &fetch.token, &refspecs).await;
+        if let Err(error) = &fetched
+            && let Some(missing) = error.stderr().and_then(Stderr::missing_ref)
+        {
+            return Err(match missing.strip_prefix("refs/heads/") {
+                Some(branch) => Error::BranchMissing(branch.to_owned()),
+                None => Error::HeadMissing { pull: fetch.pull, head: fetch.head.clone() },
+            });
+        }
+        fetched
     }
-    fetched
+
+    async fn fetch_refs(
+        &self,
+        repo: RepoId,
+        url: &str,
+        token: &SecretString,
+        refspecs: &[String],
+    ) -> Result<(), Error> {
+        Git::new(&self.paths(repo).mirror(), "fetch")
+            .args(["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url])
+            .args(refspecs)
+            .authorized(url, token)
+            .run_trusting(&self.roots)
+            .await
+    }
 }
 
 /// A branch's ref on GitHub, and the local ref that caches it so that the next fetch is small. Under its own name, a
@@ -237,21 +263,6 @@ pub(super) fn branch_refs(branch: &str) -> Result<(String, String), Error> {
     Ok((source, format!("refs/branches/{}", digest([branch]))))
 }
 
-pub(super) async fn fetch_refs(
-    mirror: &Path,
-    url: &str,
-    token: &SecretString,
-    roots: &Roots,
-    refspecs: Vec<String>,
-) -> Result<(), Error> {
-    Git::new(mirror, "fetch")
-        .args(["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url])
-        .args(refspecs)
-        .authorized(url, token)
-        .run_trusting(roots)
-        .await
-}
-
 fn tips(repo: &Repository, fetch: &Fetch, lease_refs: &str) -> Result<Tips, Error> {
     let tip = |role| repo.refname_to_id(&format!("{lease_refs}/{role}"));
     let (head, latest) = (Oid::from_str(fetch.head.as_str())?, tip("head")?);
@@ -262,7 +273,7 @@ fn tips(repo: &Repository, fetch: &Fetch, lease_refs: &str) -> Result<Tips, Erro
 }
 
 /// Runs `work` on another thread, which keeps the lock even if the caller is cancelled.
-pub(super) async fn run_locked<T: Send + 'static>(
+async fn run_locked<T: Send + 'static>(
     lock: &MirrorLock,
     work: impl FnOnce(&MirrorLock) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {

@@ -8,7 +8,6 @@ mod checkout;
 mod command;
 mod commit;
 mod contents;
-mod default_branch;
 mod diff;
 mod disk;
 mod draft;

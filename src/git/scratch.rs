@@ -39,12 +39,9 @@ impl Scratch {
         let make = || {
             fs::create_dir_all(&parent)?;
             let mode = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-            tempfile::Builder::new()
-                .prefix("tribunal-")
-                .permissions(mode)
-                .tempdir_in(&parent)?
-                .keep()
-                .canonicalize()
+            let folder =
+                tempfile::Builder::new().prefix("tribunal-").permissions(mode).tempdir_in(&parent)?;
+            folder.keep().canonicalize()
         };
         Ok(Folder { path: make().map_err(Error::io(&parent))?, scratch: self.clone() })
     }

@@ -69,7 +69,8 @@ impl Search {
         cancel: &CancellationToken,
     ) -> Result<Matches, ReadError> {
         let matcher = self.matcher()?;
-        let filter = PathFilter::new(self)?;
+        let included = self.included()?;
+        let excluded = Patterns::new(&self.exclude)?;
         let objects = contents.objects()?;
         let mut searcher = SearcherBuilder::new().bom_sniffing(false).build();
         let mut buffer = Vec::new();
@@ -78,7 +79,8 @@ impl Search {
             if found.more || cancel.is_cancelled() {
                 break;
             }
-            if matches!(entry.mode, FileMode::Symlink | FileMode::Submodule) || !filter.allows(path) {
+            let is_wanted = included.as_ref().is_none_or(|it| it.matches(path)) && !excluded.matches(path);
+            if !is_wanted || matches!(entry.mode, FileMode::Symlink | FileMode::Submodule) {
                 continue;
             }
             let stored;
@@ -126,27 +128,14 @@ impl Search {
             .build(&self.pattern)
             .map_err(|error| ReadError::Pattern(error.to_string()))
     }
-}
 
-struct PathFilter {
-    included: Option<Patterns>,
-    excluded: Option<Patterns>,
-}
-
-impl PathFilter {
-    fn new(search: &Search) -> Result<Self, ReadError> {
-        let included = match search.glob.as_deref().map(str::trim) {
+    /// `None` stands for all files.
+    fn included(&self) -> Result<Option<Patterns>, ReadError> {
+        Ok(match self.glob.as_deref().map(str::trim) {
             None | Some("" | "." | "./") => None,
             // On its own, `!x` would select nothing.
             Some(glob) if glob.starts_with('!') => Some(Patterns::new(&["*".to_owned(), glob.to_owned()])?),
             Some(glob) => Some(Patterns::new(&[glob.to_owned()])?),
-        };
-        let excluded = if search.exclude.is_empty() { None } else { Some(Patterns::new(&search.exclude)?) };
-        Ok(Self { included, excluded })
-    }
-
-    fn allows(&self, path: &RepoPath) -> bool {
-        self.included.as_ref().is_none_or(|included| included.matches(path))
-            && !self.excluded.as_ref().is_some_and(|excluded| excluded.matches(path))
+        })
     }
 }

@@ -83,7 +83,6 @@ impl Drop for SearchCache {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
     use std::sync::mpsc;
 
     use futures::FutureExt;
@@ -103,14 +102,13 @@ mod tests {
 
     /// Whether the search had to run.
     async fn runs(cache: &SearchCache, pattern: &str, bytes: usize) -> bool {
-        let count = Arc::new(AtomicUsize::new(0));
-        let counted = count.clone();
+        let (ran, has_run) = mpsc::channel();
         let run = move |_: &Search, _: &CancellationToken| {
-            counted.fetch_add(1, SeqCst);
+            ran.send(()).unwrap();
             Ok(one_match(bytes))
         };
         assert_eq!(cache.get_or_run(search(pattern), run).await.unwrap(), one_match(bytes));
-        count.load(SeqCst) > 0
+        has_run.try_recv().is_ok()
     }
 
     #[tokio::test]

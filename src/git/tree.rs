@@ -108,11 +108,8 @@ impl Entry {
     }
 
     pub fn in_memory(mode: FileMode, bytes: Vec<u8>) -> Result<Self, Error> {
-        Ok(Self {
-            mode,
-            id: Oid::hash_object(ObjectType::Blob, &bytes)?,
-            storage: Storage::Memory(bytes.into()),
-        })
+        let id = Oid::hash_object(ObjectType::Blob, &bytes)?;
+        Ok(Self { mode, id, storage: Storage::Memory(bytes.into()) })
     }
 }
 
@@ -144,14 +141,10 @@ impl Bytes {
     }
 
     pub fn is_binary(&self, path: &RepoPath, mode: FileMode) -> bool {
-        binary::is_binary(
-            path,
-            mode,
-            match self {
-                Self::Whole(bytes) => bytes,
-                Self::Start(bytes) => bytes,
-            },
-        )
+        match self {
+            Self::Whole(bytes) => binary::is_binary(path, mode, bytes),
+            Self::Start(bytes) => binary::is_binary(path, mode, bytes),
+        }
     }
 
     pub fn whole(self) -> Option<Arc<[u8]>> {

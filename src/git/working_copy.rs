@@ -83,11 +83,8 @@ impl<'a> Reader<'a> {
     fn entry(&mut self, name: &Path, staged: Option<&Entry>) -> Result<Option<Entry>, Error> {
         let file = self.root.join(name);
         // A file in conflict is listed even where a link has replaced its folder.
-        if name
-            .ancestors()
-            .skip(1)
-            .any(|folder| folder.file_name().is_some() && self.root.join(folder).is_symlink())
-        {
+        let mut folders = name.ancestors().skip(1);
+        if folders.any(|folder| folder.file_name().is_some() && self.root.join(folder).is_symlink()) {
             return Ok(None);
         }
         let metadata = match fs::symlink_metadata(&file) {
@@ -109,11 +106,8 @@ impl<'a> Reader<'a> {
             _ => FileMode::Regular,
         };
         if metadata.len() > self.memory_left.min(MAX_FILE_BYTES) {
-            return Ok(Some(Entry {
-                mode,
-                id: Oid::hash_file(ObjectType::Blob, &file)?,
-                storage: Storage::Disk(file),
-            }));
+            let id = Oid::hash_file(ObjectType::Blob, &file)?;
+            return Ok(Some(Entry { mode, id, storage: Storage::Disk(file) }));
         }
         self.memory_left -= metadata.len();
         let mut bytes = fs::read(&file).map_err(Error::io(&file))?;

@@ -14,42 +14,37 @@ use crate::change::encoding;
 use crate::domain::text::shorten;
 use crate::domain::{FileMode, RepoPath};
 
-/// One version of the files. Clones share their cache.
+/// One version of the files. Clones share their cached list of files and their searches.
 #[derive(Clone, Default)]
 pub struct Workspace {
     pub(super) contents: Arc<Contents>,
     /// The change under review. It differs from `contents` in a draft.
     change: Arc<Contents>,
     pub(super) worktree: Worktree,
-    cache: Arc<Cache>,
-}
-
-#[derive(Default)]
-struct Cache {
-    files: OnceLock<Arc<[RepoPath]>>,
-    searches: SearchCache,
+    files: Arc<OnceLock<Arc<[RepoPath]>>>,
+    searches: Arc<SearchCache>,
 }
 
 impl Workspace {
     pub(super) fn new(contents: Arc<Contents>) -> Self {
-        Self { change: contents.clone(), contents, worktree: Worktree::default(), cache: Arc::default() }
+        Self { change: contents.clone(), contents, ..Self::default() }
     }
 
     /// These files with edits on top. Nothing cached carries over.
     pub(super) fn edited(&self, contents: Arc<Contents>) -> Self {
-        Self { contents, cache: Arc::default(), ..self.clone() }
+        Self { contents, files: Arc::default(), searches: Arc::default(), ..self.clone() }
     }
 
     /// Sorted.
     pub async fn files(&self) -> Result<Arc<[RepoPath]>, ReadError> {
-        let Self { contents, cache, .. } = self.clone();
+        let Self { contents, files: cached, .. } = self.clone();
         let list = move || {
             let patched = contents.patch_only.iter().filter_map(|file| Some(&file.patch.new.as_ref()?.path));
             let mut files: Vec<_> = contents.files.0.keys().chain(patched).cloned().collect();
             files.sort();
             files.into()
         };
-        Ok(blocking(move || Ok(cache.files.get_or_init(list).clone())).await?)
+        Ok(blocking(move || Ok(cached.get_or_init(list).clone())).await?)
     }
 
     /// A file's text, decoded as in the diff. A symlink or submodule reads as a note of where it points.
@@ -81,10 +76,7 @@ impl Workspace {
     pub async fn search(&self, search: Search) -> Result<Matches, ReadError> {
         search.check_limits()?;
         let Self { contents, worktree, .. } = self.clone();
-        self.cache
-            .searches
-            .get_or_run(search, move |search, cancel| search.run(&contents, &worktree, cancel))
-            .await
+        self.searches.get_or_run(search, move |search, cancel| search.run(&contents, &worktree, cancel)).await
     }
 
     async fn text(&self, path: RepoPath, entry: Entry) -> Result<String, ReadError> {

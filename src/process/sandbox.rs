@@ -85,16 +85,8 @@ impl Sandbox {
     fn isolated_command(&self, network: bool) -> Command {
         let mut command = child::bare_command(&self.program, network);
         command.arg("--unshare-all").args(network.then_some("--share-net"));
-        command.args([
-            "--die-with-parent",
-            "--new-session",
-            "--cap-drop",
-            "ALL",
-            "--proc",
-            "/proc",
-            "--dev",
-            "/dev",
-        ]);
+        command.args(["--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
+        command.args(["--proc", "/proc", "--dev", "/dev"]);
         // Root without capabilities could not start the sandbox that Codex puts around its own shell.
         if rustix::process::geteuid().is_root() {
             command.args(["--unshare-user", "--uid", "65534", "--gid", "65534"]);
@@ -103,10 +95,8 @@ impl Sandbox {
     }
 
     fn mounts(&self, installation: &[PathBuf]) -> Vec<PathBuf> {
-        let shown = SYSTEM_PATHS
-            .iter()
-            .map(Path::new)
-            .chain(self.readable.iter().chain(installation).map(AsRef::as_ref));
+        let own = self.readable.iter().chain(installation).map(AsRef::as_ref);
+        let shown = SYSTEM_PATHS.iter().map(Path::new).chain(own);
         let hidden: Vec<_> = self.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let (mut mounts, mut masks) = (Vec::<PathBuf>::new(), Vec::<PathBuf>::new());
         for place in shown {

@@ -3,9 +3,8 @@
 #[cfg(test)]
 mod tests;
 
-use super::file_type::names::{self, extension};
-use super::file_type::{is_data, is_generated, is_prose, is_script, keeps_its_mode, paths};
-use super::purpose::is_listed;
+use super::file_type::{is_data, is_generated, is_prose, is_script, keeps_its_mode, names, paths};
+use super::purpose::{extension, is_listed};
 use super::{syntax, view};
 use crate::domain::{Depth, Encoding, FileDiff};
 

@@ -146,10 +146,9 @@ fn block_around(lines: &[&str], place: u32) -> impl Iterator<Item = u32> + use<>
         let above = (0..index).rev().take(if indent(index) == 0 { 0 } else { MAX_BLOCK_LINES });
         heading = above.into_iter().find(|&above| indent(above) < indent(index));
     }
-    let is_decorator = |index: &usize| {
-        lines
-            .get(*index)
-            .is_some_and(|it| it.trim_start().starts_with('@') || it.trim_start().starts_with("#["))
+    let is_decorator = |&index: &usize| {
+        let line = lines.get(index).map_or("", |line| line.trim_start());
+        line.starts_with('@') || line.starts_with("#[")
     };
     first -= (0..first).rev().take(MAX_DECORATORS).take_while(is_decorator).count();
     (first..=last).map(|index| index as u32 + 1)

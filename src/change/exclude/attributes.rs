@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet};
 
 use crate::domain::RepoPath;
 
@@ -20,15 +20,9 @@ impl Attribute {
     /// Invalid lines are skipped, as git does. That can only cause more files to be reviewed.
     pub fn read(name: &str, files: &[(RepoPath, String)]) -> Self {
         let rules = |text: &str| {
-            let mut globs = GlobSetBuilder::new();
-            let mut values = Vec::new();
-            for (glob, value) in
-                text.trim_start_matches('\u{feff}').lines().filter_map(|line| rule(name, line))
-            {
-                globs.add(glob);
-                values.push(value);
-            }
-            Some(Rules { globs: globs.build().ok()?, values })
+            let lines = text.trim_start_matches('\u{feff}').lines();
+            let (globs, values): (Vec<_>, Vec<_>) = lines.filter_map(|line| rule(name, line)).unzip();
+            Some(Rules { globs: GlobSet::new(globs).ok()?, values })
         };
         let by_folder =
             files.iter().filter_map(|(path, text)| Some((path.folder().to_owned(), rules(text)?)));

@@ -1,8 +1,7 @@
 //! Tells binary files from text. Git's test, one NUL byte, would let an author hide any script.
 
 use crate::change::encoding;
-use crate::change::file_type::names::extension;
-use crate::change::purpose::is_listed;
+use crate::change::purpose::{extension, is_listed};
 use crate::domain::{FileMode, RepoPath};
 
 pub const REASON: &str = "binary file";

@@ -13,8 +13,7 @@ use ignore::Match;
 use self::attributes::Attribute;
 use super::patterns::{PatternError, Patterns};
 use super::purpose::is_listed;
-use crate::domain::SETTINGS_PATH;
-use crate::domain::{FileMode, RepoPath};
+use crate::domain::{FileMode, RepoPath, SETTINGS_PATH};
 
 const LOCK_FILES: &str = ".terraform.lock.hcl Cargo.lock Cartfile.resolved Chart.lock Gemfile.lock \
     Gopkg.lock MODULE.bazel.lock Package.resolved Pipfile.lock Podfile.lock bun.lock bun.lockb composer.lock \

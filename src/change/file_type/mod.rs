@@ -3,10 +3,9 @@
 mod generated;
 pub mod names;
 
-use super::purpose::{self, Purpose, is_listed};
+use super::purpose::{self, Purpose, extension, is_listed};
 use crate::domain::{FileDiff, FileMode, FileStatus, RepoPath};
 pub use generated::has_generated_header;
-use names::extension;
 
 /// Settings are written by hand, and do not grow to this size.
 const LARGE_FILE_BYTES: usize = 128 * 1024;

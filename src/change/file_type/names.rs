@@ -1,6 +1,6 @@
 //! What a file's name says about who reads it: a person, a program, or a coding agent.
 
-use crate::change::purpose::{self, Purpose, is_listed};
+use crate::change::purpose::{self, Purpose, extension, has_folder, is_listed};
 use crate::domain::RepoPath;
 
 /// Words in the name of a page of instructions for agents, or of a folder above it.
@@ -23,11 +23,6 @@ const PLATFORMS: &str = "386 amd64 android arm arm64 darwin freebsd ios js linux
 /// Frameworks run the files in these folders because of their location.
 const LOADED_FOLDERS: &str = "bin hooks initializers migrate migrations pages plugins public routes";
 
-/// In lower case, and empty if there is none.
-pub fn extension(path: &RepoPath) -> String {
-    path.extension().unwrap_or_default().to_ascii_lowercase()
-}
-
 /// CI, packaging, guidance for agents, and all hidden files and folders, where tools keep their settings.
 pub fn is_read_by_tools(path: &RepoPath) -> bool {
     let is_guidance = is_listed(GUIDANCE_NAMES, &path.file_name().to_ascii_lowercase())
@@ -45,14 +40,13 @@ pub fn suggests_settings(path: &RepoPath) -> bool {
 
 /// Below a folder of source code, `data` is the name of a module.
 pub fn suggests_data(path: &RepoPath) -> bool {
-    let has_folder =
-        |names| path.folder().split('/').any(|folder| is_listed(names, &folder.to_ascii_lowercase()));
-    (has_folder(DATA_WORDS) || has_word(path.file_name(), DATA_WORDS)) && !has_folder("packages src")
+    (has_folder(path, DATA_WORDS) || has_word(path.file_name(), DATA_WORDS))
+        && !has_folder(path, "packages src")
 }
 
 /// A test may depend on every byte of such a file.
 pub fn is_test_input(path: &RepoPath) -> bool {
-    path.folder().split('/').any(|folder| is_listed(TEST_INPUT_FOLDERS, &folder.to_ascii_lowercase()))
+    has_folder(path, TEST_INPUT_FOLDERS)
 }
 
 /// Whether the same bytes do the same job under both names.

@@ -54,11 +54,8 @@ fn a_fix_takes_the_file_s_indentation() {
     for replacement in
         ["        if b {\n            c()\n        }", "if b {\n    c()\n}", "if b {\n\t\t\tc()\n\t\t}"]
     {
-        assert_eq!(
-            fix("one()", replacement).as_deref(),
-            Some("\t\tif b {\n\t\t\tc()\n\t\t}"),
-            "{replacement}"
-        );
+        let fixed = fix("one()", replacement);
+        assert_eq!(fixed.as_deref(), Some("\t\tif b {\n\t\t\tc()\n\t\t}"), "{replacement}");
     }
     assert_eq!(fix("one() two()", "\t\tone()\n        b()").as_deref(), Some("\t\tone()\n\t\tb()"));
     assert_eq!(fix("one() two()", "        b()\n\t\ttwo()").as_deref(), Some("\t\tb()\n\t\ttwo()"));

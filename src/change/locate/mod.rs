@@ -43,26 +43,19 @@ impl Change {
         let (old, new) = (Version::of(file, Side::Old), Version::of(file, Side::New));
         let best = |matches: Vec<Match>| matches.into_iter().min_by_key(|it| it.rank(near));
 
-        let found =
-            quotation::interpretations(quote).into_iter().find_map(
-                |interpretation| match interpretation {
-                    Interpretation::Plain(needle) => {
-                        best([new.find(&needle, near), old.find(&needle, near)].concat())
-                            .or_else(|| best(find_across_sides(file, &needle)))
-                    }
-                    Interpretation::Sided { before, after, side } => {
-                        let (quoted, needle, other, rest) = if side == Side::New {
-                            (&new, after, &old, before)
-                        } else {
-                            (&old, before, &new, after)
-                        };
-                        let rest_is_there = rest.is_none_or(|rest| !other.find(&rest, near).is_empty());
-                        if rest_is_there { best(quoted.find(&needle?, near)) } else { None }
-                    }
-                },
-            )?;
-
-        let Match { side, lines, touches_change } = found;
+        let find = |Interpretation { needle, side, before }| {
+            if before.is_some_and(|before| old.find(&before, near).is_empty()) {
+                return None;
+            }
+            match side {
+                Some(Side::Old) => best(old.find(&needle, near)),
+                Some(Side::New) => best(new.find(&needle, near)),
+                None => best([new.find(&needle, near), old.find(&needle, near)].concat())
+                    .or_else(|| best(find_across_sides(file, &needle))),
+            }
+        };
+        let Match { side, lines, touches_change } =
+            quotation::interpretations(quote).into_iter().find_map(find)?;
         let version = if side == Side::New { &new } else { &old };
         let mut quoted = version.haystack.lines_in(lines);
         if quoted.len() > MAX_QUOTE_BYTES && self.views[index].omitted.is_some() {
@@ -83,24 +76,16 @@ impl Change {
 /// What `quote` matches in `lines`, or else their start.
 fn quoted_part<'a>(lines: &'a str, quote: &str) -> &'a str {
     let interpretations = quotation::interpretations(quote);
-    let part = interpretations
-        .iter()
-        .flat_map(Interpretation::needles)
-        .find_map(|needle| search::part_of(lines, needle));
-    part.unwrap_or(prefix(lines, MAX_QUOTE_BYTES))
+    let mut needles = interpretations.iter().flat_map(|it| std::iter::once(&it.needle).chain(&it.before));
+    needles.find_map(|needle| search::part_of(lines, needle)).unwrap_or(prefix(lines, MAX_QUOTE_BYTES))
 }
 
 /// Looks in a file that the change leaves alone.
 pub fn locate_in(path: &RepoPath, text: &str, quote: &str, near: u32) -> Option<Location> {
     let haystack = Haystack::of_text(text);
-    let lines = quotation::interpretations(quote).into_iter().find_map(|interpretation| {
-        let needle = match interpretation {
-            Interpretation::Plain(needle) => needle,
-            Interpretation::Sided { .. } => return None,
-        };
-        let rank = |&lines: &LineRange| Match { side: Side::New, lines, touches_change: false }.rank(near);
-        haystack.find(&needle, near).into_iter().min_by_key(rank)
-    })?;
+    let rank = |&lines: &LineRange| Match { side: Side::New, lines, touches_change: false }.rank(near);
+    let mut plain = quotation::interpretations(quote).into_iter().filter(|it| it.side.is_none());
+    let lines = plain.find_map(|it| haystack.find(&it.needle, near).into_iter().min_by_key(rank))?;
     let outline = Source::parse(path, text).map(|source| source.outline()).unwrap_or_default();
     Some(Location {
         path: path.clone(),

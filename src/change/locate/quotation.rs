@@ -8,27 +8,13 @@ use crate::domain::Side;
 /// Keywords that are too common to identify a location.
 const BLOCK_KEYWORDS: &str = "begin do done else end endif esac fi finally then try";
 
-/// Texts to search for, without whitespace.
-pub enum Interpretation {
-    Plain(String),
-    /// A piece of a diff, as the code before and after. Its finding is about `side`, whose text is always
-    /// given; the other's is given if it has changed lines, which must then be there too.
-    Sided {
-        before: Option<String>,
-        after: Option<String>,
-        side: Side,
-    },
-}
-
-impl Interpretation {
-    /// The texts that it searches for.
-    pub fn needles(&self) -> impl Iterator<Item = &String> {
-        let needles = match self {
-            Self::Plain(needle) => [Some(needle), None],
-            Self::Sided { before, after, .. } => [after.as_ref(), before.as_ref()],
-        };
-        needles.into_iter().flatten()
-    }
+/// What to search for, without whitespace.
+pub struct Interpretation {
+    pub needle: String,
+    /// For a piece of a diff, the side that its finding is about.
+    pub side: Option<Side>,
+    /// The code before a piece of a diff that both adds and removes lines. It must be there too.
+    pub before: Option<String>,
 }
 
 /// The most literal first. Interpretations that are too short to be evidence are left out.
@@ -37,14 +23,14 @@ pub fn interpretations(quote: &str) -> Vec<Interpretation> {
     let unnumbered: Vec<_> = bare.iter().map(|line| without_number(line).unwrap_or(line)).collect();
     let is_numbered = bare.iter().any(|line| without_number(line).is_some());
 
-    let mut interpretations = Vec::from_iter(searchable(quote).map(Interpretation::Plain));
+    let mut interpretations = Vec::from_iter(plain(quote));
     for lines in std::iter::once(&bare).chain(is_numbered.then_some(&unnumbered)) {
-        interpretations.extend(searchable(&lines.join("\n")).map(Interpretation::Plain));
+        interpretations.extend(plain(&lines.join("\n")));
         interpretations.extend(as_diff(lines));
         // A re-indented line is on both sides, as context is.
         if lines.iter().any(|line| line.starts_with('~')) {
             let unmarked: Vec<_> = lines.iter().map(|line| without_tilde(line)).collect();
-            interpretations.extend(searchable(&unmarked.join("\n")).map(Interpretation::Plain));
+            interpretations.extend(plain(&unmarked.join("\n")));
             interpretations.extend(as_diff(&unmarked.iter().map(String::as_str).collect::<Vec<_>>()));
         }
     }
@@ -66,10 +52,16 @@ fn as_diff(lines: &[&str]) -> Vec<Interpretation> {
     }
     let before = if has('-') { searchable(&keeping(&|line| !line.starts_with('+'))) } else { None };
     let after = if has('+') { searchable(&keeping(&|line| !line.starts_with('-'))) } else { None };
-    let side = if after.is_some() { Side::New } else { Side::Old };
+    let sided = match after {
+        Some(needle) => Some(Interpretation { needle, side: Some(Side::New), before }),
+        None => before.map(|needle| Interpretation { needle, side: Some(Side::Old), before: None }),
+    };
     // The signs may also be wrong, or part of a hunk that neither side has in one piece.
-    let unsigned = searchable(&keeping(&|_| true)).map(Interpretation::Plain);
-    std::iter::once(Interpretation::Sided { before, after, side }).chain(unsigned).collect()
+    sided.into_iter().chain(plain(&keeping(&|_| true))).collect()
+}
+
+fn plain(text: &str) -> Option<Interpretation> {
+    Some(Interpretation { needle: searchable(text)?, side: None, before: None })
 }
 
 fn searchable(text: &str) -> Option<String> {

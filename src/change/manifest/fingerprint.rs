@@ -114,12 +114,11 @@ impl<'a> Places<'a> {
         let gaps = || {
             let above = std::iter::once("").chain(old.split_inclusive('\n'));
             let below = old.split_inclusive('\n').chain([""]);
-            (0..=touched.last().copied().unwrap_or(0)).zip(above.zip(below)).map(
-                |(offset, (above, below))| {
-                    let scope = innermost(offset).map_or("", |index| &analysis.old.definitions[index].name);
-                    (offset, [scope, above, below])
-                },
-            )
+            let offsets = 0..=touched.last().copied().unwrap_or(0);
+            offsets.zip(above.zip(below)).map(|(offset, (above, below))| {
+                let scope = innermost(offset).map_or("", |index| &analysis.old.definitions[index].name);
+                (offset, [scope, above, below])
+            })
         };
         let mut counts: HashMap<_, _> =
             gaps().filter(|(offset, _)| touched.contains(offset)).map(|(_, gap)| (gap, 0)).collect();

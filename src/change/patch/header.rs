@@ -30,10 +30,6 @@ struct SideInfo {
 }
 
 impl Header {
-    pub fn named(name: Option<RepoPath>) -> Self {
-        Self { name, ..Self::default() }
-    }
-
     /// Parses `line` and returns true if it is one of git's extended headers, or marks a binary change.
     pub fn parse_line(&mut self, line: &[u8]) -> bool {
         let after = |start: &str| line.strip_prefix(start.as_bytes());

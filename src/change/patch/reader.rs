@@ -31,7 +31,7 @@ impl<'a> Reader<'a> {
             let start = self.number;
             let mut header = Header::default();
             if let Some(pair) = line.strip_prefix(b"diff --git ") {
-                header = Header::named(names::of_pair(pair, b" "));
+                header.name = names::of_pair(pair, b" ");
                 self.take();
                 while !header.opaque && self.peek().is_some_and(|line| header.parse_line(line)) {
                     self.take();
@@ -39,7 +39,7 @@ impl<'a> Reader<'a> {
             } else if !self.by_git
                 && let Some(pair) = between(line, "Binary files ", " differ")
             {
-                header = Header::named(names::of_pair(pair, b" and "));
+                header.name = names::of_pair(pair, b" and ");
                 header.opaque = true;
                 self.take();
             } else if self.labels().is_none() {
@@ -60,10 +60,8 @@ impl<'a> Reader<'a> {
                 let padding = label.iter().rev().take_while(|byte| matches!(byte, b' ' | b'\r')).count();
                 fragments = self.hunks(&label[label.len() - padding..])?;
             }
-            return header
-                .into_file(fragments)
-                .map(|file| Some((start, file)))
-                .map_err(|problem| problem.at(start));
+            let file = header.into_file(fragments).map_err(|problem| problem.at(start))?;
+            return Ok(Some((start, file)));
         }
         Ok(None)
     }

@@ -156,9 +156,8 @@ fn fragments(pieces: impl Iterator<Item = Piece>) -> Option<Vec<Fragment>> {
             }
             Piece::Known(row) => {
                 let lines = (row.is_on(Side::Old).into(), row.is_on(Side::New).into());
-                open.get_or_insert(Fragment { old_offset: old, new_offset: new, rows: Vec::new() })
-                    .rows
-                    .push(row);
+                let empty = Fragment { old_offset: old, new_offset: new, rows: Vec::new() };
+                open.get_or_insert(empty).rows.push(row);
                 lines
             }
         };

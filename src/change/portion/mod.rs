@@ -45,6 +45,11 @@ impl Change {
         Portion::of(self, self.select(items).iter().flat_map(|selection| self.rows(selection)).collect())
     }
 
+    /// Every item of the manifest.
+    pub fn whole(&self) -> Portion {
+        self.portion(&self.manifest.items.iter().map(|item| item.id).collect::<Vec<_>>())
+    }
+
     /// One file's whole diff, in the form of [`Portion::diff`].
     pub fn file_diff(&self, path: &RepoPath) -> Option<String> {
         let items: Vec<_> = self.items_of(*self.by_path.get(path)?).iter().map(|item| item.id).collect();
@@ -95,9 +100,8 @@ fn spread_over_context(owners: &[Option<Owner>]) -> Vec<Option<ItemId>> {
             shown.push(shown_at(start));
         } else {
             let (above, below) = (start.checked_sub(1).and_then(shown_at), shown_at(start + run.len()));
-            shown.extend(
-                (0..run.len()).map(|it| if 2 * it < run.len() { above.or(below) } else { below.or(above) }),
-            );
+            let nearest = |index| if 2 * index < run.len() { above.or(below) } else { below.or(above) };
+            shown.extend((0..run.len()).map(nearest));
         }
     }
     shown

@@ -6,8 +6,7 @@ use crate::change::fixtures::*;
 use crate::domain::{FileDiff, FileMode};
 
 fn whole(files: impl IntoIterator<Item = FileDiff>) -> Portion {
-    let change = change(files);
-    change.portion(&all_items(&change))
+    change(files).whole()
 }
 
 /// Each file's numbered lines, with the parts of a line that was cut put together again.
@@ -165,7 +164,7 @@ proptest! {
         let change = change(edits.iter().enumerate().map(|(name, (old, new))| {
             edited(&format!("{name}.py"), &format!("def f():\n{old}"), &format!("def f():\n{new}"))
         }));
-        let all = change.portion(&all_items(&change));
+        let all = change.whole();
         let is_changed = |line: &&(String, String)| !line.0.ends_with(' ');
         prop_assert_eq!(numbered_lines(&[all]).iter().filter(is_changed).count(), change.lines());
 

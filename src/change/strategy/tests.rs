@@ -13,6 +13,10 @@ fn plan(files: impl IntoIterator<Item = FileDiff>) -> Plan {
     plan
 }
 
+fn strategy(files: impl IntoIterator<Item = FileDiff>) -> Strategy {
+    plan(files).strategy
+}
+
 fn modules(files: impl IntoIterator<Item = FileDiff>) -> Vec<String> {
     plan(files).modules.iter().map(|module| format!("{} {}", module.name, module.lines)).collect()
 }
@@ -52,13 +56,9 @@ fn the_border_of_files_is_exact_and_counts_only_the_items_asked_for() {
 #[test]
 fn one_body_of_code_is_not_modules() {
     for other in ["a/b.txt", "tests/a.txt", "docs/a.md", ".github/workflows/a.yml"] {
-        assert_eq!(
-            plan([sized("a/a.txt", 1_500), sized(other, 1_500)]).strategy,
-            Strategy::Focused,
-            "{other}"
-        );
+        assert_eq!(strategy([sized("a/a.txt", 1_500), sized(other, 1_500)]), Strategy::Focused, "{other}");
     }
-    assert_eq!(plan([sized("a/a.txt", 2_500), sized("b/b.txt", 199)]).strategy, Strategy::Focused);
+    assert_eq!(strategy([sized("a/a.txt", 2_500), sized("b/b.txt", 199)]), Strategy::Focused);
 }
 
 #[test]
@@ -87,15 +87,12 @@ fn modules_follow_packages_and_folders() {
 #[test]
 fn folders_that_lean_on_each_other_are_joined() {
     let entangled = || [code("cart", 1_100, &["price"]), code("price", 1_000, &["cart"])];
-    assert_eq!(plan(entangled()).strategy, Strategy::Focused);
+    assert_eq!(strategy(entangled()), Strategy::Focused);
     assert_eq!(
         modules(entangled().into_iter().chain([code("mail", 300, &[])])),
         ["cart + price 2100", "mail 300"]
     );
-    assert_eq!(
-        plan([code("cart", 1_100, &["price"]), code("price", 1_000, &[])]).strategy,
-        Strategy::Focused
-    );
+    assert_eq!(strategy([code("cart", 1_100, &["price"]), code("price", 1_000, &[])]), Strategy::Focused);
 }
 
 #[test]

@@ -45,11 +45,8 @@ pub fn summarise(view: &mut View, file: &FileDiff, deadline: Instant) {
                     Step::Both(_, line) => {
                         converted += 1;
                         // The first stays as a sample, since a script's `#!` line breaks with CRLF.
-                        ShownLine {
-                            sign: Sign::Context,
-                            owner: (converted == 1).then_some(0),
-                            ..line.clone()
-                        }
+                        let owner = (converted == 1).then_some(0);
+                        ShownLine { sign: Sign::Context, owner, ..line.clone() }
                     }
                 });
             }

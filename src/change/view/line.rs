@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use crate::change::manifest::Offsets;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Sign {
+    #[default]
     Context,
     Added,
     Removed,
@@ -14,7 +15,7 @@ pub enum Sign {
     Reindented,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ShownLine {
     pub sign: Sign,
     pub offsets: Offsets,
@@ -33,16 +34,7 @@ pub struct ShownLine {
 
 impl ShownLine {
     pub(super) fn new(sign: Sign, offsets: Offsets, text: &str) -> Self {
-        Self {
-            sign,
-            offsets,
-            text: text.to_owned(),
-            unterminated: false,
-            is_partial: false,
-            owner: None,
-            old_owner: None,
-            indentation: None,
-        }
+        Self { sign, offsets, text: text.to_owned(), ..Self::default() }
     }
 
     /// Removed lines count in the old file, and all others in the new one.

@@ -10,6 +10,7 @@ use super::align::{Step, align};
 use super::line::near_changes;
 use super::{ShownLine, Sign, View, data};
 use crate::change::manifest::{self, Offsets};
+use crate::change::paths;
 use crate::domain::{FileDiff, Side};
 
 /// A smaller diff is shown whole, outputs and all.
@@ -95,8 +96,7 @@ fn compare(old: &[Piece<'_>], new: &[Piece<'_>], deadline: Instant) -> Vec<Shown
 
 /// `None` unless the file is a valid notebook on each side where it exists.
 fn sides(file: &FileDiff) -> Option<(Vec<Piece<'_>>, Vec<Piece<'_>>)> {
-    let mut paths = std::iter::once(&file.path).chain(&file.renamed_from);
-    if !paths.all(|path| path.extension() == Some("ipynb")) {
+    if !paths(file).all(|path| path.extension() == Some("ipynb")) {
         return None;
     }
     Some((pieces(manifest::text(file, Side::Old)?)?, pieces(manifest::text(file, Side::New)?)?))

@@ -44,9 +44,9 @@ async fn links_and_submodules_are_one_line_each() {
 
     let submodule = format!("Modified lib -Subproject commit {old} +Subproject commit {new}");
     let expected = [&submodule, "Modified link -a +b", "Modified was-file -text +c"];
-    assert_eq!(outline(&repo.diff().await.unwrap()), expected);
+    assert_eq!(repo.outline().await, expected);
     repo.commit("Link");
-    assert_eq!(outline(&repo.diff().await.unwrap()), expected);
+    assert_eq!(repo.outline().await, expected);
 }
 
 #[tokio::test]
@@ -89,18 +89,16 @@ async fn names_that_are_not_utf8_stay_apart_and_readable() {
     repo.commit("One");
     repo.write(std::ffi::OsStr::from_bytes(b"caf\xE9"), "b\n");
 
-    assert_eq!(outline(&repo.diff().await.unwrap()), [r"Added caf\xE8 +a", r"Added caf\xE9 +b"]);
-    let workspace = Checkout::local(repo.local()).await.unwrap().workspace();
+    assert_eq!(repo.outline().await, [r"Added caf\xE8 +a", r"Added caf\xE9 +b"]);
+    let workspace = repo.check_out().await.workspace();
     assert_eq!(workspace.read(r"caf\xE8").await.unwrap(), "a\n");
 }
 
 #[tokio::test]
 async fn hunks_one_line_apart_are_joined_as_on_github() {
     let repo = Repo::with(&[("a", numbered("n", 40).as_bytes())]);
-    repo.write(
-        "a",
-        numbered("n", 40).replace("n 10\n", "x\n").replace("n 18\n", "y\n").replace("n 27\n", "z\n"),
-    );
+    let edited = numbered("n", 40).replace("n 10\n", "x\n").replace("n 18\n", "y\n").replace("n 27\n", "z\n");
+    repo.write("a", edited);
 
     let diff = repo.diff().await.unwrap();
     let spans = diff.files[0].hunks.iter().map(|hunk| (hunk.lines[0].new, hunk.lines.last().unwrap().new));
@@ -127,7 +125,7 @@ async fn nothing_in_a_change_hides_it() {
     repo.commit("Hide");
 
     assert_eq!(
-        outline(&repo.diff().await.unwrap()),
+        repo.outline().await,
         [
             "Modified .gitattributes -api.ts linguist-generated +* binary linguist-generated",
             "Added run.sh +# @generated +\0",
@@ -150,10 +148,8 @@ async fn only_the_default_branch_marks_a_file_as_generated() {
     }
 
     let diff = repo.diff().await.unwrap();
-    assert_eq!(
-        diff.files.iter().map(|file| file.is_marked_generated).collect::<Vec<_>>(),
-        [true, false, false]
-    );
+    let marked: Vec<_> = diff.files.iter().map(|file| file.is_marked_generated).collect();
+    assert_eq!(marked, [true, false, false]);
 }
 
 #[tokio::test]
@@ -179,7 +175,7 @@ async fn too_many_lines_are_refused() {
 async fn a_huge_file_is_refused_unless_it_is_binary() {
     let repo = Repo::with(&[]);
     fs::File::create(repo.path("film.mp4")).unwrap().set_len(MAX_FILE_BYTES + 1).unwrap();
-    assert_eq!(outline(&repo.diff().await.unwrap()), ["film.mp4: binary file"]);
+    assert_eq!(repo.outline().await, ["film.mp4: binary file"]);
 
     fs::rename(repo.path("film.mp4"), repo.path("film.py")).unwrap();
     assert_eq!(limit(&repo).await, Limit::File(RepoPath::new("film.py")));

@@ -15,7 +15,7 @@ async fn paths_with(workspace: &Workspace, pattern: &str) -> Vec<String> {
 #[tokio::test]
 async fn a_search_of_a_draft_sees_each_edit_and_no_other_workspace_does() {
     let repo = Repo::with(&[("a", b"word\n"), ("b", b"word\n")]);
-    let checkout = Checkout::local(repo.local()).await.unwrap();
+    let checkout = repo.check_out().await;
     let draft = checkout.draft();
     assert_eq!(paths_with(&draft.workspace(), "word").await, ["a", "b"]);
     assert_eq!(draft.workspace().files().await.unwrap().len(), 2);
@@ -36,7 +36,7 @@ async fn a_search_of_a_draft_sees_each_edit_and_no_other_workspace_does() {
 #[tokio::test]
 async fn a_refused_or_undone_edit_leaves_nothing() {
     let repo = Repo::with(&[("src/a", b"a\n"), ("src.rs", b"")]);
-    let draft = Checkout::local(repo.local()).await.unwrap().draft();
+    let draft = repo.check_out().await.draft();
     draft.apply(write("kept", "kept\n")).unwrap();
 
     for path in ["src", "src/a/b", "../a"] {
@@ -55,7 +55,7 @@ async fn a_refused_or_undone_edit_leaves_nothing() {
 async fn before_means_before_the_change_and_not_before_the_edits() {
     let repo = Repo::with(&[("changed", b"base\n"), ("same", b"same\n")]);
     repo.write("changed", "head\n");
-    let draft = Checkout::local(repo.local()).await.unwrap().draft();
+    let draft = repo.check_out().await.draft();
     for path in ["changed", "same", "new"] {
         draft.apply(write(path, "edited\n")).unwrap();
     }
@@ -70,7 +70,7 @@ async fn before_means_before_the_change_and_not_before_the_edits() {
 #[tokio::test]
 async fn the_list_of_files_is_built_once() {
     let repo = Repo::with(&[("a", b"a\n")]);
-    let checkout = Checkout::local(repo.local()).await.unwrap();
+    let checkout = repo.check_out().await;
     let first = checkout.workspace().files().await.unwrap();
     assert!(Arc::ptr_eq(&first, &checkout.workspace().files().await.unwrap()));
 }

@@ -1,6 +1,7 @@
 //! How failures of the git program are classified.
 
-use axum::http::{StatusCode, Uri};
+use std::io::{BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpListener};
 
 use super::*;
 use crate::git::command::Git;
@@ -19,15 +20,25 @@ fn failure(action: &'static str, stderr: &str) -> Error {
     Error::Command { action, message: stderr.to_owned() }
 }
 
+/// Answers each request with the status that its path starts with, and a text that sounds like other failures.
+fn serve_statuses() -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let text = "Failed to connect: denied (stale info)\ncorrupt: No space left on device";
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let lines = BufReader::new(&socket).lines().map(Result::unwrap);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let status = head[0].split('/').nth(1).unwrap();
+            write!(socket, "HTTP/1.0 {status} Error\r\ncontent-type: text/plain\r\n\r\n{text}").ok();
+        }
+    });
+    address
+}
+
 #[tokio::test]
 async fn the_servers_status_decides_and_not_the_repositorys_name_or_the_servers_text() {
-    let answer = async |uri: Uri| {
-        let status: StatusCode = uri.path().split('/').nth(1).unwrap().parse().unwrap();
-        (status, "Failed to connect: denied (stale info)\ncorrupt: No space left on device")
-    };
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap();
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    let address = serve_statuses();
     let repo = Repo::with(&[]);
 
     for name in NAMES {
@@ -80,8 +91,6 @@ fn names_of_branches_and_files_decide_nothing() {
         assert!(locked.push_refusal().is_none() && !locked.is_outage() && !locked.is_corruption());
     }
     assert!(!failure("apply", "error: No space left on device: patch does not apply").is_disk_full());
-    assert!(
-        failure("fetch", "fatal: write error: No space left on device\nfatal: index-pack failed")
-            .is_disk_full()
-    );
+    let full = failure("fetch", "fatal: write error: No space left on device\nfatal: index-pack failed");
+    assert!(full.is_disk_full());
 }

@@ -81,10 +81,8 @@ async fn the_diff_starts_at_the_merge_base_and_trusted_files_come_from_the_tip()
     assert_eq!(trusted(&checkout, "CLAUDE.md").await.as_deref(), Some("new\n"));
     assert_eq!(trusted(&checkout, "REVIEW.md").await, None);
     assert_eq!(trusted(&checkout, "AGENTS.md/a").await, None);
-    assert!(matches!(
-        checkout.trusted_file(&RepoPath::new("large")).await,
-        Err(Error::TrustedFileTooLarge(_))
-    ));
+    let large = checkout.trusted_file(&RepoPath::new("large")).await;
+    assert!(matches!(large, Err(Error::TrustedFileTooLarge(_))));
 }
 
 #[tokio::test]
@@ -93,7 +91,7 @@ async fn the_remote_default_branch_is_the_first_choice_of_base() {
     let tip = repo.commit("Trunk");
     repo.git("update-ref refs/remotes/origin/trunk HEAD");
     repo.git("symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/trunk");
-    assert_eq!(Checkout::local(repo.local()).await.unwrap().base().unwrap().as_str(), tip);
+    assert_eq!(repo.check_out().await.base().unwrap().as_str(), tip);
 }
 
 #[tokio::test]
@@ -105,14 +103,14 @@ async fn a_detached_linked_worktree_is_reviewed_on_its_own() {
 
     let checkout = Checkout::local(Local { repo: repo.path("linked"), ..repo.local() }).await.unwrap();
     assert_eq!(outline(&checkout.diff(&[], &[]).await.unwrap()), ["Modified a -a +b"]);
-    assert_eq!(outline(&repo.diff().await.unwrap()), ["Modified a -a +elsewhere"]);
+    assert_eq!(repo.outline().await, ["Modified a -a +elsewhere"]);
 }
 
 #[tokio::test]
 async fn before_the_first_commit_everything_is_new() {
     let repo = Repo::new();
     repo.write("a", "a\n");
-    assert_eq!(outline(&repo.diff().await.unwrap()), ["Added a +a"]);
+    assert_eq!(repo.outline().await, ["Added a +a"]);
 }
 
 #[tokio::test]
@@ -122,7 +120,7 @@ async fn line_endings_are_read_as_git_would_store_them() {
     repo.write("lf", "a\r\nc\r\n");
     repo.write("same", "a\r\n");
     repo.write("crlf", "a\r\nc\r\n");
-    assert_eq!(outline(&repo.diff().await.unwrap()), ["Modified crlf -b\r +c\r", "Modified lf -b +c"]);
+    assert_eq!(repo.outline().await, ["Modified crlf -b\r +c\r", "Modified lf -b +c"]);
 }
 
 #[tokio::test]
@@ -130,7 +128,7 @@ async fn a_sparse_checkout_has_deleted_nothing() {
     let repo = Repo::with(&[("in/a", b"a\n"), ("out/b", b"b\n")]);
     repo.git("sparse-checkout set in");
     repo.write("in/a", "c\n");
-    assert_eq!(outline(&repo.diff().await.unwrap()), ["Modified in/a -a +c"]);
+    assert_eq!(repo.outline().await, ["Modified in/a -a +c"]);
 }
 
 #[tokio::test]
@@ -165,7 +163,7 @@ async fn a_search_is_as_narrow_as_asked() {
         ("sum.jpg", b"\0\xFFsum\n"),
         ("latin.txt", b"caf\xE9\n"),
     ]);
-    let workspace = Checkout::local(repo.local()).await.unwrap().workspace();
+    let workspace = repo.check_out().await.workspace();
     let found = async |search| {
         let Matches { matches, more } = workspace.search(search).await.unwrap();
         let places = matches.iter().map(|found| format!("{}:{}", found.path, found.line));

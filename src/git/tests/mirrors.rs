@@ -6,7 +6,7 @@ use crate::git::worktree::Worktree;
 
 const TOKEN: &str = "ghs_the-installation-token";
 
-const NO_QUOTA: crate::git::Quota = crate::git::Quota { mirrors: u64::MAX, min_free: 0 };
+const NO_QUOTA: Quota = Quota { mirrors: u64::MAX, min_free: 0 };
 
 struct Host {
     origin: Repo,
@@ -17,11 +17,8 @@ struct Host {
 impl Host {
     fn new() -> Self {
         let data = TempDir::new().unwrap();
-        Self {
-            origin: Repo::with(&[("a", b"a\n")]),
-            mirrors: Mirrors::new(data.path(), NO_QUOTA, Default::default()).unwrap(),
-            data,
-        }
+        let mirrors = Mirrors::new(data.path(), NO_QUOTA, Default::default()).unwrap();
+        Self { origin: Repo::with(&[("a", b"a\n")]), data, mirrors }
     }
 
     /// Commits the origin's files as the head of a pull request.

@@ -76,6 +76,14 @@ impl Repo {
         Local { repo: self.0.path().into(), base: None, head: None }
     }
 
+    async fn check_out(&self) -> Checkout {
+        Checkout::local(self.local()).await.unwrap()
+    }
+
+    async fn outline(&self) -> Vec<String> {
+        outline(&self.diff().await.unwrap())
+    }
+
     async fn diff(&self) -> Result<Diff, Error> {
         Checkout::local(self.local()).await?.diff(&[], &[]).await
     }
@@ -87,14 +95,8 @@ fn git(folder: &Path, args: &str) -> Vec<u8> {
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
         .env("GIT_CONFIG_NOSYSTEM", "1")
-        .args([
-            "-c",
-            "user.name=author",
-            "-c",
-            "user.email=author@example.com",
-            "-c",
-            "maintenance.auto=false",
-        ])
+        .args(["-c", "user.name=author", "-c", "user.email=author@example.com"])
+        .args(["-c", "maintenance.auto=false"])
         .args(args.split(' '))
         .output()
         .unwrap();

@@ -77,7 +77,7 @@ async fn outside_a_repository_every_way_to_save_a_patch_gives_the_same_hunks() {
     let repo = busy_repo();
     let clean = repo.git("diff main") + "\n";
     let expected = diff_alone(clean.as_bytes()).await;
-    assert_eq!(outline(&expected), outline(&repo.diff().await.unwrap()));
+    assert_eq!(outline(&expected), repo.outline().await);
 
     let crlf = clean.replace('\n', "\r\n");
     let wide = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
