@@ -30,7 +30,7 @@ use crate::domain::text::digest;
 use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath, Summarised};
 pub use content::Content;
 pub use exclude::{Exclusions, binary};
-pub use file_type::{has_generated_header, paths};
+pub use file_type::has_generated_header;
 pub use locate::locate_in;
 use manifest::Analysis;
 pub use patterns::{PatternError, Patterns};

@@ -1,12 +1,17 @@
 use std::collections::BTreeSet;
 
 use super::Extent;
-use crate::change::Portion;
+use crate::change::Change;
 use crate::change::fixtures::*;
+
+fn sweeps(change: &Change) -> Vec<Vec<String>> {
+    let sweeps = change.sweeps(&change.portion(&all_items(change)));
+    sweeps.iter().map(|sweep| sweep.paths().iter().map(ToString::to_string).collect()).collect()
+}
 
 fn surroundings(path: &str, old: &str, new: &str) -> (Extent, String) {
     let change = change([edited(path, old, new)]);
-    let portion = change.whole();
+    let portion = change.portion(&all_items(&change));
     let (path, lines) = portion.lines_by_file().remove(0);
     let extent = change.usual_extent(path, &lines);
     (extent, change.surroundings(path, &lines, extent).unwrap_or_default())
@@ -24,16 +29,14 @@ fn a_file_is_swept_with_the_one_that_it_uses() {
         added("z/caller.py", "transfer()\n"),
     ]);
 
-    let names = |sweep: &Portion| sweep.paths().iter().map(ToString::to_string).collect();
-    let sweeps: Vec<Vec<_>> = change.sweeps(&change.whole()).iter().map(names).collect();
-    assert_eq!(sweeps, [vec!["a/one.py"], vec!["a/two.py", "z/caller.py"]]);
+    assert_eq!(sweeps(&change), [vec!["a/one.py"], vec!["a/two.py", "z/caller.py"]]);
 }
 
 #[test]
 fn a_long_file_is_cut_into_sweeps_that_show_each_line_once() {
     let change = change([added("a.py", &filler(1700))]);
 
-    let sweeps = change.sweeps(&change.whole());
+    let sweeps = change.sweeps(&change.portion(&all_items(&change)));
 
     assert!(sweeps.len() <= 5 && sweeps.iter().all(|sweep| sweep.changed_lines() <= 500));
     let lines = sweeps.iter().flat_map(|sweep| sweep.lines_by_file().remove(0).1);

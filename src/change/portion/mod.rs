@@ -45,11 +45,6 @@ impl Change {
         Portion::of(self, self.select(items).iter().flat_map(|selection| self.rows(selection)).collect())
     }
 
-    /// Every item of the manifest.
-    pub fn whole(&self) -> Portion {
-        self.portion(&self.manifest.items.iter().map(|item| item.id).collect::<Vec<_>>())
-    }
-
     /// One file's whole diff, in the form of [`Portion::diff`].
     pub fn file_diff(&self, path: &RepoPath) -> Option<String> {
         let items: Vec<_> = self.items_of(*self.by_path.get(path)?).iter().map(|item| item.id).collect();

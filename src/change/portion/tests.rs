@@ -6,7 +6,8 @@ use crate::change::fixtures::*;
 use crate::domain::{FileDiff, FileMode};
 
 fn whole(files: impl IntoIterator<Item = FileDiff>) -> Portion {
-    change(files).whole()
+    let change = change(files);
+    change.portion(&all_items(&change))
 }
 
 /// Each file's numbered lines, with the parts of a line that was cut put together again.
@@ -164,7 +165,7 @@ proptest! {
         let change = change(edits.iter().enumerate().map(|(name, (old, new))| {
             edited(&format!("{name}.py"), &format!("def f():\n{old}"), &format!("def f():\n{new}"))
         }));
-        let all = change.whole();
+        let all = change.portion(&all_items(&change));
         let is_changed = |line: &&(String, String)| !line.0.ends_with(' ');
         prop_assert_eq!(numbered_lines(&[all]).iter().filter(is_changed).count(), change.lines());
 

@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use super::align::{Step, align};
 use super::line::near_changes;
 use super::{ShownLine, Sign, View, data};
+use crate::change::file_type::paths;
 use crate::change::manifest::{self, Offsets};
-use crate::change::paths;
 use crate::domain::{FileDiff, Side};
 
 /// A smaller diff is shown whole, outputs and all.

@@ -11,7 +11,7 @@ fn reviewed(files: impl IntoIterator<Item = FileDiff>) -> Change {
 }
 
 fn diff(change: &Change) -> String {
-    change.whole().diff()
+    change.portion(&all_items(change)).diff()
 }
 
 fn rows(count: usize) -> String {
@@ -198,7 +198,7 @@ fn reindented_lines_are_shown_once_and_can_be_quoted() {
 fn a_line_that_moves_into_another_definition_is_shown_with_either() {
     let change =
         reviewed([edited("a.py", "def f():\n    run()\n", "class A:\n    def f():\n        run()\n")]);
-    assert_eq!(change.whole().items(), all_items(&change));
+    assert_eq!(change.portion(&all_items(&change)).items(), all_items(&change));
     let methods =
         change.manifest().items.iter().filter(|it| it.symbol.as_deref().is_some_and(|it| it.ends_with('f')));
     let ids: Vec<ItemId> = methods.map(|item| item.id).collect();
@@ -213,7 +213,7 @@ proptest! {
     fn marking_indentation_loses_no_line_and_keeps_the_bound((old, new) in any_edit("(  |\t){0,2}[a-c]{1,2}")) {
         let change = reviewed([edited("a.sh", &old, &new.replace("\na", "\n  a"))]);
         let file = &change.files()[0];
-        let parts = change.whole().split(400);
+        let parts = change.portion(&all_items(&change)).split(400);
         prop_assert!(parts.iter().all(|part| part.size() <= 400));
 
         let mut changed = 0;
