@@ -95,9 +95,8 @@ fn spread_over_context(owners: &[Option<Owner>]) -> Vec<Option<ItemId>> {
             shown.push(shown_at(start));
         } else {
             let (above, below) = (start.checked_sub(1).and_then(shown_at), shown_at(start + run.len()));
-            shown.extend(
-                (0..run.len()).map(|it| if 2 * it < run.len() { above.or(below) } else { below.or(above) }),
-            );
+            let nearest = |index| if 2 * index < run.len() { above.or(below) } else { below.or(above) };
+            shown.extend((0..run.len()).map(nearest));
         }
     }
     shown

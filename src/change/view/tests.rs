@@ -189,11 +189,8 @@ fn reindented_lines_are_shown_once_and_can_be_quoted() {
     for quote in ["load()", "~        load()", "3 ~        load()", "3 ~  load()\n3 -  save(1)\n4 +  save(2)"]
     {
         let location = change.locate(&RepoPath::new("a.py"), quote, 3).unwrap();
-        assert_eq!(
-            (location.side, location.lines.start, location.touches_change),
-            (Side::New, 3, true),
-            "{quote}"
-        );
+        let found = (location.side, location.lines.start, location.touches_change);
+        assert_eq!(found, (Side::New, 3, true), "{quote}");
     }
 }
 
