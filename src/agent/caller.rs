@@ -10,7 +10,7 @@ use super::usage::UsageMeter;
 use super::{Failure, Interrupted};
 use crate::domain::progress::WAITING_FOR_OUTAGE;
 use crate::domain::text::{one_line, shorten};
-use crate::domain::{Event, PlannedCall, Progress, Spend, Usage};
+use crate::domain::{Event, PlannedCall, Progress, Spend};
 use crate::llm::{Model, Permit};
 
 const ACTIVITY_BYTES: usize = 100;
@@ -58,11 +58,8 @@ impl Caller<'_> {
             self.check_deadline()?;
             let pause = self.timer.pause();
             let waiting = |reason: &str| self.report(reason);
-            let permit = self
-                .model
-                .limiter()
-                .acquire(self.model.name(), self.queued_at, expected.tokens.total(), waiting)
-                .await;
+            let tokens = expected.tokens.total();
+            let permit = self.model.limiter.acquire(self.model.name(), self.queued_at, tokens, waiting).await;
             drop(pause);
             // The slot that it got may be that of a call which the deadline has just ended.
             let reserved = match self.check_deadline() {
@@ -95,11 +92,6 @@ impl Caller<'_> {
         self.report(WAITING_FOR_OUTAGE);
         let _pause = self.timer.pause();
         tokio::time::sleep(pause).await;
-    }
-
-    /// What the conversation has used, in all attempts.
-    pub fn usage(&self) -> Usage {
-        self.meter.usage()
     }
 
     fn check_deadline(&self) -> Result<(), Failure> {

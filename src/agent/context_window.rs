@@ -1,5 +1,6 @@
 //! How a model's context is shared between the briefing, what the tools return, and the answer.
 
+use super::answer::all_tools;
 use super::{AnswerTool, tools};
 use crate::llm::{BYTES_PER_TOKEN, Conversation, Model, Spec, Tool};
 
@@ -16,9 +17,7 @@ pub enum OutputLimit {
 
 /// The bytes that briefing and assignment may take together, for a model that can read the repository.
 pub fn max_prompt_bytes(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
-    let tools: Vec<_> =
-        tools::definitions(false).into_iter().chain(answers.iter().map(AnswerTool::tool)).collect();
-    max_prompt_bytes_with(spec, system, &tools)
+    max_prompt_bytes_with(spec, system, &all_tools(tools::definitions(false), answers))
 }
 
 /// A third of the free space is left for reading, and for repairs.
@@ -46,7 +45,7 @@ pub(super) fn output_limits(model: &Model, conversation: &Conversation, wanted: 
         OutputLimit::Usual => spec.max_output_tokens,
         OutputLimit::Longest => spec.longest_output_tokens,
     };
-    let limits = [best, spec.max_output_tokens, model.reduced_output_tokens().min(spec.max_output_tokens)];
+    let limits = [best, spec.max_output_tokens, model.reduced_output_tokens.min(spec.max_output_tokens)];
     let mut limits = limits.map(|limit| limit.min(free)).to_vec();
     limits.dedup();
     limits

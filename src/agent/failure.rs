@@ -12,7 +12,7 @@ pub enum Failure {
     Interrupted(#[from] Interrupted),
     /// A smaller assignment may succeed.
     #[error(transparent)]
-    Overflow(Overflow),
+    Overflow(#[from] Overflow),
     #[error(transparent)]
     Budget(#[from] Exhausted),
     #[error("the review ran past its deadline (budget.deadline_seconds)")]

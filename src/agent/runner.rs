@@ -18,7 +18,7 @@ use super::session::AgentSession;
 use super::tool_loop::ToolLoop;
 use super::turns::TurnRunner;
 use super::usage::UsageTracker;
-use super::{Answer, Assignment, Failure, Interrupted, Setup, context_window};
+use super::{Answer, Assignment, Failure, Interrupted, Setup, context_window, tools};
 use crate::domain::text::digest;
 use crate::domain::{Event, RoleUsage, Stage, StageUsage, Usage};
 use crate::llm::{Backend, Conversation, Model, Tool, estimate_tokens};
@@ -46,11 +46,12 @@ struct SavedAnswers<T> {
 
 impl Runner {
     pub fn new(setup: Setup) -> Self {
+        let repository_tools = setup.repository.as_ref().map(|it| tools::definitions(it.draft.is_some()));
         Self {
-            tools: all_tools(setup.repository.as_ref(), &setup.answers),
+            tools: all_tools(repository_tools.unwrap_or_default(), &setup.answers),
             budget: Budget::new(Arc::clone(&setup.store), setup.ceilings),
             tracker: UsageTracker::default(),
-            queued_at: setup.models.job_queued_at().unwrap_or_else(SystemTime::now),
+            queued_at: setup.models.job_queued_at.unwrap_or_else(SystemTime::now),
             is_out_of_time: AtomicBool::new(false),
             fallbacks: Fallbacks::default(),
             notices: Mutex::default(),
@@ -60,11 +61,8 @@ impl Runner {
 
     /// The bytes that a briefing and an assignment of this stage may take together.
     pub fn max_prompt_bytes(&self, stage: Stage) -> usize {
-        context_window::max_prompt_bytes_with(
-            self.setup.models.for_stage(stage).spec(),
-            &self.setup.system,
-            &self.tools,
-        )
+        let Setup { models, system, .. } = &self.setup;
+        context_window::max_prompt_bytes_with(models.for_stage(stage).spec(), system, &self.tools)
     }
 
     /// Includes failed calls, and the original usage of assignments that were loaded from checkpoints.
@@ -118,7 +116,7 @@ impl Runner {
             label: assignment.label.clone(),
             meter: self.tracker.open(assignment.spender(&model.spec().model)),
         };
-        let api = match model.backend() {
+        let api = match &model.backend {
             Backend::Api(api) => api,
             Backend::Cli(backend) => {
                 return AgentSession::Cli(CliSession::new(caller, backend, &self.setup, assignment).into());
@@ -131,8 +129,8 @@ impl Runner {
             api,
             checkpoints: self.checkpoints(model, assignment),
             effort: models.effort_of(model),
-            outage_grace: models.outage_grace(),
-            shared_prefix: Some(digest([conversation.cache_key(), handover])),
+            outage_grace: models.outage_grace,
+            shared_prefix: Some(digest([&conversation.cache_key, handover])),
             cached_tokens: conversation.tokens().saturating_sub(estimate_tokens(text)),
         };
         AgentSession::ToolLoop(ToolLoop::new(turns, repository.as_ref(), &self.tools, conversation).into())
@@ -147,24 +145,23 @@ impl Runner {
         let model = models.for_stage(assignment.stage);
         // If another version saved it in a format that no longer parses, the assignment runs again.
         let saved = store.load(&assignment.key).await?;
-        let saved_answers = match saved.and_then(|json| serde_json::from_str::<SavedAnswers<T>>(&json).ok()) {
-            Some(saved_answers) => {
-                let answered = saved_answers.fallback.as_ref().map_or(&model.spec().model, |it| &it.answered);
-                self.tracker.open(assignment.spender(answered)).add_restored(saved_answers.usage);
-                saved_answers
+        let saved = match saved.and_then(|json| serde_json::from_str::<SavedAnswers<T>>(&json).ok()) {
+            Some(saved) => {
+                let answered = saved.fallback.as_ref().map_or(&model.spec().model, |it| &it.answered);
+                self.tracker.open(assignment.spender(answered)).add_restored(saved.usage);
+                saved
             }
             None => {
-                let saved_answers = self.ask_or_fall_back(model, assignment, &check).await?;
-                let json =
-                    serde_json::to_string(&saved_answers).map_err(|error| Interrupted(error.to_string()))?;
+                let saved = self.ask_or_fall_back(model, assignment, &check).await?;
+                let json = serde_json::to_string(&saved).map_err(|error| Interrupted(error.to_string()))?;
                 store.save(&assignment.key, json).await?;
-                saved_answers
+                saved
             }
         };
-        if let Some(fallback) = &saved_answers.fallback {
+        if let Some(fallback) = &saved.fallback {
             self.add_notice(fallback.notice());
         }
-        Ok(saved_answers.answers)
+        Ok(saved.answers)
     }
 
     async fn ask_or_fall_back<T: Answer, F: Future<Output = Option<String>> + Send>(
@@ -181,10 +178,9 @@ impl Runner {
             (Err(failure), Some(other)) if failure.should_fall_back() => {
                 self.fallbacks.start(model, other, &failure);
                 match self.ask(other, assignment, check).await {
-                    Ok(saved_answers) => Ok(SavedAnswers {
-                        fallback: Some(Fallback::new(model, other, &failure)),
-                        ..saved_answers
-                    }),
+                    Ok(saved) => {
+                        Ok(SavedAnswers { fallback: Some(Fallback::new(model, other, &failure)), ..saved })
+                    }
                     Err(second) => {
                         self.discard_turns_after(&second, other, assignment).await?;
                         Err(failure.with_fallback_failure(other, second))
@@ -208,11 +204,8 @@ impl Runner {
         let mut session = self.open_with(model, assignment);
         let follow_up_failed =
             |failure| self.add_notice(format!("A follow-up question to a model failed: {failure}."));
-        Ok(SavedAnswers {
-            answers: session.answer_with_check(check, follow_up_failed).await?,
-            usage: session.usage(),
-            fallback: None,
-        })
+        let answers = session.answer_with_check(check, follow_up_failed).await?;
+        Ok(SavedAnswers { answers, usage: session.caller().meter.usage(), fallback: None })
     }
 
     /// Discards saved turns only if the model itself failed. After an outage or a timeout they can be replayed.

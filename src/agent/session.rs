@@ -8,7 +8,7 @@ use super::caller::Caller;
 use super::cli::CliSession;
 use super::tool_loop::ToolLoop;
 use super::{Answer, Failure};
-use crate::domain::{Event, Usage};
+use crate::domain::Event;
 
 pub enum AgentSession<'a> {
     ToolLoop(Box<ToolLoop<'a>>),
@@ -52,10 +52,6 @@ impl<'a> AgentSession<'a> {
         }
     }
 
-    pub(super) fn usage(&self) -> Usage {
-        self.caller().usage()
-    }
-
     async fn answer<T: Answer>(&mut self, instruction: Instruction<'_>) -> Result<T, Failure> {
         let timer = self.caller().timer.clone();
         let is_out_of_time = self.caller().is_out_of_time;
@@ -83,7 +79,7 @@ impl<'a> AgentSession<'a> {
         result
     }
 
-    fn caller(&self) -> &Caller<'a> {
+    pub(super) fn caller(&self) -> &Caller<'a> {
         match self {
             Self::ToolLoop(tool_loop) => &tool_loop.turns.caller,
             Self::Cli(session) => &session.caller,

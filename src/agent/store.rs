@@ -7,6 +7,8 @@ use futures::future::BoxFuture;
 
 use crate::domain::{Ceilings, Checkpoints, Exhausted, Interrupted, PlannedCall, Spend, Usage};
 
+type StoreFuture<'a, T> = BoxFuture<'a, Result<T, Interrupted>>;
+
 /// Where the agents of one review save their checkpoints and count their spend.
 pub trait AgentStore: Checkpoints {
     /// Reserves the call's worst-case cost if it fits under every ceiling. Budgets count it as spent until it is
@@ -15,15 +17,10 @@ pub trait AgentStore: Checkpoints {
         &self,
         call: PlannedCall,
         ceilings: Ceilings,
-    ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>>;
+    ) -> StoreFuture<'_, Result<Reservation, Exhausted>>;
 
     /// Replaces what a reservation holds by `spent`, and its estimate by `used`.
-    fn settle(
-        &self,
-        reservation: Reservation,
-        spent: Spend,
-        used: Usage,
-    ) -> BoxFuture<'_, Result<(), Interrupted>>;
+    fn settle(&self, reservation: Reservation, spent: Spend, used: Usage) -> StoreFuture<'_, ()>;
 
     /// Replaces the estimate of a call that is under way or was cut off. Its worst case stays reserved. This is also
     /// called while a job is being dropped, so it cannot wait or fail.
@@ -51,11 +48,11 @@ impl MemoryStore {
 }
 
 impl Checkpoints for MemoryStore {
-    fn load<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<String>, Interrupted>> {
+    fn load<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<String>> {
         Box::pin(async move { Ok(self.state().checkpoints.get(key).cloned()) })
     }
 
-    fn save<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
+    fn save<'a>(&'a self, key: &'a str, value: String) -> StoreFuture<'a, ()> {
         Box::pin(async move {
             self.state().checkpoints.insert(key.to_owned(), value);
             Ok(())
@@ -68,7 +65,7 @@ impl AgentStore for MemoryStore {
         &self,
         call: PlannedCall,
         ceilings: Ceilings,
-    ) -> BoxFuture<'_, Result<Result<Reservation, Exhausted>, Interrupted>> {
+    ) -> StoreFuture<'_, Result<Reservation, Exhausted>> {
         let amount = call.worst_case;
         Box::pin(async move {
             let amounts = &mut self.state().amounts;
@@ -84,12 +81,7 @@ impl AgentStore for MemoryStore {
     /// A local review shows its runners' own counts.
     fn update_estimate(&self, _: Reservation, _: Usage) {}
 
-    fn settle(
-        &self,
-        reservation: Reservation,
-        spent: Spend,
-        _: Usage,
-    ) -> BoxFuture<'_, Result<(), Interrupted>> {
+    fn settle(&self, reservation: Reservation, spent: Spend, _: Usage) -> StoreFuture<'_, ()> {
         Box::pin(async move {
             self.state().amounts.insert(reservation.0, spent);
             Ok(())

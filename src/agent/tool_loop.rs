@@ -42,8 +42,8 @@ struct RetryBudget {
     empty_replies: u32,
 }
 
-fn use_retry(left: &mut u32, otherwise: impl FnOnce() -> Failure) -> Result<(), Failure> {
-    *left = left.checked_sub(1).ok_or_else(otherwise)?;
+fn use_retry(left: &mut u32, otherwise: Failure) -> Result<(), Failure> {
+    *left = left.checked_sub(1).ok_or(otherwise)?;
     Ok(())
 }
 
@@ -95,16 +95,12 @@ impl<'a> ToolLoop<'a> {
                     return Ok(answer);
                 }
                 Some(Err(problem)) => {
-                    use_retry(&mut retries.repairs, || {
-                        unusable(format!("gave no valid answer ({problem})"))
-                    })?;
+                    use_retry(&mut retries.repairs, unusable(format!("gave no valid answer ({problem})")))?;
                     feedback = Some(fill_tool_name::<T>(REPAIR).replace("{problem}", &problem));
                 }
-                None if self.is_full() => {
-                    use_retry(&mut retries.reminders, || Failure::Overflow(Overflow::TooLong))?
-                }
+                None if self.is_full() => use_retry(&mut retries.reminders, Overflow::TooLong.into())?,
                 None if self.reading_turns == 0 => {
-                    use_retry(&mut retries.reminders, || unusable("kept reading and never gave its answer"))?;
+                    use_retry(&mut retries.reminders, unusable("kept reading and never gave its answer"))?;
                 }
                 None => {}
             }
@@ -125,35 +121,28 @@ impl<'a> ToolLoop<'a> {
                     if !calls.is_empty() {
                         return Ok(calls);
                     }
-                    use_retry(&mut retries.reminders, || {
-                        unusable(format!(
-                            "answered in prose and never called {}; it must support tools",
-                            T::TOOL
-                        ))
-                    })?;
+                    let problem =
+                        format!("answered in prose and never called {}; it must support tools", T::TOOL);
+                    use_retry(&mut retries.reminders, unusable(problem))?;
                     NO_CALL
                 }
                 Stop::CutOff => {
-                    use_retry(&mut retries.cut_offs, || {
-                        unusable("was cut off at the limit on an answer's length (max_output_tokens)")
-                    })?;
+                    let problem = "was cut off at the limit on an answer's length (max_output_tokens)";
+                    use_retry(&mut retries.cut_offs, unusable(problem))?;
                     self.output_limit = OutputLimit::Longest;
                     CUT_OFF
                 }
                 Stop::Broken(reason) => {
-                    use_retry(&mut retries.repairs, || {
-                        unusable(format!("did not finish its answer ({reason})"))
-                    })?;
+                    let problem = format!("did not finish its answer ({reason})");
+                    use_retry(&mut retries.repairs, unusable(problem))?;
                     BROKEN
                 }
                 Stop::Empty => {
-                    use_retry(&mut retries.empty_replies, || unusable("gave three empty replies"))?;
+                    use_retry(&mut retries.empty_replies, unusable("gave three empty replies"))?;
                     continue;
                 }
-                Stop::Truncated { counted } => {
-                    return Err(Failure::Overflow(Overflow::Truncated { counted }));
-                }
-                Stop::ContextFull => return Err(Failure::Overflow(Overflow::TooLong)),
+                Stop::Truncated { counted } => return Err(Overflow::Truncated { counted }.into()),
+                Stop::ContextFull => return Err(Overflow::TooLong.into()),
                 Stop::Refused(reason) => return Err(Failure::Refused(reason)),
             };
             self.conversation.add_user_text(&fill_tool_name::<T>(advice));

@@ -138,7 +138,7 @@ impl TurnRunner<'_> {
     async fn wait_for_shared_prefix(&self) -> Option<FirstRequest> {
         let prefix = self.shared_prefix.as_ref()?;
         let _pause = self.caller.timer.pause();
-        self.caller.model.prefixes().wait_for(prefix).await
+        self.caller.model.prefixes.wait_for(prefix).await
     }
 
     fn usage(&self, tokens: Tokens, is_estimated: bool) -> Usage {

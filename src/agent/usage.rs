@@ -76,6 +76,7 @@ impl UsageMeter<'_> {
         self.counts().restored += usage;
     }
 
+    /// What the conversation has used, in all attempts.
     pub fn usage(&self) -> Usage {
         let Counts { new, restored } = *self.counts();
         [new, restored].into_iter().sum()

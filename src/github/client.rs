@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::api::Api;
+use super::error::if_found;
 use super::models::{Repo, User, has_login};
 use super::permissions::Scope;
 use super::tokens::TokenSource;
@@ -112,10 +113,8 @@ impl Client {
             result => return result,
         };
         // The token is restricted to this repository, so the list has one entry.
-        let repos: Vec<Repo> = match self.root_api(Scope::Api).list("/installation/repositories", 1).await {
-            Err(error) if error.is_not_found() => return Err(not_found),
-            result => result?,
-        };
+        let repos = self.root_api(Scope::Api).list::<Repo>("/installation/repositories", 1).await;
+        let repos = if_found(repos)?.unwrap_or_default();
         let renamed = repos.into_iter().find(|repo| repo.id == old.id && repo.full_name != old.name);
         self.set_name(renamed.ok_or(not_found)?.full_name);
         read().await

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use super::error::if_found;
 use super::{Client, Error};
 use crate::domain::PullNumber;
 use crate::domain::command::{Role, Source};
@@ -38,11 +39,9 @@ impl Client {
         }
 
         let login: String = form_urlencoded::byte_serialize(login.as_bytes()).collect();
-        let access: Access = match self.api().get(&format!("/collaborators/{login}/permission")).await {
-            // GitHub returns 404 for some bots and for deleted accounts.
-            Err(error) if error.is_not_found() => return Ok(Role::Reader),
-            access => access?,
-        };
+        let access = self.api().get::<Access>(&format!("/collaborators/{login}/permission")).await;
+        // GitHub returns 404 for some bots and for deleted accounts.
+        let Some(access) = if_found(access)? else { return Ok(Role::Reader) };
         Ok(match (access.permission.as_str(), access.role_name.as_deref()) {
             ("admin" | "maintain", _) | ("write", Some("maintain")) => Role::Maintainer,
             ("write", _) => Role::Writer,
@@ -76,10 +75,8 @@ impl Client {
     }
 
     pub async fn edit_thread_comment(&self, id: i64, body: &str) -> Result<(), Error> {
-        self.api()
-            .patch::<IgnoredAny>(&format!("/pulls/comments/{id}"), json!({"body": body}))
-            .await
-            .map(drop)
+        let route = format!("/pulls/comments/{id}");
+        self.api().patch::<IgnoredAny>(&route, json!({"body": body})).await.map(drop)
     }
 
     /// Idempotent. Does nothing for a button on the check, which has no comment to react to.

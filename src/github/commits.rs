@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 
+use super::error::if_found;
 use super::permissions::Scope;
 use super::{Client, Error};
 use crate::domain::Sha;
@@ -18,11 +19,8 @@ pub struct Commit {
 impl Client {
     /// A small file on the default branch. `path` is not URL-encoded here.
     pub async fn read_default_branch_file(&self, path: &'static str) -> Result<Option<Vec<u8>>, Error> {
-        let file: serde_json::Value = match self.api_with(Scope::Git).get(&format!("/contents/{path}")).await
-        {
-            Err(error) if error.is_not_found() => return Ok(None),
-            result => result?,
-        };
+        let file = self.api_with(Scope::Git).get::<serde_json::Value>(&format!("/contents/{path}")).await;
+        let Some(file) = if_found(file)? else { return Ok(None) };
         Ok(file["content"].as_str().and_then(|content| STANDARD.decode(content.replace('\n', "")).ok()))
     }
 

@@ -22,23 +22,17 @@ struct Issue {
 
 impl Client {
     pub async fn context(&self, pull: &Pull) -> Result<Context, Error> {
-        let (discussion, linked_issues, checks, statuses) = tokio::try_join!(
+        let (discussion, mut context, checks, statuses) = tokio::try_join!(
             self.discussion(pull.number),
-            self.linked_issues(pull),
+            self.requirements(pull),
             optional(self.ci_checks(&pull.head, MAX_CI_RESULTS)),
             optional(self.ci_statuses(&pull.head, MAX_CI_RESULTS)),
         )?;
-        Ok(Context {
-            title: pull.title.clone(),
-            description: pull.description.clone(),
-            discussion: discussion.remarks,
-            omitted_remarks: discussion.omitted,
-            linked_issues: linked_issues
-                .into_iter()
-                .map(|issue| LinkedIssue { body: shorten(&issue.body, MAX_ISSUE_BYTES), ..issue })
-                .collect(),
-            ci: checks.into_iter().chain(statuses).collect(),
-        })
+        for issue in &mut context.linked_issues {
+            issue.body = shorten(&issue.body, MAX_ISSUE_BYTES);
+        }
+        let ci = [checks, statuses].concat();
+        Ok(Context { discussion: discussion.remarks, omitted_remarks: discussion.omitted, ci, ..context })
     }
 
     /// Only what the pull request is meant to do: its title, its description and its linked issues in full.

@@ -137,6 +137,14 @@ impl Error {
     }
 }
 
+/// Turns "not found" into `None`.
+pub fn if_found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.is_not_found() => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 /// Shortens text from GitHub for use in an error message.
 pub fn quote(text: &str) -> String {
     shorten(&one_line(text), MAX_QUOTE_BYTES)

@@ -48,10 +48,8 @@ impl Api {
     ) -> Result<PartialList<T>, Error> {
         let first = self.first_page(route).await?;
         let Some(pages) = first.number_of_pages() else {
-            return Ok(PartialList {
-                items: self.read_forwards(first, MAX_NEWEST_PAGES).await?,
-                unfetched: 0,
-            });
+            let items = self.read_forwards(first, MAX_NEWEST_PAGES).await?;
+            return Ok(PartialList { items, unfetched: 0 });
         };
         let mut unread_pages = (pages as usize).saturating_sub(1);
         let mut link = first.last;

@@ -30,28 +30,22 @@ pub struct Permission {
     pub optional: bool,
 }
 
-const API: &[Permission] = &[
-    Permission { name: "checks", level: Level::Write, optional: false },
-    Permission { name: "issues", level: Level::Read, optional: true },
-    Permission { name: "metadata", level: Level::Read, optional: false },
-    Permission { name: "pull_requests", level: Level::Write, optional: false },
-    Permission { name: "statuses", level: Level::Read, optional: true },
-];
-const GIT: &[Permission] = &[Permission { name: "contents", level: Level::Read, optional: false }];
-
-const PUSH: &[Permission] = &[Permission { name: "contents", level: Level::Write, optional: false }];
-const THREADS: &[Permission] = &[
-    Permission { name: "contents", level: Level::Write, optional: false },
-    Permission { name: "pull_requests", level: Level::Write, optional: false },
-];
-
 impl Scope {
     pub fn permissions(self) -> &'static [Permission] {
         match self {
-            Self::Api => API,
-            Self::Git => GIT,
-            Self::Threads => THREADS,
-            Self::Push => PUSH,
+            Self::Api => &[
+                Permission { name: "checks", level: Level::Write, optional: false },
+                Permission { name: "issues", level: Level::Read, optional: true },
+                Permission { name: "metadata", level: Level::Read, optional: false },
+                Permission { name: "pull_requests", level: Level::Write, optional: false },
+                Permission { name: "statuses", level: Level::Read, optional: true },
+            ],
+            Self::Git => &[Permission { name: "contents", level: Level::Read, optional: false }],
+            Self::Threads => &[
+                Permission { name: "contents", level: Level::Write, optional: false },
+                Permission { name: "pull_requests", level: Level::Write, optional: false },
+            ],
+            Self::Push => &[Permission { name: "contents", level: Level::Write, optional: false }],
         }
     }
 }
@@ -73,29 +67,22 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-
-    const MANIFEST: &str = include_str!("../../app-manifest.yml");
+    use crate::github::Manifest;
 
     /// No token needs it, but without it GitHub sends no `merge_group` event.
     const FOR_EVENTS: &str = "merge_queues: read";
 
     #[test]
     fn the_manifest_asks_for_exactly_the_permissions_in_use() {
-        let asked: BTreeSet<_> = MANIFEST
-            .lines()
-            .skip_while(|line| *line != "default_permissions:")
-            .skip(1)
-            .map_while(|line| line.strip_prefix("  "))
-            .filter(|line| !line.starts_with('#'))
-            .map(str::to_owned)
-            .collect();
-        let used: BTreeSet<_> =
-            API.iter().chain(GIT).map(Permission::to_string).chain([FOR_EVENTS.to_owned()]).collect();
+        let asked = Manifest::built_in().unwrap().default_permissions;
+        let asked: BTreeSet<_> = asked.iter().map(|(name, level)| format!("{name}: {level}")).collect();
+        let used = [Scope::Api, Scope::Git].into_iter().flat_map(Scope::permissions);
+        let used: BTreeSet<_> = used.map(Permission::to_string).chain([FOR_EVENTS.to_owned()]).collect();
         assert_eq!(asked, used);
     }
 
     #[test]
     fn the_manifest_registers_a_private_app() {
-        assert!(MANIFEST.lines().any(|line| line == "public: false"));
+        assert_eq!(serde_json::json!(Manifest::built_in().unwrap())["public"], false);
     }
 }

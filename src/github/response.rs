@@ -105,11 +105,8 @@ impl Response {
             return Ok(self);
         }
         let reason = format!("{} {}", status.as_u16(), self.message());
-        Err(Error::Unavailable {
-            wait: self.retry_after().unwrap_or_default(),
-            request: self.request,
-            reason,
-        })
+        let wait = self.retry_after().unwrap_or_default();
+        Err(Error::Unavailable { request: self.request, reason, wait })
     }
 
     pub fn error_for_status(self) -> Result<Self, Error> {

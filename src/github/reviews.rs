@@ -4,6 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::error::if_found;
 use super::models::WithId;
 use super::{Client, Error};
 use crate::domain::verdict::ReviewEvent;
@@ -81,10 +82,9 @@ impl Client {
         pull: PullNumber,
         id: ReviewId,
     ) -> Result<Option<usize>, Error> {
-        match self.api().list::<IgnoredAny>(&format!("/pulls/{pull}/reviews/{}/comments", id.0), 100).await {
-            Err(error) if error.is_not_found() => Ok(None),
-            result => Ok(Some(result?.len())),
-        }
+        let route = format!("/pulls/{pull}/reviews/{}/comments", id.0);
+        let comments = if_found(self.api().list::<IgnoredAny>(&route, 100).await)?;
+        Ok(comments.map(|comments| comments.len()))
     }
 
     pub async fn submit_review(
@@ -106,10 +106,7 @@ impl Client {
 
     /// Succeeds if the review is already deleted.
     pub async fn delete_pending_review(&self, pull: PullNumber, id: ReviewId) -> Result<(), Error> {
-        match self.api().delete(&format!("/pulls/{pull}/reviews/{}", id.0)).await {
-            Err(error) if error.is_not_found() => Ok(()),
-            result => result,
-        }
+        if_found(self.api().delete(&format!("/pulls/{pull}/reviews/{}", id.0)).await).map(drop)
     }
 
     pub async fn dismiss_review(&self, pull: PullNumber, id: ReviewId, message: &str) -> Result<(), Error> {

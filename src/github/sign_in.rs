@@ -56,11 +56,8 @@ impl SignIn<'_> {
         let site = anonymous_api(&web_url(self.settings)?, self.settings)?;
         let TokenResponse { access_token, error } = site.post(TOKEN_ROUTE, body).await?;
         let message = quote(&error.unwrap_or_default());
-        access_token.ok_or(Error::Refused {
-            request: format!("POST {TOKEN_ROUTE}"),
-            status: StatusCode::OK,
-            message,
-        })
+        let request = format!("POST {TOKEN_ROUTE}");
+        access_token.ok_or(Error::Refused { request, status: StatusCode::OK, message })
     }
 }
 

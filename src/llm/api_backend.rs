@@ -17,7 +17,7 @@ use super::adaptation::Adaptation;
 use super::endpoint::Endpoint;
 use super::error::Rejection;
 use super::parameters::{CallOptions, Parameters};
-use super::transport::{Http, IdleTimeout};
+use super::transport::Http;
 use super::{CallMonitor, Conversation, Error, Reply, RetryPolicy, Spec};
 use crate::config::{Api, ModelSettings};
 
@@ -30,25 +30,20 @@ pub struct ApiBackend {
     client: reqwest::Client,
     streams: bool,
     timeout: Option<Duration>,
-    idle_timeout: IdleTimeout,
+    idle_timeout_seconds: Option<u64>,
     /// Those that the provider has accepted, for as long as the process lives.
     adaptations: Mutex<Vec<Adaptation>>,
 }
 
 impl ApiBackend {
-    pub(super) fn new(
-        settings: &ModelSettings,
-        spec: &Spec,
-        endpoint: Endpoint,
-        client: reqwest::Client,
-    ) -> Self {
+    pub(super) fn new(settings: &ModelSettings, endpoint: Endpoint, client: reqwest::Client) -> Self {
         Self {
-            spec: spec.clone(),
+            spec: Spec::of(settings),
             endpoint: Arc::new(endpoint),
             client,
             streams: settings.stream,
             timeout: settings.timeout_seconds.map(Duration::from_secs),
-            idle_timeout: IdleTimeout::new(settings.idle_timeout_seconds),
+            idle_timeout_seconds: settings.idle_timeout_seconds,
             adaptations: Mutex::default(),
         }
     }
@@ -64,7 +59,14 @@ impl ApiBackend {
         let mut unconfirmed = Vec::new();
         loop {
             let parameters = usual.adapted(self.adaptations().iter().chain(&unconfirmed));
-            let error = match self.send_with_timeout(conversation, &parameters, &monitor).await {
+            let http = Http {
+                client: self.client.clone(),
+                endpoint: Arc::clone(&self.endpoint),
+                parameters: parameters.clone(),
+                idle_timeout_seconds: self.idle_timeout_seconds,
+                monitor: Arc::clone(&monitor),
+            };
+            let error = match self.send_with_timeout(conversation, http).await {
                 Ok(response) => {
                     self.save_adaptations(unconfirmed);
                     return Ok(Reply::of(&self.endpoint, response, conversation, parameters.max_output));
@@ -104,12 +106,11 @@ impl ApiBackend {
     async fn send_with_timeout(
         &self,
         conversation: &Conversation,
-        parameters: &Parameters,
-        monitor: &Arc<CallMonitor>,
+        http: Http,
     ) -> Result<CompletionResponse, Error> {
-        let usual = if parameters.is_streamed { STREAMED_TIMEOUT } else { UNSTREAMED_TIMEOUT };
+        let usual = if http.parameters.is_streamed { STREAMED_TIMEOUT } else { UNSTREAMED_TIMEOUT };
         let timeout = self.timeout.unwrap_or(usual);
-        match tokio::time::timeout(timeout, self.send(conversation, parameters, monitor)).await {
+        match tokio::time::timeout(timeout, self.send(conversation, http)).await {
             Ok(result) => result.map_err(|error| self.error(error)),
             Err(_) => {
                 let seconds = timeout.as_secs();
@@ -122,27 +123,16 @@ impl ApiBackend {
     async fn send(
         &self,
         conversation: &Conversation,
-        parameters: &Parameters,
-        monitor: &Arc<CallMonitor>,
+        http: Http,
     ) -> Result<CompletionResponse, ProviderError> {
-        let mut request = conversation.request(parameters.max_output);
+        let Parameters { max_output, is_streamed, .. } = http.parameters;
+        let mut request = conversation.request(max_output);
         if self.endpoint.api == Api::Openai {
             // With nothing stored, rig asks for the reasoning in encrypted form and sends it back.
             request = request.additional_params(json!({ "store": false }));
         }
-        let wire = self.wire(Http {
-            client: self.client.clone(),
-            endpoint: Arc::clone(&self.endpoint),
-            parameters: parameters.clone(),
-            idle_timeout: parameters.is_streamed.then_some(self.idle_timeout),
-            monitor: Arc::clone(monitor),
-        });
-        if parameters.is_streamed {
-            let stream = wire.stream(request)?;
-            stream.finish().await
-        } else {
-            wire.call(request).await
-        }
+        let wire = self.wire(http);
+        if is_streamed { wire.stream(request)?.finish().await } else { wire.call(request).await }
     }
 
     /// rig's encoder and decoder for the format. Each decoder takes a whole reply as well as a stream's events.
@@ -180,18 +170,15 @@ impl ApiBackend {
 
     fn error(&self, error: ProviderError) -> Error {
         let endpoint = &*self.endpoint;
+        let retry = RetryPolicy::Retry { after: None };
         match error {
             ProviderError::Request(source) => match source.downcast_ref::<Error>() {
                 Some(ours) => ours.clone(),
                 None => Error::unsendable(endpoint, &source.to_string()),
             },
             ProviderError::UnsupportedOption(option) => Error::unsendable(endpoint, &option.to_string()),
-            ProviderError::Truncated => Error::unreadable(
-                endpoint,
-                RetryPolicy::Retry { after: None },
-                "it ended before it was complete",
-            ),
-            error => Error::unreadable(endpoint, RetryPolicy::Retry { after: None }, &error.to_string()),
+            ProviderError::Truncated => Error::unreadable(endpoint, retry, "it ended before it was complete"),
+            error => Error::unreadable(endpoint, retry, &error.to_string()),
         }
     }
 }

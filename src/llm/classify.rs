@@ -117,7 +117,7 @@ impl Error {
         let rejection = is_invalid.then(|| {
             let text =
                 format!("'{}' {}", error["param"].as_str().unwrap_or_default(), without_echo(&message));
-            Rejection::Request(shorten(&endpoint.scrub(&text), REJECTION_BYTES))
+            Rejection::Request(shorten(&endpoint.secrets.scrub_error(&text), REJECTION_BYTES))
         });
         Self { policy, maybe_billed: status.is_success(), reason, rejection }
     }

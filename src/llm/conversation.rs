@@ -15,10 +15,12 @@ const PREAMBLE_TOKENS: u64 = 400;
 pub struct Conversation {
     tools: Vec<ToolDefinition>,
     history: Vec<Message>,
-    cache_key: String,
-    shared_blocks: usize,
+    /// Equal for conversations that share their tools, system prompt and briefing.
+    pub cache_key: String,
+    /// How many blocks at the start of the first user message other conversations have too.
+    pub(super) shared_blocks: usize,
     tokens: u64,
-    lower_bound: LowerBound,
+    pub(super) lower_bound: LowerBound,
 }
 
 impl Conversation {
@@ -93,20 +95,6 @@ impl Conversation {
     /// A hash of this exact request. It is stored in checkpoints.
     pub fn fingerprint(&self) -> String {
         digest([self.cache_key.as_str(), &serde_json::to_string(&self.history).unwrap_or_default()])
-    }
-
-    /// Equal for conversations that share their tools, system prompt and briefing.
-    pub fn cache_key(&self) -> &str {
-        &self.cache_key
-    }
-
-    /// How many blocks at the start of the first user message other conversations have too.
-    pub(super) fn shared_blocks(&self) -> usize {
-        self.shared_blocks
-    }
-
-    pub(super) fn lower_bound(&self) -> &LowerBound {
-        &self.lower_bound
     }
 
     pub(super) fn request(&self, max_output: u64) -> CompletionRequest {

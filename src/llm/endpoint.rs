@@ -23,7 +23,7 @@ pub struct Endpoint {
     key: Option<Credential>,
     cloud: Option<Box<dyn CloudProvider>>,
     extras: Extras,
-    secrets: Secrets,
+    pub secrets: Secrets,
 }
 
 impl Endpoint {
@@ -127,23 +127,7 @@ impl Endpoint {
 
     /// A provider's text as one short line for an error. It is scrubbed first, as shortening could split a key.
     pub(super) fn quote(&self, text: &str) -> String {
-        shorten(&one_line(&self.scrub(text).replace(char::is_control, " ")), QUOTED_BYTES)
-    }
-
-    /// Removes secrets. Servers quote a credential that they reject, and their errors end up in logs and on pull
-    /// requests.
-    pub fn scrub(&self, text: &str) -> String {
-        self.secrets.scrub_error(text)
-    }
-
-    /// The same for what a coding CLI answers.
-    pub fn scrub_answer(&self, text: &str) -> String {
-        self.secrets.scrub_answer(text)
-    }
-
-    /// The same for a file that it wrote.
-    pub fn scrub_bytes(&self, bytes: &[u8]) -> Vec<u8> {
-        self.secrets.scrub_file(bytes)
+        shorten(&one_line(&self.secrets.scrub_error(text).replace(char::is_control, " ")), QUOTED_BYTES)
     }
 }
 

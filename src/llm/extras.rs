@@ -67,8 +67,8 @@ impl Extras {
     }
 }
 
-/// Where the path passes through a list, the key is removed from each entry.
-fn remove(value: &mut Value, path: &str) {
+/// Removes the key at a dotted path. Where the path passes through a list, the key is removed from each entry.
+pub fn remove(value: &mut Value, path: &str) {
     match (value, path.split_once('.')) {
         (Value::Array(entries), _) => entries.iter_mut().for_each(|entry| remove(entry, path)),
         (Value::Object(table), None) => table.retain(|key, _| key != path),

@@ -38,15 +38,11 @@ pub(super) struct Framer {
     buffer: Vec<u8>,
     events: SseFramer,
     received: usize,
-    is_done: bool,
+    /// Whether the stream has said `[DONE]`.
+    pub is_done: bool,
 }
 
 impl Framer {
-    /// Whether the stream has said `[DONE]`.
-    pub fn is_done(&self) -> bool {
-        self.is_done
-    }
-
     pub fn is_event_stream(&self) -> bool {
         self.format == Some(Format::EventStream)
     }

@@ -13,12 +13,14 @@ const REDUCED_OUTPUT_TOKENS: u64 = 20_000;
 pub struct Model {
     name: String,
     spec: Spec,
-    backend: Backend,
-    limiter: Arc<RateLimiter>,
-    prefixes: CachedPrefixes,
+    pub backend: Backend,
+    /// Shared by all models of this provider.
+    pub limiter: Arc<RateLimiter>,
+    pub prefixes: CachedPrefixes,
     effort: Option<Effort>,
     effort_by_depth: EffortByDepth,
-    reduced_output_tokens: u64,
+    /// The least that a call asks for as the limit on its answer, if the context has room for that.
+    pub reduced_output_tokens: u64,
     pub(super) fallback: Option<String>,
 }
 
@@ -56,30 +58,12 @@ impl Model {
         &self.spec
     }
 
-    pub fn backend(&self) -> &Backend {
-        &self.backend
-    }
-
     /// Says why the model cannot be used, as far as that shows without spending anything.
     pub async fn check(&self) -> Result<(), String> {
         match &self.backend {
             Backend::Api(_) => Ok(()),
             Backend::Cli(cli_backend) => cli_backend.prepare().await.map(drop),
         }
-    }
-
-    /// Shared by all models of this provider.
-    pub fn limiter(&self) -> &RateLimiter {
-        &self.limiter
-    }
-
-    pub fn prefixes(&self) -> &CachedPrefixes {
-        &self.prefixes
-    }
-
-    /// The least that a call asks for as the limit on its answer, if the context has room for that.
-    pub fn reduced_output_tokens(&self) -> u64 {
-        self.reduced_output_tokens
     }
 
     /// The effort in a review of this depth, or outside a review. Absent leaves it to the provider.

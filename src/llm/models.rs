@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use super::endpoint::Endpoint;
 use super::routing::{ModelRouting, SetupError};
-use super::{ApiBackend, Backend, CliBackend, Model, RateLimiter, RunMode, Spec, client};
+use super::{ApiBackend, Backend, CliBackend, Model, RateLimiter, RunMode, client};
 use crate::config::{Effort, Settings};
 use crate::domain::{Depth, Stage};
 
@@ -18,8 +18,9 @@ pub struct Models {
     second_sweep: Option<Arc<Model>>,
     /// In the order of their names.
     all: Vec<Arc<Model>>,
-    outage_grace: Duration,
-    job_queued_at: Option<SystemTime>,
+    /// How long a call is retried while its provider is down.
+    pub outage_grace: Duration,
+    pub job_queued_at: Option<SystemTime>,
     depth: Option<Depth>,
     allows_fallback: bool,
 }
@@ -32,10 +33,9 @@ impl Models {
         // Of several limits that the models of one provider are given, the lowest holds.
         let mut token_limits = HashMap::new();
         for (name, model) in &settings.models {
-            super::spec::check_like(model)
-                .map_err(|problem| SetupError::Invalid { name: name.clone(), problem })?;
-            let endpoint = Endpoint::new(model, &client)
-                .map_err(|problem| SetupError::Invalid { name: name.clone(), problem })?;
+            let invalid = |problem| SetupError::Invalid { name: name.clone(), problem };
+            super::spec::check_like(model).map_err(invalid)?;
+            let endpoint = Endpoint::new(model, &client).map_err(invalid)?;
             if let Some(limit) = model.tokens_per_minute {
                 let lowest = token_limits.entry(endpoint.origin()).or_insert(limit);
                 *lowest = limit.min(*lowest);
@@ -46,16 +46,12 @@ impl Models {
         let mut models = BTreeMap::new();
         for (name, model, endpoint) in endpoints {
             let limiter = limiters.entry(endpoint.origin()).or_insert_with_key(|origin| {
-                Arc::new(RateLimiter::new(
-                    settings.limits.concurrent_calls,
-                    token_limits.get(origin).copied(),
-                ))
+                let tokens_per_minute = token_limits.get(origin).copied();
+                Arc::new(RateLimiter::new(settings.limits.concurrent_calls, tokens_per_minute))
             });
             let backend = match model.provider.cli_kind() {
                 Some(kind) => Backend::Cli(CliBackend::new(kind, model, endpoint, settings, mode).into()),
-                None => {
-                    Backend::Api(ApiBackend::new(model, &Spec::of(model), endpoint, client.clone()).into())
-                }
+                None => Backend::Api(ApiBackend::new(model, endpoint, client.clone()).into()),
             };
             models.insert(name.as_str(), Arc::new(Model::new(name, model, backend, Arc::clone(limiter))));
         }
@@ -92,11 +88,6 @@ impl Models {
         Self { allows_fallback: false, ..self }
     }
 
-    /// How long a call is retried while its provider is down.
-    pub fn outage_grace(&self) -> Duration {
-        self.outage_grace
-    }
-
     pub fn without_outage_grace(self) -> Self {
         Self { outage_grace: Duration::ZERO, ..self }
     }
@@ -104,10 +95,6 @@ impl Models {
     /// For a job that was queued earlier than it started. The calls of older jobs are served first.
     pub fn for_job_queued_at(&self, time: SystemTime) -> Self {
         Self { job_queued_at: Some(time), ..self.clone() }
-    }
-
-    pub fn job_queued_at(&self) -> Option<SystemTime> {
-        self.job_queued_at
     }
 
     /// For a review of this depth. All its calls have one effort, since a change of effort misses the cache.

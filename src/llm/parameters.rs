@@ -4,6 +4,7 @@ use http::HeaderMap;
 use serde_json::{Value, json};
 
 use super::cache_marks::CacheMark;
+use super::extras::remove;
 use super::{Conversation, Spec};
 use crate::config::{Api, Effort};
 
@@ -74,8 +75,8 @@ impl Parameters {
             output_field: OutputField::for_model(spec.dialect.vendor_id.as_deref().unwrap_or(&spec.model)),
             effort: options.effort,
             cache_mark,
-            cache_key: takes_cache_key.then(|| conversation.cache_key().to_owned()),
-            shared_blocks: conversation.shared_blocks(),
+            cache_key: takes_cache_key.then(|| conversation.cache_key.clone()),
+            shared_blocks: conversation.shared_blocks,
         }
     }
 
@@ -130,11 +131,5 @@ fn write_effort(api: Api, effort: Effort, body: &mut Value) {
             };
             body["generationConfig"]["thinkingConfig"] = json!({ "thinkingLevel": level });
         }
-    }
-}
-
-fn remove(body: &mut Value, field: &str) {
-    if let Some(fields) = body.as_object_mut() {
-        fields.retain(|name, _| name != field);
     }
 }

@@ -58,7 +58,7 @@ impl Reply {
                 arguments::repair(&mut call.function);
             }
         }
-        let bound = conversation.lower_bound();
+        let bound = &conversation.lower_bound;
         let counts = usage_of(&response.raw).map(|usage| Counts::read(endpoint.api, usage));
         let counts = counts.unwrap_or_default().for_prompt_of(bound.tokens());
         let prompt_count =

@@ -51,15 +51,17 @@ impl Secrets {
         }
     }
 
+    /// Servers quote a credential that they reject, and their errors end up in logs and on pull requests.
     pub fn scrub_error(&self, text: &str) -> String {
         self.scrub(text, MIN_SECRET_BYTES, MIN_SECRET_BYTES)
     }
 
+    /// For what a coding CLI answers.
     pub fn scrub_answer(&self, text: &str) -> String {
         self.scrub(text, MIN_SECRET_BYTES, MIN_REAL_KEY_BYTES)
     }
 
-    /// Bytes that are not text stay as they are.
+    /// For a file that a coding CLI wrote. Bytes that are not text stay as they are.
     pub fn scrub_file(&self, bytes: &[u8]) -> Vec<u8> {
         let mut scrubbed = Vec::with_capacity(bytes.len());
         for piece in bytes.utf8_chunks() {

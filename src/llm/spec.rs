@@ -100,11 +100,7 @@ impl Spec {
 
     /// What one call counts against the budgets.
     pub fn spend(&self, tokens: Tokens) -> Spend {
-        self.spend_of_calls(tokens, 1)
-    }
-
-    pub fn spend_of_calls(&self, tokens: Tokens, calls: u64) -> Spend {
-        Spend::new(tokens.total(), self.cost_of_calls(tokens, calls).unwrap_or(0.0))
+        Spend::new(tokens.total(), self.cost(tokens).unwrap_or(0.0))
     }
 
     /// The most that a call can spend, whatever the cache does and however long the answer is.

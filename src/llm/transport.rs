@@ -22,23 +22,10 @@ use super::{CallMonitor, Error, RetryPolicy};
 const MAX_ERROR_BYTES: usize = 1 << 20;
 /// How long a server may take to close a reply that is complete.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// How long a stream may send nothing at all, not even a keep-alive.
-#[derive(Clone, Copy)]
-pub(super) struct IdleTimeout {
-    before_output: Duration,
-    after_output: Duration,
-}
-
-impl IdleTimeout {
-    /// By default the first event may take longer, as a local server can need minutes to read a prompt.
-    pub fn new(seconds: Option<u64>) -> Self {
-        Self {
-            before_output: Duration::from_secs(seconds.unwrap_or(600)),
-            after_output: Duration::from_secs(seconds.unwrap_or(300)),
-        }
-    }
-}
+/// How long a stream may send nothing at all, not even a keep-alive, unless `idle_timeout_seconds` is set.
+const IDLE_SECONDS: u64 = 300;
+/// The first event may take longer, as a local server can need minutes to read a prompt.
+const IDLE_SECONDS_BEFORE_OUTPUT: u64 = 600;
 
 /// The transport of one request.
 #[derive(Clone)]
@@ -46,7 +33,7 @@ pub(super) struct Http {
     pub client: reqwest::Client,
     pub endpoint: Arc<Endpoint>,
     pub parameters: Parameters,
-    pub idle_timeout: Option<IdleTimeout>,
+    pub idle_timeout_seconds: Option<u64>,
     pub monitor: Arc<CallMonitor>,
 }
 
@@ -105,16 +92,15 @@ impl Http {
         has_output: bool,
         step: impl Future<Output = reqwest::Result<T>>,
     ) -> Result<T, Error> {
-        let result = match self.idle_timeout {
-            None => step.await,
-            Some(idle) => {
-                let timeout = if has_output { idle.after_output } else { idle.before_output };
-                tokio::time::timeout(timeout, step).await.map_err(|_| {
-                    let seconds = timeout.as_secs();
-                    let reason = format!("the model sent nothing for {seconds} s (idle_timeout_seconds)");
-                    Error::new(RetryPolicy::Retry { after: None }, true, reason)
-                })?
-            }
+        let result = if self.parameters.is_streamed {
+            let usual = if has_output { IDLE_SECONDS } else { IDLE_SECONDS_BEFORE_OUTPUT };
+            let seconds = self.idle_timeout_seconds.unwrap_or(usual);
+            tokio::time::timeout(Duration::from_secs(seconds), step).await.map_err(|_| {
+                let reason = format!("the model sent nothing for {seconds} s (idle_timeout_seconds)");
+                Error::new(RetryPolicy::Retry { after: None }, true, reason)
+            })?
+        } else {
+            step.await
         };
         result.map_err(|error| Error::of_transport(&self.endpoint, error))
     }
@@ -177,7 +163,7 @@ impl Reader {
             let policy = if is_final { RetryPolicy::GiveUp } else { RetryPolicy::Retry { after: None } };
             Error::unreadable(&self.http.endpoint, policy, &error.to_string())
         })?);
-        if self.framer.is_done() {
+        if self.framer.is_done {
             self.close().await;
         }
         Ok(())

@@ -72,19 +72,15 @@ impl Notion {
     async fn find(&self, title: &str) -> Result<Option<String>, Error> {
         let mut cursor = String::new();
         for _ in 0..MAX_LIST_PAGES {
-            let list = self
-                .send(Method::GET, &format!("blocks/{}/children?page_size=100{cursor}", self.parent), None)
-                .await?;
-            if let Some(page) =
-                list["results"].as_array().into_iter().flatten().find(|it| it["child_page"]["title"] == title)
-            {
+            let path = format!("blocks/{}/children?page_size=100{cursor}", self.parent);
+            let list = self.send(Method::GET, &path, None).await?;
+            let mut blocks = list["results"].as_array().into_iter().flatten();
+            if let Some(page) = blocks.find(|it| it["child_page"]["title"] == title) {
                 return id(&page["id"]).map(Some);
             }
             let Some(next) = list["next_cursor"].as_str() else { break };
-            cursor = format!(
-                "&start_cursor={}",
-                form_urlencoded::byte_serialize(next.as_bytes()).collect::<String>()
-            );
+            let next: String = form_urlencoded::byte_serialize(next.as_bytes()).collect();
+            cursor = format!("&start_cursor={next}");
         }
         Ok(None)
     }
@@ -119,10 +115,8 @@ impl Notion {
                 Err(Error::Gone(message))
             }
             _ if status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429) => {
-                let seconds = response
-                    .headers()
-                    .get("retry-after")
-                    .and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
+                let retry_after = response.headers().get("retry-after");
+                let seconds = retry_after.and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
                 Err(Error::Unavailable(Duration::from_secs(seconds.unwrap_or(0).min(3600)), message))
             }
             _ => Err(Error::Refused(message)),

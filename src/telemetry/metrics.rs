@@ -31,7 +31,7 @@ pub struct Metrics {
     unpriced_calls: Counters,
     estimated_calls: Counters,
     rate_limited: Counters,
-    github_remaining: Family<Labels, Gauge>,
+    github_requests_remaining: Family<Labels, Gauge>,
 }
 
 impl Metrics {
@@ -48,7 +48,7 @@ impl Metrics {
             unpriced_calls: Family::default(),
             estimated_calls: Family::default(),
             rate_limited: Family::default(),
-            github_remaining: Family::default(),
+            github_requests_remaining: Family::default(),
         };
         // Prometheus sees no increase in a series that starts at 1, and these are what operators alert on.
         for &kind in <JobKind as strum::VariantArray>::VARIANTS {
@@ -60,41 +60,23 @@ impl Metrics {
     }
 
     pub fn register(&self, registry: &mut Registry) {
-        registry.register("webhooks", "Webhooks, by response status", self.webhooks.clone());
-        registry.register("attempts", "Attempts at tasks, by how they ended", self.attempts.clone());
-        registry.register("reviews", "Reviews that ran to a report, by outcome", self.reviews.clone());
-        registry.register(
-            "review_seconds",
-            "From a review's creation to its report",
-            self.review_seconds.clone(),
-        );
-        registry.register(
-            "stage_seconds",
-            "How long one assignment of a stage took",
-            self.stage_seconds.clone(),
-        );
-        registry.register("tokens", "Tokens, by stage and type", self.tokens.clone());
-        registry.register("dollars", "Spend at known prices, by stage", self.dollars.clone());
-        registry.register(
-            "unpriced_calls",
-            "Calls whose price is unknown, by stage",
-            self.unpriced_calls.clone(),
-        );
-        registry.register(
-            "estimated_calls",
-            "Calls whose figures are estimates, by stage",
-            self.estimated_calls.clone(),
-        );
-        registry.register(
-            "rate_limited",
-            "Requests delayed by a rate limit, by limit",
-            self.rate_limited.clone(),
-        );
-        registry.register(
-            "github_requests_remaining",
-            "Requests left in GitHub's hourly rate limit, as last reported",
-            self.github_remaining.clone(),
-        );
+        // Each metric has the name of its field.
+        macro_rules! register {
+            ($field:ident, $help:literal) => {
+                registry.register(stringify!($field), $help, self.$field.clone())
+            };
+        }
+        register!(webhooks, "Webhooks, by response status");
+        register!(attempts, "Attempts at tasks, by how they ended");
+        register!(reviews, "Reviews that ran to a report, by outcome");
+        register!(review_seconds, "From a review's creation to its report");
+        register!(stage_seconds, "How long one assignment of a stage took");
+        register!(tokens, "Tokens, by stage and type");
+        register!(dollars, "Spend at known prices, by stage");
+        register!(unpriced_calls, "Calls whose price is unknown, by stage");
+        register!(estimated_calls, "Calls whose figures are estimates, by stage");
+        register!(rate_limited, "Requests delayed by a rate limit, by limit");
+        register!(github_requests_remaining, "Requests left in GitHub's hourly rate limit, as last reported");
     }
 
     pub fn webhook(&self, status: u16) {
@@ -134,9 +116,8 @@ impl Metrics {
             ("output", tokens.output_tokens),
         ];
         for (kind, count) in counts {
-            self.tokens
-                .get_or_create(&[&stage[..], &[("type", kind.to_owned())]].concat())
-                .inc_by(count as f64);
+            let labels = [&stage[..], &[("type", kind.to_owned())]].concat();
+            self.tokens.get_or_create(&labels).inc_by(count as f64);
         }
     }
 
@@ -147,6 +128,6 @@ impl Metrics {
 
     pub fn github_requests_remaining(&self, installation: InstallationId, resource: &str, requests: i64) {
         let labels = vec![("installation", installation.to_string()), ("resource", resource.to_owned())];
-        self.github_remaining.get_or_create(&labels).set(requests);
+        self.github_requests_remaining.get_or_create(&labels).set(requests);
     }
 }

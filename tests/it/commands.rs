@@ -481,7 +481,10 @@ async fn a_cross_review_that_is_refused_for_the_limit_leaves_the_running_one_alo
 
     pull.comment("author", "/tribunal cross-review anthropic").await;
 
-    assert_says(&world.until("it is refused", async || pull.comments().pop()).await, &["paid_commands_per_hour"]);
+    assert_says(
+        &world.until("it is refused", async || pull.comments().pop()).await,
+        &["paid_commands_per_hour"],
+    );
 
     reviewer.release();
     world.idle().await;

@@ -63,8 +63,7 @@ impl CliAdapter for ClaudeCode {
                 state.activity = blocks.find_map(|block| activity(&block["name"], &block["input"]));
             }
             (Some("result"), _) => {
-                let streamed = state.calls.iter().fold(Default::default(), |sum, call| sum + *call);
-                let unstreamed = tokens(&event["usage"], USAGE) - streamed;
+                let unstreamed = tokens(&event["usage"], USAGE) - state.tokens();
                 state.calls.extend((unstreamed.total() > 0).then_some(unstreamed));
                 // After an API error the subtype is still `success`.
                 state.finished = event["is_error"] == false && event["subtype"] == "success";

@@ -24,14 +24,8 @@ impl CliAdapter for Codex {
         run.write(".codex/config.toml", &toml::to_string(&settings).map_err(io::Error::other)?)?;
         let schema = run.write("schema.json", &schema::strict(run.schema.clone()).to_string())?;
         command.arg("exec").args(run.resume.as_ref().map(|_| "resume"));
-        command.args([
-            "--json",
-            "--strict-config",
-            "--ignore-rules",
-            "--skip-git-repo-check",
-            "--output-schema",
-        ]);
-        command.arg(schema).args(&run.resume).arg("-");
+        command.args(["--json", "--strict-config", "--ignore-rules", "--skip-git-repo-check"]);
+        command.arg("--output-schema").arg(schema).args(&run.resume).arg("-");
         Ok(())
     }
 

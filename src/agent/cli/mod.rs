@@ -71,14 +71,14 @@ impl<'a> CliSession<'a> {
     }
 
     async fn run_with_retries<T: Answer>(&mut self, prompt: &str) -> Result<Option<Value>, Failure> {
-        let mut retries = Retries::only_within(self.setup.models.outage_grace());
+        let mut retries = Retries::only_within(self.setup.models.outage_grace);
         loop {
-            let tokens_before = self.caller.usage().tokens;
+            let tokens_before = self.caller.meter.usage().tokens;
             let outage = match self.run::<T>(prompt.to_owned()).await {
                 Err(outage @ Failure::Unavailable { .. }) => outage,
                 result => return result,
             };
-            let was_billed = self.caller.usage().tokens != tokens_before;
+            let was_billed = self.caller.meter.usage().tokens != tokens_before;
             self.caller.wait_to_retry(retries.next_pause(None, was_billed).ok_or(outage)?).await;
             // With no conversation to resume, the next run must not find this one's session log.
             if self.id.is_none() {
@@ -134,7 +134,8 @@ impl<'a> CliSession<'a> {
         let result = run.execute(adapter_for(backend.kind), prompt, &self.caller, share).await;
         // The edits are kept even if the run failed.
         if let Some((draft, export)) = draft.zip(export.clone()) {
-            let imported = draft.import_edits(export, |bytes| backend.endpoint.scrub_bytes(&bytes)).await;
+            let imported =
+                draft.import_edits(export, |bytes| backend.endpoint.secrets.scrub_file(&bytes)).await;
             imported.map_err(|error| {
                 Failure::Unusable(format!("the coding CLI's edits could not be applied: {error}"))
             })?;

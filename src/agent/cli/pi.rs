@@ -31,11 +31,8 @@ impl CliAdapter for Pi {
             ToolAccess::Edit => &["--tools", "read,grep,find,ls,edit,write"],
         });
         command.args(run.resume.iter().flat_map(|id| ["--session-id", id]));
-        command.env(KEY, run.key()).envs([
-            ("PI_OFFLINE", "1"),
-            ("PI_TELEMETRY", "0"),
-            ("PI_SKIP_VERSION_CHECK", "1"),
-        ]);
+        command.env(KEY, run.key());
+        command.envs([("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0"), ("PI_SKIP_VERSION_CHECK", "1")]);
         Ok(())
     }
 

@@ -70,6 +70,12 @@ pub struct RunState {
     pub error: Option<CliError>,
 }
 
+impl RunState {
+    pub fn tokens(&self) -> Tokens {
+        self.calls.iter().fold(Tokens::default(), |sum, call| sum + *call)
+    }
+}
+
 pub struct CliError {
     /// The provider's HTTP status, if the CLI reports it separately.
     pub status: Option<u64>,
@@ -161,10 +167,7 @@ impl Run<'_> {
         let mut record_usage = |state: &mut RunState| {
             let (tokens, calls) = match adapter.logged_usage(&self.environment.home()) {
                 Some((tokens, calls)) => (tokens - tokens_before, calls.saturating_sub(calls_before)),
-                None => (
-                    state.calls.iter().fold(Tokens::default(), |sum, call| sum + *call),
-                    state.calls.len() as u64,
-                ),
+                None => (state.tokens(), state.calls.len() as u64),
             };
             let cost_usd = self.spec.cost_of_calls(tokens, calls);
             let usage = Usage { calls, tokens, cost_usd, estimated_calls: 0 };
@@ -172,7 +175,7 @@ impl Run<'_> {
                 guard.save_estimate();
             }
             if let Some(activity) = state.activity.take() {
-                caller.report(&endpoint.scrub(&activity));
+                caller.report(&endpoint.secrets.scrub_error(&activity));
             }
             spend(usage).fits(share)
         };
@@ -205,10 +208,8 @@ impl Run<'_> {
                 if exit.status.success() && is_valid_session_id(&id) =>
             {
                 // Once more after decoding, since JSON can spell a key in other ways.
-                let answer = answer
-                    .as_deref()
-                    .and_then(extract_json_object)
-                    .map(|answer| endpoint.scrub_answer(&answer.to_string()));
+                let answer = answer.as_deref().and_then(extract_json_object);
+                let answer = answer.map(|answer| endpoint.secrets.scrub_answer(&answer.to_string()));
                 Ok((id, answer.and_then(|answer| serde_json::from_str(&answer).ok())))
             }
             _ => {

@@ -1,5 +1,7 @@
 //! The tools with which a fixer changes its draft. Nothing on any disk changes.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -73,10 +75,7 @@ fn from_root(path: &str) -> RepoPath {
     RepoPath::new(path.trim_start_matches("./"))
 }
 
-async fn existing(
-    draft: &Draft,
-    path: &str,
-) -> Result<(RepoPath, FileMode, std::sync::Arc<[u8]>), ToolError> {
+async fn existing(draft: &Draft, path: &str) -> Result<(RepoPath, FileMode, Arc<[u8]>), ToolError> {
     let path = from_root(path);
     match draft.read(&path).await.map_err(tool_error)? {
         Some((FileMode::Submodule, _)) => Err(mistake("that is a submodule, which cannot be edited")),

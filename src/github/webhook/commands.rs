@@ -8,6 +8,7 @@ use super::envelope::{Envelope, millis};
 use crate::domain::command::{self, Button, CommandBatch, Source};
 use crate::domain::webhook::WebhookEvent;
 use crate::domain::{PullNumber, Sha};
+use crate::github::models::User;
 
 #[derive(Deserialize)]
 struct CommentPayload {
@@ -33,13 +34,6 @@ struct Issue {
 }
 
 #[derive(Deserialize)]
-struct User {
-    login: String,
-    #[serde(rename = "type")]
-    kind: Option<String>,
-}
-
-#[derive(Deserialize)]
 struct CheckPayload {
     #[serde(alias = "check_suite")]
     check_run: Check,
@@ -57,13 +51,10 @@ struct Action {
     identifier: String,
 }
 
-impl User {
-    /// The login, unless it is a bot's, or no login that GitHub could have given out.
-    fn human_login(self) -> Option<String> {
-        let plain = self.login.len() <= 100
-            && self.login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        (plain && !self.login.is_empty() && self.kind.as_deref() != Some("Bot")).then_some(self.login)
-    }
+/// The login, unless it is a bot's, or no login that GitHub could have given out.
+fn human_login(user: User) -> Option<String> {
+    let plain = user.login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    (plain && (1..=100).contains(&user.login.len()) && !user.is_bot()).then_some(user.login)
 }
 
 pub fn comment(envelope: &Envelope, json: &str) -> Option<WebhookEvent> {
@@ -78,12 +69,8 @@ pub fn comment(envelope: &Envelope, json: &str) -> Option<WebhookEvent> {
         }
     };
     let commands = Some(command::parse(&comment.body)).filter(|commands| !commands.is_empty())?;
-    let commands = CommandBatch {
-        author: comment.user.human_login()?,
-        source,
-        commands,
-        written_at: millis(&comment.created_at),
-    };
+    let author = human_login(comment.user)?;
+    let commands = CommandBatch { author, source, commands, written_at: millis(&comment.created_at) };
     Some(WebhookEvent::Comment { repository: envelope.repository()?, pull, commands })
 }
 
@@ -92,7 +79,7 @@ pub fn click(envelope: &Envelope, json: &str) -> Option<WebhookEvent> {
     let CheckPayload { check_run: check, requested_action, sender } = serde_json::from_str(json).ok()?;
     let button = requested_action.map_or(Some(Button::Review), |action| action.identifier.parse().ok())?;
     let commands = CommandBatch {
-        author: sender.human_login()?,
+        author: human_login(sender)?,
         source: Source::Check,
         commands: vec![button.command()],
         written_at: None,

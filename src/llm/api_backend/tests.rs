@@ -65,7 +65,7 @@ async fn a_stored_reply_continues_the_conversation_with_the_same_bytes() {
         let settings: ModelSettings = toml::from_str(&settings).unwrap();
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let endpoint = Endpoint::new(&settings, &client).unwrap();
-        let api_backend = ApiBackend::new(&settings, &Spec::of(&settings), endpoint, client);
+        let api_backend = ApiBackend::new(&settings, endpoint, client);
         let exchange = async |conversation: &Conversation| {
             let options = CallOptions { max_output: 1000, effort: None };
             tokio::join!(api_backend.call(conversation, options, Arc::default()), serve(&listener, &events))

@@ -75,6 +75,34 @@ pub const THROTTLED: &[&str] =
 pub const CLIENT_ERROR: &[&str] =
     &["invalid_", "authentication_", "permission_", "billing_", "not_found", "validationexception"];
 
-/// How coding CLIs say that their provider is down.
-pub const UNREACHABLE: &[&str] =
-    &["connect", "high demand", "overloaded", "timed out", "error sending request"];
+/// How coding CLIs say that their provider is down. "connect" and "connection" count only within a phrase, since an
+/// error may quote a name such as `kafka-connect`.
+pub const UNREACHABLE: &[&str] = &[
+    "connection error",
+    "connection failed",
+    "connection refused",
+    "connection reset",
+    "connection closed",
+    "connection was closed",
+    "connection dropped",
+    "connection lost",
+    "connect error",
+    "connect timeout",
+    "unable to connect",
+    "failed to connect",
+    "could not connect",
+    "cannot connect",
+    "reconnecting",
+    "stream disconnected",
+    // Node's error codes
+    "econnrefused",
+    "econnreset",
+    "etimedout",
+    "ehostunreach",
+    "enetunreach",
+    // The provider is overloaded, or does not answer.
+    "high demand",
+    "overloaded",
+    "timed out",
+    "error sending request",
+];

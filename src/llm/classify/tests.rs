@@ -4,17 +4,16 @@ use super::*;
 
 const AGAIN: RetryPolicy = RetryPolicy::Retry { after: None };
 
-fn sort(status: u16, headers: &[(&'static str, &str)], error: Value) -> Error {
+fn endpoint() -> Endpoint {
     let settings = toml::from_str("provider = 'openai'\nmodel = 'm'\napi_key = 'sk-secret'").unwrap();
+    Endpoint::new(&settings, &reqwest::Client::new()).unwrap()
+}
+
+fn sort(status: u16, headers: &[(&'static str, &str)], error: Value) -> Error {
     let headers =
         headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     let body = json!({ "error": error }).to_string();
-    Error::of_response(
-        &Endpoint::new(&settings, &reqwest::Client::new()).unwrap(),
-        status.try_into().unwrap(),
-        &headers,
-        &body,
-    )
+    Error::of_response(&endpoint(), status.try_into().unwrap(), &headers, &body)
 }
 
 #[test]
@@ -126,4 +125,19 @@ fn code_that_an_error_echoes_decides_nothing() {
 fn a_403_says_that_access_was_denied() {
     let reason = sort(403, &[], json!({ "message": "Not subscribed" })).to_string();
     assert!(reason.starts_with("the model's provider denied access with 403 (Not subscribed); "), "{reason}");
+}
+
+#[test]
+fn a_coding_clis_failed_connection_is_an_outage_but_a_name_with_connect_in_it_is_not() {
+    for (message, policy) in [
+        ("Connection error.", AGAIN),
+        ("API Error: Unable to connect to API", AGAIN),
+        ("connect ECONNREFUSED 127.0.0.1:1", AGAIN),
+        ("Reconnecting... 1/5", AGAIN),
+        ("stream disconnected before completion", AGAIN),
+        ("The deployment kafka-connect does not exist", RetryPolicy::GiveUp),
+        ("Unknown model: connection-reviewer", RetryPolicy::GiveUp),
+    ] {
+        assert_eq!(Error::of_cli(&endpoint(), None, message).policy, policy, "{message}");
+    }
 }

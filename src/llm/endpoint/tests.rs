@@ -102,12 +102,12 @@ fn a_short_header_value_is_scrubbed_from_errors_but_is_a_word_in_an_answer() {
     let headers = "headers = { team = 'platform', token = 'Bearer a-token-of-the-gateway' }";
     let endpoint =
         with_settings(&format!("provider = 'openai'; model = 'm'; api_key = 'k'; {headers}")).unwrap();
-    assert_eq!(endpoint.scrub("platform a-token-of-the-gateway"), "[redacted] [redacted]");
-    assert_eq!(endpoint.scrub_answer("platform a-token-of-the-gateway"), "platform [redacted]");
+    assert_eq!(endpoint.secrets.scrub_error("platform a-token-of-the-gateway"), "[redacted] [redacted]");
+    assert_eq!(endpoint.secrets.scrub_answer("platform a-token-of-the-gateway"), "platform [redacted]");
 }
 
 #[test]
 fn secrets_are_scrubbed() {
     let endpoint = endpoint("openai", "http://user:hunter22@localhost");
-    assert_eq!(endpoint.scrub("sk-secret or hunter22"), "[redacted] or [redacted]");
+    assert_eq!(endpoint.secrets.scrub_error("sk-secret or hunter22"), "[redacted] or [redacted]");
 }

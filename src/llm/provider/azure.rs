@@ -83,8 +83,6 @@ impl CloudProvider for Azure {
     }
 
     fn credential(&self, lifetime: Duration) -> BoxFuture<'_, Result<Credential, CredentialError>> {
-        Box::pin(
-            async move { Ok(self.token.get(lifetime, entra::token(self.scope, &self.client)).await?.value) },
-        )
+        Box::pin(self.token.get(lifetime, entra::token(self.scope, &self.client)))
     }
 }

@@ -59,6 +59,7 @@ const OUTAGE_PHRASES: &[&str] = &[
     "idpcommunicationerror",
 ];
 
+#[derive(Default)]
 struct Bedrock {
     region: String,
     /// The name under which requests are signed.
@@ -83,13 +84,7 @@ pub fn route(settings: &ModelSettings, api: Api) -> Result<Route, String> {
     };
     let key_headers = plain::key_headers(api);
     let service = if is_mantle(&url) { "bedrock-mantle" } else { "bedrock" };
-    let bedrock = Bedrock {
-        region,
-        service,
-        key_headers,
-        credentials: Cache::default(),
-        short_term_key: Cache::default(),
-    };
+    let bedrock = Bedrock { region, service, key_headers, ..Bedrock::default() };
     Ok(Route { url: with_path(&url, &path), key_headers, cloud: Some(Box::new(bedrock)) })
 }
 
@@ -104,7 +99,7 @@ impl CloudProvider for Bedrock {
 
     /// A short-term Bedrock API key. Unlike the credentials that sign it, it works for no other AWS service.
     fn credential(&self, lifetime: Duration) -> BoxFuture<'_, Result<Credential, CredentialError>> {
-        Box::pin(async move { Ok(self.short_term_key.get(lifetime, self.make_key(lifetime)).await?.value) })
+        Box::pin(self.short_term_key.get(lifetime, self.make_key(lifetime)))
     }
 
     fn authenticate<'a>(
@@ -113,7 +108,7 @@ impl CloudProvider for Bedrock {
         secrets: &'a Secrets,
     ) -> BoxFuture<'a, Result<(), CredentialError>> {
         Box::pin(async move {
-            let credentials = self.credentials.get(REQUEST_LIFETIME, self.load()).await?.value;
+            let credentials = self.credentials.get(REQUEST_LIFETIME, self.load()).await?;
             if let Some(token) = credentials.session_token() {
                 secrets.add_token(token);
             }
@@ -143,7 +138,7 @@ impl Bedrock {
     }
 
     async fn make_key(&self, lifetime: Duration) -> Result<Expiring<Credential>, CredentialError> {
-        let credentials = self.credentials.get(lifetime, self.load()).await?.value;
+        let credentials = self.credentials.get(lifetime, self.load()).await?;
         let key_lifetime = (lifetime + KEY_MARGIN).min(MAX_KEY_LIFETIME);
         let key_expires = SystemTime::now() + key_lifetime;
         let expires = credentials.expiry().map_or(key_expires, |expiry| expiry.min(key_expires));

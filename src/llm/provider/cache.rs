@@ -31,7 +31,7 @@ impl<T: Clone> Cache<T> {
         &self,
         lifetime: Duration,
         load: impl Future<Output = Result<Expiring<T>, CredentialError>>,
-    ) -> Result<Expiring<T>, CredentialError> {
+    ) -> Result<T, CredentialError> {
         if let Some(cached) = self.valid_for(lifetime) {
             return Ok(cached);
         }
@@ -42,7 +42,7 @@ impl<T: Clone> Cache<T> {
             }
             let loaded = load.await?;
             *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(loaded.clone());
-            Ok(loaded)
+            Ok(loaded.value)
         };
         let timed_out = || CredentialError::Unavailable(format!("no answer in {} s", LOAD_TIMEOUT.as_secs()));
         let error =
@@ -51,7 +51,7 @@ impl<T: Clone> Cache<T> {
                 Err(error) => error,
             };
         match (self.latest(), error) {
-            (Some(old), _) if old.expires > SystemTime::now() => Ok(old),
+            (Some(old), _) if old.expires > SystemTime::now() => Ok(old.value),
             // A metadata service that is down looks like one that does not exist, but this one has answered before.
             (Some(_), CredentialError::Missing(cause)) => Err(CredentialError::Unavailable(cause)),
             (_, error) => Err(error),
@@ -62,8 +62,10 @@ impl<T: Clone> Cache<T> {
         self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn valid_for(&self, lifetime: Duration) -> Option<Expiring<T>> {
-        self.latest().filter(|cached| cached.expires > SystemTime::now() + lifetime)
+    fn valid_for(&self, lifetime: Duration) -> Option<T> {
+        self.latest()
+            .filter(|cached| cached.expires > SystemTime::now() + lifetime)
+            .map(|cached| cached.value)
     }
 }
 
@@ -84,10 +86,10 @@ mod tests {
     #[tokio::test]
     async fn a_credential_is_replaced_only_when_it_would_not_last() {
         let (cache, expires) = (Cache::default(), SystemTime::now() + HOUR);
-        assert_eq!(cache.get(HOUR / 2, loads(1, expires)).await.unwrap().value, 1);
-        assert_eq!(cache.get(HOUR / 2, loads(2, expires)).await.unwrap().value, 1);
-        assert_eq!(cache.get(HOUR * 2, loads(3, expires)).await.unwrap().value, 3);
-        assert_eq!(cache.get(HOUR * 2, finds_none()).await.unwrap().value, 3);
+        assert_eq!(cache.get(HOUR / 2, loads(1, expires)).await.unwrap(), 1);
+        assert_eq!(cache.get(HOUR / 2, loads(2, expires)).await.unwrap(), 1);
+        assert_eq!(cache.get(HOUR * 2, loads(3, expires)).await.unwrap(), 3);
+        assert_eq!(cache.get(HOUR * 2, finds_none()).await.unwrap(), 3);
     }
 
     #[tokio::test]

@@ -91,11 +91,8 @@ fn credential(source: Source, client: &reqwest::Client) -> azure_core::Result<Ar
         retry: RetryOptions::none(),
         ..ClientOptions::default()
     };
-    let required = |name: &str| {
-        variable(name).ok_or_else(|| {
-            azure_core::Error::with_message(ErrorKind::Credential, format!("{name} is not set"))
-        })
-    };
+    let unset = |name| azure_core::Error::with_message(ErrorKind::Credential, format!("{name} is not set"));
+    let required = |name| variable(name).ok_or_else(|| unset(name));
     Ok(match source {
         Source::ClientSecret => ClientSecretCredential::new(
             &required("AZURE_TENANT_ID")?,
@@ -113,12 +110,11 @@ fn credential(source: Source, client: &reqwest::Client) -> azure_core::Result<Ar
         }
         Source::ManagedIdentity => {
             // The identity endpoint is local to the machine, so no proxy can reach it.
-            let api_backend = Roots::default().client_builder().no_proxy().build();
+            let direct = Roots::default().client_builder().no_proxy().build();
+            let direct = direct.map_err(|error| azure_core::Error::new(ErrorKind::Other, error))?;
             ManagedIdentityCredential::new(Some(ManagedIdentityCredentialOptions {
                 user_assigned_id: variable("AZURE_CLIENT_ID").map(UserAssignedId::ClientId),
-                client_options: options(
-                    api_backend.map_err(|error| azure_core::Error::new(ErrorKind::Other, error))?,
-                ),
+                client_options: options(direct),
             }))?
         }
         Source::AzureCli => AzureCliCredential::new(None)?,

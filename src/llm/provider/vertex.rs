@@ -103,7 +103,7 @@ impl CloudProvider for Vertex {
     }
 
     fn credential(&self, lifetime: Duration) -> BoxFuture<'_, Result<Credential, CredentialError>> {
-        Box::pin(async move { Ok(self.token.get(lifetime, self.load(lifetime)).await?.value) })
+        Box::pin(self.token.get(lifetime, self.load(lifetime)))
     }
 }
 

@@ -39,10 +39,8 @@ struct Queued<'a> {
 
 impl RateLimiter {
     pub fn new(concurrent_calls: usize, tokens_per_minute: Option<u64>) -> Self {
-        Self {
-            state: Mutex::new(State::new(concurrent_calls, tokens_per_minute)),
-            changed: watch::Sender::new(()),
-        }
+        let state = State::new(concurrent_calls, tokens_per_minute);
+        Self { state: Mutex::new(state), changed: watch::Sender::new(()) }
     }
 
     /// Waits until a call of about `tokens` may be sent. `waiting` is told what it waits for, whenever that changes.

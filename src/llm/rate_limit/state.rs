@@ -30,6 +30,7 @@ pub struct Wait {
     pub reason: &'static str,
 }
 
+#[derive(Default)]
 pub struct State {
     concurrent_calls: usize,
     queue: BTreeSet<QueueKey>,
@@ -64,18 +65,7 @@ struct ModelState {
 impl State {
     pub fn new(concurrent_calls: usize, tokens_per_minute: Option<u64>) -> Self {
         let full_bucket = |limit: u64| Bucket::new(limit as f64, limit as f64 / 60.0, limit as f64);
-        Self {
-            concurrent_calls,
-            queue: BTreeSet::new(),
-            next_number: 0,
-            in_flight: 0,
-            pending_calls: 0,
-            pending_tokens: 0,
-            configured: tokens_per_minute.map(full_bucket),
-            reported: None,
-            throttle: None,
-            models: HashMap::new(),
-        }
+        Self { concurrent_calls, configured: tokens_per_minute.map(full_bucket), ..Self::default() }
     }
 
     pub fn enqueue(&mut self, queued_at: SystemTime) -> QueueKey {
