@@ -56,14 +56,14 @@ pub struct Assignment {
     pub briefing: Arc<str>,
     /// What an earlier stage passes to several assignments alike. It follows the briefing, and extends their shared
     /// prefix.
-    pub handover: String,
+    pub shared_notes: String,
     /// Opens with `Role: NAME`.
     pub text: String,
 }
 
 impl Assignment {
     pub fn size(&self) -> usize {
-        self.briefing.len() + self.handover.len() + self.text.len()
+        self.briefing.len() + self.shared_notes.len() + self.text.len()
     }
 
     pub(super) fn spender(&self, model: &str) -> Spender {

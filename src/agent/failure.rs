@@ -17,7 +17,7 @@ pub enum Failure {
     Budget(#[from] Exhausted),
     #[error("the review ran past its deadline (budget.deadline_seconds)")]
     Deadline,
-    /// The provider is down or throttling, so the same assignment may succeed later.
+    /// The provider is down or rate limited, so the same assignment may succeed later.
     #[error("{reason}")]
     Unavailable { reason: String, retry_after: Option<Duration> },
     /// With the provider's reason, if it gave one.

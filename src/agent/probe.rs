@@ -52,7 +52,7 @@ pub async fn probe(models: Models, settings: &Settings) -> Result<usize, Failure
         label: "probe".to_owned(),
         key: "probe".to_owned(),
         briefing: long_prompt(&word, bytes).into(),
-        handover: String::new(),
+        shared_notes: String::new(),
         text: ASSIGNMENT.to_owned(),
     };
     let answers = match tokio::time::timeout(TIMEOUT, runner.run(assignment, async |_: Ready| None)).await {

@@ -21,7 +21,7 @@ templates! {
     BRIEFING = "briefing.md",
     SWEEP = "sweep.md",
     QUICK = "quick.md",
-    HANDOVER = "handover.md",
+    SWEEP_NOTES = "sweep-notes.md",
     REVIEWER = "reviewer.md",
     MODULE = "module.md",
     INTEGRATION = "integration.md",
@@ -39,7 +39,7 @@ templates! {
     CROSS_REVIEWER = "fix/cross-reviewer.md",
     FIXER_BRIEFING = "fix/fixer-briefing.md",
     FIXER = "fix/fixer.md",
-    FIXER_SEQUEL = "fix/fixer-sequel.md",
+    FIXER_NEXT_ROUND = "fix/fixer-next-round.md",
 }
 
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {

@@ -122,15 +122,15 @@ impl Runner {
                 return AgentSession::Cli(CliSession::new(caller, backend, &self.setup, assignment).into());
             }
         };
-        let Assignment { briefing, handover, text, .. } = assignment;
-        let conversation = Conversation::new(&self.tools, system, briefing, &[handover, text]);
+        let Assignment { briefing, shared_notes, text, .. } = assignment;
+        let conversation = Conversation::new(&self.tools, system, briefing, &[shared_notes, text]);
         let turns = TurnRunner {
             caller,
             api,
             checkpoints: self.checkpoints(model, assignment),
             effort: models.effort_of(model),
             outage_grace: models.outage_grace,
-            shared_prefix: Some(digest([&conversation.cache_key, handover])),
+            shared_prefix: Some(digest([&conversation.cache_key, shared_notes])),
             cached_tokens: conversation.tokens().saturating_sub(estimate_tokens(text)),
         };
         AgentSession::ToolLoop(ToolLoop::new(turns, repository.as_ref(), &self.tools, conversation).into())

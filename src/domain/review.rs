@@ -124,7 +124,7 @@ pub struct Gap {
 pub enum Cause {
     /// The model answered, but not usably, or the provider rejected the request.
     ModelFailed,
-    /// The provider was down or throttling, so a later try may succeed.
+    /// The provider was down or rate limited, so a later try may succeed.
     ModelUnavailable,
     Budget,
     DailyBudget,

@@ -65,7 +65,7 @@ impl Judge {
             let briefing = briefing(finding, expected, runner.max_prompt_bytes(STAGE));
             let assignment = Assignment {
                 stage: STAGE,
-                handover: String::new(),
+                shared_notes: String::new(),
                 label: format!("judge {}", index + 1),
                 key: digest([&self.spec().model, &briefing]),
                 briefing: briefing.into(),

@@ -78,7 +78,7 @@ pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result
     let (briefing, left_out) = briefing(&evidence, file, runner.max_prompt_bytes(Stage::Agents));
     let assignment = Assignment {
         stage: Stage::Agents,
-        handover: String::new(),
+        shared_notes: String::new(),
         label: "evolve".to_owned(),
         key: digest([&briefing, &models.for_stage(Stage::Agents).spec().model]),
         briefing: briefing.into(),

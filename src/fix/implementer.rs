@@ -58,7 +58,7 @@ pub async fn prepare_assignment(
     });
     let assignment = Assignment {
         stage: Stage::Fixer,
-        handover: String::new(),
+        shared_notes: String::new(),
         label: "fixer".to_owned(),
         key: "fixer".to_owned(),
         briefing: briefing.into(),
@@ -94,7 +94,7 @@ fn write_feedback(fix: &Fix) -> String {
         .open_tasks()
         .map(|task| format!("Task {}:\n{}", task.id, quote_lines(&contract::issue(&task.issue))))
         .collect();
-    prompts::FIXER_SEQUEL.fill(context! {
+    prompts::FIXER_NEXT_ROUND.fill(context! {
         round => fix.rounds.len() + 1,
         rounds => ROUNDS,
         failures => fence(&failures),

@@ -35,7 +35,7 @@ async fn accept(app: &AppState, headers: &HeaderMap, body: Body) -> Result<Recei
     let parsed = read(app, headers, body).await?;
     let delivery = header(headers, "X-GitHub-Delivery")?;
     let event = match parsed {
-        Parsed::Event(event) => event,
+        Parsed::Event(event) => *event,
         Parsed::Ignored(reason) => {
             tracing::debug!(delivery, "ignored: {reason}");
             return Ok(Receipt::ignored(reason));

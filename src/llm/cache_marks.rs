@@ -1,7 +1,7 @@
 //! Tells a provider which prefixes of a prompt to cache.
 //!
 //! The leading blocks of the first user message are shared between conversations: the briefing, and then the
-//! handover if there is one.
+//! shared notes if there are any.
 
 use serde_json::{Value, json};
 

@@ -88,7 +88,7 @@ pub async fn amend(job: AmendJob<'_>) -> Result<Edits, Failure> {
     let key = format!("amender/{}", digest([&briefing, &text]));
     let assignment = Assignment {
         stage: Stage::Agents,
-        handover: String::new(),
+        shared_notes: String::new(),
         label: "amender".to_owned(),
         key,
         briefing: briefing.into(),

@@ -31,7 +31,7 @@ pub struct Finished {
     pub outage: Option<Outage>,
 }
 
-/// A provider was down or throttling, so the same review may get further later.
+/// A provider was down or rate limited, so the same review may get further later.
 #[derive(Clone, Copy, Debug)]
 pub struct Outage {
     pub retry_after: Option<Duration>,

@@ -106,7 +106,7 @@ impl StageRunner {
     ) -> Result<Vec<T>, Interrupted> {
         for briefing in briefings.iter().cloned() {
             let Request { stage, label, key, text } = request.clone();
-            let assignment = Assignment { stage, label, key, briefing, handover: String::new(), text };
+            let assignment = Assignment { stage, label, key, briefing, shared_notes: String::new(), text };
             match self.ask(assignment, &check).await? {
                 Reply::Answered(answers) => return Ok(answers),
                 Reply::Failed => return Ok(Vec::new()),

@@ -24,7 +24,7 @@ fn shared_but_not_cached(request: &Request) -> u64 {
 }
 
 #[tokio::test]
-async fn agents_read_the_briefing_and_the_handover_from_the_cache() {
+async fn agents_read_the_briefing_and_the_shared_notes_from_the_cache() {
     for (wire, model) in MODELS {
         let mut checkout = reviewed_by(wire, model).await;
         checkout.configure("limits.concurrent_calls = 1");
@@ -34,7 +34,7 @@ async fn agents_read_the_briefing_and_the_handover_from_the_cache() {
 
         let requests = checkout.model.requests();
         let [sweep, first, second] = [&requests[0], &requests[1], &requests[2]];
-        assert!(second.briefing.len() > sweep.briefing.len() + 200, "there is no handover");
+        assert!(second.briefing.len() > sweep.briefing.len() + 200, "there are no shared notes");
         assert!(first.usage.cache_read > sweep.usage.prompt() / 2, "{model}: {:?}", first.usage);
         assert!(shared_but_not_cached(first) > 50, "{model}: {:?}", first.usage);
         assert!(shared_but_not_cached(second) < 20, "{model}: {:?}", second.usage);

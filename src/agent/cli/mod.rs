@@ -42,7 +42,7 @@ impl<'a> CliSession<'a> {
         setup: &'a Setup,
         assignment: &Assignment,
     ) -> Self {
-        let first_prompt = [&*assignment.briefing, &assignment.handover, &assignment.text];
+        let first_prompt = [&*assignment.briefing, &assignment.shared_notes, &assignment.text];
         let first_prompt =
             first_prompt.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n";
         Self { caller, backend, setup, first_prompt, private: None, id: None }

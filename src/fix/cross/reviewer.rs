@@ -132,7 +132,7 @@ impl CrossReviewer<'_> {
         let suffix = if parts > 1 { format!(" (part {number} of {parts})") } else { String::new() };
         Assignment {
             stage: Stage::CrossReviewer,
-            handover: String::new(),
+            shared_notes: String::new(),
             label: format!("cross-reviewer{suffix}"),
             key: format!("cross-reviewer/{}", digest([self.model, &briefing, &text])),
             briefing: briefing.into(),

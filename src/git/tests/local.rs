@@ -191,15 +191,15 @@ async fn a_search_is_as_narrow_as_asked() {
 #[tokio::test]
 async fn a_change_with_two_merge_bases_is_refused() {
     let repo = Repo::with(&[("auth", b"open\n")]);
-    repo.git("checkout -q -b mend main");
+    repo.git("checkout -q -b fix main");
     repo.write("auth", "closed\n");
-    repo.commit("Mend");
+    repo.commit("Fix");
     repo.git("checkout -q main");
     repo.commit("Meanwhile");
     repo.git("checkout -q -B topic");
-    repo.git("merge -q -s ours --no-edit mend");
+    repo.git("merge -q -s ours --no-edit fix");
     repo.git("checkout -q main");
-    repo.git("merge -q --no-edit mend");
+    repo.git("merge -q --no-edit fix");
     repo.git("checkout -q topic");
 
     assert!(matches!(repo.diff().await, Err(Error::MultipleMergeBases(_))));

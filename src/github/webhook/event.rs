@@ -14,7 +14,7 @@ const NOTHING_TO_DO: Parsed = Parsed::Ignored("the event holds nothing for Tribu
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Parsed {
-    Event(WebhookEvent),
+    Event(Box<WebhookEvent>),
     /// It is well formed, and needs no action for this reason.
     Ignored(&'static str),
 }
@@ -117,7 +117,7 @@ pub fn parse(event: &str, json: &[u8]) -> Result<Parsed, Malformed> {
         "repository" => repositories::repository(&envelope, action),
         _ => repositories::installation(&envelope, action, json),
     };
-    Ok(read.map_or(NOTHING_TO_DO, Parsed::Event))
+    Ok(read.map(Box::new).map_or(NOTHING_TO_DO, Parsed::Event))
 }
 
 fn reason_to_ignore(event: &str, action: &str, changes: &Value) -> Option<Parsed> {
@@ -161,7 +161,7 @@ fn pull_event(payload: Payload) -> Result<Parsed, Malformed> {
     let default_branch = repository.default_branch.filter(|name| is_branch(name));
     let repository = Repository { id: repository.id, installation, name: repository.full_name };
     let subject = Subject { repository, pull: pull.number, head: pull.head.sha, base_branch: branch };
-    Ok(Parsed::Event(WebhookEvent::Pull(PullEvent {
+    let event = PullEvent {
         is_push: action == "synchronize",
         previous_head: before.as_str().and_then(|sha| sha.parse().ok()).filter(|sha| *sha != subject.head),
         requests_review: matches!(action, "opened" | "reopened" | "ready_for_review"),
@@ -172,7 +172,8 @@ fn pull_event(payload: Payload) -> Result<Parsed, Malformed> {
             updated_at: millis(&pull.updated_at),
             title: pull.title.as_str().map(str::to_owned),
         },
-    })))
+    };
+    Ok(Parsed::Event(Box::new(WebhookEvent::Pull(event))))
 }
 
 #[cfg(test)]
@@ -198,11 +199,13 @@ mod tests {
         parse("pull_request", payload.to_string().as_bytes())
     }
 
+    fn pull_event(payload: &Value) -> Option<PullEvent> {
+        let Parsed::Event(event) = read(payload).unwrap() else { return None };
+        if let WebhookEvent::Pull(event) = *event { Some(event) } else { None }
+    }
+
     fn status(payload: &Value) -> Option<PullStatus> {
-        match read(payload).unwrap() {
-            Parsed::Event(WebhookEvent::Pull(event)) => Some(event.snapshot.status),
-            Parsed::Event(_) | Parsed::Ignored(_) => None,
-        }
+        pull_event(payload).map(|event| event.snapshot.status)
     }
 
     #[test]
@@ -233,9 +236,7 @@ mod tests {
     fn a_push_tells_what_it_replaced_and_when() {
         let mut push = payload("synchronize");
         push["before"] = "b".repeat(40).into();
-        let Parsed::Event(WebhookEvent::Pull(event)) = read(&push).unwrap() else {
-            panic!("the push was ignored")
-        };
+        let event = pull_event(&push).unwrap();
         assert!(event.is_push);
         assert_eq!(
             (event.previous_head, event.snapshot.updated_at),

@@ -48,7 +48,7 @@ impl SweepOutput {
         let room = limits.sweep_output_bytes() - limits.known_findings_bytes();
         let suspicions = list_within(&self.suspicions, room);
         let notes = excerpt(&self.notes, room.saturating_sub(suspicions.len()));
-        prompts::HANDOVER.fill(context! { notes => fence(&notes), suspicions => fence(&suspicions) })
+        prompts::SWEEP_NOTES.fill(context! { notes => fence(&notes), suspicions => fence(&suspicions) })
     }
 }
 

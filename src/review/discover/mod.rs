@@ -63,7 +63,8 @@ pub fn rounds(
     let longest = |agents: &[AgentSpec]| sizes(agents).into_iter().max().unwrap_or(0);
     let limits = |stage, brief: usize, max_portion| SizeLimits {
         room: room(Stage::PreAudit).min(room(stage)),
-        assignment: (prompts::HANDOVER.size() + prompts::REVIEWER.size() + brief).max(prompts::SWEEP.size()),
+        assignment: (prompts::SWEEP_NOTES.size() + prompts::REVIEWER.size() + brief)
+            .max(prompts::SWEEP.size()),
         max_portion,
         is_swept: true,
     };

@@ -52,8 +52,8 @@ impl Finder<'_> {
                 code_id: round.id.clone(),
                 items: round.portion.items().into(),
             };
-            let handover = pass.sweep_output.write(round.limits);
-            match self.ask_model(pass, &origin, handover, assignment(round)).await? {
+            let shared_notes = pass.sweep_output.write(round.limits);
+            match self.ask_model(pass, &origin, shared_notes, assignment(round)).await? {
                 Reply::Answered(answers) => return Ok(self.collect_findings(pass, &origin, &answers).await),
                 Reply::Failed => {}
                 Reply::Overflow => match self.session.briefing_builder.halve(round) {
@@ -78,7 +78,7 @@ impl Finder<'_> {
         &self,
         pass: &Pass<'_>,
         origin: &Origin,
-        handover: String,
+        shared_notes: String,
         text: String,
     ) -> Result<Reply<ReviewAnswer>, Interrupted> {
         let assignment = Assignment {
@@ -86,7 +86,7 @@ impl Finder<'_> {
             label: origin.label.clone(),
             key: format!("{}/{}", pass.name, digest([&origin.code_id, &pass.sweep_output.id()])),
             briefing: origin.briefing.clone(),
-            handover,
+            shared_notes,
             text,
         };
         let required = if pass.covers { &origin.items[..] } else { &[] };

@@ -8,7 +8,7 @@ use crate::support::program::Output;
 use crate::support::samples::sql_injection;
 use crate::support::{Answer, ToolCall, Wire};
 
-/// A review's requests, with an effort, a handover, prose, a good call and a failed one.
+/// A review's requests, with an effort, shared notes, prose, a good call and a failed one.
 async fn requests(wire: Wire, stream: bool) -> Vec<Value> {
     let mut checkout = speaking(wire).await;
     checkout.configure(&format!("models.default = {{ effort = 'high', stream = {stream} }}"));
