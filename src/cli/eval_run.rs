@@ -99,7 +99,7 @@ impl EvalRun {
     /// `None` if Ctrl-C or SIGTERM came first.
     pub async fn run(&self, variants: &[Variant<'_>]) -> anyhow::Result<Option<Evaluation>> {
         let display = Display::default();
-        let job = eval::Job {
+        let input = eval::Input {
             cases: &self.cases,
             variants,
             judge: self.judge.as_ref(),
@@ -108,7 +108,7 @@ impl EvalRun {
             progress: display.live_progress_only(),
             log: &|line| say(&one_line(line)),
         };
-        let evaluation = display.until_interrupted(eval::run(job)).await?.transpose()?;
+        let evaluation = display.until_interrupted(eval::run(input)).await?.transpose()?;
         match &evaluation {
             Some(evaluation) if evaluation.is_complete() => {}
             Some(_) => say(

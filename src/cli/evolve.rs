@@ -54,8 +54,9 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
         None => Arc::new(MemoryStore::default()),
     };
     let display = Display::default();
-    let job = evolve::Job { runs: &runs, file: &file, models: &models, store, progress: display.progress() };
-    let Some(Ok(mut report)) = display.until_interrupted(evolve::run(job)).await? else {
+    let input =
+        evolve::Input { runs: &runs, file: &file, models: &models, store, progress: display.progress() };
+    let Some(Ok(mut report)) = display.until_interrupted(evolve::run(input)).await? else {
         say("The model gave no answer, so no proposals were written.");
         return Ok(Exit::Incomplete);
     };

@@ -78,7 +78,7 @@ async fn run_fix(
         Box::pin(async { Ok(()) })
     };
 
-    let mut fix = fix::run(fix::Job {
+    let mut fix = fix::run(fix::Input {
         fix_context: local.fix_context(&policy),
         gates: &Gates::local(local.settings),
         context: &local.context(),

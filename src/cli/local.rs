@@ -36,8 +36,8 @@ impl<'a> Local<'a> {
         Context { description: self.checkout.messages().join("\n\n"), ..Context::default() }
     }
 
-    pub fn review(&self) -> review::Job<'_> {
-        review::Job {
+    pub fn review(&self) -> review::Input<'_> {
+        review::Input {
             checkout: &self.checkout,
             context: self.context(),
             settings: self.settings,

@@ -10,7 +10,7 @@ use crate::config::Settings;
 use crate::domain::verdict::{Mode, Outcome};
 use crate::domain::{Cause, Report};
 use crate::render::{self, Layout};
-use crate::review::{self, Job};
+use crate::review::{self, Input};
 
 pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let benchmark =
@@ -25,8 +25,8 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
 
     let context =
         benchmark.as_ref().and_then(|benchmark| benchmark.context.clone()).unwrap_or_else(|| local.context());
-    let job = Job { overrides, context, ..local.review() };
-    let Some(finished) = local.display.until_interrupted(review::run(job)).await? else {
+    let input = Input { overrides, context, ..local.review() };
+    let Some(finished) = local.display.until_interrupted(review::run(input)).await? else {
         say("Interrupted: the review is incomplete.");
         return Ok(Exit::Incomplete);
     };

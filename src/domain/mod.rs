@@ -41,7 +41,8 @@ pub use report::{Report, SCHEMA_VERSION};
 pub use review::{Cause, Coverage, Gap, Hold, Review, Suspicion};
 pub use task::{PullSnapshot, PullStatus, Subject, Task};
 pub use usage::{
-    Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, Spender, Stage, StageUsage, Tokens, Usage, dollars,
+    Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, SpendTotals, Spender, Stage, StageUsage, Tokens,
+    Usage, dollars,
 };
 
 /// Where a repository keeps its settings.

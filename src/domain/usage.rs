@@ -232,6 +232,27 @@ pub struct Ceilings {
     pub service_day: Spend,
 }
 
+/// What has been spent or reserved under each of the [`Ceilings`].
+pub struct SpendTotals {
+    pub review: Spend,
+    pub pull_day: Spend,
+    pub repository_day: Spend,
+    pub service_day: Spend,
+}
+
+impl Ceilings {
+    /// The pull request's comes last, since raising it is no help while another is reached too.
+    pub fn first_exceeded_by(&self, totals: &SpendTotals) -> Option<Exhausted> {
+        let limits = [
+            (totals.review, self.review, Exhausted::Review),
+            (totals.repository_day, self.repository_day, Exhausted::RepositoryDay),
+            (totals.service_day, self.service_day, Exhausted::ServiceDay),
+            (totals.pull_day, self.pull_day, Exhausted::PullDay { ceiling: self.pull_day }),
+        ];
+        limits.into_iter().find(|(total, ceiling, _)| !total.fits(*ceiling)).map(|(.., exhausted)| exhausted)
+    }
+}
+
 /// The ceiling that refused a reservation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Exhausted {

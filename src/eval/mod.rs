@@ -3,7 +3,7 @@
 mod case_result;
 pub mod cases;
 mod evaluation;
-mod job;
+mod input;
 mod judge;
 mod markdown;
 mod matching;
@@ -13,7 +13,7 @@ mod run_case;
 mod score;
 
 pub use evaluation::Evaluation;
-pub use job::{Job, Variant};
+pub use input::{Input, Variant};
 pub use judge::Judge;
 pub use resume_file::ResumeFile;
 pub use score::Scorecard;
@@ -27,55 +27,55 @@ use run_case::CaseRepository;
 
 /// Cases run one at a time, so that their durations are comparable. Each runs under every variant before the next
 /// starts.
-pub async fn run(job: Job<'_>) -> Result<Evaluation, Interrupted> {
-    let mut columns: Vec<Vec<CaseResult>> = job.variants.iter().map(|_| Vec::new()).collect();
+pub async fn run(input: Input<'_>) -> Result<Evaluation, Interrupted> {
+    let mut columns: Vec<Vec<CaseResult>> = input.variants.iter().map(|_| Vec::new()).collect();
     let mut is_out_of_budget = false;
-    for (index, case) in job.cases.iter().enumerate() {
+    for (index, case) in input.cases.iter().enumerate() {
         let mut results = Vec::new();
         if !is_out_of_budget {
-            let heading = format!("[{}/{}] {}", index + 1, job.cases.len(), case.name);
-            results = run_variants(&job, case, &heading).await?;
+            let heading = format!("[{}/{}] {}", index + 1, input.cases.len(), case.name);
+            results = run_variants(&input, case, &heading).await?;
             is_out_of_budget = results.iter().any(|result| result.status == Status::NotRun);
         }
         // A case counts under all variants or under none, so that their scores are of the same cases.
         if is_out_of_budget {
-            results = job.variants.iter().map(|_| CaseResult::not_run(case)).collect();
+            results = input.variants.iter().map(|_| CaseResult::not_run(case)).collect();
         }
         columns.iter_mut().zip(results).for_each(|(column, result)| column.push(result));
     }
 
-    let is_labelled = job.cases.iter().all(|case| case.expected.is_some());
+    let is_labelled = input.cases.iter().all(|case| case.expected.is_some());
     let mut cards =
-        job.variants.iter().zip(columns).map(|(it, results)| Scorecard::of(&it.name, results, is_labelled));
+        input.variants.iter().zip(columns).map(|(it, results)| Scorecard::of(&it.name, results, is_labelled));
     Ok(Evaluation {
         schema_version: SCHEMA_VERSION,
-        matching: match job.judge {
+        matching: match input.judge {
             _ if !is_labelled => Matching::None,
             Some(_) => Matching::LocationAndMeaning,
             None => Matching::Location,
         },
-        judge: job.judge.map(|judge| judge.spec().model.clone()),
-        total_usage: job.resume_file.used(),
-        charged_tokens: job.resume_file.spent().tokens,
-        charged_usd: job.resume_file.spent().micro_usd as f64 / 1e6,
+        judge: input.judge.map(|judge| judge.spec().model.clone()),
+        total_usage: input.resume_file.used(),
+        charged_tokens: input.resume_file.spent().tokens,
+        charged_usd: input.resume_file.spent().micro_usd as f64 / 1e6,
         first: cards.next().unwrap_or_else(|| Scorecard::of("", Vec::new(), is_labelled)),
         compared: cards.collect(),
     })
 }
 
-async fn run_variants(job: &Job<'_>, case: &Case, heading: &str) -> Result<Vec<CaseResult>, Interrupted> {
-    (job.log)(heading);
-    let roots = job.variants.first().map(|variant| variant.settings.roots.clone()).unwrap_or_default();
-    let case_repository = CaseRepository::of(case, job.cache, &roots).await;
+async fn run_variants(input: &Input<'_>, case: &Case, heading: &str) -> Result<Vec<CaseResult>, Interrupted> {
+    (input.log)(heading);
+    let roots = input.variants.first().map(|variant| variant.settings.roots.clone()).unwrap_or_default();
+    let case_repository = CaseRepository::of(case, input.cache, &roots).await;
     let mut results = Vec::new();
-    for (column, variant) in job.variants.iter().enumerate() {
+    for (column, variant) in input.variants.iter().enumerate() {
         let result = match &case_repository {
-            Ok(case_repository) => run_case::run(job, column, case, case_repository).await?,
+            Ok(case_repository) => run_case::run(input, column, case, case_repository).await?,
             Err(error) => CaseResult::failed(case, error.to_string()),
         };
-        let under = if job.variants.len() > 1 { format!(", {}", variant.name) } else { String::new() };
+        let under = if input.variants.len() > 1 { format!(", {}", variant.name) } else { String::new() };
         let earlier = if result.is_cached { " (reviewed before)" } else { "" };
-        (job.log)(&format!("{heading}{under}: {}{earlier}", result.summary()));
+        (input.log)(&format!("{heading}{under}: {}{earlier}", result.summary()));
         let is_out_of_budget = result.status == Status::NotRun;
         results.push(result);
         if is_out_of_budget {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::case_result::CaseResult;
-use super::job::{Job, Variant};
+use super::input::{Input, Variant};
 use super::matching;
 use super::resume_file::ScopedStore;
 use crate::agent::{Failure, Interrupted};
@@ -46,12 +46,12 @@ impl CaseRepository {
 
 /// Two variants never share a cached review, even if their settings are equal.
 pub async fn run(
-    job: &Job<'_>,
+    input: &Input<'_>,
     variant_index: usize,
     case: &Case,
     case_repository: &CaseRepository,
 ) -> Result<CaseResult, Interrupted> {
-    let reason = match review_and_score(job, variant_index, case, case_repository).await {
+    let reason = match review_and_score(input, variant_index, case, case_repository).await {
         Ok(result) => return Ok(result),
         Err(review::Error::Interrupted(interrupted)) => return Err(interrupted),
         // The usual messages of these two errors mention flags that a case does not have.
@@ -67,12 +67,12 @@ pub async fn run(
 }
 
 async fn review_and_score(
-    job: &Job<'_>,
+    input: &Input<'_>,
     variant_index: usize,
     case: &Case,
     case_repository: &CaseRepository,
 ) -> Result<CaseResult, review::Error> {
-    let variant = &job.variants[variant_index];
+    let variant = &input.variants[variant_index];
     let range = Local {
         repo: case_repository.path.clone(),
         base: Some(case.base.clone()),
@@ -84,24 +84,24 @@ async fn review_and_score(
     }
     let description = case.description.clone().unwrap_or_else(|| checkout.messages().join("\n\n"));
     let key = cache_key(variant, &checkout, &description).await?;
-    let scope = job.resume_file.scope(&format!("{variant_index}/{key}"));
+    let scope = input.resume_file.scope(&format!("{variant_index}/{key}"));
     let cached = scope.load(REPORT_KEY).await?.and_then(|json| serde_json::from_str(&json).ok());
     let is_cached = cached.is_some();
     let report = match cached {
         Some(report) => report,
         None => {
-            let job = review::Job {
+            let input = review::Input {
                 checkout: &checkout,
                 context: Context { description, ..Context::default() },
                 settings: variant.settings,
                 overrides: variant.overrides.clone(),
                 models: &variant.models,
                 store: scope.clone(),
-                progress: job.progress.clone(),
+                progress: input.progress.clone(),
                 ledger: Ledger::default(),
                 full: true,
             };
-            save_report(review::run(job).await?.report, &scope).await?
+            save_report(review::run(input).await?.report, &scope).await?
         }
     };
 
@@ -125,9 +125,9 @@ async fn review_and_score(
         let expected = expected.filter(|(_, it)| matching::is_near(&finding.location, at_head, it));
         near.extend(expected.map(|(other, expected)| ((index, other), *finding, expected)));
     }
-    let (possible, judge_usage) = match job.judge {
+    let (possible, judge_usage) = match input.judge {
         Some(judge) => {
-            judge.filter_matches(&near, job.resume_file.scope("judge"), job.progress.clone()).await
+            judge.filter_matches(&near, input.resume_file.scope("judge"), input.progress.clone()).await
         }
         None => (Ok(near.iter().map(|(pair, ..)| *pair).collect()), Usage::default()),
     };

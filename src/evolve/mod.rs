@@ -32,7 +32,7 @@ const MAX_PROPOSALS: usize = 5;
 /// Suggestions beyond these are not even listed as dropped.
 const MAX_SUGGESTIONS: usize = 50;
 
-pub struct Job<'a> {
+pub struct Input<'a> {
     /// Newest first.
     pub runs: &'a [PastReview],
     pub file: &'a SettingsFile<'a>,
@@ -70,7 +70,7 @@ pub struct Dropped {
     pub reason: String,
 }
 
-pub async fn run(Job { runs, file, models, store, progress }: Job<'_>) -> Result<EvolveReport, Failure> {
+pub async fn run(Input { runs, file, models, store, progress }: Input<'_>) -> Result<EvolveReport, Failure> {
     let setup =
         Setup::without_repository::<Suggestions>(SYSTEM, &file.policy, models.clone(), store, progress);
     let runner = Runner::new(setup);

@@ -28,7 +28,7 @@ use context::ROUNDS;
 pub const NO_GATES: &str = "No gate ran, since none of `fix.test`, `fix.lint` and `fix.typecheck` is set.";
 const PROTECTED_FOLDERS: [&str; 2] = [".github/workflows", ".github/actions"];
 
-pub struct Job<'a> {
+pub struct Input<'a> {
     pub fix_context: FixContext<'a>,
     pub gates: &'a Gates<'a>,
     pub context: &'a Context,
@@ -55,10 +55,10 @@ struct Attempt {
 }
 
 /// The fallback model takes over only if there are no edits yet, so that a patch has a single implementer family.
-pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
-    let FixContext { models, policy, .. } = job.fix_context;
+pub async fn run(input: Input<'_>) -> Result<Fix, Error> {
+    let FixContext { models, policy, .. } = input.fix_context;
     let deadline = Deadline::after(policy.deadline + policy.fix.timeout * ROUNDS as u32);
-    let first = implement(&job, &job.fix_context, &deadline).await?;
+    let first = implement(&input, &input.fix_context, &deadline).await?;
 
     let fixer = models.for_stage(Stage::Fixer);
     let failure = first.failure_before_edits.filter(Failure::should_fall_back);
@@ -69,15 +69,19 @@ pub async fn run(job: Job<'_>) -> Result<Fix, Error> {
         return Ok(first.fix);
     }
     let mut fix =
-        implement(&job, &FixContext { models: &others, ..job.fix_context.clone() }, &deadline).await?.fix;
+        implement(&input, &FixContext { models: &others, ..input.fix_context.clone() }, &deadline).await?.fix;
     fix.notices.push(Fallback::new(fixer, others.for_stage(Stage::Fixer), &failure).notice());
     fix.stages.extend(first.fix.stages);
     fix.usage += first.fix.usage;
     Ok(fix)
 }
 
-async fn implement(job: &Job<'_>, context: &FixContext<'_>, deadline: &Deadline) -> Result<Attempt, Error> {
-    let Job { gates, context: pull_context, targets, draft, save_progress, .. } = job;
+async fn implement(
+    input: &Input<'_>,
+    context: &FixContext<'_>,
+    deadline: &Deadline,
+) -> Result<Attempt, Error> {
+    let Input { gates, context: pull_context, targets, draft, save_progress, .. } = input;
     let spec = context.models.for_stage(Stage::Fixer).spec();
     let mut fix = Fix::new(context.checkout.head().cloned());
     if targets.is_empty() {
@@ -158,7 +162,7 @@ fn early_outcome(
 /// Ignores letter case, as many of the file systems that will check the commit out do.
 fn is_protected(path: &RepoPath) -> bool {
     let lowered = RepoPath::new(path.as_str().to_lowercase());
-    review::configures_reviewer(path)
+    review::is_settings_or_guidance(path)
         || git::is_cli_config(path)
         || PROTECTED_FOLDERS.iter().any(|folder| lowered.is_under(folder) || lowered.as_str() == *folder)
         || [".github", SETTINGS_PATH].contains(&lowered.as_str())

@@ -12,7 +12,7 @@ use crate::domain::document::{Document, Edits};
 use crate::domain::job::AmendRequest;
 use crate::queue::JobError;
 use crate::render;
-use crate::review::{self, AmendJob};
+use crate::review::{self, AmendInput};
 use crate::service::documents;
 use crate::store::{Lease, Tx};
 
@@ -77,7 +77,7 @@ async fn call_model(
     let parts = parts.map_err(|name| JobError::Fatal(format!("the review has no part `{name}`")))?;
     let policy = worker.policy(&worker.client(lease).pull(lease.task.subject.pull).await?, None).await?;
     let task_store = worker.task_store(lease);
-    let job = AmendJob {
+    let input = AmendInput {
         document,
         parts: &parts,
         instruction: &request.instruction,
@@ -86,7 +86,7 @@ async fn call_model(
         store: task_store.clone(),
         progress: progress(lease, Arc::default()),
     };
-    match review::amend(job).await {
+    match review::amend(input).await {
         Err(Failure::Interrupted(interrupted)) => {
             Err(task_store.cause_of(JobError::Retryable(interrupted.to_string())))
         }

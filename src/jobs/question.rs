@@ -20,8 +20,8 @@ pub async fn run(worker: &Worker, lease: &Lease, question: &Question) -> Result<
 
     let (checkout, context) = worker.check_out_with_context(&pull).await?;
     let task_store = worker.task_store(lease);
-    let job = review::Job { ledger, ..worker.review_job(&checkout, context, task_store.clone()) };
-    let answer = review::ask(job, &question.text, finding.as_ref()).await;
+    let input = review::Input { ledger, ..worker.review_input(&checkout, context, task_store.clone()) };
+    let answer = review::ask(input, &question.text, finding.as_ref()).await;
     checkout.close().await;
 
     let text = match answer.map_err(|error| task_store.cause_of(error))? {

@@ -43,15 +43,15 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     let may_have_earlier_approval = ledger != Ledger::default();
     let has_work = Arc::new(Notify::new());
     let task_store = worker.task_store(lease);
-    let mut job = review::Job {
+    let mut input = review::Input {
         ledger,
         models: &models,
         full: scope >= Scope::Full,
         progress: progress(lease, has_work.clone()),
-        ..worker.review_job(&checkout, context, task_store.clone())
+        ..worker.review_input(&checkout, context, task_store.clone())
     };
     if scope == Scope::Deep {
-        job.overrides.review.depth = Some(DepthSetting::Deep);
+        input.overrides.review.depth = Some(DepthSetting::Deep);
     }
     // An earlier approval is withdrawn as soon as the review finds something new to read.
     let withdrawal = async {
@@ -61,7 +61,7 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         }
         std::future::pending().await
     };
-    let finished = tokio::select! { finished = review::run(job) => finished, never = withdrawal => never };
+    let finished = tokio::select! { finished = review::run(input) => finished, never = withdrawal => never };
     checkout.close().await;
     let review::Finished { report, ledger, outage } = finished.map_err(|error| task_store.cause_of(error))?;
 

@@ -138,13 +138,13 @@ impl Worker {
         }
     }
 
-    pub(super) fn review_job<'a>(
+    pub(super) fn review_input<'a>(
         &'a self,
         checkout: &'a git::Checkout,
         context: Context,
         store: Arc<TaskStore>,
-    ) -> review::Job<'a> {
-        review::Job {
+    ) -> review::Input<'a> {
+        review::Input {
             checkout,
             context,
             settings: &self.settings,

@@ -53,7 +53,7 @@ impl Amendment {
     }
 }
 
-pub struct AmendJob<'a> {
+pub struct AmendInput<'a> {
     pub document: &'a Document,
     /// The current text of the parts that may change.
     pub parts: &'a Edits,
@@ -64,8 +64,8 @@ pub struct AmendJob<'a> {
     pub progress: Progress,
 }
 
-pub async fn amend(job: AmendJob<'_>) -> Result<Edits, Failure> {
-    let AmendJob { document, parts, instruction, policy, models, store, progress } = job;
+pub async fn amend(input: AmendInput<'_>) -> Result<Edits, Failure> {
+    let AmendInput { document, parts, instruction, policy, models, store, progress } = input;
     let report = document.edited_report();
     let findings = report.review.findings.iter().filter_map(|finding| {
         let edit = parts.findings.get(finding.id.as_str())?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::briefing::{RelatedCode, SizeLimits};
 use super::candidate::FindingText;
-use super::job::{Error, Job};
+use super::input::{Error, Input};
 use super::prepare::{PrepareError, prepare};
 use super::prompts::{self, excerpt, fence, quote_lines};
 use super::session::Session;
@@ -29,21 +29,22 @@ impl Answer for Explanation {
 
 /// Gives the model's answer, or the reason why there is none. `about` is the finding in whose thread it was asked.
 pub async fn ask(
-    job: Job<'_>,
+    input: Input<'_>,
     question: &str,
     about: Option<&Finding>,
 ) -> Result<Result<String, String>, Error> {
-    let prepared = match prepare(job.checkout, job.settings, &job.overrides).await {
+    let prepared = match prepare(input.checkout, input.settings, &input.overrides).await {
         Ok(prepared) => prepared,
         Err(PrepareError::Refused(refusal)) => return Ok(Err(refusal.gap.detail)),
         Err(PrepareError::Git(error)) => return Err(error.into()),
     };
     let session =
-        Session::open(&job, prepared, RelatedCode::default(), vec![AnswerTool::of::<Explanation>()]).await?;
+        Session::open(&input, prepared, RelatedCode::default(), vec![AnswerTool::of::<Explanation>()])
+            .await?;
     let runner = &session.judge;
     let change = session.change();
 
-    let open = job.ledger.entries.iter().filter(|entry| entry.state == State::Open);
+    let open = input.ledger.entries.iter().filter(|entry| entry.state == State::Open);
     let open: String = open
         .map(|it| format!("- {}: {}\n", it.finding.id, FindingText::from(&it.finding).headline()))
         .collect();

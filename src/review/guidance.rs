@@ -84,10 +84,10 @@ fn folders(change: &Change) -> BTreeSet<&str> {
 /// The changed files that configure later reviews once they are merged.
 pub fn changed_config_files(change: &Change) -> Vec<RepoPath> {
     let names = change.files().iter().flat_map(|file| [Some(&file.path), file.renamed_from.as_ref()]);
-    names.flatten().filter(|path| configures_reviewer(path)).cloned().collect()
+    names.flatten().filter(|path| is_settings_or_guidance(path)).cloned().collect()
 }
 
-pub fn configures_reviewer(path: &RepoPath) -> bool {
+pub fn is_settings_or_guidance(path: &RepoPath) -> bool {
     path.as_str() == SETTINGS_PATH
         || path.file_name() == ".gitattributes"
         || FILE_NAMES.contains(&path.file_name())

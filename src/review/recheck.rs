@@ -26,7 +26,7 @@ const NO_EVIDENCE: &str = "A finding is fixed only by lines that changed since i
 
 /// No model is called while the patch and the base are unchanged, so repeating a review never clears a finding. A new
 /// base causes a recheck if it changed something that the finding mentions, or in a full review.
-pub async fn open_findings(
+pub async fn recheck_findings(
     session: &Session,
     work: &Work,
     history: &mut History,

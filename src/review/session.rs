@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::briefing::{BriefingBuilder, RelatedCode};
 use super::guidance::Guidance;
 use super::stage_runner::StageRunner;
-use super::{Job, Prepared, prompts};
+use super::{Input, Prepared, prompts};
 use crate::agent::{AnswerTool, Deadline, Repository, Runner, Setup};
 use crate::change::{self, Change};
 use crate::domain::{Ceilings, Location, Progress, RepoPath, Sha, Spend, Stage};
@@ -37,7 +37,7 @@ pub struct Session {
 
 impl Session {
     pub async fn open(
-        job: &Job<'_>,
+        input: &Input<'_>,
         prepared: Prepared,
         related_code: RelatedCode,
         answers: Vec<AnswerTool>,
@@ -45,37 +45,40 @@ impl Session {
         let started = Instant::now();
         let Prepared { policy, change, .. } = &prepared;
         let deadline = Deadline::after(policy.deadline);
-        let workspace = job.checkout.workspace();
-        let guidance = Guidance::load(job.checkout, policy, change).await?;
+        let workspace = input.checkout.workspace();
+        let guidance = Guidance::load(input.checkout, policy, change).await?;
         let repository = Repository::to_read(workspace.clone(), change.clone());
         let language = policy.language.clone();
         let briefing_builder =
-            BriefingBuilder::new(change.clone(), guidance, language, &job.context, related_code);
+            BriefingBuilder::new(change.clone(), guidance, language, &input.context, related_code);
         let runner = |models: Models, tenths: u32| {
             let Spend { tokens, micro_usd } = policy.ceilings.review;
             let part = |whole: u64| whole - whole / 10 * u64::from(10 - tenths);
             let review = Spend { tokens: part(tokens), micro_usd: part(micro_usd) };
             StageRunner::new(Runner::new(Setup {
                 models,
-                store: job.store.clone(),
+                store: input.store.clone(),
                 ceilings: Ceilings { review, ..policy.ceilings },
                 deadline: deadline.with_duration(policy.deadline * tenths / 10),
-                progress: job.progress.clone(),
+                progress: input.progress.clone(),
                 repository: Some(repository.clone()),
-                scratch: job.checkout.scratch(),
+                scratch: input.checkout.scratch(),
                 system: prompts::SYSTEM.to_owned(),
                 answers: answers.clone(),
             }))
         };
         Ok(Self {
             briefing_builder,
-            finder_runner: runner(job.models.clone(), DISCOVERY_TENTHS),
-            second_sweep_runner: job.models.for_second_sweep().map(|models| runner(models, DISCOVERY_TENTHS)),
-            judge: runner(job.models.clone(), 10),
-            progress: job.progress.clone(),
+            finder_runner: runner(input.models.clone(), DISCOVERY_TENTHS),
+            second_sweep_runner: input
+                .models
+                .for_second_sweep()
+                .map(|models| runner(models, DISCOVERY_TENTHS)),
+            judge: runner(input.models.clone(), 10),
+            progress: input.progress.clone(),
             started,
             patch_id: change.patch_id(),
-            base: job.checkout.base().cloned(),
+            base: input.checkout.base().cloned(),
             workspace,
             prepared,
         })

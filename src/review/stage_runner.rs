@@ -93,7 +93,7 @@ impl StageRunner {
             }
         };
         self.state().is_stopped |= cause != Cause::ModelFailed;
-        self.record(cause, failure.to_string(), label);
+        self.add_failure(cause, failure.to_string(), label);
         Ok(Reply::Failed)
     }
 
@@ -123,12 +123,12 @@ impl StageRunner {
                       one, or correct its context_tokens";
         let reason = self.state().truncation.map_or_else(|| reason.to_owned(), |it| it.to_string());
         self.state().is_stopped = true;
-        self.record(Cause::ModelFailed, reason, label);
+        self.add_failure(Cause::ModelFailed, reason, label);
     }
 
     /// Records that an assignment was answered, but not in full.
     pub fn record_incomplete_answer(&self, label: String, reason: &str) {
-        self.record(Cause::ModelFailed, reason.to_owned(), label);
+        self.add_failure(Cause::ModelFailed, reason.to_owned(), label);
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
@@ -161,7 +161,7 @@ impl StageRunner {
         self.state().outage
     }
 
-    fn record(&self, cause: Cause, reason: String, label: String) {
+    fn add_failure(&self, cause: Cause, reason: String, label: String) {
         let failures = &mut self.state().failures;
         match failures.iter_mut().find(|recorded| recorded.cause == cause && recorded.reason == reason) {
             Some(recorded) => recorded.labels.push(label),

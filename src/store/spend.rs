@@ -14,16 +14,9 @@ use super::columns::{Json, integer};
 use super::query::sql;
 use super::usage::Counts;
 use super::{Error, Lease, Store, Tx};
-use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Spender, Usage};
+use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, SpendTotals, Spender, Usage};
 
 const SERVICE_ACCOUNT: &str = "service";
-
-struct Totals {
-    review: Spend,
-    pull_day: Spend,
-    repository_day: Spend,
-    service_day: Spend,
-}
 
 #[derive(FromRow)]
 struct SpendRow {
@@ -65,14 +58,7 @@ impl Store {
         let (id, day) = insert.one(&mut tx).await?;
         tx.add_usage(lease.task.id, &estimate.spender, estimate.counts).await?;
         let totals = tx.charge(lease, day, tokens, micro_usd).await?;
-        // The pull request's comes last, since raising it is no help while another is reached too.
-        let broken = [
-            (totals.review, ceilings.review, Exhausted::Review),
-            (totals.repository_day, ceilings.repository_day, Exhausted::RepositoryDay),
-            (totals.service_day, ceilings.service_day, Exhausted::ServiceDay),
-            (totals.pull_day, ceilings.pull_day, Exhausted::PullDay { ceiling: ceilings.pull_day }),
-        ];
-        if let Some((.., exhausted)) = broken.into_iter().find(|(total, ceiling, _)| !total.fits(*ceiling)) {
+        if let Some(exhausted) = ceilings.first_exceeded_by(&totals) {
             return Ok(Err(exhausted));
         }
         tx.commit().await?;
@@ -173,13 +159,13 @@ impl Tx {
         day: i64,
         tokens: i64,
         micro_usd: i64,
-    ) -> Result<Totals, Error> {
+    ) -> Result<SpendTotals, Error> {
         let update =
             sql("UPDATE tasks SET spent_tokens = spent_tokens + $2, spent_micro_usd = spent_micro_usd + $3
              WHERE id = $1 RETURNING spent_tokens AS tokens, spent_micro_usd AS micro_usd");
         let repository = lease.task.subject.repository.id.to_string();
         let pull = format!("{repository}#{}", lease.task.subject.pull);
-        Ok(Totals {
+        Ok(SpendTotals {
             review: update.bind(lease.task.id).bind(tokens).bind(micro_usd).one(self).await.map(spend)?,
             pull_day: self.charge_day(day, &pull, tokens, micro_usd).await?,
             repository_day: self.charge_day(day, &repository, tokens, micro_usd).await?,

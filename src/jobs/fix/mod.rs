@@ -134,22 +134,22 @@ async fn run_loop(
     }
     let ledger = worker.store.read().ledger(subject).await?;
     let selection = targets::selection(&client, pull.number, request, &ledger).await?;
-    let demands = match selection.pick(ledger.open_findings()) {
+    let targets = match selection.pick(ledger.open_findings()) {
         Ok(findings) => targets::collect(worker, lease, findings, selection.is_all()).await?,
         Err(id) => return stopped(format!("This pull request has no open finding `{id}`.")),
     };
     let (checkout, context) =
         tokio::try_join!(worker.check_out(&pull), async { Ok(client.requirements(&pull).await?) })?;
     let task_store = worker.task_store(lease);
-    let keep = |fix| task_store.save_fix(or_earlier(fix, earlier)).boxed();
-    let bench = worker.fix_context(&checkout, &policy, task_store.clone());
-    let result = fix::run(fix::Job {
-        fix_context: bench,
+    let save_progress = |fix| task_store.save_fix(or_earlier(fix, earlier)).boxed();
+    let fix_context = worker.fix_context(&checkout, &policy, task_store.clone());
+    let result = fix::run(fix::Input {
+        fix_context,
         gates: &gates,
         context: &context,
-        targets: demands,
+        targets,
         draft: checkout.draft(),
-        save_progress: &keep,
+        save_progress: &save_progress,
     })
     .await;
     checkout.close().await;

@@ -47,10 +47,10 @@ pub async fn collect(
     let mut roles = HashMap::new();
     let mut threads = Vec::new();
     let unresolved = client.unresolved_threads(pull).await?;
-    for (_, remarks) in unresolved.into_iter().filter(|(first, _)| is_wanted(*first)).take(MAX_THREADS) {
-        threads.push(of_writers(&client, remarks, &mut roles).await?);
+    for (_, comments) in unresolved.into_iter().filter(|(first, _)| is_wanted(*first)).take(MAX_THREADS) {
+        threads.push(of_writers(&client, comments, &mut roles).await?);
     }
-    threads.retain(|remarks| !remarks.is_empty());
+    threads.retain(|comments| !comments.is_empty());
     let mut issues = Vec::new();
     if is_all {
         let reviews: Vec<CrossReview> =
@@ -64,21 +64,22 @@ pub async fn collect(
     Ok(FixTargets { findings, issues, threads })
 }
 
-/// What is pushed must not be steered by someone who could not push it, so only writers' remarks count.
+/// What is pushed must not be steered by someone who could not push it, so only writers' comments count.
 async fn of_writers(
     client: &Client,
-    remarks: Vec<DiscussionComment>,
+    comments: Vec<DiscussionComment>,
     roles: &mut HashMap<String, Role>,
 ) -> Result<Vec<DiscussionComment>, JobError> {
     let mut kept = Vec::new();
-    for remark in remarks {
-        let role = match roles.get(&remark.author) {
+    for comment in comments {
+        let role = match roles.get(&comment.author) {
             Some(role) => *role,
-            None => client.role(&remark.author).await?,
+            None => client.role(&comment.author).await?,
         };
-        roles.insert(remark.author.clone(), role);
-        let is_only_a_command = remark.body.lines().count() == 1 && !command::parse(&remark.body).is_empty();
-        kept.extend((role >= Role::Writer && !is_only_a_command).then_some(remark));
+        roles.insert(comment.author.clone(), role);
+        let is_only_a_command =
+            comment.body.lines().count() == 1 && !command::parse(&comment.body).is_empty();
+        kept.extend((role >= Role::Writer && !is_only_a_command).then_some(comment));
     }
     Ok(kept)
 }

@@ -10,7 +10,7 @@ use crate::domain::Progress;
 use crate::domain::case::Case;
 use crate::llm::Models;
 
-pub struct Job<'a> {
+pub struct Input<'a> {
     pub cases: &'a [Case],
     pub variants: &'a [Variant<'a>],
     pub judge: Option<&'a Judge>,

@@ -9,7 +9,7 @@ use crate::domain::{Context, Ledger, Progress, Report};
 use crate::git::{self, Checkout};
 use crate::llm::Models;
 
-pub struct Job<'a> {
+pub struct Input<'a> {
     pub checkout: &'a Checkout,
     pub context: Context,
     pub settings: &'a Settings,
