@@ -42,7 +42,13 @@ pub(super) async fn apply_snapshot(
 ) -> Result<Applied, Error> {
     let subject = &snapshot.subject;
     let is_ready = snapshot.status == PullStatus::Ready;
-    tx.save_snapshot(snapshot).await?;
+    let mut updated = StoredPull { is_ready, ..stored.clone() };
+    if !stored.subject(&subject.repository).same_change(subject) {
+        updated.head = Some(subject.head.clone());
+        updated.base_branch = Some(subject.base_branch.clone());
+        updated.moved_at = snapshot.updated_at;
+    }
+    tx.save_pull(subject.repository.id, &updated, snapshot.title.as_deref()).await?;
     if !(is_ready && stored.is_ready_at(subject)) {
         if is_ready {
             tx.mark_dirty(subject);
@@ -52,6 +58,10 @@ pub(super) async fn apply_snapshot(
         }
     }
 
+    // A pull request that is seen for the first time has no reviews to look up.
+    if is_ready && stored.head.is_none() {
+        return Ok(Applied::Queued(tx.enqueue(&Job::Review, subject, new_task).await?));
+    }
     let active = tx.active_task(JobKind::Review, subject).await?;
     if !is_ready {
         let Some(active) = active else { return Ok(Applied::NotReady) };
@@ -147,7 +157,6 @@ pub async fn refresh(
         return Ok(Refreshed::Outdated);
     }
     let new_task = NewTask { delivery: task.delivery.as_deref(), ..NewTask::default() };
-    tx.raise_version(subject).await?;
     apply_snapshot(&mut tx, &stored, snapshot, new_task).await?;
     if !is_review {
         tx.succeed(lease).await?;

@@ -108,12 +108,12 @@ async fn handle_pull(
     let new_task = NewTask { delivery: Some(delivery), ..NewTask::default() };
     let mut stored = tx.lock_pull(subject).await?;
     let may_be_late = record_event(&mut stored, event);
-    tx.save_webhook_fields(subject.repository.id, &stored).await?;
     if event.requests_review {
         pulls::allow_reviews(tx, &stored, subject).await?;
     }
 
     let applied = if may_be_late {
+        tx.save_pull(subject.repository.id, &stored, None).await?;
         match tx.active_task(JobKind::Review, subject).await? {
             Some(review)
                 if event.snapshot.status == PullStatus::Ready && review.subject.same_change(subject) =>

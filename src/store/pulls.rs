@@ -6,7 +6,7 @@ use super::columns::{Flag, text};
 use super::query::sql;
 use super::{Error, Tx};
 use crate::domain::text::shorten;
-use crate::domain::{PullNumber, PullSnapshot, PullStatus, RepoId, Repository, Sha, Subject};
+use crate::domain::{PullNumber, RepoId, Repository, Sha, Subject};
 
 const MAX_TITLE_BYTES: usize = 1024;
 
@@ -20,7 +20,7 @@ impl From<i64> for PullVersion {
     }
 }
 
-#[derive(FromRow)]
+#[derive(Clone, FromRow)]
 pub struct StoredPull {
     pub number: PullNumber,
     #[sqlx(try_from = "i64")]
@@ -105,24 +105,27 @@ impl Tx {
         update.bind_pull(subject).execute(self).await
     }
 
-    /// Saves the fields that only webhooks tell, and raises the version.
-    pub async fn save_webhook_fields(&mut self, repository: RepoId, pull: &StoredPull) -> Result<(), Error> {
-        let update = sql(
-            "UPDATE pulls SET version = version + 1, updated_at = $3, previous_head = $4, default_branch = $5
-             WHERE repo_id = $1 AND number = $2",
-        );
-        let update = update.bind(repository).bind(pull.number).bind(pull.updated_at);
-        update.bind(&pull.previous_head).bind(&pull.default_branch).execute(self).await
-    }
-
-    pub async fn save_snapshot(&mut self, snapshot: &PullSnapshot) -> Result<(), Error> {
-        sql("UPDATE pulls SET moved_at = CASE WHEN head = $3 AND base_branch = $4 THEN moved_at ELSE $6 END,
-                              head = $3, base_branch = $4, ready = $5, title = COALESCE($7, title)
+    /// Saves the pull request's state as the caller has changed it since locking the row, and raises the version. An
+    /// absent `title` leaves the stored one.
+    pub async fn save_pull(
+        &mut self,
+        repository: RepoId,
+        pull: &StoredPull,
+        title: Option<&str>,
+    ) -> Result<(), Error> {
+        sql("UPDATE pulls SET version = version + 1, head = $3, base_branch = $4, default_branch = $5, ready = $6,
+                              updated_at = $7, moved_at = $8, previous_head = $9, title = COALESCE($10, title)
              WHERE repo_id = $1 AND number = $2")
-        .bind_subject(&snapshot.subject)
-        .bind(Flag(snapshot.status == PullStatus::Ready))
-        .bind(snapshot.updated_at)
-        .bind(snapshot.title.as_deref().map(|title| text(&shorten(title, MAX_TITLE_BYTES))))
+        .bind(repository)
+        .bind(pull.number)
+        .bind(&pull.head)
+        .bind(&pull.base_branch)
+        .bind(&pull.default_branch)
+        .bind(Flag(pull.is_ready))
+        .bind(pull.updated_at)
+        .bind(pull.moved_at)
+        .bind(&pull.previous_head)
+        .bind(title.map(|title| text(&shorten(title, MAX_TITLE_BYTES))))
         .execute(self)
         .await
     }

@@ -153,7 +153,6 @@ impl<'a> Execution<'a> {
         if stored.version != self.version {
             return Err(ServiceError::PullChanged);
         }
-        tx.raise_version(&self.subject).await?;
         let new_task = NewTask { requested_by: None, ..self.new_task() };
         pulls::apply_snapshot(tx, &stored, &(&self.pull).into(), new_task).await?;
         Ok(())
