@@ -146,7 +146,7 @@ async fn on_postgres_an_outage_gives_503_and_heals_by_itself() {
         &["tribunal_database_up 0", r#"status="503""#],
     );
 
-    world.service.logs("cannot look for").await;
+    world.service.logs("cannot poll for").await;
     world.database.set_reachable(true).await;
 
     assert_eq!([running.settled_check().await, refused.settled_check().await], [Conclusion::Success; 2]);
