@@ -158,7 +158,11 @@ struct Description(Value);
 
 impl Description {
     fn check(&self, request: &Exchange) -> Result<(), String> {
-        let segments: Vec<_> = request.path.split('/').collect();
+        // The path of a file is one parameter, slashes and all.
+        let segments: Vec<_> = match request.path.split_once("/contents/") {
+            Some((repository, file)) => repository.split('/').chain(["contents", file]).collect(),
+            None => request.path.split('/').collect(),
+        };
         let fits = |template: &str| {
             template.split('/').count() == segments.len()
                 && template
