@@ -28,7 +28,7 @@ fn states(pull: Pull<'_>) -> Vec<ReviewState> {
     pull.reviews().iter().map(|review| review.state).collect()
 }
 
-fn mended_lookup() -> Change {
+fn fixed_lookup() -> Change {
     let route = "\n\n@app.get(\"/users\")\ndef find_user():\n    return jsonify([])\n";
     Change::new("Stop formatting the name into the query")
         .write("shop/app.py", [samples::APP, route].concat())
@@ -38,7 +38,7 @@ fn mended_lookup() -> Change {
 async fn push_fix(world: &World, pull: Pull<'_>) -> String {
     world.model.forget_script();
     world.model.sees_fix(&sql_injection(), "return jsonify([])");
-    pull.push(mended_lookup()).await
+    pull.push(fixed_lookup()).await
 }
 
 #[tokio::test]
@@ -195,8 +195,6 @@ async fn a_check_whose_text_is_refused_still_gets_its_conclusion() {
 /// Changes the pull request during its review, without the service hearing of it.
 async fn nothing_is_posted_after(change: impl AsyncFnOnce(Pull<'_>)) {
     let world = World::start().await;
-    world.push("release", Change::new("Branch off"));
-    world.push("main", samples::notes("not released"));
     let hold = world.model.hold("verifier");
     let pull = open_injection(&world).await;
     let head = pull.head();
@@ -212,12 +210,29 @@ async fn nothing_is_posted_after(change: impl AsyncFnOnce(Pull<'_>)) {
 
 #[tokio::test]
 async fn nothing_is_posted_for_a_head_that_has_moved() {
-    nothing_is_posted_after(async |pull| drop(pull.push(mended_lookup()).await)).await;
+    nothing_is_posted_after(async |pull| drop(pull.push(fixed_lookup()).await)).await;
 }
 
 #[tokio::test]
 async fn nothing_is_posted_for_a_base_that_has_changed() {
-    nothing_is_posted_after(async |pull| pull.retarget("release").await).await;
+    let world = World::start().await;
+    world.push("release", Change::new("Branch off"));
+    world.push("main", samples::notes("not released"));
+    let hold = world.model.hold("verifier");
+    let pull = open_injection(&world).await;
+    hold.reached().await;
+
+    world.github.withholding(pull.retarget("release")).await;
+    let next_review = world.model.hold("pre-audit");
+    hold.release();
+    next_review.reached().await;
+
+    // The commit is the same, so its run goes on, unless it was cancelled before the next review was queued.
+    let is_pending = async || pull.checks_on(&pull.head()).pop().filter(|run| run.conclusion.is_none());
+    world.until("its check is pending", is_pending).await;
+    let runs = pull.checks_on(&pull.head());
+    assert!(runs.iter().all(|run| matches!(run.conclusion, None | Some(Conclusion::Cancelled))), "{runs:#?}");
+    assert_eq!(world.github.requests_to(CREATE).len(), 0);
 }
 
 #[tokio::test]
