@@ -1,10 +1,12 @@
 //! Keeps mirrors within their quota, and leaves a minimum of free disk space.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
+
+use walkdir::WalkDir;
 
 use super::lease::{RepoPaths, remove};
 use super::{Error, maintenance};
@@ -61,10 +63,6 @@ fn last_used(paths: &RepoPaths) -> Option<SystemTime> {
 }
 
 fn size(folder: &Path) -> u64 {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let sizes = entries.filter_map(|entry| {
-        let found = entry.metadata().ok()?;
-        Some(found.blocks() * 512 + if found.is_dir() { size(&entry.path()) } else { 0 })
-    });
-    sizes.sum()
+    let entries = WalkDir::new(folder).min_depth(1).into_iter().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.blocks() * 512).sum()
 }

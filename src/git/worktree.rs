@@ -1,10 +1,12 @@
 //! A job's files on disk, which are faster to search than the mirror's compressed objects. Nothing waits for them:
 //! until all are there, searches read the mirror.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+
+use walkdir::WalkDir;
 
 use super::command::Git;
 use super::contents::Contents;
@@ -58,15 +60,9 @@ async fn check_out(lease: &Lease, contents: Arc<Contents>) -> Result<bool, Error
 
 fn count_files(root: &Path) -> io::Result<usize> {
     let mut count = 0;
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() {
-                folders.push(entry.path());
-            } else {
-                count += 1;
-            }
+    for entry in WalkDir::new(root).min_depth(1) {
+        if !entry?.file_type().is_dir() {
+            count += 1;
         }
     }
     Ok(count)
