@@ -173,9 +173,7 @@ impl<'a> ClassifiedFiles<'a> {
 
     /// Moves the files that pair up out of `self.deleted` and `targets`.
     fn pair_with(&mut self, targets: &mut Vec<FileVersion>) -> Result<(), Error> {
-        let pairs = renames::pair(&self.deleted, targets)?;
-        self.changed
-            .extend(pairs.iter().map(|&(old, new)| (self.deleted[old].clone(), targets[new].clone())));
+        self.changed.extend(renames::pair(&self.deleted, targets)?);
         let paired: HashSet<_> = self.changed.iter().flat_map(|(old, new)| [&old.path, &new.path]).collect();
         self.deleted.retain(|file| !paired.contains(&file.path));
         targets.retain(|file| !paired.contains(&file.path));

@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use git2::build::TreeUpdateBuilder;
-use git2::{DiffFormat, DiffOptions, Odb, Repository};
+use git2::{DiffFormat, DiffOptions};
 
 use super::contents::Contents;
 use super::diff::{self, Diff};
 use super::limits::{self, Limit, MAX_EDITED_BYTES, MAX_EDITED_FILES};
-use super::tree::{Delta, Edit, Entry, Objects, Storage, is_safe_path};
+use super::tree::{Delta, Edit, Entry, Objects, Storage, in_memory_repository, is_safe_path};
 use super::{Checkout, Error, Export, Workspace, blocking};
 use crate::domain::{FileMode, RepoPath};
 
@@ -95,9 +95,7 @@ impl Draft {
     pub async fn patch(&self) -> Result<String, Error> {
         let contents = self.contents();
         blocking(move || {
-            let odb = Odb::new()?;
-            odb.add_new_mempack_backend(1)?;
-            let repo = Repository::from_odb(odb)?;
+            let repo = in_memory_repository()?;
             let objects = contents.objects()?;
             let empty = repo.find_tree(repo.treebuilder(None)?.write()?)?;
             let side = |pick: fn(&Delta) -> &Option<Entry>| {

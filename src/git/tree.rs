@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
-use git2::{ErrorCode, ObjectType, Oid, Repository};
+use git2::{ErrorCode, ObjectType, Odb, Oid, Repository};
 
 use super::Error;
 use super::limits::{self, Limit, MAX_FILE_BYTES, MAX_OBJECT_BYTES, MAX_PATH_BYTES, MAX_TREE_ENTRIES};
@@ -153,6 +153,13 @@ impl Bytes {
             Self::Start(_) => None,
         }
     }
+}
+
+/// No setting or attribute applies here, and uncommitted work can be stored without touching the user's repository.
+pub fn in_memory_repository() -> Result<Repository, Error> {
+    let odb = Odb::new()?;
+    odb.add_new_mempack_backend(1)?;
+    Ok(Repository::from_odb(odb)?)
 }
 
 /// Reads entries. There is no repository when a patch is reviewed on its own.
