@@ -21,6 +21,12 @@ pub struct Contents {
 }
 
 impl Contents {
+    /// The change that turns `before` into `files`.
+    pub fn of_change(git_dir: PathBuf, trusted: Option<Oid>, before: &Tree, files: Tree) -> Self {
+        let deltas = before.changes_to(&files);
+        Self { git_dir: Some(git_dir), trusted, files, deltas, patch_only: Vec::new() }
+    }
+
     pub fn objects(&self) -> Result<Objects, Error> {
         Objects::open(self.git_dir.as_deref())
     }

@@ -44,13 +44,8 @@ impl Checkout {
             };
             let files = local.files(&repo, head)?;
             let is_committed = local.head.is_some() || tree(&repo, head)?.changes_to(&files).is_empty();
-            let contents = Contents {
-                git_dir: Some(repo.commondir().to_owned()),
-                trusted: base.map(|(_, tip)| tip),
-                deltas: tree(&repo, fork)?.changes_to(&files),
-                patch_only: Vec::new(),
-                files,
-            };
+            let trusted = base.map(|(_, tip)| tip);
+            let contents = Contents::of_change(repo.commondir().into(), trusted, &tree(&repo, fork)?, files);
             let committed_head = if is_committed { head } else { None };
             Ok(Self::new(contents, fork, committed_head).with_history(messages, head))
         })

@@ -89,13 +89,8 @@ impl Mirrors {
             let repo = Repository::open_bare(lease.paths.mirror())?;
             let base = history::merge_base(&repo, tips.base, &fetch.base_branch, tips.head)?;
             let files = Tree::of_commit(&repo, tips.head)?;
-            let contents = Contents {
-                git_dir: Some(lease.paths.mirror()),
-                trusted: Some(tips.default),
-                deltas: Tree::of_commit(&repo, base)?.changes_to(&files),
-                patch_only: Vec::new(),
-                files,
-            };
+            let before = Tree::of_commit(&repo, base)?;
+            let contents = Contents::of_change(lease.paths.mirror(), Some(tips.default), &before, files);
             Ok(Checkout::new(contents, Some(base), Some(tips.head)).with_lease(lease, roots))
         })
         .await
