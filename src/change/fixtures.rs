@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use similar::{ChangeTag, TextDiff};
 
 use super::Change;
 use crate::domain::{Encoding, FileDiff, FileMode, FileStatus, Hunk, ItemId, Line, LineKind, RepoPath};
@@ -76,37 +77,22 @@ pub fn any_edit(line: impl Strategy<Value = String>) -> impl Strategy<Value = (S
     })
 }
 
-/// By longest common subsequence, with three lines of context.
+/// With three lines of context.
 fn hunks(old: &str, new: &str) -> Vec<Hunk> {
     let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let mut common = vec![vec![0_u32; new.len() + 1]; old.len() + 1];
-    for (i, j) in (0..old.len()).rev().flat_map(|i| (0..new.len()).rev().map(move |j| (i, j))) {
-        common[i][j] =
-            if old[i] == new[j] { common[i + 1][j + 1] + 1 } else { common[i + 1][j].max(common[i][j + 1]) };
-    }
-
-    let (mut lines, mut i, mut j) = (Vec::new(), 0, 0);
-    while i < old.len() || j < new.len() {
-        let (kind, text) = match (old.get(i), new.get(j)) {
-            (Some(a), Some(b)) if a == b => (LineKind::Context, *a),
-            (Some(a), b) if b.is_none() || common[i + 1][j] >= common[i][j + 1] => (LineKind::Removed, *a),
-            _ => (LineKind::Added, new[j]),
-        };
-        let (in_old, in_new) = (kind != LineKind::Added, kind != LineKind::Removed);
-        (i, j) = (i + usize::from(in_old), j + usize::from(in_new));
-        lines.push(Line {
-            kind,
-            old: in_old.then_some(i as u32),
-            new: in_new.then_some(j as u32),
-            text: text.trim_end_matches('\n').to_owned(),
-            unterminated: !text.ends_with('\n'),
-        });
-    }
-
-    let is_shown = |at: usize| {
-        lines[at.saturating_sub(3)..lines.len().min(at + 4)].iter().any(|it| it.kind != LineKind::Context)
+    let line = |change: similar::Change<&str>| Line {
+        kind: match change.tag() {
+            ChangeTag::Equal => LineKind::Context,
+            ChangeTag::Delete => LineKind::Removed,
+            ChangeTag::Insert => LineKind::Added,
+        },
+        old: change.old_index().map(|index| index as u32 + 1),
+        new: change.new_index().map(|index| index as u32 + 1),
+        text: change.value().trim_end_matches('\n').to_owned(),
+        unterminated: !change.value().ends_with('\n'),
     };
-    let shown: Vec<_> = (0..lines.len()).filter(|&at| is_shown(at)).collect();
-    let runs = shown.chunk_by(|a, b| a + 1 == *b);
-    runs.map(|run| Hunk { lines: run.iter().map(|&at| lines[at].clone()).collect() }).collect()
+    let diff = TextDiff::from_slices(&old, &new);
+    let hunk =
+        |ops: &Vec<_>| Hunk { lines: ops.iter().flat_map(|op| diff.iter_changes(op)).map(line).collect() };
+    diff.grouped_ops(3).iter().map(hunk).collect()
 }

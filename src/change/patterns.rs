@@ -1,5 +1,7 @@
 //! Sets of paths, written as in `.gitignore`.
 
+use std::borrow::Borrow;
+
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -27,10 +29,10 @@ impl PatternError {
 pub struct Patterns(Gitignore);
 
 impl Patterns {
-    pub fn new(patterns: &[String]) -> Result<Self, PatternError> {
+    pub fn new(patterns: &[impl Borrow<str>]) -> Result<Self, PatternError> {
         let mut builder = GitignoreBuilder::new(".");
         builder.allow_unclosed_class(false);
-        for pattern in patterns {
+        for pattern in patterns.iter().map(Borrow::borrow) {
             let line = pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern);
             builder.add_line(None, line).map_err(|error| PatternError::new(pattern, error))?;
         }
@@ -70,8 +72,7 @@ mod tests {
 
     #[test]
     fn patterns_read_as_in_gitignore() {
-        let patterns = ["docs/", "!docs/api.md", "*.snap", "/build", "./out/*.js"].map(String::from);
-        let patterns = Patterns::new(&patterns).unwrap();
+        let patterns = Patterns::new(&["docs/", "!docs/api.md", "*.snap", "/build", "./out/*.js"]).unwrap();
         for path in ["docs/a/b.md", "web/docs/a.md", "a/b.snap", "build/a.c", "out/a.js"] {
             assert!(patterns.matches(&RepoPath::new(path)), "{path}");
         }
@@ -82,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_broken_pattern_is_named() {
-        let error = Patterns::new(&["*.rs".into(), "src/[a".into()]).unwrap_err().to_string();
+        let error = Patterns::new(&["*.rs", "src/[a"]).unwrap_err().to_string();
         assert!(error.starts_with("\"src/[a\" is not a valid path pattern"), "{error}");
     }
 }

@@ -134,8 +134,8 @@ impl Search {
         Ok(match self.glob.as_deref().map(str::trim) {
             None | Some("" | "." | "./") => None,
             // On its own, `!x` would select nothing.
-            Some(glob) if glob.starts_with('!') => Some(Patterns::new(&["*".to_owned(), glob.to_owned()])?),
-            Some(glob) => Some(Patterns::new(&[glob.to_owned()])?),
+            Some(glob) if glob.starts_with('!') => Some(Patterns::new(&["*", glob])?),
+            Some(glob) => Some(Patterns::new(&[glob])?),
         })
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::own_name;
 use crate::change::view::{ShownLine, Sign};
 use crate::change::{Change, Definition};
 use crate::domain::text::shorten;
@@ -112,7 +113,8 @@ fn outline(changed: &BTreeSet<u32>, definitions: &[Definition]) -> String {
     nearest.sort_by_key(distance);
     nearest.truncate(MAX_OUTLINE_ENTRIES);
     nearest.sort_by_key(|definition| definition.lines.start);
-    let mut entries: Vec<_> = nearest.iter().map(|it| format!("{} {}", it.own_name(), it.lines)).collect();
+    let mut entries: Vec<_> =
+        nearest.iter().map(|it| format!("{} {}", own_name(&it.name), it.lines)).collect();
     if definitions.len() > nearest.len() {
         entries.push(format!("and {} more", definitions.len() - nearest.len()));
     }

@@ -45,15 +45,14 @@ impl<'a> Exclusions<'a> {
         gitattributes: &[(RepoPath, String)],
         exists_on_trusted_side: &'a dyn Fn(&str) -> bool,
     ) -> Result<Self, PatternError> {
-        let built_in = |list: &[&str]| Patterns::new(&list.iter().map(|&p| p.to_owned()).collect::<Vec<_>>());
         Ok(Self {
             exists_on_trusted_side,
             ignore: Patterns::new(ignore)?,
             generated: Patterns::new(generated)?,
             marked_generated: Attribute::read("linguist-generated", gitattributes),
             marked_vendored: Attribute::read("linguist-vendored", gitattributes),
-            usually_generated: built_in(GENERATED)?,
-            usually_vendored: built_in(VENDORED)?,
+            usually_generated: Patterns::new(GENERATED)?,
+            usually_vendored: Patterns::new(VENDORED)?,
         })
     }
 

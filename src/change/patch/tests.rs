@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::change::fixtures::seeded;
 use crate::domain::Side;
 
 const HUNK: &str = "@@ -1,3 +1,3 @@ fn main\n one\n\n-two\n+three\n";
@@ -94,12 +95,7 @@ fn a_hunk_is_found_where_it_has_moved() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 2000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..seeded(2000) })]
 
     #[test]
     fn a_damaged_patch_never_causes_a_panic(

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::change::context::identifiers;
+use crate::change::context::{identifiers, own_name};
 use crate::change::{Change, Selection};
 use crate::domain::Side;
 
@@ -62,7 +62,7 @@ fn exported_names<'a>(change: &'a Change, file: &Selection<'a>) -> impl Iterator
     let definitions = [Side::Old, Side::New].into_iter().flat_map(|side| &analysis.outline(side).definitions);
     definitions
         .filter(|definition| definition.is_top_level)
-        .map(|definition| definition.own_name())
+        .map(|definition| own_name(&definition.name))
         .chain(file.diff.path.file_name().split('.').next())
         .filter(|name| name.len() >= MIN_NAME_BYTES)
 }

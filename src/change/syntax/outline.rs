@@ -25,13 +25,6 @@ pub struct Definition {
     pub is_top_level: bool,
 }
 
-impl Definition {
-    /// The name without its owners.
-    pub fn own_name(&self) -> &str {
-        self.name.rsplit(['.', ':']).next().unwrap_or(&self.name)
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Outline {
     /// In the order in which they start, so an owner comes before its members.

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::change::fixtures::seeded;
 use crate::change::patch;
 
 async fn read(folder: &Path, bytes: &[u8]) -> Result<Checkout, Error> {
@@ -141,13 +142,7 @@ fn text() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 4,
-        max_shrink_iters: 0,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), ..seeded(4) })]
 
     /// A case holds many files, because starting git is what takes the time.
     #[test]
