@@ -153,15 +153,11 @@ impl Checkout {
         }
         self.workspace.clone()
     }
-
-    /// Starts to remove the worktree, as dropping the checkout does. `Mirrors::wait_for_cleanup` waits for that.
-    pub async fn close(self) {
-        drop(self);
-    }
 }
 
 impl Drop for Checkout {
     /// Deleting a large worktree takes seconds, for which neither a job's result nor a runtime thread should wait.
+    /// `Mirrors::wait_for_cleanup` does.
     fn drop(&mut self) {
         let (Some(_), Ok(runtime)) = (self.lease(), Handle::try_current()) else { return };
         let filling = self.filling.take();

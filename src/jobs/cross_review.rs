@@ -112,7 +112,7 @@ async fn judge(
         &Implementer::of_change(request.implementer.clone(), &credits),
     )
     .await;
-    checkout.close().await;
+    drop(checkout);
     let mut review = judged.map_err(|error| task_store.cause_of(error))?;
     let unlinked = description
         .linked_issues

@@ -22,7 +22,7 @@ pub async fn run(worker: &Worker, lease: &Lease, question: &Question) -> Result<
     let task_store = worker.task_store(lease);
     let input = review::Input { ledger, ..worker.review_input(&checkout, context, task_store.clone()) };
     let answer = review::ask(input, &question.text, finding.as_ref()).await;
-    checkout.close().await;
+    drop(checkout);
 
     let text = match answer.map_err(|error| task_store.cause_of(error))? {
         Ok(answer) => render::sanitize(

@@ -62,7 +62,7 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         std::future::pending().await
     };
     let finished = tokio::select! { finished = review::run(input) => finished, never = withdrawal => never };
-    checkout.close().await;
+    drop(checkout);
     let review::Finished { report, ledger, outage } = finished.map_err(|error| task_store.cause_of(error))?;
 
     let age = lease.task.age + started.elapsed();

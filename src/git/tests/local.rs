@@ -3,11 +3,8 @@ use std::time::SystemTime;
 use super::*;
 
 fn fingerprint(folder: &Path) -> Vec<(PathBuf, SystemTime)> {
-    let entries =
-        ignore::WalkBuilder::new(folder).standard_filters(false).sort_by_file_path(Path::cmp).build();
-    let metadata =
-        |entry: ignore::DirEntry| (entry.path().into(), entry.metadata().unwrap().modified().unwrap());
-    entries.map(|entry| metadata(entry.unwrap())).collect()
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
+    entries.map(|entry| (entry.path().into(), entry.metadata().unwrap().modified().unwrap())).collect()
 }
 
 async fn refusal(local: Local) -> String {
@@ -41,7 +38,7 @@ async fn all_work_is_reviewed_and_nothing_is_written_or_run() {
     let checkout = Checkout::local(Local { repo: repo.path("src"), ..repo.local() }).await.unwrap();
 
     assert_eq!(
-        outline(&checkout.diff(&[], &[]).await.unwrap()),
+        outline_of(&checkout).await,
         [
             "Added committed +b",
             "Deleted gone -gone",
@@ -54,7 +51,7 @@ async fn all_work_is_reviewed_and_nothing_is_written_or_run() {
     assert_eq!((checkout.head(), checkout.messages()), (None, &["Work".to_owned()][..]));
     assert!(matches!(checkout.workspace().read(".env").await, Err(ReadError::NotFound(_))));
     assert_eq!(checkout.workspace().search(search("secret")).await.unwrap(), Matches::default());
-    checkout.close().await;
+    drop(checkout);
     assert_eq!(fingerprint(repo.0.path()), before);
 }
 
@@ -75,7 +72,7 @@ async fn the_diff_starts_at_the_merge_base_and_trusted_files_come_from_the_tip()
 
     let checkout = Checkout::local(Local { head: Some("topic".into()), ..repo.local() }).await.unwrap();
 
-    assert_eq!(outline(&checkout.diff(&[], &[]).await.unwrap()), ["Added a +a"]);
+    assert_eq!(outline_of(&checkout).await, ["Added a +a"]);
     assert_eq!([checkout.base(), checkout.head()].map(|id| id.unwrap().to_string()), [fork, head]);
     assert_eq!(checkout.messages(), ["First", "Second"]);
     assert_eq!(trusted(&checkout, "CLAUDE.md").await.as_deref(), Some("new\n"));
@@ -102,7 +99,7 @@ async fn a_detached_linked_worktree_is_reviewed_on_its_own() {
     repo.write("linked/a", "b\n");
 
     let checkout = Checkout::local(Local { repo: repo.path("linked"), ..repo.local() }).await.unwrap();
-    assert_eq!(outline(&checkout.diff(&[], &[]).await.unwrap()), ["Modified a -a +b"]);
+    assert_eq!(outline_of(&checkout).await, ["Modified a -a +b"]);
     assert_eq!(repo.outline().await, ["Modified a -a +elsewhere"]);
 }
 

@@ -90,12 +90,12 @@ async fn a_worktree_holds_the_committed_bytes_until_the_review_ends() {
     let fetch = host.propose(1);
     let checkout = host.check_out(&fetch).await;
 
-    assert_eq!(outline(&checkout.diff(&[], &[]).await.unwrap())[2], "Added b +$Id$ +b");
+    assert_eq!(outline_of(&checkout).await[2], "Added b +$Id$ +b");
     assert_eq!(filled(&checkout).await.search(search("^b$")).await.unwrap().matches.len(), 2);
     assert_eq!(fs::read_to_string(host.worktrees()[0].join("b")).unwrap(), "$Id$\nb\n");
     assert_eq!(trusted(&checkout, "b").await, None);
 
-    checkout.close().await;
+    drop(checkout);
     drop(host.check_out(&fetch).await);
     assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
     assert_eq!(host.git("worktree list").lines().count(), 1);
@@ -166,13 +166,13 @@ async fn a_name_that_spells_the_escape_of_another_does_not_hide_it_from_a_search
 }
 
 #[tokio::test]
-async fn closing_returns_before_the_worktree_is_removed() {
+async fn dropping_a_checkout_returns_before_the_worktree_is_removed() {
     let host = Host::new();
     let checkout = host.check_out(&host.propose(1)).await;
     filled(&checkout).await;
 
     // The runtime has one thread, so no cleanup can start before this test yields.
-    futures::FutureExt::now_or_never(checkout.close()).unwrap();
+    drop(checkout);
 
     assert!(host.worktrees()[0].join("a").exists());
     assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
@@ -191,15 +191,15 @@ async fn a_running_review_survives_a_force_push_a_sweep_and_garbage_collection()
     Mirrors::new(host.data.path(), NO_QUOTA, Default::default()).unwrap().clean_up_all().await;
     host.git("gc -q --prune=now");
 
-    assert_eq!(outline(&first.diff(&[], &[]).await.unwrap()), ["Modified a -a +first"]);
+    assert_eq!(outline_of(&first).await, ["Modified a -a +first"]);
     assert_eq!(first.workspace().read("a").await.unwrap(), "first\n");
     assert_eq!(second.workspace().read("a").await.unwrap(), "second\n");
     assert!(matches!(host.mirrors.check_out(stale).await, Err(Error::HeadMissing { .. })));
     assert_eq!(host.worktrees().len(), 2);
 
-    tokio::join!(first.close(), second.close());
+    drop((first, second));
     host.mirrors.wait_for_cleanup().await;
-    host.check_out(&host.propose(2)).await.close().await;
+    drop(host.check_out(&host.propose(2)).await);
     assert!(!host.git("for-each-ref").contains("/7-1-"));
 }
 
@@ -213,7 +213,6 @@ async fn concurrent_reviews_of_one_repository_each_see_their_own_head() {
     let reviews = Vec::from_iter(fetches).into_iter().map(async |fetch| {
         let checkout = host.check_out(&fetch).await;
         assert_eq!(checkout.workspace().read("a").await.unwrap(), fetch.pull.to_string());
-        checkout.close().await;
     });
     futures::future::join_all(reviews).await;
     assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
@@ -223,7 +222,7 @@ async fn concurrent_reviews_of_one_repository_each_see_their_own_head() {
 async fn what_a_dead_process_left_does_not_block_a_fetch() {
     let host = Host::new();
     host.plant("mirrors/7.git/config.lock", "");
-    host.check_out(&host.propose(1)).await.close().await;
+    drop(host.check_out(&host.propose(1)).await);
     let kept = host.git("for-each-ref --format=%(refname) refs/branches");
     host.plant(&format!("mirrors/7.git/{}.lock", kept.trim()), "");
     host.plant("mirrors/7.git/packed-refs.lock", "");
@@ -233,7 +232,7 @@ async fn what_a_dead_process_left_does_not_block_a_fetch() {
     host.plant("locks/7-1-dead", "");
     host.origin.git("branch -f main");
 
-    host.check_out(&host.propose(2)).await.close().await;
+    drop(host.check_out(&host.propose(2)).await);
     assert_eq!(host.worktrees_after_cleanup().await, [] as [PathBuf; 0]);
 
     host.plant("worktrees/8-1-dead/a", "");
@@ -244,7 +243,7 @@ async fn what_a_dead_process_left_does_not_block_a_fetch() {
 #[tokio::test]
 async fn a_damaged_mirror_is_fetched_anew() {
     let host = Host::new();
-    host.check_out(&host.propose(1)).await.close().await;
+    drop(host.check_out(&host.propose(1)).await);
     host.mirrors.wait_for_cleanup().await;
     for pack in host.packs() {
         fs::remove_file(&pack).unwrap();
@@ -253,7 +252,7 @@ async fn a_damaged_mirror_is_fetched_anew() {
 
     host.origin.write("a", "b\n");
     let checkout = host.check_out(&host.propose(2)).await;
-    assert_eq!(outline(&checkout.diff(&[], &[]).await.unwrap()), ["Modified a -a +b"]);
+    assert_eq!(outline_of(&checkout).await, ["Modified a -a +b"]);
 }
 
 #[tokio::test]
@@ -288,7 +287,7 @@ async fn failures_say_whether_to_try_again_and_never_hold_the_token() {
 async fn a_sweep_repacks_a_mirror_after_many_fetches() {
     let host = Host::new();
     for _ in 0..=maintenance::MAX_PACKS {
-        host.check_out(&host.propose(1)).await.close().await;
+        drop(host.check_out(&host.propose(1)).await);
     }
     assert!(host.packs().len() > maintenance::MAX_PACKS);
 

@@ -123,6 +123,10 @@ fn outline(diff: &Diff) -> Vec<String> {
     diff.files.iter().map(describe).chain(excluded).collect()
 }
 
+async fn outline_of(checkout: &Checkout) -> Vec<String> {
+    outline(&checkout.diff(&[], &[]).await.unwrap())
+}
+
 fn search(pattern: &str) -> Search {
     Search { pattern: pattern.into(), max_matches: 10, ..Search::default() }
 }

@@ -152,7 +152,7 @@ async fn run_loop(
         save_progress: &save_progress,
     })
     .await;
-    checkout.close().await;
+    drop(checkout);
     result.map_err(|error| task_store.cause_of(error))
 }
 

@@ -51,7 +51,7 @@ pub async fn push(worker: &Worker, lease: &Lease, fix: Fix) -> Result<Fix, JobEr
     let remote = client.push_remote().await?;
     worker.store.save_checkpoint(lease, CHECKPOINT, &serde_json::json!(planned).to_string()).await?;
     let result = checkout.push(&planned.commit, &planned.branch, &remote).await;
-    checkout.close().await;
+    drop(checkout);
     match result {
         Ok(()) => Ok(pushed(fix, planned)),
         Err(error) if error.is_stale_push() => Ok(fix.ended(FixOutcome::Blocked, MOVED)),
