@@ -117,7 +117,7 @@ impl<'a> ToolLoop<'a> {
             let reply = self.turns.next(&self.conversation, self.output_limit).await?;
             let advice = match reply.stop.clone() {
                 Stop::Finished(calls) => {
-                    reply.append_to(&mut self.conversation);
+                    self.conversation.add_reply(reply);
                     if !calls.is_empty() {
                         return Ok(calls);
                     }

@@ -114,20 +114,6 @@ impl Adaptation {
     pub fn is_same_kind(self, other: Self) -> bool {
         discriminant(&self) == discriminant(&other)
     }
-
-    pub fn apply(self, parameters: &mut Parameters) {
-        match self {
-            Self::LowerOutputLimit(limit) => parameters.max_output = parameters.max_output.min(limit),
-            Self::RenameOutputLimit(field) => parameters.output_field = field,
-            Self::Stream(is_streamed) => parameters.is_streamed = is_streamed,
-            Self::OmitStreamOptions => parameters.asks_for_usage = false,
-            Self::OmitEffort(effort) if parameters.effort == Some(effort) => parameters.effort = None,
-            Self::OmitEffort(_) => {}
-            Self::OmitCacheMarks => parameters.cache_mark = None,
-            Self::OmitCacheKey => parameters.cache_key = None,
-            Self::OmitEncryptedReasoning => parameters.asks_for_encrypted_reasoning = false,
-        }
-    }
 }
 
 /// An id such as `claude-3-haiku-20240307` stays one word, and so does `8,192`.
@@ -149,7 +135,17 @@ impl Parameters {
     pub fn adapted<'a>(&self, adaptations: impl Iterator<Item = &'a Adaptation>) -> Self {
         let mut adapted = self.clone();
         for adaptation in adaptations {
-            adaptation.apply(&mut adapted);
+            match *adaptation {
+                Adaptation::LowerOutputLimit(limit) => adapted.max_output = adapted.max_output.min(limit),
+                Adaptation::RenameOutputLimit(field) => adapted.output_field = field,
+                Adaptation::Stream(is_streamed) => adapted.is_streamed = is_streamed,
+                Adaptation::OmitStreamOptions => adapted.asks_for_usage = false,
+                Adaptation::OmitEffort(effort) if adapted.effort == Some(effort) => adapted.effort = None,
+                Adaptation::OmitEffort(_) => {}
+                Adaptation::OmitCacheMarks => adapted.cache_mark = None,
+                Adaptation::OmitCacheKey => adapted.cache_key = None,
+                Adaptation::OmitEncryptedReasoning => adapted.asks_for_encrypted_reasoning = false,
+            }
         }
         if adapted.api == Api::Anthropic && !adapted.is_streamed {
             adapted.max_output = adapted.max_output.min(MAX_UNSTREAMED_ANTHROPIC_OUTPUT);

@@ -66,7 +66,7 @@ impl ApiBackend {
                 idle_timeout_seconds: self.idle_timeout_seconds,
                 monitor: Arc::clone(&monitor),
             };
-            let error = match self.send_with_timeout(conversation, http).await {
+            let error = match self.send(conversation, http).await {
                 Ok(response) => {
                     self.save_adaptations(unconfirmed);
                     return Ok(Reply::of(&self.endpoint, response, conversation, parameters.max_output));
@@ -103,28 +103,7 @@ impl ApiBackend {
         }
     }
 
-    async fn send_with_timeout(
-        &self,
-        conversation: &Conversation,
-        http: Http,
-    ) -> Result<CompletionResponse, Error> {
-        let usual = if http.parameters.is_streamed { STREAMED_TIMEOUT } else { UNSTREAMED_TIMEOUT };
-        let timeout = self.timeout.unwrap_or(usual);
-        match tokio::time::timeout(timeout, self.send(conversation, http)).await {
-            Ok(result) => result.map_err(|error| self.error(error)),
-            Err(_) => {
-                let seconds = timeout.as_secs();
-                let reason = format!("the model did not answer in time (timeout_seconds is {seconds})");
-                Err(Error::new(RetryPolicy::Retry { after: None }, true, reason))
-            }
-        }
-    }
-
-    async fn send(
-        &self,
-        conversation: &Conversation,
-        http: Http,
-    ) -> Result<CompletionResponse, ProviderError> {
+    async fn send(&self, conversation: &Conversation, http: Http) -> Result<CompletionResponse, Error> {
         let Parameters { max_output, is_streamed, .. } = http.parameters;
         let mut request = conversation.request(max_output);
         if self.endpoint.api == Api::Openai {
@@ -132,7 +111,16 @@ impl ApiBackend {
             request = request.additional_params(json!({ "store": false }));
         }
         let wire = self.wire(http);
-        if is_streamed { wire.stream(request)?.finish().await } else { wire.call(request).await }
+        let exchange = async {
+            if is_streamed { wire.stream(request)?.finish().await } else { wire.call(request).await }
+        };
+        let timeout = self.timeout.unwrap_or(if is_streamed { STREAMED_TIMEOUT } else { UNSTREAMED_TIMEOUT });
+        let Ok(result) = tokio::time::timeout(timeout, exchange).await else {
+            let seconds = timeout.as_secs();
+            let reason = format!("the model did not answer in time (timeout_seconds is {seconds})");
+            return Err(Error::new(RetryPolicy::Retry { after: None }, true, reason));
+        };
+        result.map_err(|error| self.error(error))
     }
 
     /// rig's encoder and decoder for the format. Each decoder takes a whole reply as well as a stream's events.

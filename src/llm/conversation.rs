@@ -3,8 +3,8 @@
 use rig_core::completion::message::{Message, ToolName, ToolResultContent, UserContent};
 use rig_core::completion::{CompletionRequest, ToolDefinition};
 
-use super::truncation::{LowerBound, PromptCount};
-use super::{Tool, ToolCall, estimate_tokens};
+use super::truncation::LowerBound;
+use super::{Reply, Tool, ToolCall, estimate_tokens};
 use crate::domain::text::digest;
 
 /// What a provider wraps around a message, a tool or a result.
@@ -64,15 +64,10 @@ impl Conversation {
     }
 
     /// Adds the model's turn, exactly as it came.
-    pub(super) fn add_model_turn(
-        &mut self,
-        message: Option<Message>,
-        prompt_count: Option<PromptCount>,
-        context_tokens: u64,
-    ) {
-        self.lower_bound.add_answer(prompt_count, context_tokens.saturating_sub(self.tokens));
-        self.tokens = context_tokens;
-        self.history.extend(message);
+    pub fn add_reply(&mut self, reply: Reply) {
+        self.lower_bound.add_answer(reply.prompt_count, reply.context_tokens.saturating_sub(self.tokens));
+        self.tokens = reply.context_tokens;
+        self.history.extend(reply.message);
     }
 
     /// Adds the result of a call. Every call of a turn needs one, before any other text is added.

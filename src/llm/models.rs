@@ -16,8 +16,7 @@ pub struct Models {
     default: Arc<Model>,
     stages: BTreeMap<Stage, Arc<Model>>,
     second_sweep: Option<Arc<Model>>,
-    /// In the order of their names.
-    all: Vec<Arc<Model>>,
+    by_name: BTreeMap<String, Arc<Model>>,
     /// How long a call is retried while its provider is down.
     pub outage_grace: Duration,
     pub job_queued_at: Option<SystemTime>,
@@ -53,7 +52,7 @@ impl Models {
                 Some(kind) => Backend::Cli(CliBackend::new(kind, model, endpoint, settings, mode).into()),
                 None => Backend::Api(ApiBackend::new(model, endpoint, client.clone()).into()),
             };
-            models.insert(name.as_str(), Arc::new(Model::new(name, model, backend, Arc::clone(limiter))));
+            models.insert(name.clone(), Arc::new(Model::new(name, model, backend, Arc::clone(limiter))));
         }
         let named = |stage, name: &str| {
             models.get(name).cloned().ok_or_else(|| SetupError::UnknownModel { stage, name: name.to_owned() })
@@ -63,7 +62,7 @@ impl Models {
             stages: stages.collect::<Result<_, SetupError>>()?,
             default: named(Stage::Agents, routing.default)?,
             second_sweep: routing.second_sweep.and_then(|name| models.get(name).cloned()),
-            all: models.into_values().collect(),
+            by_name: models,
             outage_grace: Duration::from_secs(settings.worker.model_outage_seconds),
             job_queued_at: None,
             depth: None,
@@ -80,8 +79,7 @@ impl Models {
         if !self.allows_fallback {
             return None;
         }
-        let name = model.fallback.as_ref()?;
-        self.all.iter().find(|other| other.name() == name).map(Arc::as_ref)
+        self.by_name.get(model.fallback.as_ref()?).map(Arc::as_ref)
     }
 
     pub fn without_fallback(self) -> Self {
@@ -115,7 +113,7 @@ impl Models {
     /// rest.
     pub fn choices(&self, stage: Stage) -> Vec<Self> {
         let mut order: Vec<&Arc<Model>> = Vec::new();
-        for model in self.stages.get(&stage).into_iter().chain([&self.default]).chain(&self.all) {
+        for model in self.stages.get(&stage).into_iter().chain([&self.default]).chain(self.by_name.values()) {
             if !order.iter().any(|earlier| Arc::ptr_eq(earlier, model)) {
                 order.push(model);
             }
@@ -125,7 +123,7 @@ impl Models {
 
     /// These models, with `stage` served by the one that the operator calls `name`.
     pub fn with_named_model(&self, stage: Stage, name: &str) -> Option<Self> {
-        self.all.iter().find(|model| model.name() == name).map(|model| self.with(stage, model))
+        self.by_name.get(name).map(|model| self.with(stage, model))
     }
 
     fn with(&self, stage: Stage, model: &Arc<Model>) -> Self {

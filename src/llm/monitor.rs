@@ -42,6 +42,10 @@ impl CallMonitor {
         self.seen().usage = Some(tokens);
     }
 
+    pub(super) fn has_started(&self) -> bool {
+        self.started.is_cancelled()
+    }
+
     /// Returns once the answer has begun.
     pub async fn started(&self) {
         self.started.cancelled().await;

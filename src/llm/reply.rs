@@ -94,10 +94,6 @@ impl Reply {
         }
     }
 
-    pub fn append_to(self, conversation: &mut Conversation) {
-        conversation.add_model_turn(self.message, self.prompt_count, self.context_tokens);
-    }
-
     /// The provider's filter rejected a prompt of about `input` tokens.
     pub(super) fn blocked(input: u64, reason: String) -> Self {
         Self {

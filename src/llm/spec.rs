@@ -62,17 +62,13 @@ impl Spec {
         let context_tokens =
             settings.context_tokens.or_else(|| known?.context_tokens).unwrap_or(assumed_context);
         let own_limit = known.and_then(|known| known.output_tokens).unwrap_or(assumed_output);
-        let (usual, longest) = match settings.max_output_tokens {
-            Some(tokens) => (tokens, tokens),
-            None if settings.stream => (
-                own_limit.min(DEFAULT_STREAMED_OUTPUT).min(context_tokens / 5),
-                own_limit.min(MAX_STREAMED_OUTPUT),
-            ),
-            None => {
-                let longest = own_limit.min(MAX_UNSTREAMED_OUTPUT);
-                (longest.min(context_tokens / 5), longest)
-            }
+        let (usual_cap, longest_cap) = if settings.stream {
+            (DEFAULT_STREAMED_OUTPUT, MAX_STREAMED_OUTPUT)
+        } else {
+            (MAX_UNSTREAMED_OUTPUT, MAX_UNSTREAMED_OUTPUT)
         };
+        let usual = settings.max_output_tokens.unwrap_or(own_limit.min(usual_cap).min(context_tokens / 5));
+        let longest = settings.max_output_tokens.unwrap_or(own_limit.min(longest_cap));
         Self {
             model: settings.model.clone(),
             family: family(settings),

@@ -70,7 +70,7 @@ impl Http {
         if self.parameters.is_streamed && request.url().scheme() == "http" {
             request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        let response = self.with_idle_timeout(false, self.client.execute(request)).await?;
+        let response = self.with_idle_timeout(self.client.execute(request)).await?;
         self.monitor.record_headers(response.headers());
 
         let is_success = response.status().is_success();
@@ -80,20 +80,15 @@ impl Http {
             framer: Framer::default(),
             ready: VecDeque::new(),
             counts: Counts::default(),
-            has_output: false,
             output_bytes: 0,
             has_ended: false,
         };
         if is_success { Ok(reader) } else { Err(reader.into_error().await) }
     }
 
-    async fn with_idle_timeout<T>(
-        &self,
-        has_output: bool,
-        step: impl Future<Output = reqwest::Result<T>>,
-    ) -> Result<T, Error> {
+    async fn with_idle_timeout<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Error> {
         let result = if self.parameters.is_streamed {
-            let usual = if has_output { IDLE_SECONDS } else { IDLE_SECONDS_BEFORE_OUTPUT };
+            let usual = if self.monitor.has_started() { IDLE_SECONDS } else { IDLE_SECONDS_BEFORE_OUTPUT };
             let seconds = self.idle_timeout_seconds.unwrap_or(usual);
             tokio::time::timeout(Duration::from_secs(seconds), step).await.map_err(|_| {
                 let reason = format!("the model sent nothing for {seconds} s (idle_timeout_seconds)");
@@ -112,7 +107,6 @@ struct Reader {
     framer: Framer,
     ready: VecDeque<Value>,
     counts: Counts,
-    has_output: bool,
     output_bytes: usize,
     has_ended: bool,
 }
@@ -170,7 +164,7 @@ impl Reader {
     }
 
     async fn next_chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        self.http.with_idle_timeout(self.has_output, self.response.chunk()).await
+        self.http.with_idle_timeout(self.response.chunk()).await
     }
 
     /// Reads to the end, so that the connection can be used again and no gateway records a cancelled call.
@@ -201,7 +195,6 @@ impl Reader {
     }
 
     fn report(&mut self, event: &Event) {
-        self.has_output = true;
         self.output_bytes += event.output_bytes();
         self.http.monitor.record_output(event.output_bytes());
         if let Some(usage) = event.usage() {

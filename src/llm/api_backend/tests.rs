@@ -81,7 +81,7 @@ async fn a_stored_reply_continues_the_conversation_with_the_same_bytes() {
             let Stop::Finished(calls) = reply.stop.clone() else { panic!("{provider}: {:?}", reply.stop) };
             assert_eq!(calls[0].arguments(), Some(json!({ "z": 1.5, "a": "é" })));
             let mut conversation = opening();
-            reply.append_to(&mut conversation);
+            conversation.add_reply(reply);
             conversation.add_tool_result(&calls[0], Ok("Found".to_owned()));
             let body = String::from_utf8(exchange(&conversation).await.1).unwrap();
             assert!(body.contains("c2lnbmVk") && body.contains("Found"), "{body}");

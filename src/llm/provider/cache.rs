@@ -44,12 +44,11 @@ impl<T: Clone> Cache<T> {
             *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(loaded.clone());
             Ok(loaded.value)
         };
-        let timed_out = || CredentialError::Unavailable(format!("no answer in {} s", LOAD_TIMEOUT.as_secs()));
-        let error =
-            match tokio::time::timeout(LOAD_TIMEOUT, refresh).await.unwrap_or_else(|_| Err(timed_out())) {
-                Ok(loaded) => return Ok(loaded),
-                Err(error) => error,
-            };
+        let error = match tokio::time::timeout(LOAD_TIMEOUT, refresh).await {
+            Ok(Ok(loaded)) => return Ok(loaded),
+            Ok(Err(error)) => error,
+            Err(_) => CredentialError::Unavailable(format!("no answer in {} s", LOAD_TIMEOUT.as_secs())),
+        };
         match (self.latest(), error) {
             (Some(old), _) if old.expires > SystemTime::now() => Ok(old.value),
             // A metadata service that is down looks like one that does not exist, but this one has answered before.
