@@ -11,10 +11,10 @@ use super::{say, target};
 use crate::config::{self, Policy, RepoSettings, Settings};
 use crate::domain::case::Case;
 use crate::domain::text::{digest, one_line, prefix};
-use crate::domain::{Spend, Stage, Tokens};
+use crate::domain::{Spend, Stage};
 use crate::eval::cases::{self, RepositorySources};
 use crate::eval::{self, Evaluation, Judge, ResumeFile, Variant};
-use crate::llm::{Models, Spec};
+use crate::llm::Models;
 use crate::render;
 
 /// An evaluation that is ready to run.
@@ -64,8 +64,7 @@ impl EvalOptions {
 
         let specs =
             model_sets.iter().flat_map(|it| Stage::OF_A_REVIEW.map(|stage| it.for_stage(stage).spec()));
-        let is_unpriced = |spec: &&Spec| spec.cost(Tokens::default()).is_none();
-        let unpriced = specs.chain(judge.as_ref().map(Judge::spec)).find(is_unpriced);
+        let unpriced = specs.chain(judge.as_ref().map(Judge::spec)).find(|spec| spec.prices.is_none());
         if self.max_usd.is_some()
             && let Some(spec) = unpriced
         {

@@ -29,18 +29,15 @@ use run_case::CaseRepository;
 /// starts.
 pub async fn run(input: Input<'_>) -> Result<Evaluation, Interrupted> {
     let mut columns: Vec<Vec<CaseResult>> = input.variants.iter().map(|_| Vec::new()).collect();
-    let mut is_out_of_budget = false;
     for (index, case) in input.cases.iter().enumerate() {
-        let mut results = Vec::new();
-        if !is_out_of_budget {
-            let heading = format!("[{}/{}] {}", index + 1, input.cases.len(), case.name);
-            results = run_variants(&input, case, &heading).await?;
-            is_out_of_budget = results.iter().any(|result| result.status == Status::NotRun);
-        }
-        // A case counts under all variants or under none, so that their scores are of the same cases.
-        if is_out_of_budget {
-            results = input.variants.iter().map(|_| CaseResult::not_run(case)).collect();
-        }
+        let heading = format!("[{}/{}] {}", index + 1, input.cases.len(), case.name);
+        let Some(results) = run_variants(&input, case, &heading).await? else {
+            // A case counts under all variants or under none, so that their scores are of the same cases.
+            for column in &mut columns {
+                column.extend(input.cases[index..].iter().map(CaseResult::not_run));
+            }
+            break;
+        };
         columns.iter_mut().zip(results).for_each(|(column, result)| column.push(result));
     }
 
@@ -63,7 +60,12 @@ pub async fn run(input: Input<'_>) -> Result<Evaluation, Interrupted> {
     })
 }
 
-async fn run_variants(input: &Input<'_>, case: &Case, heading: &str) -> Result<Vec<CaseResult>, Interrupted> {
+/// `None` if the evaluation's budget ran out.
+async fn run_variants(
+    input: &Input<'_>,
+    case: &Case,
+    heading: &str,
+) -> Result<Option<Vec<CaseResult>>, Interrupted> {
     (input.log)(heading);
     let roots = input.variants.first().map(|variant| variant.settings.roots.clone()).unwrap_or_default();
     let case_repository = CaseRepository::of(case, input.cache, &roots).await;
@@ -76,11 +78,10 @@ async fn run_variants(input: &Input<'_>, case: &Case, heading: &str) -> Result<V
         let under = if input.variants.len() > 1 { format!(", {}", variant.name) } else { String::new() };
         let earlier = if result.is_cached { " (reviewed before)" } else { "" };
         (input.log)(&format!("{heading}{under}: {}{earlier}", result.summary()));
-        let is_out_of_budget = result.status == Status::NotRun;
-        results.push(result);
-        if is_out_of_budget {
-            break;
+        if result.status == Status::NotRun {
+            return Ok(None);
         }
+        results.push(result);
     }
-    Ok(results)
+    Ok(Some(results))
 }

@@ -14,13 +14,13 @@ use crate::agent::{AgentStore, Interrupted, Reservation};
 use crate::domain::{Ceilings, Checkpoints, Exhausted, PlannedCall, Spend, Tokens, Usage};
 
 pub struct ResumeFile {
-    path: PathBuf,
     /// The budget for the first run and all resumed runs together.
     ceiling: Spend,
     contents: Mutex<Contents>,
 }
 
 struct Contents {
+    path: PathBuf,
     file: File,
     steps: HashMap<String, String>,
     /// By reservation: what the budget holds for a call, and what the call used.
@@ -69,10 +69,11 @@ impl ResumeFile {
         bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         file.set_len(bytes.len() as u64)?;
 
-        let mut contents = Contents { file, steps: HashMap::new(), calls: BTreeMap::new() };
+        let mut contents =
+            Contents { path: path.to_owned(), file, steps: HashMap::new(), calls: BTreeMap::new() };
         let entries = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         entries.for_each(|entry| contents.apply(entry));
-        Ok(Arc::new(Self { path: path.to_owned(), ceiling, contents: contents.into() }))
+        Ok(Arc::new(Self { ceiling, contents: contents.into() }))
     }
 
     /// A call that was cut off counts with the most that it could have cost.
@@ -86,7 +87,7 @@ impl ResumeFile {
     }
 
     pub fn delete(&self) -> io::Result<()> {
-        std::fs::remove_file(&self.path)
+        std::fs::remove_file(&self.contents().path)
     }
 
     /// A store whose keys are prefixed with `name`, for one review or for the judge.
@@ -98,20 +99,20 @@ impl ResumeFile {
         })
     }
 
-    fn write(&self, contents: &mut Contents, entry: Entry) -> Result<(), Interrupted> {
-        let line = serde_json::to_string(&entry).map_err(io::Error::from);
-        let written = line.and_then(|line| contents.file.write_all((line + "\n").as_bytes()));
-        written.map_err(|error| Interrupted(format!("cannot write {}: {error}", self.path.display())))?;
-        contents.apply(entry);
-        Ok(())
-    }
-
     fn contents(&self) -> MutexGuard<'_, Contents> {
         self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Contents {
+    fn append(&mut self, entry: Entry) -> Result<(), Interrupted> {
+        let line = serde_json::to_string(&entry).map_err(io::Error::from);
+        let written = line.and_then(|line| self.file.write_all((line + "\n").as_bytes()));
+        written.map_err(|error| Interrupted(format!("cannot write {}: {error}", self.path.display())))?;
+        self.apply(entry);
+        Ok(())
+    }
+
     fn apply(&mut self, entry: Entry) {
         match entry {
             Entry::Step { key, value } => drop(self.steps.insert(key, value)),
@@ -159,11 +160,7 @@ impl ScopedStore {
     }
 
     pub fn clear(&self) -> Result<(), Interrupted> {
-        self.write(Entry::Clear { prefix: self.prefix.clone() })
-    }
-
-    fn write(&self, entry: Entry) -> Result<(), Interrupted> {
-        self.resume_file.write(&mut self.resume_file.contents(), entry)
+        self.resume_file.contents().append(Entry::Clear { prefix: self.prefix.clone() })
     }
 
     fn budget(&self) -> MutexGuard<'_, ScopeBudget> {
@@ -179,7 +176,8 @@ impl Checkpoints for ScopedStore {
     }
 
     fn save<'a>(&'a self, key: &'a str, value: String) -> BoxFuture<'a, Result<(), Interrupted>> {
-        Box::pin(async move { self.write(Entry::Step { key: format!("{}{key}", self.prefix), value }) })
+        let key = format!("{}{key}", self.prefix);
+        Box::pin(async move { self.resume_file.contents().append(Entry::Step { key, value }) })
     }
 }
 
@@ -205,7 +203,7 @@ impl AgentStore for ScopedStore {
                 return Ok(Err(refusal));
             }
             let id = contents.calls.len() as i64;
-            self.resume_file.write(&mut contents, Entry::amount(id, amount, call.estimate))?;
+            contents.append(Entry::amount(id, amount, call.estimate))?;
             budget.reservations.push(id);
             Ok(Ok(Reservation(id)))
         })
@@ -215,7 +213,7 @@ impl AgentStore for ScopedStore {
         let mut contents = self.resume_file.contents();
         let Some(&(held, _)) = contents.calls.get(&id) else { return };
         // If this cannot be written, the first estimate is kept.
-        self.resume_file.write(&mut contents, Entry::amount(id, held, estimate)).ok();
+        contents.append(Entry::amount(id, held, estimate)).ok();
     }
 
     fn settle(
@@ -224,7 +222,7 @@ impl AgentStore for ScopedStore {
         spent: Spend,
         used: Usage,
     ) -> BoxFuture<'_, Result<(), Interrupted>> {
-        Box::pin(async move { self.write(Entry::amount(id, spent, used)) })
+        Box::pin(async move { self.resume_file.contents().append(Entry::amount(id, spent, used)) })
     }
 }
 
