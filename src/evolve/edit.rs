@@ -120,7 +120,7 @@ impl<'a> SettingsFile<'a> {
                     return Err(format!("there is no agent named {name}, and it gives no brief"));
                 }
                 if brief.is_none() || policy.panel.is_some() {
-                    document.list("agents", &panel)?.add(name);
+                    document.list("agents", &panel)?.push(name.into());
                 }
                 if let Some(brief) = brief {
                     document.append("agents", &AgentSpec { name: name.clone(), brief: brief.clone() })?;
@@ -144,10 +144,10 @@ impl<'a> SettingsFile<'a> {
                 }
             }
             Edit::VerifierGuidance { text } if !policy.verifier_guidance.contains(text) => {
-                document.list("verifier_guidance", &policy.verifier_guidance)?.add(text);
+                document.list("verifier_guidance", &policy.verifier_guidance)?.push(text.into());
             }
             Edit::Suppress { text } if !policy.suppress.contains(text) => {
-                document.list("suppress", &policy.suppress)?.add(text)
+                document.list("suppress", &policy.suppress)?.push(text.into());
             }
             Edit::SuggestFixes if !policy.suggest_fixes => {
                 document.turn_on("suggest_fixes")?;

@@ -100,19 +100,17 @@ pub async fn run(Input { runs, file, models, store, progress }: Input<'_>) -> Re
     let mut suggestions: Vec<_> =
         answer.into_iter().flat_map(|it| it.proposals).take(MAX_SUGGESTIONS).collect();
     suggestions.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
-    suggestions.iter().for_each(|suggestion| report.add_suggestion(suggestion, &evidence, file));
+    for suggestion in &suggestions {
+        let title = short_line(&suggestion.title, 200);
+        match report.to_proposal(suggestion, &title, &evidence, file) {
+            Ok(proposed) => report.proposals.push(proposed),
+            Err(reason) => report.dropped.push(Dropped { title, reason: short_line(&reason, 600) }),
+        }
+    }
     Ok(report)
 }
 
 impl EvolveReport {
-    fn add_suggestion(&mut self, suggestion: &Suggestion, evidence: &Evidence, file: &SettingsFile) {
-        let title = short_line(&suggestion.title, 200);
-        match self.to_proposal(suggestion, &title, evidence, file) {
-            Ok(proposed) => self.proposals.push(proposed),
-            Err(reason) => self.dropped.push(Dropped { title, reason: short_line(&reason, 600) }),
-        }
-    }
-
     fn to_proposal(
         &self,
         suggestion: &Suggestion,

@@ -83,10 +83,6 @@ impl TomlEditor {
 }
 
 impl List<'_> {
-    pub fn add(self, text: &str) {
-        self.push(text.into());
-    }
-
     /// Comments in the list are kept, even one about the removed entry.
     pub fn remove(self, name: &str) {
         let has_name = |value: &Value| value.as_str().is_some_and(|it| it.trim().eq_ignore_ascii_case(name));
@@ -113,7 +109,7 @@ impl List<'_> {
         }
     }
 
-    fn push(self, mut value: Value) {
+    pub fn push(self, mut value: Value) {
         let list = self.0;
         // Without a trailing comma, the text before the closing bracket is stored as the last entry's suffix.
         let mut rest = raw(Some(list.trailing())).to_owned();
@@ -162,7 +158,7 @@ mod tests {
 
     #[test]
     fn an_entry_is_added_in_the_manner_of_its_list() {
-        let added = |before| changed(before, |list| list.add("z"));
+        let added = |before| changed(before, |list| list.push("z".into()));
         assert_eq!(added("review.agents = ['a'] # all\n"), "review.agents = ['a', \"z\"] # all\n");
         assert_eq!(added("review = { agents = [ 'a' ] }\n"), "review = { agents = [ 'a', \"z\" ] }\n");
         assert_eq!(
