@@ -10,6 +10,7 @@ use crate::config::Settings;
 use crate::domain::task_view::{TaskType, TaskView, Visibility};
 use crate::domain::{Report, Repository, SCHEMA_VERSION, TaskId};
 use crate::evolve::PastReview;
+use crate::service::ledgers;
 use crate::store::{Filter, Store};
 
 const MAX_FILES: usize = 1000;
@@ -100,7 +101,7 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
     let mut runs = Vec::new();
     for task in &tasks {
         let Some(document) = store.read().document(task.id).await? else { continue };
-        let ledger = store.read().ledger(&task.subject()).await?;
+        let ledger = ledgers::load(&mut store.read(), &task.subject()).await?;
         let overridden = store.read().override_of(&task.subject()).await?;
         let (name, pull) =
             (format!("pull request {}, task {}", task.item_number, task.id), Some(task.item_number));

@@ -6,7 +6,7 @@ use crate::domain::text::shorten;
 use crate::queue::JobError;
 use crate::render::{self, Links};
 use crate::review;
-use crate::service::finding_of_thread;
+use crate::service::{finding_of_thread, ledgers};
 use crate::store::Lease;
 
 const MAX_ANSWER_BYTES: usize = 8000;
@@ -14,7 +14,7 @@ const MAX_ANSWER_BYTES: usize = 8000;
 pub async fn run(worker: &Worker, lease: &Lease, question: &Question) -> Result<(), JobError> {
     let client = worker.client(lease);
     let pull = client.pull(lease.task.subject.pull).await?;
-    let ledger = worker.store.read().ledger(&lease.task.subject).await?;
+    let ledger = ledgers::load(&mut worker.store.read(), &lease.task.subject).await?;
     let entry = finding_of_thread(&client, pull.number, Some(question.source), &ledger).await?;
     let finding = entry.map(|entry| entry.finding.clone());
 

@@ -1,9 +1,14 @@
 //! Work that no webhook will bring: pull requests whose webhooks were missed, and retries that are due.
 
+use std::time::Duration;
+
 use super::{pulls, reviews};
 use crate::domain::job::{Job, JobKind};
 use crate::domain::{Pull, Repository, Subject};
 use crate::store::{Error, NewTask, Store, Tx};
+
+/// GitHub ends a check run by itself after fourteen days.
+const MAX_CHECK_RETRY_AGE: Duration = Duration::from_secs(14 * 24 * 3600);
 
 /// Compares the open pull requests that GitHub lists with ours, and returns how many differ. Each of those is fetched
 /// again, since the list may be stale already. One created before `backlog_before` predates the App's installation.
@@ -48,12 +53,13 @@ pub async fn retry_checks(store: &Store) -> Result<usize, Error> {
     let mut tx = store.begin().await?;
     tx.start_rechecks().await?;
     tx.commit().await?;
-    let dirty = store.read().commits_to_retry().await?;
+    let dirty = store.read().commits_to_retry(MAX_CHECK_RETRY_AGE).await?;
     for commit in &dirty {
         let mut tx = store.begin().await?;
-        tx.lock_pull(commit).await?;
-        tx.back_off_commit(commit).await?;
-        tx.enqueue(&Job::SyncCheck, commit, NewTask::default()).await?;
+        tx.lock_pull(&commit.subject).await?;
+        // The longer a commit has been dirty, the longer until its next retry.
+        tx.schedule_commit_retry(&commit.subject, commit.dirty_millis / 2).await?;
+        tx.enqueue(&Job::SyncCheck, &commit.subject, NewTask::default()).await?;
         tx.commit().await?;
     }
     Ok(dirty.len())

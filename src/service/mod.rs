@@ -10,6 +10,7 @@ mod commands;
 pub mod documents;
 mod error;
 mod intake;
+pub mod ledgers;
 pub mod pulls;
 pub mod reports;
 pub mod repositories;

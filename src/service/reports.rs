@@ -1,7 +1,7 @@
 //! Stores a review's report, and follows it until it is posted.
 
 use super::checks::review_state;
-use super::pulls;
+use super::{ledgers, pulls};
 use crate::domain::document::{Document, Edits, Revision};
 use crate::domain::job::{Job, JobKind};
 use crate::domain::task_view::TaskState;
@@ -58,7 +58,7 @@ async fn apply_decisions(tx: &mut Tx, subject: &Subject, report: Report) -> Resu
     let mut report = report.dismiss(&tx.dismissals(subject).await?);
     // A review that never began does not know which blockers are open.
     if report.outcome == Outcome::Incomplete && report.review.strategy.is_none() {
-        report.review.findings = tx.ledger(subject).await?.open_findings();
+        report.review.findings = ledgers::load(tx, subject).await?.open_findings();
     }
     Ok(Report::new(Review { overridden: tx.override_of(subject).await?, ..report.review }, report.gate))
 }

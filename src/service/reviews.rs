@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{pulls, reports};
+use super::{ledgers, pulls, reports};
 use crate::domain::job::{Job, JobKind};
 use crate::domain::task_view::TaskState;
 use crate::domain::{Cause, Ledger, Report, Scope, Subject, TaskId};
@@ -129,7 +129,7 @@ pub async fn start(store: &Store, lease: &Lease) -> Result<(Scope, Ledger), Erro
     let scope = tx.review(task.id).await?.scope.unwrap_or(Scope::Changes);
     tx.set_scope(task.id, scope).await?;
     tx.set_exempt(task.id, &task.subject, false).await?;
-    let ledger = tx.ledger(&task.subject).await?;
+    let ledger = ledgers::load(&mut tx, &task.subject).await?;
     tx.commit().await?;
     Ok((scope, ledger))
 }

@@ -14,9 +14,6 @@ use crate::domain::Subject;
 use crate::domain::job::{Job, JobKind};
 use crate::domain::webhook::Access;
 
-/// GitHub ends a check run by itself after fourteen days.
-const MAX_RETRY_MILLIS: i64 = 14 * 24 * 60 * 60 * 1000;
-
 #[derive(FromRow)]
 pub struct StoredCommit {
     pub generation: i64,
@@ -24,6 +21,13 @@ pub struct StoredCommit {
     pub run_id: Option<i64>,
     /// The unfinished run that the last sync left, as JSON.
     pub open_run: Option<String>,
+}
+
+#[derive(FromRow)]
+pub struct DirtyCommit {
+    #[sqlx(flatten)]
+    pub subject: Subject,
+    pub dirty_millis: i64,
 }
 
 impl Tx {
@@ -89,21 +93,19 @@ impl Tx {
     }
 
     /// Dirty commits that have no active task and are due for a retry.
-    pub async fn commits_to_retry(&mut self) -> Result<Vec<Subject>, Error> {
-        let select = sql("SELECT repo_id, installation_id, name, pull_number, head, base_branch
+    pub async fn commits_to_retry(&mut self, max_age: Duration) -> Result<Vec<DirtyCommit>, Error> {
+        let select = sql("SELECT repo_id, installation_id, name, pull_number, head, base_branch,
+                    {now} - changed_at AS dirty_millis
              FROM commits JOIN repositories ON repositories.id = repo_id
              WHERE synced_generation < generation AND retry_at <= {now} AND changed_at > {now} - $1 AND access = 'active'
                AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.repo_id = commits.repo_id AND tasks.head = commits.head
                                                      AND kind = $2 AND finished_at IS NULL)
              ORDER BY retry_at LIMIT 200");
-        select.bind(MAX_RETRY_MILLIS).bind(JobKind::SyncCheck).all(self).await
+        select.bind(Millis(max_age)).bind(JobKind::SyncCheck).all(self).await
     }
 
-    /// The longer a commit has been dirty, the longer until its next retry.
-    pub async fn back_off_commit(&mut self, subject: &Subject) -> Result<(), Error> {
-        let update = sql(
-            "UPDATE commits SET retry_at = {now} + ({now} - changed_at) / 2 WHERE repo_id = $1 AND head = $2",
-        );
-        update.bind_commit(subject).execute(self).await
+    pub async fn schedule_commit_retry(&mut self, subject: &Subject, millis: i64) -> Result<(), Error> {
+        let update = sql("UPDATE commits SET retry_at = {now} + $3 WHERE repo_id = $1 AND head = $2");
+        update.bind_commit(subject).bind(millis).execute(self).await
     }
 }

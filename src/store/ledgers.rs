@@ -7,20 +7,9 @@ use crate::domain::ledger::State;
 use crate::domain::{Ledger, Subject};
 
 impl Tx {
-    /// With every dismissal applied.
-    pub async fn ledger(&mut self, subject: &Subject) -> Result<Ledger, Error> {
-        let select =
-            sql("SELECT json FROM ledgers WHERE repo_id = $1 AND pull_number = $2").bind_pull(subject);
-        let Some(Json::<Ledger>(mut ledger)) = select.optional_value(self).await? else {
-            return Ok(Ledger::default());
-        };
-        if ledger.is_from_older_release()
-            && let Some(report) = self.last_report_with_manifest(subject).await?
-        {
-            ledger.complete_from(report.review);
-        }
-        ledger.dismiss(&self.dismissals(subject).await?);
-        Ok(ledger)
+    pub async fn stored_ledger(&mut self, subject: &Subject) -> Result<Option<Ledger>, Error> {
+        let select = sql("SELECT json FROM ledgers WHERE repo_id = $1 AND pull_number = $2");
+        Ok(select.bind_pull(subject).optional_value(self).await?.map(|Json(ledger)| ledger))
     }
 
     pub async fn save_ledger(&mut self, subject: &Subject, ledger: &Ledger) -> Result<(), Error> {

@@ -83,10 +83,7 @@ impl Tx {
         Ok(select.optional_value(self).await?.map(|Json(report)| report))
     }
 
-    pub(super) async fn last_report_with_manifest(
-        &mut self,
-        subject: &Subject,
-    ) -> Result<Option<Report>, Error> {
+    pub async fn last_report_with_manifest(&mut self, subject: &Subject) -> Result<Option<Report>, Error> {
         let select = sql(r#"SELECT json FROM reports JOIN tasks ON id = reports.review_id
                WHERE listed = 1 AND repo_id = $1 AND pull_number = $2 AND json LIKE '%"manifest":[{%'
                ORDER BY id DESC LIMIT 1"#);

@@ -15,6 +15,7 @@ use crate::fix::{self, Gates};
 use crate::github;
 use crate::queue::JobError;
 use crate::render::{self, Destination};
+use crate::service::ledgers;
 use crate::store::Lease;
 
 /// This checkpoint is saved when the fix loop has ended.
@@ -132,7 +133,7 @@ async fn run_loop(
             return Err(JobError::waiting("waiting for the review of this commit"));
         }
     }
-    let ledger = worker.store.read().ledger(subject).await?;
+    let ledger = ledgers::load(&mut worker.store.read(), subject).await?;
     let selection = targets::selection(&client, pull.number, request, &ledger).await?;
     let targets = match selection.pick(ledger.open_findings()) {
         Ok(findings) => targets::collect(worker, lease, findings, selection.is_all()).await?,

@@ -6,7 +6,7 @@ use crate::domain::job::JobKind;
 use crate::domain::ledger::{Entry, State};
 use crate::domain::{Finding, FindingId, Ledger, PullNumber};
 use crate::github::{self, Client};
-use crate::service::{ErrorKind, ServiceError, cancel, reports};
+use crate::service::{ErrorKind, ServiceError, cancel, ledgers, reports};
 use crate::{publish, render};
 
 const DISMISS_USAGE: &str =
@@ -41,7 +41,7 @@ impl Execution<'_> {
     /// `arguments` are a finding's id, unless the thread tells it, and a reason.
     pub(super) async fn dismiss(&self, arguments: &str) -> Result<CommandResult, ServiceError> {
         self.require_open()?;
-        let ledger = self.service.store.read().ledger(&self.subject).await?;
+        let ledger = ledgers::load(&mut self.service.store.read(), &self.subject).await?;
         let (Entry { finding, state, .. }, reason) = self.named_finding(&ledger, arguments).await?;
         let id = &finding.id;
         match state {

@@ -7,7 +7,7 @@ use crate::domain::fix::Selection;
 use crate::domain::job::{AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, Question};
 use crate::domain::task_view::TaskState;
 use crate::render;
-use crate::service::{ErrorKind, ServiceError};
+use crate::service::{ErrorKind, ServiceError, ledgers};
 use crate::store::Tx;
 
 const AMEND_USAGE: &str = "Write `/tribunal amend instruction`, or `/tribunal amend parts: instruction`, where a part is \
@@ -50,7 +50,7 @@ impl Execution<'_> {
         };
         let mut parts = parts.to_vec();
         if parts.is_empty() {
-            let ledger = store.read().ledger(&self.subject).await?;
+            let ledger = ledgers::load(&mut store.read(), &self.subject).await?;
             let entry = finding_of_thread(&self.client, self.pull.number, source, &ledger).await?;
             parts.extend(entry.map(|entry| entry.finding.id.to_string()));
         }
