@@ -15,7 +15,7 @@ use crate::domain::{Category, Finding, ItemId, LineRange, Location, Rejected, Re
 pub const PRE_AUDIT: &str = "pre-audit";
 
 /// How much of a quotation or a fix a model is shown; it can read the rest.
-const MAX_CODE_SHOWN: usize = 3000;
+pub const MAX_CODE_SHOWN: usize = 3000;
 const MAX_BODY_COMPARED: usize = 1000;
 
 #[derive(Clone)]
@@ -45,6 +45,8 @@ pub struct Origin {
     pub briefing: Arc<str>,
     /// A digest of the code that was shown.
     pub code_id: String,
+    /// A digest of the diff alone.
+    pub diff_id: String,
     /// These must be reviewed again if the candidate is never verified.
     pub items: Arc<[ItemId]>,
 }

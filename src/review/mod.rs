@@ -15,6 +15,7 @@ mod fitting;
 mod guidance;
 mod history;
 mod input;
+mod legacy_keys;
 mod merge;
 mod prepare;
 mod recheck;

@@ -8,7 +8,7 @@ use super::briefing::{BriefingBuilder, RelatedCode};
 use super::guidance::Guidance;
 use super::stage_runner::StageRunner;
 use super::{Input, Prepared, prompts};
-use crate::agent::{AnswerTool, Deadline, Repository, Runner, Setup};
+use crate::agent::{AgentStore, AnswerTool, Deadline, Repository, Runner, Setup};
 use crate::change::{self, Change};
 use crate::domain::{Ceilings, Location, Progress, RepoPath, Sha, Spend, Stage};
 use crate::git::{self, Workspace};
@@ -28,6 +28,7 @@ pub struct Session {
     /// For the roles that merge, verify and recheck findings.
     pub judge: StageRunner,
     pub progress: Progress,
+    pub store: Arc<dyn AgentStore>,
     pub started: Instant,
     /// The id of the whole patch under review.
     pub patch_id: String,
@@ -76,6 +77,7 @@ impl Session {
                 .map(|models| runner(models, DISCOVERY_TENTHS)),
             judge: runner(input.models.clone(), 10),
             progress: input.progress.clone(),
+            store: input.store.clone(),
             started,
             patch_id: change.patch_id(),
             base: input.checkout.base().cloned(),

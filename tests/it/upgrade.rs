@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::program::Output;
 use crate::support::samples::{sql_injection, user_lookup};
-use crate::support::{Conclusion, Setup, World, assert_says};
+use crate::support::{Conclusion, Setup, World, assert_says, only};
 
 #[tokio::test]
 async fn format_1_keeps_its_tasks_reports_decisions_and_ledgers() {
@@ -125,6 +125,38 @@ async fn format_5_carries_on_with_its_queued_tasks_and_open_checks() {
     let asked =
         world.model.requests().into_iter().filter(|request| request.shows(r#"Why "}],"writtenAt": here?"#));
     assert_eq!(asked.count(), 1);
+}
+
+#[tokio::test]
+async fn format_5_finishes_a_running_review_without_repeating_a_finished_assignment() {
+    let world = World::stopped(Setup::default()).await;
+    let pull = world.open_pull(user_lookup()).await;
+    world.database.restore(5, include_str!("formats/5-running.sql")).await;
+
+    world.restart().await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+    let asked = only(world.model.requests());
+    assert_eq!(asked.field("Title"), Some("A missing name gives a bare 400"));
+    assert_says(&pull.only_review().body, &[&sql_injection().title, "No limit on rows"]);
+}
+
+#[tokio::test]
+async fn format_7_keeps_its_blocker_its_dismissal_and_its_override() {
+    let world = World::stopped(Setup::default()).await;
+    let blocked = world.open_pull(user_lookup()).await;
+    let dismissed = world.open_pull(user_lookup().write("shop/a.py", "A = 1\n")).await;
+    world.open_pull(user_lookup().write("shop/b.py", "B = 1\n")).await;
+    world.database.restore(7, include_str!("formats/7.sql")).await;
+
+    world.restart().await;
+
+    let page = world.operator().get(&format!("/repositories/{}", world.repo)).await;
+    assert_says(page.page(200), &["Only staff reach it", "Wanted for the release"]);
+    for (pull, conclusion) in [(blocked, Conclusion::Failure), (dismissed, Conclusion::Success)] {
+        pull.push_empty_commit().await;
+        assert_eq!((pull.settled_check().await, world.model.calls()), (conclusion, 0));
+    }
 }
 
 #[tokio::test]

@@ -37,6 +37,8 @@ pub struct Round {
     /// A digest of the code shown. It leaves out the discussion, so that a new comment does not invalidate a
     /// checkpoint.
     pub id: String,
+    /// A digest of the diff alone.
+    pub diff_id: String,
     /// Such as " (part 2 of 5)"; empty when it is the only round.
     pub suffix: String,
     pub limits: SizeLimits,
@@ -137,6 +139,7 @@ impl BriefingBuilder {
             let part = if total > 1 { format!(" (part {} of {total})", index + 1) } else { String::new() };
             Round {
                 id: digest([&shown.manifest, &shown.diff, &shown.code, &shown.indirect_changes]),
+                diff_id: digest([&shown.manifest, &shown.diff]),
                 briefing: self.write(Some(&portion), &shown, limits.room),
                 suffix: format!("{suffix}{part}"),
                 portion,

@@ -116,6 +116,7 @@ pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result
                 label: name.clone(),
                 briefing: session.briefing_builder.overview(room),
                 code_id: session.patch_id.clone(),
+                diff_id: session.patch_id.clone(),
                 items: [].into(),
             };
             let notes = fence(&excerpt(&notes, room / 3));

@@ -18,7 +18,7 @@ use crate::review::briefing::Round;
 use crate::review::candidate::{self, Candidate, Origin};
 use crate::review::prompts::{self, excerpt, fence};
 use crate::review::stage_runner::{Reply, StageRunner};
-use crate::review::suggested_fix;
+use crate::review::{legacy_keys, suggested_fix};
 
 const NOT_FOUND: &str = "its quotation is not in that file";
 const MAX_OBJECTION: usize = 4000;
@@ -50,6 +50,7 @@ impl Finder<'_> {
                 label: format!("{}{}", pass.name, round.suffix),
                 briefing: round.briefing.clone(),
                 code_id: round.id.clone(),
+                diff_id: round.diff_id.clone(),
                 items: round.portion.items().into(),
             };
             let shared_notes = pass.sweep_output.write(round.limits);
@@ -81,10 +82,11 @@ impl Finder<'_> {
         shared_notes: String,
         text: String,
     ) -> Result<Reply<ReviewAnswer>, Interrupted> {
+        let key = format!("{}/{}", pass.name, digest([&origin.code_id, &pass.sweep_output.id()]));
         let assignment = Assignment {
             stage: pass.stage,
             label: origin.label.clone(),
-            key: format!("{}/{}", pass.name, digest([&origin.code_id, &pass.sweep_output.id()])),
+            key: legacy_keys::finder(self.session, &pass.name, &origin.diff_id).await?.unwrap_or(key),
             briefing: origin.briefing.clone(),
             shared_notes,
             text,

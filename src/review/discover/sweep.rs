@@ -13,6 +13,7 @@ use crate::agent::Interrupted;
 use crate::domain::{Depth, Stage};
 use crate::review::briefing::Round;
 use crate::review::candidate::{Candidate, PRE_AUDIT};
+use crate::review::legacy_keys;
 use crate::review::prompts::{self, fence};
 use crate::review::stage_runner::StageRunner;
 
@@ -26,7 +27,10 @@ enum Sweep {
 impl Finder<'_> {
     /// Before the agents. In a deep review, a model of another family sweeps too.
     pub(super) async fn sweep(&self, round: &Round) -> Result<Discovery, Interrupted> {
-        let rounds = self.session.briefing_builder.sweeps(round);
+        let rounds = match legacy_keys::finder(self.session, PRE_AUDIT, &round.diff_id).await? {
+            Some(_) => vec![round.clone()],
+            None => self.session.briefing_builder.sweeps(round),
+        };
         let mut sweeps: Vec<_> =
             rounds.iter().map(|it| self.run_sweep(Sweep::First, &self.session.finder_runner, it)).collect();
         if let Some(runner) = &self.session.second_sweep_runner {

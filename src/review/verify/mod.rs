@@ -14,6 +14,7 @@ use self::merged::MergedGroup;
 use self::outcome::VerifierResult;
 use super::candidate::Candidate;
 use super::history::History;
+use super::legacy_keys;
 use super::merge::Group;
 use super::session::Session;
 use crate::agent::Interrupted;
@@ -141,7 +142,9 @@ async fn verify_each(
     let (mut suggestions, mut others) = (Vec::new(), Vec::new());
     for (index, (_, merged)) in due.iter().enumerate() {
         let candidate = &merged.candidate;
-        let can_be_batched = candidate.severity == Severity::Suggestion && !merged.needs_checking(serious);
+        let can_be_batched = candidate.severity == Severity::Suggestion
+            && !merged.needs_checking(serious)
+            && legacy_keys::verifier(session, candidate).await?.is_none();
         if can_be_batched { suggestions.push((index, candidate)) } else { others.push((index, candidate)) }
     }
     let alone = others.into_iter().map(async |(index, candidate)| {

@@ -8,6 +8,7 @@ use crate::domain::text::{digest, shorten};
 use crate::domain::{Finding, FindingId, Location, Severity, Stage, Verification};
 use crate::review::answers::{Verdict, VerdictAnswer};
 use crate::review::candidate::{Candidate, bounded_body, bounded_title};
+use crate::review::legacy_keys;
 use crate::review::prompts::{self, excerpt, fence};
 use crate::review::session::Session;
 use crate::review::stage_runner::Request;
@@ -65,7 +66,11 @@ pub async fn ask<T: Answer, Objection: Future<Output = Option<String>> + Send>(
     // The first is the one under which the candidates were raised, which the provider has cached.
     let mut briefings = Vec::from_iter(origin.map(|it| it.briefing.clone()));
     briefings.extend(session.overviews(Stage::Verifier));
-    let key = format!("verifier/{}", digest([&text, code_id]));
+    let legacy_key = match subject {
+        Subject::One(candidate) => legacy_keys::verifier(session, candidate).await?,
+        Subject::Batch(_) => None,
+    };
+    let key = legacy_key.unwrap_or_else(|| format!("verifier/{}", digest([&text, code_id])));
     session.judge.ask_first_fit(&briefings, Request { stage: Stage::Verifier, label, key, text }, check).await
 }
 
