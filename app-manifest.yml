@@ -9,9 +9,11 @@ hook_attributes:
 public: false
 
 default_events:
-  # Slash commands, in the conversation and in review threads.
+  # Commands, mentions and replies, in the conversation and in review threads.
   - issue_comment
   - pull_request_review_comment
+  # Resolving a finding's thread dismisses it.
+  - pull_request_review_thread
   # A merge queue wants the check on a commit of its own.
   - merge_group
   - pull_request

@@ -33,6 +33,8 @@ pub enum Command {
     Review(ReviewArgs),
     /// Show the manifest, the strategy, the depth and the estimated cost of a review, without calling a model
     Plan(PlanArgs),
+    /// Print a pull request's open findings, from the service at TRIBUNAL_URL with the token in TRIBUNAL_TOKEN
+    Findings(FindingsArgs),
     /// Fix what a review finds, under the repository's tests and another model family's review
     Fix(FixArgs),
     /// Have a model of another family than the implementer's judge the change against a contract
@@ -121,6 +123,21 @@ pub struct PlanArgs {
     pub target: Target,
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
     pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct FindingsArgs {
+    /// The pull request, such as acme/shop#42
+    #[arg(value_name = "OWNER/NAME#N")]
+    pub pull: String,
+    #[arg(long, value_enum, ignore_case = true, default_value_t = FindingsFormat::Text)]
+    pub format: FindingsFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FindingsFormat {
+    Text,
+    Json,
 }
 
 #[derive(clap::Args)]

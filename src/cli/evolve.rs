@@ -36,7 +36,7 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
         "--judge, --max-usd, --max-tokens, --clones and --fresh need --cases; proposing alone is bounded by budget.max_usd"
     );
     let models = local::models(settings)?;
-    let past::Gathered { runs, origin } = past::gather(&args, settings).await?;
+    let past::Gathered { runs, memories, origin } = past::gather(&args, settings).await?;
     let before =
         current_settings_file(&args, settings, origin.as_ref().map(|(_, repository)| repository)).await?;
     let file = SettingsFile::read(before.as_deref(), settings)
@@ -54,8 +54,14 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
         None => Arc::new(MemoryStore::default()),
     };
     let display = Display::default();
-    let input =
-        evolve::Input { runs: &runs, file: &file, models: &models, store, progress: display.progress() };
+    let input = evolve::Input {
+        runs: &runs,
+        memories: &memories,
+        file: &file,
+        models: &models,
+        store,
+        progress: display.progress(),
+    };
     let Some(Ok(mut report)) = display.until_interrupted(evolve::run(input)).await? else {
         say("The model gave no answer, so no proposals were written.");
         return Ok(Exit::Incomplete);

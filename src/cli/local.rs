@@ -46,6 +46,7 @@ impl<'a> Local<'a> {
             store: self.store.clone(),
             progress: self.display.progress(),
             ledger: Ledger::default(),
+            memories: Vec::new(),
             full: true,
         }
     }

@@ -8,6 +8,7 @@ mod doctor;
 mod eval;
 mod eval_run;
 mod evolve;
+mod findings;
 mod fix;
 mod local;
 mod past;
@@ -82,6 +83,7 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         Command::Doctor => doctor::run(file.as_deref()).await,
         Command::Review(args) => review::run(args, &calling_models(UserFolder)?).await,
         Command::Plan(args) => plan::run(args, &settings(UserFolder)?).await,
+        Command::Findings(args) => findings::run(args, &settings(UserFolder)?).await,
         Command::Fix(args) => fix::run(args, &calling_models(UserFolder)?).await,
         Command::CrossReview(args) => cross_review::run(args, &calling_models(UserFolder)?).await,
         Command::Eval(args) => eval::run(args, &calling_models(UserFolder)?).await,

@@ -7,6 +7,7 @@ use anyhow::{Context, bail, ensure};
 use super::args::EvolveArgs;
 use super::{require_database, target};
 use crate::config::Settings;
+use crate::domain::memory::Memory;
 use crate::domain::task_view::{TaskType, TaskView, Visibility};
 use crate::domain::{Report, Repository, SCHEMA_VERSION, TaskId};
 use crate::evolve::PastReview;
@@ -18,6 +19,7 @@ const MAX_FILES: usize = 1000;
 #[derive(Default)]
 pub struct Gathered {
     pub runs: Vec<PastReview>,
+    pub memories: Vec<Memory>,
     /// The database and the repository, if any review came from there.
     pub origin: Option<(Store, Repository)>,
 }
@@ -107,5 +109,9 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
             (format!("pull request {}, task {}", task.item_number, task.id), Some(task.item_number));
         runs.push(PastReview { name, pull, report: document.report, ledger: ledger.entries, overridden });
     }
-    Ok(Gathered { runs, origin: tasks.pop().map(|task| (store, task.repository)) })
+    let memories = match tasks.first() {
+        Some(task) => store.read().memories(task.repo_id).await?,
+        None => Vec::new(),
+    };
+    Ok(Gathered { runs, memories, origin: tasks.pop().map(|task| (store, task.repository)) })
 }

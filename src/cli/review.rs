@@ -9,7 +9,7 @@ use super::{Exit, print, say};
 use crate::config::Settings;
 use crate::domain::verdict::{Mode, Outcome};
 use crate::domain::{Cause, Report};
-use crate::render::{self, Layout};
+use crate::render::{self, Layout, Medium};
 use crate::review::{self, Input};
 
 pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
@@ -39,9 +39,10 @@ pub async fn run(args: ReviewArgs, settings: &Settings) -> anyhow::Result<Exit> 
     }
     print(&match (args.format, benchmark) {
         (_, Some(benchmark)) => return benchmark.write_findings(&local.checkout, &report).await,
-        (ReviewFormat::Markdown, _) => {
-            render::document(&report, Layout { links: None, inline: &[], max_bytes: usize::MAX })
-        }
+        (ReviewFormat::Markdown, _) => render::document(
+            &report,
+            Layout { links: None, inline: &[], max_bytes: usize::MAX, medium: Medium::File },
+        ),
         (ReviewFormat::Json, _) => serde_json::to_string_pretty(&report)?,
         (ReviewFormat::Sarif, _) => serde_json::to_string_pretty(&render::sarif(&report))?,
         _ => render::terminal(&report),

@@ -10,7 +10,7 @@ use super::document::{self, Document};
 use super::environment::{self, Environment};
 use super::problem::Problem;
 use super::schema::{SchemaNode, join, schema_of};
-use super::{Provider, Settings, registration};
+use super::{Provider, Settings, api_tokens, registration};
 use crate::tls::Roots;
 
 const FILE_NAME: &str = "tribunal.toml";
@@ -148,6 +148,7 @@ impl Settings {
         if let Some(problem) = self.sandbox.problem().or(self.notion.problem()) {
             return Err(problem.to_owned());
         }
+        api_tokens::check(&self.api_tokens, self.api_token.as_ref())?;
         if self.defaults.fix.enabled.is_some() {
             return Err("`defaults.fix.enabled` is each repository's own to set; the operator's switch is `fix.enabled`".to_owned());
         }
@@ -193,6 +194,11 @@ fn read_secrets(
     folder: &Path,
     sources: &mut Vec<PathBuf>,
 ) -> Result<(), Problem> {
+    if let Some(entries) = values.as_array_mut() {
+        return entries
+            .iter_mut()
+            .try_for_each(|entry| read_secrets(table, entry, node.items(), folder, sources));
+    }
     let Some(values) = values.as_object_mut() else { return Ok(()) };
     for key in node.keys().filter(|key| node.field(key).is_some_and(SchemaNode::is_secret)) {
         let name = join(table, key);

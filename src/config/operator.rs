@@ -9,11 +9,14 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::api_tokens::ApiToken;
+use super::layers::SharedSettings;
+use super::repository::GateTable;
 use super::sandbox::SandboxSettings;
 use super::worker::address;
 use super::{ModelSettings, NotionSettings, RepoSettings, Retention, WorkerSettings};
 use crate::domain::write_limit::WriteLimits;
-use crate::domain::{Stage, TaskId};
+use crate::domain::{RepoName, Stage, TaskId};
 use crate::process::Sandbox;
 use crate::tls::Roots;
 
@@ -36,6 +39,9 @@ pub struct Settings {
     /// The operator's bearer token; also `api_token_file`. It sees and may do everything.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub api_token: Option<SecretString>,
+    /// Bearer tokens that are limited by access and repository.
+    #[schemars(length(max = 100))]
+    pub api_tokens: Vec<ApiToken>,
     /// Lets `/metrics` answer without a token.
     pub public_metrics: bool,
     /// `json` writes each line of the log as an object.
@@ -52,9 +58,13 @@ pub struct Settings {
     pub stages: BTreeMap<Stage, String>,
     /// Defaults for every repository's settings.
     pub defaults: RepoSettings,
+    /// The weakest gate that a repository may choose.
+    pub required: GateTable,
     pub limits: Limits,
     pub sandbox: SandboxSettings,
     pub fix: FixSettings,
+    #[serde(skip)]
+    pub(super) shared: SharedSettings,
     /// What `ca_file` held when the settings were read.
     #[serde(skip)]
     pub roots: Roots,
@@ -79,6 +89,7 @@ impl Default for Settings {
             data_dir: "tribunal-data".into(),
             database_url: None,
             api_token: None,
+            api_tokens: Vec::new(),
             public_metrics: false,
             log_format: LogFormat::default(),
             ca_file: None,
@@ -89,6 +100,8 @@ impl Default for Settings {
             models: BTreeMap::new(),
             stages: BTreeMap::new(),
             defaults: RepoSettings::default(),
+            required: GateTable::default(),
+            shared: SharedSettings::default(),
             limits: Limits::default(),
             sandbox: SandboxSettings::default(),
             fix: FixSettings::default(),
@@ -161,6 +174,9 @@ pub struct GithubSettings {
     pub web_url: String,
     /// Only these owners' repositories are served. Empty allows all.
     pub owners: Vec<String>,
+    /// A repository, as `owner/name`, whose `.github/tribunal.toml` lies between `[defaults]` and each repository's own.
+    #[schemars(with = "Option<String>")]
+    pub shared_settings: Option<RepoName>,
     /// How long one request may take.
     #[schemars(range(min = 1, max = 3600))]
     pub timeout_seconds: u64,
@@ -190,6 +206,7 @@ impl Default for GithubSettings {
             api_url: "https://api.github.com".to_owned(),
             web_url: "https://github.com".to_owned(),
             owners: Vec::new(),
+            shared_settings: None,
             timeout_seconds: 30,
             write_burst: 20,
             writes_per_minute: 60,
@@ -263,7 +280,7 @@ pub struct Limits {
     /// Comments and clicks that one person may give commands in, per pull request and ten minutes.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub command_burst: u32,
-    /// Reviews, fixes, cross-reviews, amendments and questions that one person may start, per pull request and hour.
+    /// Reviews, fixes, cross-reviews, amendments, questions and replies that one person may start, per pull request and hour.
     #[schemars(range(max = 1_000_000))]
     pub paid_commands_per_hour: u32,
 }

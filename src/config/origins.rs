@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::repository::GateTable;
 use super::{Policy, RepoSettings, Settings};
 
 pub struct EffectiveSetting {
@@ -15,22 +16,32 @@ pub struct EffectiveSetting {
 pub enum Origin {
     #[strum(to_string = ".github/tribunal.toml")]
     Repository,
+    #[strum(to_string = "shared settings")]
+    Shared,
     #[strum(to_string = "operator's default")]
     Operator,
     /// A higher value was asked for.
     #[strum(to_string = "operator's limit")]
     Limit,
+    #[strum(to_string = "required by the operator")]
+    Required,
     #[strum(to_string = "built in")]
     BuiltIn,
 }
 
 pub fn effective_settings(settings: &Settings, repository: &RepoSettings) -> Vec<EffectiveSetting> {
+    let policy = Policy::resolve(settings, repository);
     let mut built_in = json!(RepoSettings::built_in());
     // This default depends on other settings.
-    built_in["budget"]["pull_daily_usd"] =
-        json!(Policy::resolve(settings, repository).ceilings.pull_day.usd());
+    built_in["budget"]["pull_daily_usd"] = json!(policy.ceilings.pull_day.usd());
+    let (gate, required) =
+        (json!(GateTable::of(policy.gate, policy.override_by())), json!(settings.required));
     let limits = json!(settings.limits);
-    let written = [(json!(repository), Origin::Repository), (json!(settings.defaults), Origin::Operator)];
+    let written = [
+        (json!(repository), Origin::Repository),
+        (json!(settings.shared_layer()), Origin::Shared),
+        (json!(settings.defaults), Origin::Operator),
+    ];
 
     let mut all = Vec::new();
     for table in ["review", "gate", "budget", "fix"] {
@@ -44,10 +55,20 @@ pub fn effective_settings(settings: &Settings, repository: &RepoSettings) -> Vec
             };
             let (value, origin) = match set.unwrap_or((fallback, Origin::BuiltIn)) {
                 (value, _) if limit.is_number() && value.as_f64() > limit.as_f64() => (limit, Origin::Limit),
+                (value, _) if table == "gate" && !required[key].is_null() && gate[key] != *value => {
+                    (&gate[key], Origin::Required)
+                }
                 chosen => chosen,
             };
             all.push(EffectiveSetting { key: format!("{table}.{key}"), value: value.clone(), origin });
         }
+    }
+    for (key, value) in required.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        all.push(EffectiveSetting {
+            key: format!("required.{key}"),
+            value: value.clone(),
+            origin: Origin::Required,
+        });
     }
     // These lists add up, and their long texts are left out.
     for (list, field) in [("agents", "name"), ("paths", "pattern")] {

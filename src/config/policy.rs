@@ -1,4 +1,5 @@
-//! The policy of one review: a repository's settings over the operator's defaults, within the operator's limits.
+//! The policy of one review: a repository's settings over the shared ones and the operator's defaults, within the
+//! operator's limits.
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ pub struct Policy {
     pub triggers: Vec<Trigger>,
     skip_branches: Vec<String>,
     skip_authors: Vec<String>,
+    command_bots: Vec<String>,
     pub plain_command: bool,
     pub hold_drafts: bool,
     /// The names of the agents on the panel; the default panel if absent.
@@ -30,7 +32,7 @@ pub struct Policy {
     pub verifier_guidance: Vec<String>,
     pub suggest_fixes: bool,
     pub gate: Gate,
-    pub author_may_dismiss: bool,
+    override_by: Vec<String>,
     pub ceilings: Ceilings,
     pub deadline: Duration,
     pub fix: FixPolicy,
@@ -50,7 +52,6 @@ pub struct FixPolicy {
 impl RepoSettings {
     /// The defaults for what neither the repository nor the operator sets.
     pub(super) fn built_in() -> Self {
-        let gate = Gate::default();
         Self {
             review: ReviewTable {
                 triggers: Some(vec![Trigger::Opened, Trigger::Push]),
@@ -60,14 +61,7 @@ impl RepoSettings {
                 suggest_fixes: Some(true),
                 ..ReviewTable::default()
             },
-            gate: GateTable {
-                mode: Some(gate.mode),
-                block_on: Some(gate.block_on),
-                max_risk: gate.max_risk,
-                approve: Some(gate.approve),
-                on_incomplete: Some(gate.on_incomplete),
-                author_may_dismiss: Some(false),
-            },
+            gate: GateTable::of(Gate::default(), &[]),
             budget: BudgetTable {
                 max_tokens: Some(50_000_000),
                 max_usd: Some(25.0),
@@ -89,8 +83,9 @@ impl RepoSettings {
 
 impl Policy {
     pub fn resolve(settings: &Settings, repository: &RepoSettings) -> Self {
-        let Settings { defaults, limits, .. } = settings;
-        let layers = [repository, defaults, &RepoSettings::built_in()];
+        let Settings { defaults, limits, required, .. } = settings;
+        let shared = &settings.shared_layer();
+        let layers = [repository, shared, defaults, &RepoSettings::built_in()];
         macro_rules! pick {
             ($table:ident.$key:ident) => {
                 layers.iter().find_map(|layer| layer.$table.$key.clone())
@@ -111,26 +106,29 @@ impl Policy {
             triggers: pick!(review.triggers).unwrap_or_default(),
             skip_branches: pick!(review.skip_branches).unwrap_or_default(),
             skip_authors: pick!(review.skip_authors).unwrap_or_default(),
+            command_bots: pick!(review.command_bots).unwrap_or_default(),
             plain_command: pick!(review.plain_command).unwrap_or_default(),
             hold_drafts: pick!(review.hold_drafts).unwrap_or_default(),
             panel: pick!(review.agents),
             depth: pick!(review.depth).unwrap_or_default(),
-            agents: defaults.agents.iter().chain(&repository.agents).cloned().collect(),
+            agents: defaults.agents.iter().chain(&shared.agents).chain(&repository.agents).cloned().collect(),
             ignore: pick!(review.ignore).unwrap_or_default(),
             generated: pick!(review.generated).unwrap_or_default(),
-            paths: defaults.paths.iter().chain(&repository.paths).cloned().collect(),
+            paths: defaults.paths.iter().chain(&shared.paths).chain(&repository.paths).cloned().collect(),
             language: pick!(review.language),
             suppress: pick!(review.suppress).unwrap_or_default(),
             verifier_guidance: pick!(review.verifier_guidance).unwrap_or_default(),
             suggest_fixes: pick!(review.suggest_fixes).unwrap_or_default(),
-            gate: Gate {
+            gate: required.tighten(Gate {
                 mode: pick!(gate.mode).unwrap_or(gate.mode),
                 block_on: pick!(gate.block_on).unwrap_or(gate.block_on),
                 max_risk: pick!(gate.max_risk),
                 approve: pick!(gate.approve).unwrap_or(gate.approve),
                 on_incomplete: pick!(gate.on_incomplete).unwrap_or(gate.on_incomplete),
-            },
-            author_may_dismiss: pick!(gate.author_may_dismiss).unwrap_or_default(),
+                author_may_dismiss: pick!(gate.author_may_dismiss).unwrap_or_default(),
+                withdraw_on_evidence: pick!(gate.withdraw_on_evidence).unwrap_or_default(),
+            }),
+            override_by: required.allowed_to_override(pick!(gate.override_by).unwrap_or_default()),
             ceilings: Ceilings {
                 review: Spend::new(capped!(max_tokens), capped!(max_usd)),
                 pull_day: Spend::new(u64::MAX, pull_daily_usd),
@@ -148,18 +146,16 @@ impl Policy {
         }
     }
 
-    /// A broken file may have been meant to be stricter than the operator's defaults, so with one nothing is exempt
-    /// and the gate is the built-in one. The review reports the mistake.
-    pub fn resolve_or_strict(settings: &Settings, written: &Result<RepoSettings, Problem>) -> Self {
-        match written {
-            Ok(repository) => Self::resolve(settings, repository),
-            Err(_) => Self {
-                skip_branches: Vec::new(),
-                skip_authors: Vec::new(),
-                gate: Gate::default(),
-                author_may_dismiss: false,
-                ..Self::resolve(settings, &RepoSettings::default())
-            },
+    /// A file that cannot be used may have been meant to be stricter than the other settings. So nothing is exempt,
+    /// nobody has further rights, and the gate is the built-in one.
+    pub fn strict(self, settings: &Settings) -> Self {
+        Self {
+            skip_branches: Vec::new(),
+            skip_authors: Vec::new(),
+            command_bots: Vec::new(),
+            override_by: Vec::new(),
+            gate: settings.required.tighten(Gate::default()),
+            ..self
         }
     }
 
@@ -185,8 +181,36 @@ impl Policy {
     }
 
     pub fn exempts_author(&self, login: &str) -> bool {
-        self.skip_authors.iter().any(|it| it.trim().trim_start_matches('@').eq_ignore_ascii_case(login))
+        is_listed(&self.skip_authors, login)
     }
+
+    /// The setting may leave out the `[bot]` of the login.
+    pub fn takes_commands_from_bot(&self, login: &str) -> bool {
+        is_listed(&self.command_bots, login) || is_listed(&self.command_bots, login.trim_end_matches("[bot]"))
+    }
+
+    pub fn override_by(&self) -> &[String] {
+        &self.override_by
+    }
+
+    pub fn names_to_override(&self, login: &str) -> bool {
+        is_listed(&self.override_by, login)
+    }
+
+    /// The slugs of the organisation's teams that may override.
+    pub fn teams_to_override(&self, organisation: &str) -> Vec<&str> {
+        let teams = self.override_by.iter().filter_map(|name| bare_name(name).split_once('/'));
+        teams.filter(|(owner, _)| owner.eq_ignore_ascii_case(organisation)).map(|(_, team)| team).collect()
+    }
+}
+
+/// Whether a list of logins or teams has this one.
+pub(super) fn is_listed(names: &[String], name: &str) -> bool {
+    names.iter().any(|listed| bare_name(listed).eq_ignore_ascii_case(bare_name(name)))
+}
+
+fn bare_name(name: &str) -> &str {
+    name.trim().trim_start_matches('@')
 }
 
 /// Half of the daily budget, or more if one review may spend more, but always leaving a quarter to other pull requests.

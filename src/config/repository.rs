@@ -1,4 +1,4 @@
-//! A repository's settings as written, in `.github/tribunal.toml` or under the operator's `[defaults]`.
+//! A repository's settings as written, in `.github/tribunal.toml`, the shared file or the operator's `[defaults]`.
 
 use globset::GlobBuilder;
 use schemars::JsonSchema;
@@ -80,8 +80,11 @@ pub struct ReviewTable {
     /// Base branches whose pull requests get no check, such as `release/**`. Never the default branch.
     #[schemars(length(max = 100))]
     pub skip_branches: Option<Vec<String>>,
-    /// Logins whose pull requests are skipped, such as `dependabot[bot]`.
+    /// Logins whose pull requests are skipped while nobody else has pushed to them, such as `dependabot[bot]`.
     pub skip_authors: Option<Vec<String>>,
+    /// Bots that may give commands as someone with write access, such as `release-helper[bot]`.
+    #[schemars(length(max = 100), inner(length(min = 1, max = 200)))]
+    pub command_bots: Option<Vec<String>>,
     /// Whether `/review` alone is a command.
     pub plain_command: Option<bool>,
     /// Holds every review as a draft, for a person to edit and post.
@@ -124,6 +127,11 @@ pub struct GateTable {
     pub on_incomplete: Option<OnIncomplete>,
     /// Whether authors may dismiss blockers on their own pull requests.
     pub author_may_dismiss: Option<bool>,
+    /// Withdraws a blocker that was conceded in its thread, if a second verifier agrees from the code alone.
+    pub withdraw_on_evidence: Option<bool>,
+    /// People with write access who may override besides maintainers: logins, or teams as `org/team`.
+    #[schemars(length(max = 20), inner(length(min = 1, max = 200)))]
+    pub override_by: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

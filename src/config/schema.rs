@@ -25,8 +25,10 @@ fn add_file_forms(schema: &mut Value) {
             properties.insert(format!("{key}_file"), form);
         }
     }
-    if let Some(values) = schema.get_mut("additionalProperties") {
-        add_file_forms(values);
+    for key in ["additionalProperties", "items"] {
+        if let Some(values) = schema.get_mut(key) {
+            add_file_forms(values);
+        }
     }
 }
 

@@ -1,10 +1,10 @@
-//! How a finding is closed: fixed by a push, or dismissed by a person.
+//! How a finding is closed: fixed by a push, dismissed by a person, or withdrawn by Tribunal.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::text::same_code;
-use super::{Finding, Location, Severity};
+use super::{Finding, Location, MemoryId, PullNumber, Severity};
 
 /// The evidence that a finding is fixed. With neither `code_gone` nor `by`, the fix has no lines to quote.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -26,6 +26,39 @@ pub struct Decision {
     /// Milliseconds since the epoch.
     pub at: i64,
     pub reason: String,
+    /// Absent if `by` decided this on this pull request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Basis {
+    /// The same defect in the same code was dismissed on that pull request.
+    Remembered { entry: MemoryId, pull: PullNumber },
+    /// Someone objected, and this code defeats the finding.
+    Withdrawn {
+        evidence: Box<Location>,
+        /// For a finding that can block: a digest of the definitions around it and around the evidence.
+        definitions: Option<String>,
+    },
+}
+
+impl Decision {
+    pub fn is_withdrawal(&self) -> bool {
+        matches!(self.basis, Some(Basis::Withdrawn { .. }))
+    }
+}
+
+/// The names are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum DecisionKind {
+    Dismissal,
+    Override,
+    Withdrawal,
+    /// A second verifier refused a withdrawal.
+    Upheld,
 }
 
 /// A person's decision that a finding needs no action. It covers only the code and the severity that they saw.
@@ -36,6 +69,13 @@ pub struct Dismissal {
     pub quote: String,
     pub severity: Severity,
     pub decision: Decision,
+}
+
+impl Dismissal {
+    pub fn of(finding: &Finding, decision: Decision) -> Self {
+        let quote = finding.location.quote.clone();
+        Self { finding: finding.id.to_string(), quote, severity: finding.severity, decision }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -30,6 +30,7 @@ numeric_id!(
 numeric_id!(InstallationId);
 numeric_id!(PullNumber);
 numeric_id!(TaskId);
+numeric_id!(MemoryId);
 
 /// Text that does not have the form of the id it was given for.
 #[derive(Debug, thiserror::Error)]

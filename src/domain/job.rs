@@ -5,9 +5,9 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumDiscriminants, EnumString, VariantArray};
 
-use super::TaskId;
 use super::command::{CommandBatch, Source};
 use super::fix::Selection;
+use super::{FindingId, TaskId};
 
 /// The names and the payloads' fields are stored, and the names are labels of metrics, so neither may change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, EnumDiscriminants)]
@@ -30,6 +30,10 @@ pub enum Job {
     RefreshPull,
     Command(CommandBatch),
     Question(Question),
+    /// Answers a reply in a finding's thread.
+    Reply(ReplyRequest),
+    /// Records the patch of an overridden commit, so that a rebase can keep the override.
+    RecordPatch,
     /// Collects the results of a merge group's pull requests.
     #[serde(rename = "group")]
     #[strum_discriminants(strum(serialize = "group"))]
@@ -60,6 +64,8 @@ impl JobKind {
             Self::RefreshPull => Rules::without_model(OnePerPull),
             Self::Command => Rules::without_model(InOrderPerPull),
             Self::Question => Rules { is_listed: false, ..Rules::with_model(Unlimited) },
+            Self::Reply => Rules { is_listed: false, ..Rules::with_model(InOrderPerPull) },
+            Self::RecordPatch => Rules { needs_checkout: true, ..Rules::without_model(OnePerCommit) },
             Self::MergeGroup => Rules { affects_check: true, ..Rules::without_model(OnePerCommit) },
             Self::Fix | Self::CrossReview => Rules::with_model(OnePerPull),
             Self::Amend => Rules { needs_checkout: false, ..Rules::with_model(Unlimited) },
@@ -136,6 +142,23 @@ pub struct Question {
     pub text: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReplyRequest {
+    pub author: String,
+    pub comment: i64,
+    /// The id of the thread's first comment.
+    pub thread: i64,
+    pub finding: FindingId,
+    pub text: String,
+    pub mentions_app: bool,
+}
+
+impl ReplyRequest {
+    pub fn source(&self) -> Source {
+        Source::Thread { comment: self.comment, thread: self.thread }
+    }
+}
+
 /// `source` is absent if the request came through the API or the dashboard.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FixRequest {
@@ -173,7 +196,8 @@ mod tests {
             {"review": {"depth": "changes", "plain": false}}, "cancel", "pause", "resume", {"dismiss": "why"},
             {"override": "why"}, {"ask": "why"}, {"start": {"fix": {"ids": [], "severity": null}}},
             {"start": {"crossReview": null}}, {"amend": {"parts": [], "instruction": "Be brief"}}, "config", "help",
-            {"unknown": {"line": "/tribunal x", "plain": false}},
+            {"unknown": {"line": "/tribunal x", "plain": false}}, {"remember": "why"}, {"forget": "1"},
+            "resolveThread",
         ]);
         let stored = [
             ("review", json!(null)),
@@ -182,6 +206,11 @@ mod tests {
             ("reconcile", json!(null)),
             ("command", json!({"author": "a", "source": "check", "commands": commands, "writtenAt": 1})),
             ("question", json!({"source": {"conversation": {"comment": 1}}, "text": "Why?"})),
+            (
+                "reply",
+                json!({"author": "a", "comment": 2, "thread": 1, "finding": "280abe", "text": "No.", "mentions_app": false}),
+            ),
+            ("record-patch", json!(null)),
             ("group", json!(null)),
             ("fix", json!({"source": thread, "selection": {"ids": [], "severity": "critical"}})),
             ("cross-review", json!({"source": null, "implementer": "openai"})),

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::closed::decision_on;
-pub use super::closed::{Decision, Dismissal, Dismissed, FixEvidence, Fixed};
-use super::{Depth, Finding, RepoPath, Review, Sha};
+pub use super::closed::{Basis, Decision, DecisionKind, Dismissal, Dismissed, FixEvidence, Fixed};
+use super::memory::CodeId;
+use super::{Depth, Finding, FindingId, MemoryId, Place, RepoPath, Review, Sha};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -29,6 +30,13 @@ pub struct Ledger {
     pub entries: Vec<Entry>,
     /// Fingerprints of the changed lines of each patch that an open finding was last checked against.
     pub baselines: BTreeMap<String, BTreeSet<u32>>,
+    /// As in the last review, for a later one that reads only a part of the change.
+    pub summary: Option<String>,
+    pub look_first: Vec<Place>,
+    /// The last reviewed head was an exact revert.
+    pub is_revert: bool,
+    /// The open findings have been compared with the repository's dismissals up to this one.
+    pub compared_memory: Option<MemoryId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +71,9 @@ pub struct Entry {
     /// The other titles under which it was raised, before a merge or a verifier chose its wording.
     #[serde(default)]
     pub other_titles: Vec<String>,
+    /// What a dismissal is remembered by. Absent if the quoted code is gone.
+    #[serde(default)]
+    pub code: Option<CodeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,6 +115,21 @@ impl Ledger {
         let mut open: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
         open.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         open
+    }
+
+    pub fn open_entry(&self, id: &FindingId) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.finding.id == *id && entry.state == State::Open)
+    }
+
+    /// Only the ledger knows which withdrawals still hold, since each lapses with its evidence.
+    pub fn withdrawals(&self) -> Vec<Dismissal> {
+        let withdrawal = |entry: &Entry| match &entry.state {
+            State::Dismissed(decision) if decision.is_withdrawal() => {
+                Some(Dismissal::of(&entry.finding, decision.clone()))
+            }
+            _ => None,
+        };
+        self.entries.iter().filter_map(withdrawal).collect()
     }
 
     pub fn dismiss(&mut self, dismissals: &[Dismissal]) {

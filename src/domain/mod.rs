@@ -15,6 +15,7 @@ mod ids;
 pub mod job;
 pub mod ledger;
 mod manifest;
+pub mod memory;
 pub mod progress;
 pub mod proposal;
 mod pull;
@@ -32,13 +33,15 @@ pub use checkpoints::{Checkpoints, Interrupted};
 pub use depth::{Depth, DepthSetting, Scope};
 pub use diff::{Encoding, FileDiff, FileMode, FileStatus, Hunk, Line, LineKind, LineRange, Side};
 pub use finding::{Category, Finding, Location, Rejected, Severity, Verification};
-pub use ids::{FindingId, InstallationId, ItemId, PullNumber, RepoId, RepoName, RepoPath, Sha, TaskId};
+pub use ids::{
+    FindingId, InstallationId, ItemId, MemoryId, PullNumber, RepoId, RepoName, RepoPath, Sha, TaskId,
+};
 pub use ledger::Ledger;
 pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy, Summarised};
 pub use progress::{Event, LoggedEvent, Progress};
 pub use pull::{CiResult, Context, DiscussionComment, LinkedIssue, OmittedComments, Pull, Repository};
 pub use report::{Report, SCHEMA_VERSION};
-pub use review::{Cause, Coverage, Gap, Hold, Review, Suspicion};
+pub use review::{Cause, Coverage, Gap, Hold, Place, Review, Suspicion};
 pub use task::{PullSnapshot, PullStatus, Subject, Task};
 pub use usage::{
     Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, SpendTotals, Spender, Stage, StageUsage, Tokens,

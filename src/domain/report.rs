@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::closed::{Dismissal, Dismissed, decision_on};
 use super::verdict::{self, Conclusion, Gate, Mode, OnIncomplete, Outcome, Recommendation, ReviewEvent};
-use super::{Hold, Review};
+use super::{Hold, Review, Severity};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -77,11 +77,17 @@ impl Report {
         }
     }
 
+    fn restores_serious_flaw(&self) -> bool {
+        self.review.reverts.is_some()
+            && self.review.findings.iter().any(|it| it.severity >= Severity::Important)
+    }
+
     /// An approval vouches for the whole change, so nothing in it may be unread or able to steer the reviewer.
     fn may_approve(&self) -> bool {
         self.gate.approve
             && self.recommendation == Recommendation::Approve
             && self.review.excluded.is_empty()
+            && !self.restores_serious_flaw()
             && self.review.reviewer_config_files.is_empty()
     }
 }

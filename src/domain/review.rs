@@ -25,6 +25,12 @@ pub struct Review {
     pub depth: Option<Depth>,
     /// Why that depth.
     pub depth_reason: String,
+    /// What the change does, in up to four sentences.
+    pub summary: Option<String>,
+    /// Up to three places where a human reviewer should start.
+    pub look_first: Vec<Place>,
+    /// The newest of the commits that the change exactly reverts, if it is a revert.
+    pub reverts: Option<Sha>,
     /// The rule that exempts the change from review, if one does.
     pub skipped: Option<String>,
     /// Why the review waits for a person, if it does.
@@ -52,6 +58,8 @@ pub struct Review {
     pub closing_words: Option<String>,
     /// Everything that keeps the review from being complete.
     pub gaps: Vec<Gap>,
+    /// When the unreviewed part is retried automatically, in milliseconds since the epoch.
+    pub retry_at: Option<i64>,
     /// What a reader should know although it does not bear on the outcome.
     pub notices: Vec<String>,
     pub usage: Usage,
@@ -71,6 +79,15 @@ impl Review {
     pub fn is_complete(&self) -> bool {
         self.gaps.is_empty() && self.coverage.total > 0 && self.coverage.covered == self.coverage.total
     }
+}
+
+/// A line of a changed file, and why it deserves a person's attention.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Place {
+    pub path: RepoPath,
+    pub line: u32,
+    pub quote: String,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

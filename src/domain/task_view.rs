@@ -5,7 +5,8 @@ use strum::{Display, EnumString, VariantArray};
 use utoipa::ToSchema;
 
 use super::job::JobKind;
-use super::{PullNumber, RepoId, Repository, Scope, Sha, Subject, TaskId};
+use super::verdict::Outcome;
+use super::{Finding, PullNumber, RepoId, Repository, Scope, Sha, Subject, TaskId};
 
 /// The kinds of task that the API shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, VariantArray)]
@@ -99,6 +100,21 @@ impl TaskView {
     }
 }
 
+/// A pull request, with the findings that are open now.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Pull)]
+pub struct PullView {
+    /// `owner/name`.
+    pub repo: String,
+    pub number: PullNumber,
+    pub head: Sha,
+    /// Null while the head has no result. The findings are then those of an earlier commit.
+    pub outcome: Option<Outcome>,
+    /// Most severe first.
+    pub findings: Vec<Finding>,
+}
+
 /// The repositories that someone may see.
 #[derive(Clone, Debug)]
 pub enum Visibility {
@@ -115,12 +131,13 @@ impl Visibility {
     }
 }
 
-/// A dismissal or an override.
+/// A dismissal, a withdrawal or an override.
 #[derive(Clone, Debug)]
 pub struct Waiver {
+    pub kind: super::ledger::DecisionKind,
     pub pull: PullNumber,
     pub head: Sha,
-    /// For a dismissal, the finding's id and severity.
+    /// Unless it is an override, the finding's id and severity.
     pub finding: Option<(String, String)>,
     pub decision: super::ledger::Decision,
 }

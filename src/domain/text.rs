@@ -1,5 +1,6 @@
 //! Small operations on text that every layer needs.
 
+use chrono::DateTime;
 use sha2::{Digest, Sha256};
 
 /// The longest start of `text` that fits in `max_bytes` and ends between characters.
@@ -28,6 +29,12 @@ pub fn same_code(a: &str, b: &str) -> bool {
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Such as "14:05 UTC on 2026-03-01". It is rounded up, since it tells people how long to wait.
+pub fn utc_minute(millis: i64) -> String {
+    let time = DateTime::from_timestamp_millis(millis.saturating_add(59_999)).unwrap_or_default();
+    time.format("%H:%M UTC on %Y-%m-%d").to_string()
 }
 
 /// A SHA-256 in hexadecimal over `parts`, in which the borders between parts count.

@@ -15,6 +15,10 @@ pub struct Gate {
     pub max_risk: Option<f64>,
     pub approve: bool,
     pub on_incomplete: OnIncomplete,
+    #[serde(default)]
+    pub author_may_dismiss: bool,
+    #[serde(default)]
+    pub withdraw_on_evidence: bool,
 }
 
 impl Default for Gate {
@@ -25,6 +29,8 @@ impl Default for Gate {
             max_risk: None,
             approve: false,
             on_incomplete: OnIncomplete::Block,
+            author_may_dismiss: false,
+            withdraw_on_evidence: false,
         }
     }
 }
@@ -96,6 +102,12 @@ impl Conclusion {
 impl Gate {
     pub fn blocks(&self, finding: &Finding) -> bool {
         finding.affects_verdict() && finding.severity >= self.block_on
+    }
+
+    /// Whether the finding fails the check, or may come to. A question or an older defect of blocking severity counts,
+    /// since a later push can make it a blocker. `open` are all the open findings.
+    pub fn can_block(&self, finding: &Finding, open: &[Finding]) -> bool {
+        finding.severity >= self.block_on || finding.affects_verdict() && self.too_risky(open)
     }
 
     pub fn too_risky(&self, findings: &[Finding]) -> bool {

@@ -8,6 +8,7 @@ use super::{InstallationId, PullNumber, PullSnapshot, Repository, Sha, Subject};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WebhookEvent {
     Pull(PullEvent),
+    /// Someone commented, or resolved a thread.
     Comment {
         repository: Repository,
         pull: PullNumber,
@@ -32,12 +33,23 @@ pub enum WebhookEvent {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PullEvent {
     pub snapshot: PullSnapshot,
-    pub is_push: bool,
+    pub action: PullAction,
+    /// The account that GitHub says did it, and the one that opened the pull request.
+    pub sender: Option<String>,
+    pub author: Option<String>,
     /// The head that the push replaced.
     pub previous_head: Option<Sha>,
     /// It was opened, reopened or marked ready, which counts as asking for a review.
     pub requests_review: bool,
     pub default_branch: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PullAction {
+    Opened,
+    Pushed,
+    Retargeted,
+    Other,
 }
 
 impl WebhookEvent {

@@ -99,6 +99,7 @@ async fn review_and_score(
                 store: scope.clone(),
                 progress: input.progress.clone(),
                 ledger: Ledger::default(),
+                memories: Vec::new(),
                 full: true,
             };
             save_report(review::run(input).await?.report, &scope).await?

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::ledger::{Decision, Entry, State};
+use crate::domain::ledger::{Basis, Decision, Entry, State};
+use crate::domain::memory::{Memory, RememberedFinding};
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{Finding, PullNumber, Report, Usage};
 
@@ -22,6 +23,18 @@ pub enum FindingStatus {
     Open,
     Fixed,
     Dismissed(String),
+    /// Tribunal withdrew it, or an earlier dismissal covered it. Nobody decided anything new.
+    Closed(&'static str),
+}
+
+impl FindingStatus {
+    fn of(decision: &Decision) -> Self {
+        match decision.basis {
+            None => Self::Dismissed(decision.reason.clone()),
+            Some(Basis::Remembered { .. }) => Self::Closed("Covered by an earlier dismissal"),
+            Some(Basis::Withdrawn { .. }) => Self::Closed("Withdrawn after a reply showed it to be wrong"),
+        }
+    }
 }
 
 pub struct Evidence<'a> {
@@ -44,6 +57,7 @@ pub enum Subject<'a> {
     Run(&'a PastReview),
     Finding(FindingStatus),
     Rejected,
+    Note,
 }
 
 struct TrackedFinding<'a> {
@@ -53,7 +67,7 @@ struct TrackedFinding<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn of(all: &'a [PastReview]) -> Self {
+    pub fn of(all: &'a [PastReview], memories: &[Memory]) -> Self {
         let findings = findings(all);
         // A dismissal or a repeated event publishes a review again.
         let mut seen = BTreeSet::new();
@@ -71,6 +85,12 @@ impl<'a> Evidence<'a> {
             runs.iter().partition(|run| run.overridden.is_some());
         let mut facts = agents(&paid, &findings);
         facts.extend(overridden.into_iter().map(run));
+        // A dismissal must count once, however many lists have it.
+        let is_listed = |memory: &Memory| {
+            let id = memory.dismissed.as_ref().map(|it| &it.finding.id);
+            decided.iter().any(|it| it.run.pull == Some(memory.pull) && Some(&it.finding.id) == id)
+        };
+        facts.extend(memories.iter().filter(|memory| !is_listed(memory)).map(remembered));
         facts.extend(decided.into_iter().map(finding));
         facts.extend(others.into_iter().map(run));
         facts.extend(open.into_iter().map(finding));
@@ -98,12 +118,9 @@ fn findings(runs: &[PastReview]) -> Vec<TrackedFinding<'_>> {
         let now = run.ledger.iter().map(|entry| match &entry.state {
             State::Open => (&entry.finding, FindingStatus::Open),
             State::Fixed(_) => (&entry.finding, FindingStatus::Fixed),
-            State::Dismissed(decision) => (&entry.finding, FindingStatus::Dismissed(decision.reason.clone())),
+            State::Dismissed(decision) => (&entry.finding, FindingStatus::of(decision)),
         });
-        let dismissed = review
-            .dismissed
-            .iter()
-            .map(|it| (&it.finding, FindingStatus::Dismissed(it.decision.reason.clone())));
+        let dismissed = review.dismissed.iter().map(|it| (&it.finding, FindingStatus::of(&it.decision)));
         let fixed = review.fixed.iter().map(|it| (&it.finding, FindingStatus::Fixed));
         let open = review.findings.iter().map(|it| (it, FindingStatus::Open));
         for (finding, status) in now.chain(dismissed).chain(fixed).chain(open) {
@@ -179,6 +196,7 @@ fn finding<'a>(TrackedFinding { run, finding, status }: &TrackedFinding) -> Fact
         FindingStatus::Open if finding.affects_verdict() => "Left open".to_owned(),
         FindingStatus::Open => "Left open, as a question or an older defect".to_owned(),
         FindingStatus::Fixed => "Fixed".to_owned(),
+        FindingStatus::Closed(how) => (*how).to_owned(),
         FindingStatus::Dismissed(reason) => format!("Dismissed (\"{}\")", short_line(reason, 400)),
     };
     let text = format!(
@@ -195,6 +213,24 @@ fn finding<'a>(TrackedFinding { run, finding, status }: &TrackedFinding) -> Fact
         short_line(&finding.body, 400)
     );
     Fact { subject: Subject::Finding(status.clone()), text, in_full }
+}
+
+fn remembered<'a>(memory: &Memory) -> Fact<'a> {
+    let Decision { reason, .. } = &memory.decision;
+    let Some(RememberedFinding { finding, .. }) = &memory.dismissed else {
+        let text = format!("A maintainer asked reviews to remember: \"{}\"", short_line(reason, 1000));
+        return Fact { subject: Subject::Note, in_full: text.clone(), text };
+    };
+    let text = format!(
+        "Dismissed (\"{}\"): \"{}\", {}, in {} (pull request {}).",
+        short_line(reason, 400),
+        short_line(&finding.title, 240),
+        finding.severity,
+        finding.location.path,
+        memory.pull
+    );
+    let in_full = format!("{text} It said: {}", short_line(&finding.body, 400));
+    Fact { subject: Subject::Finding(FindingStatus::Dismissed(reason.clone())), text, in_full }
 }
 
 fn rejected(run: &PastReview) -> impl Iterator<Item = Fact<'_>> {

@@ -19,6 +19,7 @@ pub use evidence::PastReview;
 
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{AgentStore, Assignment, Failure, Runner, Setup};
+use crate::domain::memory::Memory;
 use crate::domain::proposal::Proposal;
 use crate::domain::text::{digest, shorten};
 use crate::domain::{Progress, SCHEMA_VERSION, Stage, Usage};
@@ -35,6 +36,8 @@ const MAX_SUGGESTIONS: usize = 50;
 pub struct Input<'a> {
     /// Newest first.
     pub runs: &'a [PastReview],
+    /// What the repository remembers.
+    pub memories: &'a [Memory],
     pub file: &'a SettingsFile<'a>,
     pub models: &'a Models,
     pub store: Arc<dyn AgentStore>,
@@ -70,11 +73,13 @@ pub struct Dropped {
     pub reason: String,
 }
 
-pub async fn run(Input { runs, file, models, store, progress }: Input<'_>) -> Result<EvolveReport, Failure> {
+pub async fn run(
+    Input { runs, memories, file, models, store, progress }: Input<'_>,
+) -> Result<EvolveReport, Failure> {
     let setup =
         Setup::without_repository::<Suggestions>(SYSTEM, &file.policy, models.clone(), store, progress);
     let runner = Runner::new(setup);
-    let evidence = Evidence::of(runs);
+    let evidence = Evidence::of(runs, memories);
     let (briefing, left_out) = briefing(&evidence, file, runner.max_prompt_bytes(Stage::Agents));
     let assignment = Assignment {
         stage: Stage::Agents,

@@ -131,7 +131,9 @@ fn case(facts: &[&Fact], evidence: &Evidence) -> Result<CaseSpec, String> {
                 .to_owned(),
         );
     }
-    let kept = findings.into_iter().filter(|(_, status)| !matches!(status, FindingStatus::Dismissed(_)));
+    let kept = findings
+        .into_iter()
+        .filter(|(_, status)| matches!(status, FindingStatus::Open | FindingStatus::Fixed));
     let expected = kept.map(|(finding, _)| ExpectedSpec {
         path: finding.location.path.as_str().to_owned(),
         start_line: finding.location.lines.start,

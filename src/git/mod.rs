@@ -21,6 +21,7 @@ mod limits;
 mod local;
 mod maintenance;
 mod mirror;
+mod patch_id;
 mod patched;
 mod rebase;
 mod renames;

@@ -34,6 +34,7 @@ struct Inner {
     write_limiter: Option<WriteLimiter>,
     rate_limiters: Mutex<HashMap<InstallationId, Arc<RateLimiter>>>,
     login: tokio::sync::Mutex<Option<(String, Instant)>>,
+    shared_repository: tokio::sync::Mutex<Option<Repository>>,
 }
 
 /// The App's registration on GitHub.
@@ -61,6 +62,7 @@ impl App {
             write_limiter,
             rate_limiters: Mutex::default(),
             login: tokio::sync::Mutex::default(),
+            shared_repository: tokio::sync::Mutex::default(),
         })))
     }
 
@@ -70,6 +72,11 @@ impl App {
 
     pub(super) fn id(&self) -> u64 {
         self.0.auth.app_id.0
+    }
+
+    /// The cache of the repository that `github.shared_settings` names.
+    pub(super) fn shared_repository(&self) -> &tokio::sync::Mutex<Option<Repository>> {
+        &self.0.shared_repository
     }
 
     /// Has no trailing slash.

@@ -1,10 +1,11 @@
-//! Reads and writes a pull request's comments and reactions, and looks up a commenter's role.
+//! Reads and writes a pull request's comments and reactions, and looks up a commenter's role and teams.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::error::if_found;
+use super::permissions::Scope;
 use super::{Client, Error};
 use crate::domain::PullNumber;
 use crate::domain::command::{Role, Source};
@@ -47,6 +48,15 @@ impl Client {
             ("write", _) => Role::Writer,
             _ => Role::Reader,
         })
+    }
+
+    /// `team` is a slug in the organisation that owns the repository. An invitation is no membership yet.
+    pub async fn is_team_member(&self, team: &str, login: &str) -> Result<bool, Error> {
+        let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+        let name = self.repository().name;
+        let route = format!("/orgs/{}/teams/{}/memberships/{}", name.owner(), encode(team), encode(login));
+        let membership = if_found(self.root_api(Scope::Teams).get::<serde_json::Value>(&route).await)?;
+        Ok(membership.is_some_and(|membership| membership["state"] == "active"))
     }
 
     /// The App's comments on the diff, replies included, oldest first.

@@ -65,6 +65,21 @@ impl Client {
         Ok(unresolved)
     }
 
+    /// The replies in a thread that are older than the comment `before`, the App's own included.
+    pub async fn earlier_replies(
+        &self,
+        pull: PullNumber,
+        thread: i64,
+        before: i64,
+    ) -> Result<Vec<DiscussionComment>, Error> {
+        let route = format!("/pulls/{pull}/comments");
+        let posts =
+            self.api().list_newest(&route, |posts: &[Post]| posts.len() >= MAX_THREAD_COMMENTS).await?;
+        let replies =
+            posts.items.into_iter().filter(|post| post.in_reply_to_id == Some(thread) && post.id < before);
+        Ok(replies.filter_map(Post::into_remark).collect())
+    }
+
     /// The newest comments of people and of bots, without the App's own.
     pub(super) async fn discussion(&self, pull: PullNumber) -> Result<Discussion, Error> {
         let list = |route: String| async move { self.api().list_newest(&route, has_enough_posts).await };

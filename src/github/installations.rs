@@ -24,6 +24,7 @@ pub struct Installed {
     pub account: Option<User>,
     #[serde(default)]
     pub permissions: BTreeMap<String, String>,
+    pub events: Option<Vec<String>>,
     suspended_at: Option<String>,
     created_at: Option<DateTime<Utc>>,
     updated_at: Option<DateTime<Utc>>,

@@ -27,6 +27,7 @@ mod rate_limit;
 mod request;
 mod response;
 mod reviews;
+mod shared_settings;
 mod sign_in;
 mod threads;
 mod tokens;

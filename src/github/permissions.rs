@@ -13,6 +13,8 @@ pub enum Scope {
     Threads,
     /// For pushing a fix. Created only for repositories that have enabled fixes.
     Push,
+    /// For the teams in `gate.override_by`. Only some installations grant it.
+    Teams,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -45,6 +47,7 @@ impl Scope {
                 Permission { name: "contents", level: Level::Write, optional: false },
                 Permission { name: "pull_requests", level: Level::Write, optional: false },
             ],
+            Self::Teams => &[Permission { name: "members", level: Level::Read, optional: false }],
             Self::Push => &[Permission { name: "contents", level: Level::Write, optional: false }],
         }
     }

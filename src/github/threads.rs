@@ -43,11 +43,19 @@ impl Client {
         }
     }
 
+    pub async fn is_thread_resolved(&self, pull: PullNumber, first_comment: i64) -> Result<bool, Error> {
+        Ok(self
+            .list_threads(pull)
+            .await?
+            .iter()
+            .any(|it| it.first_comment == first_comment && it.is_resolved))
+    }
+
     async fn try_mark_threads(&self, pull: PullNumber, wanted: &[(i64, bool)]) -> Result<(), Error> {
         let mut threads = self.list_threads(pull).await?;
         threads.retain(|thread| wanted.contains(&(thread.first_comment, !thread.is_resolved)));
         for batch in threads.chunks(MAX_MUTATIONS_PER_REQUEST) {
-            self.graphql(RequestKind::Update, toggle_mutation(batch)).await?;
+            self.graphql(Scope::Threads, RequestKind::Update, toggle_mutation(batch)).await?;
         }
         Ok(())
     }
@@ -59,7 +67,7 @@ impl Client {
         let mut threads = Vec::new();
         for _ in 0..MAX_PAGES {
             let query = json!({"query": LIST_THREADS, "variables": variables});
-            let data = self.graphql(RequestKind::Safe, query).await?;
+            let data = self.graphql(Scope::Api, RequestKind::Safe, query).await?;
             let page = &data["repository"]["pullRequest"]["reviewThreads"];
             threads.extend(page["nodes"].as_array().into_iter().flatten().filter_map(parse_thread));
             if page["pageInfo"]["hasNextPage"] != true {
@@ -70,8 +78,8 @@ impl Client {
         Ok(threads)
     }
 
-    async fn graphql(&self, kind: RequestKind, payload: Value) -> Result<Value, Error> {
-        let mut api = self.root_api(Scope::Threads).with_kind(kind).layer((), classify_graphql_error);
+    async fn graphql(&self, scope: Scope, kind: RequestKind, payload: Value) -> Result<Value, Error> {
+        let mut api = self.root_api(scope).with_kind(kind).layer((), classify_graphql_error);
         // Enterprise Server has GraphQL at `/api/graphql` (test `graphql_has_the_wrong_path_on_enterprise_server`).
         if let Ok(base) = api.base.to_string().replace("/api/v3", "/api").parse() {
             api.base = base;

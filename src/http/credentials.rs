@@ -1,4 +1,4 @@
-//! Finds out who a request is from: by the operator's bearer token, or by a session's cookie.
+//! Finds out who a request is from: by a bearer token, or by a session's cookie.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +9,8 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use cookie::{Cookie, SameSite};
 
 use super::{AppState, HttpError};
-use crate::service::Viewer;
-use crate::service::is_operator_token;
+use crate::config::Settings;
+use crate::service::{ServiceError, TokenHolder, TokenThrottle, Viewer};
 
 pub const SESSION: &str = "tribunal-session";
 
@@ -21,20 +21,32 @@ impl FromRequestParts<Arc<AppState>> for Caller {
     type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<AppState>) -> Result<Self, HttpError> {
+        if let Some(holder) = token_holder(&app.throttle, &app.settings, &parts.headers).await? {
+            return Ok(Self(app.service.token_viewer(holder).await?));
+        }
         match (bearer(&parts.headers), cookie(&parts.headers, SESSION)) {
-            (Some(token), _) if is_operator_token(&app.settings, token) => Ok(Self(Viewer::Operator)),
             (None, Some(cookie)) if parts.method == Method::GET => {
                 Ok(Self(app.service.viewer(&cookie).await?))
             }
             _ => Err(HttpError::new(
                 StatusCode::UNAUTHORIZED,
-                "send the operator's `api_token` as `Authorization: Bearer TOKEN`",
+                "send the operator's `api_token`, or one of `api_tokens`, as `Authorization: Bearer TOKEN`",
             )),
         }
     }
 }
 
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+/// `None` without a bearer token, or with a wrong one.
+pub async fn token_holder(
+    throttle: &TokenThrottle,
+    settings: &Settings,
+    headers: &HeaderMap,
+) -> Result<Option<TokenHolder>, ServiceError> {
+    let Some(token) = bearer(headers) else { return Ok(None) };
+    throttle.holder(settings, token).await
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

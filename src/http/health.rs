@@ -11,6 +11,7 @@ use tokio::sync::Mutex;
 use super::{AppState, HttpError};
 use crate::config::Settings;
 use crate::git::Mirrors;
+use crate::service::TokenThrottle;
 use crate::store::Store;
 
 const PING_TIMEOUT: Duration = Duration::from_secs(4);
@@ -18,6 +19,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(4);
 pub struct Health {
     pub settings: Arc<Settings>,
     pub store: Store,
+    pub throttle: Arc<TokenThrottle>,
     /// Only set for `tribunal worker`. A process that receives webhooks stays ready when its disk is low.
     mirrors: Option<Mirrors>,
     /// The route is public and a ping writes, so pings run one at a time.
@@ -25,8 +27,13 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn new(settings: Arc<Settings>, store: Store, mirrors: Option<Mirrors>) -> Self {
-        Self { settings, store, mirrors, ping_lock: Mutex::new(()) }
+    pub fn new(
+        settings: Arc<Settings>,
+        store: Store,
+        throttle: Arc<TokenThrottle>,
+        mirrors: Option<Mirrors>,
+    ) -> Self {
+        Self { settings, store, throttle, mirrors, ping_lock: Mutex::new(()) }
     }
 }
 

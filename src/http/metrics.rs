@@ -14,11 +14,11 @@ use prometheus_client::registry::Registry;
 use strum::VariantArray;
 use tokio::time::timeout;
 
-use super::credentials::bearer;
+use super::credentials::token_holder;
 use super::{Health, HttpError};
 use crate::domain::job::JobKind;
 use crate::domain::task_view::{TaskState, Visibility};
-use crate::service::is_operator_token;
+use crate::service::TokenHolder;
 use crate::store::{self, DAY_MILLIS, DayTotal, NANO_PER_USD, Store};
 use crate::telemetry::METRICS;
 
@@ -31,7 +31,7 @@ pub async fn show(
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, HttpError> {
     if !health.settings.public_metrics
-        && !bearer(&headers).is_some_and(|token| is_operator_token(&health.settings, token))
+        && token_holder(&health.throttle, &health.settings, &headers).await? != Some(TokenHolder::Operator)
     {
         return Err(HttpError::new(
             StatusCode::UNAUTHORIZED,

@@ -25,7 +25,7 @@ use self::error::HttpError;
 use self::health::Health;
 pub use self::server::serve;
 use crate::config::Settings;
-use crate::service::{Intake, Service};
+use crate::service::{Intake, Service, TokenThrottle};
 use crate::store::Store;
 use crate::{git, github};
 
@@ -38,6 +38,7 @@ struct AppState {
     settings: Arc<Settings>,
     store: Store,
     service: Service,
+    throttle: Arc<TokenThrottle>,
     intake: Intake,
     bodies: BodyReader,
     streams: Arc<Semaphore>,
@@ -57,6 +58,7 @@ pub fn router(
     let app = AppState {
         service: Service::new(settings.clone(), store.clone(), github),
         intake: Intake::start(settings.clone(), store.clone()),
+        throttle: Arc::default(),
         bodies: BodyReader::default(),
         streams: Semaphore::new(MAX_STREAMS).into(),
         settings,
@@ -65,7 +67,12 @@ pub fn router(
         stop,
     };
     Router::new()
-        .merge(health_routes(Health::new(app.settings.clone(), app.store.clone(), None)))
+        .merge(health_routes(Health::new(
+            app.settings.clone(),
+            app.store.clone(),
+            app.throttle.clone(),
+            None,
+        )))
         .route("/webhook", post(webhook::receive))
         .merge(api::router())
         .merge(dashboard::router())
@@ -84,7 +91,7 @@ pub fn router(
 
 /// All that `tribunal worker` serves.
 pub fn worker_router(settings: Arc<Settings>, store: Store, mirrors: git::Mirrors) -> Router {
-    health_routes(Health::new(settings, store, Some(mirrors)))
+    health_routes(Health::new(settings, store, Arc::default(), Some(mirrors)))
 }
 
 fn health_routes<S>(health: Health) -> Router<S> {

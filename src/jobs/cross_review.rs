@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::Worker;
-use crate::config::SETTINGS_PATH;
 use crate::domain::command::Source;
 use crate::domain::cross::{CrossReview, GateResult, GateState};
 use crate::domain::job::CrossReviewRequest;
@@ -77,12 +76,11 @@ async fn judge(
             "The pull request changed before the reviewer was called. Ask again for its new head.",
         );
     }
-    let policy = match worker.strict_policy(&pull).await? {
-        Ok(policy) => policy,
-        Err(problem) => {
-            return stopped(Vec::new(), &format!("`{SETTINGS_PATH}` on the default branch, {problem}."));
-        }
-    };
+    let layers = worker.layers(&pull, None).await?;
+    if let Some(problem) = layers.problem() {
+        return stopped(Vec::new(), &problem);
+    }
+    let policy = layers.policy();
     let gates: Vec<_> = client.ci(&pull).await?.into_iter().map(GateResult::from).collect();
     let any = |state| gates.iter().any(|gate| gate.state == state);
     if any(GateState::Red) {

@@ -3,13 +3,16 @@
 mod amend;
 mod catch_up;
 mod command;
+mod comment;
 mod cross_review;
 mod fix;
 mod merge_group;
 mod notion;
+mod overrides;
 mod publish;
 mod question;
 mod refresh_pull;
+mod reply;
 mod review;
 mod sync_check;
 mod task_store;
@@ -42,6 +45,8 @@ async fn run_job(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         Job::RefreshPull => refresh_pull::run(worker, lease).await.map(drop),
         Job::Command(batch) => command::run(worker, lease, batch).await,
         Job::Question(question) => question::run(worker, lease, &question).await,
+        Job::Reply(request) => reply::run(worker, lease, &request).await,
+        Job::RecordPatch => overrides::record_patch(worker, lease).await,
         Job::MergeGroup => merge_group::run(worker, lease).await,
         Job::Fix(request) => fix::run(worker, lease, &request).await,
         Job::CrossReview(request) => cross_review::run(worker, lease, &request).await,
@@ -57,6 +62,7 @@ async fn give_up(worker: &Worker, lease: &Lease, reason: String) -> Result<(), s
         Ok(Job::Review) => return review::give_up(worker, lease, &reason).await,
         Ok(Job::Command(batch)) => command::give_up(worker, lease, &batch, &reason).await,
         Ok(Job::Question(question)) => question::give_up(worker, lease, &question, &reason).await,
+        Ok(Job::Reply(request)) => reply::give_up(worker, lease, &request, &reason).await,
         Ok(Job::Fix(request)) => fix::give_up(worker, lease, &request, &reason).await,
         Ok(Job::CrossReview(request)) => cross_review::give_up(worker, lease, &request, &reason).await,
         Ok(Job::Amend(request)) => amend::give_up(worker, lease, &request, &reason).await,

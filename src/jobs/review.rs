@@ -32,7 +32,8 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         tracing::info!("this change was reviewed before, and its report is used again");
         return Ok(());
     }
-    let Some(ReviewInputs { checkout, context, policy }) = triage::run(worker, lease, &pull, version).await?
+    let Some(ReviewInputs { checkout, context, settings, policy, notice }) =
+        triage::run(worker, lease, &pull, version).await?
     else {
         return Ok(());
     };
@@ -44,11 +45,10 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     let has_work = Arc::new(Notify::new());
     let task_store = worker.task_store(lease);
     let mut input = review::Input {
-        ledger,
         models: &models,
         full: scope >= Scope::Full,
         progress: progress(lease, has_work.clone()),
-        ..worker.review_input(&checkout, context, task_store.clone())
+        ..worker.review_input(&checkout, context, &settings, ledger, task_store.clone()).await?
     };
     if scope == Scope::Deep {
         input.overrides.review.depth = Some(DepthSetting::Deep);
@@ -63,7 +63,9 @@ pub async fn run(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
     };
     let finished = tokio::select! { finished = review::run(input) => finished, never = withdrawal => never };
     drop(checkout);
-    let review::Finished { report, ledger, outage } = finished.map_err(|error| task_store.cause_of(error))?;
+    let review::Finished { mut report, ledger, outage } =
+        finished.map_err(|error| task_store.cause_of(error))?;
+    report.review.notices.extend(notice);
 
     let age = lease.task.age + started.elapsed();
     // If the provider sent `Retry-After`, the review is postponed. Other outages were retried for `model_outage_seconds`.
@@ -124,9 +126,8 @@ pub async fn give_up(worker: &Worker, lease: &Lease, reason: &str) -> Result<(),
 
 fn completion(worker: &Worker, lease: &Lease, mut report: Report) -> Completion {
     let retry_in = retry_in(&report.review, &lease.task, &worker.settings.worker);
-    if retry_in.is_some() {
-        report.review.notices.push("Tribunal will retry the unreviewed part automatically.".to_owned());
-    }
+    report.review.retry_at =
+        retry_in.map(|wait| Utc::now().timestamp_millis().saturating_add(wait.as_millis() as i64));
     Completion { report, ledger: None, retry_in, failure: None, hold: false }
 }
 

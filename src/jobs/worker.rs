@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::task_store::TaskStore;
-use crate::config::{Policy, Problem, RepoSettings, SETTINGS_PATH, Settings};
+use crate::config::{Layers, Policy, RepoSettings, SETTINGS_PATH, Settings};
 use crate::domain::command::Source;
 use crate::domain::{Context, Event, Ledger, Progress, Pull, RepoPath, TaskId};
 use crate::github::{self, Client};
@@ -86,12 +86,12 @@ impl Worker {
         Ok(self.mirrors.check_out(fetch).await?)
     }
 
-    /// The repository's settings, from the default branch. `checkout` saves a fetch if there is one.
-    async fn repository_settings(
+    /// With the repository's file from the default branch. `checkout` saves a fetch if there is one.
+    pub(super) async fn layers(
         &self,
         pull: &Pull,
         checkout: Option<&git::Checkout>,
-    ) -> Result<Result<RepoSettings, Problem>, JobError> {
+    ) -> Result<Layers, JobError> {
         let path = RepoPath::new(SETTINGS_PATH);
         let file = match checkout {
             Some(checkout) => checkout.trusted_file(&path).await?,
@@ -100,7 +100,7 @@ impl Worker {
                 self.mirrors.trusted_file(pull.repository.id, &remote, &pull.default_branch, path).await?
             }
         };
-        Ok(RepoSettings::of_file(file, &self.settings.defaults))
+        Ok(Layers::new(self.service.settings_for(&pull.repository).await?, file))
     }
 
     pub(super) async fn policy(
@@ -108,7 +108,7 @@ impl Worker {
         pull: &Pull,
         checkout: Option<&git::Checkout>,
     ) -> Result<Policy, JobError> {
-        Ok(Policy::resolve_or_strict(&self.settings, &self.repository_settings(pull, checkout).await?))
+        Ok(self.layers(pull, checkout).await?.policy())
     }
 
     /// For work that goes on without the repository's settings if they cannot be read in time.
@@ -116,11 +116,6 @@ impl Worker {
         let policy =
             async { self.policy(&self.client(lease).pull(lease.task.subject.pull).await?, None).await };
         timeout(limit, policy).await.ok()?.ok()
-    }
-
-    /// For work that runs the repository's commands or waits for its CI, and so must not fall back on the default settings.
-    pub(super) async fn strict_policy(&self, pull: &Pull) -> Result<Result<Policy, Problem>, JobError> {
-        Ok(self.repository_settings(pull, None).await?.map(|it| Policy::resolve(&self.settings, &it)))
     }
 
     pub(super) fn fix_context<'a>(
@@ -138,23 +133,26 @@ impl Worker {
         }
     }
 
-    pub(super) fn review_input<'a>(
+    pub(super) async fn review_input<'a>(
         &'a self,
         checkout: &'a git::Checkout,
         context: Context,
+        settings: &'a Settings,
+        ledger: Ledger,
         store: Arc<TaskStore>,
-    ) -> review::Input<'a> {
-        review::Input {
+    ) -> Result<review::Input<'a>, JobError> {
+        Ok(review::Input {
             checkout,
             context,
-            settings: &self.settings,
+            settings,
             overrides: RepoSettings::default(),
             models: &self.models,
             progress: progress(store.lease(), Arc::default()),
+            memories: self.store.read().memories(store.lease().task.subject.repository.id).await?,
             store,
-            ledger: Ledger::default(),
+            ledger,
             full: false,
-        }
+        })
     }
 }
 

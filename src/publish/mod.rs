@@ -14,7 +14,7 @@ mod threads;
 
 pub use error::Error;
 pub use plan::Plan;
-pub use reply::reply;
+pub use reply::{reply, reply_once};
 pub use review::{Posted, post_review, withdraw_approval};
 pub use reword::reword;
-pub use threads::{thread_of, update_threads};
+pub use threads::{resolve_threads, thread_of, update_threads};

@@ -11,7 +11,7 @@ use crate::domain::verdict::{Mode, Outcome, ReviewEvent};
 use crate::domain::{Finding, FindingId, Hold, LineRange, Report, Severity, Side};
 use crate::gate::Output;
 use crate::github::InlineComment;
-use crate::render::{self, Layout, Links};
+use crate::render::{self, Layout, Links, Medium};
 
 /// GitHub counts characters in some places and bytes in others; this many bytes pass everywhere.
 const MAX_BODY_BYTES: usize = 65_535;
@@ -121,7 +121,9 @@ impl Plan {
         let left_out =
             format!("Left out here, and shown in the check: {}.", count(self.omitted.len(), "finding"));
         report.review.notices.extend((!self.omitted.is_empty()).then_some(left_out));
-        self.marker.saying(&tokens).post(MAX_BODY_BYTES, |room| self.document(&report, &named, room))
+        self.marker
+            .saying(&tokens)
+            .post(MAX_BODY_BYTES, |room| self.document(&report, Medium::Review, &named, room))
     }
 
     fn event(&self) -> Option<ReviewEvent> {
@@ -150,7 +152,7 @@ impl Plan {
         let room = MAX_NOTES_BYTES / 2 / notes.len().max(1);
         let mut parts: Vec<_> =
             notes.iter().map(|note| shorten(&render::sanitize(note, None), room - 2)).collect();
-        parts.push(self.document(&self.report, &[], MAX_BODY_BYTES - MAX_NOTES_BYTES));
+        parts.push(self.document(&self.report, Medium::Check, &[], MAX_BODY_BYTES - MAX_NOTES_BYTES));
         let mut buttons = vec![Button::Review, Button::Full];
         if matches!(self.report.review.waiting, Some(Hold::Paused { .. })) {
             buttons.push(Button::Resume);
@@ -159,8 +161,14 @@ impl Plan {
         Output { buttons, ..Output::new(title, parts.join("\n\n")) }
     }
 
-    fn document(&self, report: &Report, only_named: &[FindingId], max_bytes: usize) -> String {
-        render::document(report, Layout { links: Some(&self.links), inline: only_named, max_bytes })
+    fn document(
+        &self,
+        report: &Report,
+        medium: Medium,
+        only_named: &[FindingId],
+        max_bytes: usize,
+    ) -> String {
+        render::document(report, Layout { links: Some(&self.links), inline: only_named, max_bytes, medium })
     }
 }
 

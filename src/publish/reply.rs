@@ -3,8 +3,8 @@
 use super::Error;
 use super::marker::Marker;
 use crate::domain::command::Source;
-use crate::domain::{Checkpoints, Task, TaskId};
-use crate::github::Client;
+use crate::domain::{Checkpoints, PullNumber, Task, TaskId};
+use crate::github::{self, Client};
 
 const MAX_REPLY_BYTES: usize = 60_000;
 const CHECKPOINT: &str = "answer";
@@ -34,6 +34,20 @@ pub async fn reply(
         }
     }
     Ok(client.comment(pull, &body).await?)
+}
+
+/// Replies in a thread, unless the App has said the same there before.
+pub async fn reply_once(
+    client: &Client,
+    pull: PullNumber,
+    thread: i64,
+    text: &str,
+) -> Result<(), github::Error> {
+    let marker = Marker::answer(&format!("{thread} {text}"));
+    if client.own_thread_comments(pull).await?.iter().any(|comment| marker.ends(&comment.body)) {
+        return Ok(());
+    }
+    client.reply(pull, thread, &marker.post(MAX_REPLY_BYTES, |_| text.to_owned())).await
 }
 
 /// Replies that are on GitHub carry a digest of this text, so its form must not change.

@@ -81,7 +81,7 @@ async fn dismiss_outdated(
     for review in reviews {
         let message = match review.state {
             ReviewState::ChangesRequested if plan.lifts_block() => match &plan.report.review.overridden {
-                Some(_) => format!("A maintainer has overridden the review of {head}."),
+                Some(_) => format!("The review of {head} has been overridden."),
                 None => format!("Nothing blocks {head}."),
             },
             ReviewState::Approved if !plan.approves() => format!("The review of {head} does not approve."),

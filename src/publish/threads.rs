@@ -4,7 +4,7 @@ use super::Plan;
 use super::history::History;
 use super::marker::Marker;
 use crate::domain::ledger::FixEvidence;
-use crate::domain::{FindingId, Subject};
+use crate::domain::{FindingId, PullNumber, Subject};
 use crate::github::{Client, Error, OwnComment, RetryPolicy};
 use crate::render;
 
@@ -43,6 +43,19 @@ pub async fn update_threads(
         ignore_refusal(client.reply(*pull, thread, &text).await)?;
     }
     Ok(())
+}
+
+/// For findings that were dismissed or withdrawn. They are closed even if this fails.
+pub async fn resolve_threads(client: &Client, pull: PullNumber, findings: &[&FindingId]) {
+    let resolve = async {
+        let comments = client.own_thread_comments(pull).await?;
+        let threads: Vec<_> =
+            findings.iter().filter_map(|id| Some((thread_of(&comments, id)?, true))).collect();
+        client.set_threads_resolved(pull, &threads).await
+    };
+    if let Err(error) = resolve.await {
+        tracing::warn!("cannot resolve a closed finding's thread: {error}");
+    }
 }
 
 /// Whether the App's last word on the thread's state was "fixed".

@@ -1,6 +1,7 @@
 //! A cross-review and a fix in Markdown. The command line prints the same words without the markup.
 
-use super::document::{Detail, fold};
+use super::document::Detail;
+use super::finding::fold;
 use super::sanitize::{code_block, code_span, fenced, is_hidden, line, sanitize};
 use super::summary::{cost, price_warning};
 use crate::domain::cross::{CrossReview, GateResult, GateState, Issue, ModelIdentity};

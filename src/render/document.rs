@@ -1,14 +1,13 @@
-//! The review as one Markdown document: five sections and a folded footer.
+//! The review as one Markdown document: a summary, five sections and a folded footer.
 
-use chrono::DateTime;
-
-use super::finding::{details, headline};
+use super::finding::{details, fold, headline};
+use super::next_steps::next_steps;
 use super::sanitize::{Links, code_span, line, sanitize};
 use super::summary::{self, SECTIONS};
 use crate::domain::ledger::{Decision, Dismissed};
 use crate::domain::text::{count, prefix, shorten};
 use crate::domain::verdict::Mode;
-use crate::domain::{Finding, FindingId, RepoPath, Report, Severity};
+use crate::domain::{Finding, FindingId, Place, RepoPath, Report, Severity};
 
 #[derive(Clone, Copy)]
 pub struct Layout<'a> {
@@ -16,6 +15,18 @@ pub struct Layout<'a> {
     /// Findings that have an inline comment or were posted before, and so are only listed here.
     pub inline: &'a [FindingId],
     pub max_bytes: usize,
+    pub medium: Medium,
+}
+
+/// Where the document is read, which decides where it says how to get past a block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Medium {
+    /// At its end.
+    Review,
+    /// At its start.
+    Check,
+    /// Nowhere, since there is no pull request to comment on.
+    File,
 }
 
 /// How much is shown: bytes of each explanation, and entries of each list.
@@ -58,18 +69,27 @@ struct DocumentWriter<'a> {
 impl DocumentWriter<'_> {
     fn write(&self) -> String {
         let review = &self.report.review;
-        let mut blocks = self.preamble();
+        let steps = next_steps(self.report, self.detail.entries);
+        let mut blocks = Vec::new();
+        if self.layout.medium == Medium::Check {
+            blocks.extend(steps.clone());
+        }
+        blocks.extend(self.opening());
+        blocks.extend(self.preamble());
         if !review.findings.is_empty() {
             blocks.extend(self.sections());
         } else if review.is_complete() {
-            let open = if review.fixed.is_empty() && review.dismissed.is_empty() { "" } else { "open " };
-            if review.summarised.is_empty() {
-                blocks.push(format!("No {open}findings. Recommended action: **approve**."));
-            } else {
-                let (action, why) = summary::action(self.report);
-                let action = action.to_lowercase();
-                blocks.push(format!("No {open}findings. Recommended action: **{action}**. {why}"));
+            let none = summary::no_findings(self.report);
+            let (action, why) = summary::action(self.report);
+            let why = if review.summarised.is_empty() { String::new() } else { format!(" {why}") };
+            let verdict = format!("{none}. Recommended action: **{}**.{why}", action.to_lowercase());
+            match blocks.as_mut_slice() {
+                [summary] if review.summary.is_some() => *summary += &format!(" {verdict}"),
+                _ => blocks.push(verdict),
             }
+        }
+        if self.layout.medium == Medium::Review {
+            blocks.extend(steps);
         }
         if let Some(words) = &review.closing_words {
             blocks.push(sanitize(&shorten(words, self.detail.text.max(200)), self.layout.links));
@@ -82,7 +102,19 @@ impl DocumentWriter<'_> {
         blocks.join("\n\n") + "\n"
     }
 
-    /// What a reader must know before anything else.
+    fn opening(&self) -> Vec<String> {
+        let review = &self.report.review;
+        let mut blocks = Vec::from_iter(review.summary.as_deref().map(line));
+        if !review.look_first.is_empty() {
+            let place = |it: &Place| {
+                format!("{}: {}", code_span(&format!("{}:{}", it.path, it.line)), line(&it.reason))
+            };
+            blocks.push(format!("Look first at:\n\n{}", self.list(review.look_first.iter().map(place))));
+        }
+        blocks
+    }
+
+    /// What a reader must know before the findings.
     fn preamble(&self) -> Vec<String> {
         let review = &self.report.review;
         let mut blocks = Vec::new();
@@ -90,15 +122,17 @@ impl DocumentWriter<'_> {
             blocks.push("This review is advisory, and does not gate the merge.".to_owned());
         }
         if let Some(decision) = &review.overridden {
-            blocks.push(format!("**Overridden** by {}", describe_decision(decision)));
+            blocks.push(format!("**Overridden** {}", describe_decision(decision)));
         } else if let Some(hold) = &review.waiting {
             blocks.push(line(&summary::hold(hold)));
         }
+        blocks.extend(summary::revert(self.report));
         blocks.extend(review.skipped.iter().map(|rule| format!("Skipped: {}", line(rule))));
         if !review.gaps.is_empty() {
             blocks.push("**This review is incomplete.**".to_owned());
             blocks.push(self.list(review.gaps.iter().map(|gap| line(&shorten(&gap.detail, 1500)))));
         }
+        blocks.extend(summary::retry(self.report));
         if !review.coverage.missed.is_empty() {
             blocks.push("Not reviewed:".to_owned());
             blocks.push(self.list(review.coverage.missed.iter().map(|item| code_span(&item.to_string()))));
@@ -182,13 +216,16 @@ impl DocumentWriter<'_> {
             facts.push(format!("Rejected during verification: {rejected}"));
         }
         let dismissal =
-            |it: &Dismissed| format!("{}, by {}", headline(&it.finding), describe_decision(&it.decision));
+            |it: &Dismissed| format!("{}, {}", headline(&it.finding), describe_decision(&it.decision));
+        let (withdrawn, dismissed): (Vec<_>, Vec<_>) =
+            review.dismissed.iter().partition(|it| it.decision.is_withdrawal());
         let file = |path: &RepoPath, reason| format!("{}: {}", code_span(&path.to_string()), line(reason));
         let excluded = review.excluded.iter().map(|it| file(&it.path, &it.reason));
         let summarised = review.summarised.iter().map(|it| file(&it.path, &it.reason));
         let lists = [
             ("Fixed", self.list(review.fixed.iter().map(|it| headline(&it.finding)))),
-            ("Dismissed", self.list(review.dismissed.iter().map(dismissal))),
+            ("Dismissed", self.list(dismissed.into_iter().map(dismissal))),
+            ("Withdrawn", self.list(withdrawn.into_iter().map(dismissal))),
             ("Not read", self.list(excluded)),
             ("Only summarised", self.list(summarised)),
             ("Notes", self.list(review.notices.iter().map(|notice| line(notice)))),
@@ -208,12 +245,7 @@ impl DocumentWriter<'_> {
     }
 }
 
-pub(super) fn fold(title: &str, markdown: &str) -> String {
-    format!("<details>\n<summary>{title}</summary>\n\n{markdown}\n\n</details>")
-}
-
 /// Who, when and why.
 fn describe_decision(decision: &Decision) -> String {
-    let day = DateTime::from_timestamp_millis(decision.at).unwrap_or_default().date_naive();
-    format!("{} on {day}: {}", line(&decision.by), line(&decision.reason))
+    format!("{}: {}", summary::closed_by(decision, line), line(&decision.reason))
 }

@@ -6,6 +6,7 @@ use crate::domain::text::shorten;
 use crate::domain::{Finding, Side, Verification};
 
 const MAX_QUOTE_BYTES: usize = 1200;
+const MAX_EVIDENCE_BYTES: usize = 2000;
 
 pub fn inline_comment(finding: &Finding, links: &Links, max_bytes: usize) -> String {
     let head = format!("**{}** ({}, `{}`)", line(&finding.title), finding.severity, finding.id);
@@ -15,11 +16,20 @@ pub fn inline_comment(finding: &Finding, links: &Links, max_bytes: usize) -> Str
             && !(fix.contains("<!--") && fix.contains("tribunal"))
     });
     let whole = format!("{head}\n\n{}", sanitize(&finding.body, Some(links)));
-    let suggested = fix.map(|fix| format!("{whole}\n\n{}", fenced("suggestion", fix.trim_end_matches('\n'))));
+    let evidence = sanitize(&shorten(&finding.verification, MAX_EVIDENCE_BYTES), Some(links));
+    let evidence =
+        if evidence.is_empty() { evidence } else { format!("\n\n{}", fold("Evidence", &evidence)) };
+    let suggested =
+        fix.map(|fix| format!("{whole}\n\n{}{evidence}", fenced("suggestion", fix.trim_end_matches('\n'))));
     let shorter = (0..)
         .map_while(|halvings| max_bytes.checked_shr(halvings))
         .map(|room| format!("{head}\n\n{}", sanitize(&shorten(&finding.body, room), Some(links))));
-    suggested.into_iter().chain([whole]).chain(shorter).find(|text| text.len() <= max_bytes).unwrap_or(head)
+    suggested
+        .into_iter()
+        .chain([format!("{whole}{evidence}"), whole])
+        .chain(shorter)
+        .find(|text| text.len() <= max_bytes)
+        .unwrap_or(head)
 }
 
 /// Title, place and id on one line.
@@ -44,4 +54,8 @@ pub fn details(finding: &Finding, links: Option<&Links>, max_bytes: usize) -> St
         parts.push(format!("Possible fix:\n\n{}", code_block(language, fix)));
     }
     parts.join("\n\n")
+}
+
+pub fn fold(title: &str, markdown: &str) -> String {
+    format!("<details>\n<summary>{title}</summary>\n\n{markdown}\n\n</details>")
 }

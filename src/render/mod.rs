@@ -3,6 +3,7 @@
 mod cross;
 mod document;
 mod finding;
+mod next_steps;
 mod notion;
 mod replies;
 mod sanitize;
@@ -14,12 +15,15 @@ mod terminal;
 mod tests;
 
 pub use cross::{Destination, cross_review, fix};
-pub use document::{Layout, document};
+pub use document::{Layout, Medium, document};
 pub use finding::inline_comment;
+pub use next_steps::who_may_dismiss;
 pub use notion::notion_page;
-pub use replies::{settings_table, thread_reply};
+pub use replies::{concession, settings_table, thread_reply};
 pub use sanitize::{Links, code_block, code_span, fenced, line, sanitize};
 pub use sarif::sarif;
-pub use summary::{SECTIONS, action, caveat, check_title, cost, depth, hold, section, strategy};
+pub use summary::{
+    SECTIONS, action, caveat, check_title, closed_by, cost, depth, hold, retry, revert, section, strategy,
+};
 pub use table::table;
-pub use terminal::{plain_text, printable, terminal};
+pub use terminal::{plain_text, printable, pull_findings, terminal};

@@ -1,10 +1,10 @@
 //! What the App says in threads, and in answer to commands.
 
-use super::sanitize::{Links, code_span, line, sanitize};
+use super::sanitize::{Links, code_block, code_span, line, sanitize};
 use crate::config::EffectiveSetting;
-use crate::domain::Sha;
 use crate::domain::ledger::FixEvidence;
 use crate::domain::text::shorten;
+use crate::domain::{Location, Sha};
 
 /// The reply in a finding's thread when it is fixed, or, without `evidence`, when it has come back.
 pub fn thread_reply(head: &Sha, evidence: Option<&FixEvidence>, links: &Links) -> String {
@@ -13,6 +13,13 @@ pub fn thread_reply(head: &Sha, evidence: Option<&FixEvidence>, links: &Links) -
     let place = by.as_ref().map(|by| format!(", at {}", code_span(&format!("{}:{}", by.path, by.lines))));
     let reason = sanitize(&shorten(reason, 600), Some(links));
     format!("Fixed in {head}{}.\n\n{reason}", place.unwrap_or_default())
+}
+
+/// A model's words, and under them the code that defeats the finding, as the file has it.
+pub fn concession(answer: &str, evidence: &Location, links: &Links) -> String {
+    let place = code_span(&format!("{}:{}", evidence.path, evidence.lines));
+    let code = code_block(evidence.path.extension().unwrap_or_default(), &shorten(&evidence.quote, 1200));
+    format!("{}\n\n{place}:\n\n{code}", sanitize(answer, Some(links)))
 }
 
 pub fn settings_table(settings: &[EffectiveSetting]) -> String {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::domain::ledger::Decision;
-use crate::domain::text::count;
-use crate::domain::verdict::{Mode, Outcome, Recommendation, has_serious_finding};
+use chrono::DateTime;
+
+use crate::domain::ledger::{Basis, Decision};
+use crate::domain::text::{count, utc_minute};
+use crate::domain::verdict::{Mode, OnIncomplete, Outcome, Recommendation, has_serious_finding};
 use crate::domain::{
     Cause, Depth, Finding, Hold, Report, Severity, StageUsage, Strategy, Usage, Verification,
 };
@@ -13,6 +15,12 @@ pub const SECTIONS: [(Severity, &str); 3] = [
     (Severity::Critical, "Critical Issues"),
     (Severity::Important, "Important Issues"),
     (Severity::Suggestion, "Suggestions"),
+];
+
+const NOUNS: [(Severity, &str); 3] = [
+    (Severity::Critical, "critical issue"),
+    (Severity::Important, "important issue"),
+    (Severity::Suggestion, "suggestion"),
 ];
 
 /// The findings of one severity: those that count first, and defects before improvements.
@@ -24,8 +32,10 @@ pub fn section(report: &Report, severity: Severity) -> Vec<&Finding> {
 
 pub fn check_title(report: &Report) -> String {
     let title = match report.outcome {
-        Outcome::Passed => finding_counts(report)
-            .map_or_else(|| "Passed: no findings".to_owned(), |it| format!("Passed: {it}")),
+        Outcome::Passed => {
+            let open = finding_counts(report).unwrap_or_else(|| no_findings(report).to_lowercase());
+            format!("Passed: {open}{}", closed_counts(report))
+        }
         Outcome::Blocked => format!("Blocked: {}", finding_counts(report).unwrap_or_default()),
         Outcome::Incomplete => format!("Incomplete: {}", incomplete_reason(report)),
         Outcome::Waiting if report.review.waiting == Some(Hold::Draft) => {
@@ -46,21 +56,38 @@ pub fn check_title(report: &Report) -> String {
     }
 }
 
+pub fn no_findings(report: &Report) -> &'static str {
+    let review = &report.review;
+    if review.fixed.is_empty() && review.dismissed.is_empty() { "No findings" } else { "No open findings" }
+}
+
+/// Such as "; 1 critical issue dismissed", so that a pass does not hide what it took.
+fn closed_counts(report: &Report) -> String {
+    let mut text = String::new();
+    for (verb, is_withdrawal) in [("dismissed", false), ("withdrawn", true)] {
+        let closed = report.review.dismissed.iter().filter(|it| it.decision.is_withdrawal() == is_withdrawal);
+        let of = |severity| closed.clone().filter(|it| it.finding.severity == severity).count();
+        if let Some(counts) = list_counts(&NOUNS.map(|(severity, noun)| (of(severity), noun))) {
+            text += &format!("; {counts} {verb}");
+        }
+    }
+    text
+}
+
+fn list_counts(numbers: &[(usize, &str)]) -> Option<String> {
+    let parts: Vec<_> = numbers.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
 /// "1 critical issue, 2 suggestions".
 fn finding_counts(report: &Report) -> Option<String> {
     let findings = &report.review.findings;
     let of = |severity| findings.iter().filter(|it| it.affects_verdict() && it.severity == severity).count();
     let questions = findings.iter().filter(|it| it.status == Verification::Uncertain);
     let pre_existing = findings.iter().filter(|it| it.status == Verification::Confirmed && it.pre_existing);
-    let numbers = [
-        (of(Severity::Critical), "critical issue"),
-        (of(Severity::Important), "important issue"),
-        (of(Severity::Suggestion), "suggestion"),
-        (questions.count(), "question"),
-        (pre_existing.count(), "pre-existing defect"),
-    ];
-    let parts: Vec<_> = numbers.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
-    (!parts.is_empty()).then(|| parts.join(", "))
+    let mut numbers = NOUNS.map(|(severity, noun)| (of(severity), noun)).to_vec();
+    numbers.extend([(questions.count(), "question"), (pre_existing.count(), "pre-existing defect")]);
+    list_counts(&numbers)
 }
 
 fn incomplete_reason(report: &Report) -> &'static str {
@@ -120,11 +147,19 @@ pub fn action(report: &Report) -> (&'static str, String) {
             let ceiling = gate.max_risk.unwrap_or_default();
             ("Request changes", format!("The risk score of {risk:.3} is above the ceiling of {ceiling}."))
         }
-        (_, Outcome::Overridden) => {
-            ("Needs discussion", "A maintainer has waived the review of this commit.".to_owned())
-        }
+        (_, Outcome::Overridden) if blockers > 0 => (
+            "Overridden",
+            format!(
+                "The check passes only because it was overridden, with {blocking} still open that would block."
+            ),
+        ),
+        (_, Outcome::Overridden) => ("Overridden", "The check passes because it was overridden.".to_owned()),
         (_, Outcome::Incomplete) => {
-            ("Needs discussion", "The review is incomplete, so it does not vouch for this change.".to_owned())
+            let mut why = "The review is incomplete, so it does not vouch for this change.".to_owned();
+            if gate.mode == Mode::Blocking && gate.on_incomplete == OnIncomplete::Pass {
+                why += " The check passes all the same, as gate.on_incomplete says.";
+            }
+            ("Needs discussion", why)
         }
         (Recommendation::NeedsDiscussion, _) => ("Needs discussion", reason_to_discuss(report)),
         (Recommendation::Approve, _) => ("Approve", "Nothing blocks this change.".to_owned()),
@@ -134,14 +169,20 @@ pub fn action(report: &Report) -> (&'static str, String) {
 fn reason_to_discuss(report: &Report) -> String {
     let review = &report.review;
     let mut reasons = Vec::new();
-    if has_serious_finding(review) || review.summarised.is_empty() {
-        reasons.push("the findings above deserve an answer".to_owned());
+    if has_serious_finding(review) {
+        let serious =
+            review.findings.iter().filter(|it| !it.pre_existing && it.severity >= Severity::Important);
+        let findings = count(serious.count(), "serious finding");
+        reasons.push(format!("{findings} should be fixed or answered first"));
     }
     if !review.summarised.is_empty() {
         let files = count(review.summarised.len(), "file");
         reasons.push(format!("someone should check the {files} that the review only summarised"));
     }
-    format!("Nothing blocks, but {}.", reasons.join(", and "))
+    if reasons.is_empty() {
+        return "This commit has not been reviewed yet.".to_owned();
+    }
+    format!("Nothing blocks the merge, but {}.", reasons.join(", and "))
 }
 
 /// Completes the sentence "Reviewed ...".
@@ -183,7 +224,43 @@ pub fn coverage(report: &Report) -> String {
 }
 
 pub fn risk(report: &Report) -> String {
-    report.risk_score.map_or_else(|| "none".to_owned(), |risk| format!("{risk:.3}"))
+    match (report.risk_score, report.review.is_complete()) {
+        (Some(risk), true) => format!("{risk:.3}"),
+        (Some(risk), false) => format!("at least {risk:.3}"),
+        (None, true) => "none".to_owned(),
+        (None, false) => "unknown, since the review is incomplete".to_owned(),
+    }
+}
+
+/// Present while an automatic retry of an incomplete review is planned.
+pub fn retry(report: &Report) -> Option<String> {
+    let at = report.review.retry_at.filter(|_| report.outcome != Outcome::Overridden)?;
+    Some(format!("Tribunal will retry the unreviewed part automatically at {}.", utc_minute(at)))
+}
+
+pub fn revert(report: &Report) -> Option<String> {
+    let commit = report.review.reverts.as_ref()?.short();
+    Some(format!("This exactly reverts {commit}, so flaws in the restored code count as pre-existing."))
+}
+
+/// How a finding was closed, and by whom. `escape` makes a login or a path safe for the format.
+pub fn closed_by(decision: &Decision, escape: fn(&str) -> String) -> String {
+    let Decision { by, at, basis, .. } = decision;
+    let by = escape(by);
+    let day = DateTime::from_timestamp_millis(*at).unwrap_or_default().date_naive();
+    match basis {
+        None => format!("by {by} on {day}"),
+        Some(Basis::Remembered { entry, pull }) => {
+            format!("dismissed earlier by {by} in #{pull} on {day} (remembered entry {entry})")
+        }
+        Some(Basis::Withdrawn { evidence, .. }) => {
+            format!(
+                "after a reply by {by} on {day}, because of {}:{}",
+                escape(&evidence.path.to_string()),
+                evidence.lines
+            )
+        }
+    }
 }
 
 pub fn cost(usage: &Usage) -> String {

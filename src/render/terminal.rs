@@ -5,6 +5,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::sanitize::is_hidden;
 use super::summary::{self, SECTIONS};
 use super::table::aligned;
+use crate::domain::task_view::PullView;
+use crate::domain::text::count;
 use crate::domain::{Finding, Report, Side, Verification};
 
 /// Replaces control characters, with which a model or a file name could send commands to the terminal.
@@ -53,6 +55,12 @@ pub fn plain_text(markdown: &str) -> String {
 pub fn terminal(report: &Report) -> String {
     let review = &report.review;
     let mut blocks = vec![summary::check_title(report)];
+    blocks.extend(review.summary.iter().map(|summary| indent("", summary)));
+    blocks.extend(list(
+        "Look first at",
+        review.look_first.iter().map(|it| format!("{}:{}: {}", it.path, it.line, it.reason)),
+    ));
+    blocks.extend(summary::revert(report));
     blocks.extend(review.gaps.iter().map(|gap| indent("  ", &gap.detail)));
     blocks.extend(list("Not reviewed", review.coverage.missed.iter().map(ToString::to_string)));
     for (severity, heading) in SECTIONS {
@@ -83,12 +91,36 @@ pub fn terminal(report: &Report) -> String {
     printable(&blocks.join("\n\n")) + "\n"
 }
 
+/// What `tribunal findings` prints.
+pub fn pull_findings(pull: &PullView) -> String {
+    let state = match pull.outcome {
+        Some(outcome) => format!("{outcome} at {}", pull.head.short()),
+        None => format!("{} has no result yet, so any findings are of an earlier commit", pull.head.short()),
+    };
+    let mut blocks = vec![format!(
+        "{}#{}: {state}. {}.",
+        pull.repo,
+        pull.number,
+        count(pull.findings.len(), "open finding")
+    )];
+    for (severity, heading) in SECTIONS {
+        let entries: Vec<_> = pull.findings.iter().filter(|it| it.severity == severity).map(entry).collect();
+        if !entries.is_empty() {
+            blocks.push(heading.to_owned());
+            blocks.extend(entries);
+        }
+    }
+    printable(&blocks.join("\n\n"))
+}
+
 fn entry(finding: &Finding) -> String {
     let location = &finding.location;
     let caveat = summary::caveat(finding).map(|caveat| format!(" ({caveat})")).unwrap_or_default();
     let quote = indent(if location.side == Side::Old { "    - " } else { "    | " }, &location.quote);
-    let mut text =
-        format!("  {}:{}: {}{caveat}\n{quote}\n", location.path, location.lines.start, finding.title);
+    let mut text = format!(
+        "  {}:{}: {}{caveat} [{}]\n{quote}\n",
+        location.path, location.lines.start, finding.title, finding.id
+    );
     text += &indent("    ", &finding.body);
     if finding.status == Verification::Uncertain {
         text += &format!("\n{}", indent("    ? ", &finding.verification));

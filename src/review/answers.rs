@@ -23,6 +23,9 @@ pub struct ReviewAnswer {
     pub disputes: Option<Vec<Dispute>>,
     pub notes: Option<String>,
     pub strengths: Option<Vec<String>>,
+    /// Only if your assignment asks for it.
+    pub summary: Option<String>,
+    pub look_first: Option<Vec<RawPlace>>,
     /// Only for the consolidator.
     pub duplicates: Option<Vec<Vec<u32>>>,
 }
@@ -30,6 +33,13 @@ pub struct ReviewAnswer {
 impl Answer for ReviewAnswer {
     const TOOL: &str = "submit_review";
     const DESCRIPTION: &str = "Ends the assignment of a finder or the consolidator.";
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RawPlace {
+    pub path: String,
+    pub line: u32,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -114,6 +124,15 @@ impl From<BatchVerdict> for VerdictAnswer {
             evidence: None,
         }
     }
+}
+
+/// The last verdict on the entry with this number.
+pub fn verdict_on<'a>(
+    number: usize,
+    answers: impl IntoIterator<Item = &'a BatchAnswer>,
+) -> Option<&'a BatchVerdict> {
+    let verdicts = answers.into_iter().flat_map(|answer| &answer.verdicts);
+    verdicts.filter(|verdict| number_in(&verdict.entry) == Some(number)).last()
 }
 
 /// The number in an id such as `S2`, `[F3]` or `f3 and its title`.

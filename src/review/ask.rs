@@ -1,5 +1,7 @@
 //! Answers a person's question about a change. It uses the agents' tools and budget, and cannot affect the verdict.
 
+use std::sync::Arc;
+
 use minijinja::context;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,9 +13,10 @@ use super::prepare::{PrepareError, prepare};
 use super::prompts::{self, excerpt, fence, quote_lines};
 use super::session::Session;
 use super::stage_runner::Request;
-use crate::agent::{Answer, AnswerTool};
+use crate::agent::{Answer, AnswerTool, Interrupted};
 use crate::domain::ledger::State;
 use crate::domain::{Finding, Stage};
+use crate::git;
 
 const ROLE: &str = "answerer";
 
@@ -27,23 +30,40 @@ impl Answer for Explanation {
     const DESCRIPTION: &str = "Ends the assignment with your answer.";
 }
 
-/// Gives the model's answer, or the reason why there is none. `about` is the finding in whose thread it was asked.
-pub async fn ask(
-    input: Input<'_>,
-    question: &str,
-    about: Option<&Finding>,
-) -> Result<Result<String, String>, Error> {
-    let prepared = match prepare(input.checkout, input.settings, &input.overrides).await {
-        Ok(prepared) => prepared,
-        Err(PrepareError::Refused(refusal)) => return Ok(Err(refusal.gap.detail)),
-        Err(PrepareError::Git(error)) => return Err(error.into()),
-    };
-    let session =
-        Session::open(&input, prepared, RelatedCode::default(), vec![AnswerTool::of::<Explanation>()])
-            .await?;
-    let runner = &session.judge;
-    let change = session.change();
+/// Why a question or a reply got no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Unanswered {
+    /// The model, the budget or the settings are at fault, and the person who asked is told.
+    #[error("{0}")]
+    Reason(String),
+    #[error(transparent)]
+    Failed(Error),
+}
 
+impl Unanswered {
+    pub(super) fn of(session: &Session, label: &str) -> Self {
+        Self::Reason(match session.judge.gaps().pop() {
+            Some(gap) => gap.detail.trim_start_matches(&format!("{label}: ")).to_owned(),
+            None => "the model's answer was empty.".to_owned(),
+        })
+    }
+}
+
+impl From<Interrupted> for Unanswered {
+    fn from(error: Interrupted) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl From<git::Error> for Unanswered {
+    fn from(error: git::Error) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// `about` is the finding in whose thread it was asked.
+pub async fn ask(input: Input<'_>, question: &str, about: Option<&Finding>) -> Result<String, Unanswered> {
+    let session = open_session(&input, AnswerTool::of::<Explanation>()).await?;
     let open = input.ledger.entries.iter().filter(|entry| entry.state == State::Open);
     let open: String = open
         .map(|it| format!("- {}: {}\n", it.finding.id, FindingText::from(&it.finding).headline()))
@@ -54,11 +74,29 @@ pub async fn ask(
         question => fence(&quote_lines(question)),
     });
 
-    // The diff is included if it fits in one round. Otherwise the model fetches what it needs.
+    let briefings = briefings(&session, &text);
+    let request = Request { stage: Stage::Agents, label: ROLE.to_owned(), key: ROLE.to_owned(), text };
+    let explanation =
+        session.judge.ask_first_fit(&briefings, request, async |_: Explanation| None).await?.pop();
+    let answer = explanation.map(|explanation| explanation.answer).filter(|answer| !answer.trim().is_empty());
+    answer.ok_or_else(|| Unanswered::of(&session, ROLE))
+}
+
+pub(super) async fn open_session(input: &Input<'_>, answer: AnswerTool) -> Result<Session, Unanswered> {
+    match prepare(input.checkout, input.settings, &input.overrides).await {
+        Ok(prepared) => Ok(Session::open(input, prepared, RelatedCode::default(), vec![answer]).await?),
+        Err(PrepareError::Refused(refusal)) => Err(Unanswered::Reason(refusal.gap.detail)),
+        Err(PrepareError::Git(error)) => Err(error.into()),
+    }
+}
+
+/// The first has the diff if that fits in one round. Otherwise the model fetches what it needs.
+pub(super) fn briefings(session: &Session, assignment: &str) -> Vec<Arc<str>> {
+    let change = session.change();
     let items: Vec<_> = change.manifest().items.iter().map(|item| item.id).collect();
     let limits = SizeLimits {
-        room: runner.max_prompt_bytes(Stage::Agents),
-        assignment: text.len(),
+        room: session.judge.max_prompt_bytes(Stage::Agents),
+        assignment: assignment.len(),
         max_portion: usize::MAX,
         is_swept: false,
     };
@@ -67,12 +105,5 @@ pub async fn ask(
     if let [only] = rounds.as_slice() {
         briefings.insert(0, only.briefing.clone());
     }
-
-    let request = Request { stage: Stage::Agents, label: ROLE.to_owned(), key: ROLE.to_owned(), text };
-    let explanation = runner.ask_first_fit(&briefings, request, async |_: Explanation| None).await?.pop();
-    let answer = explanation.map(|explanation| explanation.answer).filter(|answer| !answer.trim().is_empty());
-    Ok(answer.ok_or_else(|| match runner.gaps().pop() {
-        Some(gap) => gap.detail.trim_start_matches(&format!("{ROLE}: ")).to_owned(),
-        None => "the model's answer was empty.".to_owned(),
-    }))
+    briefings
 }

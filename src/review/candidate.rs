@@ -129,9 +129,11 @@ pub fn code_names(finding: &Finding) -> BTreeSet<&str> {
     names
 }
 
-/// In lower case.
-pub fn words(text: &str) -> BTreeSet<String> {
-    identifiers(text).map(str::to_lowercase).collect()
+/// Whether they share at least half of their words.
+pub fn have_similar_titles(a: &str, b: &str) -> bool {
+    let words = |text| identifiers(text).map(str::to_lowercase).collect::<BTreeSet<_>>();
+    let (a, b) = (words(a), words(b));
+    2 * a.intersection(&b).count() >= a.union(&b).count()
 }
 
 /// The text of a candidate or a finding, as other models see it. It never names the role that raised it.

@@ -8,6 +8,7 @@ use super::prompts;
 use crate::change::{Change, Patterns};
 use crate::config::{Policy, SETTINGS_PATH};
 use crate::domain::RepoPath;
+use crate::domain::memory::Memory;
 use crate::domain::text::one_line;
 use crate::git::{self, Checkout};
 
@@ -62,6 +63,17 @@ impl Guidance {
             }
         }
         Ok(Self(notes))
+    }
+
+    /// Adds what maintainers have said with `/tribunal remember`.
+    pub fn with_notes(mut self, memories: &[Memory]) -> Self {
+        let notes = memories.iter().filter(|memory| memory.dismissed.is_none());
+        let list: String = notes.map(|note| format!("\n- {}", one_line(&note.decision.reason))).collect();
+        if !list.is_empty() {
+            let text = format!("### Notes that maintainers asked you to remember\n{list}");
+            self.0.insert(0, Note { scope: Scope::Folder(ROOT.to_owned()), text });
+        }
+        self
     }
 
     pub fn for_paths(&self, paths: &[RepoPath]) -> Vec<&str> {

@@ -2,19 +2,32 @@
 
 use std::collections::BTreeSet;
 
+use super::code_ids::CodeIds;
+use super::memory;
 use super::session::Session;
-use crate::domain::ledger::{Entry, FixEvidence, State};
+use crate::domain::ledger::{Basis, Decision, Entry, FixEvidence, State};
 use crate::domain::text::same_code;
-use crate::domain::{Ledger, LineRange, Location};
+use crate::domain::{Finding, FindingId, Ledger, LineRange, Location};
 
 /// The ledger, with its locations updated to the head under review.
 pub struct History {
     pub ledger: Ledger,
     /// The entries whose quoted code is no longer where it was, by index.
     pub code_gone: BTreeSet<usize>,
+    /// A sentence for each closed finding that is open again, other than by a reverted fix.
+    pub notices: Vec<String>,
 }
 
 impl History {
+    /// An id is never reused for another defect, since threads and dismissals refer to it. `others` are findings that
+    /// are not in the ledger.
+    pub fn unused_id(&self, at: &Location, others: &[Finding]) -> FindingId {
+        let earlier = self.ledger.entries.iter().map(|entry| &entry.finding);
+        let used: BTreeSet<_> = earlier.chain(others).map(|it| &it.id).collect();
+        let id = |nth| FindingId::of(&at.path, at.symbol.as_deref(), &at.quote, nth);
+        (0..=used.len()).map(id).find(|id| !used.contains(id)).unwrap_or_else(|| id(0))
+    }
+
     /// The findings that must not be reported again, with their indices.
     pub fn already_reported(&self) -> impl Iterator<Item = (usize, &Entry)> {
         self.ledger.entries.iter().enumerate().filter(|(index, entry)| match entry.state {
@@ -34,6 +47,8 @@ impl History {
 
 pub async fn carry_forward(session: &Session, mut ledger: Ledger) -> History {
     let mut code_gone = BTreeSet::new();
+    let mut notices = Vec::new();
+    let mut ids = CodeIds::new(session);
     for (index, entry) in ledger.entries.iter_mut().enumerate() {
         let finding = &mut entry.finding;
         let Some(location) = relocate(session, &finding.location).await else {
@@ -43,15 +58,53 @@ pub async fn carry_forward(session: &Session, mut ledger: Ledger) -> History {
             continue;
         };
         finding.fix = finding.fix.take().and_then(|fix| session.change().checked_fix(&location, &fix));
-        finding.pre_existing &= !location.touches_change;
+        if session.is_restored(&location) {
+            finding.pre_existing |= !ledger.is_revert;
+        } else {
+            finding.pre_existing &= !location.touches_change;
+        }
         finding.location = location;
-        if let State::Fixed(evidence) = &entry.state
-            && !fix_is_still_present(session, evidence).await
-        {
+        let id = &finding.id;
+        let is_open_again = match &entry.state {
+            State::Fixed(evidence) => !fix_is_still_present(session, evidence).await,
+            State::Dismissed(Decision {
+                basis: Some(Basis::Withdrawn { evidence, definitions }), ..
+            }) => {
+                let has_lapsed = match relocate(session, evidence).await {
+                    None => true,
+                    Some(now) => {
+                        definitions.is_some()
+                            && *definitions != ids.of_definitions(&finding.location, &now).await
+                    }
+                };
+                notices.extend(has_lapsed.then(|| {
+                    format!("`{id}` is open again, since the code for which it was withdrawn has changed.")
+                }));
+                has_lapsed
+            }
+            State::Dismissed(Decision { basis: Some(Basis::Remembered { entry: number, .. }), .. }) => {
+                let remembered =
+                    session.memories.iter().find(|it| it.id == *number).and_then(|it| it.dismissed.as_ref());
+                match remembered {
+                    // The changed definition is reviewed as if the finding had never been raised.
+                    Some(it) if !memory::is_same_code(session, &mut ids, &finding.location, it).await => {
+                        _ = code_gone.insert(index)
+                    }
+                    Some(_) => {}
+                    None => notices.push(format!(
+                        "`{id}` is open, since its earlier dismissal is no longer remembered."
+                    )),
+                }
+                remembered.is_none()
+            }
+            State::Open | State::Dismissed(_) => false,
+        };
+        if is_open_again {
             entry.state = State::Open;
         }
     }
-    History { ledger, code_gone }
+    ledger.is_revert = session.reverts.is_some();
+    History { ledger, code_gone, notices }
 }
 
 /// A finding whose code still exists stays fixed only while the lines that fixed it exist too.

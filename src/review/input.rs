@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::agent::{AgentStore, Interrupted};
 use crate::config::{RepoSettings, Settings};
+use crate::domain::memory::Memory;
 use crate::domain::{Context, Ledger, Progress, Report};
 use crate::git::{self, Checkout};
 use crate::llm::Models;
@@ -20,6 +21,8 @@ pub struct Input<'a> {
     pub progress: Progress,
     /// What earlier reviews of the same pull request established.
     pub ledger: Ledger,
+    /// What the repository remembers from all its pull requests, newest first.
+    pub memories: Vec<Memory>,
     /// Review every item, even those that the ledger has as covered.
     pub full: bool,
 }

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use minijinja::context;
 
 use super::answers::ReviewAnswer;
-use super::candidate::{Candidate, FindingText, overlap, words};
+use super::candidate::{Candidate, FindingText, have_similar_titles, overlap};
 use super::discover::Discovery;
 use super::history::History;
 use super::prompts::{self, fence};
@@ -143,11 +143,9 @@ fn are_related(a: &FindingText<'_>, b: &FindingText<'_>) -> bool {
                 || identifiers(text).any(|word| Some(word) == symbol)
         })
     };
-    let (ours, theirs) = (words(a.title), words(b.title));
-    let similar_titles = 2 * ours.intersection(&theirs).count() >= ours.union(&theirs).count();
     let same_definition = a.location.symbol.is_some() && a.location.symbol == b.location.symbol;
     let is_close = same_definition || a.location.lines.start.abs_diff(b.location.lines.start) <= NEARBY_LINES;
-    same_file && is_close || similar_titles || names(a, b) || names(b, a)
+    same_file && is_close || have_similar_titles(a.title, b.title) || names(a, b) || names(b, a)
 }
 
 /// Asks a model which groups are the same defect. A long list is sent in parts, with neighbouring findings together.

@@ -7,6 +7,7 @@ mod base_change;
 mod baseline;
 mod briefing;
 mod candidate;
+mod code_ids;
 mod depth;
 mod discover;
 mod discussion;
@@ -16,22 +17,26 @@ mod guidance;
 mod history;
 mod input;
 mod legacy_keys;
+mod memory;
 mod merge;
 mod prepare;
 mod recheck;
 mod record;
+mod respond;
 mod session;
 mod stage_runner;
 mod suggested_fix;
+mod summary;
 mod verify;
 mod work;
 
 pub use amend::{AmendInput, amend};
-pub use ask::ask;
+pub use ask::{Unanswered, ask};
 pub use estimate::{Estimate, forecast};
 pub use guidance::{Guidance, is_settings_or_guidance};
 pub use input::{Error, Finished, Input, Outage};
 pub use prepare::{PrepareError, change_of, prepare, trusted_settings_file};
+pub use respond::{Concession, Objection, Response, SecondOpinion, respond};
 
 use crate::agent::prompts;
 use briefing::RelatedCode;
@@ -51,15 +56,17 @@ pub async fn run(input: Input<'_>) -> Result<Finished, Error> {
     let related_code = RelatedCode::load(input.checkout, &prepared.change, &work).await?;
     let models = input.models.at_depth(work.depth);
     let input = Input { models: &models, ..input };
-    let session = Session::open(&input, prepared, related_code, answers::tools()).await?;
+    let mut session = Session::open(&input, prepared, related_code, answers::tools()).await?;
+    session.reverts = input.checkout.reverted_commit().await?;
 
     let mut history = history::carry_forward(&session, input.ledger).await;
     let base_changes = base_change::load(input.checkout, &history.ledger).await?;
     recheck::recheck_findings(&session, &work, &mut history, &base_changes).await?;
 
     let mut discovery = discover::run(&session, &work, &history).await?;
+    memory::apply(&session, &discovery, &mut history).await?;
     let groups = merge::duplicates(&session, &mut discovery, &history).await?;
     let decisions = verify::all(&session, groups, &history).await?;
 
-    Ok(record::finished(input.checkout, &session, &work, discovery, decisions, history))
+    Ok(record::finished(input.checkout, &session, &work, discovery, decisions, history).await)
 }

@@ -43,15 +43,20 @@ pub async fn prepare(
 ) -> Result<Prepared, PrepareError> {
     let path = RepoPath::new(SETTINGS_PATH);
     let file = trusted_settings_file(checkout).await?;
-    let (repository, broken) = match RepoSettings::of_file(file, &settings.defaults) {
+    let inherited = settings.inherited();
+    let (repository, broken) = match RepoSettings::of_file(file, &inherited) {
         Ok(repository) => (repository, None),
         Err(problem) => (RepoSettings::default(), Some(problem)),
     };
     let policy = Policy::resolve(settings, &repository).with(overrides);
     // The operator's default may be more lenient than what a broken file was meant to say.
-    let gate = if broken.is_some() { Gate::default() } else { policy.gate };
+    let is_usable = broken.is_none() && settings.shared_problem().is_none();
+    let gate = if is_usable { policy.gate } else { policy.clone().strict(settings).gate };
     let refuse = |cause, detail| Err(PrepareError::Refused(Refusal { gap: Gap { cause, detail }, gate }));
 
+    if let Some(problem) = settings.shared_problem() {
+        return refuse(Cause::Settings, problem.to_owned());
+    }
     let panel = match policy.panel() {
         Ok(panel) => panel,
         Err(problem) => return refuse(Cause::Settings, problem.to_string()),
@@ -65,7 +70,7 @@ pub async fn prepare(
     }
     let change = analyse(diff, Change::for_review).await?;
 
-    let proposed = validate_proposed_settings(&change, &path, &settings.defaults);
+    let proposed = validate_proposed_settings(&change, &path, &inherited);
     let notice = match (broken, &proposed) {
         (Some(problem), None) => {
             let advice = "Fix it in a pull request, which will be reviewed under the operator's defaults.";

@@ -32,7 +32,7 @@ pub async fn recheck_findings(
     history: &mut History,
     base_changes: &HashMap<Sha, BaseChange<'_>>,
 ) -> Result<(), Interrupted> {
-    let History { ledger, code_gone } = history;
+    let History { ledger, code_gone, .. } = history;
     let no_baseline = BTreeSet::new();
     let mut rechecks = Vec::new();
     for (index, entry) in ledger.entries.iter_mut().enumerate().filter(|(_, it)| it.state == State::Open) {

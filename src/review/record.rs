@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::candidate::{Candidate, PRE_AUDIT};
+use super::code_ids::CodeIds;
 use super::discover::Discovery;
 use super::history::History;
 use super::merge::Group;
@@ -12,11 +13,11 @@ use super::session::Session;
 use super::stage_runner::StageRunner;
 use super::verify::{Decision, Outcome};
 use super::work::Work;
-use super::{Finished, baseline, guidance};
+use super::{Finished, baseline, guidance, summary};
 use crate::domain::ledger::{Dismissed, Entry, Fixed, State};
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{
-    Cause, Coverage, Finding, FindingId, Gap, Item, Ledger, Rejected, Report, Review, Suspicion, Verification,
+    Cause, Coverage, Finding, Gap, Item, Ledger, Rejected, Report, Review, Suspicion, Verification,
 };
 use crate::git::Checkout;
 
@@ -40,7 +41,7 @@ pub fn skipped(checkout: &Checkout, prepared: Prepared) -> Finished {
     Finished { report: Report::new(review, prepared.policy.gate), ledger: None, outage: None }
 }
 
-pub fn finished(
+pub async fn finished(
     checkout: &Checkout,
     session: &Session,
     work: &Work,
@@ -50,6 +51,7 @@ pub fn finished(
 ) -> Finished {
     let Prepared { policy, change, gap, notice, .. } = &session.prepared;
     let mut notices = Vec::from_iter(notice.clone());
+    notices.append(&mut history.notices);
     notices.extend(session.briefing_builder.notice());
     notices.extend(session.runners().flat_map(StageRunner::notices).collect::<BTreeSet<_>>());
     let mut review = Review {
@@ -57,6 +59,7 @@ pub fn finished(
         reason: work.plan.reason.clone(),
         depth: Some(work.depth),
         depth_reason: work.depth_reason.clone(),
+        reverts: session.reverts.clone(),
         summarised: change.manifest().summarised.clone(),
         manifest: change.manifest().items.clone(),
         excluded: change.manifest().excluded.clone(),
@@ -84,6 +87,8 @@ pub fn finished(
     list_findings(&history, &mut review);
     record_coverage(session, work, &discovery, &mut history.ledger, &mut review);
     save_baselines(session, &mut history.ledger);
+    save_code_ids(session, &mut history).await;
+    summary::record(session, work, discovery.opening, &mut history.ledger, &mut review);
 
     let outage = session.runners().filter_map(StageRunner::outage).max_by_key(|it| it.retry_after);
     Finished { report: Report::new(review, policy.gate), ledger: Some(history.ledger), outage }
@@ -123,7 +128,8 @@ fn record_decision(
         Outcome::Upheld(finding) if finding.status == Verification::Unverified => {
             discovery.unfinished.extend(members.iter().flat_map(|member| member.origin.items.iter()));
             discovery.needs_integration_review |= members.iter().any(|member| member.origin.items.is_empty());
-            let finding = Finding { id: unused_id(&finding, history, review), found_by, ..*finding };
+            let finding =
+                Finding { id: history.unused_id(&finding.location, &review.findings), found_by, ..*finding };
             let is_listed =
                 ledger_index.is_some_and(|index| history.ledger.entries[index].state == State::Open);
             if !is_listed {
@@ -132,17 +138,11 @@ fn record_decision(
             (Some(finding), "Its verifier failed.".to_owned())
         }
         Outcome::Upheld(finding) => {
-            let finding = Finding { id: unused_id(&finding, history, review), found_by, ..*finding };
+            let finding =
+                Finding { id: history.unused_id(&finding.location, &review.findings), found_by, ..*finding };
             let reason = finding.verification.clone();
-            let entry = Entry {
-                other_titles: members.iter().map(|member| member.title.clone()).collect(),
-                finding,
-                state: State::Open,
-                checked: session.patch_id.clone(),
-                rewritten: false,
-                cause_reverted: false,
-                base: session.base.clone(),
-            };
+            let entry =
+                session.new_entry(finding, members.iter().map(|member| member.title.clone()).collect());
             let title = entry.finding.title.clone();
             let finding = upsert_entry(entry, ledger_index, history);
             if finding.title != title {
@@ -197,15 +197,6 @@ fn upsert_entry(mut entry: Entry, ledger_index: Option<usize>, history: &mut His
     finding
 }
 
-/// An id is never reused for another defect, since threads and dismissals refer to it.
-fn unused_id(finding: &Finding, history: &History, review: &Review) -> FindingId {
-    let earlier = history.ledger.entries.iter().map(|entry| &entry.finding);
-    let used: BTreeSet<_> = earlier.chain(&review.findings).map(|it| &it.id).collect();
-    let at = &finding.location;
-    let mut ids = (0..=used.len()).map(|nth| FindingId::of(&at.path, at.symbol.as_deref(), &at.quote, nth));
-    ids.find(|id| !used.contains(id)).unwrap_or_else(|| finding.id.clone())
-}
-
 fn list_findings(history: &History, review: &mut Review) {
     for (index, Entry { finding, state, .. }) in history.ledger.entries.iter().cloned().enumerate() {
         match state {
@@ -257,6 +248,15 @@ fn record_coverage(
         carried: work.carried,
         missed: missed.into_iter().cloned().collect(),
     };
+}
+
+/// A dismissal has no checkout, so it is remembered by what the last review recorded here.
+async fn save_code_ids(session: &Session, history: &mut History) {
+    let mut ids = CodeIds::new(session);
+    for (index, entry) in history.ledger.entries.iter_mut().enumerate() {
+        let is_needed = !history.code_gone.contains(&index) && !matches!(entry.state, State::Fixed(_));
+        entry.code = if is_needed { ids.of(&entry.finding.location).await } else { None };
+    }
 }
 
 fn save_baselines(session: &Session, ledger: &mut Ledger) {

@@ -10,7 +10,9 @@ use super::stage_runner::StageRunner;
 use super::{Input, Prepared, prompts};
 use crate::agent::{AgentStore, AnswerTool, Deadline, Repository, Runner, Setup};
 use crate::change::{self, Change};
-use crate::domain::{Ceilings, Location, Progress, RepoPath, Sha, Spend, Stage};
+use crate::domain::ledger::{Entry, State};
+use crate::domain::memory::Memory;
+use crate::domain::{Ceilings, Finding, Location, Progress, RepoPath, Sha, Side, Spend, Stage};
 use crate::git::{self, Workspace};
 use crate::llm::Models;
 
@@ -33,6 +35,9 @@ pub struct Session {
     /// The id of the whole patch under review.
     pub patch_id: String,
     pub base: Option<Sha>,
+    /// The commit that the change exactly reverts. Only a review looks for one.
+    pub reverts: Option<Sha>,
+    pub memories: Vec<Memory>,
     pub workspace: Workspace,
 }
 
@@ -47,7 +52,7 @@ impl Session {
         let Prepared { policy, change, .. } = &prepared;
         let deadline = Deadline::after(policy.deadline);
         let workspace = input.checkout.workspace();
-        let guidance = Guidance::load(input.checkout, policy, change).await?;
+        let guidance = Guidance::load(input.checkout, policy, change).await?.with_notes(&input.memories);
         let repository = Repository::to_read(workspace.clone(), change.clone());
         let language = policy.language.clone();
         let briefing_builder =
@@ -81,6 +86,8 @@ impl Session {
             started,
             patch_id: change.patch_id(),
             base: input.checkout.base().cloned(),
+            reverts: None,
+            memories: input.memories.clone(),
             workspace,
             prepared,
         })
@@ -88,6 +95,25 @@ impl Session {
 
     pub fn change(&self) -> &Arc<Change> {
         &self.prepared.change
+    }
+
+    /// Whether the lines are among those that an exact revert brings back.
+    pub fn is_restored(&self, location: &Location) -> bool {
+        self.reverts.is_some() && location.side == Side::New && location.touches_change
+    }
+
+    /// An open finding that holds in the patch under review.
+    pub fn new_entry(&self, finding: Finding, other_titles: Vec<String>) -> Entry {
+        Entry {
+            finding,
+            other_titles,
+            state: State::Open,
+            checked: self.patch_id.clone(),
+            base: self.base.clone(),
+            rewritten: false,
+            cause_reverted: false,
+            code: None,
+        }
     }
 
     pub fn runners(&self) -> impl Iterator<Item = &StageRunner> {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::viewer::ViewerCache;
 use super::{ErrorKind, ServiceError, Viewer};
-use crate::config::{Policy, Problem, RepoSettings, SETTINGS_PATH, Settings};
+use crate::config::{Layers, Policy, SETTINGS_PATH, Settings};
 use crate::domain::command::Role;
 use crate::domain::task_view::{TaskView, Visibility};
-use crate::domain::{Pull, RepoId, Repository, TaskId};
-use crate::github;
+use crate::domain::{Pull, RepoId, RepoName, Repository, TaskId};
+use crate::github::{self, RetryPolicy};
 use crate::store::Store;
 
 pub struct Service {
@@ -82,17 +82,28 @@ impl Service {
         ))
     }
 
-    /// The settings on a repository's default branch, or what is wrong with them.
-    pub async fn repository_settings(
-        &self,
-        repository: &Repository,
-    ) -> Result<Result<RepoSettings, Problem>, ServiceError> {
+    /// The operator's settings, with the shared file as it is now. That file's own repository has it as its own.
+    pub async fn settings_for(&self, repository: &Repository) -> Result<Arc<Settings>, ServiceError> {
+        let is_other =
+            |name: &&RepoName| !name.to_string().eq_ignore_ascii_case(&repository.name.to_string());
+        let Some(name) = self.settings.github.shared_settings.as_ref().filter(is_other) else {
+            return Ok(self.settings.clone());
+        };
+        let file = match self.app()?.shared_settings(name).await {
+            Err(error) if error.retry_policy() != RetryPolicy::GiveUp => return Err(error.into()),
+            file => file.map_err(|error| error.to_string()),
+        };
+        Ok(Arc::new(self.settings.with_shared(file)))
+    }
+
+    /// With the repository's file from its default branch.
+    pub async fn layers(&self, repository: &Repository) -> Result<Layers, ServiceError> {
         let file = self.app()?.repository(repository).read_default_branch_file(SETTINGS_PATH).await?;
-        Ok(RepoSettings::of_file(file, &self.settings.defaults))
+        Ok(Layers::new(self.settings_for(repository).await?, file))
     }
 
     pub async fn policy(&self, repository: &Repository) -> Result<Policy, ServiceError> {
-        Ok(Policy::resolve_or_strict(&self.settings, &self.repository_settings(repository).await?))
+        Ok(self.layers(repository).await?.policy())
     }
 
     pub(super) async fn require_writer(
@@ -102,6 +113,8 @@ impl Service {
     ) -> Result<Role, ServiceError> {
         let role = match viewer {
             Viewer::Operator => Role::Maintainer,
+            Viewer::Token { may_write: true, .. } => Role::Writer,
+            Viewer::Token { may_write: false, .. } => Role::Reader,
             Viewer::Person { login, .. } => self.app()?.repository(repository).role(login).await?,
         };
         if role < Role::Writer {

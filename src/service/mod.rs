@@ -11,6 +11,8 @@ pub mod documents;
 mod error;
 mod intake;
 pub mod ledgers;
+mod memories;
+mod pull_views;
 pub mod pulls;
 pub mod reports;
 pub mod repositories;
@@ -19,13 +21,16 @@ mod sessions;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod viewer;
 pub mod webhooks;
+pub mod withdrawals;
 
 pub use access::{RepoRef, Service};
 pub use commands::{CommandContext, SeenHead, finding_of_thread};
 pub use error::{ErrorKind, ServiceError};
 pub use intake::Intake;
-pub use sessions::{SESSION_LIFETIME, is_operator_token, is_same_secret, random_secret};
+pub use sessions::{SESSION_LIFETIME, is_same_secret, random_secret};
 pub use tasks::Started;
+pub use tokens::{TokenHolder, TokenThrottle};
 pub use viewer::Viewer;

@@ -55,10 +55,11 @@ pub(super) async fn queue_publish(
 
 /// Every report passes here under the pull request's lock, so a decision made during a review is never lost.
 async fn apply_decisions(tx: &mut Tx, subject: &Subject, report: Report) -> Result<Report, Error> {
-    let mut report = report.dismiss(&tx.dismissals(subject).await?);
+    let ledger = ledgers::load(tx, subject).await?;
+    let mut report = report.dismiss(&[tx.dismissals(subject).await?, ledger.withdrawals()].concat());
     // A review that never began does not know which blockers are open.
     if report.outcome == Outcome::Incomplete && report.review.strategy.is_none() {
-        report.review.findings = ledgers::load(tx, subject).await?.open_findings();
+        report.review.findings = ledger.open_findings();
     }
     Ok(Report::new(Review { overridden: tx.override_of(subject).await?, ..report.review }, report.gate))
 }
@@ -78,6 +79,26 @@ async fn copy_edits(tx: &mut Tx, review: TaskId, subject: &Subject) -> Result<()
     }
     for revision in &revisions {
         tx.add_revision(review, revision).await?;
+    }
+    Ok(())
+}
+
+/// Makes the check follow a dismissal or a withdrawal that has just been stored.
+pub(super) async fn reissue_without_closed(
+    tx: &mut Tx,
+    subject: &Subject,
+    reason: &str,
+) -> Result<(), Error> {
+    // On a draft no new report is stored now, so the next webhook must not settle for the old one.
+    if let Some(last) = tx.last_reported_review(subject).await? {
+        tx.clear_final(last).await?;
+    }
+    // An active review applies the decision when it ends.
+    if tx.pull(subject).await?.is_ready_at(subject)
+        && tx.active_task(JobKind::Review, subject).await?.is_none()
+        && let Some(report) = tx.last_report(subject).await?
+    {
+        reissue(tx, subject, report, reason).await?;
     }
     Ok(())
 }

@@ -18,6 +18,9 @@ pub struct TriageFacts {
     /// An earlier head of the pull request has had a result.
     pub has_earlier_result: bool,
     pub is_overridden: bool,
+    /// Webhooks show every push up to this head to be from the pull request's author.
+    pub is_authors_head: bool,
+    pub other_pusher: Option<String>,
 }
 
 /// How a review task ended.
@@ -89,6 +92,8 @@ pub async fn triage_facts(tx: &mut Tx, lease: &Lease) -> Result<TriageFacts, Err
     let pull = tx.pull(subject).await?;
     Ok(TriageFacts {
         is_requested: tx.review(lease.task.id).await?.is_requested_or_started(),
+        is_authors_head: pull.author_head.as_ref() == Some(&subject.head),
+        other_pusher: pull.other_pusher,
         paused_by: pull.paused_by,
         predates_install: pull.predates_install,
         has_earlier_result: tx.has_reviewed_other_head(subject).await?,

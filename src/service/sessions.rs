@@ -10,7 +10,7 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use super::{ErrorKind, Service, ServiceError, Viewer};
+use super::{ErrorKind, Service, ServiceError, TokenHolder, TokenThrottle, Viewer};
 use crate::config::Settings;
 use crate::domain::text::digest;
 use crate::github;
@@ -37,18 +37,18 @@ pub fn is_same_secret(a: &str, b: &str) -> bool {
     verify_slices_are_equal(digest([a]).as_bytes(), digest([b]).as_bytes()).is_ok()
 }
 
-pub fn is_operator_token(settings: &Settings, token: &str) -> bool {
-    operator_token(settings).is_some_and(|ours| is_same_secret(ours, token))
-}
-
-fn operator_token(settings: &Settings) -> Option<&str> {
+pub(super) fn operator_token(settings: &Settings) -> Option<&str> {
     settings.api_token.as_ref().map(|token| token.expose_secret().trim())
 }
 
 impl Service {
     /// Returns the cookie.
-    pub async fn sign_in_operator(&self, token: &str) -> Result<String, ServiceError> {
-        if !is_operator_token(&self.settings, token) {
+    pub async fn sign_in_operator(
+        &self,
+        throttle: &TokenThrottle,
+        token: &str,
+    ) -> Result<String, ServiceError> {
+        if throttle.holder(&self.settings, token).await? != Some(TokenHolder::Operator) {
             return Err(ServiceError::of_field(
                 ErrorKind::Forbidden,
                 "token",

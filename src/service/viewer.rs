@@ -13,6 +13,12 @@ const CACHE_LIFETIME: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub enum Viewer {
     Operator,
+    /// The holder of one of `api_tokens`.
+    Token {
+        name: String,
+        visibility: Visibility,
+        may_write: bool,
+    },
     /// With the repositories that they can read, and whether they can write to each.
     Person {
         login: String,
@@ -25,6 +31,7 @@ impl Viewer {
         match self {
             // No login has a space.
             Self::Operator => "the operator",
+            Self::Token { name, .. } => name,
             Self::Person { login, .. } => login,
         }
     }
@@ -32,6 +39,7 @@ impl Viewer {
     pub fn visibility(&self) -> Visibility {
         match self {
             Self::Operator => Visibility::All,
+            Self::Token { visibility, .. } => visibility.clone(),
             Self::Person { repositories, .. } => Visibility::Only(repositories.keys().copied().collect()),
         }
     }
@@ -40,6 +48,7 @@ impl Viewer {
     pub fn may_write(&self, repository: RepoId) -> bool {
         match self {
             Self::Operator => true,
+            Self::Token { may_write, .. } => *may_write,
             Self::Person { repositories, .. } => repositories.get(&repository) == Some(&true),
         }
     }

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::pulls::{self, Applied};
 use super::repositories;
 use crate::config::Settings;
-use crate::domain::command::{CommandBatch, Source};
+use crate::domain::command::{Command, CommandBatch, Source};
 use crate::domain::job::{Job, JobKind};
-use crate::domain::webhook::{PullEvent, WebhookEvent};
+use crate::domain::webhook::{PullAction, PullEvent, WebhookEvent};
 use crate::domain::{PullStatus, Repository, Sha, Subject, TaskId};
-use crate::store::{Error, NewTask, Store, StoredPull, Tx};
+use crate::store::{Error, Lease, NewTask, Store, StoredPull, Tx};
 
 /// The time in which `limits.command_burst` is counted.
 pub const BURST_WINDOW: Duration = Duration::from_secs(600);
@@ -107,6 +107,7 @@ async fn handle_pull(
     let subject = &event.snapshot.subject;
     let new_task = NewTask { delivery: Some(delivery), ..NewTask::default() };
     let mut stored = tx.lock_pull(subject).await?;
+    record_pusher(&mut stored, event);
     let may_be_late = record_event(&mut stored, event);
     if event.requests_review {
         pulls::allow_reviews(tx, &stored, subject).await?;
@@ -130,7 +131,7 @@ async fn handle_pull(
             }
         }
     } else {
-        let debounce = if event.is_push { settings.worker.debounce_seconds } else { 0 };
+        let debounce = if event.action == PullAction::Pushed { settings.worker.debounce_seconds } else { 0 };
         let new_task = NewTask { delay: Duration::from_secs(debounce), ..new_task };
         pulls::apply_snapshot(tx, &stored, &event.snapshot, new_task).await?
     };
@@ -148,6 +149,22 @@ async fn handle_pull(
         }
         Applied::NotReady => Receipt::ignored("the pull request is closed or a draft"),
     })
+}
+
+/// For `review.skip_authors`. A push whose webhook is missing or late breaks the chain of the author's own heads.
+fn record_pusher(stored: &mut StoredPull, event: &PullEvent) {
+    let Some(sender) = &event.sender else { return };
+    let continues_chain = match event.action {
+        PullAction::Opened => stored.author_head.is_none(),
+        PullAction::Pushed => stored.author_head.is_some() && stored.author_head == event.previous_head,
+        PullAction::Retargeted => false,
+        PullAction::Other => return,
+    };
+    if event.author.as_ref() != Some(sender) {
+        stored.other_pusher = Some(sender.clone());
+    } else if continues_chain {
+        stored.author_head = Some(event.snapshot.subject.head.clone());
+    }
 }
 
 /// Returns whether the event may be out of date. Such an event must not disturb a running review before GitHub has been
@@ -190,7 +207,8 @@ async fn handle_click(
     Ok(receipt)
 }
 
-/// The first batch over the limit is queued, to be answered with a notice. Later ones are dropped.
+/// The first batch over the limit is queued, to be answered with a notice. Later ones are dropped. One that may not
+/// be for Tribunal is counted only once its task has found that it is.
 async fn queue_commands(
     tx: &mut Tx,
     settings: &Settings,
@@ -200,6 +218,7 @@ async fn queue_commands(
 ) -> Result<Receipt, Error> {
     // A comment is executed once, under whichever delivery id it comes.
     let key = match batch.source {
+        _ if batch.commands == [Command::ResolveThread] => format!("resolved {delivery}"),
         Source::Conversation { comment } => format!("conversation {comment}"),
         Source::Thread { comment, .. } => format!("thread {comment}"),
         Source::Check => format!("check {delivery}"),
@@ -207,14 +226,36 @@ async fn queue_commands(
     if let Some(task) = tx.command_batch(subject, &key).await? {
         return Ok(Receipt::duplicate(Some(task)));
     }
-    let recent = tx.count_command_batches(subject, &batch.author, BURST_WINDOW).await?;
-    if recent > i64::from(settings.limits.command_burst) {
+    let mut position = 0;
+    if batch.is_addressed_to_app() {
+        position = tx.count_command_batches(subject, &batch.author, BURST_WINDOW).await? + 1;
+    }
+    if position > i64::from(settings.limits.command_burst) + 1 {
         return Ok(Receipt::ignored("this person has given too many commands"));
     }
     let new_task = NewTask { delivery: Some(delivery), ..NewTask::default() };
     let task = tx.enqueue(&Job::Command(batch.clone()), subject, new_task).await?;
-    tx.add_command_batch(subject, task, &key, &batch.author, recent + 1).await?;
-    Ok(Receipt::new("queued", "a command is queued", task))
+    tx.add_command_batch(subject, task, &key, &batch.author, position).await?;
+    let reason = if position > 0 {
+        "a command is queued"
+    } else {
+        "it may be meant for Tribunal, which a task will find out"
+    };
+    Ok(Receipt::new("queued", reason, task))
+}
+
+/// The place of a task's batch among its author's recent ones. A batch that was not counted when it came is counted now.
+pub async fn count_batch(store: &Store, lease: &Lease, author: &str) -> Result<i64, Error> {
+    let task = &lease.task;
+    let position = store.read().command_batch_position(task.id).await?;
+    if position > 0 {
+        return Ok(position);
+    }
+    let mut tx = store.begin_for_pull(lease).await?;
+    let position = tx.count_command_batches(&task.subject, author, BURST_WINDOW).await? + 1;
+    tx.set_command_batch_position(task.id, position).await?;
+    tx.commit().await?;
+    Ok(position)
 }
 
 async fn queue_group(tx: &mut Tx, delivery: &str, group: &Subject) -> Result<Receipt, Error> {

@@ -10,11 +10,13 @@ use sqlx::error::BoxDynError;
 use sqlx::{Any, Database, Decode, Encode, FromRow, Row, Type};
 
 use crate::domain::job::JobKind;
+use crate::domain::ledger::DecisionKind;
 use crate::domain::task_view::TaskState;
 use crate::domain::verdict::{Conclusion, Outcome, ReviewEvent};
 use crate::domain::webhook::Access;
 use crate::domain::{
-    InstallationId, PullNumber, RepoId, RepoName, Repository, Scope, Severity, Sha, Stage, Subject, TaskId,
+    InstallationId, MemoryId, PullNumber, RepoId, RepoName, Repository, Scope, Severity, Sha, Stage, Subject,
+    TaskId,
 };
 
 type Buffer = <Any as Database>::ArgumentBuffer;
@@ -56,10 +58,11 @@ macro_rules! text_columns {
     ($($type:ty),*) => { $(column!($type, String, |value| Ok(value.to_string()), |text| Ok(text.parse()?));)* };
 }
 
-id_columns!(InstallationId, PullNumber, RepoId, TaskId);
+id_columns!(InstallationId, MemoryId, PullNumber, RepoId, TaskId);
 text_columns!(
     Access,
     Conclusion,
+    DecisionKind,
     JobKind,
     Outcome,
     RepoName,

@@ -22,11 +22,11 @@ impl Tx {
         window: Duration,
     ) -> Result<i64, Error> {
         let select = sql("SELECT COUNT(*) FROM command_batches
-             WHERE repo_id = $1 AND pull_number = $2 AND author = $3 AND received_at > {now} - $4");
+             WHERE repo_id = $1 AND pull_number = $2 AND author = $3 AND nth > 0 AND received_at > {now} - $4");
         select.bind_pull(subject).bind(author).bind(Millis(window)).value(self).await
     }
 
-    /// `position` is its place among its author's recent batches, from 1.
+    /// `position` is its place among its author's recent batches, from 1. It is 0 for one that is not counted.
     pub async fn add_command_batch(
         &mut self,
         subject: &Subject,
@@ -45,15 +45,25 @@ impl Tx {
         sql("SELECT nth FROM command_batches WHERE task_id = $1").bind(task).value(self).await
     }
 
+    pub async fn set_command_batch_position(&mut self, task: TaskId, position: i64) -> Result<(), Error> {
+        sql("UPDATE command_batches SET nth = $2 WHERE task_id = $1")
+            .bind(task)
+            .bind(position)
+            .execute(self)
+            .await
+    }
+
+    /// Their number, and the time of the oldest.
     pub async fn count_paid_commands(
         &mut self,
         subject: &Subject,
         author: &str,
         window: Duration,
-    ) -> Result<i64, Error> {
-        let select = sql("SELECT CAST(COALESCE(SUM(commands), 0) AS BIGINT) FROM paid_commands
+    ) -> Result<(i64, Option<i64>), Error> {
+        let select =
+            sql("SELECT CAST(COALESCE(SUM(commands), 0) AS BIGINT), MIN(given_at) FROM paid_commands
              WHERE repo_id = $1 AND pull_number = $2 AND author = $3 AND given_at > {now} - $4");
-        select.bind_pull(subject).bind(author).bind(Millis(window)).value(self).await
+        select.bind_pull(subject).bind(author).bind(Millis(window)).one(self).await
     }
 
     pub async fn add_paid_command(&mut self, subject: &Subject, author: &str) -> Result<(), Error> {

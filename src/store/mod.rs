@@ -21,6 +21,7 @@ mod error;
 mod events;
 mod lease;
 mod ledgers;
+mod memories;
 mod open;
 mod proposals;
 mod pruning;
@@ -43,6 +44,7 @@ mod transaction;
 mod usage;
 mod write_counts;
 
+pub use decisions::NewDecision;
 pub use error::Error;
 pub use lease::Lease;
 pub use pulls::{PullVersion, StoredPull};

@@ -38,6 +38,10 @@ pub struct StoredPull {
     pub moved_at: Option<i64>,
     /// The head that the last push replaced.
     pub previous_head: Option<Sha>,
+    /// The latest head that webhooks show to have come from the pull request's author alone.
+    pub author_head: Option<Sha>,
+    /// Someone else who has pushed to it, or changed its base.
+    pub other_pusher: Option<String>,
     pub paused_by: Option<String>,
     /// It was open before the App was installed, and nobody has asked for a review.
     #[sqlx(try_from = "Flag")]
@@ -80,7 +84,19 @@ impl Tx {
     }
 
     pub async fn pull(&mut self, subject: &Subject) -> Result<StoredPull, Error> {
-        sql("SELECT * FROM pulls WHERE repo_id = $1 AND number = $2").bind_pull(subject).one(self).await
+        self.find_pull(subject.repository.id, subject.pull).await?.ok_or(Error::NOT_FOUND)
+    }
+
+    pub async fn find_pull(
+        &mut self,
+        repository: RepoId,
+        pull: PullNumber,
+    ) -> Result<Option<StoredPull>, Error> {
+        sql("SELECT * FROM pulls WHERE repo_id = $1 AND number = $2")
+            .bind(repository)
+            .bind(pull)
+            .optional(self)
+            .await
     }
 
     /// An unknown pull request has the version that it would start at.
@@ -114,7 +130,8 @@ impl Tx {
         title: Option<&str>,
     ) -> Result<(), Error> {
         sql("UPDATE pulls SET version = version + 1, head = $3, base_branch = $4, default_branch = $5, ready = $6,
-                              updated_at = $7, moved_at = $8, previous_head = $9, title = COALESCE($10, title)
+                              updated_at = $7, moved_at = $8, previous_head = $9, title = COALESCE($10, title),
+                              author_head = $11, other_pusher = $12
              WHERE repo_id = $1 AND number = $2")
         .bind(repository)
         .bind(pull.number)
@@ -126,6 +143,8 @@ impl Tx {
         .bind(pull.moved_at)
         .bind(&pull.previous_head)
         .bind(title.map(|title| text(&shorten(title, MAX_TITLE_BYTES))))
+        .bind(&pull.author_head)
+        .bind(pull.other_pusher.as_deref().map(text))
         .execute(self)
         .await
     }

@@ -6,6 +6,7 @@ use super::query::sql;
 use super::task_views::id_list;
 use super::{Error, Store};
 use crate::domain::job::JobKind;
+use crate::domain::ledger::DecisionKind;
 use crate::domain::task_view::{TaskState, Visibility};
 
 pub const DAY_MILLIS: i64 = 86_400_000;
@@ -69,11 +70,15 @@ impl Store {
              SELECT CAST(COALESCE(SUM(findings), 0) AS BIGINT), CAST(COALESCE(SUM(fixed), 0) AS BIGINT),
                     (SELECT COUNT(*) FROM (SELECT DISTINCT repo_id, pull_number, finding
                                            FROM recent JOIN decisions USING (repo_id, pull_number)
-                                           WHERE finding IS NOT NULL) AS once)
+                                           WHERE finding IS NOT NULL AND kind <> $3) AS once)
              FROM recent",
         );
-        let (findings, fixed, dismissed): (i64, i64, i64) =
-            select.bind(id_list(visibility)).bind(since).one(&mut self.read()).await?;
+        let (findings, fixed, dismissed): (i64, i64, i64) = select
+            .bind(id_list(visibility))
+            .bind(since)
+            .bind(DecisionKind::Upheld)
+            .one(&mut self.read())
+            .await?;
         Ok(FindingStats { fixed, dismissed, open: (findings - fixed - dismissed).max(0) })
     }
 

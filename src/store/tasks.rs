@@ -35,6 +35,7 @@ pub struct TaskStatus {
     pub id: TaskId,
     pub state: TaskState,
     pub reason: Option<String>,
+    pub due_at: i64,
 }
 
 macro_rules! active_tasks {
@@ -128,7 +129,7 @@ impl Tx {
         kind: JobKind,
         subject: &Subject,
     ) -> Result<Option<TaskStatus>, Error> {
-        let select = sql("SELECT id, state, reason FROM tasks
+        let select = sql("SELECT id, state, reason, due_at FROM tasks
              WHERE repo_id = $1 AND head = $2 AND kind = $3 ORDER BY id DESC LIMIT 1");
         select.bind_commit(subject).bind(kind).optional(self).await
     }
@@ -139,7 +140,7 @@ impl Tx {
         kind: JobKind,
         review: TaskId,
     ) -> Result<Option<TaskStatus>, Error> {
-        let select = sql("SELECT id, state, reason FROM tasks WHERE review_id = $1 AND kind = $2
+        let select = sql("SELECT id, state, reason, due_at FROM tasks WHERE review_id = $1 AND kind = $2
              ORDER BY (state = 'queued' AND reason IS NOT NULL) DESC, id DESC LIMIT 1");
         select.bind(review).bind(kind).optional(self).await
     }

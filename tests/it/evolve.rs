@@ -261,6 +261,11 @@ async fn what_people_did_on_github_becomes_proposals_on_the_dashboard() {
             .await;
         assert_eq!(pull.settled_check().await, Conclusion::Success);
     }
+    world
+        .open_pull(notes("last"))
+        .await
+        .command("maintainer", "/tribunal remember Prices are Decimals")
+        .await;
     let case = proposal("add-case", "review in pull request 1, task 1 ", json!({}));
     proposes(
         &world.model,
@@ -277,7 +282,8 @@ async fn what_people_did_on_github_becomes_proposals_on_the_dashboard() {
         "Fixed: \"SQL injection",
         "Dismissed (\"Notes need no test\")",
         "overrode it: \"Release day\"",
-        "code-reviewer ran in 5 reviews",
+        "asked reviews to remember: \"Prices are Decimals\"",
+        "code-reviewer ran in 6 reviews",
     ];
     assert_says(briefing, &facts);
     assert_eq!(each(&evolution["proposals"], "kind"), ["suppress", "add-case"], "{evolution:#}");

@@ -37,6 +37,38 @@ async fn in_a_findings_own_thread_dismiss_needs_no_id() {
 }
 
 #[tokio::test]
+async fn dismiss_takes_several_ids_and_dismisses_all_or_none() {
+    let world = World::start().await;
+    let unlimited =
+        Finding::important("No limit on rows").at("shop/app.py", 18).quoting("return jsonify(rows)");
+    world.model.finds("code-reviewer", unlimited.clone());
+    let pull = world.blocked_pull().await;
+    let (blocker, other) = (pull.id_of(&sql_injection()), pull.id_of(&unlimited));
+
+    assert_says(
+        &pull.command("author", &format!("/tribunal dismiss {other} {blocker} Fine")).await,
+        &["someone else"],
+    );
+    assert_says(
+        &pull.command("maintainer", &format!("/tribunal dismiss {blocker} 000000 Fine")).await,
+        &["000000"],
+    );
+    assert_says(
+        &pull.command("maintainer", &format!("/tribunal dismiss {blocker} {other}")).await,
+        &["reason"],
+    );
+    assert_eq!(pull.check().title, "Blocked: 1 critical issue, 1 important issue");
+
+    pull.command(
+        "maintainer",
+        &format!("/tribunal dismiss `{blocker}`, {other} and {other}: Only staff reach it"),
+    )
+    .await;
+    assert_eq!(pull.check().title, "Passed: no open findings; 1 critical issue, 1 important issue dismissed");
+    assert_eq!(world.database.count("decisions WHERE reason = 'Only staff reach it'").await, 2);
+}
+
+#[tokio::test]
 async fn a_dismissal_or_override_that_lacks_something_says_what_and_changes_nothing() {
     let world = World::start().await;
     let pull = world.blocked_pull().await;
@@ -84,7 +116,7 @@ async fn an_author_may_dismiss_a_finding_that_does_not_block_unless_the_risk_doe
 }
 
 #[tokio::test]
-async fn an_override_takes_a_maintainer_is_on_record_and_covers_one_head() {
+async fn an_override_takes_a_maintainer_is_on_record_and_covers_one_patch() {
     let world = World::start().await;
     let pull = world.blocked_pull().await;
 
@@ -98,7 +130,7 @@ async fn an_override_takes_a_maintainer_is_on_record_and_covers_one_head() {
         assert_says(&pull.check().output(), &[role, &today, "The shop is down"]);
         assert!(!pull.review_states().contains(&ReviewState::ChangesRequested));
 
-        pull.push_empty_commit().await;
+        pull.push(notes(role)).await;
         assert_eq!(pull.settled_check().await, Conclusion::Failure);
         assert_eq!(pull.review_states().last(), Some(&ReviewState::ChangesRequested));
     }

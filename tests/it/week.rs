@@ -1,9 +1,9 @@
-//! A pull request that lives for a week: ten pushes, a rebase, an argument and a merge queue, without noise
-//! and without a false pass.
+//! A pull request that lives for a week: ten pushes, a rebase, arguments won and lost, a merge queue and a second pull
+//! request, without noise and without a false pass.
 
 use crate::support::github::MergeMethod;
 use crate::support::samples::notes;
-use crate::support::{Answer, Change, Finding, Pull, Transcript, World};
+use crate::support::{Answer, Change, Finding, Proposal, Pull, Transcript, World};
 
 const PATH: &str = "shop/orders.py";
 
@@ -32,6 +32,7 @@ const UNSAFE_SEARCH: &str = r#"query(f"SELECT id FROM orders WHERE email = '{ema
 const SAFE_SEARCH: &str = r#"query("SELECT id FROM orders WHERE email = ?", (email,))"#;
 const CANCEL: &str = r#"query("UPDATE orders SET state = 'cancelled' WHERE id = ?", (order.id,))"#;
 const OWNER_CHECK: &str = "if order.customer != customer:\n        raise PermissionError(order.id)";
+const PRICE: &str = "return Decimal(text)";
 const TRANSFER: &str = "bank.transfer(order.customer, order_total(order))";
 const TRANSFER_ONCE: &str = "bank.transfer(order.customer, order_total(order), idempotency_key=order.id)";
 
@@ -77,13 +78,19 @@ async fn a_pull_request_that_lives_for_a_week() {
     let injection = Finding::critical("SQL injection").at(PATH, 5).quoting(UNSAFE_SEARCH);
     let ownership = Finding::critical("Anyone can cancel any order").at(PATH, 9).quoting(CANCEL);
     let rounding = Finding::important("Money in floats").at(PATH, 13).quoting("return round(sum(line.price");
+    let listing =
+        Finding::important("Anyone can list any orders").at(PATH, 4).quoting("def find_orders(email):");
     let double_refund = Finding::critical("A retry refunds twice").at(PATH, 40).quoting(TRANSFER);
 
     let world = World::start().await;
     let model = &world.model;
     world.github.act(|state| state.grant("contents", "write")).await;
     world.adopt_settings("gate.approve = true");
-    for finding in [&injection, &ownership, &rounding] {
+    world.push(
+        "main",
+        Change::new("Add order lines").write("shop/lines.py", format!("def price(text):\n    {PRICE}\n")),
+    );
+    for finding in [&injection, &ownership, &rounding, &listing] {
         model.finds("code-reviewer", finding.clone());
     }
     let pull = world.open_pull(Change::new("Let customers manage their orders").write(PATH, ORDERS)).await;
@@ -96,13 +103,27 @@ async fn a_pull_request_that_lives_for_a_week() {
     story.pushes("a one-line fix", UNSAFE_SEARCH, SAFE_SEARCH).await;
 
     story.transcript.heading("Tuesday");
+    model.responds(
+        "holds",
+        "`cancel_order` still cancels any order: it never reads `customer` (`shop/orders.py:9`). If the gateway checks \
+         the owner, it is not in this repository, so that is for a person to judge.",
+    );
     story.replies("author", &ownership, "The gateway checks who owns the order.").await;
+    pull.resolve("author", pull.thread(&ownership)).await;
+    story.transcript.after("author resolves the thread of the blocker").await;
     story.replies("author", &ownership, "/tribunal dismiss The gateway checks it").await;
     story.says("author", "/review full").await;
     model.explains("It checks the session, but nothing compares `customer` with `order.customer`.");
     story.replies("maintainer", &ownership, "/tribunal ask Does the gateway check it?").await;
     story.says("reader", "/tribunal override We need this today").await;
-    story.replies("maintainer", &rounding, "/tribunal dismiss Prices are Decimals").await;
+    model.concedes(
+        "You are right: a price is a `Decimal` from the start, so the sum is exact.",
+        "shop/lines.py",
+        PRICE,
+    );
+    story.replies("author", &rounding, "Prices are Decimals, see shop/lines.py").await;
+    story.replies("author", &rounding, "Thanks!").await;
+    story.replies("maintainer", &listing, "/tribunal dismiss The gateway allows only one's own email").await;
 
     story.transcript.heading("Wednesday");
     world.push("main", notes("someone else's work"));
@@ -144,6 +165,18 @@ async fn a_pull_request_that_lives_for_a_week() {
     story.pushes("the fix", TRANSFER, TRANSFER_ONCE).await;
     let group = pull.enqueue(MergeMethod::Merge, None).await;
     story.transcript.after_on("maintainer adds it to the merge queue", &group.head).await;
+
+    story.transcript.heading("The next Monday");
+    model.forget_script();
+    model.finds("code-reviewer", listing.clone());
+    world.push("release", notes("last year's release"));
+    let backport = Change::new("Backport orders").write(PATH, &story.code);
+    story.transcript.follow(world.open_pull(Proposal::from(backport).against("release")).await);
+    story
+        .transcript
+        .after("author opens a backport, in which the model raises the dismissed finding again")
+        .await;
+    story.transcript.quote_check("dismissed earlier");
 
     assert_eq!(story.pushes, 10);
     assert!(pull.read(|repo| repo.check_runs.iter().all(|check| check.conclusion.is_some())));

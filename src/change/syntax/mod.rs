@@ -1,6 +1,7 @@
 //! Source text as tree-sitter reads it: its definitions, its tokens and its syntax errors.
 
 mod budget;
+mod code_id;
 mod hazards;
 mod language;
 mod names;
@@ -14,6 +15,7 @@ mod tokens;
 
 use crate::domain::RepoPath;
 
+pub use code_id::CodeTokens;
 use language::Language;
 pub use outline::{Definition, Outline};
 pub use reformat::is_reformatting;

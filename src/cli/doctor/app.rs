@@ -8,6 +8,8 @@ use crate::domain::text::count;
 use crate::github::{App, Installed, Manifest, Profile};
 
 const RECENT_DELIVERIES: usize = 20;
+/// An App that was registered without it works as it did.
+const THREAD_EVENT: &str = "pull_request_review_thread";
 
 pub async fn run_checks(settings: &Settings) -> Vec<Check> {
     if settings.github.app_id.is_none() {
@@ -21,6 +23,7 @@ pub async fn run_checks(settings: &Settings) -> Vec<Check> {
         Ok(fetched) => fetched,
         Err(error) => return vec![Check::failed("App's key", error)],
     };
+    manifest.default_events.retain(|event| event != THREAD_EVENT);
     if settings.fix.enabled {
         manifest.default_permissions.insert("contents".to_owned(), "write".to_owned());
     }
@@ -35,13 +38,48 @@ pub async fn run_checks(settings: &Settings) -> Vec<Check> {
     let permissions = missing_permissions(&manifest, &profile.permissions);
     let events: Vec<_> =
         manifest.default_events.iter().filter(|event| !profile.events.contains(event)).cloned().collect();
-    vec![
+    let installed = app.installations().await.map_err(|error| error.to_string());
+    let mut checks = vec![
         Check::passed("App's key", format!("GitHub knows it as {}", profile.slug)),
         Check::of("permissions", require("Permissions & events", permissions)),
         Check::of("events", require("Subscribe to events", events)),
-        Check::of("installations", installations(&app, &profile, &manifest).await),
-        deliveries(&app).await,
-    ]
+    ];
+    checks.extend(thread_event(&profile, installed.as_deref().unwrap_or_default()));
+    checks
+        .push(Check::of("installations", installed.and_then(|all| installations(&all, &profile, &manifest))));
+    checks.push(deliveries(&app).await);
+    checks.extend(shared_settings(&app, settings).await);
+    checks
+}
+
+fn thread_event(profile: &Profile, installations: &[Installed]) -> Option<Check> {
+    let lacks_event = |events: &Vec<String>| !events.iter().any(|event| event == THREAD_EVENT);
+    let advice = if lacks_event(&profile.events) {
+        format!(
+            "the App lacks {THREAD_EVENT}; add it under \"Subscribe to events\" in its settings, at {}",
+            profile.html_url
+        )
+    } else {
+        let installation = installations.iter().find(|it| it.events.as_ref().is_some_and(lacks_event))?;
+        format!(
+            "{} has not accepted {THREAD_EVENT}; accept it on the installation's page",
+            owner(installation)
+        )
+    };
+    Some(Check::warning(
+        "resolved threads",
+        format!("resolving a finding's thread does not dismiss it, since {advice}"),
+    ))
+}
+
+async fn shared_settings(app: &App, settings: &Settings) -> Option<Check> {
+    let name = settings.github.shared_settings.as_ref()?;
+    let shared = settings.with_shared(app.shared_settings(name).await.map_err(|error| error.to_string()));
+    Some(Check::of("shared settings", shared.shared_problem().map_or(Ok(format!("read from {name}")), Err)))
+}
+
+fn owner(installation: &Installed) -> &str {
+    installation.account.as_ref().map_or("an owner", |account| &account.login)
 }
 
 fn missing_permissions(manifest: &Manifest, granted: &BTreeMap<String, String>) -> Vec<String> {
@@ -52,14 +90,17 @@ fn missing_permissions(manifest: &Manifest, granted: &BTreeMap<String, String>) 
     missing_permissions.map(|(name, level)| format!("{name}: {level}")).collect()
 }
 
-async fn installations(app: &App, profile: &Profile, manifest: &Manifest) -> Result<String, String> {
-    let installations: Vec<Installed> = app.installations().await.map_err(|error| error.to_string())?;
+fn installations(
+    installations: &[Installed],
+    profile: &Profile,
+    manifest: &Manifest,
+) -> Result<String, String> {
     if installations.is_empty() {
         return Err(format!("there is none; install the App at {}/installations/new", profile.html_url));
     }
     let mut problems = Vec::new();
-    for installation in &installations {
-        let owner = installation.account.as_ref().map_or("an owner", |account| &account.login);
+    for installation in installations {
+        let owner = owner(installation);
         let missing = missing_permissions(manifest, &installation.permissions).join(", ");
         if installation.is_suspended() {
             problems.push(format!("{owner} has suspended the App; unsuspend it on the installation's page"));

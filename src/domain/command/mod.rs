@@ -1,17 +1,20 @@
 //! What people can tell Tribunal to do, and how it is spelled in a comment. `service/commands/` executes it.
 
 mod parse;
+mod prose;
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
 pub use self::parse::parse;
+pub use self::prose::{Prose, may_concern_app};
 use super::document::is_section;
 use super::fix::Selection;
 use super::text::{one_line, shorten};
 use super::{FindingId, Scope, family};
 
 const MAX_REASON_BYTES: usize = 1000;
+const MAX_QUESTION_BYTES: usize = 4000;
 
 pub const HELP: &str = "\
 | Command | What it does |
@@ -21,8 +24,9 @@ pub const HELP: &str = "\
 | `/tribunal review deep` | Reviews the whole change again at depth `deep`, which reads more and costs more |
 | `/tribunal cancel` | Stops every task of this pull request that calls a model |
 | `/tribunal pause`, `/tribunal resume` | Turns automatic reviews of this pull request off and on |
-| `/tribunal dismiss ID reason` | Closes a finding until its code changes; in its own thread the id is not needed |
-| `/tribunal override reason` | Passes the check for this commit; for maintainers |
+| `/tribunal dismiss ID... reason` | Closes findings until their code changes; in a finding's thread the id is not needed |
+| `/tribunal override reason` | Passes the check for this patch; for maintainers |
+| `/tribunal remember text`, `/tribunal forget ID` | Adds a note for this repository's later reviews, or removes a remembered entry; for maintainers |
 | `/tribunal ask question` | Answers a question about the change or a finding |
 | `/tribunal fix [ids or a severity]` | Fixes open findings, and pushes the fix once it has passed tests and cross-review |
 | `/tribunal cross-review [family]` | Has another model family judge the change against its issue and description |
@@ -30,7 +34,7 @@ pub const HELP: &str = "\
 | `/tribunal config` | Shows the settings in force |
 | `/tribunal help` | Shows this list |
 
-A command stands on a line of its own, and needs write access.";
+A command stands on a line of its own, and needs write access. To disagree with a finding, reply in its thread.";
 
 /// The arguments are a closed set: free text is only ever a reason, a question or an instruction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,9 +50,23 @@ pub enum Command {
     Cancel,
     Pause,
     Resume,
-    /// A finding's id, unless the thread tells it, and a reason.
+    /// The ids of findings, unless the thread tells which, and a reason.
     Dismiss(String),
     Override(String),
+    Remember(String),
+    Forget(String),
+    /// A plain reply in the thread of an open finding.
+    Reply {
+        finding: FindingId,
+        text: String,
+        mentions_app: bool,
+    },
+    /// Someone resolved the thread that the command is from.
+    ResolveThread,
+    /// A command in the middle of a line, which only gets a hint.
+    Misplaced {
+        plain: bool,
+    },
     Ask(String),
     Start(Work),
     Amend {
@@ -66,11 +84,36 @@ pub enum Command {
 
 impl Command {
     pub fn is_plain(&self) -> bool {
-        matches!(self, Self::Review { plain: true, .. } | Self::Unknown { plain: true, .. })
+        matches!(
+            self,
+            Self::Review { plain: true, .. }
+                | Self::Unknown { plain: true, .. }
+                | Self::Misplaced { plain: true }
+        )
+    }
+
+    /// Whether it follows from what someone did, who may not have meant to give a command. It gets no reaction, and
+    /// checks their permission itself.
+    pub fn is_implicit(&self) -> bool {
+        matches!(self, Self::Reply { .. } | Self::ResolveThread)
     }
 
     pub fn required_role(&self) -> Role {
-        if matches!(self, Self::Override(_)) { Role::Maintainer } else { Role::Writer }
+        match self {
+            Self::Reply { .. } | Self::ResolveThread => Role::Reader,
+            Self::Override(_) | Self::Remember(_) | Self::Forget(_) => Role::Maintainer,
+            _ => Role::Writer,
+        }
+    }
+
+    /// The command in the words after a mention of the App. Words that only begin like one are a question.
+    fn after_mention(words: &str) -> Option<Command> {
+        let (_, arguments) = first_word(words);
+        match Self::from_line(&format!("/tribunal {words}"))? {
+            Self::Unknown { .. } => None,
+            Self::Help if !arguments.is_empty() => None,
+            command => Some(command),
+        }
     }
 
     fn from_line(line: &str) -> Option<Command> {
@@ -103,6 +146,8 @@ impl Command {
             ("amend", _) => amendment(rest),
             ("dismiss", _) => Command::Dismiss(reason()),
             ("override", _) => Command::Override(reason()),
+            ("remember", _) => Command::Remember(reason()),
+            ("forget", _) => Command::Forget(reason()),
             ("ask", _) => Command::Ask(format!("{rest}\n")),
             _ => unknown(),
         })
@@ -146,6 +191,25 @@ pub struct CommandBatch {
     pub commands: Vec<Command>,
     /// By GitHub's clock, in milliseconds.
     pub written_at: Option<i64>,
+    /// The comment, if what it asks for depends on the App's name or on its thread, which a webhook does not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+impl CommandBatch {
+    pub fn is_from_bot(&self) -> bool {
+        is_bot(&self.author)
+    }
+
+    /// Whether it is known, without asking GitHub, to give Tribunal a command.
+    pub fn is_addressed_to_app(&self) -> bool {
+        !self.is_from_bot() && self.commands.iter().any(|command| !command.is_implicit())
+    }
+}
+
+/// A person's login cannot have brackets.
+pub fn is_bot(login: &str) -> bool {
+    login.ends_with("[bot]")
 }
 
 /// Where a command was given, and so where its reply goes.

@@ -4,22 +4,26 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::Command;
+use super::{Command, MAX_QUESTION_BYTES};
 use crate::domain::text::shorten;
 
 const MAX_COMMANDS: usize = 20;
-const MAX_QUESTION_BYTES: usize = 4000;
 
-/// A command is a line that starts with `/tribunal` or `/review`. A question or an instruction runs on to the next command.
-pub fn parse(comment: &str) -> Vec<Command> {
+/// A command is a line that starts with `/tribunal`, `/review` or, if the App's name is known, a mention of it. A
+/// question or an instruction runs on to the next command.
+pub fn parse(comment: &str, app_name: Option<&str>) -> Vec<Command> {
     let comment = comment.replace("\r\n", "\n");
     let quoted = quoted(&comment);
     let (mut commands, mut offset) = (Vec::new(), 0);
     for line in comment.split_inclusive('\n') {
         let start = offset + line.len() - line.trim_start().len();
         offset += line.len();
-        let command =
-            Command::from_line(line.trim()).filter(|_| !quoted.iter().any(|range| range.contains(&start)));
+        let command = if quoted.iter().any(|range| range.contains(&start)) {
+            None
+        } else {
+            let mentioned = app_name.and_then(|name| strip_mention(line.trim(), name));
+            mentioned.map_or_else(|| Command::from_line(line.trim()), Command::after_mention)
+        };
         let is_full = commands.len() == MAX_COMMANDS;
         match (command, commands.last_mut()) {
             (Some(_), _) if is_full => break,
@@ -39,8 +43,18 @@ pub fn parse(comment: &str) -> Vec<Command> {
     commands
 }
 
+/// What follows the mention of the App at the start of `text`, if it starts with one.
+pub(super) fn strip_mention<'a>(text: &'a str, app_name: &str) -> Option<&'a str> {
+    let (name, rest) = text.strip_prefix('@')?.split_at_checked(app_name.len())?;
+    let is_longer_name = rest.starts_with(|c: char| c.is_ascii_alphanumeric() || "-_/".contains(c));
+    if !name.eq_ignore_ascii_case(app_name) || is_longer_name {
+        return None;
+    }
+    Some(rest.strip_prefix("[bot]").unwrap_or(rest).trim_start_matches([',', ':']).trim())
+}
+
 /// The parts of `comment` that a reader sees as a quotation or as code, or does not see at all.
-fn quoted(comment: &str) -> Vec<Range<usize>> {
+pub(super) fn quoted(comment: &str) -> Vec<Range<usize>> {
     let (mut ranges, mut open_tags) = (Vec::new(), Vec::new());
     for (event, range) in Parser::new(comment).into_offset_iter() {
         match event {
@@ -67,6 +81,28 @@ mod tests {
     use crate::domain::Scope;
 
     const REVIEW: Command = Command::Review { scope: Scope::Changes, plain: false };
+
+    fn parse(comment: &str) -> Vec<Command> {
+        super::parse(comment, Some("acme-review"))
+    }
+
+    #[test]
+    fn a_mention_of_the_app_gives_a_command_like_the_slash_does() {
+        for comment in ["@acme-review review", "@Acme-Review[bot]: review.", "Done.\n@acme-review, review"] {
+            assert_eq!(parse(comment), [REVIEW], "{comment:?}");
+        }
+        let others = [
+            "@acme-reviewer review",
+            "@acme-review/team review",
+            "> @acme-review review",
+            "@acme-review review this loop for me?",
+            "@acme-review help me understand",
+            "@acme-review é",
+        ];
+        for comment in others {
+            assert_eq!(parse(comment), [], "{comment:?}");
+        }
+    }
 
     #[test]
     fn case_spaces_and_surrounding_text_do_not_matter() {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::envelope::{Envelope, Repo, is_branch, millis};
 use super::{commands, repositories};
 use crate::domain::text::shorten;
-use crate::domain::webhook::{PullEvent, WebhookEvent};
+use crate::domain::webhook::{PullAction, PullEvent, WebhookEvent};
 use crate::domain::{InstallationId, PullNumber, PullSnapshot, PullStatus, Repository, Sha, Subject};
 
 const NOTHING_TO_DO: Parsed = Parsed::Ignored("the event holds nothing for Tribunal to do");
@@ -40,6 +40,7 @@ struct Payload {
     installation: Option<Installation>,
     #[serde(default)]
     before: Value,
+    sender: Option<Account>,
 }
 
 #[derive(Deserialize)]
@@ -51,8 +52,21 @@ struct PullRequest {
     updated_at: Value,
     #[serde(default)]
     title: Value,
+    user: Option<Account>,
     head: Head,
     base: Base,
+}
+
+#[derive(Deserialize)]
+struct Account {
+    #[serde(default)]
+    login: Value,
+}
+
+impl Account {
+    fn login(self) -> Option<String> {
+        self.login.as_str().map(|login| shorten(login, 200))
+    }
 }
 
 #[derive(Deserialize)]
@@ -86,6 +100,7 @@ pub fn may_matter(event: &str, action: &str) -> bool {
         ],
         // An edit must not turn a harmless comment into a command.
         "issue_comment" | "pull_request_review_comment" => &["created"],
+        "pull_request_review_thread" => &["resolved"],
         "check_run" | "check_suite" => &["rerequested", "requested_action"],
         "merge_group" => &["checks_requested"],
         "installation" => &["created", "deleted", "suspend", "unsuspend"],
@@ -112,6 +127,7 @@ pub fn parse(event: &str, json: &[u8]) -> Result<Parsed, Malformed> {
         _ if let Some(ignored) = reason_to_ignore(event, action, &envelope.changes) => return Ok(ignored),
         "pull_request" => return pull_event(deserialize(json)?),
         "issue_comment" | "pull_request_review_comment" => commands::comment(&envelope, json),
+        "pull_request_review_thread" => commands::resolved_thread(&envelope, json),
         "check_run" | "check_suite" => commands::click(&envelope, json),
         "merge_group" => repositories::merge_group(&envelope, json),
         "repository" => repositories::repository(&envelope, action),
@@ -133,7 +149,7 @@ fn deserialize<T: DeserializeOwned>(json: &str) -> Result<T, Malformed> {
 }
 
 fn pull_event(payload: Payload) -> Result<Parsed, Malformed> {
-    let Payload { action, changes, pull_request: pull, repository, installation, before } = payload;
+    let Payload { action, changes, pull_request: pull, repository, installation, before, sender } = payload;
     let action = action.as_str().unwrap_or_default();
     if let Some(ignored) = reason_to_ignore("pull_request", action, &changes) {
         return Ok(ignored);
@@ -162,7 +178,14 @@ fn pull_event(payload: Payload) -> Result<Parsed, Malformed> {
     let repository = Repository { id: repository.id, installation, name: repository.full_name };
     let subject = Subject { repository, pull: pull.number, head: pull.head.sha, base_branch: branch };
     let event = PullEvent {
-        is_push: action == "synchronize",
+        action: match action {
+            "opened" => PullAction::Opened,
+            "synchronize" => PullAction::Pushed,
+            "edited" => PullAction::Retargeted,
+            _ => PullAction::Other,
+        },
+        sender: sender.and_then(Account::login),
+        author: pull.user.and_then(Account::login),
         previous_head: before.as_str().and_then(|sha| sha.parse().ok()).filter(|sha| *sha != subject.head),
         requests_review: matches!(action, "opened" | "reopened" | "ready_for_review"),
         default_branch,
@@ -237,7 +260,7 @@ mod tests {
         let mut push = payload("synchronize");
         push["before"] = "b".repeat(40).into();
         let event = pull_event(&push).unwrap();
-        assert!(event.is_push);
+        assert_eq!(event.action, PullAction::Pushed);
         assert_eq!(
             (event.previous_head, event.snapshot.updated_at),
             ("b".repeat(40).parse().ok(), Some(2000))

@@ -22,7 +22,7 @@ use crate::domain::verdict::ReviewEvent;
 use crate::domain::{Report, TaskId};
 use crate::http::credentials::Caller;
 use crate::http::{AppState, HttpError};
-use crate::render::{self, Layout};
+use crate::render::{self, Layout, Medium};
 use crate::service::Viewer;
 use crate::service::documents::no_report;
 
@@ -117,7 +117,7 @@ async fn document(app: &AppState, viewer: &Viewer, id: TaskId) -> ApiResult<Docu
         parts: document.parts(&[]).unwrap_or_default(),
         markdown: render::document(
             &document.edited_report(),
-            Layout { links: None, inline: &[], max_bytes: usize::MAX },
+            Layout { links: None, inline: &[], max_bytes: usize::MAX, medium: Medium::File },
         ),
         revisions: document.revisions,
         notion: notion.map(|task| NotionSync { state: task.state.to_string(), reason: task.reason }),

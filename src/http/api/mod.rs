@@ -3,6 +3,7 @@
 mod documents;
 mod events;
 mod input;
+mod pulls;
 mod tasks;
 
 use std::sync::Arc;
@@ -52,6 +53,7 @@ pub fn router() -> Router<Arc<AppState>> {
         .routes(routes!(tasks::cancel))
         .routes(routes!(tasks::retry))
         .routes(routes!(tasks::repositories))
+        .routes(routes!(pulls::read))
         .routes(routes!(events::stream))
         .routes(routes!(documents::report))
         .routes(routes!(documents::patch))

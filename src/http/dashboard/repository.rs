@@ -1,4 +1,4 @@
-//! A repository's page: its tasks, the latest proposals, the effective settings, and dismissals and overrides.
+//! A repository's page: its tasks, the latest proposals, what it remembers, its decisions and its effective settings.
 
 use std::sync::Arc;
 
@@ -10,7 +10,9 @@ use super::format;
 use super::layout::{Layout, Page};
 use super::overview::Activity;
 use super::session::Session;
-use crate::config::{self, EffectiveSetting, SETTINGS_PATH};
+use crate::config::EffectiveSetting;
+use crate::domain::ledger::DecisionKind;
+use crate::domain::memory::Memory;
 use crate::domain::proposal::Proposal;
 use crate::domain::task_view::{Visibility, Waiver};
 use crate::domain::{RepoId, Repository};
@@ -31,6 +33,7 @@ struct RepositoryPage<'a> {
     settings: Vec<EffectiveSetting>,
     warning: Option<String>,
     waivers: Vec<Waiver>,
+    memories: Vec<Memory>,
     /// With the time at which they were made.
     proposals: Option<(Vec<Proposal>, i64)>,
 }
@@ -38,11 +41,11 @@ struct RepositoryPage<'a> {
 pub async fn show(State(app): State<Arc<AppState>>, session: Session, Id(id): Id, uri: Uri) -> Page {
     let service = &app.service;
     let repository = &service.repository(&session.viewer, RepoRef::Id(RepoId(id.0))).await?;
-    let (settings, warning) = match service.repository_settings(repository).await {
-        Ok(Ok(written)) => (config::effective_settings(&app.settings, &written), None),
-        Ok(Err(problem)) => {
-            (Vec::new(), Some(format!("{SETTINGS_PATH} is broken, so no review can pass: {problem}.")))
-        }
+    let (settings, warning) = match service.layers(repository).await {
+        Ok(layers) => (
+            layers.effective(),
+            layers.problem().map(|problem| format!("{problem} No review can pass until that is fixed.")),
+        ),
         Err(error) => (Vec::new(), Some(format!("The settings could not be read: {error}."))),
     };
     let layout = session.layout(repository.name.to_string());
@@ -55,6 +58,7 @@ pub async fn show(State(app): State<Arc<AppState>>, session: Session, Id(id): Id
         settings,
         warning,
         waivers: app.store.read().waivers(repository.id, MAX_WAIVERS).await?,
+        memories: app.store.read().memories(repository.id).await?,
         proposals: app.store.proposals(repository.id).await?,
     })
 }

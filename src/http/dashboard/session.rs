@@ -9,10 +9,9 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri};
 
 use super::layout::{Layout, PageError};
 use crate::domain::text::digest;
-use crate::http::credentials::{SESSION, bearer, cookie};
+use crate::http::credentials::{SESSION, cookie, token_holder};
 use crate::http::{AppState, HttpError};
-use crate::service::is_operator_token;
-use crate::service::{ErrorKind, ServiceError, Viewer, is_same_secret};
+use crate::service::{ErrorKind, ServiceError, TokenHolder, Viewer, is_same_secret};
 
 pub struct Session {
     pub viewer: Viewer,
@@ -44,7 +43,7 @@ impl FromRequestParts<Arc<AppState>> for Session {
     type Rejection = PageError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<AppState>) -> Result<Self, PageError> {
-        if bearer(&parts.headers).is_some_and(|token| is_operator_token(&app.settings, token)) {
+        if token_holder(&app.throttle, &app.settings, &parts.headers).await? == Some(TokenHolder::Operator) {
             return Ok(Self { viewer: Viewer::Operator, cookie: None });
         }
         let cookie = cookie(&parts.headers, SESSION);

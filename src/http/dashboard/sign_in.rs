@@ -43,7 +43,7 @@ pub async fn show(State(app): State<Arc<AppState>>, uri: Uri) -> Page {
 
 pub async fn with_token(State(app): State<Arc<AppState>>, headers: HeaderMap, body: Bytes) -> Page {
     let form = Fields::from_form(&headers, &body)?;
-    match app.service.sign_in_operator(form.get("token")).await.map_err(HttpError::from) {
+    match app.service.sign_in_operator(&app.throttle, form.get("token")).await.map_err(HttpError::from) {
         Ok(session) => Ok(start_session(&app, &headers, &session, form.get("next"))),
         Err(HttpError { status, reason, .. }) => {
             Ok((status, page(&app.settings, safe_return_path(form.get("next")), Some(sentence(&reason)))?)

@@ -14,6 +14,7 @@ use crate::domain::document::{Document, Edits, FindingEdit};
 use crate::domain::fix::Fix;
 use crate::domain::job::JobKind;
 use crate::domain::task_view::{TaskState, TaskType, TaskView};
+use crate::domain::text::utc_minute;
 use crate::domain::verdict::ReviewEvent;
 use crate::domain::{Finding, Item, Report, StageUsage, TaskId, Usage};
 use crate::http::AppState;
@@ -93,9 +94,10 @@ pub(super) async fn page(app: &AppState, session: &Session, id: TaskId, form_err
                 (TaskState::Failed, Some(reason)) => {
                     warnings.push(format!("{place} does not have the latest revision: {reason}"))
                 }
-                (TaskState::Queued, Some(reason)) => {
-                    warnings.push(format!("{place} will get the latest revision later: {reason}"))
-                }
+                (TaskState::Queued, Some(reason)) => warnings.push(format!(
+                    "{place} will get the latest revision at {}: {reason}",
+                    utc_minute(task.due_at)
+                )),
                 _ => {}
             }
         }

@@ -99,10 +99,11 @@ async fn run_loop(
     if !subject.is_at(&pull) {
         return stopped(push::MOVED.to_owned());
     }
-    let policy = match worker.strict_policy(&pull).await? {
-        Ok(policy) => policy,
-        Err(problem) => return stopped(format!("`{SETTINGS_PATH}` on the default branch, {problem}.")),
-    };
+    let layers = worker.layers(&pull, None).await?;
+    if let Some(problem) = layers.problem() {
+        return stopped(problem);
+    }
+    let policy = layers.policy();
     let switches = [
         (worker.settings.fix.enabled, "by the operator (`fix.enabled`)".to_owned()),
         (

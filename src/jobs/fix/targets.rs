@@ -78,7 +78,7 @@ async fn of_writers(
         };
         roles.insert(comment.author.clone(), role);
         let is_only_a_command =
-            comment.body.lines().count() == 1 && !command::parse(&comment.body).is_empty();
+            comment.body.lines().count() == 1 && !command::parse(&comment.body, None).is_empty();
         kept.extend((role >= Role::Writer && !is_only_a_command).then_some(comment));
     }
     Ok(kept)

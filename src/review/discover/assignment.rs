@@ -9,6 +9,7 @@ use crate::review::briefing::{Round, SizeLimits};
 use crate::review::candidate::{Candidate, FindingText};
 use crate::review::fitting::Fitting;
 use crate::review::prompts::{self, excerpt, fence, quote_lines};
+use crate::review::summary;
 
 pub struct Reviewer<'a> {
     pub role: &'a str,
@@ -16,6 +17,7 @@ pub struct Reviewer<'a> {
     pub has_colleagues: bool,
     /// Only one reviewer per round is asked for strengths, since the report lists few.
     pub names_strengths: bool,
+    pub writes_summary: bool,
 }
 
 /// What the sweeps of a round pass to its reviewers.
@@ -61,7 +63,12 @@ impl Finder<'_> {
             has_colleagues => reviewer.has_colleagues,
             wants_strengths => reviewer.names_strengths,
             known => fence(&self.known_findings(round, found)),
+            summary => reviewer.writes_summary.then(|| self.summary_request()),
         })
+    }
+
+    pub(super) fn summary_request(&self) -> String {
+        summary::request(self.session, self.work, &self.history.ledger)
     }
 
     /// `found`, and the findings of earlier reviews: in full if they are in the round's files, or else by title.

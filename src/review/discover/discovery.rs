@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::domain::{ItemId, Rejected};
 use crate::review::candidate::Candidate;
+use crate::review::summary::Opening;
 
 #[derive(Default)]
 pub struct Discovery {
@@ -13,6 +14,7 @@ pub struct Discovery {
     pub responses: Vec<SuspicionResponse>,
     pub notes: Vec<String>,
     pub strengths: Vec<String>,
+    pub opening: Option<Opening>,
     /// Items that an agent was shown and reported on.
     pub reported: BTreeSet<ItemId>,
     /// Items that an agent was to review, in whole or part, and did not report on.
@@ -53,6 +55,7 @@ impl Discovery {
         self.responses.extend(other.responses);
         self.notes.extend(other.notes);
         self.strengths.extend(other.strengths);
+        self.opening = self.opening.take().or(other.opening);
         self.reported.extend(other.reported);
         self.missed.extend(other.missed);
         self.agents_that_skipped_items.extend(other.agents_that_skipped_items);

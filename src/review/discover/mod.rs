@@ -17,7 +17,7 @@ use super::briefing::{BriefingBuilder, Round, SizeLimits};
 use super::history::History;
 use super::session::Session;
 use super::work::Work;
-use super::{Prepared, prompts};
+use super::{Prepared, prompts, summary};
 use crate::agent::Interrupted;
 use crate::config::AgentSpec;
 use crate::domain::{Event, ItemId, Stage, Strategy};
@@ -63,7 +63,10 @@ pub fn rounds(
     let longest = |agents: &[AgentSpec]| sizes(agents).into_iter().max().unwrap_or(0);
     let limits = |stage, brief: usize, max_portion| SizeLimits {
         room: room(Stage::PreAudit).min(room(stage)),
-        assignment: (prompts::SWEEP_NOTES.size() + prompts::REVIEWER.size() + brief)
+        assignment: (prompts::SWEEP_NOTES.size()
+            + prompts::REVIEWER.size()
+            + summary::max_request_bytes()
+            + brief)
             .max(prompts::SWEEP.size()),
         max_portion,
         is_swept: true,

@@ -53,11 +53,17 @@ async fn review_round(finder: &Finder<'_>, module: &str, round: &Round) -> Resul
             role: "module",
             name,
             covers: number == 1,
+            writes_summary: false,
             sweep_output: &sweep_output,
         };
         let brief = prompts::MODULE.fill(context! { pass => number, lanes => agent_briefs.clone() });
-        let reviewer =
-            Reviewer { role: pass.role, brief: &brief, has_colleagues: false, names_strengths: true };
+        let reviewer = Reviewer {
+            role: pass.role,
+            brief: &brief,
+            has_colleagues: false,
+            names_strengths: true,
+            writes_summary: false,
+        };
         let assignment = |round: &Round| finder.assignment(&reviewer, round, &discovery.candidates);
         let mut found = finder.pass(&pass, round, &assignment).await?;
 
@@ -100,39 +106,43 @@ pub async fn integrate(finder: &Finder<'_>, discovery: &mut Discovery) -> Result
     let known: Vec<String> = known.map(|known| format!("- {}", known.with_body())).collect();
     let notes = quote_lines(&discovery.notes.join("\n\n"));
 
-    let agents = integration_briefs(session.change()).into_iter().map(async |(topic, brief)| {
-        let name = format!("integration: {topic}");
-        let pass = Pass {
-            runner: &session.finder_runner,
-            stage: Stage::Integration,
-            role: "integration",
-            name: name.clone(),
-            covers: false,
-            sweep_output: &SweepOutput::default(),
-        };
-        let room = session.finder_runner.max_prompt_bytes(Stage::Integration);
-        for room in [room, room / 2, room / 4, room / 8] {
-            let origin = Origin {
-                label: name.clone(),
-                briefing: session.briefing_builder.overview(room),
-                code_id: session.patch_id.clone(),
-                diff_id: session.patch_id.clone(),
-                items: [].into(),
+    let agents =
+        integration_briefs(session.change()).into_iter().enumerate().map(async |(index, (topic, brief))| {
+            let name = format!("integration: {topic}");
+            let pass = Pass {
+                runner: &session.finder_runner,
+                stage: Stage::Integration,
+                role: "integration",
+                name: name.clone(),
+                covers: false,
+                writes_summary: index == 0 && discovery.opening.is_none(),
+                sweep_output: &SweepOutput::default(),
             };
-            let notes = fence(&excerpt(&notes, room / 3));
-            let known = fence(&list_within(&known, room / 8));
-            let text = prompts::INTEGRATION.fill(context! { brief => brief.trim(), notes, known });
-            match finder.ask_model(&pass, &origin, String::new(), text).await? {
-                Reply::Answered(answers) => {
-                    return Ok(Some(finder.collect_findings(&pass, &origin, &answers).await));
+            let room = session.finder_runner.max_prompt_bytes(Stage::Integration);
+            for room in [room, room / 2, room / 4, room / 8] {
+                let origin = Origin {
+                    label: name.clone(),
+                    briefing: session.briefing_builder.overview(room),
+                    code_id: session.patch_id.clone(),
+                    diff_id: session.patch_id.clone(),
+                    items: [].into(),
+                };
+                let notes = fence(&excerpt(&notes, room / 3));
+                let known = fence(&list_within(&known, room / 8));
+                let summary = pass.writes_summary.then(|| finder.summary_request());
+                let text =
+                    prompts::INTEGRATION.fill(context! { brief => brief.trim(), notes, known, summary });
+                match finder.ask_model(&pass, &origin, String::new(), text).await? {
+                    Reply::Answered(answers) => {
+                        return Ok(Some(finder.collect_findings(&pass, &origin, &answers).await));
+                    }
+                    Reply::Failed => return Ok(None),
+                    Reply::Overflow => {}
                 }
-                Reply::Failed => return Ok(None),
-                Reply::Overflow => {}
             }
-        }
-        session.finder_runner.record_too_long(name);
-        Ok::<_, Interrupted>(None)
-    });
+            session.finder_runner.record_too_long(name);
+            Ok::<_, Interrupted>(None)
+        });
     for found in try_join_all(agents).await? {
         discovery.needs_integration_review |= found.is_none() || !session.finder_runner.gaps().is_empty();
         discovery.add(found.unwrap_or_default());

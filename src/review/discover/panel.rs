@@ -19,11 +19,11 @@ const ROUNDS_AT_ONCE: usize = 2;
 const QUICK_ROUNDS_AT_ONCE: usize = 6;
 
 pub async fn review(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, Interrupted> {
-    let reviews = rounds.iter().map(async |round| {
+    let reviews = rounds.iter().enumerate().map(async |(index, round)| {
         let mut discovery = finder.sweep(round).await?;
         let sweep_output = SweepOutput::of(&discovery);
         let panel = &finder.session.prepared.panel;
-        discovery.add_reviews(run_agents(finder, panel, round, &sweep_output).await?);
+        discovery.add_reviews(run_agents(finder, panel, round, &sweep_output, index == 0).await?);
         finder.sweep_again(round, &mut discovery).await?;
         Ok(discovery)
     });
@@ -33,7 +33,10 @@ pub async fn review(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, 
 pub async fn review_quickly(finder: &Finder<'_>, rounds: &[Round]) -> Result<Discovery, Interrupted> {
     let reviewers = quick_reviewers(&finder.session.prepared);
     let sweep_output = SweepOutput::default();
-    let reviews = rounds.iter().map(|round| run_agents(finder, &reviewers, round, &sweep_output));
+    let is_whole_review = finder.work.by_depth.thorough.is_empty();
+    let reviews = rounds.iter().enumerate().map(|(index, round)| {
+        run_agents(finder, &reviewers, round, &sweep_output, is_whole_review && index == 0)
+    });
     in_order(reviews.collect(), QUICK_ROUNDS_AT_ONCE).await
 }
 
@@ -53,11 +56,13 @@ async fn in_order(
     Ok(discoveries.into_iter().collect())
 }
 
+/// In the review's first round, which has its riskiest code, the first agent writes the summary.
 async fn run_agents(
     finder: &Finder<'_>,
     agents: &[AgentSpec],
     round: &Round,
     sweep_output: &SweepOutput,
+    is_first_round: bool,
 ) -> Result<Discovery, Interrupted> {
     let passes = agents.iter().enumerate().map(async |(index, agent)| {
         let reviewer = Reviewer {
@@ -65,6 +70,7 @@ async fn run_agents(
             brief: &agent.brief,
             has_colleagues: agents.len() > 1,
             names_strengths: index == 0,
+            writes_summary: is_first_round && index == 0,
         };
         let pass = Pass {
             runner: &finder.session.finder_runner,
@@ -72,6 +78,7 @@ async fn run_agents(
             role: &agent.name,
             name: agent.name.clone(),
             covers: true,
+            writes_summary: reviewer.writes_summary,
             sweep_output,
         };
         finder.pass(&pass, round, &|round| finder.assignment(&reviewer, round, &[])).await

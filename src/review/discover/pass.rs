@@ -18,6 +18,7 @@ use crate::review::briefing::Round;
 use crate::review::candidate::{self, Candidate, Origin};
 use crate::review::prompts::{self, excerpt, fence};
 use crate::review::stage_runner::{Reply, StageRunner};
+use crate::review::summary::Opening;
 use crate::review::{legacy_keys, suggested_fix};
 
 const NOT_FOUND: &str = "its quotation is not in that file";
@@ -33,6 +34,8 @@ pub struct Pass<'a> {
     pub name: String,
     /// Whether this pass has to report on every item for the item to count as covered.
     pub covers: bool,
+    /// Whether its assignment asks for the opening of the review.
+    pub writes_summary: bool,
     /// Part of the checkpoint key too, since an answer refers to suspicions by number.
     pub sweep_output: &'a SweepOutput,
 }
@@ -148,6 +151,9 @@ impl Finder<'_> {
         discovery.notes.extend(notes);
         let strengths = answers.iter().flat_map(|answer| answer.strengths.iter().flatten());
         discovery.strengths.extend(strengths.take(MAX_STRENGTHS).cloned());
+        if pass.writes_summary {
+            discovery.opening = Opening::of(answers);
+        }
         discovery.responses = responses(answers, pass.role);
         if pass.covers {
             let reported = reported(answers);

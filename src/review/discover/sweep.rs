@@ -84,6 +84,7 @@ impl Finder<'_> {
             role: PRE_AUDIT,
             name,
             covers: false,
+            writes_summary: false,
             sweep_output: &SweepOutput::default(),
         };
         let assignment = |round: &Round| {

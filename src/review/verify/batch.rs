@@ -6,7 +6,7 @@ use super::VerifierResult;
 use super::verifier::{self, Subject};
 use crate::agent::Interrupted;
 use crate::domain::{Severity, Stage};
-use crate::review::answers::{BatchAnswer, BatchVerdict, Verdict, number_in};
+use crate::review::answers::{BatchAnswer, BatchVerdict, Verdict, verdict_on};
 use crate::review::candidate::Candidate;
 use crate::review::session::Session;
 
@@ -66,21 +66,13 @@ async fn verify_batch(
     Ok(batch.iter().map(|(index, _)| *index).zip(try_join_all(outcomes).await?).collect())
 }
 
-fn verdict_on<'a>(
-    number: usize,
-    answers: impl IntoIterator<Item = &'a BatchAnswer>,
-) -> Option<&'a BatchVerdict> {
-    let verdicts = answers.into_iter().flat_map(|answer| &answer.verdicts);
-    verdicts.filter(|verdict| number_in(&verdict.entry) == Some(number)).last()
-}
-
 async fn outcome(
     session: &Session,
     candidate: &Candidate,
     verdict: Option<BatchVerdict>,
 ) -> Result<VerifierResult, Interrupted> {
     let Some(verdict) = verdict else {
-        return Ok(VerifierResult::Decided(verifier::outcome(candidate, None)));
+        return Ok(VerifierResult::Decided(verifier::outcome(session, candidate, None)));
     };
     let mut candidate = candidate.clone();
     candidate.category = verdict.category.unwrap_or(candidate.category);
@@ -89,5 +81,5 @@ async fn outcome(
     if verdict.verdict != Verdict::Rejected && candidate.severity > Severity::Suggestion {
         return verifier::verify(session, &candidate).await;
     }
-    Ok(VerifierResult::Decided(verifier::outcome(&candidate, Some(verdict.into()))))
+    Ok(VerifierResult::Decided(verifier::outcome(session, &candidate, Some(verdict.into()))))
 }

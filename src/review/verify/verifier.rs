@@ -8,10 +8,10 @@ use crate::domain::text::{digest, shorten};
 use crate::domain::{Finding, FindingId, Location, Severity, Stage, Verification};
 use crate::review::answers::{Verdict, VerdictAnswer};
 use crate::review::candidate::{Candidate, bounded_body, bounded_title};
-use crate::review::legacy_keys;
 use crate::review::prompts::{self, excerpt, fence};
 use crate::review::session::Session;
 use crate::review::stage_runner::Request;
+use crate::review::{legacy_keys, memory};
 
 pub(super) async fn verify(session: &Session, candidate: &Candidate) -> Result<VerifierResult, Interrupted> {
     let Candidate { location, title, .. } = candidate;
@@ -22,7 +22,7 @@ pub(super) async fn verify(session: &Session, candidate: &Candidate) -> Result<V
     if !different.is_empty() {
         return Ok(VerifierResult::WronglyMerged(different));
     }
-    Ok(VerifierResult::Decided(outcome(candidate, answer)))
+    Ok(VerifierResult::Decided(outcome(session, candidate, answer)))
 }
 
 pub enum Subject<'a> {
@@ -57,6 +57,8 @@ pub async fn ask<T: Answer, Objection: Future<Output = Option<String>> + Send>(
         claims => fence(&listing),
         cited => fence(&citations::cited_lines(session, &candidates, room / 8).await),
         guidance => excerpt(&policy.verifier_guidance.join("\n\n"), room / 8),
+        dismissals => fence(&memory::related_dismissals(session, &candidates, room / 8)),
+        is_revert => session.reverts.is_some(),
         outside_push => candidates.iter().any(|it| it.is_outside_push),
         blocking => lowest_blocking_severity.to_string(),
         is_merged => matches!(subject, Subject::One(candidate) if !candidate.merged_with.is_empty()),
@@ -75,7 +77,7 @@ pub async fn ask<T: Answer, Objection: Future<Output = Option<String>> + Send>(
 }
 
 /// Without an answer, the finding is kept as unverified.
-pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome {
+pub fn outcome(session: &Session, candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome {
     let Location { path, symbol, quote, .. } = &candidate.location;
     let mut finding = Finding {
         id: FindingId::of(path, symbol.as_deref(), quote, 0),
@@ -99,7 +101,12 @@ pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome 
         Verdict::Uncertain => Verification::Uncertain,
     };
     finding.severity = answer.severity.unwrap_or(finding.severity);
-    finding.pre_existing = !candidate.location.touches_change && answer.pre_existing == Some(true);
+    let is_restored = session.is_restored(&candidate.location);
+    finding.pre_existing = if is_restored {
+        answer.pre_existing != Some(false)
+    } else {
+        !candidate.location.touches_change && answer.pre_existing == Some(true)
+    };
     // Models fill in an empty string for what they mean to leave out.
     if let Some(title) = answer.title.filter(|title| !title.trim().is_empty()) {
         finding.title = bounded_title(&title);
@@ -110,8 +117,8 @@ pub fn outcome(candidate: &Candidate, answer: Option<VerdictAnswer>) -> Outcome 
     if let Some(fix) = &candidate.fix
         && answer.verdict == Verdict::Confirmed
         && answer.fix_is_wrong != Some(true)
-        // Changed lines can never be pre-existing, so the fix's wider range must not include any.
-        && !(finding.pre_existing && fix.location.touches_change)
+        // Other changed lines can never be pre-existing, so the fix's wider range must not include any.
+        && !(finding.pre_existing && fix.location.touches_change && !is_restored)
     {
         finding.location = fix.location.clone();
         finding.fix = Some(fix.code.clone());

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::command::{Role, Source};
+use crate::domain::text::utc_minute;
 use crate::domain::{Pull, PullNumber, Repository, Subject, TaskId};
 use crate::github::Client;
 use crate::service::{ErrorKind, Service, ServiceError, catch_up, pulls};
@@ -77,6 +78,11 @@ impl<'a> Execution<'a> {
             pull => pull?,
         };
         Ok(Self { service, context, client, subject: Subject::from(&pull), pull, version })
+    }
+
+    /// Whether the command is from the pull request's own author.
+    pub fn is_by_author(&self) -> bool {
+        self.pull.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(self.context.author))
     }
 
     pub fn require_open(&self) -> Result<(), ServiceError> {
@@ -161,10 +167,14 @@ impl<'a> Execution<'a> {
     /// Counts a command that calls a model against its author's hourly limit.
     pub async fn count_as_paid(&self, tx: &mut Tx) -> Result<(), ServiceError> {
         let limit = self.service.settings.limits.paid_commands_per_hour;
-        if tx.count_paid_commands(&self.subject, self.context.author, HOUR).await? >= i64::from(limit) {
+        let (recent, oldest) = tx.count_paid_commands(&self.subject, self.context.author, HOUR).await?;
+        if recent >= i64::from(limit) {
+            let when =
+                oldest.map(|time| format!(" Try again at {}.", utc_minute(time + HOUR.as_millis() as i64)));
             let message = format!(
-                "One person can give {limit} commands that call a model in an hour here \
-                 (`limits.paid_commands_per_hour`). Try again later."
+                "One person can give {limit} commands or replies that call a model in an hour here \
+                 (`limits.paid_commands_per_hour`).{}",
+                when.unwrap_or_default()
             );
             return Err(ServiceError::new(ErrorKind::RateLimited, message));
         }

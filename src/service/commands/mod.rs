@@ -3,33 +3,55 @@
 //! Each command is a method of `Execution` that checks, begins a transaction, changes things and commits. A refusal
 //! returns before the commit, so it changes nothing.
 
-mod decisions;
+mod dismissals;
 mod execution;
 mod model_tasks;
+mod notes;
+mod overrides;
 mod reviews;
 
-pub use self::decisions::finding_of_thread;
+pub use self::dismissals::finding_of_thread;
 use self::execution::Execution;
 pub use self::execution::{CommandContext, CommandResult, SeenHead};
 use super::pulls::MAX_FETCH_ATTEMPTS;
 use super::{ErrorKind, Service, ServiceError};
-use crate::config::{self, SETTINGS_PATH};
-use crate::domain::command::{Command, Work};
+use crate::domain::Repository;
+use crate::domain::command::{Command, Role, Work, is_bot};
 use crate::render;
 
 impl Service {
-    /// The caller has checked that the sender has write access.
+    /// Fails unless someone with this role may give the command.
+    pub async fn authorize(
+        &self,
+        repository: &Repository,
+        author: &str,
+        role: Role,
+        command: &Command,
+    ) -> Result<(), ServiceError> {
+        if role >= command.required_role() {
+            return Ok(());
+        }
+        let message = match command {
+            _ if role < Role::Writer => "Commands need write access to this repository.",
+            Command::Override(_)
+                if !is_bot(author) && self.is_named_to_override(repository, author).await? =>
+            {
+                return Ok(());
+            }
+            Command::Override(_) => {
+                "An override needs the maintain or admin role, or a place in `gate.override_by`."
+            }
+            _ => "This command needs the maintain or admin role.",
+        };
+        Err(ServiceError::new(ErrorKind::Forbidden, message))
+    }
+
     pub async fn execute(
         &self,
         context: &CommandContext<'_>,
         command: &Command,
     ) -> Result<CommandResult, ServiceError> {
-        if context.role < command.required_role() {
-            return Err(ServiceError::new(
-                ErrorKind::Forbidden,
-                "This command needs the maintain or admin role.",
-            ));
-        }
+        self.authorize(context.repository, context.author, context.role, command).await?;
         if let Some((lease, key)) = context.checkpoint
             && let Some(saved) = self.store.checkpoint(lease, key).await?
         {
@@ -54,6 +76,14 @@ impl Execution<'_> {
             Command::Resume => self.resume().await,
             Command::Dismiss(arguments) => self.dismiss(arguments).await,
             Command::Override(reason) => self.override_check(reason).await,
+            Command::ResolveThread => self.dismiss_resolved().await,
+            Command::Remember(text) => self.remember(text).await,
+            Command::Forget(id) => self.forget(id).await,
+            Command::Reply { finding, text, mentions_app } => self.reply(finding, text, *mentions_app).await,
+            Command::Misplaced { .. } => Ok(CommandResult::reply(
+                "Nothing was done, since a command has to start its line. Write it on a line of its own, such as \
+                 `/tribunal review`.",
+            )),
             Command::Ask(question) => self.ask(question).await,
             Command::Start(Work::Fix(selection)) => self.fix(selection).await,
             Command::Start(Work::CrossReview(implementer)) => self.cross_review(implementer.clone()).await,
@@ -69,17 +99,13 @@ impl Execution<'_> {
     }
 
     async fn config(&self) -> Result<CommandResult, ServiceError> {
-        let mut reply = String::new();
-        let settings =
-            self.service.repository_settings(self.context.repository).await?.unwrap_or_else(|problem| {
-                reply = format!(
-                    "`{SETTINGS_PATH}` is invalid, {}. Reviews are incomplete until it is fixed. These are the defaults.\n\n",
-                    render::line(&problem.to_string())
-                );
-                Default::default()
-            });
-        Ok(CommandResult::reply(
-            reply + &render::settings_table(&config::effective_settings(&self.service.settings, &settings)),
-        ))
+        let layers = self.service.layers(self.context.repository).await?;
+        let warning = layers.problem().map(|problem| {
+            format!(
+                "{} Reviews are incomplete until that is fixed. This table leaves the file out.\n\n",
+                render::line(&problem)
+            )
+        });
+        Ok(CommandResult::reply(warning.unwrap_or_default() + &render::settings_table(&layers.effective())))
     }
 }

@@ -1,10 +1,13 @@
-//! `ask`, `fix`, `cross-review` and `amend`, each of which queues a task that calls a model.
+//! `ask`, `fix`, `cross-review`, `amend` and replies, each of which queues a task that calls a model.
 
-use super::decisions::finding_of_thread;
+use super::dismissals::finding_of_thread;
 use super::execution::{CommandResult, Execution};
-use crate::domain::command::Source;
+use crate::domain::FindingId;
+use crate::domain::command::{Role, Source};
 use crate::domain::fix::Selection;
-use crate::domain::job::{AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, Question};
+use crate::domain::job::{
+    AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, Question, ReplyRequest,
+};
 use crate::domain::task_view::TaskState;
 use crate::render;
 use crate::service::{ErrorKind, ServiceError, ledgers};
@@ -20,6 +23,26 @@ impl Execution<'_> {
         }
         let source = self.context.source.unwrap_or(Source::Check);
         self.enqueue(self.begin().await?, Job::Question(Question { source, text: question.to_owned() })).await
+    }
+
+    /// Only the author and people with write access are answered, and others are not told so.
+    pub(super) async fn reply(
+        &self,
+        finding: &FindingId,
+        text: &str,
+        mentions_app: bool,
+    ) -> Result<CommandResult, ServiceError> {
+        let Some(Source::Thread { comment, thread }) = self.context.source else {
+            return Ok(CommandResult::default());
+        };
+        if !self.pull.open || self.context.role < Role::Writer && !self.is_by_author() {
+            return Ok(CommandResult::default());
+        }
+        let (author, finding, text) = (self.context.author.to_owned(), finding.clone(), text.to_owned());
+        let mut tx = self.begin().await?;
+        self.sync_pull(&mut tx).await?;
+        self.enqueue(tx, Job::Reply(ReplyRequest { author, comment, thread, finding, text, mentions_app }))
+            .await
     }
 
     pub(super) async fn fix(&self, selection: &Selection) -> Result<CommandResult, ServiceError> {

@@ -15,7 +15,7 @@ use super::{catch_up, checks};
 use crate::config::Settings;
 use crate::domain::job::JobKind;
 use crate::domain::verdict::Gate;
-use crate::domain::webhook::{PullEvent, WebhookEvent};
+use crate::domain::webhook::{PullAction, PullEvent, WebhookEvent};
 use crate::domain::{Cause, Coverage, PullSnapshot, PullStatus, Report, Review, Subject, TaskId};
 use crate::gate::{self, DesiredCheck};
 use crate::publish::Posted;
@@ -74,7 +74,15 @@ async fn deliver(store: &Store, deliveries: &[Delivery]) -> Vec<Result<Receipt, 
 fn ready(digit: char) -> PullEvent {
     let snapshot =
         PullSnapshot { subject: subject(digit), status: PullStatus::Ready, updated_at: None, title: None };
-    PullEvent { snapshot, is_push: false, previous_head: None, requests_review: false, default_branch: None }
+    PullEvent {
+        snapshot,
+        action: PullAction::Other,
+        sender: None,
+        author: None,
+        previous_head: None,
+        requests_review: false,
+        default_branch: None,
+    }
 }
 
 impl PullEvent {

@@ -55,7 +55,7 @@ async fn closing_and_drafting_cancel_and_a_draft_gets_no_task() {
 #[tokio::test]
 async fn a_push_waits_but_its_check_does_not() {
     let db = Fixture::new().await;
-    db.receive(PullEvent { is_push: true, ..ready('a') }).await;
+    db.receive(PullEvent { action: PullAction::Pushed, ..ready('a') }).await;
 
     assert!(db.try_claim(JobKind::Review).await.is_none());
     assert!(db.store.next_due(JobKind::Review).await.unwrap().unwrap() > HOUR / 2);

@@ -62,6 +62,15 @@ impl Pull<'_> {
         only(self.replies(thread).split_off(earlier))
     }
 
+    /// Replies in plain words, waits for all that follows from it, and returns the App's answer if it gave one.
+    pub async fn argue(&self, thread: u64, author: &str, text: &str) -> Option<String> {
+        let earlier = self.replies(thread).len();
+        self.reply(author, thread, text).await;
+        self.world.idle().await;
+        let answers = self.replies(thread).split_off(earlier);
+        (!answers.is_empty()).then(|| only(answers))
+    }
+
     /// The one thread in which the App raised the finding.
     #[track_caller]
     pub fn thread(&self, finding: &Finding) -> u64 {
@@ -84,7 +93,7 @@ impl Pull<'_> {
     }
 
     pub fn is_resolved(&self, thread: u64) -> bool {
-        self.read(|repo| repo.resolved_threads.contains(&thread))
+        self.read(|repo| repo.resolved_threads.contains_key(&thread))
     }
 
     pub fn review_states(&self) -> Vec<super::ReviewState> {

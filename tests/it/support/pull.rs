@@ -26,6 +26,12 @@ impl Pull<'_> {
         self.move_head(|repo, pull| repo.commit_on(&pull.head, &change)).await
     }
 
+    /// Someone else than the pull request's author pushes. The commit itself does not show that.
+    pub async fn push_as(&self, sender: &str, change: Change) {
+        let head = self.read(|repo| repo.commit_on(&repo.pull(self.number).head, &change));
+        self.world.github.act(|state| state.move_head_as(sender, self.repo, self.number, &head)).await;
+    }
+
     pub async fn push_empty_commit(&self) -> String {
         self.push(Change::new("Run the checks again")).await
     }
@@ -94,6 +100,13 @@ impl Pull<'_> {
 
     pub async fn reply(&self, author: &str, thread: u64, body: &str) -> u64 {
         self.comment_on_diff(author, json!({ "in_reply_to": thread, "body": body })).await
+    }
+
+    /// Resolves a thread, after opening it again if need be, and waits for all that follows from it.
+    pub async fn resolve(&self, sender: &str, thread: u64) {
+        self.world.github.state().repo_mut(self.repo).resolved_threads.remove(&thread);
+        self.world.github.act(|state| state.resolve_thread(self.repo, thread, sender)).await;
+        self.world.idle().await;
     }
 
     /// Presses one of a check run's buttons.

@@ -21,6 +21,18 @@ impl<'a> Transcript<'a> {
         Self { pull, text: String::new(), told: BTreeSet::new(), model_calls: 0 }
     }
 
+    /// Goes on with another pull request.
+    pub fn follow(&mut self, pull: Pull<'a>) {
+        self.pull = pull;
+    }
+
+    /// Notes the line of the check's text that has these words.
+    pub fn quote_check(&mut self, words: &str) {
+        let output = self.pull.check().output();
+        let line = output.lines().find(|line| line.contains(words)).expect("the check does not say that");
+        self.entry("lists", &line.replace(&chrono::Utc::now().format("%Y-%m-%d").to_string(), "DATE"));
+    }
+
     pub fn heading(&mut self, heading: &str) {
         writeln!(self.text, "# {heading}\n").unwrap();
     }
@@ -97,7 +109,8 @@ fn said(repo: &Repository, number: u64) -> Vec<News> {
         let Some(subject) = reply.in_reply_to.and_then(subject) else { continue };
         news.push((reply.id, "replies", format!("({subject}) {}", reply.body)));
     }
-    news.extend(repo.resolved_threads.iter().filter_map(|id| Some((*id, "resolves", subject(*id)?.into()))));
+    let resolved = repo.resolved_threads.iter().filter(|(_, by)| *by == BOT);
+    news.extend(resolved.filter_map(|(id, _)| Some((*id, "resolves", subject(*id)?.into()))));
     news.extend(reviews().filter_map(|it| Some((it.id, "withdraws", it.dismissal.clone()?))));
     for review in reviews().filter(|review| !review.body.is_empty()) {
         let verdict = match review.state {

@@ -199,8 +199,10 @@ pub fn app_json() -> Value {
     })
 }
 
-pub fn get_app(_: &mut State, _: &Call) -> Outcome {
-    Ok(Reply::new(200, app_json()))
+pub fn get_app(state: &mut State, _: &Call) -> Outcome {
+    let mut app = app_json();
+    app["events"] = subscribed_events().into_iter().filter(|it| !state.unsubscribed.contains(it)).collect();
+    Ok(Reply::new(200, app))
 }
 
 pub fn list_installations(state: &mut State, call: &Call) -> Outcome {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::auth::grants;
+use super::auth::{BOT, grants};
 use super::http::{Call, Outcome, Reply};
 use super::state::State;
 
@@ -39,7 +39,7 @@ fn threads(state: &State, call: &Call) -> Option<Value> {
     let node = |id: &u64| {
         // A `BigInt` travels as a string.
         let comments = json!({ "nodes": [{ "fullDatabaseId": id.to_string() }] });
-        json!({ "id": node_id(*id), "isResolved": repo.resolved_threads.contains(id), "comments": comments })
+        json!({ "id": node_id(*id), "isResolved": repo.resolved_threads.contains_key(id), "comments": comments })
     };
     let threads = json!({
         "pageInfo": { "hasNextPage": starts.next().is_some(), "endCursor": page.last().map(u64::to_string) },
@@ -98,11 +98,10 @@ fn set_resolved(
     if !["contents", "pull_requests"].iter().all(|name| grants(&token.permissions, name, "write")) {
         return Err(("FORBIDDEN", "Resource not accessible by integration"));
     }
-    let threads = &mut state.repo_mut(repo).resolved_threads;
     if resolved {
-        threads.insert(thread);
+        state.resolve_thread(repo, thread, BOT);
     } else {
-        threads.remove(&thread);
+        state.repo_mut(repo).resolved_threads.remove(&thread);
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::auth::BOT;
 use super::http::{Call, Outcome, Reply};
 use super::state::{Repository, State, now, user};
 use crate::support::git::Change;
@@ -115,6 +116,7 @@ impl State {
             updated_at: now(),
         };
         repo.publish_head(&pull);
+        repo.record_push(&pull.branch, None, &pull.head, &pull.author);
         repo.pulls.push(pull);
         self.update_pull(repo_id, number, json!({ "action": "opened" }), |_| {});
         number
@@ -122,14 +124,20 @@ impl State {
 
     /// Points a pull request at a commit of the repository's `clone`, as a push or a forced push does.
     pub fn move_head(&mut self, repo_id: u64, number: u64, head: &str) {
+        let author = self.repo(repo_id).pull(number).author.clone();
+        self.move_head_as(&author, repo_id, number, head);
+    }
+
+    pub fn move_head_as(&mut self, sender: &str, repo_id: u64, number: u64, head: &str) {
         let repo = self.repo_mut(repo_id);
         let before = std::mem::replace(&mut repo.pull_mut(number).head, head.into());
         repo.publish_head(repo.pull(number));
         repo.remap_comments(number, &before);
+        repo.record_push(&repo.pull(number).branch.clone(), Some(&before), head, sender);
         self.update_pull(
             repo_id,
             number,
-            json!({ "action": "synchronize", "before": before, "after": head }),
+            json!({ "action": "synchronize", "before": before, "after": head, "sender": user(sender) }),
             |_| {},
         );
     }
@@ -147,7 +155,7 @@ impl State {
             "+refs/heads/*:refs/remotes/origin/*",
         ]);
         let id = repo.id;
-        moved.into_iter().for_each(|(number, tip)| self.move_head(id, number, &tip));
+        moved.into_iter().for_each(|(number, tip)| self.move_head_as(BOT, id, number, &tip));
     }
 
     /// Edits a pull request, and raises a `pull_request` event that has the fields of `payload`.
@@ -164,10 +172,10 @@ impl State {
         let base_sha = repo.tip(&repo.pull(number).base).expect("no such base branch");
         let pull = repo.pull_mut(number);
         (pull.base_sha, pull.updated_at) = (base_sha, now);
-        let author = pull.author.clone();
+        let sender = payload["sender"]["login"].as_str().unwrap_or(&pull.author).to_owned();
         payload["number"] = json!(number);
         payload["pull_request"] = self.pull_json(repo_id, number);
-        self.emit(repo_id, "pull_request", &author, payload);
+        self.emit(repo_id, "pull_request", &sender, payload);
     }
 
     pub(super) fn pull_url(&self, repo: u64, number: u64) -> String {

@@ -1,6 +1,6 @@
 //! Repositories, their branches, and who may do what in them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -31,10 +31,11 @@ impl State {
             comments: Vec::new(),
             reviews: Vec::new(),
             review_comments: Vec::new(),
-            resolved_threads: BTreeSet::new(),
+            resolved_threads: BTreeMap::new(),
             reactions: Vec::new(),
             check_runs: Vec::new(),
             statuses: Vec::new(),
+            activity: Vec::new(),
             bare,
             clone,
         };
@@ -76,6 +77,13 @@ impl Repository {
     pub fn commit_on(&self, parent: &str, change: &Change) -> String {
         self.clone.run(&["checkout", "--quiet", "--detach", parent]);
         self.clone.commit(change)
+    }
+
+    pub fn record_push(&mut self, branch: &str, before: Option<&str>, after: &str, actor: &str) {
+        self.activity.push(json!({
+            "ref": format!("refs/heads/{branch}"), "before": before.unwrap_or(&"0".repeat(40)), "after": after,
+            "activity_type": if before.is_some() { "push" } else { "branch_creation" }, "actor": user(actor),
+        }));
     }
 
     pub(super) fn set_ref(&self, name: &str, commit: &str) {
@@ -123,4 +131,15 @@ pub fn content(state: &mut State, call: &Call) -> Outcome {
     let text = repo.bare.try_run(&["show", &file]).unwrap_or_default();
     let file = json!({ "type": "file", "encoding": "base64", "content": BASE64_STANDARD.encode(&text) });
     if text.is_empty() { Err(Reply::not_found()) } else { Ok(Reply::new(200, file)) }
+}
+
+pub fn activity(state: &mut State, call: &Call) -> Outcome {
+    let pushes = state.repo(call.repo).activity.iter().rev();
+    call.page(pushes.filter(|push| push["ref"].as_str() == call.query("ref")).cloned().collect())
+}
+
+pub fn team_membership(state: &mut State, call: &Call) -> Outcome {
+    let key = (call.params["team"].clone(), call.params["login"].clone());
+    let membership = state.teams.get(&key).filter(|_| call.params["org"] == state.installation.account);
+    Ok(Reply::new(200, json!({ "state": membership.ok_or_else(Reply::not_found)?, "role": "member" })))
 }

@@ -62,6 +62,23 @@ impl State {
         id
     }
 
+    /// Marks a thread as resolved, and raises the event if it was not.
+    pub fn resolve_thread(&mut self, repo: u64, thread: u64, sender: &str) {
+        if self.repo_mut(repo).resolved_threads.insert(thread, sender.into()).is_some() {
+            return;
+        }
+        let all = self.repo(repo).review_comments.iter();
+        let comments: Vec<_> = all.filter(|it| it.id == thread || it.in_reply_to == Some(thread)).collect();
+        let payload = json!({
+            "action": "resolved", "pull_request": self.pull_json(repo, comments[0].pull),
+            "thread": {
+                "node_id": format!("PRRT_{thread}"),
+                "comments": comments.iter().map(|it| self.review_comment_json(repo, it)).collect::<Vec<_>>(),
+            },
+        });
+        self.emit(repo, "pull_request_review_thread", sender, payload);
+    }
+
     pub(super) fn attach_comment(&mut self, repo: u64, review: u64, fields: &Value) -> u64 {
         let (id, created_at) = (self.next_id(), self.time_of_comment());
         let repo = self.repo_mut(repo);

@@ -51,6 +51,8 @@ const ROUTES: &[Route] = &[
     route("repos/get", "GET ~", Read(METADATA), repos::get),
     route("repos/get-by-id", "GET /repositories/{repository_id}", Read(METADATA), repos::get),
     route("repos/get-collaborator-permission-level", "GET ~/collaborators/{login}/permission", Read(METADATA), repos::permission),
+    route("repos/list-activities", "GET ~/activity", Read(CONTENTS), repos::activity),
+    route("teams/get-membership-for-user-in-org", "GET /orgs/{org}/teams/{team}/memberships/{login}", Read(&["members"]), repos::team_membership),
     route("repos/compare-commits-with-basehead", "GET ~/compare/{basehead}", Read(CONTENTS), merge_queue::compare),
 
     route("pulls/list", "GET ~/pulls", Read(PULLS), pulls::list),

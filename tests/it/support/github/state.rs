@@ -1,6 +1,6 @@
 //! Everything that the fake GitHub remembers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
@@ -30,6 +30,10 @@ pub struct State {
     pub site: Site,
     /// A finished run's conclusion cannot be changed, though the request succeeds. Reports of the real thing differ.
     pub keeps_conclusions: bool,
+    /// Events of the manifest that the App was registered without.
+    pub unsubscribed: Vec<&'static str>,
+    /// The state (`active`, `pending`) of each membership, by team and login.
+    pub teams: BTreeMap<(String, String), &'static str>,
     pub(super) faults: Vec<Injection>,
     pub(super) log: Vec<Exchange>,
     pub(super) unknown_requests: Vec<String>,
@@ -55,11 +59,13 @@ pub struct Repository {
     pub comments: Vec<Comment>,
     pub reviews: Vec<Review>,
     pub review_comments: Vec<ReviewComment>,
-    /// The first comment of each resolved thread.
-    pub resolved_threads: BTreeSet<u64>,
+    /// Who resolved each thread, by its first comment.
+    pub resolved_threads: BTreeMap<u64, String>,
     pub reactions: Vec<Reaction>,
     pub check_runs: Vec<CheckRun>,
     pub statuses: Vec<Status>,
+    /// The pushes to the branches of pull requests, oldest first.
+    pub activity: Vec<Value>,
     /// What GitHub serves.
     pub bare: Git,
     /// Where people make their commits before they push them.
@@ -78,6 +84,8 @@ impl State {
             webhooks: Webhooks::default(),
             site: Site::default(),
             keeps_conclusions: false,
+            unsubscribed: Vec::new(),
+            teams: BTreeMap::new(),
             faults: Vec::new(),
             log: Vec::new(),
             unknown_requests: Vec::new(),

@@ -57,7 +57,8 @@ impl State {
         payload["installation"] = json!({ "id": self.installation.id });
         payload["sender"] = user(sender);
         let active = !self.installation.suspended && !self.installation.deleted;
-        if active && subscribed_events().contains(&event) && self.repo(repo).installed {
+        let is_subscribed = subscribed_events().contains(&event) && !self.unsubscribed.contains(&event);
+        if active && is_subscribed && self.repo(repo).installed {
             self.webhooks.outbox.push(Delivery::new(event, payload));
         }
     }

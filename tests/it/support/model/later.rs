@@ -1,4 +1,4 @@
-//! The model's part in a pull request's later rounds: rechecks, questions, and what it was made to read.
+//! The model's part in a pull request's later rounds: rechecks, questions, replies, and what it was made to read.
 
 use std::collections::BTreeSet;
 
@@ -29,6 +29,35 @@ impl Model {
 
     pub fn explains(&self, answer: &str) {
         self.answers("answerer", ToolCall::new("submit_answer", json!({ "answer": answer })));
+    }
+
+    /// The responder takes a stance that needs no evidence.
+    pub fn responds(&self, stance: &str, answer: &str) {
+        self.answers(
+            "responder",
+            ToolCall::new("submit_reply", json!({ "answer": answer, "stance": stance })),
+        );
+    }
+
+    /// The responder concedes, and quotes this code.
+    pub fn concedes(&self, answer: &str, path: &str, quote: &str) {
+        let evidence = json!({ "path": path, "start_line": 1, "quote": quote });
+        let reply = json!({ "answer": answer, "stance": "concedes", "evidence": evidence });
+        self.answers("responder", ToolCall::new("submit_reply", reply));
+    }
+
+    /// Whoever is asked for the review's opening gives these findings, this summary and these places.
+    pub fn summarises(&self, findings: &[Finding], summary: &str, places: &[(&str, u32, &str)]) {
+        let places: Vec<_> = places
+            .iter()
+            .map(|(path, line, reason)| json!({ "path": path, "line": line, "reason": reason }))
+            .collect();
+        let opening = json!({ "findings": findings, "summary": summary, "look_first": places });
+        self.script(move |request| {
+            let mut answer = opening.clone();
+            answer["reviewed"] = json!(request.item_ids());
+            request.assignment.contains("`summary`").then(|| ToolCall::new("submit_review", answer).into())
+        });
     }
 
     /// The manifest items that were put before any agent after the first `calls` requests.

@@ -1,0 +1,53 @@
+//! Works out the [`CodeId`] of places at the head under review, and parses each file once.
+
+use std::collections::HashMap;
+
+use super::session::Session;
+use crate::change::CodeTokens;
+use crate::domain::memory::CodeId;
+use crate::domain::text::digest;
+use crate::domain::{LineRange, Location, RepoPath, Side};
+
+const WHOLE_FILE: LineRange = LineRange { start: 1, end: u32::MAX };
+
+pub struct CodeIds<'a> {
+    session: &'a Session,
+    files: HashMap<(RepoPath, Side), CodeTokens>,
+}
+
+impl<'a> CodeIds<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self { session, files: HashMap::new() }
+    }
+
+    /// For removed lines, what has taken their definition's place counts too.
+    pub async fn of(&mut self, location: &Location) -> Option<CodeId> {
+        let Location { path, side, lines, symbol, .. } = location;
+        let mut id = self.tokens(path, *side).await.id(*lines)?;
+        if *side == Side::Old {
+            let now =
+                symbol.as_deref().and_then(|name| self.session.change().lines_of(path, name, Side::New));
+            let replacement = self.tokens(path, Side::New).await.id(now.unwrap_or(WHOLE_FILE));
+            id.definition = digest([id.definition, replacement.map(|it| it.definition).unwrap_or_default()]);
+        }
+        Some(id)
+    }
+
+    /// A digest of the definitions around a finding and around the evidence that defeats it.
+    pub async fn of_definitions(&mut self, finding: &Location, evidence: &Location) -> Option<String> {
+        Some(digest([self.of(finding).await?.definition, self.of(evidence).await?.definition]))
+    }
+
+    async fn tokens(&mut self, path: &RepoPath, side: Side) -> &CodeTokens {
+        let key = (path.clone(), side);
+        if !self.files.contains_key(&key) {
+            let text = match (self.session.change().file(path), side) {
+                (Some(file), Side::Old) => file.old_text.as_deref().map(str::to_owned),
+                (Some(file), Side::New) => file.new_text.as_deref().map(str::to_owned),
+                (None, _) => self.session.workspace.read(path.as_str()).await.ok(),
+            };
+            self.files.insert(key.clone(), CodeTokens::of(path, &text.unwrap_or_default()));
+        }
+        &self.files[&key]
+    }
+}
