@@ -2,17 +2,10 @@
 
 use std::sync::Arc;
 
+use super::operator::SharedSettings;
 use super::{EffectiveSetting, Policy, Problem, RepoSettings, SETTINGS_PATH, Settings, origins};
-
-/// The file that `github.shared_settings` names, as it was read for one job.
-#[derive(Clone, Debug, Default)]
-pub enum SharedSettings {
-    #[default]
-    Absent,
-    Read(Box<RepoSettings>),
-    /// With a sentence that says why.
-    Unusable(String),
-}
+use crate::domain::Severity;
+use crate::domain::verdict::Gate;
 
 impl Settings {
     /// A copy with the shared file's contents, or with the reason why it could not be read.
@@ -82,6 +75,12 @@ impl Layers {
             (Some(_), Ok(repository)) => Policy::resolve(&self.settings, repository).strict(&self.settings),
             (_, Err(_)) => Policy::resolve(&self.settings, &RepoSettings::default()).strict(&self.settings),
         }
+    }
+
+    /// The gate that says who may close a finding. With a [`Self::problem`], any finding may turn out to block.
+    pub fn gate_for_closing(&self) -> Gate {
+        let gate = self.policy().gate;
+        if self.problem().is_some() { Gate { block_on: Severity::Suggestion, ..gate } } else { gate }
     }
 
     /// Leaves out a file that cannot be used.

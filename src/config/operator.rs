@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::api_tokens::ApiToken;
-use super::layers::SharedSettings;
 use super::repository::GateTable;
 use super::sandbox::SandboxSettings;
 use super::worker::address;
@@ -79,6 +78,16 @@ pub enum LogFormat {
     #[default]
     Text,
     Json,
+}
+
+/// The file that `github.shared_settings` names, as it was read for one job.
+#[derive(Clone, Debug, Default)]
+pub(super) enum SharedSettings {
+    #[default]
+    Absent,
+    Read(Box<RepoSettings>),
+    /// With a sentence that says why.
+    Unusable(String),
 }
 
 impl Default for Settings {

@@ -52,13 +52,13 @@ impl Decision {
 
 /// The names are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
+#[strum(serialize_all = "kebab-case")]
 pub enum DecisionKind {
     Dismissal,
     Override,
     Withdrawal,
     /// A second verifier refused a withdrawal.
-    Upheld,
+    RefusedWithdrawal,
 }
 
 /// A person's decision that a finding needs no action. It covers only the code and the severity that they saw.

@@ -33,8 +33,6 @@ pub struct Ledger {
     /// As in the last review, for a later one that reads only a part of the change.
     pub summary: Option<String>,
     pub look_first: Vec<Place>,
-    /// The last reviewed head was an exact revert.
-    pub is_revert: bool,
     /// The open findings have been compared with the repository's dismissals up to this one.
     pub compared_memory: Option<MemoryId>,
 }
@@ -68,6 +66,9 @@ pub struct Entry {
     /// A push took back code that it names, and it has not been rechecked since.
     #[serde(default)]
     pub cause_reverted: bool,
+    /// A verifier found it to be a flaw that an exact revert restores. It counts whenever the change is not one.
+    #[serde(default)]
+    pub pre_existing_in_revert: bool,
     /// The other titles under which it was raised, before a merge or a verifier chose its wording.
     #[serde(default)]
     pub other_titles: Vec<String>,

@@ -109,8 +109,10 @@ pub struct PullView {
     pub repo: String,
     pub number: PullNumber,
     pub head: Sha,
-    /// Null while the head has no result. The findings are then those of an earlier commit.
+    /// Null while the head has no result: during its review, or on a draft or an exempt branch.
     pub outcome: Option<Outcome>,
+    /// The commit that the findings are about, which can be older than `head`. Null before the first review.
+    pub reviewed_head: Option<Sha>,
     /// Most severe first.
     pub findings: Vec<Finding>,
 }

@@ -12,7 +12,7 @@ const CONTEXT_LINES: u32 = 3;
 const REVERT_CONTEXT_LINES: u32 = 1;
 /// A larger file is compared whole, by its id.
 const MAX_DIFFED_BYTES: i64 = 8 << 20;
-/// How far back on the base branch a reverted change is looked for, and how many commits it may have.
+/// How far back on the trusted branch a reverted change is looked for, and how many commits it may have.
 const MAX_HISTORY: usize = 200;
 const MAX_REVERTED_COMMITS: usize = 20;
 const MAX_REVERTED_FILES: usize = 500;
@@ -28,16 +28,18 @@ impl Checkout {
         .await
     }
 
-    /// If the change exactly undoes one or more consecutive commits of its base, the newest of them. Messages are the
-    /// author's to write, so only the code counts.
+    /// If the change exactly undoes one or more consecutive commits of the trusted branch, the newest of them. Messages
+    /// and other branches are the author's to write, so they do not count.
     pub async fn reverted_commit(&self) -> Result<Option<Sha>, Error> {
         let paths: Vec<_> =
             self.contents().deltas.iter().map(|delta| delta.path.as_str().to_owned()).collect();
         if !(1..=MAX_REVERTED_FILES).contains(&paths.len()) {
             return Ok(None);
         }
-        let commit =
-            self.read_commits(move |repo, base, head| find_reverted(repo, base, head, &paths)).await?;
+        let Some(trusted) = self.contents().trusted else { return Ok(None) };
+        let commit = self
+            .read_commits(move |repo, base, head| find_reverted(repo, trusted, base, head, &paths))
+            .await?;
         Ok(commit.and_then(|id| id.to_string().parse().ok()))
     }
 
@@ -83,9 +85,15 @@ fn patch_id(repo: &Repository, old: &Tree<'_>, new: &Tree<'_>, context_lines: u3
     Ok(hex::encode(hasher.finalize()))
 }
 
-fn find_reverted(repo: &Repository, base: Oid, head: Oid, paths: &[String]) -> Result<Option<Oid>, Error> {
+fn find_reverted(
+    repo: &Repository,
+    trusted: Oid,
+    base: Oid,
+    head: Oid,
+    paths: &[String],
+) -> Result<Option<Oid>, Error> {
     // Newest first. A shallow clone's history ends early.
-    let commits = std::iter::successors(repo.find_commit(base).ok(), |commit| commit.parent(0).ok());
+    let commits = std::iter::successors(repo.find_commit(trusted).ok(), |commit| commit.parent(0).ok());
     let history: Vec<(Oid, Tree<'_>)> =
         commits.take(MAX_HISTORY + 1).map_while(|commit| Some((commit.id(), commit.tree().ok()?))).collect();
     let (base, head) = (tree_of(repo, base)?, tree_of(repo, head)?);

@@ -12,12 +12,17 @@ use crate::{publish, render};
 
 /// The checkpoint with the reply's text. Once it is saved, only posting it is left.
 const REPLY: &str = "command/reply";
+/// The checkpoint that says that a comment without a command turned out to be meant for Tribunal.
+const IS_FOR_APP: &str = "command/is-for-app";
 
 pub async fn run(worker: &Worker, lease: &Lease, mut batch: CommandBatch) -> Result<(), JobError> {
     let store = &worker.store;
     batch.commands = comment::commands(worker, lease, &batch).await?;
     if batch.commands.is_empty() {
         return Ok(store.succeed(lease).await?);
+    }
+    if batch.text.is_some() && !batch.is_from_bot() {
+        store.save_checkpoint(lease, IS_FOR_APP, "true").await?;
     }
     // A bot has come this far only if the repository lets it give commands.
     let role =
@@ -68,7 +73,8 @@ pub async fn give_up(
     batch: &CommandBatch,
     reason: &str,
 ) -> Result<(), JobError> {
-    let is_command = worker.store.read().command_batch_position(lease.task.id).await? > 0;
+    let is_command = worker.store.read().command_batch_position(lease.task.id).await? > 0
+        || worker.store.checkpoint(lease, IS_FOR_APP).await?.is_some();
     if !is_command || worker.client(lease).role(&batch.author).await? < Role::Writer {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 //! is in, or the bots that the repository listens to.
 
 use super::Worker;
-use crate::domain::command::{self, Command, CommandBatch, Prose};
+use crate::domain::command::{self, Command, CommandBatch, Intent};
 use crate::domain::ledger::{Entry, State};
 use crate::queue::JobError;
 use crate::service::{finding_of_thread, ledgers};
@@ -24,7 +24,7 @@ pub async fn commands(
             let app_name = login.trim_end_matches("[bot]");
             commands = command::parse(text, Some(app_name));
             if commands.is_empty() && !batch.is_from_bot() {
-                commands.extend(of_prose(worker, lease, batch, Prose::read(text, app_name)).await?);
+                commands.extend(of_intent(worker, lease, batch, Intent::read(text, app_name)).await?);
             }
         }
     }
@@ -43,17 +43,18 @@ pub async fn commands(
     Ok(commands)
 }
 
-async fn of_prose(
+async fn of_intent(
     worker: &Worker,
     lease: &Lease,
     batch: &CommandBatch,
-    prose: Prose,
+    intent: Intent,
 ) -> Result<Option<Command>, JobError> {
-    let (text, mentions_app) = match prose {
-        Prose::NeedsNoAnswer => return Ok(None),
-        Prose::Misplaced { plain } => return Ok(Some(Command::Misplaced { plain })),
-        Prose::Mention(text) => (text, true),
-        Prose::Unaddressed(text) => (text, false),
+    let (text, mentions_app) = match intent {
+        Intent::NeedsNoAnswer => return Ok(None),
+        Intent::Misplaced { plain } => return Ok(Some(Command::Misplaced { plain })),
+        Intent::BareMention => return Ok(Some(Command::Help)),
+        Intent::Mention(text) => (text, true),
+        Intent::Unaddressed(text) => (text, false),
     };
     let subject = &lease.task.subject;
     let ledger = ledgers::load(&mut worker.store.read(), subject).await?;

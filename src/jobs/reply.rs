@@ -21,12 +21,14 @@ pub async fn run(worker: &Worker, lease: &Lease, request: &ReplyRequest) -> Resu
         Some(text) => Some(text),
         None => answer(worker, lease, request).await?,
     };
-    if let Some(text) = text {
-        worker.reply(lease, request.source(), &text).await?;
-    }
     let subject = &lease.task.subject;
     let withdrawals = ledgers::load(&mut store.read(), subject).await?.withdrawals();
-    if withdrawals.iter().any(|it| it.finding == request.finding.as_str()) {
+    let is_withdrawn = withdrawals.iter().any(|it| it.finding == request.finding.as_str());
+    if let Some(text) = text {
+        let text = if is_withdrawn { publish::mark_withdrawal(&text) } else { text };
+        worker.reply(lease, request.source(), &text).await?;
+    }
+    if is_withdrawn {
         publish::resolve_threads(&worker.client(lease), subject.pull, &[&request.finding]).await;
     }
     Ok(store.succeed(lease).await?)
@@ -57,7 +59,7 @@ async fn answer(worker: &Worker, lease: &Lease, request: &ReplyRequest) -> Resul
 
     let (checkout, context) = worker.check_out_with_context(&pull).await?;
     let layers = worker.layers(&pull, Some(&checkout)).await?;
-    let gate = layers.policy().gate;
+    let gate = layers.gate_for_closing();
     let objection = Objection {
         finding: &entry.finding,
         thread: &client.earlier_replies(pull.number, request.thread, request.comment).await?,

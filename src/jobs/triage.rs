@@ -75,7 +75,7 @@ async fn hold(worker: &Worker, pull: &Pull, facts: &TriageFacts) -> Result<Optio
 enum Exemption {
     None,
     /// With the author's login.
-    Holds(String),
+    Applies(String),
     /// With a sentence that says why.
     Lost(String),
 }
@@ -100,7 +100,7 @@ async fn exemption(
         && pushes.last().is_some_and(|it| it.is_creation());
     let reason = match other {
         Some(other) => format!("{other} has changed this one"),
-        None if facts.is_authors_head || is_whole_record => return Ok(Exemption::Holds(author.clone())),
+        None if facts.is_authors_head || is_whole_record => return Ok(Exemption::Applies(author.clone())),
         None => "GitHub has not shown that every push to this one came from that account".to_owned(),
     };
     Ok(Exemption::Lost(format!(
@@ -121,7 +121,7 @@ fn report_without_review(
     }
     let mut review = Review { head: Some(pull.head.clone()), ..Review::default() };
     let trigger = if facts.has_earlier_result { Trigger::Push } else { Trigger::Opened };
-    if let Exemption::Holds(author) = exemption {
+    if let Exemption::Applies(author) = exemption {
         review.skipped = Some(format!("pull requests by {author} are exempt (review.skip_authors)."));
     } else if hold.is_some() {
         review.waiting = hold;

@@ -69,7 +69,14 @@ impl ApiBackend {
             let error = match self.send(conversation, http).await {
                 Ok(response) => {
                     self.save_adaptations(unconfirmed);
-                    return Ok(Reply::of(&self.endpoint, response, conversation, parameters.max_output));
+                    let bound = &conversation.lower_bound;
+                    return Ok(Reply::of(
+                        &self.endpoint,
+                        response,
+                        conversation.tokens(),
+                        bound,
+                        parameters.max_output,
+                    ));
                 }
                 Err(error) => error,
             };

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::counts::{Counts, usage_of};
 use super::endpoint::Endpoint;
-use super::truncation::{PromptCount, fills_a_context};
-use super::{BYTES_PER_TOKEN, Conversation, ToolCall, arguments, estimate_tokens};
+use super::truncation::{LowerBound, PromptCount, fills_a_context};
+use super::{BYTES_PER_TOKEN, ToolCall, arguments, estimate_tokens};
 use crate::config::Api;
 use crate::domain::Tokens;
 
@@ -46,11 +46,12 @@ pub enum Stop {
 }
 
 impl Reply {
-    /// The `response` to `conversation`.
+    /// The `response` to a prompt of about `input` tokens.
     pub(super) fn of(
         endpoint: &Endpoint,
         mut response: CompletionResponse,
-        conversation: &Conversation,
+        input: u64,
+        bound: &LowerBound,
         max_output: u64,
     ) -> Self {
         for block in &mut response.choice {
@@ -58,7 +59,6 @@ impl Reply {
                 arguments::repair(&mut call.function);
             }
         }
-        let bound = &conversation.lower_bound;
         let counts = usage_of(&response.raw).map(|usage| Counts::read(endpoint.api, usage));
         let counts = counts.unwrap_or_default().for_prompt_of(bound.tokens());
         let prompt_count =
@@ -66,9 +66,8 @@ impl Reply {
 
         let is_ollama = response.raw["system_fingerprint"] == "fp_ollama";
         // Local servers offer the vendors' formats too, but there a chance match must not cost a hosted model's turn.
-        let is_suspect = |count: &PromptCount| {
-            endpoint.api == Api::OpenaiCompatible || count.tokens < conversation.tokens() * 2 / 3
-        };
+        let is_suspect =
+            |count: &PromptCount| endpoint.api == Api::OpenaiCompatible || count.tokens < input * 2 / 3;
         let stop = match (stop(endpoint, &response, max_output), &prompt_count) {
             (stop @ (Stop::Refused(_) | Stop::ContextFull), _) => stop,
             (_, Some(count))
@@ -79,7 +78,6 @@ impl Reply {
             (stop, _) => stop,
         };
 
-        let input = conversation.tokens();
         let output = response.choice.iter().map(replayed_tokens).sum();
         let tokens = counts.tokens(input, output);
         // The provider's count corrects an estimate that was too low, up to a token for every byte.

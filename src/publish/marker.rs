@@ -51,6 +51,14 @@ impl Marker {
         format!("{}{}", prefix(&write(room), room).trim_end(), self.0)
     }
 
+    /// Whether this marker ends the text of an answer, which has a marker of its own after that.
+    pub fn ends_answer(&self, post: &str) -> bool {
+        let parts = post.trim_end().rsplit_once('\n');
+        parts.is_some_and(|(text, last_line)| {
+            last_line.starts_with("<!-- tribunal:answer ") && self.ends(text)
+        })
+    }
+
     /// Only the very end counts: code that a finding quotes can hold anything.
     pub fn ends(&self, post: &str) -> bool {
         post.trim_end().ends_with(self.0.trim_start())

@@ -17,4 +17,4 @@ pub use plan::Plan;
 pub use reply::{reply, reply_once};
 pub use review::{Posted, post_review, withdraw_approval};
 pub use reword::reword;
-pub use threads::{resolve_threads, thread_of, update_threads};
+pub use threads::{mark_withdrawal, resolve_threads, thread_of, update_threads};

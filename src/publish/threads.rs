@@ -30,7 +30,7 @@ pub async fn update_threads(
     let mut replies = Vec::new();
     for (finding, fix) in threaded {
         let Some(thread) = thread_of(&comments, &finding.id) else { continue };
-        if is_marked_fixed(&comments, thread) != fix.is_some() {
+        if is_marked_closed(&comments, thread) != fix.is_some() {
             let text = Marker::state(fix.is_some())
                 .post(MAX_REPLY_BYTES, |_| render::thread_reply(head, fix, &plan.links));
             replies.push((thread, fix.is_some(), text));
@@ -58,12 +58,17 @@ pub async fn resolve_threads(client: &Client, pull: PullNumber, findings: &[&Fin
     }
 }
 
-/// Whether the App's last word on the thread's state was "fixed".
-fn is_marked_fixed(comments: &[OwnComment], thread: i64) -> bool {
+/// The text of an answer that withdraws its thread's finding. The thread then gets a reply if the finding comes back.
+pub fn mark_withdrawal(text: &str) -> String {
+    Marker::state(true).post(usize::MAX, |_| text.to_owned())
+}
+
+/// Whether the App's last word on the thread's state was "fixed" or "withdrawn".
+fn is_marked_closed(comments: &[OwnComment], thread: i64) -> bool {
+    let (closed, reopened) = (Marker::state(true), Marker::state(false));
+    let closes = |reply: &OwnComment| closed.ends(&reply.body) || closed.ends_answer(&reply.body);
     let mut replies = comments.iter().filter(|comment| comment.in_reply_to_id == Some(thread));
-    let last = replies
-        .rfind(|reply| Marker::state(true).ends(&reply.body) || Marker::state(false).ends(&reply.body));
-    last.is_some_and(|reply| Marker::state(true).ends(&reply.body))
+    replies.rfind(|reply| closes(reply) || reopened.ends(&reply.body)).is_some_and(closes)
 }
 
 /// The first comment of the finding's thread.

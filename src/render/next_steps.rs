@@ -29,9 +29,9 @@ pub fn next_steps(report: &Report, max_listed: usize) -> Option<String> {
     let example = &blockers.first()?.id;
     Some(format!(
         "{text}\n\nWays forward:\n\n\
-         - Push a fix. It is checked automatically.\n\
-         - If a finding is wrong, reply in its thread and point to the code that shows it. For one without a thread, \
-         use `/tribunal ask`.\n\
+         - Push a fix. The next review checks it.\n\
+         - If a finding is wrong, reply in its thread and point to the code that shows it. \
+         `/tribunal ask` explains one that has no thread.\n\
          - {} can dismiss it with `/tribunal dismiss {example} reason`.\n\
          - In an emergency, a maintainer can pass the check with `/tribunal override reason`.",
         who_may_dismiss(gate)

@@ -95,14 +95,13 @@ pub fn terminal(report: &Report) -> String {
 pub fn pull_findings(pull: &PullView) -> String {
     let state = match pull.outcome {
         Some(outcome) => format!("{outcome} at {}", pull.head.short()),
-        None => format!("{} has no result yet, so any findings are of an earlier commit", pull.head.short()),
+        None => format!("{} has no result yet", pull.head.short()),
     };
-    let mut blocks = vec![format!(
-        "{}#{}: {state}. {}.",
-        pull.repo,
-        pull.number,
-        count(pull.findings.len(), "open finding")
-    )];
+    let mut findings = count(pull.findings.len(), "open finding");
+    if let Some(reviewed) = pull.reviewed_head.as_ref().filter(|reviewed| **reviewed != pull.head) {
+        findings += &format!(" as of an earlier commit, {}", reviewed.short());
+    }
+    let mut blocks = vec![format!("{}#{}: {state}. {findings}.", pull.repo, pull.number)];
     for (severity, heading) in SECTIONS {
         let entries: Vec<_> = pull.findings.iter().filter(|it| it.severity == severity).map(entry).collect();
         if !entries.is_empty() {

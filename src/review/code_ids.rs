@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::session::Session;
 use crate::change::CodeTokens;
-use crate::domain::memory::CodeId;
+use crate::domain::memory::{CodeId, RememberedFinding};
 use crate::domain::text::digest;
 use crate::domain::{LineRange, Location, RepoPath, Side};
 
@@ -31,6 +31,15 @@ impl<'a> CodeIds<'a> {
             id.definition = digest([id.definition, replacement.map(|it| it.definition).unwrap_or_default()]);
         }
         Some(id)
+    }
+
+    /// Whether `location` is in the code that a remembered finding was about.
+    pub async fn is_same_code(&mut self, location: &Location, remembered: &RememberedFinding) -> bool {
+        let was = &remembered.finding.location;
+        let old_name = self.session.change().file(&location.path).and_then(|file| file.renamed_from.as_ref());
+        (location.path == was.path || old_name == Some(&was.path))
+            && location.side == was.side
+            && self.of(location).await.is_some_and(|id| id.overlaps(&remembered.code))
     }
 
     /// A digest of the definitions around a finding and around the evidence that defeats it.

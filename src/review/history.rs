@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::code_ids::CodeIds;
-use super::memory;
 use super::session::Session;
 use crate::domain::ledger::{Basis, Decision, Entry, FixEvidence, State};
 use crate::domain::text::same_code;
@@ -14,6 +13,9 @@ pub struct History {
     pub ledger: Ledger,
     /// The entries whose quoted code is no longer where it was, by index.
     pub code_gone: BTreeSet<usize>,
+    /// The blockers that were withdrawn on an earlier patch, by index. A push can disable the evidence without touching
+    /// it, so they are verified again if a reviewer raises them.
+    reopenable: BTreeSet<usize>,
     /// A sentence for each closed finding that is open again, other than by a reverted fix.
     pub notices: Vec<String>,
 }
@@ -28,11 +30,15 @@ impl History {
         (0..=used.len()).map(id).find(|id| !used.contains(id)).unwrap_or_else(|| id(0))
     }
 
+    pub fn may_reopen(&self, index: Option<usize>) -> bool {
+        index.is_some_and(|index| self.reopenable.contains(&index))
+    }
+
     /// The findings that must not be reported again, with their indices.
     pub fn already_reported(&self) -> impl Iterator<Item = (usize, &Entry)> {
         self.ledger.entries.iter().enumerate().filter(|(index, entry)| match entry.state {
             State::Open => true,
-            State::Dismissed(_) => !self.code_gone.contains(index),
+            State::Dismissed(_) => !self.code_gone.contains(index) && !self.reopenable.contains(index),
             State::Fixed(_) => false,
         })
     }
@@ -47,6 +53,7 @@ impl History {
 
 pub async fn carry_forward(session: &Session, mut ledger: Ledger) -> History {
     let mut code_gone = BTreeSet::new();
+    let mut reopenable = BTreeSet::new();
     let mut notices = Vec::new();
     let mut ids = CodeIds::new(session);
     for (index, entry) in ledger.entries.iter_mut().enumerate() {
@@ -59,7 +66,7 @@ pub async fn carry_forward(session: &Session, mut ledger: Ledger) -> History {
         };
         finding.fix = finding.fix.take().and_then(|fix| session.change().checked_fix(&location, &fix));
         if session.is_restored(&location) {
-            finding.pre_existing |= !ledger.is_revert;
+            finding.pre_existing = entry.pre_existing_in_revert;
         } else {
             finding.pre_existing &= !location.touches_change;
         }
@@ -77,25 +84,38 @@ pub async fn carry_forward(session: &Session, mut ledger: Ledger) -> History {
                             && *definitions != ids.of_definitions(&finding.location, &now).await
                     }
                 };
-                notices.extend(has_lapsed.then(|| {
-                    format!("`{id}` is open again, since the code for which it was withdrawn has changed.")
-                }));
+                if has_lapsed {
+                    notices.push(format!(
+                        "`{id}` is open again, since its code or the code that disproved it has changed."
+                    ));
+                } else if definitions.is_some() && entry.checked != session.patch_id {
+                    reopenable.insert(index);
+                }
                 has_lapsed
             }
             State::Dismissed(Decision { basis: Some(Basis::Remembered { entry: number, .. }), .. }) => {
                 let remembered =
                     session.memories.iter().find(|it| it.id == *number).and_then(|it| it.dismissed.as_ref());
                 match remembered {
+                    Some(it) if ids.is_same_code(&finding.location, it).await => false,
                     // The changed definition is reviewed as if the finding had never been raised.
-                    Some(it) if !memory::is_same_code(session, &mut ids, &finding.location, it).await => {
-                        _ = code_gone.insert(index)
+                    Some(_) if finding.location.touches_change => {
+                        code_gone.insert(index);
+                        false
                     }
-                    Some(_) => {}
-                    None => notices.push(format!(
-                        "`{id}` is open, since its earlier dismissal is no longer remembered."
-                    )),
+                    Some(_) => {
+                        notices.push(format!(
+                            "`{id}` is open, since its code has changed since it was dismissed."
+                        ));
+                        true
+                    }
+                    None => {
+                        notices.push(format!(
+                            "`{id}` is open, since its earlier dismissal is no longer remembered."
+                        ));
+                        true
+                    }
                 }
-                remembered.is_none()
             }
             State::Open | State::Dismissed(_) => false,
         };
@@ -103,8 +123,7 @@ pub async fn carry_forward(session: &Session, mut ledger: Ledger) -> History {
             entry.state = State::Open;
         }
     }
-    ledger.is_revert = session.reverts.is_some();
-    History { ledger, code_gone, notices }
+    History { ledger, code_gone, reopenable, notices }
 }
 
 /// A finding whose code still exists stays fixed only while the lines that fixed it exist too.

@@ -1,7 +1,7 @@
 //! Applies the dismissals that the repository remembers from its pull requests.
 //!
 //! One covers a finding only if the code is the same, which code checks, and the defect is the same, which takes the same
-//! words or a verifier's explicit verdict.
+//! text or a verifier's explicit verdict.
 
 use std::cmp::Reverse;
 
@@ -20,7 +20,7 @@ use crate::agent::Interrupted;
 use crate::domain::ledger::{Basis, Decision, Entry, State};
 use crate::domain::memory::{Memory, RememberedFinding};
 use crate::domain::text::digest;
-use crate::domain::{Finding, Location, Stage};
+use crate::domain::{Finding, Stage};
 
 /// Further claims on the same lines are verified as usual.
 const MAX_COMPARED: usize = 10;
@@ -44,15 +44,15 @@ pub async fn apply(
         for (index, entry) in history.already_reported().filter(|(_, entry)| entry.state == State::Open) {
             let finding = &entry.finding;
             if finding.severity <= remembered.finding.severity
-                && (is_new || has_same_words(&finding.into(), remembered))
-                && is_same_code(session, &mut ids, &finding.location, remembered).await
+                && (is_new || has_same_text(&finding.into(), remembered))
+                && ids.is_same_code(&finding.location, remembered).await
             {
                 open.push((index, finding.clone()));
             }
         }
         let mut candidates = Vec::new();
         for candidate in &discovery.candidates {
-            if is_same_code(session, &mut ids, &candidate.location, remembered).await {
+            if ids.is_same_code(&candidate.location, remembered).await {
                 candidates.push(candidate);
             }
         }
@@ -127,22 +127,11 @@ fn is_closed_by(entry: &Entry, memory: &Memory) -> bool {
     }
 }
 
-pub async fn is_same_code(
-    session: &Session,
-    ids: &mut CodeIds<'_>,
-    location: &Location,
-    remembered: &RememberedFinding,
-) -> bool {
-    let was = &remembered.finding.location;
-    let old_name = session.change().file(&location.path).and_then(|file| file.renamed_from.as_ref());
-    (location.path == was.path || old_name == Some(&was.path))
-        && location.side == was.side
-        && ids.of(location).await.is_some_and(|id| id.overlaps(&remembered.code))
-}
-
-fn has_same_words(claim: &FindingText<'_>, remembered: &RememberedFinding) -> bool {
+/// A title alone says too little: it fits a defect with another trigger just as well.
+fn has_same_text(claim: &FindingText<'_>, remembered: &RememberedFinding) -> bool {
     let mut titles = remembered.other_titles.iter().chain([&remembered.finding.title]);
-    titles.any(|title| title.to_lowercase() == claim.title.to_lowercase())
+    claim.body == remembered.finding.body
+        && titles.any(|title| title.to_lowercase() == claim.title.to_lowercase())
 }
 
 /// For each claim, whether it is the dismissed defect.
@@ -152,7 +141,7 @@ async fn compare(
     remembered: &RememberedFinding,
     claims: &[FindingText<'_>],
 ) -> Result<Vec<bool>, Interrupted> {
-    let mut is_same: Vec<_> = claims.iter().map(|claim| has_same_words(claim, remembered)).collect();
+    let mut is_same: Vec<_> = claims.iter().map(|claim| has_same_text(claim, remembered)).collect();
     let asked: Vec<_> = (0..claims.len()).filter(|index| !is_same[*index]).take(MAX_COMPARED).collect();
     if asked.is_empty() {
         return Ok(is_same);

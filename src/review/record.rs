@@ -170,11 +170,12 @@ fn rejected_duplicate(members: &[Candidate], earlier: &Finding) -> Option<Reject
 }
 
 /// Adds or updates the ledger entry for a verified finding, and returns the stored finding. A defect keeps its entry
-/// and id. It reopens if it returns after a fix, or is more severe than when it was dismissed.
+/// and id. It reopens if it returns after a fix or a withdrawal, or is more severe than when it was dismissed.
 fn upsert_entry(mut entry: Entry, ledger_index: Option<usize>, history: &mut History) -> Finding {
+    let may_reopen = history.may_reopen(ledger_index);
     let entries = &mut history.ledger.entries;
     if let Some(old) = ledger_index.and_then(|index| entries.get(index)) {
-        let is_back = matches!(old.state, State::Fixed(_)) && entry.finding.affects_verdict();
+        let is_back = (may_reopen || matches!(old.state, State::Fixed(_))) && entry.finding.affects_verdict();
         if !is_back && entry.finding.verdict_rank() <= old.finding.verdict_rank() {
             return old.finding.clone();
         }

@@ -105,6 +105,7 @@ impl Session {
     /// An open finding that holds in the patch under review.
     pub fn new_entry(&self, finding: Finding, other_titles: Vec<String>) -> Entry {
         Entry {
+            pre_existing_in_revert: finding.pre_existing && self.is_restored(&finding.location),
             finding,
             other_titles,
             state: State::Open,

@@ -21,7 +21,8 @@ impl Service {
             .subject(&repository);
 
         // The ledger has every decision, and the last report has people's wording.
-        let mut findings = ledgers::load(tx, &subject).await?.open_findings();
+        let ledger = ledgers::load(tx, &subject).await?;
+        let mut findings = ledger.open_findings();
         if let Some(review) = tx.last_reported_review(&subject).await? {
             let worded = tx.require_document(review).await?.edited_report().review.findings;
             for finding in &mut findings {
@@ -35,6 +36,13 @@ impl Service {
         let is_under_review = tx.active_task(JobKind::Review, &subject).await?.is_some();
         let outcome =
             if is_under_review { None } else { tx.last_report(&subject).await?.map(|report| report.outcome) };
-        Ok(PullView { repo: repository.name.to_string(), number, head: subject.head, outcome, findings })
+        Ok(PullView {
+            repo: repository.name.to_string(),
+            number,
+            head: subject.head,
+            outcome,
+            reviewed_head: ledger.head,
+            findings,
+        })
     }
 }

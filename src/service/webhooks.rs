@@ -15,6 +15,8 @@ use crate::store::{Error, Lease, NewTask, Store, StoredPull, Tx};
 
 /// The time in which `limits.command_burst` is counted.
 pub const BURST_WINDOW: Duration = Duration::from_secs(600);
+/// From one person on one pull request in that time. Each costs a task and some requests, only to find out if it is for us.
+const MAX_OTHER_COMMENTS: i64 = 100;
 
 #[derive(Clone, Debug)]
 pub struct Delivery {
@@ -229,6 +231,8 @@ async fn queue_commands(
     let mut position = 0;
     if batch.is_addressed_to_app() {
         position = tx.count_command_batches(subject, &batch.author, BURST_WINDOW).await? + 1;
+    } else if tx.count_other_batches(subject, &batch.author, BURST_WINDOW).await? >= MAX_OTHER_COMMENTS {
+        return Ok(Receipt::ignored("this person has written too many comments"));
     }
     if position > i64::from(settings.limits.command_burst) + 1 {
         return Ok(Receipt::ignored("this person has given too many commands"));

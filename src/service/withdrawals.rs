@@ -3,7 +3,7 @@
 use super::{ledgers, reports};
 use crate::domain::job::{JobKind, ReplyRequest};
 use crate::domain::ledger::{Basis, Decision, DecisionKind, Entry, State};
-use crate::domain::verdict::Gate;
+use crate::domain::verdict::{Gate, Mode};
 use crate::domain::{Ledger, Subject};
 use crate::render;
 use crate::review::{Concession, SecondOpinion};
@@ -20,9 +20,9 @@ pub async fn needs_second_opinion(
     ledger: &Ledger,
     entry: &Entry,
 ) -> Result<bool, Error> {
-    let refusals = tx.upheld_patches(subject, &entry.finding.id).await?;
+    let refusals = tx.patches_of_refused_withdrawals(subject, &entry.finding.id).await?;
     Ok(gate.withdraw_on_evidence
-        && gate.can_block(&entry.finding, &ledger.open_findings())
+        && can_block(gate, ledger, entry)
         && is_reviewed(ledger, subject)
         && refusals.len() < MAX_REFUSALS
         && !refusals.contains(&entry.checked))
@@ -46,7 +46,7 @@ pub async fn settle(
     let Some(entry) = ledger.open_entry(id).cloned() else {
         return Ok(Some(format!("`{id}` is closed already.")));
     };
-    let can_block = gate.can_block(&entry.finding, &ledger.open_findings());
+    let can_block = can_block(gate, &ledger, &entry);
     let who = if can_block { render::who_may_dismiss(gate) } else { "Anyone with write access" };
     let confirm =
         format!("{who} can confirm this with `/tribunal dismiss reason`, or by resolving this thread.");
@@ -68,7 +68,7 @@ pub async fn settle(
             format!("A second verifier agreed from the code alone, so I have withdrawn `{id}`.")
         }
         (true, Some(SecondOpinion::Disagrees(reason))) => {
-            tx.add_decision(subject, new(DecisionKind::Upheld, reason)).await?;
+            tx.add_decision(subject, new(DecisionKind::RefusedWithdrawal, reason)).await?;
             let reason = render::line(reason);
             return Ok(Some(format!(
                 "But a second verifier, who saw only the code, disagrees: {reason}\n\nSo `{id}` stays open. {confirm}"
@@ -96,6 +96,10 @@ pub async fn settle(
     tx.save_ledger(subject, &ledger).await?;
     reports::reissue_without_closed(tx, subject, "A finding was withdrawn.").await?;
     Ok(Some(text))
+}
+
+fn can_block(gate: &Gate, ledger: &Ledger, entry: &Entry) -> bool {
+    gate.mode == Mode::Blocking && gate.can_block(&entry.finding, &ledger.open_findings())
 }
 
 fn is_reviewed(ledger: &Ledger, subject: &Subject) -> bool {

@@ -26,6 +26,18 @@ impl Tx {
         select.bind_pull(subject).bind(author).bind(Millis(window)).value(self).await
     }
 
+    /// Those that are not known to have a command.
+    pub async fn count_other_batches(
+        &mut self,
+        subject: &Subject,
+        author: &str,
+        window: Duration,
+    ) -> Result<i64, Error> {
+        let select = sql("SELECT COUNT(*) FROM command_batches
+             WHERE repo_id = $1 AND pull_number = $2 AND author = $3 AND nth = 0 AND received_at > {now} - $4");
+        select.bind_pull(subject).bind(author).bind(Millis(window)).value(self).await
+    }
+
     /// `position` is its place among its author's recent batches, from 1. It is 0 for one that is not counted.
     pub async fn add_command_batch(
         &mut self,

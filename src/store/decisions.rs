@@ -107,8 +107,7 @@ impl Tx {
         Ok(rows.into_iter().filter_map(dismissal).collect())
     }
 
-    /// The patch of each time that a second verifier upheld the finding.
-    pub async fn upheld_patches(
+    pub async fn patches_of_refused_withdrawals(
         &mut self,
         subject: &Subject,
         finding: &FindingId,
@@ -116,15 +115,24 @@ impl Tx {
         let select = sql(
             "SELECT patch_id FROM decisions WHERE repo_id = $1 AND pull_number = $2 AND finding = $3 AND kind = $4",
         );
-        select.bind_pull(subject).bind(finding.as_str()).bind(DecisionKind::Upheld).values(self).await
+        select
+            .bind_pull(subject)
+            .bind(finding.as_str())
+            .bind(DecisionKind::RefusedWithdrawal)
+            .values(self)
+            .await
     }
 
     /// Newest first.
     pub async fn waivers(&mut self, repository: RepoId, limit: u32) -> Result<Vec<Waiver>, Error> {
         let select =
             sql("SELECT * FROM decisions WHERE repo_id = $1 AND kind <> $2 ORDER BY id DESC LIMIT $3");
-        let rows =
-            select.bind(repository).bind(DecisionKind::Upheld).bind(i64::from(limit)).all(self).await?;
+        let rows = select
+            .bind(repository)
+            .bind(DecisionKind::RefusedWithdrawal)
+            .bind(i64::from(limit))
+            .all(self)
+            .await?;
         let waiver = |row: DecisionRow| Waiver {
             decision: row.decision(),
             kind: row.kind,

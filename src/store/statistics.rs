@@ -76,7 +76,7 @@ impl Store {
         let (findings, fixed, dismissed): (i64, i64, i64) = select
             .bind(id_list(visibility))
             .bind(since)
-            .bind(DecisionKind::Upheld)
+            .bind(DecisionKind::RefusedWithdrawal)
             .one(&mut self.read())
             .await?;
         Ok(FindingStats { fixed, dismissed, open: (findings - fixed - dismissed).max(0) })

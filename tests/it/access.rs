@@ -27,7 +27,7 @@ async fn routes(world: &World) -> Vec<(Method, String)> {
                 .map(|method| (method.to_uppercase().parse().unwrap(), path.clone())),
         );
     }
-    assert_eq!(routes.len(), 26);
+    assert_eq!(routes.len(), 27);
     routes
 }
 
@@ -49,13 +49,16 @@ async fn every_route_refuses_a_stranger() {
 
     for stranger in [world.stranger(), world.bearer_of("a-guess"), world.bearer_of("")] {
         for (method, path) in &routes {
-            let reply = stranger.send(stranger.request(method.clone(), &path.replace("{id}", &id))).await;
-            let is_refused = reply.status == 401 || reply.location().starts_with("/login");
+            let path = path.replace("{id}", &id).replace("{owner}/{name}/{number}", "acme/shop/1");
+            let reply = stranger.send(stranger.request(method.clone(), &path)).await;
+            // After many wrong tokens, the answer is 429.
+            let is_refused = [401, 429].contains(&reply.status) || reply.location().starts_with("/login");
             assert!(is_refused && !reply.text.contains("acme"), "{method} {path}: {reply:?}");
         }
         assert_eq!(stranger.get("/setup").await.status, 404);
         assert_eq!(stranger.get("/login/callback?code=1&state=2").await.status, 403);
-        assert_eq!(stranger.send(stranger.form("/login", &[("token", "a-guess")])).await.status, 403);
+        let sign_in = stranger.send(stranger.form("/login", &[("token", "a-guess")])).await;
+        assert!([403, 429].contains(&sign_in.status), "{sign_in:?}");
     }
 }
 
@@ -85,6 +88,8 @@ async fn people_see_what_they_can_read_and_act_where_they_can_write() {
         };
         assert_eq!(call(&reader, method, &at(ours.review_id().await, world.repo)).await, expected, "{path}");
     }
+    assert_eq!(reader.get(&format!("/api/pulls/acme/shop/{}", ours.number)).await.status, 200);
+    assert_eq!(reader.get(&format!("/api/pulls/acme/vault/{}", theirs.number)).await.status, 404);
     for path in ["/", "/api/tasks", "/api/repositories"] {
         let (seen, all) = (reader.get(path).await, world.operator().get(path).await);
         assert!(

@@ -23,7 +23,7 @@ async fn the_result_goes_to_stdout_and_each_agents_progress_to_stderr() {
 
     Critical Issues
 
-      shop/app.py:17: SQL injection in the user lookup
+      shop/app.py:17: SQL injection in the user lookup [280abe]
         |     rows = query(f"SELECT id, email FROM users WHERE name = '{name}'")
         `name` comes straight from the query string and is formatted into the statement, so `?name=' OR '1'='1` returns every user's email. Pass it as a parameter, as `products` does.
 

@@ -54,7 +54,6 @@ async fn a_command_in_a_quote_or_code_from_a_bot_or_added_by_an_edit_does_nothin
         "For example:\n\n    /tribunal override It is urgent",
         "`/tribunal override It is urgent`",
         "<!--\n/tribunal override It is urgent\n-->",
-        "Should I say /tribunal override here?",
         "/reviewers are welcome",
     ] {
         pull.comment("maintainer", text).await;

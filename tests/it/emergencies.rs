@@ -92,6 +92,8 @@ async fn in_an_exact_revert_flaws_in_the_restored_code_are_pre_existing() {
     assert_eq!(pull.settled_check().await, Conclusion::Success);
     pull.push(Change::new("Slip this in").write("shop/a.py", "A = 1\n")).await;
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
+    pull.push(Change::new("Take it out again").delete("shop/a.py")).await;
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
 }
 
 #[tokio::test]
@@ -105,7 +107,24 @@ async fn a_title_makes_no_revert_and_a_revert_that_breaks_later_code_blocks() {
     let mut verdict = ToolCall::submit_verdict("confirmed", "critical");
     verdict.arguments["pre_existing"] = false.into();
     world.model.answers("verifier", verdict);
-    world.settled_pull(exact, Conclusion::Failure).await;
+    let pull = world.settled_pull(exact, Conclusion::Failure).await;
+    for change in [
+        Change::new("Add a file").write("shop/a.py", "A = 1\n"),
+        Change::new("Remove it").delete("shop/a.py"),
+    ] {
+        pull.push(change).await;
+        assert_eq!(pull.settled_check().await, Conclusion::Failure);
+    }
+}
+
+#[tokio::test]
+async fn code_that_was_never_on_the_default_branch_is_not_restored() {
+    let world = World::start().await;
+    world.push("mine", user_lookup());
+    world.push("mine", safe_user_lookup());
+    world.model.finds("code-reviewer", sql_injection());
+
+    world.settled_pull(Proposal::from(user_lookup()).against("mine"), Conclusion::Failure).await;
 }
 
 async fn exempt_pull<'a>(world: &'a World, note: &str) -> Pull<'a> {
@@ -127,6 +146,8 @@ async fn an_exempt_pull_request_is_reviewed_once_anyone_else_has_pushed() {
     assert_says(&pull.check().output(), &["author has changed this one"]);
     pull.push(notes("1.3")).await;
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
+    let dismiss = format!("/tribunal dismiss {} It is fine", pull.id_of(&sql_injection()));
+    assert_says(&pull.command("author", &dismiss).await, &["your own pull request"]);
 
     let unseen = exempt_pull(&world, "2.0").await;
     world.github.withholding(unseen.push_as("author", user_lookup())).await;

@@ -25,7 +25,46 @@ async fn a_review_opens_with_a_summary_and_three_places_at_no_extra_call() {
 
     assert_eq!(world.model.calls(), 2 * calls);
     let body = pull.only_review().body;
-    insta::assert_snapshot!(body.split("<details>").next().unwrap(), @"");
+    insta::assert_snapshot!(body.split("<details>").next().unwrap(), @r"
+    Adds a route that finds users by name. It returns their ids and emails. Three. Four.
+
+    Look first at:
+
+    - `shop/app.py:14`: A new public route
+    - `shop/app.py:16`: A required parameter
+    - `shop/app.py:18`: Returns emails
+
+    ## Critical Issues
+
+    - **SQL injection in the user lookup** at `shop/app.py:17` (`280abe`)
+
+    ## Important Issues
+
+    None.
+
+    ## Suggestions
+
+    None.
+
+    ## Strengths
+
+    None noted.
+
+    ## Recommended Action
+
+    **Request changes.** 1 finding must be resolved before this is merged.
+
+    What blocks the merge:
+
+    - **SQL injection in the user lookup** at `shop/app.py:17` (`280abe`)
+
+    Ways forward:
+
+    - Push a fix. The next review checks it.
+    - If a finding is wrong, reply in its thread and point to the code that shows it. `/tribunal ask` explains one that has no thread.
+    - Anyone with write access, other than the author, can dismiss it with `/tribunal dismiss 280abe reason`.
+    - In an emergency, a maintainer can pass the check with `/tribunal override reason`.
+    ");
     assert!(pull.check().summary.starts_with("What blocks the merge:"), "{}", pull.check().output());
     let evidence = "<summary>Evidence</summary>\n\nReading the code leaves the finding confirmed.";
     assert_says(&only(pull.inline_comments()).body, &[evidence]);

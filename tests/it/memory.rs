@@ -86,6 +86,32 @@ async fn other_words_count_only_if_a_verifier_says_that_they_are_the_same_defect
 }
 
 #[tokio::test]
+async fn the_same_title_with_another_cause_is_not_covered() {
+    let world = World::start().await;
+    dismissed(&world).await;
+    world.model.finds("code-reviewer", sql_injection().because("This change removes the gateway's filter."));
+
+    world.settled_pull(same_route(), Conclusion::Failure).await;
+}
+
+#[tokio::test]
+async fn it_opens_if_a_rebase_changes_its_code_outside_the_diff() {
+    let world = World::start().await;
+    dismissed(&world).await;
+    world.push("main", user_lookup());
+    world.model.finds("code-reviewer", sql_injection());
+    let later = world.settled_pull(health_check(), Conclusion::Success).await;
+    assert_says(&later.check().output(), &["dismissed earlier"]);
+    world.model.forget_script();
+
+    world.push("main", route("request.args[", "request.cookies["));
+    later.rebase().await;
+
+    assert_eq!(later.settled_check().await, Conclusion::Failure);
+    assert_says(&later.check().output(), &["has changed since it was dismissed"]);
+}
+
+#[tokio::test]
 async fn it_covers_neither_a_higher_severity_nor_other_code_nor_another_repository() {
     let world = World::start().await;
     world.model.finds("code-reviewer", sql_injection().rated("important"));

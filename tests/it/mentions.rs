@@ -79,3 +79,20 @@ async fn only_the_named_bots_may_give_commands_and_never_the_app_itself() {
     assert_says(&pull.command("helper[bot]", "/tribunal override Ship it").await, &["maintain"]);
     assert_eq!(pull.settled_check().await, Conclusion::Failure);
 }
+
+#[tokio::test]
+async fn a_question_that_starts_like_a_command_or_below_the_mention_is_a_question() {
+    let world = World::start().await;
+    let pull = world.blocked_pull().await;
+    world.model.explains("Pass the name as a parameter.");
+
+    for text in ["@tribunal override seems drastic, what else can I do?", "@tribunal\nHow do I fix this?"] {
+        pull.comment("maintainer", text).await;
+        world.idle().await;
+        assert_says(&pull.comments().pop().unwrap(), &["as a parameter"]);
+    }
+
+    assert_eq!(pull.comments().iter().filter(|it| it.contains("as a parameter")).count(), 2);
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+    assert_says(&pull.command("author", "@tribunal").await, &["Shows this list"]);
+}

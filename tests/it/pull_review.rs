@@ -54,6 +54,17 @@ async fn an_sql_injection_gets_a_request_for_changes_on_its_line_and_a_failed_ch
 
     **Request changes.** 1 finding must be resolved before this is merged.
 
+    What blocks the merge:
+
+    - **SQL injection in the user lookup** at `shop/app.py:17` (`280abe`)
+
+    Ways forward:
+
+    - Push a fix. The next review checks it.
+    - If a finding is wrong, reply in its thread and point to the code that shows it. `/tribunal ask` explains one that has no thread.
+    - Anyone with write access, other than the author, can dismiss it with `/tribunal dismiss 280abe reason`.
+    - In an emergency, a maintainer can pass the check with `/tribunal override reason`.
+
     <details>
     <summary>About this review</summary>
 
@@ -73,6 +84,13 @@ async fn an_sql_injection_gets_a_request_for_changes_on_its_line_and_a_failed_ch
     **SQL injection in the user lookup** (critical, `280abe`)
 
     `name` comes straight from the query string and is formatted into the statement, so `?name=' OR '1'='1` returns every user's email. Pass it as a parameter, as `products` does.
+
+    <details>
+    <summary>Evidence</summary>
+
+    Reading the code leaves the finding confirmed.
+
+    </details>
 
     <!-- tribunal:finding 280abe -->
     ");

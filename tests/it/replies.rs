@@ -148,7 +148,63 @@ async fn a_withdrawal_lapses_when_its_evidence_is_taken_away_or_disabled() {
 
         assert_eq!(pull.settled_check().await, Conclusion::Failure, "{line}");
         assert_says(&pull.check().output(), &["is open again"]);
+        assert_says(&pull.replies(thread).pop().unwrap(), &["This is back"]);
+        assert!(!pull.is_resolved(thread));
     }
+}
+
+#[tokio::test]
+async fn a_withdrawn_blocker_opens_if_it_is_confirmed_on_a_later_patch_but_not_on_the_same_one() {
+    let world = World::with(ON_EVIDENCE).await;
+    let (pull, thread) = false_alarm(&world, &sql_injection()).await;
+    second_verifier_agrees(&world);
+    pull.argue(thread, "author", "See the guard.").await.unwrap();
+    world.model.forget_script();
+    world.model.finds("code-reviewer", sql_injection());
+
+    pull.command("author", "/tribunal review full").await;
+    assert_eq!(pull.settled_check().await, Conclusion::Success);
+    pull.push(Change::new("Remove the hooks").write("shop/main.py", "app.before_request_funcs.clear()\n"))
+        .await;
+
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+}
+
+#[tokio::test]
+async fn in_advisory_mode_a_conceded_critical_finding_is_withdrawn() {
+    let world = World::with("defaults.gate.mode = 'advisory'").await;
+    let (pull, thread) = false_alarm(&world, &sql_injection()).await;
+
+    assert_says(&pull.argue(thread, "author", "See the guard.").await.unwrap(), &["I have withdrawn"]);
+}
+
+#[tokio::test]
+async fn while_the_settings_are_invalid_the_author_can_close_nothing() {
+    let world = World::start().await;
+    world.adopt_settings("gate.block_on = 'important'");
+    let (pull, thread) = false_alarm(&world, &sql_injection().rated("important")).await;
+    world.adopt_settings("gate.block_on = 'important");
+
+    assert_says(&pull.command_in(thread, "author", "/tribunal dismiss Fine").await, &["someone else"]);
+    assert_says(&pull.argue(thread, "author", "See the guard.").await.unwrap(), &["not valid TOML"]);
+    assert_says(
+        &pull.command("author", "/tribunal override Urgent").await,
+        &["is invalid", "Until that is fixed"],
+    );
+    assert_eq!(pull.settled_check().await, Conclusion::Failure);
+}
+
+#[tokio::test]
+async fn a_flood_of_replies_is_not_queued_beyond_a_hundred() {
+    let world = World::start().await;
+    let pull = world.blocked_pull().await;
+    let thread = pull.thread(&sql_injection());
+
+    for _ in 0..105 {
+        pull.reply("reader", thread, "Thanks").await;
+    }
+
+    assert_eq!(world.database.count("tasks WHERE kind = 'command'").await, 100);
 }
 
 #[tokio::test]

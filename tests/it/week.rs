@@ -188,22 +188,33 @@ async fn a_pull_request_that_lives_for_a_week() {
         review    requests changes
         thread    shop/orders.py:5 **SQL injection** (critical, `5a9aeb`)
         thread    shop/orders.py:9 **Anyone can cancel any order** (critical, `191f6c`)
+        thread    shop/orders.py:4 **Anyone can list any orders** (important, `103e10`)
         thread    shop/orders.py:13 **Money in floats** (important, `50f5b2`)
-        check     [Failure] Blocked: 2 critical issues, 1 important issue
+        check     [Failure] Blocked: 2 critical issues, 2 important issues
 
     author pushes a one-line fix
         reads     find_orders
         rechecks  Anyone can cancel any order
+        rechecks  Anyone can list any orders
         rechecks  Money in floats
         rechecks  SQL injection
-        replies   (SQL injection) Fixed in a8dccad, at `shop/orders.py:5`. The input that caused it is now
+        replies   (SQL injection) Fixed in dfebbdc, at `shop/orders.py:5`. The input that caused it is now
                   handled.
         resolves  SQL injection
-        check     [Failure] Blocked: 1 critical issue, 1 important issue
+        check     [Failure] Blocked: 1 critical issue, 2 important issues
 
     # Tuesday
 
     author (Anyone can cancel any order): The gateway checks who owns the order.
+        reads     shop/orders.py, cancel_order, find_orders, order_total
+        replies   (Anyone can cancel any order) `cancel_order` still cancels any order: it never reads
+                  `customer` (`shop/orders.py:9`). If the gateway checks the owner, it is not in this
+                  repository, so that is for a person to judge.
+
+    author resolves the thread of the blocker
+        replies   (Anyone can cancel any order) Resolving this thread did not close `191f6c`. A push that
+                  fixes it will. If it is wrong, reply here and say why. Anyone with write access, other
+                  than the author, can dismiss it with `/tribunal dismiss reason`.
 
     author (Anyone can cancel any order): /tribunal dismiss The gateway checks it
         reacts    :eyes:
@@ -213,8 +224,8 @@ async fn a_pull_request_that_lives_for_a_week() {
     author: /review full
         reads     shop/orders.py, cancel_order, find_orders, order_total
         reacts    :eyes:
-        answers   Reviewing a8dccad in full.
-        check     [Failure] Blocked: 1 critical issue, 1 important issue
+        answers   Reviewing dfebbdc in full.
+        check     [Failure] Blocked: 1 critical issue, 2 important issues
 
     maintainer (Anyone can cancel any order): /tribunal ask Does the gateway check it?
         reads     shop/orders.py, cancel_order, find_orders, order_total
@@ -226,10 +237,20 @@ async fn a_pull_request_that_lives_for_a_week() {
         reacts    :-1:
         answers   Commands need write access to this repository.
 
-    maintainer (Money in floats): /tribunal dismiss Prices are Decimals
-        reacts    :eyes:
-        replies   (Money in floats) Dismissed `50f5b2`. It stays quiet until its code changes.
+    author (Money in floats): Prices are Decimals, see shop/lines.py
+        reads     shop/orders.py, cancel_order, find_orders, order_total
+        replies   (Money in floats) You are right: a price is a `Decimal` from the start, so the sum is
+                  exact. `shop/lines.py:2`: ```py return Decimal(text) ``` I have withdrawn `50f5b2`.
         resolves  Money in floats
+        check     [Failure] Blocked: 1 critical issue, 1 important issue
+
+    author (Money in floats): Thanks!
+
+    maintainer (Anyone can list any orders): /tribunal dismiss The gateway allows only one's own email
+        reacts    :eyes:
+        replies   (Anyone can list any orders) Dismissed `103e10`. It stays quiet until its code changes.
+                  Later pull requests will remember this, as entry 1.
+        resolves  Anyone can list any orders
         check     [Failure] Blocked: 1 critical issue
 
     # Wednesday
@@ -252,16 +273,16 @@ async fn a_pull_request_that_lives_for_a_week() {
     author pushes a check of the owner
         reads     cancel_order
         rechecks  Anyone can cancel any order
-        replies   (Anyone can cancel any order) Fixed in a95cd80, at `shop/orders.py:29-30`. The input that
+        replies   (Anyone can cancel any order) Fixed in 47c207b, at `shop/orders.py:29-30`. The input that
                   caused it is now handled.
-        resolves  Anyone can cancel any order
-        withdraws Nothing blocks a95cd80.
+        withdraws Nothing blocks 47c207b.
         review    approves
-        check     [Success] Passed: no findings
+        check     [Success] Passed: no open findings; 1 important issue dismissed; 1 important issue
+                  withdrawn
 
     author pushes refunds, which one agent fails to review
         reads     shop/orders.py, refund_order
-        withdraws The approval does not cover ef0e8e8, which is being reviewed.
+        withdraws The approval does not cover a0bd388, which is being reviewed.
         check     [ActionRequired] Incomplete: the model or its provider failed
 
     author pushes an empty commit
@@ -280,14 +301,25 @@ async fn a_pull_request_that_lives_for_a_week() {
     author pushes the fix
         reads     refund_order
         rechecks  A retry refunds twice
-        replies   (A retry refunds twice) Fixed in ace27bb, at `shop/orders.py:40`. The input that caused it
+        replies   (A retry refunds twice) Fixed in 2bce345, at `shop/orders.py:40`. The input that caused it
                   is now handled.
         resolves  A retry refunds twice
-        withdraws Nothing blocks ace27bb.
+        withdraws Nothing blocks 2bce345.
         review    approves
-        check     [Success] Passed: no findings
+        check     [Success] Passed: no open findings; 1 important issue dismissed; 1 important issue
+                  withdrawn
 
     maintainer adds it to the merge queue
         check     [Success] Every pull request in this group may merge
+
+    # The next Monday
+
+    author opens a backport, in which the model raises the dismissed finding again
+        reads     shop/orders.py, cancel_order, find_orders, order_total, refund_order
+        review    approves
+        check     [Success] Passed: no open findings; 1 important issue dismissed
+
+        lists     - **Anyone can list any orders** at `shop/orders.py:4` (`103e10`), dismissed earlier by
+                  maintainer in #1 on DATE (remembered entry 1): The gateway allows only one's own email
     "#);
 }

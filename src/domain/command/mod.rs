@@ -1,13 +1,13 @@
 //! What people can tell Tribunal to do, and how it is spelled in a comment. `service/commands/` executes it.
 
+mod intent;
 mod parse;
-mod prose;
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
+pub use self::intent::{Intent, may_concern_app};
 pub use self::parse::parse;
-pub use self::prose::{Prose, may_concern_app};
 use super::document::is_section;
 use super::fix::Selection;
 use super::text::{one_line, shorten};
@@ -111,7 +111,8 @@ impl Command {
         let (_, arguments) = first_word(words);
         match Self::from_line(&format!("/tribunal {words}"))? {
             Self::Unknown { .. } => None,
-            Self::Help if !arguments.is_empty() => None,
+            Self::Help if words.trim().is_empty() || !arguments.is_empty() => None,
+            Self::Dismiss(_) | Self::Override(_) | Self::Remember(_) if words.contains('?') => None,
             command => Some(command),
         }
     }

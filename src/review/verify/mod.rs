@@ -115,7 +115,7 @@ fn is_already_reported(group: &Group, history: &History) -> bool {
     group.entry(history).is_some_and(|entry| {
         let is_settled = match entry.state {
             State::Open => entry.finding.affects_verdict(),
-            State::Dismissed(_) => true,
+            State::Dismissed(_) => !history.may_reopen(group.ledger_index),
             State::Fixed(_) => false,
         };
         is_settled && group.members.iter().all(|member| member.severity <= entry.finding.severity)

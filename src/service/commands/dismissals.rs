@@ -34,14 +34,15 @@ impl Execution<'_> {
             }
         }
 
+        let is_remembered =
+            !reason.is_empty() && !self.is_own_change().await? && !is_bot(self.context.author);
         let mut tx = self.begin().await?;
         self.add_dismissals(&mut tx, &open, reason).await?;
-        let teaches = !reason.is_empty() && !self.is_by_author() && !is_bot(self.context.author);
         let mut lines = Vec::new();
         for entry in &entries {
             let mut line = describe(entry);
             // A finding that its author dismissed, or whose thread was resolved, can still be given a reason to remember.
-            if teaches
+            if is_remembered
                 && matches!(entry.state, State::Open | State::Dismissed(Decision { basis: None, .. }))
                 && let Some(id) =
                     memories::add_dismissal(&mut tx, &self.subject, entry, self.context.author, reason)
@@ -71,7 +72,7 @@ impl Execution<'_> {
         if !self.pull.open || !self.client.is_thread_resolved(self.pull.number, thread).await? {
             return Ok(CommandResult::default());
         }
-        let gate = self.service.policy(&self.pull.repository).await?.gate;
+        let gate = self.service.layers(&self.pull.repository).await?.gate_for_closing();
         let can_block = gate.can_block(finding, &ledger.open_findings());
         let if_blocker =
             |text: String| CommandResult { reply: can_block.then_some(text), ..CommandResult::default() };
@@ -122,7 +123,7 @@ impl Execution<'_> {
             let next =
                 if entries.is_empty() { reason } else { reason.strip_prefix("and ").unwrap_or(reason) };
             let (word, rest) = next.split_once([' ', ',']).unwrap_or((next, ""));
-            let id = word.trim_matches(['`', '#', ':']).to_ascii_lowercase();
+            let id = word.trim_matches(['`', '#', ':', '.', ';']).to_ascii_lowercase();
             match ledger.entries.iter().find(|entry| entry.finding.id.as_str() == id) {
                 Some(entry) if entries.contains(&entry) => {}
                 Some(entry) => entries.push(entry),
@@ -142,11 +143,22 @@ impl Execution<'_> {
     }
 
     async fn may_dismiss(&self, finding: &Finding, ledger: &Ledger) -> Result<bool, ServiceError> {
-        if self.context.role < Role::Writer || !self.is_by_author() {
+        if self.context.role < Role::Writer || !self.is_own_change().await? {
             return Ok(self.context.role >= Role::Writer);
         }
-        let gate = self.service.policy(&self.pull.repository).await?.gate;
+        let gate = self.service.layers(&self.pull.repository).await?.gate_for_closing();
         Ok(gate.author_may_dismiss || !gate.can_block(finding, &ledger.open_findings()))
+    }
+
+    /// A bot's pull request also belongs to the last person who pushed to it.
+    async fn is_own_change(&self) -> Result<bool, ServiceError> {
+        if self.is_by_author() || !self.pull.author.as_deref().is_some_and(is_bot) {
+            return Ok(self.is_by_author());
+        }
+        let stored =
+            self.service.store.read().find_pull(self.subject.repository.id, self.pull.number).await?;
+        let pusher = stored.and_then(|pull| pull.other_pusher);
+        Ok(pusher.is_some_and(|login| login.eq_ignore_ascii_case(self.context.author)))
     }
 }
 

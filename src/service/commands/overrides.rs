@@ -5,6 +5,7 @@ use crate::domain::Repository;
 use crate::domain::job::{Job, JobKind};
 use crate::domain::ledger::DecisionKind;
 use crate::github::RetryPolicy;
+use crate::render;
 use crate::service::{ErrorKind, Service, ServiceError, cancel, reports};
 use crate::store::{NewDecision, NewTask};
 
@@ -15,7 +16,15 @@ impl Service {
         repository: &Repository,
         login: &str,
     ) -> Result<bool, ServiceError> {
-        let policy = self.policy(repository).await?;
+        let layers = self.layers(repository).await?;
+        if let Some(problem) = layers.problem() {
+            let message = format!(
+                "{} Until that is fixed, an override needs the maintain or admin role.",
+                render::line(&problem)
+            );
+            return Err(ServiceError::new(ErrorKind::Forbidden, message));
+        }
+        let policy = layers.policy();
         if policy.names_to_override(login) {
             return Ok(true);
         }

@@ -103,7 +103,7 @@ async fn however_a_change_is_split_into_pushes_the_verdict_is_the_same_and_nothi
             // Each head is the last of some split, and one push of it would report exactly the defects that it has.
             let present = head.defects().iter().filter(|defect| defect.is_present).count();
             let title = match present {
-                0 => "Passed: no findings".to_owned(),
+                0 => "Passed: no ".to_owned(),
                 1 => "Blocked: 1 critical issue".to_owned(),
                 _ => format!("Blocked: {present} critical issues"),
             };

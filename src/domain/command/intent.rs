@@ -14,18 +14,20 @@ const ACKNOWLEDGEMENTS: [&str; 27] = [
 const MAX_TRIED: usize = 100;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Prose {
+pub enum Intent {
     /// It has a command in the middle of a line. `plain` is for `/review`.
     Misplaced { plain: bool },
     /// It mentions the App.
     Mention(String),
+    /// It is a mention of the App and nothing else.
+    BareMention,
     /// It names nobody, and so is for Tribunal if it is in a finding's thread.
     Unaddressed(String),
     /// Thanks, or words for another person.
     NeedsNoAnswer,
 }
 
-impl Prose {
+impl Intent {
     pub fn read(comment: &str, app_name: &str) -> Self {
         let own_words = own_words(comment);
         let mut mentions_app = false;
@@ -42,9 +44,11 @@ impl Prose {
         let has_substance = !is_thanks || own_words.contains('?') || comment.contains('`');
 
         let text = shorten(comment.trim(), MAX_QUESTION_BYTES);
-        if has_substance && mentions_app {
+        if mentions_app && comment.split_whitespace().count() == 1 {
+            Self::BareMention
+        } else if has_substance && mentions_app {
             Self::Mention(text)
-        } else if has_substance && !own_words.trim_start().starts_with('@') {
+        } else if has_substance && !starts_with_login(&own_words) {
             Self::Unaddressed(text)
         } else {
             Self::NeedsNoAnswer
@@ -57,6 +61,12 @@ pub fn may_concern_app(comment: &str) -> bool {
     let is_mention =
         |rest: &str| rest.strip_prefix('@').is_some_and(|name| name.starts_with(char::is_alphanumeric));
     candidates(&own_words(comment)).any(|rest| is_mention(rest) || misplaced_command(rest, None).is_some())
+}
+
+/// A word such as `@login_required` or `@app.route` is code.
+fn starts_with_login(text: &str) -> bool {
+    let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('@'));
+    name.is_some_and(|name| !name.trim_end_matches('.').contains(['_', '.', '(']))
 }
 
 /// The comment without its quotations and code.
@@ -101,8 +111,8 @@ fn misplaced_command(rest: &str, after_mention: Option<&str>) -> Option<bool> {
 mod tests {
     use super::*;
 
-    fn read(comment: &str) -> Prose {
-        Prose::read(comment, "acme-review")
+    fn read(comment: &str) -> Intent {
+        Intent::read(comment, "acme-review")
     }
 
     #[test]
@@ -110,10 +120,10 @@ mod tests {
         for comment in
             ["Fixed, /tribunal review please", "- /tribunal dismiss 280abe ok", "ok @acme-review review"]
         {
-            assert_eq!(read(comment), Prose::Misplaced { plain: false }, "{comment:?}");
+            assert_eq!(read(comment), Intent::Misplaced { plain: false }, "{comment:?}");
             assert!(may_concern_app(comment), "{comment:?}");
         }
-        assert_eq!(read("Please /review"), Prose::Misplaced { plain: true });
+        assert_eq!(read("Please /review"), Intent::Misplaced { plain: true });
     }
 
     #[test]
@@ -135,13 +145,19 @@ mod tests {
         for comment in
             ["Thanks!", "Good catch, will fix 👍", ":+1:", "+1", "Thank you @acme-review", "@ann is it real?"]
         {
-            assert_eq!(read(comment), Prose::NeedsNoAnswer, "{comment:?}");
+            assert_eq!(read(comment), Intent::NeedsNoAnswer, "{comment:?}");
         }
-        for comment in ["Thanks, but it is escaped", "?", "```\nescape(name)\n```", "これは違います"] {
-            assert_eq!(read(comment), Prose::Unaddressed(comment.to_owned()));
+        for comment in [
+            "Thanks, but it is escaped",
+            "?",
+            "```\nescape(name)\n```",
+            "これは違います",
+            "@login_required covers it",
+        ] {
+            assert_eq!(read(comment), Intent::Unaddressed(comment.to_owned()));
         }
         for comment in ["@ann @acme-review is it real?", "Can @acme-review dismiss findings?"] {
-            assert_eq!(read(comment), Prose::Mention(comment.to_owned()));
+            assert_eq!(read(comment), Intent::Mention(comment.to_owned()));
         }
     }
 }
