@@ -6,12 +6,11 @@
 use std::time::Duration;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
+use super::tokens::operator_token;
 use super::{ErrorKind, Service, ServiceError, TokenHolder, TokenThrottle, Viewer};
-use crate::config::Settings;
 use crate::domain::text::digest;
 use crate::github;
 
@@ -30,15 +29,6 @@ enum Identity {
 
 pub fn random_secret() -> String {
     hex::encode(rand::random::<[u8; 32]>())
-}
-
-/// Takes the same time wherever the two differ.
-pub fn is_same_secret(a: &str, b: &str) -> bool {
-    verify_slices_are_equal(digest([a]).as_bytes(), digest([b]).as_bytes()).is_ok()
-}
-
-pub(super) fn operator_token(settings: &Settings) -> Option<&str> {
-    settings.api_token.as_ref().map(|token| token.expose_secret().trim())
 }
 
 impl Service {

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use secrecy::ExposeSecret;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
 
-use super::sessions::{is_same_secret, operator_token};
 use super::{ErrorKind, Service, ServiceError, Viewer};
 use crate::config::{Settings, TokenAccess};
 use crate::domain::task_view::Visibility;
+use crate::domain::text::digest;
 
 /// After this many wrong tokens in a window, each further one holds up the next comparison for `DELAY`.
 const MAX_WRONG: u32 = 20;
@@ -76,6 +78,15 @@ impl TokenThrottle {
         state.next_comparison = Instant::now() + DELAY;
         Err(too_many())
     }
+}
+
+/// Takes the same time wherever the two differ.
+pub fn is_same_secret(a: &str, b: &str) -> bool {
+    verify_slices_are_equal(digest([a]).as_bytes(), digest([b]).as_bytes()).is_ok()
+}
+
+pub(super) fn operator_token(settings: &Settings) -> Option<&str> {
+    settings.api_token.as_ref().map(|token| token.expose_secret().trim())
 }
 
 fn find_holder(settings: &Settings, token: &str) -> Option<TokenHolder> {
