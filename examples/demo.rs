@@ -21,7 +21,7 @@ use std::{env, fs};
 use anyhow::Context;
 use clap::Parser;
 use support::model::Model;
-use support::{Conclusion, Finding, Pull, Setup, ToolCall, World, samples};
+use support::{API_TOKEN, Conclusion, Finding, Pull, Setup, ToolCall, World, samples};
 use toml::{Table, Value};
 
 /// What a real model may need from the user's environment. The service gets nothing else.
@@ -43,6 +43,9 @@ struct Arguments {
     /// The address of a server of your own
     #[arg(long, value_name = "URL", requires = "provider")]
     base_url: Option<String>,
+    /// Afterwards, fill the dashboard with scripted reviews and keep it running until Ctrl-C
+    #[arg(long, conflicts_with_all = ["config", "provider"])]
+    stay: bool,
 }
 
 fn main() -> ExitCode {
@@ -61,6 +64,7 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn demo(arguments: Arguments) -> anyhow::Result<()> {
+    let stays = arguments.stay;
     let real_models = arguments.models()?;
     println!("The service is the real one. GitHub is a local stand-in, which serves real git.");
     let world = match &real_models {
@@ -94,7 +98,23 @@ async fn demo(arguments: Arguments) -> anyhow::Result<()> {
         anyhow::ensure!(conclusion == Conclusion::Failure, "the scripted finding did not fail the check");
         println!("\nThe model was scripted: this shows how Tribunal works, not how well a model reviews.");
     }
+    if stays {
+        pull.close().await;
+        stay(&world, &url).await?;
+    }
     Ok(())
+}
+
+async fn stay(world: &World, url: &str) -> anyhow::Result<()> {
+    println!(
+        "\n5. More pull requests are reviewed, to fill the dashboard. Their findings and dates are made up."
+    );
+    world.model.forget_script();
+    world.model.thinks_for(Duration::from_millis(100));
+    world.fill_with_showcase().await;
+    println!("\nOpen {url}/login and sign in with the operator's token: {API_TOKEN}");
+    println!("Links to GitHub lead nowhere, since the stand-in has no pages. Press Ctrl-C to stop.");
+    Ok(tokio::signal::ctrl_c().await?)
 }
 
 async fn with_scripted_model() -> World {

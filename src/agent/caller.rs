@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use super::budget::{Budget, Estimate, ReservationGuard, Reserved};
 use super::deadline::Timer;
+use super::transcript::Recorder;
 use super::usage::UsageMeter;
 use super::{Failure, Interrupted};
 use crate::domain::progress::WAITING_FOR_OUTAGE;
@@ -26,6 +27,7 @@ pub struct Caller<'a> {
     pub progress: &'a Progress,
     pub label: String,
     pub meter: UsageMeter<'a>,
+    pub transcript: Recorder<'a>,
 }
 
 /// A call that may be sent now.

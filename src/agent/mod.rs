@@ -19,6 +19,7 @@ mod session;
 mod store;
 mod tool_loop;
 mod tools;
+mod transcript;
 mod turns;
 mod usage;
 

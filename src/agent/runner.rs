@@ -16,10 +16,12 @@ use super::deadline::Timer;
 use super::fallback::{Fallback, Fallbacks};
 use super::session::AgentSession;
 use super::tool_loop::ToolLoop;
+use super::transcript::Recorder;
 use super::turns::TurnRunner;
 use super::usage::UsageTracker;
 use super::{Answer, Assignment, Failure, Interrupted, Setup, context_window, tools};
 use crate::domain::text::digest;
+use crate::domain::transcript::StepKind;
 use crate::domain::{Event, RoleUsage, Stage, StageUsage, Usage};
 use crate::llm::{Backend, Conversation, Model, Tool, estimate_tokens};
 
@@ -115,7 +117,9 @@ impl Runner {
             progress,
             label: assignment.label.clone(),
             meter: self.tracker.open(assignment.spender(&model.spec().model)),
+            transcript: Recorder::new(&*self.setup.store, assignment, &model.spec().model),
         };
+        caller.transcript.add_opening(system, assignment);
         let api = match &model.backend {
             Backend::Api(api) => api,
             Backend::Cli(backend) => {
@@ -149,6 +153,16 @@ impl Runner {
             Some(saved) => {
                 let answered = saved.fallback.as_ref().map_or(&model.spec().model, |it| &it.answered);
                 self.tracker.open(assignment.spender(answered)).add_restored(saved.usage);
+                let transcript = Recorder::new(&**store, assignment, answered);
+                transcript.add(StepKind::Prompt, &assignment.text);
+                transcript.add(StepKind::Note, "An earlier attempt answered this, so no model was called.");
+                for answer in &saved.answers {
+                    transcript.add_tool(
+                        StepKind::ToolCall,
+                        T::TOOL,
+                        format!("{:#}", serde_json::json!(answer)),
+                    );
+                }
                 saved
             }
             None => {

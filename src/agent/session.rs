@@ -9,6 +9,7 @@ use super::cli::CliSession;
 use super::tool_loop::ToolLoop;
 use super::{Answer, Failure};
 use crate::domain::Event;
+use crate::domain::transcript::StepKind;
 
 pub enum AgentSession<'a> {
     ToolLoop(Box<ToolLoop<'a>>),
@@ -76,6 +77,9 @@ impl<'a> AgentSession<'a> {
             result
         };
         timer.sync_wait_time();
+        if let Err(failure) = &result {
+            self.caller().transcript.add(StepKind::Note, &format!("It failed: {failure}."));
+        }
         result
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::future::BoxFuture;
 
+use crate::domain::transcript::{ConversationKey, Step};
 use crate::domain::{Ceilings, Checkpoints, Exhausted, Interrupted, PlannedCall, Spend, Usage};
 
 type StoreFuture<'a, T> = BoxFuture<'a, Result<T, Interrupted>>;
@@ -25,6 +26,9 @@ pub trait AgentStore: Checkpoints {
     /// Replaces the estimate of a call that is under way or was cut off. Its worst case stays reserved. This is also
     /// called while a job is being dropped, so it cannot wait or fail.
     fn update_estimate(&self, reservation: Reservation, estimate: Usage);
+
+    /// Adds to a conversation's transcript. Only the service keeps those.
+    fn record(&self, _conversation: &ConversationKey, _step: Step) {}
 }
 
 /// The store's id of a reserved amount.

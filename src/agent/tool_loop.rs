@@ -6,6 +6,7 @@ use super::tools::{Repository, Request, ToolError};
 use super::turns::TurnRunner;
 use super::{Answer, Failure, Overflow, context_window, schema};
 use crate::domain::text::shorten;
+use crate::domain::transcript::StepKind;
 use crate::llm::{Conversation, Stop, Tool, ToolCall};
 
 const READING_TURNS: u32 = 25;
@@ -82,7 +83,7 @@ impl<'a> ToolLoop<'a> {
             }
             Instruction::FollowUp(text) => {
                 self.respond::<T>(&pending_calls, Some(Ok("Recorded."))).await?;
-                self.conversation.add_user_text(text);
+                self.add_prompt(text);
             }
         }
         let mut retries = RetryBudget { repairs: 2, reminders: 2, cut_offs: 1, empty_replies: 2 };
@@ -145,7 +146,7 @@ impl<'a> ToolLoop<'a> {
                 Stop::ContextFull => return Err(Overflow::TooLong.into()),
                 Stop::Refused(reason) => return Err(Failure::Refused(reason)),
             };
-            self.conversation.add_user_text(&fill_tool_name::<T>(advice));
+            self.add_prompt(&fill_tool_name::<T>(advice));
         }
     }
 
@@ -193,6 +194,8 @@ impl<'a> ToolLoop<'a> {
                     }
                 }
             };
+            let (Ok(text) | Err(text)) = &result;
+            self.turns.caller.transcript.add_tool(StepKind::ToolResult, call.name(), text.clone());
             self.conversation.add_tool_result(call, result);
         }
         self.reading_turns = self.reading_turns.saturating_sub(1);
@@ -201,7 +204,7 @@ impl<'a> ToolLoop<'a> {
             0 => "your turns are used up",
             _ => return Ok(()),
         };
-        self.conversation.add_user_text(&fill_tool_name::<T>(LAST_TURN).replace("{limit}", limit));
+        self.add_prompt(&fill_tool_name::<T>(LAST_TURN).replace("{limit}", limit));
         Ok(())
     }
 
@@ -222,6 +225,11 @@ impl<'a> ToolLoop<'a> {
         // One share is held back, so that a single large file leaves space for a next question.
         let max_bytes = (self.free_bytes() / (calls_left + 1)).clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES);
         repository.run(request, max_bytes).await
+    }
+
+    fn add_prompt(&mut self, text: &str) {
+        self.turns.caller.transcript.add(StepKind::Prompt, text);
+        self.conversation.add_user_text(text);
     }
 
     fn is_answer(&self, call: &ToolCall) -> bool {

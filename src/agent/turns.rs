@@ -46,9 +46,14 @@ impl TurnRunner<'_> {
         let reply = match self.checkpoints.load(conversation).await? {
             Some(reply) => {
                 self.caller.meter.add_restored(self.usage(reply.tokens, reply.is_estimated));
+                self.caller.transcript.add_reply(&reply, None);
                 reply
             }
-            None => self.request(conversation, limit).await?,
+            None => {
+                let reply = self.request(conversation, limit).await?;
+                self.caller.transcript.add_reply(&reply, Some(self.usage(reply.tokens, reply.is_estimated)));
+                reply
+            }
         };
         self.checkpoints.next_turn();
         self.shared_prefix = None;

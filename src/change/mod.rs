@@ -36,7 +36,7 @@ use manifest::Analysis;
 pub use patterns::{PatternError, Patterns};
 pub use portion::Portion;
 pub use strategy::Plan;
-pub use syntax::{CodeTokens, Definition, definitions};
+pub use syntax::{CodeTokens, Definition, Highlight, definitions, highlight};
 pub use unreadable::unreadable_files;
 use view::View;
 

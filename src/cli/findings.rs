@@ -10,7 +10,7 @@ use super::args::{FindingsArgs, FindingsFormat};
 use super::{Exit, print};
 use crate::config::Settings;
 use crate::domain::RepoName;
-use crate::domain::task_view::PullView;
+use crate::domain::pull_view::PullView;
 use crate::render;
 
 const TIMEOUT: Duration = Duration::from_secs(60);

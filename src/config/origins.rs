@@ -25,6 +25,8 @@ pub enum Origin {
     Limit,
     #[strum(to_string = "required by the operator")]
     Required,
+    #[strum(to_string = "turned off by the operator")]
+    TurnedOff,
     #[strum(to_string = "built in")]
     BuiltIn,
 }
@@ -57,6 +59,11 @@ pub fn effective_settings(settings: &Settings, repository: &RepoSettings) -> Vec
                 (value, _) if limit.is_number() && value.as_f64() > limit.as_f64() => (limit, Origin::Limit),
                 (value, _) if table == "gate" && !required[key].is_null() && gate[key] != *value => {
                     (&gate[key], Origin::Required)
+                }
+                (Value::Bool(true), _)
+                    if (table, key.as_str()) == ("fix", "enabled") && !settings.fix.enabled =>
+                {
+                    (&Value::Bool(false), Origin::TurnedOff)
                 }
                 chosen => chosen,
             };

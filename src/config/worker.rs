@@ -89,6 +89,9 @@ pub struct Retention {
     /// The timelines of finished tasks.
     #[schemars(range(min = 1, max = 36_500))]
     pub events_days: u32,
+    /// The agents' conversations in finished tasks.
+    #[schemars(range(min = 1, max = 36_500))]
+    pub transcripts_days: u32,
     /// The reports, edits and patches of pull requests that are closed or drafts. For ever if absent.
     #[schemars(range(min = 1, max = 36_500))]
     pub reports_days: Option<u32>,
@@ -96,6 +99,6 @@ pub struct Retention {
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { deliveries_days: 30, events_days: 90, reports_days: None }
+        Self { deliveries_days: 30, events_days: 90, transcripts_days: 30, reports_days: None }
     }
 }

@@ -1,18 +1,23 @@
 //! A review's document as people may reword it. Edits lie over the report, and never reach its findings' weight.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::links::links_in;
 use super::text::{one_line, shorten};
 use super::verdict::ReviewEvent;
 use super::{Finding, Report, Severity};
 
+/// A model's text is cut to these.
 pub const MAX_TITLE_BYTES: usize = 240;
 pub const MAX_TEXT_BYTES: usize = 8000;
+/// An edit is refused beyond these.
+const MAX_TITLE_CHARS: usize = 240;
+const MAX_TEXT_CHARS: usize = 8000;
 const MAX_STRENGTHS: usize = 10;
-pub const MAX_INSTRUCTION_BYTES: usize = 4000;
+pub const MAX_INSTRUCTION_CHARS: usize = 4000;
 
 /// What is left out stays as it was.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -23,6 +28,9 @@ pub struct Edits {
     pub strengths: Option<Vec<String>>,
     /// Words that follow the recommended action.
     pub recommendation: Option<String>,
+    /// The links that people typed. Only these may lead outside the repository.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub links: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -74,6 +82,12 @@ impl Edits {
             ..self
         }
     }
+
+    fn all_links(&self) -> BTreeSet<String> {
+        let bodies = self.findings.values().filter_map(|edit| edit.body.as_ref());
+        let texts = bodies.chain(self.strengths.iter().flatten()).chain(&self.recommendation);
+        texts.flat_map(|text| links_in(text)).collect()
+    }
 }
 
 /// A field, and what is wrong with it.
@@ -113,8 +127,9 @@ impl Document {
     pub fn edited(&self, new: Edits) -> Result<Edits, FieldError> {
         let tidy = |field: &str, text: String, limit: usize| {
             let text = text.replace("\r\n", "\n").trim().to_owned();
-            if text.len() > limit {
-                Err((field.to_owned(), format!("must be at most {limit} bytes long")))
+            let length = text.chars().count();
+            if length > limit {
+                Err((field.to_owned(), format!("has {length} characters, and may have at most {limit}")))
             } else {
                 Ok(text)
             }
@@ -127,10 +142,10 @@ impl Document {
                 finding.ok_or_else(|| (field.clone(), "is no open finding of this review".to_owned()))?;
             let title = edit
                 .title
-                .map(|title| tidy(&format!("{field}.title"), one_line(&title), MAX_TITLE_BYTES))
+                .map(|title| tidy(&format!("{field}.title"), one_line(&title), MAX_TITLE_CHARS))
                 .transpose()?;
             let body =
-                edit.body.map(|body| tidy(&format!("{field}.body"), body, MAX_TEXT_BYTES)).transpose()?;
+                edit.body.map(|body| tidy(&format!("{field}.body"), body, MAX_TEXT_CHARS)).transpose()?;
             if title.as_deref() == Some("") {
                 return Err((format!("{field}.title"), "must not be empty".to_owned()));
             }
@@ -150,7 +165,7 @@ impl Document {
         }
         if let Some(strengths) = new.strengths {
             let strengths =
-                strengths.iter().map(|strength| tidy("strengths", one_line(strength), MAX_TEXT_BYTES));
+                strengths.iter().map(|strength| tidy("strengths", one_line(strength), MAX_TEXT_CHARS));
             let strengths: Vec<_> =
                 strengths.filter(|it| it.as_deref() != Ok("")).collect::<Result<_, _>>()?;
             if strengths.len() > MAX_STRENGTHS {
@@ -163,9 +178,25 @@ impl Document {
         }
         if let Some(words) = new.recommendation {
             edits.recommendation =
-                Some(tidy("recommendation", words, MAX_TEXT_BYTES)?).filter(|words| !words.is_empty());
+                Some(tidy("recommendation", words, MAX_TEXT_CHARS)?).filter(|words| !words.is_empty());
         }
         Ok(edits)
+    }
+
+    /// [`Self::edited`] by a person. A link that a model wrote and the person only left in place is not theirs.
+    pub fn edited_by_person(&self, new: Edits) -> Result<Edits, FieldError> {
+        let typed = &new.all_links() - &self.parts(&[]).unwrap_or_default().all_links();
+        let mut edits = self.edited(new)?;
+        edits.links = &(&edits.links | &typed) & &edits.all_links();
+        Ok(edits)
+    }
+
+    /// This review of an earlier round, with the wording that `edits` gives its findings now.
+    pub fn with_edits(mut self, edits: Edits) -> Self {
+        let edits = Edits { links: &self.edits().links | &edits.links, ..edits };
+        self.revisions =
+            vec![Revision { number: 1, author: String::new(), amendment: None, edits, made_at: 0 }];
+        self
     }
 
     /// The present wording of the named parts, or of all if none is named. The error is a name that is no part.
@@ -194,6 +225,7 @@ impl Document {
             strengths: is_named(&|name| name == "strengths").then(|| review.strengths.clone()),
             recommendation: is_named(&|name| name == "recommendation")
                 .then(|| review.closing_words.clone().unwrap_or_default()),
+            links: BTreeSet::new(),
         })
     }
 }

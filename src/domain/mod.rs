@@ -14,16 +14,19 @@ pub mod fix;
 mod ids;
 pub mod job;
 pub mod ledger;
+pub mod links;
 mod manifest;
 pub mod memory;
 pub mod progress;
 pub mod proposal;
 mod pull;
+pub mod pull_view;
 mod report;
 mod review;
 mod task;
 pub mod task_view;
 pub mod text;
+pub mod transcript;
 mod usage;
 pub mod verdict;
 pub mod webhook;
@@ -41,7 +44,7 @@ pub use manifest::{Excluded, Group, Item, ItemKind, Manifest, Strategy, Summaris
 pub use progress::{Event, LoggedEvent, Progress};
 pub use pull::{CiResult, Context, DiscussionComment, LinkedIssue, OmittedComments, Pull, Repository};
 pub use report::{Report, SCHEMA_VERSION};
-pub use review::{Cause, Coverage, Gap, Hold, Place, Review, Suspicion};
+pub use review::{Cause, Coverage, Excerpt, Gap, Hold, Place, Review, Suspicion};
 pub use task::{PullSnapshot, PullStatus, Subject, Task};
 pub use usage::{
     Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, SpendTotals, Spender, Stage, StageUsage, Tokens,

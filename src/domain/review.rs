@@ -48,6 +48,9 @@ pub struct Review {
     pub reviewer_config_files: Vec<RepoPath>,
     /// Every open finding, those of earlier pushes included. Most severe first.
     pub findings: Vec<Finding>,
+    /// The code around each open finding.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub excerpts: Vec<Excerpt>,
     pub fixed: Vec<Fixed>,
     pub dismissed: Vec<Dismissed>,
     pub rejected: Vec<Rejected>,
@@ -79,6 +82,15 @@ impl Review {
     pub fn is_complete(&self) -> bool {
         self.gaps.is_empty() && self.coverage.total > 0 && self.coverage.covered == self.coverage.total
     }
+}
+
+/// A finding's lines, with a few before and after them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Excerpt {
+    pub finding: FindingId,
+    pub start_line: u32,
+    pub code: String,
 }
 
 /// A line of a changed file, and why it deserves a person's attention.

@@ -56,6 +56,7 @@ pub struct PullSnapshot {
     /// The pull request's `updated_at`, in milliseconds by GitHub's clock.
     pub updated_at: Option<i64>,
     pub title: Option<String>,
+    pub author: Option<String>,
 }
 
 impl From<&Pull> for Subject {
@@ -76,6 +77,7 @@ impl From<&Pull> for PullSnapshot {
             status: PullStatus::of(pull.open, pull.draft),
             updated_at: pull.updated_at,
             title: Some(pull.title.clone()),
+            author: pull.author.clone(),
         }
     }
 }

@@ -5,8 +5,7 @@ use strum::{Display, EnumString, VariantArray};
 use utoipa::ToSchema;
 
 use super::job::JobKind;
-use super::verdict::Outcome;
-use super::{Finding, PullNumber, RepoId, Repository, Scope, Sha, Subject, TaskId};
+use super::{PullNumber, RepoId, RepoName, Repository, Scope, Severity, Sha, Subject, TaskId};
 
 /// The kinds of task that the API shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, VariantArray)]
@@ -100,23 +99,6 @@ impl TaskView {
     }
 }
 
-/// A pull request, with the findings that are open now.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = Pull)]
-pub struct PullView {
-    /// `owner/name`.
-    pub repo: String,
-    pub number: PullNumber,
-    pub head: Sha,
-    /// Null while the head has no result: during its review, or on a draft or an exempt branch.
-    pub outcome: Option<Outcome>,
-    /// The commit that the findings are about, which can be older than `head`. Null before the first review.
-    pub reviewed_head: Option<Sha>,
-    /// Most severe first.
-    pub findings: Vec<Finding>,
-}
-
 /// The repositories that someone may see.
 #[derive(Clone, Debug)]
 pub enum Visibility {
@@ -136,10 +118,22 @@ impl Visibility {
 /// A dismissal, a withdrawal or an override.
 #[derive(Clone, Debug)]
 pub struct Waiver {
+    pub id: i64,
     pub kind: super::ledger::DecisionKind,
+    pub repo_id: RepoId,
+    pub repo: RepoName,
     pub pull: PullNumber,
     pub head: Sha,
-    /// Unless it is an override, the finding's id and severity.
-    pub finding: Option<(String, String)>,
+    /// Absent for an override.
+    pub finding: Option<WaivedFinding>,
     pub decision: super::ledger::Decision,
+}
+
+#[derive(Clone, Debug)]
+pub struct WaivedFinding {
+    pub id: String,
+    pub severity: Severity,
+    /// These two are from the pull request's ledger.
+    pub title: Option<String>,
+    pub path: Option<String>,
 }

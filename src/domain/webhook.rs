@@ -34,9 +34,8 @@ pub enum WebhookEvent {
 pub struct PullEvent {
     pub snapshot: PullSnapshot,
     pub action: PullAction,
-    /// The account that GitHub says did it, and the one that opened the pull request.
+    /// The account that GitHub says did it.
     pub sender: Option<String>,
-    pub author: Option<String>,
     /// The head that the push replaced.
     pub previous_head: Option<Sha>,
     /// It was opened, reopened or marked ready, which counts as asking for a review.

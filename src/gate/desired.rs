@@ -2,7 +2,7 @@
 
 use super::check_run::{Output, PendingStatus};
 use crate::domain::PullNumber;
-use crate::domain::verdict::Conclusion;
+use crate::domain::verdict::{Conclusion, Outcome};
 
 /// A check belongs to a commit, which can be the head of several pull requests and of a merge group at once.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +18,8 @@ pub struct CommitFacts {
 pub struct PullFacts {
     pub number: PullNumber,
     pub review: ReviewState,
-    pub is_overridden: bool,
+    /// That of its latest review. A held draft is `Waiting`.
+    pub outcome: Option<Outcome>,
     /// What the check would say if no other pull request had this head.
     pub output: Output,
 }
@@ -59,15 +60,21 @@ pub enum DesiredCheck {
 
 /// The worst state wins: failing, then pending, then passing.
 pub fn desired(facts: &CommitFacts) -> DesiredCheck {
-    let not_exempt: Vec<_> = facts.pulls.iter().filter(|pull| pull.review != ReviewState::Exempt).collect();
-    let pull_checks = not_exempt.iter().filter_map(|pull| check_for_pull(pull, &not_exempt));
+    let pull_check = deciding_pull(facts).map(|(_, check)| check);
     let group_check = facts.merge_group.as_ref().map(check_for_group);
     // Among equals the last one wins, so a pull request's report is shown rather than the group's.
-    group_check.into_iter().chain(pull_checks).max_by_key(precedence).unwrap_or_else(|| {
+    group_check.into_iter().chain(pull_check).max_by_key(precedence).unwrap_or_else(|| {
         let reason =
             facts.cancel_reason.as_deref().unwrap_or("No pull request needs a check on this commit.");
         DesiredCheck::Absent { reason: reason.to_owned() }
     })
+}
+
+/// The pull request whose state the commit's check shows, with what it shows.
+pub fn deciding_pull(facts: &CommitFacts) -> Option<(&PullFacts, DesiredCheck)> {
+    let not_exempt: Vec<_> = facts.pulls.iter().filter(|pull| pull.review != ReviewState::Exempt).collect();
+    let checks = not_exempt.iter().filter_map(|pull| Some((*pull, check_for_pull(pull, &not_exempt)?)));
+    checks.max_by_key(|(_, check)| precedence(check))
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -9,7 +9,6 @@ mod plan;
 mod tests;
 
 pub use check_run::{CheckRun, CheckRunId, Output, PendingStatus, Status};
-#[cfg(test)]
 pub use desired::DesiredCheck;
-pub use desired::{CommitFacts, GroupFacts, PullFacts, ReviewState, desired};
+pub use desired::{CommitFacts, GroupFacts, PullFacts, ReviewState, deciding_pull, desired};
 pub use plan::{CheckWrite, plan};

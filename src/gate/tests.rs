@@ -28,7 +28,7 @@ fn facts() -> impl Strategy<Value = CommitFacts> {
             let pull = |(review, number)| PullFacts {
                 number: PullNumber(number),
                 review,
-                is_overridden: false,
+                outcome: None,
                 output: Output::new(format!("{review:?}"), "The report"),
             };
             CommitFacts {

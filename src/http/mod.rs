@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::routing::{get, post};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -76,14 +76,14 @@ pub fn router(
         .route("/webhook", post(webhook::receive))
         .merge(api::router())
         .merge(dashboard::router())
-        .fallback(async || {
-            HttpError::new(StatusCode::NOT_FOUND, "there is no such page; webhooks go to /webhook")
+        .fallback(async |uri: Uri, headers: HeaderMap| {
+            let error =
+                HttpError::new(StatusCode::NOT_FOUND, "there is no such page; webhooks go to /webhook");
+            dashboard::error_for(&uri, &headers, error)
         })
-        .method_not_allowed_fallback(async || {
-            HttpError::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "this route does not accept that method; webhooks are POST /webhook",
-            )
+        .method_not_allowed_fallback(async |uri: Uri, headers: HeaderMap| {
+            let reason = "this route does not accept that method; webhooks are POST /webhook";
+            dashboard::error_for(&uri, &headers, HttpError::new(StatusCode::METHOD_NOT_ALLOWED, reason))
         })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(Arc::new(app))

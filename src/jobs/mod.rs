@@ -32,6 +32,7 @@ use tracing::Instrument;
 pub use self::worker::Worker;
 use crate::domain::job::{Job, JobKind};
 use crate::queue::{Attempt, JobError, Queue};
+use crate::service::reports;
 use crate::store::{self, Lease};
 
 /// How long deleting worktrees may delay a shutdown.
@@ -60,6 +61,11 @@ async fn run_job(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
 async fn give_up(worker: &Worker, lease: &Lease, reason: String) -> Result<(), store::Error> {
     let told = match lease.job() {
         Ok(Job::Review) => return review::give_up(worker, lease, &reason).await,
+        Ok(Job::Publish { review })
+            if reports::return_to_draft(&worker.store, lease, review, &reason).await? =>
+        {
+            return Ok(());
+        }
         Ok(Job::Command(batch)) => command::give_up(worker, lease, &batch, &reason).await,
         Ok(Job::Question(question)) => question::give_up(worker, lease, &question, &reason).await,
         Ok(Job::Reply(request)) => reply::give_up(worker, lease, &request, &reason).await,

@@ -16,8 +16,10 @@ pub async fn run(worker: &Worker, lease: &Lease, review: TaskId) -> Result<(), J
     let subject = &lease.task.subject;
     let notion =
         worker.notion.as_ref().ok_or_else(|| JobError::Fatal("Notion is not configured".to_owned()))?;
-    let address = format!("{}/pull/{}", worker.client(lease).web_url(), subject.pull);
-    let markdown = render::notion_page(&store.read().require_document(review).await?, &address);
+    let repository = worker.client(lease).web_url();
+    let address = format!("{repository}/pull/{}", subject.pull);
+    let document = store.read().require_document(review).await?;
+    let markdown = render::notion_page(&document, &address, render::Links::to(repository));
     let new_digest = digest([&markdown]);
     let pull = store.read().pull(subject).await?;
     // Some workspaces have a lifetime limit on blocks, which an unchanged page must not use up.

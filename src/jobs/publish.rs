@@ -20,6 +20,11 @@ pub async fn run(worker: &Worker, lease: &Lease, review: TaskId) -> Result<(), J
         tracing::info!("not published, since the pull request has changed");
         return Ok(());
     };
+    if let Some(refusal) = &posted.refusal
+        && reports::return_to_draft(&worker.store, lease, review, refusal).await?
+    {
+        return Ok(());
+    }
     // The check does not wait for replies that have to be retried.
     let threads = publish::update_threads(&client, subject, &plan, &posted.history).await;
     reports::record_posted(&worker.store, lease, &posted, threads.is_ok()).await?;

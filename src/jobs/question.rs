@@ -26,10 +26,9 @@ pub async fn run(worker: &Worker, lease: &Lease, question: &Question) -> Result<
     drop(checkout);
 
     let text = match answer {
-        Ok(answer) => render::sanitize(
-            &shorten(&answer, MAX_ANSWER_BYTES),
-            Some(&Links { repository: client.web_url() }),
-        ),
+        Ok(answer) => {
+            render::sanitize(&shorten(&answer, MAX_ANSWER_BYTES), Some(&Links::to(client.web_url())))
+        }
         Err(Unanswered::Reason(reason)) => unanswered(&reason),
         Err(Unanswered::Failed(error)) => return Err(task_store.cause_of(error)),
     };

@@ -74,7 +74,7 @@ async fn answer(worker: &Worker, lease: &Lease, request: &ReplyRequest) -> Resul
     let response = review::respond(input, objection).await;
     drop(checkout);
 
-    let links = Links { repository: client.web_url() };
+    let links = Links::to(client.web_url());
     Ok(Some(match response {
         Ok(Response::NoAnswerNeeded) => return Ok(None),
         Ok(Response::Holds(answer)) if !answer.is_empty() => render::sanitize(&answer, Some(&links)),

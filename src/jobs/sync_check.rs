@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::Worker;
-use crate::domain::verdict::{Conclusion, Mode};
+use crate::domain::verdict::{Conclusion, Mode, Outcome};
 use crate::domain::write_limit::WritePriority;
 use crate::domain::{Pull, Subject};
 use crate::gate::{self, CheckRun, CheckRunId, CheckWrite, CommitFacts, Output, Status};
@@ -83,7 +83,8 @@ impl Reconciler<'_> {
         }
         // The facts are loaded last, so that they are as fresh as possible when the writes go out.
         let facts = self.load_facts().await?;
-        if facts.pulls.iter().any(|pull| pull.is_overridden) {
+        checks::save_shown(&self.worker.store, self.lease, &facts).await?;
+        if facts.pulls.iter().any(|pull| pull.outcome == Some(Outcome::Overridden)) {
             self.client = self.client.with_priority(WritePriority::Urgent);
         }
         for write in gate::plan(&gate::desired(&facts), self.runs) {
@@ -97,7 +98,7 @@ impl Reconciler<'_> {
     }
 
     async fn load_facts(&self) -> Result<CommitFacts, JobError> {
-        let links = render::Links { repository: self.client.web_url() };
+        let links = render::Links::to(self.client.web_url());
         let mut tx = self.worker.store.read();
         Ok(checks::load_facts(&mut tx, &self.worker.settings, &links, &self.lease.task.subject).await?)
     }

@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 
 use crate::agent::{AgentStore, Interrupted, Reservation};
 use crate::domain::fix::Fix;
+use crate::domain::transcript::{ConversationKey, Step};
 use crate::domain::{Ceilings, Checkpoints, Exhausted, PlannedCall, Spend, Usage};
 use crate::queue::JobError;
 use crate::store::{self, Lease, Store};
@@ -83,6 +84,10 @@ impl AgentStore for TaskStore {
 
     fn update_estimate(&self, reservation: Reservation, estimate: Usage) {
         self.store.update_estimate(&self.lease, reservation.0, estimate);
+    }
+
+    fn record(&self, conversation: &ConversationKey, step: Step) {
+        self.lease.record(conversation, step);
     }
 
     fn settle(

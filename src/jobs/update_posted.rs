@@ -9,6 +9,9 @@ use crate::publish;
 use crate::queue::JobError;
 use crate::store::Lease;
 
+/// How far back the reports of posted reviews are looked for.
+const MAX_ROUNDS: u32 = 200;
+
 pub async fn run(worker: &Worker, lease: &Lease, review: TaskId) -> Result<(), JobError> {
     let store = &worker.store;
     if store.read().review(review).await?.publish_state.is_some_and(TaskState::is_active) {
@@ -16,10 +19,16 @@ pub async fn run(worker: &Worker, lease: &Lease, review: TaskId) -> Result<(), J
             .postpone(lease, Duration::from_secs(1), "waiting for the review to be posted")
             .await?);
     }
-    let client = worker.client(lease);
-    let plan = worker.publish_plan(&client, review).await?;
-    if !publish::reword(&client, lease.task.subject.pull, &plan).await? {
-        let reason = "this round posted no review of its own, so only the findings' threads were reworded";
+    let subject = &lease.task.subject;
+    let tx = &mut store.read();
+    let mut rounds = Vec::new();
+    for round in tx.published_reviews(subject, MAX_ROUNDS).await?.into_iter().rev() {
+        rounds.push(tx.require_document(round).await?);
+    }
+    let latest = tx.require_document(review).await?;
+    if !publish::reword(&worker.client(lease), subject.pull, &latest, &rounds).await? {
+        let reason =
+            "the pull request has no review by Tribunal to update, so only the check has this wording";
         return Ok(store.fail(lease, reason).await?);
     }
     Ok(store.succeed(lease).await?)

@@ -61,7 +61,7 @@ impl Worker {
         review: TaskId,
     ) -> Result<publish::Plan, JobError> {
         let document = self.store.read().require_document(review).await?;
-        Ok(publish::Plan::of(&document, Links { repository: client.web_url() }))
+        Ok(publish::Plan::of(&document, Links::to(client.web_url())))
     }
 
     pub(super) async fn check_out_with_context(

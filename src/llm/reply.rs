@@ -92,6 +92,16 @@ impl Reply {
         }
     }
 
+    /// What the model wrote outside its tool calls and its reasoning.
+    pub fn prose(&self) -> String {
+        let Some(Message::Assistant(message)) = &self.message else { return String::new() };
+        let texts = message.content.iter().filter_map(|block| match block {
+            AssistantContent::Text(text) => Some(text.text.as_str()),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n\n")
+    }
+
     /// The provider's filter rejected a prompt of about `input` tokens.
     pub(super) fn blocked(input: u64, reason: String) -> Self {
         Self {

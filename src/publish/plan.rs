@@ -17,6 +17,8 @@ use crate::render::{self, Layout, Links, Medium};
 const MAX_BODY_BYTES: usize = 65_535;
 /// A review is sent in one request, which GitHub ends after ten seconds.
 const MAX_COMMENT_BYTES: usize = 16_000;
+/// An explanation that a person wrote can take four bytes for each of its characters.
+const MAX_EDITED_COMMENT_BYTES: usize = 40_000;
 /// GitHub allows 255, and a check that several pull requests share starts with a number.
 const MAX_TITLE_BYTES: usize = 230;
 /// Kept free in the check's summary: half for notes on what GitHub refused, and half for the note on a shared head.
@@ -36,9 +38,6 @@ pub struct Plan {
     chosen: Option<ReviewEvent>,
     /// Findings that are shown only in the check.
     omitted: Vec<FindingId>,
-    pub(super) reworded: Vec<FindingId>,
-    /// The strengths or the closing words were edited.
-    pub(super) has_general_edits: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -54,15 +53,7 @@ pub(super) struct PlannedReview {
 impl Plan {
     /// `marker` stands for this review and no other, and is the same on every attempt to publish it.
     pub fn new(report: Report, links: Links, marker: &str) -> Self {
-        Self {
-            report,
-            links,
-            marker: Marker::review(marker),
-            chosen: None,
-            omitted: Vec::new(),
-            reworded: Vec::new(),
-            has_general_edits: false,
-        }
+        Self { report, links, marker: Marker::review(marker), chosen: None, omitted: Vec::new() }
     }
 
     /// Of a draft, GitHub learns only that there is one.
@@ -70,17 +61,11 @@ impl Plan {
         if document.is_draft {
             return Self::new(document.report.draft_placeholder(), links, &document.marker);
         }
-        let findings = &document.report.review.findings;
-        let edits = document.edits();
-        let ids = |test: &dyn Fn(&Finding) -> bool| {
-            findings.iter().filter(|it| test(it)).map(|it| it.id.clone()).collect()
-        };
+        let omitted = document.report.review.findings.iter().filter(|finding| document.omits(finding));
         Self {
             chosen: document.posted.as_ref().map(|(_, event)| *event),
-            omitted: ids(&|finding| document.omits(finding)),
-            reworded: ids(&|finding| edits.findings.contains_key(finding.id.as_str())),
-            has_general_edits: edits.strengths.is_some() || edits.recommendation.is_some(),
-            ..Self::new(document.edited_report(), links, &document.marker)
+            omitted: omitted.map(|finding| finding.id.clone()).collect(),
+            ..Self::new(document.edited_report(), links.with_typed(document), &document.marker)
         }
     }
 
@@ -188,12 +173,14 @@ pub(super) fn comment(finding: &Finding, anchor: LineRange, links: &Links) -> In
     // GitHub puts a suggestion in the place of the commented lines, so they must be the lines that it is for.
     let applies = location.side == Side::New && anchor == location.lines;
     let shown = Finding { fix: finding.fix.clone().filter(|_| applies), ..finding.clone() };
+    let max_bytes =
+        (finding.body.len() + MAX_COMMENT_BYTES / 2).clamp(MAX_COMMENT_BYTES, MAX_EDITED_COMMENT_BYTES);
     InlineComment {
         path: location.path.clone(),
         side: location.side,
         lines: anchor,
         body: Marker::finding(&finding.id)
-            .post(MAX_COMMENT_BYTES, |room| render::inline_comment(&shown, links, room)),
+            .post(max_bytes, |room| render::inline_comment(&shown, links, room)),
     }
 }
 

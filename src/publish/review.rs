@@ -13,6 +13,9 @@ use crate::github::{self, Client, OwnReview, RetryPolicy, ReviewState};
 pub struct Posted {
     /// What GitHub refused. The check shows these above the report.
     pub notes: Vec<String>,
+    /// Why GitHub would not take the review, if it would not.
+    #[serde(skip)]
+    pub refusal: Option<String>,
     /// What the App had said before this review.
     #[serde(skip)]
     pub history: History,
@@ -43,10 +46,11 @@ pub async fn post_review(
 
     // Posting may have waited for a rate limit, long enough for the task to be superseded.
     posting.save().await?;
+    let refusal = posting.refusal().map(ToString::to_string);
     let mut notes =
-        Vec::from_iter(posting.refusal().map(|error| format!("The review could not be posted: {error}.")));
+        Vec::from_iter(refusal.as_ref().map(|error| format!("The review could not be posted: {error}.")));
     notes.extend(dismiss_outdated(client, subject, plan, &reviews).await?);
-    Ok(Some(Posted { notes, history: History::of(&reviews) }))
+    Ok(Some(Posted { notes, refusal, history: History::of(&reviews) }))
 }
 
 /// For a head that has something new to review. If this fails, publishing the review does it.

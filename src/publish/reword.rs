@@ -1,16 +1,30 @@
-//! Gives a review that is on GitHub already its latest wording. Its event, and the check, stay as they are.
+//! Gives reviews that are on GitHub already their latest wording. Their events stay as they are.
 
 use super::history::History;
+use super::marker::Marker;
 use super::plan::{Plan, comment};
 use super::threads::thread_of;
-use crate::domain::{Finding, PullNumber};
+use crate::domain::PullNumber;
+use crate::domain::document::{Document, Edits};
 use crate::github::{Client, Error, ReviewState};
+use crate::render::Links;
 
-/// Safe to repeat: only what differs is written. False if some edit has no place to go, because this round had no
-/// news and so posted no review.
-pub async fn reword(client: &Client, pull: PullNumber, plan: &Plan) -> Result<bool, Error> {
+/// A round without news posts no review, so edits to `latest` go to the reviews of earlier rounds: a finding's to each
+/// review that has it, and the rest to the newest. `rounds` are the pull request's reports, oldest first.
+///
+/// Safe to repeat: only what differs is written. False if the App has no review on the pull request.
+pub async fn reword(
+    client: &Client,
+    pull: PullNumber,
+    latest: &Document,
+    rounds: &[Document],
+) -> Result<bool, Error> {
     let (reviews, comments) = tokio::try_join!(client.own_reviews(pull), client.own_thread_comments(pull))?;
-    for finding in plan.report.review.findings.iter().filter(|finding| plan.reworded.contains(&finding.id)) {
+    let links = Links::to(client.web_url());
+    let edits = latest.edits();
+    let plan = Plan::of(latest, links.clone());
+    for finding in plan.report.review.findings.iter().filter(|it| edits.findings.contains_key(it.id.as_str()))
+    {
         let first =
             thread_of(&comments, &finding.id).and_then(|id| comments.iter().find(|comment| comment.id == id));
         let body =
@@ -19,17 +33,36 @@ pub async fn reword(client: &Client, pull: PullNumber, plan: &Plan) -> Result<bo
             client.edit_thread_comment(first.id, &body).await?;
         }
     }
-    let is_it = |body: &Option<String>| body.as_deref().is_some_and(|body| plan.marker.ends(body));
-    let at = reviews.iter().position(|review| review.state != ReviewState::Pending && is_it(&review.body));
-    let Some((earlier, [posted, ..])) = at.map(|at| reviews.split_at(at)) else {
-        let is_threaded =
-            |it: &Finding| !plan.reworded.contains(&it.id) || thread_of(&comments, &it.id).is_some();
-        return Ok(!plan.has_general_edits && plan.report.review.findings.iter().all(is_threaded));
-    };
-    let in_threads = plan.report.review.findings.iter().filter(|it| thread_of(&comments, &it.id).is_some());
-    let body = plan.body(&History::of(earlier), in_threads.collect());
-    if posted.body.as_ref() != Some(&body) {
-        client.edit_review(pull, posted.id, &body).await?;
+
+    let mut is_newest = true;
+    for (index, posted) in reviews.iter().enumerate().rev().filter(|(_, it)| it.state != ReviewState::Pending)
+    {
+        let Some(old_body) = &posted.body else { continue };
+        let Some(round) = rounds.iter().find(|it| Marker::review(&it.marker).ends(old_body)) else {
+            continue;
+        };
+        let has_edited_finding =
+            round.report.review.findings.iter().any(|it| edits.findings.contains_key(it.id.as_str()));
+        if !is_newest && !has_edited_finding {
+            continue;
+        }
+        let mut new_edits = Edits { links: edits.links.clone(), ..round.edits() };
+        new_edits.findings.extend(edits.findings.clone());
+        // The latest round decides what is left out, and it has no edit for a finding that was put back.
+        for (id, edit) in &mut new_edits.findings {
+            edit.omitted = edits.findings.get(id).and_then(|edit| edit.omitted);
+        }
+        if std::mem::take(&mut is_newest) {
+            new_edits.strengths = edits.strengths.clone().or(new_edits.strengths);
+            new_edits.recommendation.clone_from(&edits.recommendation);
+        }
+        let plan = Plan::of(&round.clone().with_edits(new_edits), links.clone());
+        let in_threads =
+            plan.report.review.findings.iter().filter(|it| thread_of(&comments, &it.id).is_some());
+        let body = plan.body(&History::of(&reviews[..index]), in_threads.collect());
+        if *old_body != body {
+            client.edit_review(pull, posted.id, &body).await?;
+        }
     }
-    Ok(true)
+    Ok(!is_newest)
 }

@@ -154,7 +154,10 @@ impl DocumentWriter<'_> {
                 blocks.extend(self.entries(&findings));
             }
         }
-        let strengths = self.list(review.strengths.iter().map(|strength| line(strength)));
+        let strengths = self.list(review.strengths.iter().map(|strength| match self.layout.links {
+            Some(links) if links.has_typed_in(strength) => sanitize(strength, Some(links)),
+            _ => line(strength),
+        }));
         let strengths = if strengths.is_empty() { "None noted.".to_owned() } else { strengths };
         let (action, why) = summary::action(self.report);
         blocks.push(format!("## Strengths\n\n{strengths}\n\n## Recommended Action\n\n**{action}.** {why}"));

@@ -3,7 +3,12 @@
 //! The text is parsed and written out again in a small subset of Markdown, so whatever is not known to be
 //! harmless ends up as plain text.
 
+use std::collections::BTreeSet;
+
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+
+use crate::domain::document::Document;
+use crate::domain::links::link_in;
 
 /// Invisible to a reader, but it stops GitHub and other bots from seeing a mention, a command or a marker.
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
@@ -12,11 +17,33 @@ const ZERO_WIDTH_SPACE: char = '\u{200b}';
 #[derive(Clone, Debug)]
 pub struct Links {
     /// The repository's web address, with no slash at the end.
-    pub repository: String,
+    repository: String,
+    /// What people typed in their own edits.
+    typed: BTreeSet<String>,
 }
 
 impl Links {
-    fn allow(&self, url: &str) -> bool {
+    pub fn to(repository: String) -> Self {
+        Self { repository, typed: BTreeSet::new() }
+    }
+
+    pub fn with_typed(self, document: &Document) -> Self {
+        Self { typed: document.edits().links, ..self }
+    }
+
+    /// The link in this word, if a person typed it.
+    pub fn typed_in<'a>(&self, word: &'a str) -> Option<&'a str> {
+        link_in(word).filter(|link| self.typed.contains(*link))
+    }
+
+    pub fn has_typed_in(&self, text: &str) -> bool {
+        self.typed.iter().any(|link| text.contains(link))
+    }
+
+    pub fn allow(&self, url: &str) -> bool {
+        if self.typed.contains(url) {
+            return true;
+        }
         let plain = |c: char| c.is_ascii_alphanumeric() || "/-_.#".contains(c);
         let rest = url.strip_prefix(&self.repository).filter(|rest| rest.starts_with('/'));
         rest.is_some_and(|rest| rest.chars().all(plain) && !rest.contains(".."))
@@ -127,8 +154,11 @@ impl Writer<'_> {
                 self.link = Some(dest_url.into_string());
             }
             Event::End(TagEnd::Link) => {
+                if self.link.is_some() {
+                    self.flush();
+                }
                 if let Some(url) = self.link.take() {
-                    self.mark(&format!("]({url})"));
+                    self.mark(&format!("]({})", url.replace('(', "%28").replace(')', "%29")));
                 }
             }
             Event::Start(Tag::CodeBlock(kind)) => {
@@ -190,7 +220,15 @@ impl Writer<'_> {
         let prose = std::mem::take(&mut self.prose);
         for piece in prose.split_inclusive(char::is_whitespace) {
             let word = piece.trim_end();
-            if is_link_or_command(word) {
+            let typed = self.links.and_then(|links| links.typed_in(word));
+            if let Some((link, (before, after))) = typed.and_then(|link| Some((link, word.split_once(link)?)))
+            {
+                self.escape(before);
+                // Inside a link, an address is only that link's text.
+                let is_bare_address = self.link.is_none() && !link.starts_with('#');
+                self.out.push_str(&if is_bare_address { format!("<{link}>") } else { link.to_owned() });
+                self.escape(after);
+            } else if is_link_or_command(word) {
                 let core = word.trim_end_matches(['.', ',', ';', ':', ')']);
                 self.code(core);
                 self.escape(word.strip_prefix(core).unwrap_or_default());

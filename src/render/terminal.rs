@@ -5,7 +5,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::sanitize::is_hidden;
 use super::summary::{self, SECTIONS};
 use super::table::aligned;
-use crate::domain::task_view::PullView;
+use crate::domain::pull_view::PullView;
 use crate::domain::text::count;
 use crate::domain::{Finding, Report, Side, Verification};
 
@@ -92,18 +92,19 @@ pub fn terminal(report: &Report) -> String {
 }
 
 /// What `tribunal findings` prints.
-pub fn pull_findings(pull: &PullView) -> String {
+pub fn pull_findings(view: &PullView) -> String {
+    let pull = &view.summary;
     let state = match pull.outcome {
         Some(outcome) => format!("{outcome} at {}", pull.head.short()),
         None => format!("{} has no result yet", pull.head.short()),
     };
-    let mut findings = count(pull.findings.len(), "open finding");
-    if let Some(reviewed) = pull.reviewed_head.as_ref().filter(|reviewed| **reviewed != pull.head) {
+    let mut findings = count(view.findings.len(), "open finding");
+    if let Some(reviewed) = view.reviewed_head.as_ref().filter(|reviewed| **reviewed != pull.head) {
         findings += &format!(" as of an earlier commit, {}", reviewed.short());
     }
     let mut blocks = vec![format!("{}#{}: {state}. {findings}.", pull.repo, pull.number)];
     for (severity, heading) in SECTIONS {
-        let entries: Vec<_> = pull.findings.iter().filter(|it| it.severity == severity).map(entry).collect();
+        let entries: Vec<_> = view.findings.iter().filter(|it| it.severity == severity).map(entry).collect();
         if !entries.is_empty() {
             blocks.push(heading.to_owned());
             blocks.extend(entries);

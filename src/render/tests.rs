@@ -6,7 +6,7 @@ use super::sanitize::line;
 use super::*;
 
 fn links() -> Links {
-    Links { repository: "https://github.com/acme/shop".to_owned() }
+    Links::to("https://github.com/acme/shop".to_owned())
 }
 
 #[test]

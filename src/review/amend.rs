@@ -49,6 +49,7 @@ impl Amendment {
             findings: findings.map(edit).collect(),
             strengths: if parts.strengths.is_some() { self.strengths } else { None },
             recommendation: if parts.recommendation.is_some() { self.recommendation } else { None },
+            ..Edits::default()
         }
     }
 }

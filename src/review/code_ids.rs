@@ -50,11 +50,7 @@ impl<'a> CodeIds<'a> {
     async fn tokens(&mut self, path: &RepoPath, side: Side) -> &CodeTokens {
         let key = (path.clone(), side);
         if !self.files.contains_key(&key) {
-            let text = match (self.session.change().file(path), side) {
-                (Some(file), Side::Old) => file.old_text.as_deref().map(str::to_owned),
-                (Some(file), Side::New) => file.new_text.as_deref().map(str::to_owned),
-                (None, _) => self.session.workspace.read(path.as_str()).await.ok(),
-            };
+            let text = self.session.text_of(path, side).await;
             self.files.insert(key.clone(), CodeTokens::of(path, &text.unwrap_or_default()));
         }
         &self.files[&key]

@@ -12,6 +12,7 @@ mod depth;
 mod discover;
 mod discussion;
 mod estimate;
+mod excerpts;
 mod fitting;
 mod guidance;
 mod history;

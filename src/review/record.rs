@@ -13,7 +13,7 @@ use super::session::Session;
 use super::stage_runner::StageRunner;
 use super::verify::{Decision, Outcome};
 use super::work::Work;
-use super::{Finished, baseline, guidance, summary};
+use super::{Finished, baseline, excerpts, guidance, summary};
 use crate::domain::ledger::{Dismissed, Entry, Fixed, State};
 use crate::domain::text::{count, one_line, shorten};
 use crate::domain::{
@@ -85,6 +85,7 @@ pub async fn finished(
         record_decision(decision, session, &mut history, &mut discovery, &mut review);
     }
     list_findings(&history, &mut review);
+    review.excerpts = excerpts::of(session, &review.findings).await;
     record_coverage(session, work, &discovery, &mut history.ledger, &mut review);
     save_baselines(session, &mut history.ledger);
     save_code_ids(session, &mut history).await;

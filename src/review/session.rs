@@ -97,6 +97,15 @@ impl Session {
         &self.prepared.change
     }
 
+    /// A file's text before or after the change.
+    pub async fn text_of(&self, path: &RepoPath, side: Side) -> Option<String> {
+        match (self.change().file(path), side) {
+            (Some(file), Side::Old) => file.old_text.as_deref().map(str::to_owned),
+            (Some(file), Side::New) => file.new_text.as_deref().map(str::to_owned),
+            (None, _) => self.workspace.read(path.as_str()).await.ok(),
+        }
+    }
+
     /// Whether the lines are among those that an exact revert brings back.
     pub fn is_restored(&self, location: &Location) -> bool {
         self.reverts.is_some() && location.side == Side::New && location.touches_change

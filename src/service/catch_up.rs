@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{pulls, reviews};
 use crate::domain::job::{Job, JobKind};
 use crate::domain::{Pull, Repository, Subject};
-use crate::store::{Error, NewTask, Store, Tx};
+use crate::store::{Error, NewTask, Store, StoredPull, Tx};
 
 /// GitHub ends a check run by itself after fourteen days.
 const MAX_CHECK_RETRY_AGE: Duration = Duration::from_secs(14 * 24 * 3600);
@@ -18,6 +18,7 @@ pub async fn compare(
     open: &[Pull],
     backlog_before: i64,
 ) -> Result<usize, Error> {
+    update_shown_details(store, repository, open).await?;
     let mut unlisted = store.read().ready_pulls(repository.id).await?;
     let mut differing = 0;
     for pull in open.iter().filter(|pull| !pull.draft) {
@@ -31,6 +32,28 @@ pub async fn compare(
         tx.commit().await?;
     }
     Ok(differing + unlisted.len())
+}
+
+/// Titles, authors and drafts do not bear on any check, so the list is taken at its word.
+async fn update_shown_details(store: &Store, repository: &Repository, open: &[Pull]) -> Result<(), Error> {
+    let mut changed = store.read().draft_pulls(repository.id).await?;
+    changed.retain(|ours| open.iter().all(|pull| pull.number != ours.number));
+    changed.iter_mut().for_each(|closed| closed.is_draft = false);
+    for pull in open {
+        let stored = store.read().find_pull(repository.id, pull.number).await?;
+        let Some(ours) = stored.filter(|ours| ours.head.is_some()) else { continue };
+        if (ours.is_draft, ours.title.as_ref(), &ours.author) != (pull.draft, Some(&pull.title), &pull.author)
+        {
+            let (title, author) = (Some(pull.title.clone()), pull.author.clone());
+            changed.push(StoredPull { is_draft: pull.draft, title, author, ..ours });
+        }
+    }
+    for pull in changed {
+        let mut tx = store.begin().await?;
+        tx.save_shown_details(repository.id, &pull).await?;
+        tx.commit().await?;
+    }
+    Ok(())
 }
 
 /// For a pull request that GitHub showed as ready for review. False if we have it so already.

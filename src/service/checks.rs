@@ -1,15 +1,19 @@
 //! Reads the stored facts from which `gate::desired` decides what a commit's check shows.
 
+use super::ledgers;
 use crate::config::Settings;
 use crate::domain::job::JobKind;
+use crate::domain::pull_view::PullState;
 use crate::domain::task_view::TaskState;
 use crate::domain::text::prefix;
 use crate::domain::verdict::Outcome;
 use crate::domain::{Subject, TaskId};
-use crate::gate::{CommitFacts, GroupFacts, Output, PullFacts, ReviewState};
+use crate::gate::{
+    self, CommitFacts, DesiredCheck, GroupFacts, Output, PendingStatus, PullFacts, ReviewState,
+};
 use crate::publish::{Plan, Posted};
 use crate::render::{self, Links};
-use crate::store::{Error, StoredReview, Tx};
+use crate::store::{Error, Lease, ShownCheck, Store, StoredReview, Tx};
 
 const MAX_REASON_BYTES: usize = 2000;
 
@@ -43,7 +47,7 @@ pub async fn load_facts(
             Some(review) if review.subject.same_change(&subject) => PullFacts {
                 number: pull.number,
                 review: review_state(&review),
-                is_overridden: review.outcome == Some(Outcome::Overridden),
+                outcome: if review.is_draft { Some(Outcome::Waiting) } else { review.outcome },
                 output: Output {
                     details_url: settings.dashboard_url(review.id),
                     ..output(tx, links, &review).await?
@@ -53,7 +57,7 @@ pub async fn load_facts(
             _ => PullFacts {
                 number: pull.number,
                 review: ReviewState::Queued,
-                is_overridden: false,
+                outcome: None,
                 output: queued(),
             },
         };
@@ -67,6 +71,32 @@ pub async fn load_facts(
         facts.cancel_reason = cancel_reason(&tx.review(last.id).await?);
     }
     Ok(facts)
+}
+
+/// Copies what the check is about to show to each pull request, so that lists need not work it out for every row.
+pub async fn save_shown(store: &Store, lease: &Lease, facts: &CommitFacts) -> Result<(), Error> {
+    let deciding = gate::deciding_pull(facts);
+    for pull in &facts.pulls {
+        let mut shown =
+            ShownCheck { state: PullState::Exempt, conclusion: None, title: None, open_findings: None };
+        match &deciding {
+            _ if pull.review == ReviewState::Exempt => {}
+            Some((_, DesiredCheck::Pending(PendingStatus::Queued, _))) => shown.state = PullState::Queued,
+            Some((_, DesiredCheck::Pending(PendingStatus::Running, _))) => shown.state = PullState::Running,
+            Some((deciding, DesiredCheck::Done(conclusion, output))) => {
+                let outcome = deciding.outcome.filter(|_| deciding.review != ReviewState::Cancelled);
+                shown.state = outcome.map_or(PullState::Cancelled, PullState::from);
+                shown.conclusion = Some(*conclusion);
+                shown.title = Some(output.title.clone());
+                let subject = Subject { pull: pull.number, ..lease.task.subject.clone() };
+                shown.open_findings =
+                    Some(ledgers::load(&mut store.read(), &subject).await?.open_findings().len() as i64);
+            }
+            Some((_, DesiredCheck::Absent { .. })) | None => {}
+        }
+        store.save_shown_check(lease, pull.number, shown).await?;
+    }
+    Ok(())
 }
 
 async fn output(tx: &mut Tx, links: &Links, review: &StoredReview) -> Result<Output, Error> {

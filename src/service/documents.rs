@@ -6,7 +6,7 @@ use crate::domain::cross::{CrossReview, Issue};
 use crate::domain::document::{Document, Edits, Revision};
 use crate::domain::fix::Fix;
 use crate::domain::job::{Job, JobKind};
-use crate::domain::task_view::{TaskType, TaskView, Visibility};
+use crate::domain::task_view::{TaskState, TaskType, TaskView, Visibility};
 use crate::domain::verdict::{Mode, ReviewEvent};
 use crate::domain::{Subject, TaskId};
 use crate::store::{self, Filter, NewTask, Tx};
@@ -64,21 +64,35 @@ impl Service {
         Ok(follow_ups)
     }
 
-    /// `base` is the revision that the editor started from. Saving without a change only copies it to Notion again.
-    pub async fn save(&self, viewer: &Viewer, id: TaskId, base: i64, new: Edits) -> Result<(), ServiceError> {
+    /// `base` is the revision that the editor started from. Returns the number of the latest revision. Saving without a
+    /// change copies it to Notion again, and to GitHub if that failed before.
+    pub async fn save(
+        &self,
+        viewer: &Viewer,
+        id: TaskId,
+        base: i64,
+        new: Edits,
+    ) -> Result<i64, ServiceError> {
         let (subject, document, mut tx) = self.lock_document(viewer, id).await?;
         if base != document.revision() {
             let message = "someone has saved another revision since; read it, and save again";
             return Err(ServiceError::of_field(ErrorKind::Conflict, "baseRevision", message));
         }
-        let edits =
-            document.edited(new).map_err(|(field, problem)| ServiceError::invalid(&field, &problem))?;
+        let edits = document
+            .edited_by_person(new)
+            .map_err(|(field, problem)| ServiceError::invalid(&field, &problem))?;
+        let mut revision = base;
         if edits == document.edits() {
+            let update = tx.last_task_of_review(JobKind::UpdatePosted, id).await?;
+            if update.is_some_and(|task| task.state == TaskState::Failed) {
+                tx.enqueue(&Job::UpdatePosted { review: id }, &subject, NewTask::default()).await?;
+            }
             queue_notion(&mut tx, &self.settings, id, &subject).await?;
         } else {
-            add_revision(&mut tx, &self.settings, id, viewer.name(), None, edits).await?;
+            revision = add_revision(&mut tx, &self.settings, id, viewer.name(), None, edits).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        Ok(revision)
     }
 
     /// Posts a draft, once. `revision` is the one that the poster read, if they say. The check shows the report's own
@@ -121,7 +135,8 @@ impl Service {
             return Err(ServiceError::conflict("this is stale: the pull request has a newer review"));
         }
         tx.set_posted(id, &Document { posted: Some((viewer.name().to_owned(), event)), ..document }).await?;
-        reports::queue_publish(&mut tx, id, &subject, None).await?;
+        let new_task = NewTask { requested_by: Some(viewer.name()), ..NewTask::default() };
+        reports::queue_publish(&mut tx, id, &subject, new_task).await?;
         Ok(tx.commit().await?)
     }
 
@@ -165,6 +180,7 @@ pub async fn add_revision(
     let revision = Revision { number, author: author.to_owned(), amendment, edits, made_at: tx.now().await? };
     tx.add_revision(review, &revision).await?;
     if !document.is_draft {
+        tx.mark_dirty(&subject);
         tx.enqueue(&Job::UpdatePosted { review }, &subject, NewTask::default()).await?;
     }
     queue_notion(tx, settings, review, &subject).await?;

@@ -30,6 +30,7 @@ pub use access::{RepoRef, Service};
 pub use commands::{CommandContext, SeenHead, finding_of_thread};
 pub use error::{ErrorKind, ServiceError};
 pub use intake::Intake;
+pub use pull_views::{PullDetails, PullPage};
 pub use sessions::{SESSION_LIFETIME, random_secret};
 pub use tasks::Started;
 pub use tokens::{TokenHolder, TokenThrottle, is_same_secret};

@@ -42,13 +42,19 @@ pub(super) async fn apply_snapshot(
 ) -> Result<Applied, Error> {
     let subject = &snapshot.subject;
     let is_ready = snapshot.status == PullStatus::Ready;
-    let mut updated = StoredPull { is_ready, ..stored.clone() };
+    let mut updated = StoredPull {
+        is_ready,
+        is_draft: snapshot.status == PullStatus::Draft,
+        title: snapshot.title.clone().or_else(|| stored.title.clone()),
+        author: snapshot.author.clone().or_else(|| stored.author.clone()),
+        ..stored.clone()
+    };
     if !stored.subject(&subject.repository).same_change(subject) {
         updated.head = Some(subject.head.clone());
         updated.base_branch = Some(subject.base_branch.clone());
         updated.moved_at = snapshot.updated_at;
     }
-    tx.save_pull(subject.repository.id, &updated, snapshot.title.as_deref()).await?;
+    tx.save_pull(subject.repository.id, &updated).await?;
     if !(is_ready && stored.is_ready_at(subject)) {
         if is_ready {
             tx.mark_dirty(subject);

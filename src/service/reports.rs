@@ -37,20 +37,21 @@ pub(super) async fn end_review(
     let is_final = is_complete(&report) || matches!(report.outcome, Outcome::Waiting | Outcome::Overridden);
     tx.add_report(id, NewReport { report: &report, conclusion, is_final, is_draft }).await?;
     tx.end_task(id, state, reason).await?;
-    queue_publish(tx, id, &review.subject, review.delivery_id.as_deref()).await
+    let new_task = NewTask { delivery: review.delivery_id.as_deref(), ..NewTask::default() };
+    queue_publish(tx, id, &review.subject, new_task).await
 }
 
 pub(super) async fn queue_publish(
     tx: &mut Tx,
     review: TaskId,
     subject: &Subject,
-    delivery: Option<&str>,
+    new_task: NewTask<'_>,
 ) -> Result<TaskId, Error> {
     if let Some(older) = tx.active_task(JobKind::Publish, subject).await? {
         tx.end_task(older.id, TaskState::Superseded, Some("A newer review of the pull request replaced it."))
             .await?;
     }
-    tx.enqueue(&Job::Publish { review }, subject, NewTask { delivery, ..NewTask::default() }).await
+    tx.enqueue(&Job::Publish { review }, subject, new_task).await
 }
 
 /// Every report passes here under the pull request's lock, so a decision made during a review is never lost.
@@ -73,7 +74,7 @@ async fn copy_edits(tx: &mut Tx, review: TaskId, subject: &Subject) -> Result<()
     if tx.review(earlier).await?.subject.head != subject.head {
         revisions.clear();
         if !last.edits.findings.is_empty() {
-            let edits = Edits { findings: last.edits.findings, ..Edits::default() };
+            let edits = Edits { strengths: None, recommendation: None, ..last.edits };
             revisions.push(Revision { number: 1, edits, ..last });
         }
     }
@@ -160,6 +161,25 @@ pub async fn record_posted(
         tx.succeed(lease).await?;
     }
     tx.commit().await
+}
+
+/// If the publish task is for a draft that a person posted, and GitHub has not taken it, fails the task and makes the
+/// review a draft again, so that they can try again. Otherwise it does nothing and returns false.
+pub async fn return_to_draft(
+    store: &Store,
+    lease: &Lease,
+    review: TaskId,
+    reason: &str,
+) -> Result<bool, Error> {
+    let mut tx = store.begin_for_pull(lease).await?;
+    if !tx.is_requested_by_someone(lease.task.id).await? || tx.review(review).await?.is_posted {
+        return Ok(false);
+    }
+    let placeholder = tx.require_document(review).await?.report.draft_placeholder();
+    tx.set_draft(review, placeholder.conclusion()).await?;
+    tx.end_task(lease.task.id, TaskState::Failed, Some(reason)).await?;
+    tx.commit().await?;
+    Ok(true)
 }
 
 /// Ends a publish task whose pull request has changed. GitHub is asked how, since the webhook that says so may be lost,

@@ -1,13 +1,19 @@
 //! The API's and the dashboard's ways to start, retry and cancel a task. All but cancelling are commands.
 
+use std::time::Duration;
+
 use super::documents::require_latest;
 use super::{CommandContext, RepoRef, SeenHead, Service, ServiceError, Viewer, cancel};
-use crate::domain::command::{Command, Work};
-use crate::domain::document::MAX_INSTRUCTION_BYTES;
+use crate::domain::command::{Command, MAX_REASON_CHARS, Work};
+use crate::domain::document::MAX_INSTRUCTION_CHARS;
 use crate::domain::fix::Selection;
 use crate::domain::job::Job;
 use crate::domain::task_view::TaskView;
-use crate::domain::{PullNumber, Repository, TaskId};
+use crate::domain::text::one_line;
+use crate::domain::{PullNumber, Repository, Scope, TaskId};
+
+/// A page waits this long to learn whether a button would work.
+const OFFER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The task that does what was asked.
 pub struct Started {
@@ -30,8 +36,8 @@ impl Service {
         self.start_task(viewer, &context, &command).await
     }
 
-    /// Does the same work again, for the same head.
-    pub async fn retry(&self, viewer: &Viewer, id: TaskId) -> Result<Started, ServiceError> {
+    /// Does the same work again, for the same head. A review gets at least this scope.
+    pub async fn retry(&self, viewer: &Viewer, id: TaskId, scope: Scope) -> Result<Started, ServiceError> {
         let task = self.task(viewer, id).await?;
         let context = self.context(viewer, &task.repository, task.item_number).await?;
         if task.state.is_active() {
@@ -43,7 +49,7 @@ impl Service {
             Job::Amend(request) => {
                 return self.amend(viewer, request.review, request.parts, &request.instruction).await;
             }
-            _ => Command::Review { scope: task.scope, plain: false },
+            _ => Command::Review { scope: task.scope.max(scope), plain: false },
         };
         let subject = task.subject();
         let context =
@@ -81,13 +87,51 @@ impl Service {
         self.document(&task).await?;
         require_latest(&mut self.store.read(), &task.subject(), id).await?;
         let instruction = instruction.trim().to_owned();
-        if !(1..=MAX_INSTRUCTION_BYTES).contains(&instruction.len()) {
+        if !(1..=MAX_INSTRUCTION_CHARS).contains(&instruction.chars().count()) {
             return Err(ServiceError::invalid(
                 "instruction",
-                &format!("must be 1 to {MAX_INSTRUCTION_BYTES} bytes long"),
+                &format!("must be 1 to {MAX_INSTRUCTION_CHARS} characters long"),
             ));
         }
         self.start_task(viewer, &context, &Command::Amend { parts, instruction }).await
+    }
+
+    /// Dismisses a finding of the pull request's latest review. Returns the review that is the latest afterwards.
+    pub async fn dismiss(
+        &self,
+        viewer: &Viewer,
+        id: TaskId,
+        finding: &str,
+        reason: &str,
+    ) -> Result<TaskId, ServiceError> {
+        let task = self.task(viewer, id).await?;
+        let context = self.context(viewer, &task.repository, task.item_number).await?;
+        let reason = one_line(reason);
+        if !(1..=MAX_REASON_CHARS).contains(&reason.chars().count()) {
+            return Err(ServiceError::invalid(
+                "reason",
+                &format!("must be 1 to {MAX_REASON_CHARS} characters long"),
+            ));
+        }
+        let subject = task.subject();
+        require_latest(&mut self.store.read(), &subject, id).await?;
+        self.execute(&context, &Command::DismissOne { finding: finding.to_owned(), reason }).await?;
+        Ok(self.store.read().last_reported_review(&subject).await?.unwrap_or(id))
+    }
+
+    /// Whether to offer a fix of this review's findings. False if GitHub does not answer in time.
+    pub async fn can_fix(&self, review: &TaskView) -> bool {
+        if !self.settings.fix.enabled {
+            return false;
+        }
+        let ask = async {
+            let client = self.app()?.repository(&review.repository);
+            let (layers, pull) =
+                (self.layers(&review.repository).await?, client.pull(review.item_number).await?);
+            let may_push = !pull.from_fork && client.push_remote().await.is_ok();
+            Ok::<_, ServiceError>(layers.problem().is_none() && layers.policy().fix.enabled && may_push)
+        };
+        matches!(tokio::time::timeout(OFFER_TIMEOUT, ask).await, Ok(Ok(true)))
     }
 
     pub async fn cancel(&self, viewer: &Viewer, id: TaskId) -> Result<TaskView, ServiceError> {

@@ -116,7 +116,7 @@ async fn handle_pull(
     }
 
     let applied = if may_be_late {
-        tx.save_pull(subject.repository.id, &stored, None).await?;
+        tx.save_pull(subject.repository.id, &stored).await?;
         match tx.active_task(JobKind::Review, subject).await? {
             Some(review)
                 if event.snapshot.status == PullStatus::Ready && review.subject.same_change(subject) =>
@@ -162,7 +162,7 @@ fn record_pusher(stored: &mut StoredPull, event: &PullEvent) {
         PullAction::Retargeted => false,
         PullAction::Other => return,
     };
-    if event.author.as_ref() != Some(sender) {
+    if event.snapshot.author.as_ref() != Some(sender) {
         stored.other_pusher = Some(sender.clone());
     } else if continues_chain {
         stored.author_head = Some(event.snapshot.subject.head.clone());

@@ -11,7 +11,9 @@ use sqlx::{Any, Database, Decode, Encode, FromRow, Row, Type};
 
 use crate::domain::job::JobKind;
 use crate::domain::ledger::DecisionKind;
+use crate::domain::pull_view::PullState;
 use crate::domain::task_view::TaskState;
+use crate::domain::transcript::StepKind;
 use crate::domain::verdict::{Conclusion, Outcome, ReviewEvent};
 use crate::domain::webhook::Access;
 use crate::domain::{
@@ -65,12 +67,14 @@ text_columns!(
     DecisionKind,
     JobKind,
     Outcome,
+    PullState,
     RepoName,
     ReviewEvent,
     Scope,
     Severity,
     Sha,
     Stage,
+    StepKind,
     TaskState
 );
 

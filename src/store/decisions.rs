@@ -4,10 +4,11 @@ use sqlx::FromRow;
 
 use super::columns::{Json, text};
 use super::query::sql;
+use super::task_views::id_list;
 use super::{Error, Tx};
 use crate::domain::ledger::{Decision, DecisionKind, Dismissal};
-use crate::domain::task_view::Waiver;
-use crate::domain::{Finding, FindingId, PullNumber, RepoId, Severity, Sha, Subject};
+use crate::domain::task_view::{Visibility, WaivedFinding, Waiver};
+use crate::domain::{Finding, FindingId, PullNumber, RepoId, RepoName, Severity, Sha, Subject};
 
 pub struct NewDecision<'a> {
     pub kind: DecisionKind,
@@ -39,6 +40,22 @@ struct DecisionRow {
     author: String,
     reason: String,
     made_at: i64,
+}
+
+#[derive(FromRow)]
+struct WaiverRow {
+    id: i64,
+    repo_id: RepoId,
+    name: RepoName,
+    #[sqlx(flatten)]
+    row: DecisionRow,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct WaiverFilter {
+    pub pull: Option<PullNumber>,
+    /// A decision's id.
+    pub before: Option<i64>,
 }
 
 impl DecisionRow {
@@ -123,23 +140,38 @@ impl Tx {
             .await
     }
 
-    /// Newest first.
-    pub async fn waivers(&mut self, repository: RepoId, limit: u32) -> Result<Vec<Waiver>, Error> {
+    /// Newest first, and without the findings' titles.
+    pub async fn waivers(
+        &mut self,
+        visibility: &Visibility,
+        filter: WaiverFilter,
+        limit: u32,
+    ) -> Result<Vec<Waiver>, Error> {
         let select =
-            sql("SELECT * FROM decisions WHERE repo_id = $1 AND kind <> $2 ORDER BY id DESC LIMIT $3");
-        let rows = select
-            .bind(repository)
+            sql("SELECT decisions.*, name FROM decisions JOIN repositories ON repositories.id = repo_id
+             WHERE (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
+               AND (CAST($2 AS BIGINT) IS NULL OR pull_number = $2) AND decisions.id < $3 AND kind <> $4
+             ORDER BY decisions.id DESC LIMIT $5")
+            .bind(id_list(visibility))
+            .bind(filter.pull)
+            .bind(filter.before.unwrap_or(i64::MAX))
             .bind(DecisionKind::RefusedWithdrawal)
-            .bind(i64::from(limit))
-            .all(self)
-            .await?;
-        let waiver = |row: DecisionRow| Waiver {
+            .bind(i64::from(limit));
+        let waiver = |WaiverRow { id, repo_id, name, row }| Waiver {
+            id,
+            repo_id,
+            repo: name,
             decision: row.decision(),
             kind: row.kind,
             pull: row.pull_number,
             head: row.head,
-            finding: row.finding.zip(row.severity.map(|severity| severity.to_string())),
+            finding: row.finding.zip(row.severity).map(|(id, severity)| WaivedFinding {
+                id,
+                severity,
+                title: None,
+                path: None,
+            }),
         };
-        Ok(rows.into_iter().map(waiver).collect())
+        Ok(select.all(self).await?.into_iter().map(waiver).collect())
     }
 }

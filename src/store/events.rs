@@ -45,6 +45,6 @@ impl Tx {
                  SELECT $1, COALESCE(MAX(number), 0) + 1, $2 FROM events WHERE task_id = $1");
             insert.bind(lease.task.id).bind(Json(event)).execute(self).await?;
         }
-        Ok(())
+        self.save_buffered_steps(&lease).await
     }
 }

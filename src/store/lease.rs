@@ -1,5 +1,6 @@
 //! The right to work on a task and to write for it.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
@@ -8,10 +9,14 @@ use tokio_util::task::TaskTracker;
 
 use super::error::Error;
 use crate::domain::job::{Job, JobKind};
+use crate::domain::text::digest;
+use crate::domain::transcript::{ConversationKey, Step, StepKind};
 use crate::domain::{Event, LoggedEvent, Task};
 
 /// Past this many events in one attempt, only the start and end of each assignment are logged.
 const MAX_DETAILED_EVENTS: usize = 10_000;
+/// Past this much distinct text in one attempt, a transcript leaves out briefings and what tools returned.
+const MAX_TRANSCRIPT_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Lease {
@@ -23,7 +28,7 @@ pub struct Lease {
     pub(super) usage_writes: TaskTracker,
 }
 
-/// Progress events wait here and are stored with the task's next write, so they cost few commits of their own.
+/// Progress events and transcripts wait here and are stored with the task's next write, so they cost few commits of their own.
 #[derive(Debug, Default)]
 pub struct EventBuffer {
     state: Mutex<Buffered>,
@@ -33,7 +38,18 @@ pub struct EventBuffer {
 #[derive(Debug, Default)]
 pub struct Buffered {
     pub events: Vec<LoggedEvent>,
+    pub steps: Vec<BufferedStep>,
     total: usize,
+    digests: HashSet<String>,
+    transcript_bytes: usize,
+}
+
+#[derive(Debug)]
+pub struct BufferedStep {
+    pub conversation: ConversationKey,
+    pub step: Step,
+    /// Of the step's text.
+    pub digest: String,
 }
 
 impl EventBuffer {
@@ -60,6 +76,26 @@ impl Lease {
             buffered.total += 1;
             self.events.filled.notify_one();
         }
+    }
+
+    /// Adds a step to the task's transcript, if the task has a page to show it on.
+    pub fn record(&self, conversation: &ConversationKey, mut step: Step) {
+        if !self.task.kind.rules().is_listed {
+            return;
+        }
+        let mut text_digest = digest([&step.text]);
+        let mut buffered = self.events.lock();
+        if !buffered.digests.contains(&text_digest) {
+            let is_bulky = matches!(step.kind, StepKind::Briefing | StepKind::ToolResult);
+            if is_bulky && buffered.transcript_bytes + step.text.len() > MAX_TRANSCRIPT_BYTES {
+                step.text =
+                    format!("[Left out, since a transcript holds {} MiB.]", MAX_TRANSCRIPT_BYTES >> 20);
+                text_digest = digest([&step.text]);
+            }
+            buffered.transcript_bytes += step.text.len();
+            buffered.digests.insert(text_digest.clone());
+        }
+        buffered.steps.push(BufferedStep { conversation: conversation.clone(), step, digest: text_digest });
     }
 
     /// Returns when an event has been logged since it last returned.

@@ -4,12 +4,16 @@ use super::columns::Json;
 use super::query::sql;
 use super::{Error, Tx};
 use crate::domain::ledger::State;
-use crate::domain::{Ledger, Subject};
+use crate::domain::{Ledger, PullNumber, RepoId, Subject};
 
 impl Tx {
     pub async fn stored_ledger(&mut self, subject: &Subject) -> Result<Option<Ledger>, Error> {
+        self.ledger_of(subject.repository.id, subject.pull).await
+    }
+
+    pub async fn ledger_of(&mut self, repository: RepoId, pull: PullNumber) -> Result<Option<Ledger>, Error> {
         let select = sql("SELECT json FROM ledgers WHERE repo_id = $1 AND pull_number = $2");
-        Ok(select.bind_pull(subject).optional_value(self).await?.map(|Json(ledger)| ledger))
+        Ok(select.bind(repository).bind(pull).optional_value(self).await?.map(|Json(ledger)| ledger))
     }
 
     pub async fn save_ledger(&mut self, subject: &Subject, ledger: &Ledger) -> Result<(), Error> {

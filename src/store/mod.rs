@@ -25,6 +25,7 @@ mod memories;
 mod open;
 mod proposals;
 mod pruning;
+mod pull_views;
 mod pulls;
 mod query;
 mod queue;
@@ -41,12 +42,14 @@ mod tasks;
 #[cfg(test)]
 pub mod tests;
 mod transaction;
+mod transcripts;
 mod usage;
 mod write_counts;
 
-pub use decisions::NewDecision;
+pub use decisions::{NewDecision, WaiverFilter};
 pub use error::Error;
 pub use lease::Lease;
+pub use pull_views::{PullFilter, ShownCheck};
 pub use pulls::{PullVersion, StoredPull};
 pub use reports::NewReport;
 pub use reviews::StoredReview;

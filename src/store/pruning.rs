@@ -26,6 +26,12 @@ const DELIVERIES: &[&str] =
     &["DELETE FROM deliveries WHERE id IN (SELECT id FROM deliveries WHERE received_at < $1 LIMIT 2000)"];
 const EVENTS: &[&str] = &["DELETE FROM events WHERE task_id IN (
      SELECT task_id FROM events JOIN tasks ON id = task_id WHERE finished_at < $1 LIMIT 2000)"];
+const TRANSCRIPTS: &[&str] = &[
+    "DELETE FROM transcript_steps WHERE task_id IN (
+         SELECT task_id FROM transcript_steps JOIN tasks ON id = task_id WHERE finished_at < $1 LIMIT 2000)",
+    "DELETE FROM transcript_texts WHERE task_id IN (
+         SELECT task_id FROM transcript_texts JOIN tasks ON id = task_id WHERE finished_at < $1 LIMIT 200)",
+];
 const REPORTS: &[&str] = &[
     delete_closed!("revisions", "review_id"),
     delete_closed!("reports", "review_id"),
@@ -53,6 +59,7 @@ impl Store {
         for (days, statements) in [
             (Some(retention.deliveries_days), DELIVERIES),
             (Some(retention.events_days), EVENTS),
+            (Some(retention.transcripts_days), TRANSCRIPTS),
             (retention.reports_days, REPORTS),
             (Some(INTERNAL_DAYS), INTERNAL),
         ] {

@@ -3,7 +3,7 @@
 use sqlx::FromRow;
 
 use super::columns::{Flag, text};
-use super::query::sql;
+use super::query::{Query, sql};
 use super::{Error, Tx};
 use crate::domain::text::shorten;
 use crate::domain::{PullNumber, RepoId, Repository, Sha, Subject};
@@ -32,6 +32,11 @@ pub struct StoredPull {
     /// Open, and not a draft.
     #[sqlx(rename = "ready", try_from = "Flag")]
     pub is_ready: bool,
+    /// These three are only shown.
+    #[sqlx(rename = "open_draft", try_from = "Flag")]
+    pub is_draft: bool,
+    pub title: Option<String>,
+    pub author: Option<String>,
     /// The newest `updated_at` of any webhook, by GitHub's clock.
     pub updated_at: Option<i64>,
     /// The latest time at which the head or the base branch may have changed, by GitHub's clock.
@@ -109,6 +114,10 @@ impl Tx {
         sql("SELECT * FROM pulls WHERE repo_id = $1 AND ready = 1").bind(repository).all(self).await
     }
 
+    pub async fn draft_pulls(&mut self, repository: RepoId) -> Result<Vec<StoredPull>, Error> {
+        sql("SELECT * FROM pulls WHERE repo_id = $1 AND open_draft = 1").bind(repository).all(self).await
+    }
+
     pub async fn ready_pulls_at(&mut self, repository: RepoId, head: &Sha) -> Result<Vec<StoredPull>, Error> {
         let select = sql("SELECT * FROM pulls WHERE repo_id = $1 AND head = $2 AND ready = 1");
         let mut pulls: Vec<StoredPull> = select.bind(repository).bind(head).all(self).await?;
@@ -121,32 +130,32 @@ impl Tx {
         update.bind_pull(subject).execute(self).await
     }
 
-    /// Saves the pull request's state as the caller has changed it since locking the row, and raises the version. An
-    /// absent `title` leaves the stored one.
-    pub async fn save_pull(
-        &mut self,
-        repository: RepoId,
-        pull: &StoredPull,
-        title: Option<&str>,
-    ) -> Result<(), Error> {
-        sql("UPDATE pulls SET version = version + 1, head = $3, base_branch = $4, default_branch = $5, ready = $6,
-                              updated_at = $7, moved_at = $8, previous_head = $9, title = COALESCE($10, title),
-                              author_head = $11, other_pusher = $12
-             WHERE repo_id = $1 AND number = $2")
-        .bind(repository)
-        .bind(pull.number)
-        .bind(&pull.head)
-        .bind(&pull.base_branch)
-        .bind(&pull.default_branch)
-        .bind(Flag(pull.is_ready))
-        .bind(pull.updated_at)
-        .bind(pull.moved_at)
-        .bind(&pull.previous_head)
-        .bind(title.map(|title| text(&shorten(title, MAX_TITLE_BYTES))))
-        .bind(&pull.author_head)
-        .bind(pull.other_pusher.as_deref().map(text))
-        .execute(self)
-        .await
+    /// Saves the pull request's state as the caller has changed it since locking the row, and raises the version.
+    pub async fn save_pull(&mut self, repository: RepoId, pull: &StoredPull) -> Result<(), Error> {
+        let update = sql("UPDATE pulls SET open_draft = $3, title = $4, author = $5, search_text = $6,
+                              version = version + 1, head = $7, base_branch = $8, default_branch = $9, ready = $10,
+                              updated_at = $11, moved_at = $12, previous_head = $13, author_head = $14, other_pusher = $15,
+                              last_event_at = {now}
+             WHERE repo_id = $1 AND number = $2");
+        bind_shown(update, repository, pull)
+            .bind(&pull.head)
+            .bind(&pull.base_branch)
+            .bind(&pull.default_branch)
+            .bind(Flag(pull.is_ready))
+            .bind(pull.updated_at)
+            .bind(pull.moved_at)
+            .bind(&pull.previous_head)
+            .bind(&pull.author_head)
+            .bind(pull.other_pusher.as_deref().map(text))
+            .execute(self)
+            .await
+    }
+
+    /// Saves only what is shown of it, unless a webhook has come since it was read.
+    pub async fn save_shown_details(&mut self, repository: RepoId, pull: &StoredPull) -> Result<(), Error> {
+        let update = sql("UPDATE pulls SET open_draft = $3, title = $4, author = $5, search_text = $6
+             WHERE repo_id = $1 AND number = $2 AND version = $7");
+        bind_shown(update, repository, pull).bind(pull.version.0).execute(self).await
     }
 
     pub async fn set_paused_by(&mut self, subject: &Subject, by: Option<&str>) -> Result<(), Error> {
@@ -169,4 +178,19 @@ impl Tx {
             sql("UPDATE pulls SET notion_page = $3, notion_digest = $4 WHERE repo_id = $1 AND number = $2");
         update.bind_pull(subject).bind(text(page)).bind(digest).execute(self).await
     }
+}
+
+fn bind_shown(update: Query, repository: RepoId, pull: &StoredPull) -> Query {
+    let bounded =
+        |value: &Option<String>| value.as_deref().map(|value| text(&shorten(value, MAX_TITLE_BYTES)));
+    let (title, author) = (bounded(&pull.title), bounded(&pull.author));
+    let search_text =
+        [&title, &author].map(|part| part.as_deref().unwrap_or_default()).join(" ").to_lowercase();
+    update
+        .bind(repository)
+        .bind(pull.number)
+        .bind(Flag(pull.is_draft))
+        .bind(title)
+        .bind(author)
+        .bind(search_text)
 }

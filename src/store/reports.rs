@@ -106,6 +106,21 @@ impl Tx {
         Ok(update.bind(review).count_changes(self).await? > 0)
     }
 
+    /// The pull request's last reviews that have a report and are no draft, newest first.
+    pub async fn published_reviews(&mut self, subject: &Subject, limit: u32) -> Result<Vec<TaskId>, Error> {
+        let select = sql("SELECT id FROM tasks JOIN reports ON reports.review_id = id
+             WHERE listed = 1 AND repo_id = $1 AND pull_number = $2 AND draft = 0 ORDER BY id DESC LIMIT $3");
+        select.bind_pull(subject).bind(i64::from(limit)).values(self).await
+    }
+
+    /// Undoes [`Self::set_posted`].
+    pub async fn set_draft(&mut self, review: TaskId, conclusion: Conclusion) -> Result<(), Error> {
+        let update = sql(
+            "UPDATE reports SET draft = 1, posted_by = NULL, event = NULL, conclusion = $2 WHERE review_id = $1",
+        );
+        update.bind(review).bind(conclusion).execute(self).await
+    }
+
     /// Records that a person posted the document, under its marker and with its `posted` choice.
     pub async fn set_posted(&mut self, review: TaskId, document: &Document) -> Result<(), Error> {
         let (by, event) = document.posted.clone().unzip();

@@ -32,6 +32,9 @@ pub struct StoredReview {
     pub outcome: Option<Outcome>,
     /// Absent without a report.
     pub conclusion: Option<Conclusion>,
+    /// Its report is held, and nobody has posted it.
+    #[sqlx(try_from = "Flag")]
+    pub is_draft: bool,
     /// It has a report, and another webhook for the same change is no reason to review again.
     #[sqlx(try_from = "Flag")]
     pub is_final: bool,
@@ -53,7 +56,7 @@ impl StoredReview {
 macro_rules! reviews {
     ($condition:literal) => {
         sql(concat!(
-            "SELECT review.*, installation_id, name, conclusion, COALESCE(is_final, 0) AS is_final,
+            "SELECT review.*, installation_id, name, conclusion, COALESCE(is_final, 0) AS is_final, COALESCE(draft, 0) AS is_draft,
                     publish.id AS publish_id, publish.state AS publish_state, publish.reason AS publish_reason,
                     (SELECT COUNT(*) FROM task_results WHERE task_id = publish.id) AS is_posted
              FROM tasks review JOIN repositories ON repositories.id = review.repo_id

@@ -11,7 +11,7 @@ use crate::domain::task_view::{TaskState, Visibility};
 
 pub const DAY_MILLIS: i64 = 86_400_000;
 
-/// The sums over the tasks of one UTC day that have one outcome. Only reviews have an outcome here.
+/// The sums over the tasks of one UTC day that have one outcome. Only reviews that called a model have an outcome here.
 #[derive(FromRow)]
 pub struct DayTotal {
     /// Days since the epoch.
@@ -48,7 +48,9 @@ impl Store {
     /// A report that was only published again never started, and is not counted again.
     pub async fn day_totals(&self, visibility: &Visibility, since: i64) -> Result<Vec<DayTotal>, Error> {
         let select = sql(
-            "SELECT created_at / 86400000 AS day, CASE kind WHEN $3 THEN outcome END AS outcome, COUNT(*) AS tasks,
+            "SELECT created_at / 86400000 AS day, COUNT(*) AS tasks,
+                    CASE WHEN kind <> $3 THEN NULL WHEN used_tokens > 0 THEN outcome
+                         WHEN EXISTS (SELECT 1 FROM task_usage WHERE task_id = tasks.id AND calls > 0) THEN outcome END AS outcome,
                     CAST(COALESCE(SUM(finished_at - created_at), 0) AS BIGINT) AS millis,
                     CAST(SUM(used_tokens) AS BIGINT) AS tokens, CAST(SUM(used_nano_usd) AS BIGINT) AS nano_usd,
                     CAST(SUM(unpriced_calls) AS BIGINT) AS unpriced_calls,
@@ -56,30 +58,34 @@ impl Store {
              FROM tasks
              WHERE calls_model = 1 AND created_at >= $2 AND started_at IS NOT NULL
                AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')
-             GROUP BY 1, 2",
+             GROUP BY 1, 3",
         );
         select.bind(id_list(visibility)).bind(since).bind(JobKind::Review).all(&mut self.read()).await
     }
 
-    /// Over the pull requests that were reviewed since then.
+    /// The fixed and dismissed findings of pull requests that were reviewed since then, and the open ones of all open ones.
     pub async fn finding_stats(&self, visibility: &Visibility, since: i64) -> Result<FindingStats, Error> {
         let select = sql(
             "WITH recent AS (
-                 SELECT repo_id, pull_number, findings, fixed FROM ledgers
+                 SELECT repo_id, pull_number, fixed FROM ledgers
                  WHERE updated_at >= $2 AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%'))
-             SELECT CAST(COALESCE(SUM(findings), 0) AS BIGINT), CAST(COALESCE(SUM(fixed), 0) AS BIGINT),
+             SELECT (SELECT CAST(COALESCE(SUM(open_findings), 0) AS BIGINT)
+                     FROM pulls JOIN repositories ON repositories.id = repo_id
+                     WHERE (ready = 1 OR open_draft = 1) AND access = 'active'
+                       AND (CAST($1 AS TEXT) IS NULL OR $1 LIKE '%,' || CAST(repo_id AS TEXT) || ',%')),
+                    CAST(COALESCE(SUM(fixed), 0) AS BIGINT),
                     (SELECT COUNT(*) FROM (SELECT DISTINCT repo_id, pull_number, finding
                                            FROM recent JOIN decisions USING (repo_id, pull_number)
                                            WHERE finding IS NOT NULL AND kind <> $3) AS once)
              FROM recent",
         );
-        let (findings, fixed, dismissed): (i64, i64, i64) = select
+        let (open, fixed, dismissed): (i64, i64, i64) = select
             .bind(id_list(visibility))
             .bind(since)
             .bind(DecisionKind::RefusedWithdrawal)
             .one(&mut self.read())
             .await?;
-        Ok(FindingStats { fixed, dismissed, open: (findings - fixed - dismissed).max(0) })
+        Ok(FindingStats { fixed, dismissed, open })
     }
 
     pub async fn backlog(&self) -> Result<Vec<Backlog>, Error> {

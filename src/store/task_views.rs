@@ -19,6 +19,7 @@ pub struct Filter {
     pub state: Option<TaskState>,
     pub outcome: Option<String>,
     pub only_active: bool,
+    pub only_ended: bool,
     pub before: Option<TaskId>,
 }
 
@@ -103,6 +104,7 @@ impl Store {
                 page!("id IN (SELECT id FROM tasks WHERE state IN ('queued', 'running'))")
             }
             Filter { repository: Some(_), pull: Some(_), .. } => page!("repo_id = $2 AND pull_number = $3"),
+            Filter { only_ended: true, .. } => page!("state NOT IN ('queued', 'running')"),
             _ => page!("TRUE"),
         })
         .bind(id_list(visibility))

@@ -145,6 +145,17 @@ impl Tx {
         select.bind(review).bind(kind).optional(self).await
     }
 
+    /// Whether the review is being amended, posted or updated now. A postponed task does not count.
+    pub async fn has_work_under_way(&mut self, review: TaskId) -> Result<bool, Error> {
+        let select = sql("SELECT 1 FROM tasks
+             WHERE review_id = $1 AND state IN ('queued', 'running') AND (reason IS NULL OR listed = 1) AND kind <> $2 LIMIT 1");
+        select.bind(review).bind(JobKind::Notion).exists(self).await
+    }
+
+    pub async fn is_requested_by_someone(&mut self, task: TaskId) -> Result<bool, Error> {
+        sql("SELECT 1 FROM tasks WHERE id = $1 AND requested_by IS NOT NULL").bind(task).exists(self).await
+    }
+
     pub async fn job(&mut self, task: TaskId) -> Result<Job, Error> {
         let select = sql("SELECT kind, payload FROM tasks WHERE id = $1");
         let (kind, payload): (JobKind, Option<String>) = select.bind(task).one(self).await?;

@@ -1,48 +1,15 @@
-// Takes Chromium through the dashboard. `tests/it/browser.rs` starts it, and plays GitHub's and the model's parts:
-// each line printed here is a cue, and the answer comes on standard input.
+// From setup to a posted review, as a new operator would go.
 import assert from "node:assert/strict";
-import { createRequire } from "node:module";
-import { createInterface } from "node:readline";
-
-const [link, github, executablePath] = process.argv.slice(2);
-const { chromium } = createRequire(`${process.cwd()}/target/browser/`)("playwright-core");
-const answers = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
-const service = new URL(link).origin;
-
-async function cue(name) {
-  console.log(name);
-  return (await answers.next()).value;
-}
-
-const browser = await chromium.launch({ executablePath });
-const page = await browser.newPage({ viewport: { width: 1200, height: 800 } });
-const faults = [];
-page.on("pageerror", (error) => faults.push(error.message));
-page.on("console", (it) => it.text().includes("Content Security Policy") && faults.push(it.text()));
-page.on("request", (it) => [service, github].includes(new URL(it.url()).origin) || faults.push(it.url()));
-
-// Each page is kept in target/screenshots: wide and light, then narrow and dark.
-async function look(name) {
-  for (const [width, colorScheme] of [
-    [390, "dark"],
-    [1200, "light"],
-  ]) {
-    await page.setViewportSize({ width, height: 800 });
-    await page.emulateMedia({ colorScheme });
-    await page.screenshot({ path: `target/screenshots/${name}-${width}.png`, fullPage: true, caret: "initial" });
-    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} overflows`);
-  }
-}
-
-const press = (name) => page.getByRole("button", { name, exact: true }).click();
-const follow = (name) => page.getByRole("link", { name }).first().click();
-const see = (text) => page.getByText(text).filter({ visible: true }).first().waitFor();
+import { cue, finish, follow, github, link, look, page, press, see, service, unfold } from "./browser.mjs";
 
 await page.goto(link);
 await look("setup");
-await page.getByLabel("Public address").fill(service);
+await page.getByLabel("Public address").fill(`${service}/a/path`);
 await page.getByLabel("Organisation").fill("acme");
 await page.getByLabel("For Enterprise Server").fill(github);
+await press("Continue on GitHub");
+await see("with no path");
+await page.getByLabel("Public address").fill(service);
 await press("Continue on GitHub");
 await follow("Create GitHub App");
 await see("The App is registered");
@@ -53,7 +20,9 @@ await follow("the dashboard");
 await look("sign-in");
 await follow("Sign in with GitHub");
 await see("maintainer");
-await look("overview-empty");
+await look("pulls-empty");
+await follow("Repositories");
+await see("Install the App");
 await follow("acme/shop");
 await look("repository-empty");
 
@@ -63,39 +32,31 @@ await cue("read");
 await see("shop/db.py");
 await look("run-live");
 await cue("verify");
-await see("Critical Issues");
+await see("Held as a draft");
 await look("run-draft");
 
-// By keyboard alone.
+// By keyboard alone, and with wording that is not saved yet.
+const closing = page.getByLabel("Words after the recommended action", { exact: true });
+await unfold("Edit the wording");
+await closing.fill("Nearly there.");
 await page.getByText("Amend with a model").press("Enter");
 await page.keyboard.press("Tab");
 await page.keyboard.type("Say how to test it");
 await page.keyboard.press("Tab");
 await page.keyboard.press("Space");
-await page.keyboard.press("Enter");
+await page.getByRole("button", { name: "Amend", exact: true }).press("Enter");
 await see("A test with a quote in the name would show it.");
+await see("Nearly there.");
 
-await page.getByText("Edit the wording").click();
-await page.getByLabel("Words after the recommended action").last().fill("One line to change, and it is ready.");
+await unfold("Edit the wording");
+await closing.fill("One line to change, and it is ready.");
+await unfold("Revisions");
 await look("run-editing");
-await press("Save");
-await page.getByRole("paragraph").getByText("One line to change").waitFor();
-
 await page.getByLabel("Request changes").check();
 await press("Post to GitHub");
 await see("Posted by maintainer");
 await look("run-posted");
+assert.equal(await page.locator("#restored").isVisible(), false);
 
-await cue("more");
-await page.goto(service);
-await look("overview");
-await follow(/^acme\/shop/);
-await see("An internal tool behind the VPN");
-await look("repository");
-await page.goto(`${service}/runs/999`);
-await look("not-found");
-
-await browser.close();
-assert.deepEqual(faults, []);
-console.log("done");
-process.exit();
+await cue("posted");
+await finish();

@@ -27,13 +27,19 @@ async fn routes(world: &World) -> Vec<(Method, String)> {
                 .map(|method| (method.to_uppercase().parse().unwrap(), path.clone())),
         );
     }
-    assert_eq!(routes.len(), 27);
+    assert_eq!(routes.len(), 37);
     routes
 }
 
 /// Calls a route with a form that any of the dashboard's would accept.
 async fn call(client: &Client, method: Method, path: &str) -> u16 {
-    let form = [("revision", "0"), ("event", "COMMENT"), ("instruction", "Be brief"), ("number", "1")];
+    let form = [
+        ("revision", "0"),
+        ("event", "COMMENT"),
+        ("instruction", "Be brief"),
+        ("number", "1"),
+        ("reason", "Fine"),
+    ];
     match method {
         Method::POST if !path.starts_with("/api") => client.submit(path, &form).await.status,
         _ => client.send(client.request(method, path)).await.status,
@@ -69,6 +75,9 @@ async fn people_see_what_they_can_read_and_act_where_they_can_write() {
     world.github.state().repo_mut(vault).roles.clear();
     let (ours, theirs) = (world.blocked_pull().await, world.open_pull_in(vault, health_check()).await);
     world.idle().await;
+    ours.command("admin", "/tribunal override It is urgent").await;
+    world.github.state().repo_mut(vault).roles.insert("admin".into(), "admin".into());
+    theirs.command("admin", "/tribunal override It is urgent").await;
     let (reader, writer) = (world.signed_in("reader").await, world.signed_in("author").await);
     let tasks = world.database.count("tasks").await;
 
@@ -90,7 +99,27 @@ async fn people_see_what_they_can_read_and_act_where_they_can_write() {
     }
     assert_eq!(reader.get(&format!("/api/pulls/acme/shop/{}", ours.number)).await.status, 200);
     assert_eq!(reader.get(&format!("/api/pulls/acme/vault/{}", theirs.number)).await.status, 404);
-    for path in ["/", "/api/tasks", "/api/repositories"] {
+    assert_eq!(reader.get(&format!("/pulls/acme/shop/{}", ours.number)).await.status, 200);
+    for path in [
+        "/pulls/acme/vault/1",
+        "/?repo=acme/vault",
+        "/api/pulls?repo=acme/vault",
+        "/settings?repo=acme/vault",
+        "/decisions?repo=acme/vault",
+    ] {
+        assert_eq!(reader.get(path).await.status, 404, "{path}");
+        assert_eq!(world.operator().get(path).await.status, 200, "{path}");
+    }
+    for path in [
+        "/",
+        "/runs",
+        "/repositories",
+        "/decisions",
+        "/settings",
+        "/api/pulls",
+        "/api/tasks",
+        "/api/repositories",
+    ] {
         let (seen, all) = (reader.get(path).await, world.operator().get(path).await);
         assert!(
             seen.text.contains("acme/shop")
@@ -168,6 +197,11 @@ async fn markup_from_pull_requests_models_and_people_stays_text() {
     for (page, places) in [
         ("/".into(), &["Title "][..]),
         (format!("/repositories/{}", world.repo), &["Title ", "Reason "]),
+        ("/runs".into(), &["Title "]),
+        ("/decisions".into(), &["Reason "]),
+        ("/pulls/acme/shop/1".into(), &["Title ", "Finding ", "Reason "]),
+        (format!("{run}/transcript?agent=code-reviewer"), &["Title ", "Finding "]),
+        (format!("/?q=Title {MARKUP}"), &["Title "]),
         (run, &["Title ", "Finding ", "shop/"]),
     ] {
         let reply = world.operator().get(&page).await;

@@ -268,6 +268,6 @@ async fn requests_made_from_the_schema_get_no_server_error_and_only_answers_that
         let output = Output::of(command, b"").await.exits(0);
 
         println!("{}", output.stdout);
-        assert_says(&output.stdout, &["Tested: 15"]);
+        assert_says(&output.stdout, &["Tested: 17"]);
     }
 }

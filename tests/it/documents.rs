@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::support::samples::{health_check, notes, sql_injection, user_lookup};
 use crate::support::{
-    ANY_ROLE, Change, Conclusion, Finding, Notion, Pull, ReviewState, SETTINGS, ToolCall, World, assert_says,
+    ANY_ROLE, Change, Conclusion, Fault, Finding, Notion, Pull, ReviewState, SETTINGS, ToolCall, World,
+    assert_says,
 };
 
 const HOLD: &str = "review.hold_drafts = true\ngate.approve = true";
@@ -196,20 +197,101 @@ async fn a_draft_stays_held_and_edited_through_a_cancel_a_retry_and_a_push() {
 }
 
 #[tokio::test]
-async fn an_edit_that_has_no_review_to_go_to_is_said_not_to_be_on_github() {
-    let world = World::start().await;
-    let (pull, api) = (world.blocked_pull().await, world.operator());
-    pull.push_empty_commit().await;
-    world.idle().await;
+async fn an_edit_after_a_round_that_posted_nothing_reaches_the_earlier_review_and_the_check() {
+    for round in ["a dismissal", "a second run", "a push"] {
+        let world = World::start().await;
+        world.model.finds("code-simplifier", unpaged());
+        world.model.finds(
+            "comment-analyzer",
+            Finding::important("No docstring").at("shop/app.py", 15).quoting("def find_user():"),
+        );
+        let (pull, api) = (world.blocked_pull().await, world.operator());
+        let report = api.get(&format!("{}/report", pull.review_path().await)).await.json(200);
+        let [important, minor] = [1, 2].map(|nth| report["findings"][nth]["id"].as_str().unwrap().to_owned());
+        match round {
+            "a dismissal" => {
+                drop(pull.command("admin", &format!("/tribunal dismiss {important} Fine")).await)
+            }
+            "a second run" => drop(pull.command("admin", "/tribunal review").await),
+            _ => drop(pull.push(notes("a")).await),
+        }
+        world.idle().await;
 
-    let edit = json!({ "baseRevision": 0, "recommendation": "Nearly there" });
-    api.put(&format!("{}/document", pull.review_path().await), edit).await.json(200);
+        let edit = json!({ "baseRevision": 0, "findings": { minor: { "body": "Add a limit." } }, "recommendation": "Nearly there" });
+        api.put(&format!("{}/document", pull.review_path().await), edit).await.json(200);
 
-    world.idle().await;
-    assert_says(
-        api.get(&format!("/runs/{}", pull.review_id().await)).await.page(200),
-        &["posted no review of its own"],
+        world.idle().await;
+        assert_says(&pull.only_review().body, &["Add a limit.", "Nearly there", "No docstring"]);
+        assert_says(&pull.check().output(), &["Add a limit.", "Nearly there"]);
+        assert_eq!(pull.settled_check().await, Conclusion::Failure, "{round}");
+        pull.push(notes("b")).await;
+        assert_eq!((pull.settled_check().await, pull.reviews().len()), (Conclusion::Failure, 1), "{round}");
+    }
+}
+
+#[tokio::test]
+async fn a_persons_links_and_layout_are_kept_and_a_models_links_are_not() {
+    let notion = Notion::start().await;
+    let world = World::with(&notion.settings()).await;
+    let from_model = "See https://example.org/model.";
+    world.model.finds("code-reviewer", sql_injection().because(from_model));
+    let (pull, api) = (world.settled_pull(user_lookup(), Conclusion::Failure).await, world.operator());
+    let id = pull.id_of(&sql_injection());
+    let body = format!(
+        "{from_model}\n\nRead [the guide](https://example.com/sql?a=1), https://example.com/b and #7.\n\n- one\n- two\n\n```py\nif a:\n    b\n```"
     );
+
+    let edit = json!({ "baseRevision": 0, "findings": { &id: { "title": "語".repeat(240), "body": body } } });
+    api.put(&format!("{}/document", pull.review_path().await), edit).await.json(200);
+    world.idle().await;
+    pull.push(notes("a")).await;
+    world.idle().await;
+
+    for text in [pull.inline_comments()[0].body.clone(), pull.check().output()] {
+        assert_says(
+            &text,
+            &[
+                "[the guide](https://example.com/sql?a=1), <https://example.com/b> and #7.",
+                "`https://example.org/model`",
+            ],
+        );
+    }
+    let page = api.get(&format!("/runs/{}", pull.review_id().await)).await;
+    assert_says(page.page(200), &["<a href=\"https://example.com/sql?a=1\">the guide</a>"]);
+    assert!(!page.text.contains("href=\"https://example.org"));
+    let copy = notion.state().pages[0].1.clone();
+    assert_says(
+        &copy,
+        &[
+            "\n\nRead [the guide](https://example.com/sql?a=1)",
+            "\n- one\n\n- two\n",
+            "```py\nif a:\n    b\n```",
+        ],
+    );
+    let too_long =
+        api.put(&format!("{}/document", pull.review_path().await), retitled(1, &id, &"語".repeat(241))).await;
+    assert_says(too_long.page(400), &["241 characters"]);
+}
+
+#[tokio::test]
+async fn a_draft_that_github_refuses_is_a_draft_again_and_can_be_posted_later() {
+    for operation in ["pulls/create-review", "pulls/submit-review", "pulls/list-reviews"] {
+        let world = World::with("worker.max_attempts = 1").await;
+        let ((pull, task, _), api) = (draft(&world).await, world.operator());
+        world.github.fail_always(operation, Fault::Error(403, "Repository was archived"));
+
+        api.post(&format!("{task}/post"), json!({ "event": "COMMENT" })).await.json(200);
+        assert_eq!(pull.settled_check().await, Conclusion::ActionRequired, "{operation}");
+        let document = api.get(&format!("{task}/document")).await.json(200);
+        assert_eq!((&document["draft"], &document["postedBy"]), (&json!(true), &Value::Null));
+
+        world.github.recover();
+        api.post(&format!("{task}/post"), json!({ "event": "COMMENT" })).await.json(200);
+        assert_eq!(
+            (pull.settled_check().await, pull.review_states()),
+            (Conclusion::Failure, vec![ReviewState::Commented])
+        );
+    }
 }
 
 #[tokio::test]

@@ -65,3 +65,36 @@ async fn the_printed_link_registers_an_app_that_works_at_once_and_after_a_restar
     world.settled_pull(crate::support::samples::notes("a"), Conclusion::Success).await;
     assert_eq!(world.service.log().matches("/setup?token=").count(), 1);
 }
+
+#[tokio::test]
+async fn a_key_is_kept_when_the_form_is_sent_again_and_is_never_shown() {
+    const KEY: &str = "sk-ant-a-dummy-key";
+    let setup =
+        Setup { without_app: true, without_model: true, layout: Layout::Enterprise, ..Setup::default() };
+    let world = World::stopped(setup).await;
+    let url = world.service.start().await;
+    let browser = world.stranger();
+    browser.get(&world.service.setup_link().await).await.location();
+    let send = async |name: &str, provider: &str, key: &str| {
+        let web_url = world.github.web_url.as_str();
+        let form = [
+            ("public_url", url.as_str()),
+            ("web_url", web_url),
+            ("name", name),
+            ("provider", provider),
+            ("api_key", key),
+        ];
+        browser.send(browser.form("/setup", &form)).await
+    };
+
+    let refused = send("", "anthropic", KEY).await;
+    assert!(refused.page(400).contains("The key that you gave is kept") && !refused.text.contains(KEY));
+    assert_says(send("Reviews", "openai", "").await.page(400), &["for another provider"]);
+    let leaving = send("Reviews", "anthropic", "").await;
+
+    let manifest = leaving.field("manifest");
+    let at_github =
+        browser.send(browser.form(&leaving.attribute("action=\""), &[("manifest", &manifest)])).await;
+    assert!(!browser.get(&at_github.attribute("href=\"")).await.page(200).contains("No model is configured"));
+    assert_says(&fs::read_to_string(world.service.data_dir().join("github-app.toml")).unwrap(), &[KEY]);
+}

@@ -47,7 +47,7 @@ async fn assert_shown(world: &World, id: u64, billed: u64, cut_calls: u64) -> St
         api.get(&format!("/runs/{id}")).await.page(200),
         &[&format!("<td>{figure}</td></tr></tfoot>")],
     );
-    assert_says(api.get("/").await.page(200), &[&format!("· {figure}")]);
+    assert_says(api.get("/runs").await.page(200), &[&format!("· {figure}")]);
     figure
 }
 
@@ -205,7 +205,12 @@ async fn an_unknown_price_is_never_zero() {
     let footer =
         ["price unknown", "No price is known for `local-model`", "budgets in dollars", "`prices` or `like`"];
     assert_says(&pull.only_review().body, &footer);
-    for path in ["/".to_owned(), format!("/runs/{id}"), format!("/repositories/{}", world.repo)] {
+    for path in [
+        "/runs".to_owned(),
+        "/pulls/acme/shop/1".to_owned(),
+        format!("/runs/{id}"),
+        format!("/repositories/{}", world.repo),
+    ] {
         let page = world.operator().get(&path).await;
         assert_says(page.page(200), &["price unknown"]);
         assert!(!page.text.contains("$0.00"), "{path}");

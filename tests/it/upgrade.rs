@@ -31,6 +31,9 @@ async fn format_1_keeps_its_tasks_reports_decisions_and_ledgers() {
         &["Wanted for the release"],
     );
 
+    assert_eq!(api.get("/api/pulls?q=1").await.json(200)["pulls"][0]["outcome"], "blocked");
+    assert_says(api.get("/pulls/acme/shop/1").await.page(200), &[&sql_injection().title]);
+
     pull.push_empty_commit().await;
     assert_eq!((pull.settled_check().await, world.model.calls()), (Conclusion::Failure, 0));
 }

@@ -15,6 +15,7 @@ use super::caller::Caller;
 use super::retry::Retries;
 use super::{Answer, Assignment, Failure, Repository, Setup, prompts, schema};
 use crate::config::CliKind;
+use crate::domain::transcript::StepKind;
 use crate::git::{self, Export, ExportFor, Folder};
 use crate::llm::CliBackend;
 use crate::process::ChildEnvironment;
@@ -51,7 +52,10 @@ impl<'a> CliSession<'a> {
     pub(super) async fn answer<T: Answer>(&mut self, instruction: Instruction<'_>) -> Result<T, Failure> {
         let mut prompt = match instruction {
             Instruction::Start => self.first_prompt.clone(),
-            Instruction::Objection(text) | Instruction::FollowUp(text) => text.to_owned(),
+            Instruction::Objection(text) | Instruction::FollowUp(text) => {
+                self.caller.transcript.add(StepKind::Prompt, text);
+                text.to_owned()
+            }
         };
         let mut repairs = 0;
         loop {
@@ -66,6 +70,7 @@ impl<'a> CliSession<'a> {
                 }
                 Err(problem) => prompt = REPAIR.replace("{problem}", &problem),
             }
+            self.caller.transcript.add(StepKind::Prompt, &prompt);
             repairs += 1;
         }
     }

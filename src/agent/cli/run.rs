@@ -14,6 +14,7 @@ use crate::agent::Failure;
 use crate::agent::caller::{Admitted, Caller};
 use crate::config::Effort;
 use crate::domain::text::one_line;
+use crate::domain::transcript::StepKind;
 use crate::domain::{Exhausted, Spend, Tokens, Usage};
 use crate::llm::{CliBackend, Credential, Spec, estimate_tokens};
 use crate::process::{self, ChildEnvironment, Executable, Exit, StreamingChild};
@@ -175,13 +176,19 @@ impl Run<'_> {
                 guard.save_estimate();
             }
             if let Some(activity) = state.activity.take() {
-                caller.report(&endpoint.secrets.scrub_error(&activity));
+                let activity = endpoint.secrets.scrub_error(&activity);
+                caller.report(&activity);
+                caller.transcript.add(StepKind::Note, &format!("The coding CLI is {activity}."));
             }
             spend(usage).fits(share)
         };
         let ended = self.read_events(adapter, prompt, &mut state, &mut record_usage).await;
         let usage = *used.borrow();
         permit.answered(usage.tokens.total());
+        // JSON can spell a key in other ways, so an answer is decoded before it is scrubbed.
+        let answer = state.answer.as_deref().and_then(extract_json_object);
+        let answer = answer.map(|answer| endpoint.secrets.scrub_answer(&format!("{answer:#}")));
+        caller.transcript.add_prose(answer.clone().unwrap_or_default(), Some(usage));
         // A run that broke off may have spent more than it reported, so its whole share then counts as spent.
         let is_usage_known = match &ended {
             Ok(Some(_)) => {
@@ -204,12 +211,9 @@ impl Run<'_> {
             RunState { error: Some(CliError { status, message }), .. } => {
                 Err(self.backend.failure(status, &message).into())
             }
-            RunState { id: Some(id), finished: true, answer, .. }
+            RunState { id: Some(id), finished: true, .. }
                 if exit.status.success() && is_valid_session_id(&id) =>
             {
-                // Once more after decoding, since JSON can spell a key in other ways.
-                let answer = answer.as_deref().and_then(extract_json_object);
-                let answer = answer.map(|answer| endpoint.secrets.scrub_answer(&answer.to_string()));
                 Ok((id, answer.and_then(|answer| serde_json::from_str(&answer).ok())))
             }
             _ => {

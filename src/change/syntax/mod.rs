@@ -3,6 +3,7 @@
 mod budget;
 mod code_id;
 mod hazards;
+mod highlight;
 mod language;
 mod names;
 mod outline;
@@ -16,6 +17,7 @@ mod tokens;
 use crate::domain::RepoPath;
 
 pub use code_id::CodeTokens;
+pub use highlight::{Highlight, highlight};
 use language::Language;
 pub use outline::{Definition, Outline};
 pub use reformat::is_reformatting;

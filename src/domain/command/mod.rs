@@ -13,6 +13,7 @@ use super::fix::Selection;
 use super::text::{one_line, shorten};
 use super::{FindingId, Scope, family};
 
+pub const MAX_REASON_CHARS: usize = 1000;
 const MAX_REASON_BYTES: usize = 1000;
 const MAX_QUESTION_BYTES: usize = 4000;
 
@@ -52,6 +53,11 @@ pub enum Command {
     Resume,
     /// The ids of findings, unless the thread tells which, and a reason.
     Dismiss(String),
+    /// From the dashboard, where the reason is never read for further ids.
+    DismissOne {
+        finding: String,
+        reason: String,
+    },
     Override(String),
     Remember(String),
     Forget(String),

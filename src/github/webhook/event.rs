@@ -185,7 +185,6 @@ fn pull_event(payload: Payload) -> Result<Parsed, Malformed> {
             _ => PullAction::Other,
         },
         sender: sender.and_then(Account::login),
-        author: pull.user.and_then(Account::login),
         previous_head: before.as_str().and_then(|sha| sha.parse().ok()).filter(|sha| *sha != subject.head),
         requests_review: matches!(action, "opened" | "reopened" | "ready_for_review"),
         default_branch,
@@ -194,6 +193,7 @@ fn pull_event(payload: Payload) -> Result<Parsed, Malformed> {
             status,
             updated_at: millis(&pull.updated_at),
             title: pull.title.as_str().map(str::to_owned),
+            author: pull.user.and_then(Account::login),
         },
     };
     Ok(Parsed::Event(Box::new(WebhookEvent::Pull(event))))

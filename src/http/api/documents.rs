@@ -22,7 +22,7 @@ use crate::domain::verdict::ReviewEvent;
 use crate::domain::{Report, TaskId};
 use crate::http::credentials::Caller;
 use crate::http::{AppState, HttpError};
-use crate::render::{self, Layout, Medium};
+use crate::render::{self, Layout, Links, Medium};
 use crate::service::Viewer;
 use crate::service::documents::no_report;
 
@@ -106,7 +106,9 @@ pub struct NotionSync {
 }
 
 async fn document(app: &AppState, viewer: &Viewer, id: TaskId) -> ApiResult<Document> {
-    let document = app.service.document(&app.service.task(viewer, id).await?).await?;
+    let task = app.service.task(viewer, id).await?;
+    let document = app.service.document(&task).await?;
+    let links = Links::to(app.service.app()?.repository(&task.repository).web_url()).with_typed(&document);
     let notion = app.store.read().last_task_of_review(JobKind::Notion, id).await?;
     let (posted_by, posted_as) = document.posted.clone().unzip();
     versioned(Document {
@@ -117,7 +119,7 @@ async fn document(app: &AppState, viewer: &Viewer, id: TaskId) -> ApiResult<Docu
         parts: document.parts(&[]).unwrap_or_default(),
         markdown: render::document(
             &document.edited_report(),
-            Layout { links: None, inline: &[], max_bytes: usize::MAX, medium: Medium::File },
+            Layout { links: Some(&links), inline: &[], max_bytes: usize::MAX, medium: Medium::File },
         ),
         revisions: document.revisions,
         notion: notion.map(|task| NotionSync { state: task.state.to_string(), reason: task.reason }),
@@ -161,7 +163,8 @@ pub async fn save(
     Body(request): Body<SaveRequest>,
 ) -> ApiResult<Document> {
     let SaveRequest { base_revision, findings, strengths, recommendation } = request;
-    let edits = Edits { findings: findings.unwrap_or_default(), strengths, recommendation };
+    let edits =
+        Edits { findings: findings.unwrap_or_default(), strengths, recommendation, ..Edits::default() };
     app.service.save(&viewer, id, base_revision, edits).await?;
     document(&app, &viewer, id).await
 }

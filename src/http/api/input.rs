@@ -4,11 +4,11 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Deserializer};
 use serde_json::Value;
 
-use crate::domain::TaskId;
 use crate::domain::text::shorten;
+use crate::domain::{PullNumber, TaskId};
 use crate::http::HttpError;
 use crate::service::ServiceError;
 
@@ -18,6 +18,9 @@ pub struct Body<T>(pub T);
 pub struct Query<T>(pub T);
 
 pub struct Id(pub TaskId);
+
+/// A repository as `owner/name`, and a number.
+pub struct PullPath(pub String, pub PullNumber);
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = HttpError;
@@ -42,8 +45,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, HttpError> {
         let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        let value = |text: &str| text.parse::<i64>().map_or_else(|_| text.into(), Value::from);
-        typed(pairs.map(|(name, text)| (name, value(&text))).collect()).map(Self)
+        typed(serde_urlencoded::Deserializer::new(pairs)).map(Self)
     }
 }
 
@@ -56,7 +58,18 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
     }
 }
 
-fn typed<T: DeserializeOwned>(value: Value) -> Result<T, HttpError> {
+impl<S: Send + Sync> FromRequestParts<S> for PullPath {
+    type Rejection = HttpError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, HttpError> {
+        let path = Path::<(String, String, i64)>::from_request_parts(parts, state).await;
+        let Path((owner, name, number)) =
+            path.map_err(|_| ServiceError::invalid("number", "must be a whole number"))?;
+        Ok(Self(format!("{owner}/{name}"), PullNumber(number)))
+    }
+}
+
+fn typed<'de, T: DeserializeOwned>(value: impl Deserializer<'de>) -> Result<T, HttpError> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let (path, problem) = (error.path().to_string(), error.inner().to_string());
         let missing = problem.strip_prefix("missing field `").map(|name| name.trim_end_matches('`'));

@@ -5,6 +5,7 @@ mod events;
 mod input;
 mod pulls;
 mod tasks;
+mod transcripts;
 
 use std::sync::Arc;
 
@@ -17,17 +18,18 @@ use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use self::input::Id;
+pub use self::input::{Id, PullPath};
 use super::AppState;
 use super::credentials::Caller;
 use super::error::HttpError;
 use crate::domain::SCHEMA_VERSION;
+use crate::domain::pull_view::PullState;
 use crate::domain::task_view::{TaskState, TaskType};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Tribunal", description = "Start, watch and manage reviews."),
-    components(schemas(HttpError, TaskState, TaskType))
+    components(schemas(HttpError, PullState, TaskState, TaskType))
 )]
 struct Description;
 
@@ -53,7 +55,9 @@ pub fn router() -> Router<Arc<AppState>> {
         .routes(routes!(tasks::cancel))
         .routes(routes!(tasks::retry))
         .routes(routes!(tasks::repositories))
+        .routes(routes!(pulls::list))
         .routes(routes!(pulls::read))
+        .routes(routes!(transcripts::read))
         .routes(routes!(events::stream))
         .routes(routes!(documents::report))
         .routes(routes!(documents::patch))

@@ -172,8 +172,8 @@ pub async fn list(
         task_type: search.task_type,
         state: search.state,
         outcome: search.outcome,
-        only_active: false,
         before: search.before.map(TaskId),
+        ..Filter::default()
     };
     let mut tasks = app.store.tasks(&viewer.visibility(), &filter, limit + 1).await?;
     let has_more = tasks.len() > limit as usize;
@@ -215,7 +215,7 @@ pub async fn retry(
     Caller(viewer): Caller,
     Id(id): Id,
 ) -> Result<Response, HttpError> {
-    Ok(started(app.service.retry(&viewer, id).await?))
+    Ok(started(app.service.retry(&viewer, id, Scope::Changes).await?))
 }
 
 #[derive(Serialize, ToSchema)]

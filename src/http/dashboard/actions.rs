@@ -1,136 +1,169 @@
-//! The forms of a task's page and of a repository's. Each ends in a redirect, or in the page with what went wrong.
+//! The forms of a run's page. Each ends in a redirect, or in the page with what went wrong and all that was typed.
 
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
-use serde_json::json;
 
+use super::editor::edits_in;
 use super::format::sentence;
-use super::layout::Page;
+use super::layout::{LostForm, Page, PageError};
 use super::session::{Fields, Session, SubmittedForm};
-use super::task::{FormError, page};
-use crate::domain::command::Command;
-use crate::domain::document::{Edits, FindingEdit};
+use super::task::{self, Feedback};
+use crate::domain::document::Edits;
 use crate::domain::fix::Selection;
-use crate::domain::{PullNumber, RepoId, Scope, TaskId};
+use crate::domain::{Scope, TaskId};
 use crate::http::api::Id;
 use crate::http::{AppState, HttpError};
-use crate::service::{RepoRef, ServiceError};
+use crate::service::ServiceError;
 
-pub async fn start(
-    State(app): State<Arc<AppState>>,
-    Id(id): Id,
-    SubmittedForm(session, form): SubmittedForm,
-) -> Page {
-    let command = Command::Review { scope: Scope::Changes, plain: false };
-    let pull = PullNumber(form.number("number")?);
-    let hold = form.find("hold").is_some();
-    Ok(redirect_to_task(
-        app.service.start(&session.viewer, RepoRef::Id(RepoId(id.0)), pull, command, hold).await?.task.id,
-    ))
-}
-
-pub async fn save(
-    State(app): State<Arc<AppState>>,
-    Id(id): Id,
-    SubmittedForm(session, form): SubmittedForm,
-) -> Page {
-    let (service, base) = (&app.service, form.number("revision")?);
-    let mut document = service.document(&service.task(&session.viewer, id).await?).await?;
-    document.revisions.retain(|revision| revision.number <= base);
-    let edits = changed(&form, document.parts(&[]).unwrap_or_default());
-    let saved = service.save(&session.viewer, id, base, edits.clone()).await;
-    redirect_or_show_error(&app, &session, id, saved.map(|()| id), Some(edits)).await
-}
-
-pub async fn amend(
-    State(app): State<Arc<AppState>>,
-    Id(id): Id,
-    SubmittedForm(session, form): SubmittedForm,
-) -> Page {
-    let amended = app.service.amend(&session.viewer, id, form.all("part"), form.get("instruction")).await;
-    redirect_or_show_error(&app, &session, id, amended.map(|_| id), None).await
-}
-
-pub async fn post(
-    State(app): State<Arc<AppState>>,
-    Id(id): Id,
-    SubmittedForm(session, form): SubmittedForm,
-) -> Page {
-    let event = serde_json::from_value(json!(form.get("event")))
-        .map_err(|_| ServiceError::invalid("event", "must be chosen"))?;
-    let posted = app.service.post(&session.viewer, id, event, Some(form.number("revision")?)).await;
-    redirect_or_show_error(&app, &session, id, posted.map(|()| id), None).await
-}
-
-pub async fn resolve(
-    State(app): State<Arc<AppState>>,
-    Id(id): Id,
-    SubmittedForm(session, form): SubmittedForm,
-) -> Page {
-    let selection = Selection { ids: form.all("finding"), severity: None };
-    let started = app.service.resolve(&session.viewer, id, selection).await;
-    redirect_or_show_error(&app, &session, id, started.map(|started| started.task.id), None).await
-}
-
-pub async fn cancel(
-    State(app): State<Arc<AppState>>,
-    Id(id): Id,
-    SubmittedForm(session, _): SubmittedForm,
-) -> Page {
-    let cancelled = app.service.cancel(&session.viewer, id).await;
-    redirect_or_show_error(&app, &session, id, cancelled.map(|task| task.id), None).await
-}
-
-pub async fn retry(
-    State(app): State<Arc<AppState>>,
-    Id(id): Id,
-    SubmittedForm(session, _): SubmittedForm,
-) -> Page {
-    let started = app.service.retry(&session.viewer, id).await;
-    redirect_or_show_error(&app, &session, id, started.map(|started| started.task.id), None).await
-}
-
-async fn redirect_or_show_error(
-    app: &AppState,
-    session: &Session,
+/// One submitted form of one run.
+struct Action {
+    app: Arc<AppState>,
+    session: Session,
     id: TaskId,
-    next: Result<TaskId, ServiceError>,
-    unsaved: Option<Edits>,
-) -> Page {
-    let error: HttpError = match next {
-        Ok(next) => return Ok(redirect_to_task(next)),
-        Err(error) => error.into(),
-    };
-    let kept = if unsaved.is_some() { " Your edits are in the form below, and are not saved." } else { "" };
-    let form_error = FormError { alert: Some(sentence(&error.reason) + kept), unsaved };
-    Ok((error.status, page(app, session, id, form_error).await?).into_response())
+    form: Fields,
+    wording: Wording,
 }
 
-fn redirect_to_task(id: TaskId) -> axum::response::Response {
-    Redirect::to(&format!("/runs/{id}")).into_response()
+/// What has become of the form's changes to the wording.
+enum Wording {
+    Unchanged,
+    Unsaved(Edits),
+    Saved,
 }
 
-/// The form sends every field. Only those that differ from what it was `shown` are this editor's.
-fn changed(form: &Fields, shown: Edits) -> Edits {
-    let text = |name: &str, shown: &Option<String>| {
-        let tidy = |text: &str| text.replace("\r\n", "\n").trim().to_owned();
-        form.find(name).map(tidy).filter(|text| Some(text) != shown.as_deref().map(tidy).as_ref())
+pub async fn save(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
+    let mut action = Action::new(app, id, form);
+    let result = async {
+        let base = action.form.number("revision")?;
+        let revision = action.save_wording().await?;
+        if matches!(action.wording, Wording::Unchanged) {
+            action.app.service.save(&action.session.viewer, id, base, Edits::default()).await?;
+        }
+        Ok(format!("/runs/{id}?done={}", if revision == Some(base) { "unchanged" } else { "saved" }))
     };
-    let finding = |(id, shown): (String, FindingEdit)| {
-        let edit = FindingEdit {
-            title: text(&format!("title-{id}"), &shown.title),
-            body: text(&format!("body-{id}"), &shown.body),
-            omitted: Some(form.find(&format!("omitted-{id}")).is_some())
-                .filter(|omitted| Some(*omitted) != shown.omitted),
+    let result = result.await;
+    action.respond(result).await
+}
+
+pub async fn amend(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
+    let mut action = Action::new(app, id, form);
+    let result = async {
+        action.save_wording().await?;
+        let Action { app, session, form, .. } = &action;
+        app.service.amend(&session.viewer, id, form.all("part"), form.get("instruction")).await?;
+        Ok(format!("/runs/{id}?done=started"))
+    };
+    let result = result.await;
+    action.respond(result).await
+}
+
+pub async fn post(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
+    let mut action = Action::new(app, id, form);
+    let result = async {
+        let revision = action.save_wording().await?;
+        let revision = revision.ok_or_else(|| ServiceError::invalid("revision", "is missing"))?;
+        let event =
+            action.form.get("event").parse().map_err(|_| ServiceError::invalid("event", "must be chosen"))?;
+        action.app.service.post(&action.session.viewer, id, event, Some(revision)).await?;
+        Ok(format!("/runs/{id}?done=started"))
+    };
+    let result = result.await;
+    action.respond(result).await
+}
+
+pub async fn dismiss(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
+    let action = Action::new(app, id, form);
+    let Action { app, session, form, .. } = &action;
+    let latest = app.service.dismiss(&session.viewer, id, form.get("finding"), form.get("reason")).await;
+    action.respond(latest.map(|latest| format!("/runs/{latest}?done=dismissed"))).await
+}
+
+pub async fn fix(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
+    let action = Action::new(app, id, form);
+    let selection = Selection { ids: action.form.all("finding"), severity: None };
+    let result = match action.app.service.resolve(&action.session.viewer, id, selection).await {
+        Ok(started) if started.is_new => Ok(format!("/runs/{}", started.task.id)),
+        Ok(_) => Err(ServiceError::conflict(
+            "a fix of this pull request is under way already, and cannot take more findings; start another when it has ended",
+        )),
+        Err(error) => Err(error),
+    };
+    action.respond(result).await
+}
+
+pub async fn cancel(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
+    let action = Action::new(app, id, form);
+    let cancelled = action.app.service.cancel(&action.session.viewer, id).await;
+    action.respond(cancelled.map(|task| format!("/runs/{}", task.id))).await
+}
+
+pub async fn retry(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
+    let action = Action::new(app, id, form);
+    let scope = if action.form.find("full").is_some() { Scope::Full } else { Scope::Changes };
+    let started = action.app.service.retry(&action.session.viewer, id, scope).await;
+    action.respond(started.map(|started| format!("/runs/{}", started.task.id))).await
+}
+
+impl Action {
+    fn new(app: Arc<AppState>, id: TaskId, SubmittedForm(session, form): SubmittedForm) -> Self {
+        Self { app, session, id, form, wording: Wording::Unchanged }
+    }
+
+    /// Saves the form's changes to the wording, if it has any. Returns the revision that the person has now seen, or
+    /// `None` if the form names none.
+    async fn save_wording(&mut self) -> Result<Option<i64>, ServiceError> {
+        let (service, viewer) = (&self.app.service, &self.session.viewer);
+        let Some(base) = self.form.optional_number("revision")? else { return Ok(None) };
+        let document = service.document(&service.task(viewer, self.id).await?).await?;
+        let edits = edits_in(&self.form, &document, base);
+        if edits == Edits::default() {
+            return Ok(Some(base));
+        }
+        self.wording = Wording::Unsaved(edits.clone());
+        let revision = service.save(viewer, self.id, base, edits).await?;
+        self.wording = Wording::Saved;
+        Ok(Some(revision))
+    }
+
+    /// `result` is the address to go to.
+    async fn respond(self, result: Result<String, ServiceError>) -> Page {
+        let error = match result {
+            Ok(address) => return Ok(Redirect::to(&address).into_response()),
+            Err(error) => HttpError::from(error),
         };
-        (id, edit)
-    };
-    let strengths = text("strengths", &shown.strengths.map(|strengths| strengths.join("\n")));
-    Edits {
-        findings: shown.findings.into_iter().map(finding).collect(),
-        strengths: strengths.map(|text| text.lines().map(str::to_owned).collect()),
-        recommendation: text("recommendation", &shown.recommendation),
+        match self.page_with(&error).await {
+            Ok(page) => Ok((error.status, page).into_response()),
+            Err(_) => {
+                let back = format!("/runs/{}", self.id);
+                Err(PageError::Form(LostForm { error, back, typed: self.form.typed() }.into()))
+            }
+        }
+    }
+
+    /// Only the latest review has forms, so typed text moves there.
+    async fn page_with(&self, error: &HttpError) -> Page {
+        let mut alert = sentence(&error.reason);
+        let mut id = self.id;
+        if !self.form.typed().is_empty() {
+            let task = self.app.service.task(&self.session.viewer, id).await?;
+            id = self.app.store.read().last_reported_review(&task.subject()).await?.unwrap_or(id);
+        }
+        if id != self.id && error.status == StatusCode::CONFLICT {
+            alert = "The pull request has a newer review by now, which this page shows.".to_owned();
+        }
+        let mut unsaved = None;
+        match &self.wording {
+            Wording::Unchanged => {}
+            Wording::Saved => alert += " Your wording was saved.",
+            Wording::Unsaved(edits) => {
+                alert += " Your edits are below, and are not saved.";
+                unsaved = Some(edits.clone());
+            }
+        }
+        let feedback = Feedback { notice: None, alert: Some(alert), form: self.form.clone(), unsaved };
+        task::page(&self.app, &self.session, id, &feedback).await
     }
 }

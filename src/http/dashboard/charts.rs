@@ -1,10 +1,11 @@
-//! The overview's charts, as shapes for a template to draw.
+//! The charts of the last two weeks, as shapes for a template to draw.
 
 use chrono::{DateTime, Utc};
 
 use super::format::{duration, thousands};
 use crate::domain::dollars;
 use crate::domain::task_view::Visibility;
+use crate::domain::text::count;
 use crate::store::{self, DAY_MILLIS, DayTotal, FindingStats, NANO_PER_USD, Store};
 
 const DAYS: i64 = 14;
@@ -12,6 +13,7 @@ const HEIGHT: f64 = 64.0;
 const COLUMN: f64 = 20.0;
 const OUTCOMES: [&str; 3] = ["passed", "blocked", "incomplete"];
 
+#[derive(Default)]
 pub struct Chart {
     pub title: &'static str,
     pub figure: String,
@@ -19,8 +21,11 @@ pub struct Chart {
     pub bars: Vec<Bar>,
     /// Classes, each with its label.
     pub legend: Vec<(&'static str, String)>,
-    /// Whether it runs over days.
-    pub is_daily: bool,
+    pub period: String,
+    /// What the chart's full height or width stands for. Empty if it has no bars.
+    pub scale: String,
+    /// The first and the last day, if it runs over days.
+    pub days: Option<(String, String)>,
 }
 
 pub struct Bar {
@@ -32,6 +37,7 @@ pub struct Bar {
     pub label: String,
 }
 
+/// None if nothing has run in that time.
 pub async fn all(store: &Store, visibility: &Visibility) -> Result<Vec<Chart>, store::Error> {
     let first = Utc::now().timestamp_millis() / DAY_MILLIS - DAYS + 1;
     let (totals, finding_stats) = tokio::try_join!(
@@ -39,6 +45,9 @@ pub async fn all(store: &Store, visibility: &Visibility) -> Result<Vec<Chart>, s
         store.finding_stats(visibility, first * DAY_MILLIS)
     )?;
     let days = Days { first, totals };
+    if days.totals.is_empty() {
+        return Ok(Vec::new());
+    }
     Ok(vec![days.outcomes(), days.time(), days.spend(), findings_chart(finding_stats)])
 }
 
@@ -64,12 +73,12 @@ impl Days {
         Chart {
             title: "Outcomes",
             figure: thousands(OUTCOMES.map(|outcome| count(None, outcome)).iter().sum::<f64>()),
-            caption: "reviews".to_owned(),
-            bars: self.bars(|day| {
-                OUTCOMES.map(|it| (it, count(day, it), format!("{} {it}", count(day, it)))).into()
-            }),
+            caption: "reviews that called a model".to_owned(),
             legend: OUTCOMES.map(|outcome| (outcome, format!("{} {outcome}", count(None, outcome)))).into(),
-            is_daily: true,
+            ..self.daily(
+                |day| OUTCOMES.map(|it| (it, count(day, it), format!("{} {it}", count(day, it)))).into(),
+                |tallest| format!("{} a day", thousands(tallest)),
+            )
         }
     }
 
@@ -81,10 +90,8 @@ impl Days {
         Chart {
             title: "Time to review",
             figure: if mean(None) > 0.0 { duration(mean(None)) } else { "–".to_owned() },
-            caption: "on average".to_owned(),
-            bars: self.bars(|day| vec![("plain", mean(day), duration(mean(day)))]),
-            legend: Vec::new(),
-            is_daily: true,
+            caption: "on average, with the time in the queue".to_owned(),
+            ..self.daily(|day| vec![("plain", mean(day), duration(mean(day)))], duration)
         }
     }
 
@@ -110,25 +117,26 @@ impl Days {
                 figure = "Price unknown".to_owned();
             }
         }
-        Chart {
-            title: "Spend",
-            figure,
-            caption,
-            bars: self.bars(|day| vec![bar(day)]),
-            legend: Vec::new(),
-            is_daily: true,
-        }
+        let scale = |tallest| match usd(None) > 0.0 {
+            true => format!("{} a day", dollars(tallest, false)),
+            false => format!("{} tokens a day", thousands(tallest)),
+        };
+        Chart { title: "Spend", figure, caption, ..self.daily(|day| vec![bar(day)], scale) }
     }
 
-    /// `stack` gives a day's parts from the bottom up: class, value and label.
-    fn bars(&self, stack: impl Fn(Option<i64>) -> Vec<(&'static str, f64, String)>) -> Vec<Bar> {
+    /// A chart without its words. `stack` gives a day's parts from the bottom up: class, value and label.
+    fn daily(
+        &self,
+        stack: impl Fn(Option<i64>) -> Vec<(&'static str, f64, String)>,
+        scale: impl Fn(f64) -> String,
+    ) -> Chart {
         let stacks: Vec<_> = (self.first..self.first + DAYS).map(|day| (day, stack(Some(day)))).collect();
         let tallest =
             stacks.iter().map(|(_, parts)| parts.iter().map(|part| part.1).sum()).fold(0.0, f64::max);
         let mut bars = Vec::new();
         for (day, parts) in stacks {
-            let (date, mut y) =
-                (DateTime::from_timestamp_millis(day * DAY_MILLIS).unwrap_or_default().date_naive(), HEIGHT);
+            let date = date_of(day);
+            let mut y = HEIGHT;
             for (class, value, label) in parts.into_iter().filter(|part| part.1 > 0.0) {
                 let (x, height) = ((day - self.first) as f64 * COLUMN + 3.0, value / tallest * HEIGHT);
                 y -= height;
@@ -142,8 +150,18 @@ impl Days {
                 });
             }
         }
-        bars
+        Chart {
+            period: format!("Last {DAYS} days, in UTC"),
+            scale: if bars.is_empty() { String::new() } else { format!("0 to {}", scale(tallest)) },
+            days: Some((date_of(self.first), date_of(self.first + DAYS - 1))),
+            bars,
+            ..Chart::default()
+        }
     }
+}
+
+fn date_of(day: i64) -> String {
+    DateTime::from_timestamp_millis(day * DAY_MILLIS).unwrap_or_default().format("%-d %b").to_string()
 }
 
 fn findings_chart(FindingStats { fixed, dismissed, open }: FindingStats) -> Chart {
@@ -151,7 +169,7 @@ fn findings_chart(FindingStats { fixed, dismissed, open }: FindingStats) -> Char
     let (all, mut x, mut bars) = ((fixed + dismissed + open) as f64, 0.0, Vec::new());
     for (class, count) in parts.into_iter().filter(|(_, count)| *count > 0) {
         let width = count as f64 / all * COLUMN * DAYS as f64;
-        bars.push(Bar { x, y: HEIGHT - 22.0, width, height: 22.0, class, label: format!("{count} {class}") });
+        bars.push(Bar { x, y: 0.0, width, height: HEIGHT, class, label: format!("{count} {class}") });
         x += width;
     }
     Chart {
@@ -162,6 +180,8 @@ fn findings_chart(FindingStats { fixed, dismissed, open }: FindingStats) -> Char
         caption: "of those fixed or dismissed".to_owned(),
         bars,
         legend: parts.map(|(class, count)| (class, format!("{count} {class}"))).into(),
-        is_daily: false,
+        period: format!("Reviewed in the last {DAYS} days; open counts all open pull requests"),
+        scale: if all > 0.0 { format!("0 to {}", count(all as usize, "finding")) } else { String::new() },
+        days: None,
     }
 }

@@ -7,7 +7,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 
-use super::layout::{Layout, PageError};
+use super::layout::{Layout, LostForm, PageError};
 use crate::domain::text::digest;
 use crate::http::credentials::{SESSION, cookie, token_holder};
 use crate::http::{AppState, HttpError};
@@ -20,23 +20,25 @@ pub struct Session {
 }
 
 /// The fields of a form or of a query.
+#[derive(Clone, Default)]
 pub struct Fields(Vec<(String, String)>);
 
 /// A form that came from one of our own pages.
 pub struct SubmittedForm(pub Session, pub Fields);
 
 impl Session {
-    pub fn layout(&self, title: impl Into<String>) -> Layout {
+    pub fn layout(&self, section: &'static str, title: impl Into<String>) -> Layout {
         Layout {
+            section,
             viewer: Some(self.viewer.name().to_owned()),
-            form_token: self.form_token().unwrap_or_default(),
+            form_token: self.cookie.as_deref().map(form_token).unwrap_or_default(),
             ..Layout::signed_out(title)
         }
     }
+}
 
-    fn form_token(&self) -> Option<String> {
-        self.cookie.as_deref().map(|cookie| digest(["form", cookie]))
-    }
+fn form_token(cookie: &str) -> String {
+    digest(["form", cookie])
 }
 
 impl FromRequestParts<Arc<AppState>> for Session {
@@ -93,6 +95,26 @@ impl Fields {
         self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect()
     }
 
+    /// `None` if it is absent or empty.
+    pub fn optional_number(&self, name: &str) -> Result<Option<i64>, ServiceError> {
+        if self.get(name).is_empty() { Ok(None) } else { self.number(name).map(Some) }
+    }
+
+    /// The fields in which people write, each with a label.
+    pub fn typed(&self) -> Vec<(String, String)> {
+        let written = self.0.iter().filter(|(_, value)| !value.trim().is_empty());
+        written.filter_map(|(name, value)| Some((label_of_field(name)?, value.clone()))).collect()
+    }
+
+    /// Checks that the form is from a page that was made for this session.
+    pub fn require_token_of(&self, cookie: &str) -> Result<(), HttpError> {
+        if is_same_secret(&form_token(cookie), self.get("form_token")) {
+            Ok(())
+        } else {
+            Err(cross_site_error())
+        }
+    }
+
     pub fn number(&self, name: &str) -> Result<i64, ServiceError> {
         self.get(name)
             .trim_start_matches('#')
@@ -106,19 +128,50 @@ impl FromRequest<Arc<AppState>> for SubmittedForm {
 
     async fn from_request(request: Request, app: &Arc<AppState>) -> Result<Self, PageError> {
         let (mut parts, body) = request.into_parts();
-        let (session, headers) = (Session::from_request_parts(&mut parts, app).await?, parts.headers.clone());
+        let session = Session::from_request_parts(&mut parts, app).await;
+        let (headers, back) = (parts.headers.clone(), page_of_form(&parts.uri));
         let body = Bytes::from_request(Request::from_parts(parts, body), app).await;
-        let fields = Fields::from_form(
-            &headers,
-            &body.map_err(|error| HttpError::new(error.status(), error.body_text()))?,
-        )?;
-        match session.form_token() {
-            Some(token) if !is_same_secret(&token, fields.get("form_token")) => {
-                Err(cross_site_error().into())
+        let body = body.map_err(|error| HttpError::new(error.status(), error.body_text()))?;
+        let fields = Fields::from_form(&headers, &body)?;
+        let checked = session.and_then(|session| {
+            session.cookie.iter().try_for_each(|cookie| fields.require_token_of(cookie))?;
+            Ok(session)
+        });
+        match checked {
+            Ok(session) => Ok(Self(session, fields)),
+            Err(PageError::Http(error)) => {
+                Err(PageError::Form(LostForm { error, back, typed: fields.typed() }.into()))
             }
-            _ => Ok(Self(session, fields)),
+            Err(error) => Err(error),
         }
     }
+}
+
+/// Each form is sent to an address directly below its page's.
+fn page_of_form(uri: &Uri) -> String {
+    safe_return_path(uri.path().rsplit_once('/').map_or("/", |(page, _)| page)).to_owned()
+}
+
+/// Only one of our own pages, so that a link to the sign-in page cannot lead anywhere else.
+pub fn safe_return_path(path: &str) -> &str {
+    let is_page = ["/runs", "/pulls/", "/repositories", "/decisions", "/settings"]
+        .iter()
+        .any(|it| path.starts_with(it));
+    let is_plain = path.len() < 400 && path.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c));
+    if is_page && is_plain && !path.contains("..") { path } else { "/" }
+}
+
+/// `None` for a field in which nobody writes.
+pub fn label_of_field(name: &str) -> Option<String> {
+    Some(match name.split_once('-').unwrap_or((name, "")) {
+        ("title", id) => format!("Title of {id}"),
+        ("body", id) => format!("Explanation of {id}"),
+        ("strengths", _) => "Strengths".to_owned(),
+        ("recommendation", _) => "Words after the recommended action".to_owned(),
+        ("instruction", _) => "Instruction".to_owned(),
+        ("reason", _) => "Reason".to_owned(),
+        _ => return None,
+    })
 }
 
 fn cross_site_error() -> HttpError {

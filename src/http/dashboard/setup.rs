@@ -30,6 +30,8 @@ pub struct Setup {
     link_token: Mutex<Option<String>>,
     cookie: String,
     chosen: Mutex<Option<Choices>>,
+    /// The provider and the key that were last given. No page shows a key, so a form that is sent again lacks it.
+    model_key: Mutex<Option<(String, String)>>,
 }
 
 /// What the form said, kept while the browser is at GitHub.
@@ -47,6 +49,8 @@ struct Form<'a> {
     layout: &'a Layout,
     form: &'a Fields,
     settings: &'a Settings,
+    /// The provider whose key was given before.
+    key_provider: Option<String>,
     alert: Option<String>,
 }
 
@@ -81,7 +85,35 @@ impl Setup {
         eprintln!(
             "To register the GitHub App, open this link. It works once:\n\n    http://{host}/setup?token={token}\n"
         );
-        Self { link_token: Mutex::new(Some(token)), cookie: random_secret(), chosen: Mutex::default() }
+        Self {
+            link_token: Mutex::new(Some(token)),
+            cookie: random_secret(),
+            chosen: Mutex::default(),
+            model_key: Mutex::default(),
+        }
+    }
+
+    fn key_provider(&self) -> Option<String> {
+        lock(&self.model_key).as_ref().map(|(provider, _)| provider.clone())
+    }
+
+    /// The settings of the default model, with the form's key or with the one that was given before.
+    fn model_of(&self, form: &Fields) -> Result<Option<Value>, &'static str> {
+        let (provider, key) = (form.get("provider"), form.get("api_key"));
+        let mut kept = lock(&self.model_key);
+        if key.len() > 1000 || !key.chars().all(|c| c.is_ascii_graphic()) {
+            return Err("the key holds a space or another character that no key has; copy it again");
+        } else if !key.is_empty() {
+            *kept = Some((provider.to_owned(), key.to_owned()));
+        } else if provider == "none" {
+            *kept = None;
+        }
+        let Some((kept_provider, key)) = kept.as_ref() else { return Ok(None) };
+        let model = config::default_model(provider).ok_or("choose the provider whose key this is")?;
+        if kept_provider != provider && config::default_model(kept_provider).is_some() {
+            return Err("the key that you gave is for another provider; give this provider's key");
+        }
+        Ok(Some(json!({ "provider": provider, "model": model, "api_key": key })))
     }
 }
 
@@ -116,6 +148,7 @@ pub async fn show(State(app): State<Arc<AppState>>, headers: HeaderMap, uri: Uri
         layout: &layout,
         form: &Fields::from_query(&Uri::default()),
         settings: &app.settings,
+        key_provider: setup.key_provider(),
         alert: None,
     })
 }
@@ -126,13 +159,14 @@ pub async fn submit(State(app): State<Arc<AppState>>, headers: HeaderMap, body: 
         Fields::from_form(&headers, &body)?,
         Layout::signed_out("Set up"),
     );
-    let choices = match parse_form(&form, &app.settings) {
+    let choices = match setup.model_of(&form).and_then(|model| parse_form(&form, &app.settings, model)) {
         Ok(choices) => choices,
         Err(problem) => {
             let page = Form {
                 layout: &layout,
                 form: &form,
                 settings: &app.settings,
+                key_provider: setup.key_provider(),
                 alert: Some(sentence(problem)),
             };
             return Ok((StatusCode::BAD_REQUEST, layout.respond(&page)?).into_response());
@@ -198,7 +232,7 @@ pub async fn callback(State(app): State<Arc<AppState>>, headers: HeaderMap, uri:
     })
 }
 
-fn parse_form(form: &Fields, settings: &Settings) -> Result<Choices, &'static str> {
+fn parse_form(form: &Fields, settings: &Settings, model: Option<Value>) -> Result<Choices, &'static str> {
     let site = |field| {
         let url = Url::parse(form.get(field)).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         url.filter(|url| {
@@ -244,14 +278,8 @@ fn parse_form(form: &Fields, settings: &Settings) -> Result<Choices, &'static st
         None => format!("{web_url}/api/v3"),
     };
     let mut stored = json!({ "public_url": public_url });
-    if let Some(key) = Some(form.get("api_key")).filter(|key| !key.is_empty()) {
-        let model =
-            config::default_model(form.get("provider")).ok_or("choose the provider whose key this is")?;
-        if key.len() > 1000 || !key.chars().all(|c| c.is_ascii_graphic()) {
-            return Err("the key holds a space or another character that no key has; copy it again");
-        }
-        stored["models"] =
-            json!({ "default": { "provider": form.get("provider"), "model": model, "api_key": key } });
+    if let Some(model) = model {
+        stored["models"] = json!({ "default": model });
     }
     if form.find("may_push").is_some() {
         stored["fix"] = json!({ "enabled": true });

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::format::sentence;
 use super::layout::{Layout, Page};
-use super::session::{Fields, SubmittedForm};
+use super::session::{Fields, safe_return_path};
 use crate::config::Settings;
 use crate::domain::text::digest;
 use crate::github::SignIn;
@@ -79,13 +79,12 @@ pub async fn callback(State(app): State<Arc<AppState>>, headers: HeaderMap, uri:
     Ok(start_session(&app, &headers, &app.service.sign_in(&token).await?, next))
 }
 
-pub async fn sign_out(
-    State(app): State<Arc<AppState>>,
-    headers: HeaderMap,
-    SubmittedForm(session, _): SubmittedForm,
-) -> Page {
-    if let Some(cookie) = &session.cookie {
-        app.service.sign_out(cookie).await?;
+/// It needs neither GitHub nor a session that is still valid.
+pub async fn sign_out(State(app): State<Arc<AppState>>, headers: HeaderMap, body: Bytes) -> Page {
+    let form = Fields::from_form(&headers, &body)?;
+    if let Some(cookie) = cookie(&headers, SESSION).filter(|cookie| !cookie.is_empty()) {
+        form.require_token_of(&cookie)?;
+        app.service.sign_out(&cookie).await?;
     }
     Ok((
         [(header::SET_COOKIE, app.set_cookie(&headers, SESSION, "", Duration::ZERO))],
@@ -131,10 +130,4 @@ fn start_session(app: &AppState, headers: &HeaderMap, session: &str, next: &str)
 
 fn state_of(secret: &str) -> String {
     digest(["state", secret])
-}
-
-/// Only one of our own pages, so that a link to the sign-in page cannot lead anywhere else.
-fn safe_return_path(path: &str) -> &str {
-    let id = ["/runs/", "/repositories/"].iter().find_map(|start| path.strip_prefix(start));
-    if id.is_some_and(|id| id.parse::<u64>().is_ok()) { path } else { "/" }
 }

@@ -1,4 +1,4 @@
-//! A task's agents over time, from its stored events. The page asks for it again after each new event.
+//! A task's agents over time, from its stored events. The page asks for it again while the task is busy.
 
 use std::sync::Arc;
 
@@ -10,9 +10,10 @@ use super::layout::{Layout, Page, PageError};
 use super::session::Session;
 use crate::domain::task_view::TaskView;
 use crate::domain::text::count;
-use crate::domain::{Event, LoggedEvent};
+use crate::domain::{Event, LoggedEvent, TaskId};
 use crate::http::AppState;
 use crate::http::api::Id;
+use crate::render;
 
 const MAX_EVENTS: u32 = 30_000;
 /// Statuses that are not steps.
@@ -21,6 +22,11 @@ const IDLE_STATUSES: [&str; 2] = ["thinking", "waiting"];
 #[derive(Template)]
 #[template(path = "timeline.html")]
 pub struct Timeline {
+    task: TaskId,
+    /// The task's state, and whether its review is being amended, posted or updated. The page reloads when it changes.
+    pub phase: String,
+    pub is_busy: bool,
+    pub has_transcript: bool,
     summary: String,
     pub lanes: Vec<Lane>,
 }
@@ -43,6 +49,7 @@ pub struct Lane {
 
 impl Timeline {
     pub(super) async fn of(app: &AppState, task: &TaskView) -> Result<Self, PageError> {
+        let has_work = app.store.read().has_work_under_way(task.id).await?;
         let events = app.store.events(task.id, 0, MAX_EVENTS).await?;
         let (start, last) = (events.first().map_or(0, |it| it.1.at), events.last().map_or(0, |it| it.1.at));
         let end = if task.state.is_active() { chrono::Utc::now().timestamp_millis() } else { last };
@@ -52,7 +59,14 @@ impl Timeline {
         } else {
             String::new()
         };
-        let mut timeline = Self { summary, lanes: Vec::new() };
+        let mut timeline = Self {
+            task: task.id,
+            phase: format!("{} {has_work}", task.state),
+            is_busy: task.state.is_active() || has_work,
+            has_transcript: app.store.has_transcript(task.id).await?,
+            summary,
+            lanes: Vec::new(),
+        };
         events.into_iter().for_each(|(_, logged)| timeline.apply(logged));
         for lane in &mut timeline.lanes {
             if lane.state == "running" && !task.state.is_active() {
@@ -69,7 +83,7 @@ impl Timeline {
     fn apply(&mut self, LoggedEvent { at, event }: LoggedEvent) {
         match event {
             Event::Planned { strategy, items } => {
-                self.summary = format!("{}, by the {strategy} strategy.", count(items, "item"))
+                self.summary = format!("{} to review {}.", count(items, "item"), render::strategy(strategy))
             }
             Event::Started { label } => {
                 // One that is still running under this label was an earlier attempt's.

@@ -38,7 +38,7 @@ fn complete(findings: Vec<Finding>) -> Review {
 }
 
 fn plan(review: Review, gate: Gate) -> Plan {
-    let links = Links { repository: "https://github.com/acme/shop".to_owned() };
+    let links = Links::to("https://github.com/acme/shop".to_owned());
     Plan::new(Report::new(review, gate), links, "1")
 }
 

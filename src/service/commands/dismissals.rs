@@ -18,13 +18,31 @@ impl Execution<'_> {
         self.require_open()?;
         let ledger = ledgers::load(&mut self.service.store.read(), &self.subject).await?;
         let (entries, reason) = self.named_findings(&ledger, arguments).await?;
+        self.dismiss_entries(&ledger, &entries, reason).await
+    }
+
+    pub(super) async fn dismiss_one(&self, id: &str, reason: &str) -> Result<CommandResult, ServiceError> {
+        self.require_open()?;
+        let ledger = ledgers::load(&mut self.service.store.read(), &self.subject).await?;
+        let entry = ledger.entries.iter().find(|it| it.finding.id.as_str() == id && it.state == State::Open);
+        let entry =
+            entry.ok_or_else(|| ServiceError::conflict("This is no open finding of the pull request."))?;
+        self.dismiss_entries(&ledger, &[entry], reason).await
+    }
+
+    async fn dismiss_entries(
+        &self,
+        ledger: &Ledger,
+        entries: &[&Entry],
+        reason: &str,
+    ) -> Result<CommandResult, ServiceError> {
         let open: Vec<_> =
             entries.iter().filter(|it| it.state == State::Open).map(|it| &it.finding).collect();
         if reason.is_empty() && !open.is_empty() {
             return Err(invalid(format!("A dismissal needs a reason, for the record. {USAGE}")));
         }
         for finding in &open {
-            if !self.may_dismiss(finding, &ledger).await? {
+            if !self.may_dismiss(finding, ledger).await? {
                 let id = &finding.id;
                 let message = format!(
                     "`{id}` can block your own pull request, so someone else with write access has to dismiss it \
@@ -39,7 +57,7 @@ impl Execution<'_> {
         let mut tx = self.begin().await?;
         self.add_dismissals(&mut tx, &open, reason).await?;
         let mut lines = Vec::new();
-        for entry in &entries {
+        for entry in entries {
             let mut line = describe(entry);
             // A finding that its author dismissed, or whose thread was resolved, can still be given a reason to remember.
             if is_remembered

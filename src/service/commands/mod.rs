@@ -75,6 +75,7 @@ impl Execution<'_> {
             Command::Pause => self.pause().await,
             Command::Resume => self.resume().await,
             Command::Dismiss(arguments) => self.dismiss(arguments).await,
+            Command::DismissOne { finding, reason } => self.dismiss_one(finding, reason).await,
             Command::Override(reason) => self.override_check(reason).await,
             Command::ResolveThread => self.dismiss_resolved().await,
             Command::Remember(text) => self.remember(text).await,

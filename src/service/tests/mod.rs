@@ -57,7 +57,7 @@ impl Fixture {
     }
 
     async fn desired(&self, head: char) -> DesiredCheck {
-        let links = Links { repository: "https://example.com".into() };
+        let links = Links::to("https://example.com".into());
         let facts =
             checks::load_facts(&mut self.store.read(), &Settings::default(), &links, &subject(head)).await;
         gate::desired(&facts.unwrap())
@@ -72,13 +72,17 @@ async fn deliver(store: &Store, deliveries: &[Delivery]) -> Vec<Result<Receipt, 
 
 /// An event which says that pull request 1 is ready for review at the head `digit`.
 fn ready(digit: char) -> PullEvent {
-    let snapshot =
-        PullSnapshot { subject: subject(digit), status: PullStatus::Ready, updated_at: None, title: None };
+    let snapshot = PullSnapshot {
+        subject: subject(digit),
+        status: PullStatus::Ready,
+        updated_at: None,
+        title: None,
+        author: None,
+    };
     PullEvent {
         snapshot,
         action: PullAction::Other,
         sender: None,
-        author: None,
         previous_head: None,
         requests_review: false,
         default_branch: None,

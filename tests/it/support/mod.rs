@@ -15,6 +15,7 @@ pub mod program;
 mod pull;
 pub mod samples;
 mod service;
+mod showcase;
 pub mod throttle;
 pub mod tls;
 mod transcript;
