@@ -19,7 +19,7 @@ async function load(path) {
   }
   document.querySelector("#offline").hidden = html !== undefined;
   // The head is left out, since parsing a style with another page's nonce breaks this page's security policy.
-  return html && new DOMParser().parseFromString(html.split("</head>").at(-1), "text/html");
+  return html && new DOMParser().parseFromString(html.slice(Math.max(0, html.indexOf("<body>"))), "text/html");
 }
 
 // What was unfolded stays so, and the keyboard's focus stays where it was.

@@ -1,6 +1,6 @@
 // The everyday ways in which typed text could be lost, or could overwrite someone else's.
 import assert from "node:assert/strict";
-import { cue, finish, follow, look, page, press, see, signIn, unfold } from "./browser.mjs";
+import { cue, finish, follow, look, page, press, see, signIn } from "./browser.mjs";
 
 const explanation = page.getByLabel("Explanation", { exact: true });
 async function type(text) {
@@ -70,5 +70,4 @@ await cue("dismiss");
 await press("Save");
 await see("What you wrote");
 assert.equal(await page.getByLabel(/^Explanation of/).inputValue(), "About a finding that is gone");
-await unfold("Revisions");
 await finish();

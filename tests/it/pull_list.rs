@@ -24,7 +24,17 @@ async fn each_open_pull_request_is_listed_once_in_the_state_of_its_check_and_can
     let world = World::start().await;
     world.fill_with_showcase().await;
 
-    insta::assert_snapshot!(listed(&world, "").await.join("\n"), @"");
+    insta::assert_snapshot!(listed(&world, "").await.join("\n"), @r"
+    acme/shop#11 blocked
+    acme/billing#7 waiting
+    acme/shop#10 blocked
+    acme/billing#6 incomplete
+    acme/billing#5 passed
+    acme/billing#4 overridden
+    acme/shop#9 passed
+    acme/shop#8 skipped
+    acme/shop#7 draft
+    ");
     assert_eq!(listed(&world, "outcome=blocked").await.len(), 2);
     assert_eq!(listed(&world, "repo=ACME/billing&outcome=passed").await, ["acme/billing#5 passed"]);
     for (search, found) in

@@ -174,13 +174,13 @@ fn findings_chart(FindingStats { fixed, dismissed, open }: FindingStats) -> Char
     }
     Chart {
         title: "Findings fixed",
-        figure: (100 * fixed)
+        figure: (100 * fixed + (fixed + dismissed) / 2)
             .checked_div(fixed + dismissed)
             .map_or_else(|| "–".to_owned(), |percent| format!("{percent}%")),
         caption: "of those fixed or dismissed".to_owned(),
         bars,
         legend: parts.map(|(class, count)| (class, format!("{count} {class}"))).into(),
-        period: format!("Reviewed in the last {DAYS} days; open counts all open pull requests"),
+        period: format!("Last {DAYS} days, and what is open now"),
         scale: if all > 0.0 { format!("0 to {}", count(all as usize, "finding")) } else { String::new() },
         days: None,
     }

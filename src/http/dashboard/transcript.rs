@@ -10,7 +10,7 @@ use super::format;
 use super::layout::{Layout, Page};
 use super::session::{Fields, Session};
 use crate::domain::task_view::TaskView;
-use crate::domain::text::{one_line, shorten};
+use crate::domain::text::{count, one_line, shorten};
 use crate::domain::transcript::{Conversation, Step, StepKind};
 use crate::http::AppState;
 use crate::http::api::Id;
@@ -59,6 +59,9 @@ impl Step {
 
     /// Shown while it is folded.
     fn preview(&self) -> String {
-        shorten(&one_line(&shorten(&self.text, 400)), 120)
+        match self.kind {
+            StepKind::ToolCall => shorten(&one_line(&shorten(&self.text, 400)), 120),
+            _ => count(self.text.lines().count(), "line"),
+        }
     }
 }
