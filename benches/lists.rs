@@ -29,7 +29,8 @@ async fn fill(world: &World) {
         format!("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {TASKS})");
     let age = format!("CAST({TASKS} - i AS BIGINT) * 86400");
     for statement in [
-        "INSERT INTO repositories (id, installation_id, name, seen_at) SELECT i, 1, 'acme/part-' || i, 0 FROM n WHERE i <= 50".into(),
+        // GitHub does not list them, so they would be removed if they had been seen in the past.
+        "INSERT INTO repositories (id, installation_id, name, seen_at) SELECT i, 1, 'acme/part-' || i, 9000000000000 FROM n WHERE i <= 50".into(),
         format!(
             "INSERT INTO pulls (repo_id, number, version, title, search_text, head, base_branch, ready, last_event_at, check_head, check_state, check_title, open_findings)
              SELECT DISTINCT i / 4 % 50 + 1, i / 4 + 1, 1, title, search_text, head, base_branch, CASE WHEN i / 4 >= {TASKS} / 5 THEN 1 ELSE 0 END, i / 4, check_head, check_state, check_title, open_findings
@@ -67,6 +68,10 @@ async fn main() -> Result<()> {
     // This person reads only the repository of the oldest task, which makes every list of theirs a long search.
     let (operator, person, repository) =
         (world.operator(), world.signed_in("reader").await, format!("/repositories/{}", world.repo));
+    ensure!(
+        operator.get("/api/pulls?page=50").await.json(200)["next"] == 51,
+        "the pull requests are not listed"
+    );
     let mut slowest: f64 = 0.0;
     println!("{:8} {:42} {:>9} {:>9}", "viewer", "path", "median ms", "worst ms");
     for (viewer, client, path) in [

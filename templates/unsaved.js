@@ -1,4 +1,7 @@
 // Keeps typed text in this tab until it is saved, so that it outlasts Back, a reload, a newer review and signing in.
+const textOf = (field) => (field.type === "checkbox" ? String(field.checked) : field.value);
+const savedTextOf = (field) => (field.type === "checkbox" ? String(field.defaultChecked) : field.defaultValue);
+
 const run = document.querySelector("#run");
 if (run) keepTypedText(run.dataset);
 
@@ -22,14 +25,17 @@ function keepTypedText({ page, pull, done, failed }) {
   function restore(name, entry) {
     const field = fields.get(name);
     entry.isSent = false;
-    if (field?.defaultValue.trim() === entry.text.trim()) {
+    if (field && savedTextOf(field).trim() === entry.text.trim()) {
       kept.delete(name);
     } else if (field) {
-      field.value = entry.text;
+      if (field.type === "checkbox") field.checked = entry.text === "true";
+      else field.value = entry.text;
       field.closest("details").open = true;
       document.querySelector("#restored").hidden = false;
-      // Someone has changed this text meanwhile. No revision has this number, so saving shows their text first.
-      if (field.defaultValue !== entry.before && field.form.elements.revision) field.form.elements.revision.value = -1;
+      // If someone has changed this text meanwhile, saving shows theirs first.
+      if (savedTextOf(field) !== entry.before && field.form.elements.stale) field.form.elements.stale.value = "yes";
+    } else if (name.startsWith("omitted-")) {
+      kept.delete(name);
     } else if (document.querySelector("#editor")) {
       const copy = Object.assign(document.createElement("textarea"), { value: entry.text, readOnly: true, ariaLabel: name });
       document.querySelector("#leftover").append(copy);
@@ -40,9 +46,9 @@ function keepTypedText({ page, pull, done, failed }) {
 
   for (const [name, field] of fields) {
     field.addEventListener("input", () => {
-      const before = kept.get(name)?.before ?? field.defaultValue;
-      if (field.value === before) kept.delete(name);
-      else kept.set(name, { text: field.value, before, isSent: false });
+      const before = kept.get(name)?.before ?? savedTextOf(field);
+      if (textOf(field) === before) kept.delete(name);
+      else kept.set(name, { text: textOf(field), before, isSent: false });
       store();
     });
   }

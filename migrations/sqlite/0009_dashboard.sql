@@ -23,6 +23,12 @@ FROM (SELECT repo_id, pull_number, head, created_at, conclusion,
       WHERE id IN (SELECT MAX(id) FROM tasks WHERE kind = 'review' GROUP BY repo_id, pull_number, head)) AS latest
 WHERE latest.repo_id = pulls.repo_id AND latest.pull_number = pulls.number AND latest.head = pulls.head;
 
+-- Pull requests that share a head share one check, which shows the worst.
+UPDATE pulls SET check_state = failing.check_state, check_conclusion = failing.check_conclusion
+FROM pulls AS failing
+WHERE failing.repo_id = pulls.repo_id AND failing.head = pulls.head AND failing.ready = 1 AND pulls.ready = 1
+  AND failing.check_conclusion IN ('failure', 'action_required') AND pulls.check_conclusion IN ('success', 'neutral', 'skipped');
+
 UPDATE pulls SET open_findings = counted.findings
 FROM (SELECT repo_id, pull_number,
              findings - fixed - (SELECT COUNT(DISTINCT finding) FROM decisions

@@ -193,7 +193,6 @@ impl Document {
 
     /// This review of an earlier round, with the wording that `edits` gives its findings now.
     pub fn with_edits(mut self, edits: Edits) -> Self {
-        let edits = Edits { links: &self.edits().links | &edits.links, ..edits };
         self.revisions =
             vec![Revision { number: 1, author: String::new(), amendment: None, edits, made_at: 0 }];
         self

@@ -18,6 +18,8 @@ pub enum PullState {
     Incomplete,
     Waiting,
     Cancelled,
+    /// It has findings that would block it, but the check is only advisory.
+    Advisory,
     Running,
     Queued,
     Passed,
@@ -32,7 +34,7 @@ pub enum PullState {
 impl PullState {
     pub fn outcome(self) -> Option<Outcome> {
         match self {
-            Self::Blocked => Some(Outcome::Blocked),
+            Self::Blocked | Self::Advisory => Some(Outcome::Blocked),
             Self::Incomplete => Some(Outcome::Incomplete),
             Self::Waiting => Some(Outcome::Waiting),
             Self::Passed => Some(Outcome::Passed),

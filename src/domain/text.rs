@@ -16,6 +16,14 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
     format!("{}…", prefix(text, max_bytes.saturating_sub('…'.len_utf8())))
 }
 
+/// The same, for a limit that people are told.
+pub fn shorten_to_chars(text: &str, max_chars: usize) -> String {
+    if text.chars().count() <= max_chars {
+        return text.to_owned();
+    }
+    text.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
+}
+
 /// `text` on one line, with each run of whitespace as a single space.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")

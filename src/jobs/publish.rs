@@ -27,7 +27,7 @@ pub async fn run(worker: &Worker, lease: &Lease, review: TaskId) -> Result<(), J
     }
     // The check does not wait for replies that have to be retried.
     let threads = publish::update_threads(&client, subject, &plan, &posted.history).await;
-    reports::record_posted(&worker.store, lease, &posted, threads.is_ok()).await?;
+    reports::record_posted(&worker.store, lease, review, &posted, threads.is_ok()).await?;
     threads?;
     tracing::info!("published");
     Ok(())

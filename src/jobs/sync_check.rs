@@ -83,7 +83,7 @@ impl Reconciler<'_> {
         }
         // The facts are loaded last, so that they are as fresh as possible when the writes go out.
         let facts = self.load_facts().await?;
-        checks::save_shown(&self.worker.store, self.lease, &facts).await?;
+        checks::cache_state(&self.worker.store, self.lease, &facts).await?;
         if facts.pulls.iter().any(|pull| pull.outcome == Some(Outcome::Overridden)) {
             self.client = self.client.with_priority(WritePriority::Urgent);
         }

@@ -26,7 +26,7 @@ pub async fn run(worker: &Worker, lease: &Lease, review: TaskId) -> Result<(), J
         rounds.push(tx.require_document(round).await?);
     }
     let latest = tx.require_document(review).await?;
-    if !publish::reword(&worker.client(lease), subject.pull, &latest, &rounds).await? {
+    if !latest.is_draft && !publish::reword(&worker.client(lease), subject.pull, &latest, &rounds).await? {
         let reason =
             "the pull request has no review by Tribunal to update, so only the check has this wording";
         return Ok(store.fail(lease, reason).await?);

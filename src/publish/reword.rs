@@ -38,23 +38,25 @@ pub async fn reword(
     for (index, posted) in reviews.iter().enumerate().rev().filter(|(_, it)| it.state != ReviewState::Pending)
     {
         let Some(old_body) = &posted.body else { continue };
-        let Some(round) = rounds.iter().find(|it| Marker::review(&it.marker).ends(old_body)) else {
+        let Some(at) = rounds.iter().position(|it| Marker::review(&it.marker).ends(old_body)) else {
             continue;
         };
-        let has_edited_finding =
-            round.report.review.findings.iter().any(|it| edits.findings.contains_key(it.id.as_str()));
+        let round = &rounds[at];
+        let was_edited = |id: &str| latest.revisions.iter().any(|it| it.edits.findings.contains_key(id));
+        let has_edited_finding = round.report.review.findings.iter().any(|it| was_edited(it.id.as_str()));
         if !is_newest && !has_edited_finding {
             continue;
         }
-        let mut new_edits = Edits { links: edits.links.clone(), ..round.edits() };
+        let mut new_edits =
+            Edits { links: rounds[at..].iter().flat_map(|it| it.edits().links).collect(), ..round.edits() };
         new_edits.findings.extend(edits.findings.clone());
         // The latest round decides what is left out, and it has no edit for a finding that was put back.
         for (id, edit) in &mut new_edits.findings {
             edit.omitted = edits.findings.get(id).and_then(|edit| edit.omitted);
         }
         if std::mem::take(&mut is_newest) {
-            new_edits.strengths = edits.strengths.clone().or(new_edits.strengths);
-            new_edits.recommendation.clone_from(&edits.recommendation);
+            new_edits.strengths = last_edit(&rounds[at..], |edits| &edits.strengths);
+            new_edits.recommendation = last_edit(&rounds[at..], |edits| &edits.recommendation);
         }
         let plan = Plan::of(&round.clone().with_edits(new_edits), links.clone());
         let in_threads =
@@ -65,4 +67,11 @@ pub async fn reword(
         }
     }
     Ok(!is_newest)
+}
+
+/// A push ends the edits to these parts, which must not take them out of the review that has them. So the last round
+/// in which someone edited the part decides.
+fn last_edit<T: Clone>(rounds: &[Document], part: impl Fn(&Edits) -> &Option<T>) -> Option<T> {
+    let round = rounds.iter().rfind(|round| round.revisions.iter().any(|it| part(&it.edits).is_some()))?;
+    part(&round.edits()).clone()
 }

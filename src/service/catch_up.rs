@@ -18,7 +18,7 @@ pub async fn compare(
     open: &[Pull],
     backlog_before: i64,
 ) -> Result<usize, Error> {
-    update_shown_details(store, repository, open).await?;
+    update_list_details(store, repository, open).await?;
     let mut unlisted = store.read().ready_pulls(repository.id).await?;
     let mut differing = 0;
     for pull in open.iter().filter(|pull| !pull.draft) {
@@ -35,7 +35,7 @@ pub async fn compare(
 }
 
 /// Titles, authors and drafts do not bear on any check, so the list is taken at its word.
-async fn update_shown_details(store: &Store, repository: &Repository, open: &[Pull]) -> Result<(), Error> {
+async fn update_list_details(store: &Store, repository: &Repository, open: &[Pull]) -> Result<(), Error> {
     let mut changed = store.read().draft_pulls(repository.id).await?;
     changed.retain(|ours| open.iter().all(|pull| pull.number != ours.number));
     changed.iter_mut().for_each(|closed| closed.is_draft = false);
@@ -50,7 +50,7 @@ async fn update_shown_details(store: &Store, repository: &Repository, open: &[Pu
     }
     for pull in changed {
         let mut tx = store.begin().await?;
-        tx.save_shown_details(repository.id, &pull).await?;
+        tx.save_list_details(repository.id, &pull).await?;
         tx.commit().await?;
     }
     Ok(())

@@ -13,7 +13,7 @@ use crate::gate::{
 };
 use crate::publish::{Plan, Posted};
 use crate::render::{self, Links};
-use crate::store::{Error, Lease, ShownCheck, Store, StoredReview, Tx};
+use crate::store::{CachedCheck, Error, Lease, Store, StoredReview, Tx};
 
 const MAX_REASON_BYTES: usize = 2000;
 
@@ -74,11 +74,11 @@ pub async fn load_facts(
 }
 
 /// Copies what the check is about to show to each pull request, so that lists need not work it out for every row.
-pub async fn save_shown(store: &Store, lease: &Lease, facts: &CommitFacts) -> Result<(), Error> {
+pub async fn cache_state(store: &Store, lease: &Lease, facts: &CommitFacts) -> Result<(), Error> {
     let deciding = gate::deciding_pull(facts);
     for pull in &facts.pulls {
         let mut shown =
-            ShownCheck { state: PullState::Exempt, conclusion: None, title: None, open_findings: None };
+            CachedCheck { state: PullState::Exempt, conclusion: None, title: None, open_findings: None };
         match &deciding {
             _ if pull.review == ReviewState::Exempt => {}
             Some((_, DesiredCheck::Pending(PendingStatus::Queued, _))) => shown.state = PullState::Queued,
@@ -94,7 +94,7 @@ pub async fn save_shown(store: &Store, lease: &Lease, facts: &CommitFacts) -> Re
             }
             Some((_, DesiredCheck::Absent { .. })) | None => {}
         }
-        store.save_shown_check(lease, pull.number, shown).await?;
+        store.cache_check(lease, pull.number, shown).await?;
     }
     Ok(())
 }

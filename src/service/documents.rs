@@ -83,7 +83,7 @@ impl Service {
             .map_err(|(field, problem)| ServiceError::invalid(&field, &problem))?;
         let mut revision = base;
         if edits == document.edits() {
-            let update = tx.last_task_of_review(JobKind::UpdatePosted, id).await?;
+            let update = tx.last_update_of_posted(&subject).await?;
             if update.is_some_and(|task| task.state == TaskState::Failed) {
                 tx.enqueue(&Job::UpdatePosted { review: id }, &subject, NewTask::default()).await?;
             }
@@ -109,7 +109,7 @@ impl Service {
         let (subject, document, mut tx) = self.lock_document(viewer, id).await?;
         if !document.is_draft {
             return Err(ServiceError::conflict(
-                "this review is no draft: it has been posted already, or was never held",
+                "this review is not a draft: it has been posted already, or was never held",
             ));
         }
         if revision.is_some_and(|read| read != document.revision()) {

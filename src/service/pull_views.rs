@@ -1,6 +1,6 @@
 //! Pull requests and their decisions, for the API and the dashboard.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use super::{ErrorKind, RepoRef, Service, ServiceError, Viewer, ledgers};
 use crate::domain::pull_view::{PullSummary, PullView};
@@ -90,13 +90,13 @@ impl Service {
         let mut ledgers = HashMap::new();
         for waiver in &mut waivers {
             let Some(waived) = &mut waiver.finding else { continue };
-            let key = (waiver.repo_id.0, waiver.pull.0);
-            if !ledgers.contains_key(&key) {
-                ledgers.insert(key, tx.ledger_of(waiver.repo_id, waiver.pull).await?.unwrap_or_default());
-            }
-            if let Some(entry) =
-                ledgers[&key].entries.iter().find(|entry| entry.finding.id.as_str() == waived.id)
-            {
+            let ledger = match ledgers.entry((waiver.repo_id.0, waiver.pull.0)) {
+                Entry::Occupied(loaded) => loaded.into_mut(),
+                Entry::Vacant(slot) => {
+                    slot.insert(tx.ledger_of(waiver.repo_id, waiver.pull).await?.unwrap_or_default())
+                }
+            };
+            if let Some(entry) = ledger.entries.iter().find(|entry| entry.finding.id.as_str() == waived.id) {
                 waived.title = Some(entry.finding.title.clone());
                 waived.path = Some(entry.finding.location.path.to_string());
             }

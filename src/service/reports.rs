@@ -151,12 +151,18 @@ pub(super) async fn reuse(
 pub async fn record_posted(
     store: &Store,
     lease: &Lease,
+    review: TaskId,
     posted: &Posted,
     is_done: bool,
 ) -> Result<(), Error> {
     let mut tx = store.begin_for_pull(lease).await?;
     tx.save_result(lease.task.id, posted).await?;
     tx.mark_dirty(&lease.task.subject);
+    // A draft's edits can be to findings that earlier rounds have posted.
+    if is_done && tx.is_requested_by_someone(lease.task.id).await? && !tx.revisions(review).await?.is_empty()
+    {
+        tx.enqueue(&Job::UpdatePosted { review }, &lease.task.subject, NewTask::default()).await?;
+    }
     if is_done {
         tx.succeed(lease).await?;
     }

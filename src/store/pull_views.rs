@@ -21,7 +21,7 @@ pub struct PullFilter {
 }
 
 /// What the check on a pull request's head shows.
-pub struct ShownCheck {
+pub struct CachedCheck {
     pub state: PullState,
     pub conclusion: Option<Conclusion>,
     pub title: Option<String>,
@@ -48,6 +48,7 @@ struct PullRow {
 macro_rules! state {
     () => {
         "CASE WHEN ready = 0 AND open_draft = 1 THEN 'draft' WHEN ready = 0 THEN 'closed'
+              WHEN check_head = head AND check_state = 'blocked' AND check_conclusion = 'neutral' THEN 'advisory'
               WHEN check_head = head THEN check_state ELSE 'queued' END"
     };
 }
@@ -130,11 +131,11 @@ impl Store {
     }
 
     /// For the `check` job, whose head it is. It does nothing if the pull request has moved on, or the lease is lost.
-    pub async fn save_shown_check(
+    pub async fn cache_check(
         &self,
         lease: &Lease,
         pull: PullNumber,
-        check: ShownCheck,
+        check: CachedCheck,
     ) -> Result<(), Error> {
         let mut tx = self.begin().await?;
         sql("UPDATE pulls SET check_head = head, check_state = $4, check_conclusion = $5, check_title = $6,
@@ -156,8 +157,8 @@ impl Store {
 }
 
 fn summary(row: PullRow) -> PullSummary {
-    let outcome =
-        row.check_state.filter(|_| row.check_head.as_ref() == Some(&row.head)).and_then(PullState::outcome);
+    let is_current = row.check_head.as_ref() == Some(&row.head) && row.state != PullState::Draft;
+    let outcome = row.check_state.filter(|_| is_current).and_then(PullState::outcome);
     PullSummary {
         repo: row.name,
         number: row.number,

@@ -137,7 +137,7 @@ impl Tx {
                               updated_at = $11, moved_at = $12, previous_head = $13, author_head = $14, other_pusher = $15,
                               last_event_at = {now}
              WHERE repo_id = $1 AND number = $2");
-        bind_shown(update, repository, pull)
+        bind_list_details(update, repository, pull)
             .bind(&pull.head)
             .bind(&pull.base_branch)
             .bind(&pull.default_branch)
@@ -151,11 +151,11 @@ impl Tx {
             .await
     }
 
-    /// Saves only what is shown of it, unless a webhook has come since it was read.
-    pub async fn save_shown_details(&mut self, repository: RepoId, pull: &StoredPull) -> Result<(), Error> {
+    /// Saves only its title, author and draft status, unless a webhook has come since it was read.
+    pub async fn save_list_details(&mut self, repository: RepoId, pull: &StoredPull) -> Result<(), Error> {
         let update = sql("UPDATE pulls SET open_draft = $3, title = $4, author = $5, search_text = $6
              WHERE repo_id = $1 AND number = $2 AND version = $7");
-        bind_shown(update, repository, pull).bind(pull.version.0).execute(self).await
+        bind_list_details(update, repository, pull).bind(pull.version.0).execute(self).await
     }
 
     pub async fn set_paused_by(&mut self, subject: &Subject, by: Option<&str>) -> Result<(), Error> {
@@ -180,7 +180,7 @@ impl Tx {
     }
 }
 
-fn bind_shown(update: Query, repository: RepoId, pull: &StoredPull) -> Query {
+fn bind_list_details(update: Query, repository: RepoId, pull: &StoredPull) -> Query {
     let bounded =
         |value: &Option<String>| value.as_deref().map(|value| text(&shorten(value, MAX_TITLE_BYTES)));
     let (title, author) = (bounded(&pull.title), bounded(&pull.author));

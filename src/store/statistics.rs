@@ -11,7 +11,7 @@ use crate::domain::task_view::{TaskState, Visibility};
 
 pub const DAY_MILLIS: i64 = 86_400_000;
 
-/// The sums over the tasks of one UTC day that have one outcome. Only reviews that called a model have an outcome here.
+/// The sums over the tasks of one UTC day that have one outcome. Only reviews that called a model, and are not held as drafts, have an outcome here.
 #[derive(FromRow)]
 pub struct DayTotal {
     /// Days since the epoch.
@@ -49,7 +49,9 @@ impl Store {
     pub async fn day_totals(&self, visibility: &Visibility, since: i64) -> Result<Vec<DayTotal>, Error> {
         let select = sql(
             "SELECT created_at / 86400000 AS day, COUNT(*) AS tasks,
-                    CASE WHEN kind <> $3 THEN NULL WHEN used_tokens > 0 THEN outcome
+                    CASE WHEN kind <> $3 THEN NULL
+                         WHEN held = 1 AND EXISTS (SELECT 1 FROM reports WHERE reports.review_id = tasks.id AND draft = 1) THEN NULL
+                         WHEN used_tokens > 0 THEN outcome
                          WHEN EXISTS (SELECT 1 FROM task_usage WHERE task_id = tasks.id AND calls > 0) THEN outcome END AS outcome,
                     CAST(COALESCE(SUM(finished_at - created_at), 0) AS BIGINT) AS millis,
                     CAST(SUM(used_tokens) AS BIGINT) AS tokens, CAST(SUM(used_nano_usd) AS BIGINT) AS nano_usd,

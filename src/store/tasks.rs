@@ -145,10 +145,19 @@ impl Tx {
         select.bind(review).bind(kind).optional(self).await
     }
 
-    /// Whether the review is being amended, posted or updated now. A postponed task does not count.
+    /// The last task that was to bring edits to the pull request's posted reviews, whichever review they were made to.
+    pub async fn last_update_of_posted(&mut self, subject: &Subject) -> Result<Option<TaskStatus>, Error> {
+        let select = sql("SELECT id, state, reason, due_at FROM tasks
+             WHERE review_id IN (SELECT id FROM tasks WHERE listed = 1 AND repo_id = $1 AND pull_number = $2) AND kind = $3
+             ORDER BY (state = 'queued' AND reason IS NOT NULL) DESC, id DESC LIMIT 1");
+        select.bind_pull(subject).bind(JobKind::UpdatePosted).optional(self).await
+    }
+
+    /// Whether the review is being amended, posted or updated now. A task that is postponed for long does not count.
     pub async fn has_work_under_way(&mut self, review: TaskId) -> Result<bool, Error> {
         let select = sql("SELECT 1 FROM tasks
-             WHERE review_id = $1 AND state IN ('queued', 'running') AND (reason IS NULL OR listed = 1) AND kind <> $2 LIMIT 1");
+             WHERE review_id = $1 AND state IN ('queued', 'running') AND (state = 'running' OR listed = 1 OR due_at < {now} + 3000)
+               AND kind <> $2 LIMIT 1");
         select.bind(review).bind(JobKind::Notion).exists(self).await
     }
 

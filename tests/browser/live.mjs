@@ -23,6 +23,8 @@ await see("Blocked: 1 critical issue");
 await follow("Pull requests");
 const cookies = await page.context().cookies();
 await cue("take GitHub down");
+await page.reload();
+await see("Unavailable");
 await press("Sign out");
 await see("Sign in with GitHub");
 await page.context().addCookies(cookies);

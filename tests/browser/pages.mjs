@@ -37,6 +37,10 @@ for (const name of ["Runs", "Decisions", "Settings", "Repositories"]) {
   await page.getByRole("heading", { name, level: 1 }).waitFor();
   await look(name.toLowerCase());
 }
+await page.goto(`${service}/settings?repo=acme/shop`);
+await see("generated_generated_");
+await look("settings-long");
+await follow("Repositories");
 await follow("acme/billing");
 await look("repository");
 await follow("Add credit notes");

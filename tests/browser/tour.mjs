@@ -36,7 +36,7 @@ await see("Held as a draft");
 await look("run-draft");
 
 // By keyboard alone, and with wording that is not saved yet.
-const closing = page.getByRole("textbox", { name: /^Words after/ });
+const closing = page.getByRole("textbox", { name: /^Closing words/ });
 await unfold("Edit the wording");
 await closing.fill("Nearly there.");
 await page.getByText("Amend with a model").press("Enter");

@@ -9,7 +9,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use crate::support::github::Layout;
-use crate::support::samples::{notes, sql_injection, user_lookup};
+use crate::support::samples::{
+    INJECTION_GATE, SAFE_QUERY, add_test, notes, parameterise, sql_injection, user_lookup,
+};
 use crate::support::{
     Conclusion, Fault, Finding, PUBLIC_URL, ReviewState, Setup, ToolCall, World, assert_says,
 };
@@ -65,8 +67,7 @@ impl Browser {
 }
 
 /// A browser has to reach the public address, so the service starts a second time on the port that it was given.
-async fn reachable_world(settings: &str) -> World {
-    let mut world = World::with(settings).await;
+async fn reachable(mut world: World) -> World {
     let url = world.service.url();
     let sign_in = World::sign_in_settings().replace(PUBLIC_URL, &url);
     world.service.program.configure(&format!("listen = '{}'\n{sign_in}", url.trim_start_matches("http://")));
@@ -77,7 +78,7 @@ async fn reachable_world(settings: &str) -> World {
 #[tokio::test]
 #[ignore = "needs Chromium and playwright-core"]
 async fn every_page_is_readable_wide_and_narrow_and_light_and_dark() {
-    let world = reachable_world("").await;
+    let world = reachable(World::with("").await).await;
     world.model.thinks_for(std::time::Duration::from_millis(100));
     world.fill_with_showcase().await;
     world.adopt_settings(&format!("review.ignore = ['{}/**']", "generated_".repeat(20)));
@@ -88,7 +89,7 @@ async fn every_page_is_readable_wide_and_narrow_and_light_and_dark() {
 #[tokio::test]
 #[ignore = "needs Chromium and playwright-core"]
 async fn typed_text_is_never_lost_and_never_overwrites_unseen() {
-    let world = reachable_world("defaults.review.hold_drafts = true").await;
+    let world = reachable(World::with("defaults.review.hold_drafts = true").await).await;
     world.model.finds("code-reviewer", sql_injection());
     let (pull, api) = (world.settled_pull(user_lookup(), Conclusion::ActionRequired).await, world.operator());
     let document = format!("{}/document", pull.review_path().await);
@@ -136,7 +137,7 @@ async fn typed_text_is_never_lost_and_never_overwrites_unseen() {
 #[tokio::test]
 #[ignore = "needs Chromium and playwright-core"]
 async fn live_pages_and_signing_out_survive_outages() {
-    let world = reachable_world("").await;
+    let world = reachable(World::with("").await).await;
     world.model.calls_first("pre-audit", ["shop/db.py", "README.md"].map(ToolCall::read_file).into());
     world.model.finds("code-reviewer", sql_injection());
     let (reviewer, verifier) = (world.model.hold("code-reviewer"), world.model.hold("verifier"));
@@ -221,5 +222,20 @@ async fn a_person_sets_up_signs_in_watches_amends_and_posts() {
     );
     assert_says(&pull.posted(), &[AMENDED, "One line to change"]);
     browser.answer("").await;
+    browser.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, playwright-core and bubblewrap"]
+async fn a_person_starts_a_fix_and_watches_it() {
+    let world = reachable(World::to_fix("sandbox.required = false", INJECTION_GATE).await).await;
+    let pull = world.blocked_pull().await;
+    world.model.fixes(vec![vec![parameterise(), add_test()]]);
+    world.model.sees_fix(&sql_injection(), SAFE_QUERY);
+    let mut browser = Browser::start(&world, "fix", &world.service.url());
+
+    browser.cue("run").await;
+    browser.answer(&pull.check().details_url).await;
+
     browser.finish().await;
 }

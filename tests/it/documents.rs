@@ -139,6 +139,24 @@ async fn what_an_unposted_draft_found_is_posted_with_the_next_one() {
 }
 
 #[tokio::test]
+async fn posting_a_draft_brings_its_edits_to_the_threads_of_earlier_rounds() {
+    let world = World::start().await;
+    let (pull, api) = (world.blocked_pull().await, world.operator());
+    world.adopt_settings(HOLD);
+    pull.push(notes("a")).await;
+    world.idle().await;
+    let task = pull.review_path().await;
+    api.put(&format!("{task}/document"), retitled(0, &pull.id_of(&sql_injection()), "Bind the name"))
+        .await
+        .json(200);
+
+    api.post(&format!("{task}/post"), json!({ "event": "COMMENT" })).await.json(200);
+
+    world.idle().await;
+    assert_says(&pull.inline_comments()[0].body, &["Bind the name"]);
+}
+
+#[tokio::test]
 async fn a_dismissal_posts_no_verdict_over_the_one_that_a_person_chose() {
     for (event, chosen, at_last) in [
         ("COMMENT", ReviewState::Commented, ReviewState::Commented),
@@ -217,7 +235,7 @@ async fn an_edit_after_a_round_that_posted_nothing_reaches_the_earlier_review_an
         }
         world.idle().await;
 
-        let edit = json!({ "baseRevision": 0, "findings": { minor: { "body": "Add a limit." } }, "recommendation": "Nearly there" });
+        let edit = json!({ "baseRevision": 0, "findings": { &minor: { "body": "Add a limit." } }, "recommendation": "Nearly there" });
         api.put(&format!("{}/document", pull.review_path().await), edit).await.json(200);
 
         world.idle().await;
@@ -226,6 +244,11 @@ async fn an_edit_after_a_round_that_posted_nothing_reaches_the_earlier_review_an
         assert_eq!(pull.settled_check().await, Conclusion::Failure, "{round}");
         pull.push(notes("b")).await;
         assert_eq!((pull.settled_check().await, pull.reviews().len()), (Conclusion::Failure, 1), "{round}");
+        api.put(&format!("{}/document", pull.review_path().await), retitled(1, &minor, "No limit"))
+            .await
+            .json(200);
+        world.idle().await;
+        assert_says(&pull.only_review().body, &["No limit", "Nearly there"]);
     }
 }
 

@@ -116,3 +116,12 @@ async fn a_pull_requests_page_has_its_findings_runs_decisions_and_whole_cost() {
         (&json!(billed), &json!("passed"))
     );
 }
+
+#[tokio::test]
+async fn an_advisory_review_is_not_listed_as_blocked() {
+    let world = World::with("defaults.gate.mode = 'advisory'").await;
+    world.model.finds("code-reviewer", sql_injection());
+    world.settled_pull(user_lookup(), Conclusion::Neutral).await;
+
+    assert_eq!(listed(&world, "").await, ["acme/shop#1 advisory"]);
+}

@@ -10,11 +10,10 @@ pub use self::intent::{Intent, may_concern_app};
 pub use self::parse::parse;
 use super::document::is_section;
 use super::fix::Selection;
-use super::text::{one_line, shorten};
+use super::text::{one_line, shorten, shorten_to_chars};
 use super::{FindingId, Scope, family};
 
 pub const MAX_REASON_CHARS: usize = 1000;
-const MAX_REASON_BYTES: usize = 1000;
 const MAX_QUESTION_BYTES: usize = 4000;
 
 pub const HELP: &str = "\
@@ -133,7 +132,7 @@ impl Command {
             "tribunal" => first_word(rest),
             _ => return (strsim::damerau_levenshtein(&name, "tribunal") <= 2).then(unknown),
         };
-        let reason = || shorten(&one_line(rest), MAX_REASON_BYTES);
+        let reason = || shorten_to_chars(&one_line(rest), MAX_REASON_CHARS);
         Some(match (verb.as_str(), normalize(rest).as_str()) {
             ("review", "") => Command::Review { scope: Scope::Changes, plain },
             ("review", "full") => Command::Review { scope: Scope::Full, plain },

@@ -8,8 +8,8 @@ use axum::response::{IntoResponse, Redirect};
 
 use super::editor::edits_in;
 use super::format::sentence;
-use super::layout::{LostForm, Page, PageError};
-use super::session::{Fields, Session, SubmittedForm};
+use super::layout::{FailedForm, Page, PageError};
+use super::session::{Fields, Session, SubmittedForm, label_of_field};
 use super::task::{self, Feedback};
 use crate::domain::document::Edits;
 use crate::domain::fix::Selection;
@@ -78,7 +78,10 @@ pub async fn dismiss(State(app): State<Arc<AppState>>, Id(id): Id, form: Submitt
     let action = Action::new(app, id, form);
     let Action { app, session, form, .. } = &action;
     let latest = app.service.dismiss(&session.viewer, id, form.get("finding"), form.get("reason")).await;
-    action.respond(latest.map(|latest| format!("/runs/{latest}?done=dismissed"))).await
+    let address = |latest| {
+        format!("/runs/{latest}?done={}", if latest == id { "dismissed-later" } else { "dismissed" })
+    };
+    action.respond(latest.map(address)).await
 }
 
 pub async fn fix(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
@@ -123,6 +126,11 @@ impl Action {
             return Ok(Some(base));
         }
         self.wording = Wording::Unsaved(edits.clone());
+        if !self.form.get("stale").is_empty() {
+            let message =
+                "someone has saved another revision since you began to type; read it, and save again";
+            return Err(ServiceError::conflict(message));
+        }
         let revision = service.save(viewer, self.id, base, edits).await?;
         self.wording = Wording::Saved;
         Ok(Some(revision))
@@ -138,14 +146,14 @@ impl Action {
             Ok(page) => Ok((error.status, page).into_response()),
             Err(_) => {
                 let back = format!("/runs/{}", self.id);
-                Err(PageError::Form(LostForm { error, back, typed: self.form.typed() }.into()))
+                Err(PageError::Form(FailedForm { error, back, typed: self.form.typed() }.into()))
             }
         }
     }
 
     /// Only the latest review has forms, so typed text moves there.
     async fn page_with(&self, error: &HttpError) -> Page {
-        let mut alert = sentence(&error.reason);
+        let mut alert = sentence(&in_words_of_form(error));
         let mut id = self.id;
         if !self.form.typed().is_empty() {
             let task = self.app.service.task(&self.session.viewer, id).await?;
@@ -166,4 +174,14 @@ impl Action {
         let feedback = Feedback { notice: None, alert: Some(alert), form: self.form.clone(), unsaved };
         task::page(&self.app, &self.session, id, &feedback).await
     }
+}
+
+/// The reason, with a field called as the form calls it rather than as the API does.
+fn in_words_of_form(error: &HttpError) -> String {
+    let Some(field) = &error.field else { return error.reason.clone() };
+    let name = match field.split('.').collect::<Vec<_>>()[..] {
+        ["findings", id, part] => format!("{part}-{id}"),
+        _ => field.clone(),
+    };
+    error.reason.replace(&format!("`{field}`"), &label_of_field(&name).unwrap_or(name))
 }

@@ -53,11 +53,13 @@ pub enum PageError {
     /// With the path to come back to.
     SignIn(String),
     Http(HttpError),
+    /// The session could not be checked. With its form token, since signing out must still work.
+    Unchecked(HttpError, String),
     /// A form failed, and its own page cannot be shown.
-    Form(Box<LostForm>),
+    Form(Box<FailedForm>),
 }
 
-pub struct LostForm {
+pub struct FailedForm {
     pub error: HttpError,
     /// The path of the form's page.
     pub back: String,
@@ -90,19 +92,28 @@ pub fn error_for(uri: &Uri, headers: &HeaderMap, error: HttpError) -> Response {
 
 impl IntoResponse for PageError {
     fn into_response(self) -> Response {
+        let mut form_token = None;
         let (error, back, typed) = match self {
             Self::SignIn(next) => {
                 return Redirect::to(&format!("/login?{}", query(&[("next", &next)]))).into_response();
             }
             Self::Http(error) => (error, None, Vec::new()),
+            Self::Unchecked(error, token) => {
+                form_token = Some(token);
+                (error, None, Vec::new())
+            }
             Self::Form(form) => (form.error, Some(form.back), form.typed),
         };
-        let layout = Layout::signed_out(match error.status {
+        let mut layout = Layout::signed_out(match error.status {
             StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => "Not found",
             StatusCode::UNAUTHORIZED => "You are signed out",
             StatusCode::SERVICE_UNAVAILABLE => "Unavailable",
             _ => "Request failed",
         });
+        if let Some(token) = form_token {
+            layout.viewer = Some(String::new());
+            layout.form_token = token;
+        }
         let is_signed_out = error.status == StatusCode::UNAUTHORIZED;
         let page = ErrorPage { layout: &layout, reason: sentence(&error.reason), is_signed_out, back, typed };
         match layout.respond(&page) {

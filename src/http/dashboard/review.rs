@@ -15,7 +15,7 @@ use crate::http::AppState;
 use crate::publish::Posted;
 use crate::render::{self, Links};
 use crate::service::documents::why_not_postable;
-use crate::store::{StoredPull, Tx};
+use crate::store::{StoredPull, TaskStatus, Tx};
 
 pub struct ReviewView {
     pub document: Document,
@@ -82,7 +82,7 @@ impl ReviewView {
                 && report.gate.can_block(finding, &report.review.findings);
             FindingCard {
                 is_omitted: document.omits(finding),
-                may_dismiss: may_edit && pull.is_ready && !needs_someone_else,
+                may_dismiss: may_edit && is_current && !needs_someone_else,
                 ..FindingCard::new(finding, &report, &repository)
             }
         };
@@ -93,7 +93,7 @@ impl ReviewView {
                 sections.push((heading, cards));
             }
         }
-        let publish = tx.last_task_of_review(JobKind::Publish, task.id).await?;
+        let is_posted = tx.review(task.id).await?.is_posted;
         Ok(Self {
             links: Links::to(repository).with_typed(&document),
             sections,
@@ -101,8 +101,8 @@ impl ReviewView {
             revisions: editor::revisions(&document),
             newer,
             follow_ups: app.service.follow_ups(task).await?,
-            warnings: warnings(tx, task.id, &document).await?,
-            is_posting: publish.is_some_and(|publish| publish.state != TaskState::Succeeded),
+            warnings: warnings(tx, task, &document, is_posted).await?,
+            is_posting: !is_posted && tx.active_task(JobKind::Publish, &subject).await?.is_some(),
             may_edit,
             may_post: may_edit && document.is_draft && is_current,
             may_fix: is_fixable && app.service.can_fix(task).await,
@@ -173,31 +173,39 @@ impl ReviewView {
     }
 }
 
-async fn warnings(tx: &mut Tx, review: TaskId, document: &Document) -> Result<Vec<Warning>, PageError> {
+async fn warnings(
+    tx: &mut Tx,
+    task: &TaskView,
+    document: &Document,
+    is_posted: bool,
+) -> Result<Vec<Warning>, PageError> {
+    let not_published = match (document.is_draft, is_posted) {
+        (true, _) => "The draft was not posted",
+        (false, false) => "The review is not on GitHub",
+        (false, true) => "The findings' threads are not updated",
+    };
     let mut warnings = Vec::new();
-    for (kind, what) in [
-        (
-            JobKind::Publish,
-            if document.is_draft { "The draft was not posted" } else { "The review is not on GitHub" },
-        ),
-        (JobKind::UpdatePosted, "GitHub does not have the latest wording"),
-        (JobKind::Notion, "Notion does not have the latest wording"),
-    ] {
-        let Some(task) = tx.last_task_of_review(kind, review).await? else { continue };
-        let reason = task.reason.as_deref().map(|reason| reason.trim_end_matches('.'));
-        match (task.state, reason) {
-            (TaskState::Failed, Some(reason)) => warnings
-                .push(Warning { text: format!("{what}: {reason}."), can_retry: kind != JobKind::Publish }),
-            (TaskState::Queued, Some(reason)) => {
-                let text = format!("{what} yet: {reason}. It is tried again at {}.", utc_minute(task.due_at));
-                warnings.push(Warning { text, can_retry: false });
-            }
-            _ if kind == JobKind::Publish => {
-                let notes = tx.result::<Posted>(task.id).await?.unwrap_or_default().notes;
-                warnings.extend(notes.into_iter().map(|text| Warning { text, can_retry: false }));
-            }
-            _ => {}
-        }
+    if let Some(publish) = tx.last_task_of_review(JobKind::Publish, task.id).await? {
+        let notes = tx.result::<Posted>(publish.id).await?.unwrap_or_default().notes;
+        warnings.extend(notes.into_iter().map(|text| Warning { text, can_retry: false }));
+        warnings.extend(warning(not_published, publish).map(|it| Warning { can_retry: false, ..it }));
     }
+    let update = tx.last_update_of_posted(&task.subject()).await?.filter(|_| !document.is_draft);
+    warnings.extend(update.and_then(|it| warning("GitHub does not have the latest wording", it)));
+    let copy = tx.last_task_of_review(JobKind::Notion, task.id).await?;
+    warnings.extend(copy.and_then(|it| warning("Notion does not have the latest wording", it)));
     Ok(warnings)
+}
+
+/// `None` unless the task has failed or is waiting to be retried.
+fn warning(what: &str, task: TaskStatus) -> Option<Warning> {
+    let reason = task.reason.as_deref()?.trim_end_matches('.');
+    match task.state {
+        TaskState::Failed => Some(Warning { text: format!("{what}: {reason}."), can_retry: true }),
+        TaskState::Queued => {
+            let text = format!("{what}: {reason}. It is tried again by {}.", utc_minute(task.due_at));
+            Some(Warning { text, can_retry: false })
+        }
+        _ => None,
+    }
 }

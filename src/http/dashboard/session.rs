@@ -7,7 +7,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 
-use super::layout::{Layout, LostForm, PageError};
+use super::layout::{FailedForm, Layout, PageError};
 use crate::domain::text::digest;
 use crate::http::credentials::{SESSION, cookie, token_holder};
 use crate::http::{AppState, HttpError};
@@ -56,6 +56,9 @@ impl FromRequestParts<Arc<AppState>> for Session {
         match viewer {
             Err(ServiceError::Refused { kind: ErrorKind::SignedOut, .. }) if parts.method == Method::GET => {
                 Err(PageError::SignIn(parts.uri.path().to_owned()))
+            }
+            Err(error @ ServiceError::GitHub(_)) if parts.method == Method::GET => {
+                Err(PageError::Unchecked(error.into(), form_token(&cookie.unwrap_or_default())))
             }
             viewer => Ok(Self { viewer: viewer?, cookie }),
         }
@@ -140,7 +143,7 @@ impl FromRequest<Arc<AppState>> for SubmittedForm {
         match checked {
             Ok(session) => Ok(Self(session, fields)),
             Err(PageError::Http(error)) => {
-                Err(PageError::Form(LostForm { error, back, typed: fields.typed() }.into()))
+                Err(PageError::Form(FailedForm { error, back, typed: fields.typed() }.into()))
             }
             Err(error) => Err(error),
         }
@@ -167,7 +170,7 @@ pub fn label_of_field(name: &str) -> Option<String> {
         ("title", id) => format!("Title of {id}"),
         ("body", id) => format!("Explanation of {id}"),
         ("strengths", _) => "Strengths".to_owned(),
-        ("recommendation", _) => "Words after the recommended action".to_owned(),
+        ("recommendation", _) => "Closing words".to_owned(),
         ("instruction", _) => "Instruction".to_owned(),
         ("reason", _) => "Reason".to_owned(),
         _ => return None,

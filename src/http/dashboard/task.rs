@@ -72,6 +72,7 @@ pub async fn show(State(app): State<Arc<AppState>>, session: Session, Id(id): Id
         "saved" => Some("Saved."),
         "unchanged" => Some("Nothing had changed, so there is no new revision."),
         "dismissed" => Some("Dismissed."),
+        "dismissed-later" => Some("Dismissed. The next review of this pull request will show that."),
         "started" => Some(""),
         _ => None,
     };
@@ -130,6 +131,12 @@ pub(super) async fn page(app: &AppState, session: &Session, id: TaskId, feedback
 }
 
 impl TaskPage<'_> {
+    /// Those of a fix that was refused. A dismissal's form names a finding too, and has a reason.
+    fn ticked_findings(&self) -> Vec<String> {
+        let form = &self.feedback.form;
+        if form.find("reason").is_some() { Vec::new() } else { form.all("finding") }
+    }
+
     /// A choice that was sent and can be made stays chosen.
     fn is_chosen(&self, event: &EventChoice) -> bool {
         let mut choices = self.review.iter().flat_map(ReviewView::events);
@@ -142,7 +149,10 @@ impl TaskPage<'_> {
 
 fn text_without_field(feedback: &Feedback, review: Option<&ReviewView>) -> Vec<(String, String)> {
     let editable = review.filter(|review| review.may_edit);
-    let fields = editable.and_then(|review| review.document.parts(&[]).ok()).unwrap_or_default();
+    let mut fields = editable.and_then(|review| review.document.parts(&[]).ok()).unwrap_or_default();
+    if fields.findings.is_empty() {
+        fields.strengths = None;
+    }
     let fields = editor::texts_of(&fields);
     let mut texts = feedback.unsaved.as_ref().map(editor::texts_of).unwrap_or_default();
     texts.retain(|(name, _)| fields.iter().all(|(field, _)| field != name));

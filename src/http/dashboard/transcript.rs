@@ -43,7 +43,7 @@ impl Step {
     fn heading(&self) -> String {
         let tool = self.tool.as_deref().unwrap_or_default();
         match self.kind {
-            StepKind::System => "Standing instructions".to_owned(),
+            StepKind::System => "System prompt".to_owned(),
             StepKind::Briefing => "Briefing, shared with other agents".to_owned(),
             StepKind::Prompt => "It was asked".to_owned(),
             StepKind::ToolCall if self.is_answer() => format!("It answered, with {tool}"),

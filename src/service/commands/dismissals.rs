@@ -25,8 +25,8 @@ impl Execution<'_> {
         self.require_open()?;
         let ledger = ledgers::load(&mut self.service.store.read(), &self.subject).await?;
         let entry = ledger.entries.iter().find(|it| it.finding.id.as_str() == id && it.state == State::Open);
-        let entry =
-            entry.ok_or_else(|| ServiceError::conflict("This is no open finding of the pull request."))?;
+        let entry = entry
+            .ok_or_else(|| ServiceError::conflict("This is not an open finding of the pull request."))?;
         self.dismiss_entries(&ledger, &[entry], reason).await
     }
 

@@ -63,7 +63,7 @@ async fn a_lost_claim_can_write_nothing() {
             store.postpone(&lost, HOUR, "why").await,
             store.fail(&lost, "why").await,
             reviews::finish(store, &lost, completion(&passed())).await,
-            reports::record_posted(store, &lost, &Posted::default(), true).await,
+            reports::record_posted(store, &lost, lost.task.id, &Posted::default(), true).await,
             reports::withhold(store, &lost).await,
         ];
 

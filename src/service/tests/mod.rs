@@ -47,7 +47,9 @@ impl Fixture {
         let review = self.reviewing(event).await;
         reviews::finish(&self.store, &review, completion(report)).await.unwrap();
         let publish = self.claim(JobKind::Publish).await;
-        super::reports::record_posted(&self.store, &publish, &Posted::default(), true).await.unwrap();
+        super::reports::record_posted(&self.store, &publish, review.task.id, &Posted::default(), true)
+            .await
+            .unwrap();
         review.task.id
     }
 
