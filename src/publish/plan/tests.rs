@@ -106,7 +106,7 @@ fn everything_fits_however_long_the_findings_and_the_notes() {
     let check = plan.check_output(&vec!["語".repeat(3000); 3]);
     assert!(check.summary.len() <= MAX_BODY_BYTES && check.title.len() <= MAX_TITLE_BYTES);
     let review = plan.review(&History::default(), false).unwrap();
-    assert!(review.comments.iter().all(|comment| comment.body.len() <= MAX_COMMENT_BYTES));
+    assert!(review.comments.iter().all(|comment| comment.body.len() <= MAX_EDITED_COMMENT_BYTES));
     for body in [review.body, review.whole_body] {
         assert!(body.len() <= MAX_BODY_BYTES && plan.marker.ends(&body));
     }
