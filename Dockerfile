@@ -1,4 +1,5 @@
-# The runtime's C library must be no older than the builder's.
+# The runtime's C library must be no older than the builder's. A release's Linux binaries come from this build too, so
+# a newer builder raises the glibc version that they need.
 ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 
