@@ -1,5 +1,5 @@
 image:
-  # Required: where you pushed the image that the Dockerfile builds.
+  # Required: ghcr.io/OWNER/tribunal for a release, or where you pushed the image that the Dockerfile builds.
   repository: ""
   # The chart's appVersion if empty.
   tag: ""
