@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValue;
 use clap::{Parser, Subcommand, ValueEnum};
 
-use crate::domain::{DepthSetting, Severity};
+use crate::domain::{DepthSetting, PullNumber, RepoName, Severity};
 
 /// Reviews pull requests and local changes with a panel of model agents.
 #[derive(Parser)]
@@ -21,7 +21,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run the GitHub App: receive webhooks, review pull requests, and post the results
+    /// Run the GitHub App: receive webhooks or poll, review pull requests, and post the results
     Serve {
         /// Take webhooks and serve the dashboard, and leave the tasks to `tribunal worker`
         #[arg(long)]
@@ -43,7 +43,7 @@ pub enum Command {
     Eval(EvalArgs),
     /// Propose changes to .github/tribunal.toml, from past reviews and what people did with them
     Evolve(EvolveArgs),
-    /// Check the settings, the database, git, the GitHub App, each model and the sandbox, and say what to fix
+    /// Check all that the service needs, or in a checkout all that `review` needs, and say what to fix
     Doctor,
     /// Copy the service's SQLite database, also while the service runs
     Backup {
@@ -115,6 +115,12 @@ pub struct ReviewArgs {
     /// Exit with 1 on a risk score above this, from 0 to 1 [default: gate.max_risk]
     #[arg(long, value_name = "SCORE", value_parser = score)]
     pub max_risk: Option<f64>,
+    /// Remember this branch's findings and reviewed code, so that the next such review reads only what has changed
+    #[arg(long, conflicts_with = "diff")]
+    pub incremental: bool,
+    /// Review this pull request, and post a review and a commit status with the token in GITHUB_TOKEN
+    #[arg(long, value_name = "OWNER/NAME#N", value_parser = pull_request, conflicts_with = "diff")]
+    pub post: Option<(RepoName, PullNumber)>,
 }
 
 #[derive(clap::Args)]
@@ -128,8 +134,8 @@ pub struct PlanArgs {
 #[derive(clap::Args)]
 pub struct FindingsArgs {
     /// The pull request, such as acme/shop#42
-    #[arg(value_name = "OWNER/NAME#N")]
-    pub pull: String,
+    #[arg(value_name = "OWNER/NAME#N", value_parser = pull_request)]
+    pub pull: (RepoName, PullNumber),
     #[arg(long, value_enum, ignore_case = true, default_value_t = FindingsFormat::Text)]
     pub format: FindingsFormat,
 }
@@ -150,6 +156,9 @@ pub struct FixArgs {
     /// Take what to fix from the JSON of an earlier review or cross-review [default: review first]
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+    /// Start from the findings of `review --incremental` [default: only if they include every id given]
+    #[arg(long, conflicts_with = "report")]
+    pub incremental: bool,
     /// The new branch [default: tribunal/fix-COMMIT]
     #[arg(long, value_name = "NAME", conflicts_with = "patch")]
     pub branch: Option<String>,
@@ -259,7 +268,7 @@ pub struct EvolveArgs {
 pub enum ConfigCommand {
     /// Check a repository's settings, and the operator's if --config names them
     Check {
-        /// A repository's settings [default: .github/tribunal.toml and ./tribunal.toml, where they exist]
+        /// A repository's settings [default: .github/tribunal.toml, ./tribunal.toml and ~/.config/tribunal/tribunal.toml, where they exist]
         file: Option<PathBuf>,
     },
     /// Print the JSON Schema of a repository's settings
@@ -308,6 +317,14 @@ impl ValueEnum for Severity {
             Self::Suggestion => "suggestion",
         }))
     }
+}
+
+fn pull_request(text: &str) -> Result<(RepoName, PullNumber), &'static str> {
+    let parse = || {
+        let (repository, number) = text.trim().split_once('#')?;
+        Some((repository.parse().ok()?, PullNumber(number.parse::<u32>().ok()?.into())))
+    };
+    parse().ok_or("it is not a pull request; write it as OWNER/NAME#NUMBER")
 }
 
 fn score(text: &str) -> Result<f64, &'static str> {

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-use super::{Exit, require_database, say};
+use super::{Exit, database, say};
 use crate::config::Settings;
 use crate::store::Store;
 
 pub async fn run(file: &Path, settings: &Settings) -> anyhow::Result<Exit> {
     ensure!(settings.database_url.is_none(), "the database is PostgreSQL, so back it up with pg_dump");
     let folder = &settings.data_dir;
-    require_database(settings)?;
+    database::require(settings).await?;
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
     ensure!(!file.to_string_lossy().ends_with('/'), "{} is a folder's name; name a file", file.display());
     let write = async {
@@ -24,8 +24,9 @@ pub async fn run(file: &Path, settings: &Settings) -> anyhow::Result<Exit> {
     };
     write.await.with_context(|| format!("cannot write {}", file.display()))?;
     say(&format!(
-        "Wrote {}. To restore it, stop the service and make it the only tribunal.db* in the data folder.",
-        file.display()
+        "Wrote {}, a copy of the database {}. To restore it, stop the service and make it the only tribunal.db* there.",
+        file.display(),
+        database::place(settings)
     ));
     Ok(Exit::Passed)
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, anyhow, bail};
 use super::args::ConfigCommand;
 use super::{Exit, print, say, warn_of_unknown_prices};
 use crate::app;
+use crate::config::SettingsLocation::{UserFolder, WorkingFolder};
 use crate::config::{self, RepoSettings, SETTINGS_PATH, Settings, SettingsLocation};
 
 pub fn run(command: ConfigCommand, operator_file: Option<&Path>) -> anyhow::Result<Exit> {
@@ -21,26 +22,25 @@ pub fn run(command: ConfigCommand, operator_file: Option<&Path>) -> anyhow::Resu
 }
 
 fn check(repository_file: Option<PathBuf>, operator_file: Option<&Path>) -> anyhow::Result<()> {
-    let nothing_named = repository_file.is_none() && operator_file.is_none();
-    let in_this_folder = SettingsLocation::WorkingFolder.file().filter(|file| nothing_named && file.exists());
-    let operator_file = operator_file.map(Path::to_owned).or(in_this_folder);
+    let existing = |location: SettingsLocation| location.file().filter(|file| file.exists());
+    let (service_file, user_file) = match (operator_file, &repository_file) {
+        (None, None) => (existing(WorkingFolder), existing(UserFolder)),
+        (named, _) => (named.map(Path::to_owned), None),
+    };
     let repository_file = repository_file.or_else(nearest_repository_file);
-    if operator_file.is_none() && repository_file.is_none() {
-        bail!("there is no {SETTINGS_PATH} and no tribunal.toml here; name the file to check");
+    if service_file.is_none() && user_file.is_none() && repository_file.is_none() {
+        let user_file =
+            UserFolder.file().map(|file| format!(", and no {}", file.display())).unwrap_or_default();
+        bail!("there is no {SETTINGS_PATH} and no tribunal.toml here{user_file}; name the file to check");
     }
 
-    let home =
-        if operator_file.is_some() { SettingsLocation::WorkingFolder } else { SettingsLocation::UserFolder };
-    let settings = Settings::load(operator_file.as_deref(), home)?;
-    if let Some(file) = operator_file {
-        app::check(&settings).with_context(|| file.display().to_string())?;
-        print(&format!("{}: valid", file.display()))?;
-        warn_of_unknown_prices(&settings);
-        let missing = settings.missing();
-        if !missing.is_empty() {
-            say(&format!("note: `tribunal serve` also needs {}.", missing.join("; ")));
-        }
+    if let Some(file) = user_file {
+        check_operator_file(&file, UserFolder)?;
     }
+    let settings = match service_file {
+        Some(file) => check_operator_file(&file, WorkingFolder)?,
+        None => Settings::load(None, UserFolder)?,
+    };
     if let Some(file) = repository_file {
         let name = file.display();
         let bytes =
@@ -54,6 +54,18 @@ fn check(repository_file: Option<PathBuf>, operator_file: Option<&Path>) -> anyh
         print(&format!("{name}: valid"))?;
     }
     Ok(())
+}
+
+fn check_operator_file(file: &Path, location: SettingsLocation) -> anyhow::Result<Settings> {
+    let settings = Settings::load(Some(file), location)?;
+    app::check(&settings).with_context(|| file.display().to_string())?;
+    print(&format!("{}: valid", file.display()))?;
+    warn_of_unknown_prices(&settings);
+    let missing = settings.missing();
+    if matches!(location, WorkingFolder) && !missing.is_empty() {
+        say(&format!("note: `tribunal serve` also needs {}.", missing.join("; ")));
+    }
+    Ok(settings)
 }
 
 /// Looks upwards, as far as the root of the checkout.

@@ -7,9 +7,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::args::{FindingsArgs, FindingsFormat};
-use super::{Exit, print};
+use super::{Exit, print, required_variable};
 use crate::config::Settings;
-use crate::domain::RepoName;
 use crate::domain::pull_view::PullView;
 use crate::render;
 
@@ -17,10 +16,10 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
 pub async fn run(args: FindingsArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let (repository, number) = pull_request(&args.pull)
-        .with_context(|| format!("{:?} is not a pull request; write it as OWNER/NAME#NUMBER", args.pull))?;
-    let address = variable("TRIBUNAL_URL", "the service's address, such as https://review.example.com")?;
-    let token = variable("TRIBUNAL_TOKEN", "one of the service's `api_tokens`")?;
+    let (repository, number) = args.pull;
+    let address =
+        required_variable("TRIBUNAL_URL", "the service's address, such as https://review.example.com")?;
+    let token = required_variable("TRIBUNAL_TOKEN", "one of the service's `api_tokens`")?;
     let url = Url::parse(&format!("{}/api/pulls/{repository}/{number}", address.trim_end_matches('/')));
     let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.context("TRIBUNAL_URL must start with https:// or http://")?;
@@ -51,14 +50,4 @@ pub async fn run(args: FindingsArgs, settings: &Settings) -> anyhow::Result<Exit
         FindingsFormat::Json => serde_json::to_string_pretty(&json)?,
     })?;
     Ok(Exit::Passed)
-}
-
-fn pull_request(text: &str) -> Option<(RepoName, u32)> {
-    let (repository, number) = text.trim().split_once('#')?;
-    Some((repository.parse().ok()?, number.parse().ok()?))
-}
-
-fn variable(name: &str, meaning: &str) -> anyhow::Result<String> {
-    let value = std::env::var(name).map(|value| value.trim().to_owned()).unwrap_or_default();
-    if value.is_empty() { Err(anyhow!("set {name} to {meaning}")) } else { Ok(value) }
 }

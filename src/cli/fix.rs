@@ -7,6 +7,7 @@ use anyhow::{Context as _, anyhow, bail};
 use serde_json::json;
 
 use super::args::FixArgs;
+use super::ledger_file::LedgerFile;
 use super::local::Local;
 use super::{Exit, print, target};
 use crate::config::Settings;
@@ -69,7 +70,7 @@ async fn run_fix(
     }
     let FixInput { mut targets, gaps, usage, stages } = match &args.report {
         Some(file) => FixInput::read(file, local.checkout.head())?,
-        None => FixInput::from(review::run(local.review()).await?.report.review),
+        None => FixInput::from(review_first(local, args, selection).await?),
     };
     targets.findings =
         selection.pick(targets.findings).map_err(|id| anyhow!("there is no open finding {id}"))?;
@@ -94,6 +95,30 @@ async fn run_fix(
     fix.usage += usage;
     fix.stages.splice(..0, stages);
     Ok(fix)
+}
+
+/// With the branch's ledger, only what has changed since is reviewed, and its findings keep their ids.
+async fn review_first(local: &Local<'_>, args: &FixArgs, selection: &Selection) -> anyhow::Result<Review> {
+    let has_the_ids = |file: &LedgerFile| {
+        !selection.ids.is_empty()
+            && file.stored.as_ref().is_some_and(|it| selection.pick(it.ledger.open_findings()).is_ok())
+    };
+    let file = LedgerFile::of_branch(&args.range);
+    let file = if args.incremental { Some(file?) } else { file.ok().filter(has_the_ids) };
+    let stored = file.as_ref().and_then(|file| file.stored.as_ref());
+    let mut input = local.review();
+    if let Some(stored) = stored {
+        input.ledger = stored.ledger.clone();
+        input.full = false;
+    }
+    let finished = review::run(input).await?;
+    // This review had the default agents and settings, so it must not pass for one with others.
+    if let Some((file, ledger)) = file.as_ref().zip(finished.ledger)
+        && stored.is_none_or(|stored| stored.options.is_empty())
+    {
+        file.save(String::new(), ledger);
+    }
+    Ok(finished.report.review)
 }
 
 /// What a review or a cross-review leaves to be fixed.

@@ -4,15 +4,18 @@ mod args;
 mod backup;
 mod config;
 mod cross_review;
+mod database;
 mod doctor;
 mod eval;
 mod eval_run;
 mod evolve;
 mod findings;
 mod fix;
+mod ledger_file;
 mod local;
 mod past;
 mod plan;
+mod post;
 mod progress;
 mod review;
 mod reviewbench;
@@ -21,14 +24,13 @@ mod target;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::bail;
+use anyhow::Context;
 use clap::Parser;
 
 use crate::app::Role;
 use crate::config::SettingsLocation::{UserFolder, WorkingFolder};
 use crate::config::{LogFormat, Settings};
-use crate::store::Store;
-use crate::{app, llm, render, telemetry};
+use crate::{app, llm, process, render, telemetry};
 use args::{Args, Command};
 
 /// How a command ended, for a script to act on.
@@ -42,6 +44,7 @@ enum Exit {
 
 pub fn main() -> ExitCode {
     let args = Args::parse();
+    process::raise_open_file_limit();
     let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let exit = runtime.block_on(run(args));
         // A read of standard input that was interrupted would otherwise keep the process alive.
@@ -81,7 +84,12 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         Command::Worker => service(Role::Worker).await,
         Command::Backup { file } => backup::run(&file, &settings(WorkingFolder)?).await,
         Command::Doctor => doctor::run(file.as_deref()).await,
-        Command::Review(args) => review::run(args, &calling_models(UserFolder)?).await,
+        Command::Review(args) => match &args.post {
+            Some((repository, number)) => {
+                post::run(&args, repository, *number, &calling_models(UserFolder)?).await
+            }
+            None => review::run(&args, &calling_models(UserFolder)?).await,
+        },
         Command::Plan(args) => plan::run(args, &settings(UserFolder)?).await,
         Command::Findings(args) => findings::run(args, &settings(UserFolder)?).await,
         Command::Fix(args) => fix::run(args, &calling_models(UserFolder)?).await,
@@ -97,12 +105,13 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     }
 }
 
-fn require_database(settings: &Settings) -> anyhow::Result<()> {
-    let folder = &settings.data_dir;
-    if !Store::exists(folder, settings.database_url.as_ref()) {
-        bail!("there is no database in {}; name the service's settings with --config", folder.display());
-    }
-    Ok(())
+/// An empty one counts as unset, as CI systems leave them.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn required_variable(name: &str, meaning: &str) -> anyhow::Result<String> {
+    variable(name).with_context(|| format!("set {name} to {meaning}"))
 }
 
 fn warn_of_unknown_prices(settings: &Settings) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::args::EvolveArgs;
-use super::{require_database, target};
+use super::{database, target};
 use crate::config::Settings;
 use crate::domain::memory::Memory;
 use crate::domain::task_view::{TaskType, TaskView, Visibility};
@@ -67,8 +67,8 @@ fn saved(file: &Path) -> anyhow::Result<PastReview> {
 }
 
 async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gathered> {
-    require_database(settings)?;
-    let store = Store::open(&settings.data_dir, settings.database_url.as_ref()).await?;
+    database::require(settings).await?;
+    let store = Store::open_existing(&settings.data_dir, settings.database_url.as_ref()).await?;
     let mut tasks: Vec<TaskView> = Vec::new();
     for id in args.sources.iter().filter_map(|source| task_id(source)) {
         let run =

@@ -19,16 +19,20 @@ impl Range {
         Ok(Checkout::local(self.local()).await?)
     }
 
-    fn local(&self) -> Local {
+    pub fn local(&self) -> Local {
         Local { repo: self.repo.clone(), base: self.base.clone(), head: self.head.clone() }
     }
 }
 
 impl Target {
     pub async fn check_out(&self, settings: &Settings) -> anyhow::Result<Checkout> {
-        let Some(file) = &self.settings else { return self.read_change().await };
-        let (bytes, _) = read_settings(file, settings)?;
-        Ok(self.read_change().await?.with_trusted_file(RepoPath::new(SETTINGS_PATH), bytes))
+        let file = self.settings_file(settings)?;
+        Ok(with_settings_file(self.read_change().await?, file))
+    }
+
+    /// What `--settings` names.
+    pub fn settings_file(&self, settings: &Settings) -> anyhow::Result<Option<Vec<u8>>> {
+        self.settings.as_ref().map(|file| Ok(read_settings(file, settings)?.0)).transpose()
     }
 
     async fn read_change(&self) -> anyhow::Result<Checkout> {
@@ -42,6 +46,13 @@ impl Target {
         let mut overrides = with_panel(self.agents.clone());
         overrides.review.depth = self.depth;
         overrides
+    }
+}
+
+pub fn with_settings_file(checkout: Checkout, file: Option<Vec<u8>>) -> Checkout {
+    match file {
+        Some(bytes) => checkout.with_trusted_file(RepoPath::new(SETTINGS_PATH), bytes),
+        None => checkout,
     }
 }
 

@@ -10,7 +10,7 @@ use super::document::{self, Document};
 use super::environment::{self, Environment};
 use super::problem::Problem;
 use super::schema::{SchemaNode, join, schema_of};
-use super::{Provider, Settings, api_tokens, registration};
+use super::{Provider, Settings, api_tokens, data_dir, registration};
 use crate::tls::Roots;
 
 const FILE_NAME: &str = "tribunal.toml";
@@ -89,7 +89,10 @@ impl Settings {
         }
         environment::complete_models(&mut values, environment);
         // A checkout can hold a data folder too, so commands that run in one ignore the stored registration.
-        let data_dir = values["data_dir"].as_str().map_or_else(|| Self::default().data_dir, PathBuf::from);
+        let (data_dir, other_data_dir) = match values["data_dir"].as_str() {
+            Some(named) => (PathBuf::from(named), None),
+            None => data_dir::find(file),
+        };
         let stored = registration::file_in(&data_dir);
         if matches!(home, SettingsLocation::WorkingFolder) && stored.exists() {
             let mut below =
@@ -109,7 +112,7 @@ impl Settings {
         let settings: Self = document::deserialize_values(&values).map_err(from(origin.clone()))?;
         let settings = settings.validated().map_err(Problem::new).map_err(from(origin))?;
         sources.extend(environment::cloud_credential_paths(environment));
-        Ok(Self { sources, ..settings })
+        Ok(Self { sources, data_dir, other_data_dir, ..settings })
     }
 
     /// The rules that span more than one value.

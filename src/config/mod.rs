@@ -3,6 +3,7 @@
 
 mod api_tokens;
 mod clouds;
+mod data_dir;
 mod document;
 mod environment;
 mod layers;

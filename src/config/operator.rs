@@ -64,6 +64,9 @@ pub struct Settings {
     pub fix: FixSettings,
     #[serde(skip)]
     pub(super) shared: SharedSettings,
+    /// Set if `data_dir` is not, and the settings file is in another folder. The service's data may be here instead.
+    #[serde(skip)]
+    pub other_data_dir: Option<PathBuf>,
     /// What `ca_file` held when the settings were read.
     #[serde(skip)]
     pub roots: Roots,
@@ -95,7 +98,8 @@ impl Default for Settings {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 3000).into(),
             public_url: None,
-            data_dir: "tribunal-data".into(),
+            data_dir: super::data_dir::DEFAULT.into(),
+            other_data_dir: None,
             database_url: None,
             api_token: None,
             api_tokens: Vec::new(),
@@ -149,7 +153,7 @@ impl Settings {
         let required = [
             (github.app_id.is_none(), "github.app_id"),
             (github.private_key.is_none(), "github.private_key_file"),
-            (github.webhook_secret.is_none(), "github.webhook_secret"),
+            (!github.has_webhook() && !github.polls(), "github.webhook_secret or github.poll_seconds"),
             (self.models.is_empty(), "a model: [models.default], ANTHROPIC_API_KEY or OPENAI_API_KEY"),
         ];
         required.into_iter().filter_map(|(absent, what)| absent.then_some(what)).collect()
@@ -170,6 +174,9 @@ pub struct GithubSettings {
     /// Also accepted while the secret is being rotated; also `previous_webhook_secret_file`.
     #[schemars(with = "Option<String>", extend("writeOnly" = true))]
     pub previous_webhook_secret: Option<SecretString>,
+    /// Finds events by asking GitHub this often, so that no webhook and no inbound port is needed.
+    #[schemars(range(min = 1, max = 3600))]
+    pub poll_seconds: Option<u64>,
     /// With `client_secret`, lets people sign in with GitHub.
     pub client_id: Option<String>,
     /// Also `client_secret_file`.
@@ -210,6 +217,7 @@ impl Default for GithubSettings {
             private_key: None,
             webhook_secret: None,
             previous_webhook_secret: None,
+            poll_seconds: None,
             client_id: None,
             client_secret: None,
             api_url: "https://api.github.com".to_owned(),
@@ -239,6 +247,19 @@ impl GithubSettings {
         {
             self.web_url = format!("https://{host}");
         }
+    }
+
+    pub fn has_webhook(&self) -> bool {
+        self.webhook_secret.is_some()
+    }
+
+    pub fn polls(&self) -> bool {
+        self.poll_seconds.is_some()
+    }
+
+    /// Polling alone sees neither a click on a check nor a resolved thread.
+    pub fn only_polls(&self) -> bool {
+        self.polls() && !self.has_webhook()
     }
 
     pub fn write_limits(&self) -> WriteLimits {

@@ -33,7 +33,7 @@ pub struct WorkerSettings {
     /// The time between rounds of upkeep.
     #[schemars(range(min = 1, max = 86_400))]
     pub upkeep_seconds: u64,
-    /// The time between searches for events that were missed.
+    /// The time between searches for missed webhooks.
     #[schemars(range(min = 1, max = 604_800))]
     pub catch_up_seconds: u64,
     /// How long after an outage stopped a review it is tried again. Each further try waits four times as long.

@@ -1,5 +1,6 @@
 //! Plain data and the rules over it. Nothing here does I/O.
 
+pub mod bucket;
 pub mod case;
 mod checkpoints;
 mod closed;

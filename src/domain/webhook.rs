@@ -1,4 +1,4 @@
-//! What a webhook says, reduced to the fields that Tribunal acts on.
+//! What a webhook says, or polling finds, reduced to the fields that Tribunal acts on.
 
 use strum::{Display, EnumString};
 
@@ -40,6 +40,8 @@ pub struct PullEvent {
     pub previous_head: Option<Sha>,
     /// It was opened, reopened or marked ready, which counts as asking for a review.
     pub requests_review: bool,
+    /// It was found by a scan, and was open before the App was installed.
+    pub predates_install: bool,
     pub default_branch: Option<String>,
 }
 

@@ -54,4 +54,12 @@ impl Output {
     pub fn new(title: impl Into<String>, summary: impl Into<String>) -> Self {
         Self { title: title.into(), summary: summary.into(), ..Self::default() }
     }
+
+    /// For a service without a webhook, which never hears of a click.
+    pub fn with_commands_for_buttons(self) -> Self {
+        let commands: Vec<_> = self.buttons.iter().map(|button| format!("`{}`", button.comment())).collect();
+        let advice =
+            format!("Re-run has no effect on this check. Comment {} instead.", commands.join(" or "));
+        Self { summary: format!("{}\n\n{advice}\n", self.summary.trim_end()), buttons: Vec::new(), ..self }
+    }
 }

@@ -16,8 +16,9 @@ use super::{Error, blocking};
 use crate::process;
 use crate::tls::Roots;
 
-/// Long enough for the first fetch of a very large repository. A stalled one ends much sooner.
 pub const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// For a very large repository on a slow link. A fetch that stalls ends after `http.lowSpeedTime`.
+pub const FETCH_TIMEOUT: Duration = Duration::from_secs(12 * 3600);
 
 const CA_VARIABLE: &str = "GIT_SSL_CAINFO";
 
@@ -43,6 +44,7 @@ pub struct Git {
     action: &'static str,
     command: Command,
     secrets: Vec<SecretString>,
+    timeout: Duration,
 }
 
 impl Git {
@@ -66,7 +68,11 @@ impl Git {
             command.arg("-c").arg(format!("{key}={value}"));
         }
         command.arg(action);
-        Self { action, command, secrets: Vec::new() }
+        Self { action, command, secrets: Vec::new(), timeout: TIMEOUT }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -113,7 +119,7 @@ impl Git {
     }
 
     pub async fn run(self) -> Result<(), Error> {
-        let exit = process::run(self.command, TIMEOUT).await?;
+        let exit = process::run(self.command, self.timeout).await?;
         if exit.status.success() {
             return Ok(());
         }

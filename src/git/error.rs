@@ -11,6 +11,11 @@ use crate::domain::{PullNumber, RepoPath, Sha};
 use crate::process;
 use crate::tls::CertificateError;
 
+const UNSHALLOW: &str = "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, or set \
+                         `fetch-depth: 0` for actions/checkout";
+const REFETCH: &str = "run `git fetch --refetch --no-filter origin '+refs/heads/*:refs/remotes/origin/*'`, or remove \
+                       `filter` and `sparse-checkout` from actions/checkout";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the change is too large to review: {limit}")]
@@ -25,36 +30,36 @@ pub enum Error {
         "the change has several merge bases with {0}, so no diff shows all of it; merge {0} into it, or rebase"
     )]
     MultipleMergeBases(String),
-    #[error(
-        "this shallow clone does not reach back to where the change left {0}; run `git fetch --unshallow`, \
-         or set `fetch-depth: 0` for actions/checkout"
-    )]
+    #[error("this shallow clone does not reach back to where the change left {0}; {UNSHALLOW}")]
     Shallow(String),
-    #[error(
-        "this shallow clone does not have the base {0:?}; fetch it and run `git fetch --unshallow`, \
-         or set `fetch-depth: 0` for actions/checkout"
-    )]
-    ShallowBase(String),
+    #[error("this shallow clone does not have {0}; {UNSHALLOW}")]
+    NotInShallowClone(String),
+    #[error("this repository's format is not supported ({feature}); {advice}")]
+    Unsupported { feature: &'static str, advice: &'static str },
     #[error("{} is not in a git repository; name one with --repo, or give a patch with --diff", .0.display())]
     NotARepository(PathBuf),
     #[error("{} belongs to another user; to trust it, add it to git's safe.directory setting", .0.display())]
     ForeignOwner(PathBuf),
+    #[error("{0} is not the tip of exactly one branch, so it has no ledger; give --head a branch's name")]
+    NoBranch(String),
     #[error("a bare repository has no current work; name what to review with --head")]
     Bare,
     #[error("could not read the index ({}); commit your work, and review it with --head HEAD", .0.message())]
     Index(git2::Error),
     #[error(
-        "{name:?}, given for {option}, names no commit in this repository; check its spelling, or fetch it"
+        "{name:?}, given for {option}, names no commit in this repository; check its spelling, or run \
+         `git fetch origin '+refs/heads/*:refs/remotes/origin/*'`"
     )]
     UnknownRevision { option: &'static str, name: String },
     #[error(
-        "none of origin/HEAD, origin/main, origin/master, main and master exists; name the base with --base"
+        "none of origin/HEAD, origin/main, origin/master, main and master exists; run \
+         `git fetch origin '+refs/heads/*:refs/remotes/origin/*'`, or name the base with --base"
     )]
     NoBase,
-    #[error(
-        "the contents of {0} are not in this clone, which may be partial; run `git fetch --refetch --no-filter`"
-    )]
+    #[error("the contents of {0} are not in this clone, which may be partial; {REFETCH}")]
     ObjectMissing(RepoPath),
+    #[error("a file or folder is not in this clone, which may be partial; {REFETCH}")]
+    UnnamedObjectMissing,
     #[error("{0} on the base branch is larger than the limit of 1 MiB; shorten it")]
     TrustedFileTooLarge(RepoPath),
     #[error("the patch calls {0} binary and leaves out its lines; make the patch with `git diff --text`")]
@@ -85,9 +90,19 @@ pub enum Error {
     #[error("could not use {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("could not read the repository: {}", .0.message())]
-    Libgit2(#[from] git2::Error),
+    Libgit2(git2::Error),
     #[error("reading the repository was interrupted: {0}")]
     Interrupted(#[from] tokio::task::JoinError),
+}
+
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        // The error's code depends on the call that needed the object.
+        if error.class() == git2::ErrorClass::Odb && error.message().starts_with("object not found") {
+            return Self::UnnamedObjectMissing;
+        }
+        Self::Libgit2(error)
+    }
 }
 
 impl From<Limit> for Error {
@@ -108,6 +123,7 @@ impl Error {
                 | Self::MirrorLocked
                 | Self::Io { .. }
                 | Self::Libgit2(_)
+                | Self::UnnamedObjectMissing
                 | Self::Interrupted(_)
         )
     }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use git2::{ObjectType, Oid};
 use ignore::gitignore::Gitignore;
+use rustix::io::Errno;
 
 use super::contents::Contents;
 use super::limits::{self, Limit, MAX_EDITED_BYTES, MAX_EDITED_FILES, MAX_FILE_BYTES, MAX_TREE_ENTRIES};
@@ -72,20 +73,48 @@ impl Export {
                 bytes: 0,
             };
             walk.folder("")?;
-            let gone =
-                self.written.difference(&walk.seen).map(|path| Edit { path: path.clone(), file: None });
-            Ok(gone.chain(walk.edits).collect())
+            let mut edits = walk.edits;
+            for path in self.written.difference(&walk.seen) {
+                match self.respelled(path, &original, &edits) {
+                    Some(index) if is_unchanged(&original, path, &edits[index]) => _ = edits.remove(index),
+                    Some(index) => edits[index].path = path.clone(),
+                    None => edits.insert(0, Edit { path: path.clone(), file: None }),
+                }
+            }
+            Ok(edits)
         })
         .await
     }
+
+    /// A file system that ignores case merges the folders `a` and `A`, and then lists a file of one as new in the
+    /// other. This is the index of that new file.
+    fn respelled(&self, path: &RepoPath, original: &Contents, edits: &[Edit]) -> Option<usize> {
+        fs::symlink_metadata(self.path().join(path.as_str())).ok().filter(fs::Metadata::is_file)?;
+        edits.iter().position(|edit| {
+            edit.path.file_name() == path.file_name()
+                && fold_case(edit.path.as_str()) == fold_case(path.as_str())
+                && !original.files.0.contains_key(&edit.path)
+        })
+    }
+}
+
+fn is_unchanged(original: &Contents, path: &RepoPath, edit: &Edit) -> bool {
+    let (Some(before), Some((mode, bytes))) = (original.files.0.get(path), &edit.file) else { return false };
+    Oid::hash_object(ObjectType::Blob, bytes).is_ok_and(|id| before.identity() == (*mode, id))
 }
 
 /// Whether a coding CLI would load the file as settings or instructions.
 pub fn is_cli_config(path: &RepoPath) -> bool {
-    let name = path.file_name().to_ascii_uppercase();
-    path.as_str().split('/').any(|part| CLI_CONFIG_NAMES.iter().any(|it| it.eq_ignore_ascii_case(part)))
-        || (name.starts_with("AGENTS") || name.starts_with("CLAUDE")) && name.ends_with(".MD")
+    // Where a file system ignores case, as on macOS, it does so beyond ASCII.
+    let path = RepoPath::new(fold_case(path.as_str()));
+    let name = path.file_name();
+    path.as_str().split('/').any(|part| CLI_CONFIG_NAMES.contains(&part))
+        || (name.starts_with("agents") || name.starts_with("claude")) && name.ends_with(".md")
         || path.as_str().split('/').next() == Some(RUN_FOLDER)
+}
+
+fn fold_case(name: &str) -> String {
+    name.to_uppercase().to_lowercase()
 }
 
 fn write(contents: &Contents, root: &Path, target: ExportFor) -> Result<BTreeSet<RepoPath>, Error> {
@@ -136,6 +165,7 @@ fn create_file(file: &Path, mode: FileMode, bytes: &[u8]) -> io::Result<()> {
 fn is_bad_name(error: &io::Error) -> bool {
     use io::ErrorKind::{AlreadyExists, InvalidFilename, InvalidInput, NotADirectory, NotFound};
     matches!(error.kind(), AlreadyExists | InvalidFilename | InvalidInput | NotADirectory | NotFound)
+        || Errno::from_io_error(error) == Some(Errno::ILSEQ)
 }
 
 /// Follows no link and opens nothing but regular files, since the program may have left anything behind.

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use git2::{ErrorCode, Oid, Repository};
+use git2::{BranchType, ErrorCode, Oid, Repository};
 
 use super::checkout::Checkout;
 use super::contents::Contents;
 use super::tree::Tree;
-use super::{Error, blocking, history, patched, working_copy};
+use super::{Error, blocking, history, partial, patched, working_copy};
 use crate::change::encoding;
 use crate::change::patch::Patch;
 
@@ -38,6 +38,9 @@ impl Checkout {
                     Some(history::merge_base(&repo, *base, name, head)?),
                     history::messages(&repo, *base, head)?,
                 ),
+                (None, Some(_)) if repo.is_shallow() => {
+                    return Err(Error::NotInShallowClone("the default branch".to_owned()));
+                }
                 (None, Some(_)) => return Err(Error::NoBase),
                 // Before the first commit, everything is new.
                 (_, None) => (None, Vec::new()),
@@ -46,6 +49,7 @@ impl Checkout {
             let is_committed = local.head.is_some() || tree(&repo, head)?.changes_to(&files).is_empty();
             let trusted = base.map(|(_, tip)| tip);
             let contents = Contents::of_change(repo.commondir().into(), trusted, &tree(&repo, fork)?, files);
+            partial::require_files(&repo, &contents)?;
             let committed_head = if is_committed { head } else { None };
             Ok(Self::new(contents, fork, committed_head).with_history(messages, head))
         })
@@ -65,6 +69,7 @@ impl Checkout {
                         Err(Error::Bare | Error::Index(_)) => tree(&repo, head)?,
                         files => files?,
                     };
+                    partial::require_files(&repo, &contents)?;
                 }
                 Err(Error::NotARepository(_)) if local.base.is_none() && local.head.is_none() => {}
                 Err(error) => return Err(error),
@@ -108,6 +113,40 @@ impl Local {
         Ok(discover(&self.repo)?.workdir().map(Path::to_owned))
     }
 
+    /// Whether there is a clone here that is neither shallow nor partial.
+    pub fn is_full_clone(&self) -> bool {
+        discover(&self.repo)
+            .is_ok_and(|repo| !repo.is_shallow() && matches!(partial::is_partial(&repo), Ok(false)))
+    }
+
+    /// The repository's git folder, which its worktrees share, and the full name of the branch under review. A commit
+    /// stands for the branch whose tip it is, as in a pre-push hook.
+    pub fn branch(&self) -> Result<(PathBuf, String), Error> {
+        let repo = discover(&self.repo)?;
+        let git_dir = repo.commondir().canonicalize().map_err(Error::io(repo.commondir()))?;
+        let given = self.head.as_deref().unwrap_or("HEAD");
+        if let Ok(reference) = repo.resolve_reference_from_short_name(given)
+            && (reference.is_branch() || reference.is_remote())
+        {
+            return Ok((git_dir, reference.name()?.to_owned()));
+        }
+        let head = self.head(&repo)?;
+        let mut names = Vec::new();
+        for branch in repo.branches(Some(BranchType::Local))? {
+            let (branch, _) = branch?;
+            if branch.get().target() == head && branch.is_head() {
+                return Ok((git_dir, branch.get().name()?.to_owned()));
+            }
+            if branch.get().target() == head {
+                names.push(branch.get().name()?.to_owned());
+            }
+        }
+        match names.as_slice() {
+            [name] => Ok((git_dir, name.clone())),
+            _ => Err(Error::NoBranch(given.to_owned())),
+        }
+    }
+
     /// The base's name and tip.
     fn base(&self, repo: &Repository) -> Result<Option<(String, Oid)>, Error> {
         if let Some(name) = &self.base {
@@ -139,14 +178,30 @@ fn discover(folder: &Path) -> Result<Repository, Error> {
     opened.map_err(|error| match error.code() {
         ErrorCode::NotFound => Error::NotARepository(folder),
         ErrorCode::Owner => Error::ForeignOwner(folder),
-        _ => error.into(),
+        _ => unsupported_format(error.message()).unwrap_or_else(|| error.into()),
     })
 }
 
+fn unsupported_format(libgit2_message: &str) -> Option<Error> {
+    let formats = [
+        (
+            "extensions.partialclone",
+            "run `git fetch --refetch --no-filter && git config --unset extensions.partialclone`",
+        ),
+        ("extensions.refstorage", "run `git refs migrate --ref-format=files`"),
+        ("sha256", "give the change as a patch with --diff, from outside the repository"),
+    ];
+    let (feature, advice) = formats.into_iter().find(|(feature, _)| libgit2_message.contains(feature))?;
+    Some(Error::Unsupported { feature, advice })
+}
+
+/// A clone that CI made has most branches only under `origin/`.
 fn commit(repo: &Repository, option: &'static str, name: &str) -> Result<Oid, Error> {
-    match repo.revparse_single(name).and_then(|object| object.peel_to_commit()) {
+    let object =
+        repo.revparse_single(name).or_else(|_| repo.revparse_single(&format!("refs/remotes/origin/{name}")));
+    match object.and_then(|object| object.peel_to_commit()) {
         Ok(commit) => Ok(commit.id()),
-        Err(_) if repo.is_shallow() && option == "--base" => Err(Error::ShallowBase(name.to_owned())),
+        Err(_) if repo.is_shallow() => Err(Error::NotInShallowClone(format!("{name:?}, given for {option}"))),
         Err(_) => Err(Error::UnknownRevision { option, name: name.to_owned() }),
     }
 }

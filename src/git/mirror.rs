@@ -10,16 +10,16 @@ use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
 use super::checkout::Checkout;
-use super::command::Git;
+use super::command::{FETCH_TIMEOUT, Git};
 use super::contents::Contents;
 use super::disk::{self, Quota};
 use super::lease::{Lease, MirrorLock, RepoPaths, remove};
 use super::maintenance::{self, LEASED_REFS};
 use super::stderr::Stderr;
 use super::tree::Tree;
-use super::{Error, blocking, history};
+use super::{Error, blocking, history, shallow};
 use crate::domain::text::digest;
-use crate::domain::{PullNumber, RepoId, RepoPath, Sha};
+use crate::domain::{Pull, PullNumber, RepoId, RepoPath, Sha};
 use crate::tls::Roots;
 
 #[derive(Clone, Debug)]
@@ -43,10 +43,24 @@ pub struct Fetch {
     pub default_branch: String,
 }
 
+impl Fetch {
+    pub fn of_pull(pull: &Pull, (url, token): (String, SecretString)) -> Self {
+        Self {
+            repo: pull.repository.id,
+            url,
+            token,
+            pull: pull.number,
+            head: pull.head.clone(),
+            base_branch: pull.base_branch.clone(),
+            default_branch: pull.default_branch.clone(),
+        }
+    }
+}
+
 /// The commits that a review needs.
 struct Tips {
     head: Oid,
-    base: Oid,
+    merge_base: Oid,
     default: Oid,
 }
 
@@ -87,7 +101,7 @@ impl Mirrors {
         let roots = self.roots.clone();
         blocking(move || {
             let repo = Repository::open_bare(lease.paths.mirror())?;
-            let base = history::merge_base(&repo, tips.base, &fetch.base_branch, tips.head)?;
+            let base = tips.merge_base;
             let files = Tree::of_commit(&repo, tips.head)?;
             let before = Tree::of_commit(&repo, base)?;
             let contents = Contents::of_change(lease.paths.mirror(), Some(tips.default), &before, files);
@@ -107,7 +121,7 @@ impl Mirrors {
         let (source, cached) = branch_refs(default_branch)?;
         let lock = self.paths(repo).lock().await?;
         run_locked(&lock, maintenance::prepare).await?;
-        self.fetch_refs(repo, url, token, &[format!("+{source}:{cached}")]).await?;
+        self.fetch_refs(&lock, url, token, &[format!("+{source}:{cached}")]).await?;
         run_locked(&lock, move |lock| {
             let mirror = Repository::open_bare(lock.paths.mirror())?;
             history::file(&mirror, mirror.refname_to_id(&cached)?, &path)
@@ -197,14 +211,17 @@ impl Mirrors {
         })
         .await?;
         let lease_refs = format!("{LEASED_REFS}/{}", lease.name);
-        self.download(fetch, &lease_refs).await?;
-
-        let wanted = fetch.clone();
-        let tips = run_locked(lock, move |lock| {
-            maintenance::release_refs(lock)?;
-            tips(&Repository::open_bare(lock.paths.mirror())?, &wanted, &lease_refs)
-        })
-        .await?;
+        let tips = loop {
+            self.download(lock, fetch, &lease_refs).await?;
+            let (fetch, lease_refs) = (fetch.clone(), lease_refs.clone());
+            let tips = run_locked(lock, move |lock| {
+                maintenance::release_refs(lock)?;
+                tips_or_deepen(&Repository::open_bare(lock.paths.mirror())?, &fetch, &lease_refs)
+            });
+            if let Some(tips) = tips.await? {
+                break tips;
+            }
+        };
         // Only the files come later: a worktree that is half registered would break another review's fetch.
         Git::new(&lock.paths.mirror(), "worktree")
             .args(["add", "--quiet", "--detach", "--no-checkout"])
@@ -214,13 +231,13 @@ impl Mirrors {
         Ok((lease, tips))
     }
 
-    async fn download(&self, fetch: &Fetch, lease_refs: &str) -> Result<(), Error> {
+    async fn download(&self, lock: &MirrorLock, fetch: &Fetch, lease_refs: &str) -> Result<(), Error> {
         let mut refspecs = vec![format!("+refs/pull/{}/head:{lease_refs}/head", fetch.pull)];
         for (role, branch) in [("base", &fetch.base_branch), ("default", &fetch.default_branch)] {
             let (source, cached) = branch_refs(branch)?;
             refspecs.extend([format!("+{source}:{lease_refs}/{role}"), format!("+{source}:{cached}")]);
         }
-        let fetched = self.fetch_refs(fetch.repo, &fetch.url, &fetch.token, &refspecs).await;
+        let fetched = self.fetch_refs(lock, &fetch.url, &fetch.token, &refspecs).await;
         if let Err(error) = &fetched
             && let Some(missing) = error.stderr().and_then(Stderr::missing_ref)
         {
@@ -234,12 +251,16 @@ impl Mirrors {
 
     async fn fetch_refs(
         &self,
-        repo: RepoId,
+        lock: &MirrorLock,
         url: &str,
         token: &SecretString,
         refspecs: &[String],
     ) -> Result<(), Error> {
-        Git::new(&self.paths(repo).mirror(), "fetch")
+        let depth =
+            run_locked(lock, |lock| shallow::depth(&Repository::open_bare(lock.paths.mirror())?)).await?;
+        Git::new(&lock.paths.mirror(), "fetch")
+            .timeout(FETCH_TIMEOUT)
+            .args(depth.map(|depth| format!("--depth={depth}")))
             .args(["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url])
             .args(refspecs)
             .authorized(url, token)
@@ -258,13 +279,19 @@ pub(super) fn branch_refs(branch: &str) -> Result<(String, String), Error> {
     Ok((source, format!("refs/branches/{}", digest([branch]))))
 }
 
-fn tips(repo: &Repository, fetch: &Fetch, lease_refs: &str) -> Result<Tips, Error> {
+/// `None` if more history must be fetched first.
+fn tips_or_deepen(repo: &Repository, fetch: &Fetch, lease_refs: &str) -> Result<Option<Tips>, Error> {
     let tip = |role| repo.refname_to_id(&format!("{lease_refs}/{role}"));
     let (head, latest) = (Oid::from_str(fetch.head.as_str())?, tip("head")?);
     if head != latest && (repo.find_commit(head).is_err() || !repo.graph_descendant_of(latest, head)?) {
         return Err(Error::HeadMissing { pull: fetch.pull, head: fetch.head.clone() });
     }
-    Ok(Tips { head, base: tip("base")?, default: tip("default")? })
+    let base = tip("base")?;
+    if shallow::deepen_if_needed(repo, base, head)? {
+        return Ok(None);
+    }
+    let merge_base = history::merge_base(repo, base, &fetch.base_branch, head)?;
+    Ok(Some(Tips { head, merge_base, default: tip("default")? }))
 }
 
 /// Runs `work` on another thread, which keeps the lock even if the caller is cancelled.

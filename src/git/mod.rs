@@ -21,6 +21,7 @@ mod limits;
 mod local;
 mod maintenance;
 mod mirror;
+mod partial;
 mod patch_id;
 mod patched;
 mod rebase;
@@ -28,6 +29,7 @@ mod renames;
 mod scratch;
 mod search;
 mod search_cache;
+mod shallow;
 mod stderr;
 #[cfg(test)]
 mod tests;

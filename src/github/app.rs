@@ -11,7 +11,6 @@ use serde::Deserialize;
 use url::Url;
 
 use super::api::Api;
-use super::permissions::Scope;
 use super::rate_limit::{RateLimiter, WriteLimiter};
 use super::tokens::{TokenCache, TokenKey, TokenSource};
 use super::{Error, jwt, transport};
@@ -96,10 +95,17 @@ impl App {
 
     /// Has no credentials yet.
     pub(super) fn rate_limited_api(&self, installation: InstallationId) -> Api {
+        self.transport().layer(self.rate_limiter(installation), RateLimiter::send)
+    }
+
+    pub(super) fn transport(&self) -> Api {
+        self.0.transport.clone()
+    }
+
+    pub(super) fn rate_limiter(&self, installation: InstallationId) -> Arc<RateLimiter> {
         let mut limiters = self.0.rate_limiters.lock().unwrap_or_else(PoisonError::into_inner);
         let create = || Arc::new(RateLimiter::new(installation, self.0.write_limiter.clone()));
-        let limiter = limiters.entry(installation).or_insert_with(create);
-        self.0.transport.clone().layer(limiter.clone(), RateLimiter::send)
+        limiters.entry(installation).or_insert_with(create).clone()
     }
 
     /// Authenticated as the App.
@@ -114,13 +120,12 @@ impl App {
         Api { auth: AuthState::AccessToken { token: token.clone() }, ..api }
     }
 
-    pub(super) fn token_source(&self, repository: &Repository, scope: Scope) -> TokenSource {
-        let key = TokenKey { installation: repository.installation, repository: repository.id, scope };
+    pub(super) fn token_source(&self, key: TokenKey) -> TokenSource {
         TokenSource { cache: self.0.tokens.clone(), jwt_api: self.jwt_api(key.installation), key }
     }
 }
 
-/// For the two routes that take no credentials: registering the App and signing in.
+/// Has no credentials, as for registering the App and signing in.
 pub fn anonymous_api(base: &Url, settings: &GithubSettings) -> Result<Api, Error> {
     Ok(transport::connect(base, settings)?.layer(Arc::default(), RateLimiter::send))
 }

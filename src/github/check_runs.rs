@@ -11,7 +11,7 @@ use crate::domain::verdict::Conclusion;
 use crate::gate::{CheckRun, CheckRunId, Output, PendingStatus, Status};
 
 /// The name that branch rules require.
-const NAME: &str = "Tribunal";
+pub(super) const NAME: &str = "Tribunal";
 /// GitHub keeps at most this many runs of one name on a commit.
 const MAX_RUNS: usize = 1000;
 
@@ -57,7 +57,7 @@ impl From<RawCheckRun> for CheckRun {
 impl Client {
     /// The App's runs on a commit, in no particular order.
     pub async fn list_check_runs(&self, commit: &Sha) -> Result<Vec<CheckRun>, Error> {
-        let app = self.app.id();
+        let app = self.app_id();
         let route = format!("/commits/{commit}/check-runs?check_name={NAME}&app_id={app}&filter=all");
         let runs: Vec<RawCheckRun> =
             self.retry_if_renamed(|| self.api().list_under("check_runs", &route, MAX_RUNS)).await?;

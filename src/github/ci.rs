@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::check_runs::RawCheckRun;
+use super::check_runs::{NAME, RawCheckRun};
 use super::{Client, Error};
 use crate::domain::text::shorten;
 use crate::domain::{CiResult, Pull, Sha};
@@ -31,7 +31,7 @@ impl Client {
     pub(super) async fn ci_checks(&self, commit: &Sha, limit: usize) -> Result<Vec<CiResult>, Error> {
         let route = format!("/commits/{commit}/check-runs?filter=latest");
         let runs: Vec<RawCheckRun> = self.api().list_under("check_runs", &route, limit).await?;
-        let results = runs.into_iter().filter(|run| !run.belongs_to(self.app.id())).map(|run| CiResult {
+        let results = runs.into_iter().filter(|run| !run.belongs_to(self.app_id())).map(|run| CiResult {
             name: run.name,
             state: run.conclusion.unwrap_or(run.status),
             summary: run.output.and_then(|output| summary([output.title, output.summary])),
@@ -42,7 +42,7 @@ impl Client {
     pub(super) async fn ci_statuses(&self, commit: &Sha, limit: usize) -> Result<Vec<CiResult>, Error> {
         let route = format!("/commits/{commit}/status");
         let statuses: Vec<Status> = self.api().list_under("statuses", &route, limit).await?;
-        let results = statuses.into_iter().map(|status| CiResult {
+        let results = statuses.into_iter().filter(|status| status.context != NAME).map(|status| CiResult {
             name: status.context,
             state: status.state,
             summary: summary([status.description]),

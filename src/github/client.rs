@@ -10,52 +10,105 @@ use super::api::Api;
 use super::error::if_found;
 use super::models::{Repo, User, has_login};
 use super::permissions::Scope;
-use super::tokens::TokenSource;
+use super::plain_token::PlainToken;
+use super::tokens::{TokenKey, TokenSource};
 use super::{App, Error};
+use crate::config::GithubSettings;
 use crate::domain::write_limit::WritePriority;
 use crate::domain::{RepoName, Repository};
 
 /// Each reply in a thread also counts as a review, so a long discussion has many of both.
 const MAX_POSTS: usize = 3000;
+/// How the hidden marker starts that ends each of Tribunal's posts.
+const MARKER_PREFIX: &str = "<!-- tribunal:";
 
 #[derive(Clone)]
 pub struct Client {
-    pub(super) app: App,
+    credentials: Credentials,
     /// Its name is updated as soon as GitHub reports a rename.
     repository: Arc<RwLock<Repository>>,
     priority: WritePriority,
 }
 
+#[derive(Clone)]
+enum Credentials {
+    App(App),
+    Token(Arc<PlainToken>),
+}
+
 impl App {
     pub fn repository(&self, repository: &Repository) -> Client {
-        let repository = Arc::new(RwLock::new(repository.clone()));
-        Client { app: self.clone(), repository, priority: WritePriority::Normal }
+        Client::new(Credentials::App(self.clone()), repository.clone())
     }
 }
 
 impl Client {
+    fn new(credentials: Credentials, repository: Repository) -> Self {
+        Self { credentials, repository: Arc::new(RwLock::new(repository)), priority: WritePriority::Normal }
+    }
+
+    /// For a workflow's or a person's token, in place of an App.
+    pub async fn with_token(
+        settings: &GithubSettings,
+        token: SecretString,
+        name: &RepoName,
+    ) -> Result<Self, Error> {
+        let (token, repository) = PlainToken::connect(settings, token, name).await?;
+        Ok(Self::new(Credentials::Token(Arc::new(token)), repository))
+    }
+
     /// A copy whose writes have this priority under the write limit.
     pub fn with_priority(&self, priority: WritePriority) -> Self {
         Self { priority, ..self.clone() }
     }
 
     pub fn web_url(&self) -> String {
-        format!("{}/{}", self.app.web_url(), self.repository().name)
+        match &self.credentials {
+            Credentials::App(app) => format!("{}/{}", app.web_url(), self.repository().name),
+            Credentials::Token(token) => token.repository_url.clone(),
+        }
     }
 
-    /// The URL to fetch from, and a token that can only read this repository's contents.
+    /// The URL to fetch from, and a token for it. An App's can only read this repository's contents.
     pub async fn git_remote(&self) -> Result<(String, SecretString), Error> {
-        Ok((format!("{}.git", self.web_url()), self.tokens(Scope::Git).token().await?))
+        self.remote(Scope::Git).await
     }
 
-    /// The URL to push to, and a token that can only write this repository's contents.
+    /// The URL to push to, and a token for it. An App's can only write this repository's contents.
     pub async fn push_remote(&self) -> Result<(String, SecretString), Error> {
-        Ok((format!("{}.git", self.web_url()), self.tokens(Scope::Push).token().await?))
+        self.remote(Scope::Push).await
     }
 
-    /// The login of the App's bot account.
+    async fn remote(&self, scope: Scope) -> Result<(String, SecretString), Error> {
+        let token = match &self.credentials {
+            Credentials::App(app) => self.tokens(app, scope).token().await?,
+            Credentials::Token(token) => token.secret.clone(),
+        };
+        Ok((format!("{}.git", self.web_url()), token))
+    }
+
+    /// The login that Tribunal posts under.
     pub async fn login(&self) -> Result<String, Error> {
-        self.app.login(self.repository().installation).await
+        match &self.credentials {
+            Credentials::App(app) => app.login(self.repository().installation).await,
+            Credentials::Token(token) => Ok(token.login.clone()),
+        }
+    }
+
+    /// GitHub gives no App the id 0.
+    pub(super) fn app_id(&self) -> u64 {
+        match &self.credentials {
+            Credentials::App(app) => app.id(),
+            Credentials::Token(_) => 0,
+        }
+    }
+
+    /// Whether Tribunal wrote a post. The author decides, as anyone can copy a post's text. A plain token's account is
+    /// also a person's or other workflows', so there the post needs one of our markers too.
+    pub(super) fn is_own_post(&self, login: &str, author: Option<&User>, body: &str) -> bool {
+        let has_own_account = matches!(self.credentials, Credentials::App(_));
+        let last_line = body.trim_end().lines().last().unwrap_or_default();
+        has_login(author, login) && (has_own_account || last_line.starts_with(MARKER_PREFIX))
     }
 
     pub(super) fn repository(&self) -> Repository {
@@ -77,16 +130,27 @@ impl Client {
 
     /// For routes that do not name the repository.
     pub(super) fn root_api(&self, scope: Scope) -> Api {
-        let api = self.app.rate_limited_api(self.repository().installation);
-        Api { priority: self.priority, ..api.layer(self.tokens(scope), TokenSource::authenticate) }
+        let api = match &self.credentials {
+            Credentials::App(app) => {
+                let api = app.rate_limited_api(self.repository().installation);
+                api.layer(self.tokens(app, scope), TokenSource::authenticate)
+            }
+            Credentials::Token(token) => token.api.clone(),
+        };
+        Api { priority: self.priority, ..api }
     }
 
-    fn tokens(&self, scope: Scope) -> TokenSource {
-        self.app.token_source(&self.repository(), scope)
+    fn tokens(&self, app: &App, scope: Scope) -> TokenSource {
+        let Repository { id, installation, .. } = self.repository();
+        app.token_source(TokenKey { installation, repository: Some(id), scope })
     }
 
-    /// The App's own comments or reviews, oldest first. They are recognised by author, as anyone can copy their text.
-    pub(super) async fn list_own<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>, Error> {
+    /// Tribunal's own comments or reviews, oldest first.
+    pub(super) async fn list_own<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        body_of: fn(&T) -> &str,
+    ) -> Result<Vec<T>, Error> {
         #[derive(Deserialize)]
         struct Authored<T> {
             user: Option<User>,
@@ -96,9 +160,9 @@ impl Client {
 
         let api = self.api();
         let list = api.list_newest(route, |posts: &[Authored<T>]| posts.len() >= MAX_POSTS);
-        let (login, list) = tokio::try_join!(self.login(), list)?;
-        let own = list.items.into_iter().filter(|post| has_login(post.user.as_ref(), &login));
-        Ok(own.map(|post| post.item).collect())
+        let (login, mut list) = tokio::try_join!(self.login(), list)?;
+        list.items.retain(|post| self.is_own_post(&login, post.user.as_ref(), body_of(&post.item)));
+        Ok(list.items.into_iter().map(|post| post.item).collect())
     }
 
     /// After a 404, looks up the repository's name and reads again if it has changed. An old name stops redirecting

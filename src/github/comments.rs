@@ -61,7 +61,7 @@ impl Client {
 
     /// The App's comments on the diff, replies included, oldest first.
     pub async fn own_thread_comments(&self, pull: PullNumber) -> Result<Vec<OwnComment>, Error> {
-        self.list_own(&format!("/pulls/{pull}/comments")).await
+        self.list_own(&format!("/pulls/{pull}/comments"), |it: &OwnComment| &it.body).await
     }
 
     /// The App's comments in the list where a reply to `source` would appear.
@@ -69,7 +69,7 @@ impl Client {
         match source {
             Source::Thread { .. } => self.own_thread_comments(pull).await,
             Source::Conversation { .. } | Source::Check => {
-                self.list_own(&format!("/issues/{pull}/comments")).await
+                self.list_own(&format!("/issues/{pull}/comments"), |it: &OwnComment| &it.body).await
             }
         }
     }

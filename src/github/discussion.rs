@@ -92,7 +92,9 @@ impl Client {
         let lists = [comments, reviews, on_code];
         let unfetched = lists.iter().map(|list| list.unfetched).fold(0, usize::saturating_add);
         let mut posts: Vec<_> = lists.into_iter().flat_map(|list| list.items).collect();
-        posts.retain(|post| !has_login(post.user.as_ref(), &login));
+        posts.retain(|post| {
+            !self.is_own_post(&login, post.user.as_ref(), post.body.as_deref().unwrap_or_default())
+        });
         posts.sort_by(|a, b| a.time().cmp(&b.time()));
 
         let all: Vec<_> = posts.into_iter().filter_map(Post::into_remark).collect();

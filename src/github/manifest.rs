@@ -21,6 +21,18 @@ pub struct Manifest {
     rest: serde_json::Map<String, Value>,
 }
 
+/// What differs from one registration to the next.
+pub struct NewApp<'a> {
+    pub name: &'a str,
+    pub home_page: &'a str,
+    /// Without a trailing slash.
+    pub dashboard_url: Option<&'a str>,
+    pub webhook_url: Option<String>,
+    /// GitHub sends the browser here afterwards.
+    pub redirect_url: &'a str,
+    pub may_push: bool,
+}
+
 /// GitHub returns these only once, when it creates the App.
 #[derive(Deserialize)]
 pub struct AppCredentials {
@@ -38,16 +50,23 @@ impl Manifest {
             .map_err(|error| Error::Settings(format!("app-manifest.yml: {error}")))
     }
 
-    /// `public_url` has no trailing slash. GitHub sends the browser to `redirect_url` afterwards.
-    pub fn filled(mut self, name: &str, public_url: &str, redirect_url: &str, may_push: bool) -> Value {
-        self.default_permissions.extend(may_push.then(|| ("contents".to_owned(), "write".to_owned())));
+    /// `hook_attributes` and `default_events` are left out without a webhook, since GitHub takes neither without a URL.
+    pub fn filled(mut self, app: NewApp<'_>) -> Value {
+        self.default_permissions.extend(app.may_push.then(|| ("contents".to_owned(), "write".to_owned())));
         let mut manifest = json!(self);
-        manifest["name"] = name.into();
-        manifest["url"] = public_url.into();
-        manifest["hook_attributes"]["url"] = format!("{public_url}/webhook").into();
-        manifest["redirect_url"] = redirect_url.into();
-        manifest["callback_urls"] = json!([format!("{public_url}/login/callback")]);
-        manifest["setup_url"] = format!("{public_url}/").into();
+        manifest["name"] = app.name.into();
+        manifest["url"] = app.home_page.into();
+        manifest["redirect_url"] = app.redirect_url.into();
+        if let Some(dashboard) = app.dashboard_url {
+            manifest["callback_urls"] = json!([format!("{dashboard}/login/callback")]);
+            manifest["setup_url"] = format!("{dashboard}/").into();
+        }
+        if let Some(url) = app.webhook_url {
+            manifest["hook_attributes"]["url"] = url.into();
+        } else if let Some(fields) = manifest.as_object_mut() {
+            fields.remove("hook_attributes");
+            fields.remove("default_events");
+        }
         manifest
     }
 }

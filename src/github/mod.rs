@@ -1,4 +1,5 @@
 //! The GitHub adapter. An [`App`] holds the credentials and creates a [`Client`] for each repository.
+//! In CI, a client has a plain token instead.
 //!
 //! octocrab builds each request and decodes its response (`api`). In between, the request passes through our tower
 //! layers: `tokens` or `jwt`, then `rate_limit`, then `transport`. Where we replace something that octocrab offers, a
@@ -15,6 +16,7 @@ mod commits;
 mod context;
 mod discussion;
 mod error;
+mod graphql;
 mod installations;
 mod issue_references;
 mod jwt;
@@ -22,6 +24,8 @@ mod manifest;
 mod models;
 mod paging;
 mod permissions;
+mod plain_token;
+mod polling;
 mod pulls;
 mod rate_limit;
 mod request;
@@ -29,6 +33,7 @@ mod response;
 mod reviews;
 mod shared_settings;
 mod sign_in;
+mod statuses;
 mod threads;
 mod tokens;
 mod transport;
@@ -39,7 +44,10 @@ pub use client::Client;
 pub use comments::{OwnComment, Reaction};
 pub use error::{Error, RetryPolicy};
 pub use installations::Installed;
-pub use manifest::{Manifest, register};
+pub use manifest::{Manifest, NewApp, register};
+pub use polling::{Activity, CachedList, ListedComment, ListedRepository, PollingClient};
 pub use rate_limit::WriteLimiter;
 pub use reviews::{InlineComment, OwnReview, ReviewId, ReviewState};
 pub use sign_in::SignIn;
+pub use statuses::CommitStatus;
+pub use webhook::CommentKind;

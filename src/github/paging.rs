@@ -11,7 +11,7 @@ use super::api::Api;
 use super::request::{Next, Request};
 use super::response::Response;
 
-const PAGE_SIZE: usize = 100;
+pub const PAGE_SIZE: usize = 100;
 const MAX_NEWEST_PAGES: usize = 30;
 /// octocrab panics if a link and the base path together are too long for a URI.
 const MAX_LINK_BYTES: usize = 8192;

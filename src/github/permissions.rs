@@ -15,6 +15,10 @@ pub enum Scope {
     Push,
     /// For the teams in `gate.override_by`. Only some installations grant it.
     Teams,
+    /// Lists the pull requests and comments of all an installation's repositories.
+    Polling,
+    /// Lists and confirms the merge groups of all an installation's repositories.
+    MergeQueues,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -47,6 +51,16 @@ impl Scope {
                 Permission { name: "contents", level: Level::Write, optional: false },
                 Permission { name: "pull_requests", level: Level::Write, optional: false },
             ],
+            Self::Polling => &[
+                Permission { name: "issues", level: Level::Read, optional: true },
+                Permission { name: "metadata", level: Level::Read, optional: false },
+                Permission { name: "pull_requests", level: Level::Read, optional: false },
+            ],
+            Self::MergeQueues => &[
+                Permission { name: "contents", level: Level::Read, optional: false },
+                Permission { name: "merge_queues", level: Level::Read, optional: true },
+                Permission { name: "pull_requests", level: Level::Read, optional: false },
+            ],
             Self::Teams => &[Permission { name: "members", level: Level::Read, optional: false }],
             Self::Push => &[Permission { name: "contents", level: Level::Write, optional: false }],
         }
@@ -72,7 +86,7 @@ mod tests {
     use super::*;
     use crate::github::Manifest;
 
-    /// No token needs it, but without it GitHub sends no `merge_group` event.
+    /// Without it GitHub sends no `merge_group` event.
     const FOR_EVENTS: &str = "merge_queues: read";
 
     #[test]

@@ -7,10 +7,10 @@ use super::models::{User, WithId};
 use super::{Client, Error};
 use crate::domain::{Pull, PullNumber, RepoId, RepoName, Sha};
 
-const MAX_OPEN: usize = 3000;
+pub(super) const MAX_OPEN: usize = 3000;
 
 #[derive(Deserialize)]
-struct PullRequest {
+pub(super) struct PullRequest {
     number: PullNumber,
     created_at: Option<DateTime<Utc>>,
     updated_at: Option<DateTime<Utc>>,
@@ -48,6 +48,7 @@ struct Head {
 struct Base {
     #[serde(rename = "ref")]
     branch: String,
+    sha: Option<Sha>,
     repo: BaseRepo,
 }
 
@@ -72,7 +73,7 @@ impl Client {
     }
 
     /// Fails if another repository has taken this one's name.
-    fn convert_pull(&self, pull: PullRequest) -> Result<Pull, Error> {
+    pub(super) fn convert_pull(&self, pull: PullRequest) -> Result<Pull, Error> {
         let repo = pull.base.repo;
         if repo.id != self.repository().id {
             return Err(Error::Refused {
@@ -93,6 +94,7 @@ impl Client {
             head: pull.head.sha,
             head_branch: pull.head.branch,
             base_branch: pull.base.branch,
+            base_commit: pull.base.sha,
             stack_base: pull.stack.map(|stack| stack.base.branch),
             default_branch: repo.default_branch,
             from_fork: pull.head.repo.is_none_or(|head| head.id != repo.id),

@@ -34,7 +34,7 @@ impl Response {
         self.http.headers().get(name)?.to_str().ok()
     }
 
-    fn number_header(&self, name: &str) -> Option<i64> {
+    pub fn number_header(&self, name: &str) -> Option<i64> {
         self.header(name)?.trim().parse().ok()
     }
 
@@ -71,7 +71,9 @@ impl Response {
             }
             _ => return None,
         };
-        self.retry_after().or_else(|| self.time_until_reset()).map(Throttle::RetryAfter).or(from_message)
+        let is_exhausted = self.number_header("x-ratelimit-remaining") == Some(0);
+        let until_reset = if is_exhausted { self.time_until_reset() } else { None };
+        self.retry_after().or(until_reset).map(Throttle::RetryAfter).or(from_message)
     }
 
     fn retry_after(&self) -> Option<Duration> {
@@ -79,10 +81,9 @@ impl Response {
         self.number_header("retry-after").or_else(from_date).map(clamp_wait)
     }
 
-    fn time_until_reset(&self) -> Option<Duration> {
+    pub fn time_until_reset(&self) -> Option<Duration> {
         let reset = self.number_header("x-ratelimit-reset")?;
-        (self.number_header("x-ratelimit-remaining")? == 0)
-            .then(|| clamp_wait(reset.saturating_sub(self.server_time().timestamp())))
+        Some(clamp_wait(reset.saturating_sub(self.server_time().timestamp())))
     }
 
     /// GitHub's error message. octocrab's would be the whole body of an HTML page (test `errors_quote_whole_bodies`).

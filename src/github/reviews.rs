@@ -61,7 +61,10 @@ impl InlineComment {
 impl Client {
     /// Oldest first.
     pub async fn own_reviews(&self, pull: PullNumber) -> Result<Vec<OwnReview>, Error> {
-        self.list_own(&format!("/pulls/{pull}/reviews")).await
+        self.list_own(&format!("/pulls/{pull}/reviews"), |it: &OwnReview| {
+            it.body.as_deref().unwrap_or_default()
+        })
+        .await
     }
 
     pub async fn create_pending_review(

@@ -1,13 +1,9 @@
 //! Lists and resolves review threads, which only the GraphQL API can do.
 
-use std::time::Duration;
-
 use serde_json::{Map, Value, json};
-use tower::ServiceExt;
 
 use super::permissions::Scope;
-use super::request::{Next, Request, RequestKind};
-use super::response::Response;
+use super::request::RequestKind;
 use super::{Client, Error};
 use crate::domain::PullNumber;
 
@@ -79,12 +75,7 @@ impl Client {
     }
 
     async fn graphql(&self, scope: Scope, kind: RequestKind, payload: Value) -> Result<Value, Error> {
-        let mut api = self.root_api(scope).with_kind(kind).layer((), classify_graphql_error);
-        // Enterprise Server has GraphQL at `/api/graphql` (test `graphql_has_the_wrong_path_on_enterprise_server`).
-        if let Ok(base) = api.base.to_string().replace("/api/v3", "/api").parse() {
-            api.base = base;
-        }
-        api.octocrab().graphql(&payload).await.map_err(Error::from_octocrab("POST", "/graphql"))
+        self.root_api(scope).graphql(kind, payload).await
     }
 }
 
@@ -105,16 +96,4 @@ fn toggle_mutation(threads: &[Thread]) -> Value {
     }
     let parameters = variables.keys().map(|name| format!("${name}: ID!")).collect::<Vec<_>>().join(", ");
     json!({"query": format!("mutation({parameters}) {{\n{fields}}}"), "variables": variables})
-}
-
-/// The layer that reads an error's `type`, which octocrab drops (test `graphql_errors_lose_their_type`).
-async fn classify_graphql_error((): (), request: Request, next: Next) -> Result<Response, Error> {
-    let response = next.oneshot(request).await?;
-    match response.json()["errors"][0]["type"].as_str() {
-        Some("FORBIDDEN") => Err(Error::Permission { needed: "contents: write".to_owned() }),
-        Some("RATE_LIMITED") => {
-            Err(Error::Throttled { request: response.request, wait: Duration::from_secs(60) })
-        }
-        _ => Ok(response),
-    }
 }

@@ -31,7 +31,8 @@ pub struct Token {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TokenKey {
     pub installation: InstallationId,
-    pub repository: RepoId,
+    /// `None` for all of the installation's.
+    pub repository: Option<RepoId>,
     pub scope: Scope,
 }
 
@@ -111,7 +112,10 @@ impl TokenSource {
     async fn create_with(&self, permissions: &[Permission]) -> Result<Token, Error> {
         let permissions: BTreeMap<_, _> =
             permissions.iter().map(|it| (it.name, it.level.to_string())).collect();
-        let restrictions = json!({"repository_ids": [self.key.repository], "permissions": permissions});
+        let mut restrictions = json!({"permissions": permissions});
+        if let Some(repository) = self.key.repository {
+            restrictions["repository_ids"] = json!([repository]);
+        }
         create_token(&self.jwt_api, self.key.installation, restrictions).await
     }
 

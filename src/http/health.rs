@@ -63,6 +63,9 @@ pub async fn ready(State(health): State<Arc<Health>>) -> Result<Json<Value>, Htt
 /// What `/` returns to a client that is not a browser, and to everyone before setup.
 pub fn status_text(app: &AppState) -> String {
     let missing = app.settings.missing();
+    if missing.is_empty() && app.settings.github.only_polls() {
+        return "Tribunal is running. It polls GitHub for events.\n".to_owned();
+    }
     if missing.is_empty() {
         return "Tribunal is running. It takes GitHub's webhooks at /webhook.\n".to_owned();
     }

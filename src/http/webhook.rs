@@ -74,6 +74,11 @@ async fn read(app: &AppState, headers: &HeaderMap, body: Body) -> Result<Parsed,
 
 fn verify_and_parse(settings: &Settings, headers: &HeaderMap, body: &[u8]) -> Result<Parsed, HttpError> {
     let (github, missing) = (&settings.github, settings.missing());
+    if github.only_polls() {
+        return Err(HttpError::unavailable(
+            "this service polls GitHub; to take webhooks too, set github.webhook_secret",
+        ));
+    }
     let secret = github.webhook_secret.as_ref().filter(|_| missing.is_empty());
     let secret = secret.ok_or_else(|| HttpError::unconfigured(&missing))?;
     let signature = headers.get("X-Hub-Signature-256").map(|value| value.as_bytes());

@@ -1,7 +1,6 @@
 //! The code of each job, in a file of its own, and the loops that run beside them. `domain/job.rs` declares the jobs.
 
 mod amend;
-mod catch_up;
 mod command;
 mod comment;
 mod cross_review;
@@ -9,6 +8,7 @@ mod fix;
 mod merge_group;
 mod notion;
 mod overrides;
+mod poll;
 mod publish;
 mod question;
 mod refresh_pull;
@@ -97,11 +97,7 @@ pub async fn run(worker: Worker, shutdown: CancellationToken) {
         queue.serve(kind, is_low_on_disk, |attempt| run_attempt(worker.clone(), attempt))
     });
     let maintenance = async {
-        tokio::join!(
-            upkeep::run(worker),
-            upkeep::prune(worker),
-            catch_up::run(worker, &queue.database_recovered)
-        )
+        tokio::join!(upkeep::run(worker), upkeep::prune(worker), poll::run(worker, &queue.database_recovered))
     };
     tokio::join!(join_all(claim_loops), shutdown.run_until_cancelled(maintenance));
     if tokio::time::timeout(CLEANUP_TIMEOUT, worker.mirrors.wait_for_cleanup()).await.is_err() {

@@ -100,7 +100,9 @@ async fn settle(
     links: &Links,
 ) -> Result<String, JobError> {
     let mut tx = worker.store.begin_for_pull(lease).await?;
-    let Some(outcome) = withdrawals::settle(&mut tx, subject, gate, request, concession).await? else {
+    let Some(outcome) =
+        withdrawals::settle(&mut tx, &worker.settings, subject, gate, request, concession).await?
+    else {
         return Err(JobError::waiting("the pull request changed while the reply was being answered"));
     };
     let text =

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Worker;
 use crate::domain::text::count;
 use crate::queue::JobError;
-use crate::service::catch_up;
+use crate::service::retries;
 
 const PRUNING_INTERVAL: Duration = Duration::from_secs(3600);
 
@@ -34,11 +34,11 @@ pub async fn prune(worker: &Worker) {
 }
 
 async fn queue_retries(worker: &Worker) -> Result<(), JobError> {
-    let checks = catch_up::retry_checks(&worker.store).await?;
+    let checks = retries::retry_checks(&worker.store).await?;
     if checks > 0 {
         tracing::info!("queued an update of {} that may be out of date", count(checks, "check"));
     }
-    let reviews = catch_up::retry_reviews(&worker.store).await?;
+    let reviews = retries::retry_reviews(&worker.store).await?;
     if reviews > 0 {
         tracing::info!("retrying {}", count(reviews, "incomplete review"));
     }

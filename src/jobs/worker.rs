@@ -73,17 +73,8 @@ impl Worker {
     }
 
     pub(super) async fn check_out(&self, pull: &Pull) -> Result<git::Checkout, JobError> {
-        let (url, token) = self.github.repository(&pull.repository).git_remote().await?;
-        let fetch = git::Fetch {
-            repo: pull.repository.id,
-            url,
-            token,
-            pull: pull.number,
-            head: pull.head.clone(),
-            base_branch: pull.base_branch.clone(),
-            default_branch: pull.default_branch.clone(),
-        };
-        Ok(self.mirrors.check_out(fetch).await?)
+        let remote = self.github.repository(&pull.repository).git_remote().await?;
+        Ok(self.mirrors.check_out(git::Fetch::of_pull(pull, remote)).await?)
     }
 
     /// With the repository's file from the default branch. `checkout` saves a fetch if there is one.

@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 
@@ -69,17 +70,33 @@ pub(super) fn bare_command(program: impl AsRef<OsStr>, network: bool) -> Command
     command
 }
 
+/// macOS cannot create a pipe and mark it close-on-exec in one step. A child that started in between would keep
+/// another's pipe open.
+pub(super) fn spawn(command: &mut Command) -> io::Result<Child> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _guard = cfg!(target_os = "macos").then(|| ONE_AT_A_TIME.lock());
+    command.spawn()
+}
+
+/// macOS starts a process with a limit of 256, which the service's connections alone can reach.
+pub fn raise_open_file_limit() {
+    /// The most that macOS accepts.
+    const WANTED: u64 = 10_240;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        let current = Some(limit.maximum.map_or(WANTED, |maximum| maximum.min(WANTED)));
+        // The old limit is enough for most uses.
+        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
+    }
+}
+
 /// Runs `command` to its end, and then ends whatever it left running.
 pub async fn run(mut command: Command, limit: Duration) -> Result<Exit, Error> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let running = async {
         let group = ProcessGroup::start()?;
-        let mut child = command
-            .process_group(group.id.as_raw_pid())
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()?;
+        command.process_group(group.id.as_raw_pid());
+        let mut child = spawn(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()))?;
         let stderr = child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
         let status = async {
             let status = child.wait().await;
@@ -115,13 +132,9 @@ pub(super) struct ProcessGroup {
 
 impl ProcessGroup {
     pub fn start() -> io::Result<Self> {
-        let leader = command("/bin/sh")
-            .args(["-c", "read -r _; kill -s KILL 0"])
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let mut shell = command("/bin/sh");
+        shell.args(["-c", "read -r _; kill -s KILL 0"]).process_group(0);
+        let leader = spawn(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()))?;
         let id = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         Ok(Self { id: id.ok_or(io::ErrorKind::NotFound)?, _leader: leader })
     }

@@ -7,7 +7,7 @@ mod memory;
 mod sandbox;
 mod stream;
 
-pub use child::{Error, Exit, command, run};
+pub use child::{Error, Exit, command, raise_open_file_limit, run};
 pub use executable::Executable;
 pub use sandbox::{ChildEnvironment, NoSandbox, Sandbox};
 pub use stream::{Limits, StreamingChild};

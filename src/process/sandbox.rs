@@ -45,7 +45,9 @@ pub struct Sandbox {
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("there is no sandbox ({0}); install bubblewrap, and allow this user to create user namespaces")]
+#[error(
+    "there is no sandbox ({0}); on Linux, install bubblewrap and allow this user to create user namespaces"
+)]
 pub struct NoSandbox(String);
 
 /// Where a child runs, in the sandbox or without one.

@@ -44,8 +44,9 @@ impl StreamingChild {
         let mut start = |input: String| {
             let group = ProcessGroup::start()?;
             command.process_group(group.id.as_raw_pid());
-            let mut child =
-                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+            let mut child = super::child::spawn(
+                command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
+            )?;
             let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
             let ((mut stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
             let mut memory_check = interval(MEMORY_CHECK_INTERVAL);

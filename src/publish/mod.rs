@@ -15,6 +15,6 @@ mod threads;
 pub use error::Error;
 pub use plan::Plan;
 pub use reply::{reply, reply_once};
-pub use review::{Posted, post_review, withdraw_approval};
+pub use review::{Posted, has_blocking_review, post_review, withdraw_approval};
 pub use reword::reword;
 pub use threads::{mark_withdrawal, resolve_threads, thread_of, update_threads};

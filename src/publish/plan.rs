@@ -21,7 +21,8 @@ const MAX_COMMENT_BYTES: usize = 16_000;
 const MAX_EDITED_COMMENT_BYTES: usize = 40_000;
 /// GitHub allows 255, and a check that several pull requests share starts with a number.
 const MAX_TITLE_BYTES: usize = 230;
-/// Kept free in the check's summary: half for notes on what GitHub refused, and half for the note on a shared head.
+/// Kept free in the check's summary: half for notes on what GitHub refused, and half for the notes on a shared head
+/// and on buttons.
 const MAX_NOTES_BYTES: usize = 2000;
 /// Any open thread can block a merge.
 const MAX_INLINE_COMMENTS: usize = 20;
@@ -38,6 +39,7 @@ pub struct Plan {
     chosen: Option<ReviewEvent>,
     /// Findings that are shown only in the check.
     omitted: Vec<FindingId>,
+    medium: Medium,
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +55,19 @@ pub(super) struct PlannedReview {
 impl Plan {
     /// `marker` stands for this review and no other, and is the same on every attempt to publish it.
     pub fn new(report: Report, links: Links, marker: &str) -> Self {
-        Self { report, links, marker: Marker::review(marker), chosen: None, omitted: Vec::new() }
+        Self {
+            report,
+            links,
+            marker: Marker::review(marker),
+            chosen: None,
+            omitted: Vec::new(),
+            medium: Medium::Review,
+        }
+    }
+
+    /// For a review that CI posts, where no service reads commands.
+    pub fn without_commands(self) -> Self {
+        Self { medium: Medium::Workflow, ..self }
     }
 
     /// Of a draft, GitHub learns only that there is one.
@@ -108,7 +122,7 @@ impl Plan {
         report.review.notices.extend((!self.omitted.is_empty()).then_some(left_out));
         self.marker
             .saying(&tokens)
-            .post(MAX_BODY_BYTES, |room| self.document(&report, Medium::Review, &named, room))
+            .post(MAX_BODY_BYTES, |room| self.document(&report, self.medium, &named, room))
     }
 
     fn event(&self) -> Option<ReviewEvent> {

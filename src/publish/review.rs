@@ -53,6 +53,14 @@ pub async fn post_review(
     Ok(Some(Posted { notes, refusal, history: History::of(&reviews) }))
 }
 
+/// Whether a request for changes that Tribunal made of this very head still stands.
+pub async fn has_blocking_review(client: &Client, subject: &Subject) -> Result<bool, github::Error> {
+    let reviews = client.own_reviews(subject.pull).await?;
+    Ok(reviews
+        .iter()
+        .any(|it| it.state == ReviewState::ChangesRequested && it.commit.as_ref() == Some(&subject.head)))
+}
+
 /// For a head that has something new to review. If this fails, publishing the review does it.
 ///
 /// An approval of this very head holds through a full or deep review, but not through a change of the base branch.

@@ -19,12 +19,14 @@ pub struct Layout<'a> {
 }
 
 /// Where the document is read, which decides where it says how to get past a block.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Medium {
     /// At its end.
     Review,
     /// At its start.
     Check,
+    /// At its end, and without commands, since no service would read them.
+    Workflow,
     /// Nowhere, since there is no pull request to comment on.
     File,
 }
@@ -69,7 +71,7 @@ struct DocumentWriter<'a> {
 impl DocumentWriter<'_> {
     fn write(&self) -> String {
         let review = &self.report.review;
-        let steps = next_steps(self.report, self.detail.entries);
+        let steps = next_steps(self.report, self.detail.entries, self.layout.medium != Medium::Workflow);
         let mut blocks = Vec::new();
         if self.layout.medium == Medium::Check {
             blocks.extend(steps.clone());
@@ -88,7 +90,7 @@ impl DocumentWriter<'_> {
                 _ => blocks.push(verdict),
             }
         }
-        if self.layout.medium == Medium::Review {
+        if matches!(self.layout.medium, Medium::Review | Medium::Workflow) {
             blocks.extend(steps);
         }
         if let Some(words) = &review.closing_words {

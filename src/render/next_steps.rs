@@ -7,7 +7,7 @@ use crate::domain::verdict::{Gate, Mode, Outcome};
 const MAX_LISTED: usize = 10;
 
 /// `None` unless findings fail the check. At most `max_listed` of them are named.
-pub fn next_steps(report: &Report, max_listed: usize) -> Option<String> {
+pub fn next_steps(report: &Report, max_listed: usize, has_commands: bool) -> Option<String> {
     let gate = &report.gate;
     if report.outcome != Outcome::Blocked || gate.mode == Mode::Advisory {
         return None;
@@ -27,6 +27,12 @@ pub fn next_steps(report: &Report, max_listed: usize) -> Option<String> {
         text += &format!("\n- and {} more", blockers.len() - listed);
     }
     let example = &blockers.first()?.id;
+    if !has_commands {
+        return Some(format!(
+            "{text}\n\nPush a fix, and the next review checks it. This review came from CI, which reads no commands. \
+             If a finding is wrong, someone who may bypass the branch's rules can merge."
+        ));
+    }
     Some(format!(
         "{text}\n\nWays forward:\n\n\
          - Push a fix. The next review checks it.\n\

@@ -9,13 +9,7 @@ use crate::domain::{Finding, LineRange, Location, RepoPath, Report, Severity, Si
 
 pub fn sarif(report: &Report) -> Value {
     let review = &report.review;
-    let rules = SECTIONS.map(|(severity, heading)| {
-        json!({
-            "id": severity,
-            "shortDescription": { "text": heading },
-            "defaultConfiguration": { "level": level(severity) },
-        })
-    });
+    let rules = SECTIONS.map(|(severity, heading)| rule(severity, heading));
     let gaps =
         review.gaps.iter().map(|gap| json!({ "level": "error", "message": { "text": plain(&gap.detail) } }));
     json!({
@@ -37,6 +31,32 @@ pub fn sarif(report: &Report) -> Value {
     })
 }
 
+/// With the fields that GitHub's code scanning requires, and those that it sorts and filters by.
+fn rule(severity: Severity, heading: &str) -> Value {
+    let (name, description, problem_severity) = match severity {
+        Severity::Critical => {
+            ("CriticalIssue", "A defect that must be fixed before the change is merged.", "error")
+        }
+        Severity::Important => {
+            ("ImportantIssue", "A problem that should be fixed in this change.", "warning")
+        }
+        Severity::Suggestion => ("Suggestion", "An optional improvement.", "recommendation"),
+    };
+    let help = format!(
+        "{description} A model raised it, and Tribunal checked that the code which it quotes is there. The alert's \
+         message says what goes wrong, and whether a second agent confirmed it."
+    );
+    json!({
+        "id": severity,
+        "name": name,
+        "shortDescription": { "text": heading },
+        "fullDescription": { "text": description },
+        "help": { "text": help, "markdown": help },
+        "defaultConfiguration": { "level": level(severity) },
+        "properties": { "tags": ["code-review"], "precision": "medium", "problem.severity": problem_severity },
+    })
+}
+
 fn result(finding: &Finding) -> Value {
     let location = &finding.location;
     let mut place = json!({ "artifactLocation": { "uri": uri(&location.path), "uriBaseId": "%SRCROOT%" } });
@@ -53,10 +73,12 @@ fn result(finding: &Finding) -> Value {
     let markdown = format!("**{}**{caveat}\n\n{}", line(&finding.title), sanitize(&finding.body, None));
     let mut result = json!({
         "ruleId": finding.severity,
+        "ruleIndex": SECTIONS.iter().position(|(severity, _)| *severity == finding.severity),
         "level": if finding.affects_verdict() { level(finding.severity) } else { "note" },
         "message": { "text": plain(&format!("{}{caveat}\n\n{}", finding.title, finding.body)), "markdown": markdown },
         "locations": [{ "physicalLocation": place }],
-        "partialFingerprints": { "tribunalFinding/v1": finding.id },
+        // Code scanning reads only the first. A finding's id does not change when its lines move.
+        "partialFingerprints": { "primaryLocationLineHash": format!("{}:1", finding.id), "tribunalFinding/v1": finding.id },
     });
     if let Some(replacement) = &finding.fix {
         result["fixes"] = json!([fix(location, replacement)]);

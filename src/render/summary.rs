@@ -125,7 +125,7 @@ pub fn hold(hold: &Hold) -> String {
             "The repository's `review.triggers` leave this commit to be reviewed on request.".to_owned()
         }
     };
-    format!("{why} Anyone with write access can press Review, or comment `/tribunal review`.")
+    format!("{why} Anyone with write access can start the review with the comment `/tribunal review`.")
 }
 
 /// The recommended action, and the reason for it.

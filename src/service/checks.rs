@@ -50,7 +50,7 @@ pub async fn load_facts(
                 outcome: if review.is_draft { Some(Outcome::Waiting) } else { review.outcome },
                 output: Output {
                     details_url: settings.dashboard_url(review.id),
-                    ..output(tx, links, &review).await?
+                    ..output(tx, settings, links, &review).await?
                 },
             },
             // The pull request changed between the two reads, so the commit is dirty again.
@@ -99,7 +99,12 @@ pub async fn cache_state(store: &Store, lease: &Lease, facts: &CommitFacts) -> R
     Ok(())
 }
 
-async fn output(tx: &mut Tx, links: &Links, review: &StoredReview) -> Result<Output, Error> {
+async fn output(
+    tx: &mut Tx,
+    settings: &Settings,
+    links: &Links,
+    review: &StoredReview,
+) -> Result<Output, Error> {
     Ok(match review_state(review) {
         ReviewState::Queued | ReviewState::Exempt => queued(),
         ReviewState::Running | ReviewState::Posting(_) => {
@@ -111,7 +116,9 @@ async fn output(tx: &mut Tx, links: &Links, review: &StoredReview) -> Result<Out
         ),
         ReviewState::Finished(_) => {
             let posted = publish_result(tx, review.publish_id).await?;
-            Plan::of(&tx.require_document(review.id).await?, links.clone()).check_output(&posted.notes)
+            let output =
+                Plan::of(&tx.require_document(review.id).await?, links.clone()).check_output(&posted.notes);
+            if settings.github.only_polls() { output.with_commands_for_buttons() } else { output }
         }
     })
 }

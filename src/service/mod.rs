@@ -4,7 +4,6 @@
 
 mod access;
 mod cancel;
-pub mod catch_up;
 pub mod checks;
 mod commands;
 pub mod documents;
@@ -12,10 +11,12 @@ mod error;
 mod intake;
 pub mod ledgers;
 mod memories;
+pub mod polling;
 mod pull_views;
 pub mod pulls;
 pub mod reports;
 pub mod repositories;
+pub mod retries;
 pub mod reviews;
 mod sessions;
 mod tasks;

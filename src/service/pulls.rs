@@ -134,6 +134,17 @@ pub async fn queue_refresh(tx: &mut Tx, subject: &Subject, new_task: NewTask<'_>
     tx.enqueue(&Job::RefreshPull, subject, new_task).await
 }
 
+/// For a pull request that GitHub showed as ready for review.
+pub(super) async fn refresh_if_behind(store: &Store, subject: &Subject) -> Result<(), Error> {
+    let mut tx = store.begin().await?;
+    let stored = tx.lock_pull(subject).await?;
+    if !is_up_to_date(&mut tx, &stored, subject).await? {
+        queue_refresh(&mut tx, subject, NewTask::default()).await?;
+        tx.commit().await?;
+    }
+    Ok(())
+}
+
 /// Acts on the snapshot that a review or refresh task fetched after reading `version`.
 ///
 /// GitHub's API can lag behind its webhooks, so a snapshot that contradicts one is fetched again after `recheck_after`.

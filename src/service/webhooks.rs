@@ -1,4 +1,4 @@
-//! Turns webhook deliveries into tasks. Each is stored in the same transaction as the work that it causes.
+//! Turns events, from webhooks or from polling, into tasks. Each is stored in the same transaction as the work that it causes.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ const MAX_OTHER_COMMENTS: i64 = 100;
 
 #[derive(Clone, Debug)]
 pub struct Delivery {
-    /// GitHub's id, which a redelivery keeps.
+    /// GitHub's id, which a redelivery keeps. Polling makes its own from what it found.
     pub id: String,
     pub event: WebhookEvent,
 }
@@ -90,7 +90,12 @@ async fn handle(tx: &mut Tx, settings: &Settings, delivery: &Delivery) -> Result
         WebhookEvent::Click { repository, head, commands } => {
             return handle_click(tx, settings, &delivery.id, repository, head, commands).await;
         }
-        WebhookEvent::MergeGroup(group) => return queue_group(tx, &delivery.id, group).await,
+        WebhookEvent::MergeGroup(group) => {
+            if let Some(polled) = tx.delivery(&polled_group_id(group)).await? {
+                return Ok(Receipt::duplicate(polled.task_id));
+            }
+            return queue_group(tx, &delivery.id, group).await;
+        }
         WebhookEvent::RepositoriesAdded(added) => repositories::add(tx, added).await?,
         WebhookEvent::RepositoriesRemoved(removed) => repositories::remove(tx, removed, i64::MAX).await?,
         WebhookEvent::Installation(id, access) => repositories::set_access(tx, *id, *access).await?,
@@ -113,6 +118,8 @@ async fn handle_pull(
     let may_be_late = record_event(&mut stored, event);
     if event.requests_review {
         pulls::allow_reviews(tx, &stored, subject).await?;
+    } else if event.predates_install && stored.head.is_none() {
+        tx.set_predates_install(subject, true).await?;
     }
 
     let applied = if may_be_late {
@@ -228,10 +235,11 @@ async fn queue_commands(
     if let Some(task) = tx.command_batch(subject, &key).await? {
         return Ok(Receipt::duplicate(Some(task)));
     }
+    let recent = tx.count_recent_batches(subject, &batch.author, BURST_WINDOW).await?;
     let mut position = 0;
     if batch.is_addressed_to_app() {
-        position = tx.count_command_batches(subject, &batch.author, BURST_WINDOW).await? + 1;
-    } else if tx.count_other_batches(subject, &batch.author, BURST_WINDOW).await? >= MAX_OTHER_COMMENTS {
+        position = recent.with_commands + 1;
+    } else if recent.others >= MAX_OTHER_COMMENTS {
         return Ok(Receipt::ignored("this person has written too many comments"));
     }
     if position > i64::from(settings.limits.command_burst) + 1 {
@@ -256,10 +264,15 @@ pub async fn count_batch(store: &Store, lease: &Lease, author: &str) -> Result<i
         return Ok(position);
     }
     let mut tx = store.begin_for_pull(lease).await?;
-    let position = tx.count_command_batches(&task.subject, author, BURST_WINDOW).await? + 1;
+    let position = tx.count_recent_batches(&task.subject, author, BURST_WINDOW).await?.with_commands + 1;
     tx.set_command_batch_position(task.id, position).await?;
     tx.commit().await?;
     Ok(position)
+}
+
+/// The id of the delivery that polling makes for a merge group.
+pub(super) fn polled_group_id(group: &Subject) -> String {
+    format!("poll-{}-group-{}", group.repository.id, group.head)
 }
 
 async fn queue_group(tx: &mut Tx, delivery: &str, group: &Subject) -> Result<Receipt, Error> {

@@ -1,6 +1,7 @@
 //! What becomes of a finding that a model has conceded in its thread.
 
 use super::{ledgers, reports};
+use crate::config::Settings;
 use crate::domain::job::{JobKind, ReplyRequest};
 use crate::domain::ledger::{Basis, Decision, DecisionKind, Entry, State};
 use crate::domain::verdict::{Gate, Mode};
@@ -32,6 +33,7 @@ pub async fn needs_second_opinion(
 /// `subject` that the model read. The caller holds its lock.
 pub async fn settle(
     tx: &mut Tx,
+    settings: &Settings,
     subject: &Subject,
     gate: &Gate,
     request: &ReplyRequest,
@@ -48,8 +50,8 @@ pub async fn settle(
     };
     let can_block = can_block(gate, &ledger, &entry);
     let who = if can_block { render::who_may_dismiss(gate) } else { "Anyone with write access" };
-    let confirm =
-        format!("{who} can confirm this with `/tribunal dismiss reason`, or by resolving this thread.");
+    let other_way = if settings.github.only_polls() { "" } else { ", or by resolving this thread" };
+    let confirm = format!("{who} can confirm this with `/tribunal dismiss reason`{other_way}.");
     let new = |kind, reason| NewDecision {
         kind,
         finding: Some(&entry.finding),

@@ -7,6 +7,13 @@ use super::query::sql;
 use super::{Error, Tx};
 use crate::domain::{Subject, TaskId};
 
+#[derive(sqlx::FromRow)]
+pub struct RecentBatches {
+    pub with_commands: i64,
+    /// Those that are not known to have a command.
+    pub others: i64,
+}
+
 impl Tx {
     /// The task of the comment or click that `key` names.
     pub async fn command_batch(&mut self, subject: &Subject, key: &str) -> Result<Option<TaskId>, Error> {
@@ -15,27 +22,15 @@ impl Tx {
         select.bind_pull(subject).bind(key).optional_value(self).await
     }
 
-    pub async fn count_command_batches(
+    pub async fn count_recent_batches(
         &mut self,
         subject: &Subject,
         author: &str,
         window: Duration,
-    ) -> Result<i64, Error> {
-        let select = sql("SELECT COUNT(*) FROM command_batches
-             WHERE repo_id = $1 AND pull_number = $2 AND author = $3 AND nth > 0 AND received_at > {now} - $4");
-        select.bind_pull(subject).bind(author).bind(Millis(window)).value(self).await
-    }
-
-    /// Those that are not known to have a command.
-    pub async fn count_other_batches(
-        &mut self,
-        subject: &Subject,
-        author: &str,
-        window: Duration,
-    ) -> Result<i64, Error> {
-        let select = sql("SELECT COUNT(*) FROM command_batches
-             WHERE repo_id = $1 AND pull_number = $2 AND author = $3 AND nth = 0 AND received_at > {now} - $4");
-        select.bind_pull(subject).bind(author).bind(Millis(window)).value(self).await
+    ) -> Result<RecentBatches, Error> {
+        let select = sql("SELECT COUNT(CASE WHEN nth > 0 THEN 1 END) AS with_commands, COUNT(CASE WHEN nth = 0 THEN 1 END) AS others
+             FROM command_batches WHERE repo_id = $1 AND pull_number = $2 AND author = $3 AND received_at > {now} - $4");
+        select.bind_pull(subject).bind(author).bind(Millis(window)).one(self).await
     }
 
     /// `position` is its place among its author's recent batches, from 1. It is 0 for one that is not counted.

@@ -23,6 +23,14 @@ impl Dialect {
         }
     }
 
+    /// A query that counts 1 if the schema has been set up, and otherwise 0.
+    pub fn count_repositories_tables(self) -> &'static str {
+        match self {
+            Self::Sqlite => "SELECT COUNT(*) FROM sqlite_master WHERE name = 'repositories'",
+            Self::Postgres => "SELECT COUNT(to_regclass('repositories'))",
+        }
+    }
+
     /// Fills in `{now}`, the database's time in milliseconds, and `{skip_locked}`.
     pub fn expand(self, sql: &str) -> String {
         let (now, skip_locked) = match self {

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::migrate::Migrate;
 use sqlx::{AnyConnection, ConnectOptions, Connection, Executor};
 
 use super::dialect::Dialect;
@@ -21,15 +20,29 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) const SQLITE_FILE: &str = "tribunal.db";
 /// Without `temp_store`, a statement that writes several rows makes and deletes a file for its journal.
-const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY";
+/// Without `fullfsync`, a commit on macOS can stay in the drive's cache.
+const SQLITE_SETUP: &str =
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY";
 /// A process that freezes inside a transaction must not keep its row locks from the others.
 const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '15s'";
+
+pub struct Inspection {
+    /// Opening it would migrate what an earlier release wrote, which could then no longer read it.
+    pub needs_upgrade: bool,
+    /// No repository has ever been served with it.
+    pub is_empty: bool,
+}
 
 impl Store {
     /// Makes the data folder if need be, readable by its owner alone. The database is in it unless `url` is given.
     pub async fn open(data_dir: &Path, url: Option<&SecretString>) -> Result<Self, Error> {
-        sqlx::any::install_default_drivers();
         make_folder(data_dir)?;
+        Self::open_existing(data_dir, url).await
+    }
+
+    /// For a database that [`Store::inspect`] has found. It makes no folder.
+    pub async fn open_existing(data_dir: &Path, url: Option<&SecretString>) -> Result<Self, Error> {
+        sqlx::any::install_default_drivers();
         match url {
             Some(url) => Self::postgres(postgres_options(url)?).await,
             None => Self::sqlite(data_dir).await,
@@ -40,21 +53,33 @@ impl Store {
         url.is_some() || data_dir.join(SQLITE_FILE).exists()
     }
 
-    /// Whether [`Store::open`] would migrate what an earlier release wrote, which could then no longer read it.
-    /// Like `open`, it makes the data folder, and fails if it cannot.
-    pub async fn needs_upgrade(data_dir: &Path, url: Option<&SecretString>) -> Result<bool, Error> {
+    /// Creates and changes nothing. `None` if no service has set a database up there.
+    pub async fn inspect(data_dir: &Path, url: Option<&SecretString>) -> Result<Option<Inspection>, Error> {
         sqlx::any::install_default_drivers();
-        make_folder(data_dir)?;
         let (dialect, mut connection) = match url {
             Some(url) => (Dialect::Postgres, connect_postgres(&postgres_options(url)?).await?),
-            None if !Self::exists(data_dir, None) => return Ok(false),
+            None if !Self::exists(data_dir, None) => return Ok(None),
             None => (Dialect::Sqlite, sqlite_options(&data_dir.join(SQLITE_FILE))?.connect().await?),
         };
-        let migrator = dialect.migrator();
-        connection.ensure_migrations_table(&migrator.table_name).await?;
-        let applied = connection.list_applied_migrations(&migrator.table_name).await?.len();
+        let mut count = async |query| sqlx::query_scalar::<_, i64>(query).fetch_one(&mut connection).await;
+        let mut inspection = None;
+        if count(dialect.count_repositories_tables()).await? > 0 {
+            let applied = count("SELECT COUNT(*) FROM _sqlx_migrations").await?;
+            inspection = Some(Inspection {
+                needs_upgrade: applied < dialect.migrator().iter().count() as i64,
+                is_empty: count("SELECT COUNT(*) FROM repositories").await? == 0,
+            });
+        }
         connection.close().await?;
-        Ok((1..migrator.iter().count()).contains(&applied))
+        Ok(inspection)
+    }
+
+    /// Whether this user could create the data folder, or can write to it.
+    pub fn check_data_dir(data_dir: &Path) -> Result<(), Error> {
+        let path = std::path::absolute(data_dir).map_err(unusable(data_dir))?;
+        let nearest = path.ancestors().find(|folder| folder.exists()).unwrap_or(&path);
+        let access = rustix::fs::access(nearest.join("."), rustix::fs::Access::WRITE_OK);
+        access.map_err(|errno| unusable(data_dir)(errno.into()))
     }
 
     /// Checks the form of a `database_url`, without connecting.

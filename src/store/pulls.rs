@@ -20,6 +20,12 @@ impl From<i64> for PullVersion {
     }
 }
 
+impl From<PullVersion> for i64 {
+    fn from(version: PullVersion) -> Self {
+        version.0
+    }
+}
+
 #[derive(Clone, FromRow)]
 pub struct StoredPull {
     pub number: PullNumber,

@@ -1,24 +1,10 @@
 //! The repositories that the App is installed on, known by id through renames, transfers and removals.
 
-use std::time::Duration;
-
-use sqlx::FromRow;
-
-use super::columns::Millis;
 use super::query::sql;
-use super::{Error, Store, Tx};
+use super::{Error, Tx};
 use crate::domain::task_view::Visibility;
 use crate::domain::webhook::Access;
 use crate::domain::{InstallationId, RepoId, Repository};
-
-/// A repository whose open pull requests are due to be compared with ours.
-#[derive(FromRow)]
-pub struct Scan {
-    #[sqlx(flatten)]
-    pub repository: Repository,
-    /// Pull requests from before this time were open before the App was installed.
-    pub backlog_before: i64,
-}
 
 impl Tx {
     /// The database's time, which all stored times are in.
@@ -46,11 +32,20 @@ impl Tx {
         sql("SELECT id FROM repositories WHERE access = 'removed'").values(self).await
     }
 
-    pub async fn repositories_not_seen_since(&mut self, time: i64) -> Result<Vec<Repository>, Error> {
+    /// The installations that have a repository which is not removed.
+    pub async fn installations(&mut self) -> Result<Vec<InstallationId>, Error> {
+        sql("SELECT DISTINCT installation_id FROM repositories WHERE access <> 'removed'").values(self).await
+    }
+
+    pub async fn repositories_of_installation(
+        &mut self,
+        installation: InstallationId,
+        access: Access,
+    ) -> Result<Vec<Repository>, Error> {
         let select = sql(
-            "SELECT id AS repo_id, installation_id, name FROM repositories WHERE seen_at < $1 AND access <> 'removed'",
+            "SELECT id AS repo_id, installation_id, name FROM repositories WHERE installation_id = $1 AND access = $2",
         );
-        select.bind(time).all(self).await
+        select.bind(installation).bind(access).all(self).await
     }
 
     /// False if it now belongs to another installation, or has been seen since `seen_before`.
@@ -60,9 +55,9 @@ impl Tx {
         seen_before: i64,
     ) -> Result<bool, Error> {
         self.on_commit.repositories_changed = true;
-        let update = sql(
-            "UPDATE repositories SET access = 'removed' WHERE id = $1 AND installation_id = $2 AND seen_at < $3",
-        );
+        let update =
+            sql("UPDATE repositories SET access = 'removed', backlog_before = NULL, comments_since = NULL
+             WHERE id = $1 AND installation_id = $2 AND seen_at < $3");
         Ok(update
             .bind(repository.id)
             .bind(repository.installation)
@@ -82,38 +77,5 @@ impl Tx {
         let update = sql("UPDATE repositories SET access = $2, scan_at = 0
              WHERE installation_id = $1 AND access <> 'removed' RETURNING id");
         update.bind(installation).bind(access).values(self).await
-    }
-
-    /// For a repository that was added just now.
-    pub async fn request_first_scan(&mut self, repository: RepoId) -> Result<(), Error> {
-        self.on_commit.repositories_changed = true;
-        let update = sql("UPDATE repositories SET scan_at = 0, backlog_before = {now} WHERE id = $1");
-        update.bind(repository).execute(self).await
-    }
-
-    /// `backlog_before` counts only if the repository has none yet.
-    pub async fn request_scan(&mut self, repository: RepoId, backlog_before: i64) -> Result<(), Error> {
-        let update = sql(
-            "UPDATE repositories SET scan_at = 0, backlog_before = COALESCE(backlog_before, $2) WHERE id = $1",
-        );
-        update.bind(repository).bind(backlog_before).execute(self).await
-    }
-}
-
-impl Store {
-    /// Unless [`Store::finish_scan`] follows, the scan is due again after `retry`.
-    pub async fn claim_scan(&self, retry: Duration) -> Result<Option<Scan>, Error> {
-        let update = sql("UPDATE repositories SET scan_at = {now} + $1
-             WHERE id = (SELECT id FROM repositories WHERE access = 'active' AND scan_at <= {now}
-                         ORDER BY scan_at, id LIMIT 1 {skip_locked})
-             RETURNING id AS repo_id, installation_id, name, COALESCE(backlog_before, 0) AS backlog_before");
-        update.bind(Millis(retry)).optional(&mut self.autocommit()).await
-    }
-
-    /// From here on, an unknown pull request is one whose webhook was missed.
-    pub async fn finish_scan(&self, repository: RepoId) -> Result<(), Error> {
-        let update =
-            sql("UPDATE repositories SET scan_at = NULL, backlog_before = 0 WHERE id = $1 AND scan_at > 0");
-        update.bind(repository).execute(&mut self.autocommit()).await
     }
 }

@@ -43,8 +43,14 @@ impl Roots {
     /// For a client that trusts these roots. It follows no redirect, which could carry a credential to an address
     /// that the operator never named.
     pub fn client_builder(&self) -> reqwest::ClientBuilder {
-        let added = self.added.iter().filter_map(|der| reqwest::Certificate::from_der(der).ok());
-        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).tls_certs_merge(added)
+        let convert = |der: &CertificateDer<'_>| reqwest::Certificate::from_der(der).ok();
+        let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        // The verifier of macOS does not read these variables.
+        if cfg!(target_os = "macos") && ROOT_VARIABLES.into_iter().any(|name| path_in(name).is_some()) {
+            let named = rustls_native_certs::load_native_certs().certs;
+            return builder.tls_certs_only(named.iter().chain(self.added.iter()).filter_map(convert));
+        }
+        builder.tls_certs_merge(self.added.iter().filter_map(convert))
     }
 
     /// All the roots as one PEM file's text, for a child process. Nothing if the system's own are all there is.
@@ -52,7 +58,6 @@ impl Roots {
     /// Children differ in which variables they read, and in whether a file replaces their roots or adds to them. One
     /// whole file means the same to all. It includes the file that the child's own `variable` names already.
     pub fn bundle(&self, variable: &str) -> Option<String> {
-        let path_in = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         if self.added.is_empty() && ROOT_VARIABLES.into_iter().all(|name| path_in(name).is_none()) {
             return None;
         }
@@ -63,6 +68,10 @@ impl Roots {
         }
         Some(certificates.iter().map(|der| to_pem(der)).collect())
     }
+}
+
+fn path_in(variable: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(variable).filter(|value| !value.is_empty())
 }
 
 fn read(file: &Path) -> io::Result<Vec<u8>> {

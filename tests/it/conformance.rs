@@ -76,7 +76,8 @@ async fn sarif_satisfies_its_schema() {
 
 /// Makes the service use as much of the API as it can.
 async fn traffic() -> Vec<Exchange> {
-    let world = World::with(&format!("defaults.gate.approve = true\n{}", World::sign_in_settings())).await;
+    let mut world =
+        World::with(&format!("defaults.gate.approve = true\n{}", World::sign_in_settings())).await;
     let issue = world.github.state().open_issue(world.repo, "Find users", "Support cannot find anyone.");
     let two_lines = "name = request.args[\"name\"]\n".to_owned() + &sql_injection().quote;
     world.model.finds("code-reviewer", sql_injection().quoting(&two_lines));
@@ -121,8 +122,13 @@ async fn traffic() -> Vec<Exchange> {
     refused.close().await;
     assert_eq!(refused.settled_check().await, Conclusion::Cancelled);
 
-    let is_rest =
-        |request: &Exchange| !request.operation.starts_with("git/") && request.operation != "graphql";
+    let posted = world.open_pull(health_check()).await;
+    world.kill();
+    world.job().post(&posted, &[]).await.exits(3);
+    world.service.program.configure("github.poll_seconds = 1");
+    world.restart().await;
+
+    let is_rest = |request: &Exchange| !["git/fetch", "git/push", "graphql"].contains(&request.operation);
     world.github.requests().into_iter().filter(is_rest).collect()
 }
 
@@ -140,6 +146,11 @@ async fn every_request_satisfies_the_openapi_description() {
     let operations: BTreeSet<_> = requests.iter().map(|request| request.operation).collect();
     println!("{} requests checked, for {operations:#?}", requests.len());
     assert!(faults.is_empty(), "{faults:#?}");
+    for operation in
+        ["git/list-matching-refs", "pulls/list-review-comments-for-repo", "repos/create-commit-status"]
+    {
+        assert!(operations.contains(operation), "{operation}");
+    }
 
     // The check itself must be able to fail.
     let review = requests.iter().find(|request| request.operation == "pulls/create-review").unwrap();
@@ -158,9 +169,11 @@ struct Description(Value);
 
 impl Description {
     fn check(&self, request: &Exchange) -> Result<(), String> {
-        // The path of a file is one parameter, slashes and all.
-        let segments: Vec<_> = match request.path.split_once("/contents/") {
-            Some((repository, file)) => repository.split('/').chain(["contents", file]).collect(),
+        // The path of a file, or the name of a ref, is one parameter, slashes and all.
+        let split =
+            |name| request.path.split_once(&format!("/{name}/")).map(|(start, rest)| (start, name, rest));
+        let segments: Vec<_> = match split("contents").or(split("matching-refs")) {
+            Some((start, name, rest)) => start.split('/').chain([name, rest]).collect(),
             None => request.path.split('/').collect(),
         };
         let fits = |template: &str| {

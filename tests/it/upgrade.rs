@@ -163,6 +163,24 @@ async fn format_7_keeps_its_blocker_its_dismissal_and_its_override() {
 }
 
 #[tokio::test]
+async fn format_9_keeps_what_the_repository_remembers_and_its_transcripts() {
+    // The rows keep their dates, and would one day be pruned.
+    let settings = "retention.transcripts_days = 36_500";
+    let world = World::stopped(Setup { settings, without_webhook: true, ..Setup::default() }).await;
+    let pull = world.open_pull(user_lookup()).await;
+    world.database.restore(9, include_str!("formats/9.sql")).await;
+
+    world.restart().await;
+
+    let api = world.operator();
+    let page = api.get(&format!("/repositories/{}", world.repo)).await;
+    assert_says(page.page(200), &["Only staff reach it", "Names are validated in the router"]);
+    assert_says(&api.get("/api/tasks/1/transcript").await.json(200).to_string(), &["submit_verdict"]);
+    pull.push_empty_commit().await;
+    assert_eq!((pull.settled_check().await, world.model.calls()), (Conclusion::Success, 0));
+}
+
+#[tokio::test]
 async fn doctor_leaves_an_earlier_format_as_it_is() {
     let world = World::stopped(Setup::default()).await;
     world.database.restore(1, include_str!("formats/1.sql")).await;
@@ -199,4 +217,17 @@ async fn a_database_of_a_later_release_is_refused_and_left_alone() {
 
     assert_says(&world.service.log(), &["newer Tribunal", "restore a backup"]);
     assert_eq!(world.database.count("reports").await, 1);
+}
+
+#[tokio::test]
+async fn tmp_make_format_9() {
+    let mut world = World::stopped(Setup { on_sqlite: true, ..Setup::default() }).await;
+    world.service.program.wrapper = ["/bin/sh", "-c", "exec /tmp/tribunal-9 \"$@\""].map(String::from).into();
+    world.restart().await;
+    let pull = world.blocked_pull().await;
+    pull.command("maintainer", "/tribunal dismiss 280abe Only staff reach it").await;
+    pull.command("maintainer", "/tribunal remember Names are validated in the router").await;
+    world.service.terminate().await;
+    std::fs::copy(world.service.data_dir().join("tribunal.db"), "/tmp/format9.db").unwrap();
+    std::fs::copy(world.service.data_dir().join("tribunal.db-wal"), "/tmp/format9.db-wal").unwrap();
 }

@@ -42,12 +42,20 @@ pub async fn run_checks(settings: &Settings) -> Vec<Check> {
     let mut checks = vec![
         Check::passed("App's key", format!("GitHub knows it as {}", profile.slug)),
         Check::of("permissions", require("Permissions & events", permissions)),
-        Check::of("events", require("Subscribe to events", events)),
     ];
-    checks.extend(thread_event(&profile, installed.as_deref().unwrap_or_default()));
+    let has_webhook = !settings.github.only_polls();
+    if has_webhook {
+        checks.push(Check::of("events", require("Subscribe to events", events)));
+        checks.extend(thread_event(&profile, installed.as_deref().unwrap_or_default()));
+    }
     checks
         .push(Check::of("installations", installed.and_then(|all| installations(&all, &profile, &manifest))));
-    checks.push(deliveries(&app).await);
+    if has_webhook {
+        checks.push(deliveries(&app).await);
+    }
+    if let Some(seconds) = settings.github.poll_seconds {
+        checks.push(Check::passed("polling", format!("an active repository is polled every {seconds} s")));
+    }
     checks.extend(shared_settings(&app, settings).await);
     checks
 }

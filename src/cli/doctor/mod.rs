@@ -1,7 +1,9 @@
-//! `tribunal doctor`: checks everything that the service depends on, and says how to fix what fails.
+//! `tribunal doctor`: checks everything that the service depends on, or in a checkout everything that the local
+//! commands do, and says how to fix what fails.
 
 mod app;
 mod check;
+mod checkout;
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,7 +11,7 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use self::check::{Check, Status};
-use super::{Exit, print};
+use super::{Exit, database, local, print};
 use crate::config::{Settings, SettingsLocation};
 use crate::domain::Stage;
 use crate::domain::text::one_line;
@@ -23,6 +25,7 @@ const MIN_REVIEW_CONTEXT: u64 = 24_000;
 
 pub async fn run(file: Option<&Path>) -> anyhow::Result<Exit> {
     let checks = match Settings::load(file, SettingsLocation::WorkingFolder) {
+        Ok(settings) if is_local_setup(&settings) => run_local_checks(file).await,
         Ok(settings) => run_checks(&settings).await,
         Err(error) => vec![Check::failed("settings", error)],
     };
@@ -32,12 +35,32 @@ pub async fn run(file: Option<&Path>) -> anyhow::Result<Exit> {
     Ok(if checks.iter().any(|check| check.status == Status::Failed) { Exit::Blocked } else { Exit::Passed })
 }
 
+fn is_local_setup(settings: &Settings) -> bool {
+    settings.has_no_github_app() && settings.database_url.is_none() && checkout::is_here()
+}
+
+async fn run_local_checks(file: Option<&Path>) -> Vec<Check> {
+    let scope =
+        "this is a checkout and no GitHub App is configured here, so these checks are for the local commands";
+    let mut checks = vec![Check::passed("setup", scope)];
+    let settings = match Settings::load(file, SettingsLocation::UserFolder) {
+        Ok(settings) => settings,
+        Err(error) => return vec![Check::failed("settings", error)],
+    };
+    let source = settings.sources.first().filter(|first| file.is_some() || first.ends_with("tribunal.toml"));
+    let source = source.map_or("the environment".into(), |file| file.to_string_lossy());
+    checks.push(Check::of("settings", local::models(&settings).map(|_| format!("read from {source}"))));
+    checks.push(checkout::check(&settings).await);
+    checks.extend(models(&settings, RunMode::Local).await);
+    checks
+}
+
 async fn run_checks(settings: &Settings) -> Vec<Check> {
     let (database, git, app, models, notion) = tokio::join!(
-        database(settings),
+        check_database(settings),
         git(),
         app::run_checks(settings),
-        models(settings),
+        models(settings, RunMode::Service),
         notion(settings)
     );
     let checks = check_settings(settings).into_iter().chain([database, git]).chain(app).chain(models);
@@ -62,22 +85,32 @@ fn check_settings(settings: &Settings) -> Vec<Check> {
 }
 
 /// An older database is not migrated here, since the doctor may run before the backup that precedes an upgrade.
-async fn database(settings: &Settings) -> Check {
-    let folder = &settings.data_dir;
-    let url = settings.database_url.as_ref();
-    let answers = format!("{} answers", if url.is_some() { "PostgreSQL" } else { "SQLite" });
-    let open = async {
-        if Store::needs_upgrade(folder, url).await? {
+async fn check_database(settings: &Settings) -> Check {
+    const NAME: &str = "database";
+    let (folder, url) = (&settings.data_dir, settings.database_url.as_ref());
+    let place = database::place(settings);
+    let answers = format!("{} answers, {place}", if url.is_some() { "PostgreSQL" } else { "SQLite" });
+    let check = async {
+        Store::check_data_dir(folder)?;
+        let Some(found) = database::find(settings).await? else {
+            return Ok(Check::warning(
+                NAME,
+                format!("there is none {place} yet; `tribunal serve` creates it"),
+            ));
+        };
+        if found.needs_upgrade {
             let advice = "back it up, since the next start migrates it";
-            let detail = format!("{answers}, and has an earlier release's format; {advice}");
-            return Ok(Check::warning("database", detail));
+            return Ok(Check::warning(
+                NAME,
+                format!("{answers}, and has an earlier release's format; {advice}"),
+            ));
         }
-        let store = Store::open(folder, url).await?;
+        let store = Store::open_existing(folder, url).await?;
         store.ping().await?;
         store.close().await;
-        Ok::<_, crate::store::Error>(Check::passed("database", answers))
+        anyhow::Ok(Check::passed(NAME, answers))
     };
-    open.await.unwrap_or_else(|error| Check::failed("database", error))
+    check.await.unwrap_or_else(|error| Check::failed(NAME, error))
 }
 
 async fn git() -> Check {
@@ -98,8 +131,8 @@ async fn git() -> Check {
 }
 
 /// Calls each model once, with a long prompt, and expects a tool call in reply.
-async fn models(settings: &Settings) -> Vec<Check> {
-    let Ok(models) = Models::new(settings, RunMode::Service) else { return Vec::new() };
+async fn models(settings: &Settings, mode: RunMode) -> Vec<Check> {
+    let Ok(models) = Models::new(settings, mode) else { return Vec::new() };
     let probes = models.choices(Stage::Agents).into_iter().map(async |choice| {
         let model = choice.for_stage(Stage::Agents);
         let name = format!("model {}", model.name());

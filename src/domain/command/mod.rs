@@ -255,6 +255,15 @@ impl Button {
         self.into()
     }
 
+    /// The comment that does the same.
+    pub fn comment(self) -> &'static str {
+        match self {
+            Self::Review => "/tribunal review",
+            Self::Full => "/tribunal review full",
+            Self::Resume => "/tribunal resume",
+        }
+    }
+
     pub fn command(self) -> Command {
         match self {
             Self::Review => Command::Review { scope: Scope::Changes, plain: false },

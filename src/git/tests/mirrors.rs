@@ -153,6 +153,7 @@ async fn a_search_reads_the_worktree_only_if_it_has_one_file_for_each_path() {
     assert_eq!(read(&filled(&checkout).await.worktree), None);
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_name_that_spells_the_escape_of_another_does_not_hide_it_from_a_search() {
     let host = Host::new();

@@ -6,6 +6,7 @@ mod errors;
 mod local;
 mod mirrors;
 mod patches;
+mod shallow;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

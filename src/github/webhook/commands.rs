@@ -14,6 +14,13 @@ use crate::github::models::User;
 /// GitHub allows 65,536 characters.
 const MAX_COMMENT_BYTES: usize = 256 * 1024;
 
+#[derive(Clone, Copy)]
+pub enum CommentKind {
+    Conversation,
+    /// On the diff.
+    Thread,
+}
+
 #[derive(Deserialize)]
 struct CommentPayload {
     comment: Comment,
@@ -22,10 +29,12 @@ struct CommentPayload {
 }
 
 #[derive(Deserialize)]
-struct Comment {
+pub struct Comment {
     id: i64,
+    #[serde(default)]
     body: String,
-    user: User,
+    /// Absent once the account is deleted.
+    user: Option<User>,
     in_reply_to_id: Option<i64>,
     #[serde(default)]
     created_at: Value,
@@ -87,28 +96,43 @@ fn human_login(user: &User) -> Option<String> {
     login(user).filter(|login| !command::is_bot(login))
 }
 
+impl Comment {
+    pub fn created_at(&self) -> Option<i64> {
+        millis(&self.created_at)
+    }
+
+    /// `None` if it cannot be meant for Tribunal.
+    pub fn commands(&self, kind: CommentKind) -> Option<CommandBatch> {
+        let source = match kind {
+            CommentKind::Conversation => Source::Conversation { comment: self.id },
+            CommentKind::Thread => {
+                Source::Thread { comment: self.id, thread: self.in_reply_to_id.unwrap_or(self.id) }
+            }
+        };
+        let author = login(self.user.as_ref()?)?;
+        let body = prefix(&self.body, MAX_COMMENT_BYTES);
+        let commands = command::parse(body, None);
+        let is_human_reply = self.in_reply_to_id.is_some() && !command::is_bot(&author);
+        let needs_text = command::may_concern_app(body) || is_human_reply && commands.is_empty();
+        if commands.is_empty() && !needs_text {
+            return None;
+        }
+        let text = needs_text.then(|| body.to_owned());
+        Some(CommandBatch { author, source, commands, written_at: self.created_at(), text })
+    }
+}
+
 pub fn comment(envelope: &Envelope, json: &str) -> Option<WebhookEvent> {
     let CommentPayload { comment, issue, pull_request } = serde_json::from_str(json).ok()?;
-    let (pull, source) = match (issue, pull_request) {
-        (Some(issue), _) => {
-            (issue.pull_request.map(|_| issue.number)?, Source::Conversation { comment: comment.id })
-        }
-        (None, pull) => {
-            let thread = comment.in_reply_to_id.unwrap_or(comment.id);
-            (pull?.number, Source::Thread { comment: comment.id, thread })
-        }
+    let (pull, kind) = match (issue, pull_request) {
+        (Some(issue), _) => (issue.pull_request.map(|_| issue.number)?, CommentKind::Conversation),
+        (None, pull) => (pull?.number, CommentKind::Thread),
     };
-    let author = login(&comment.user)?;
-    let body = prefix(&comment.body, MAX_COMMENT_BYTES);
-    let commands = command::parse(body, None);
-    let is_human_reply = comment.in_reply_to_id.is_some() && !command::is_bot(&author);
-    let needs_text = command::may_concern_app(body) || is_human_reply && commands.is_empty();
-    if commands.is_empty() && !needs_text {
-        return None;
-    }
-    let text = needs_text.then(|| body.to_owned());
-    let commands = CommandBatch { author, source, commands, written_at: millis(&comment.created_at), text };
-    Some(WebhookEvent::Comment { repository: envelope.repository()?, pull, commands })
+    Some(WebhookEvent::Comment {
+        repository: envelope.repository()?,
+        pull,
+        commands: comment.commands(kind)?,
+    })
 }
 
 pub fn resolved_thread(envelope: &Envelope, json: &str) -> Option<WebhookEvent> {

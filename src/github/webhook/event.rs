@@ -187,6 +187,7 @@ fn pull_event(payload: Payload) -> Result<Parsed, Malformed> {
         sender: sender.and_then(Account::login),
         previous_head: before.as_str().and_then(|sha| sha.parse().ok()).filter(|sha| *sha != subject.head),
         requests_review: matches!(action, "opened" | "reopened" | "ready_for_review"),
+        predates_install: false,
         default_branch,
         snapshot: PullSnapshot {
             subject,

@@ -6,5 +6,8 @@ mod event;
 mod repositories;
 mod signature;
 
+pub(super) use commands::Comment;
+pub use commands::CommentKind;
 pub use event::{Parsed, may_matter, parse};
+pub(super) use repositories::queue_branch;
 pub use signature::verify;

@@ -49,15 +49,21 @@ pub fn repository(envelope: &Envelope, action: &str) -> Option<WebhookEvent> {
     })
 }
 
-/// The queue names its branch `gh-readonly-queue/BASE/pr-NUMBER-SHA`, after the pull request that it adds.
+/// The base branch and the pull request in a merge queue's ref, `refs/heads/gh-readonly-queue/BASE/pr-NUMBER-SHA`.
+pub fn queue_branch(name: &str) -> Option<(&str, PullNumber)> {
+    let (folder, last) = name.rsplit_once('/')?;
+    let number = last.strip_prefix("pr-")?.split('-').next()?.parse().ok()?;
+    Some((folder.split_once("gh-readonly-queue/")?.1, PullNumber(number)))
+}
+
 pub fn merge_group(envelope: &Envelope, json: &str) -> Option<WebhookEvent> {
     let Group { head_sha, head_ref, base_ref } = serde_json::from_str::<GroupPayload>(json).ok()?.merge_group;
-    let number = head_ref.rsplit('/').next()?.strip_prefix("pr-")?.split('-').next()?.parse().ok()?;
+    let (_, pull) = queue_branch(&head_ref)?;
     let base_branch =
         Some(base_ref.strip_prefix("refs/heads/").unwrap_or(&base_ref)).filter(|it| is_branch(it))?;
     Some(WebhookEvent::MergeGroup(Subject {
         repository: envelope.repository()?,
-        pull: PullNumber(number),
+        pull,
         head: head_sha,
         base_branch: base_branch.to_owned(),
     }))

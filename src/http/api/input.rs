@@ -1,5 +1,7 @@
 //! Reads a request's body, query and path, and names the field when one is wrong.
 
+use std::collections::BTreeMap;
+
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
@@ -44,8 +46,11 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, HttpError> {
-        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        typed(serde_urlencoded::Deserializer::new(pairs)).map(Self)
+        // Of a repeated parameter, the last value counts.
+        let pairs: BTreeMap<_, _> =
+            form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).collect();
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        typed(serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()))).map(Self)
     }
 }
 

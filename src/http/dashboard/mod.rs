@@ -15,6 +15,7 @@ mod runs;
 mod session;
 mod settings;
 mod setup;
+mod setup_form;
 mod sign_in;
 mod task;
 mod timeline;

@@ -11,18 +11,19 @@ use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
-use url::{Host, Url};
 
 use super::format::sentence;
 use super::layout::{Layout, Page};
 use super::session::Fields;
-use crate::config::{self, GithubSettings, Settings};
-use crate::github::{self, Manifest};
+use super::setup_form::{self, Choices};
+use crate::config::{self, Settings};
+use crate::github::{self, Manifest, NewApp};
 use crate::http::credentials::cookie;
 use crate::http::{AppState, HttpError};
 use crate::service::{is_same_secret, random_secret};
 
 const COOKIE: &str = "tribunal-setup";
+const DEFAULT_POLL_SECONDS: u64 = 30;
 const COOKIE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 /// Whoever opens the link first is the operator, and their browser is the only one that can go on.
@@ -32,15 +33,6 @@ pub struct Setup {
     chosen: Mutex<Option<Choices>>,
     /// The provider and the key that were last given. No page shows a key, so a form that is sent again lacks it.
     model_key: Mutex<Option<(String, String)>>,
-}
-
-/// What the form said, kept while the browser is at GitHub.
-#[derive(Clone)]
-struct Choices {
-    state: String,
-    github: GithubSettings,
-    /// What is stored along with the credentials.
-    settings: Value,
 }
 
 #[derive(Template)]
@@ -67,7 +59,8 @@ struct RedirectPage<'a> {
 struct DonePage<'a> {
     layout: &'a Layout,
     app_url: &'a str,
-    public_url: &'a str,
+    dashboard_url: Option<&'a str>,
+    polls: bool,
     file: String,
     lacks_secret: bool,
     lacks_model: bool,
@@ -159,7 +152,9 @@ pub async fn submit(State(app): State<Arc<AppState>>, headers: HeaderMap, body: 
         Fields::from_form(&headers, &body)?,
         Layout::signed_out("Set up"),
     );
-    let choices = match setup.model_of(&form).and_then(|model| parse_form(&form, &app.settings, model)) {
+    let origin = origin(&headers);
+    let parse = |model| setup_form::parse(&form, origin.as_deref(), &app.settings, model);
+    let choices = match setup.model_of(&form).and_then(parse) {
         Ok(choices) => choices,
         Err(problem) => {
             let page = Form {
@@ -172,19 +167,14 @@ pub async fn submit(State(app): State<Arc<AppState>>, headers: HeaderMap, body: 
             return Ok((StatusCode::BAD_REQUEST, layout.respond(&page)?).into_response());
         }
     };
-    let public_url = choices.settings["public_url"].as_str().unwrap_or_default();
-    // GitHub sends the browser back to where it is now, which need not be the public address.
-    let origin = headers
-        .get(header::ORIGIN)
-        .and_then(|origin| origin.to_str().ok())
-        .filter(|it| it.starts_with("http"));
-    let callback_url = format!("{}/setup/callback", origin.unwrap_or(public_url));
-    let manifest = Manifest::built_in()?.filled(
-        form.get("name"),
-        public_url,
-        &callback_url,
-        form.find("may_push").is_some(),
-    );
+    let manifest = Manifest::built_in()?.filled(NewApp {
+        name: form.get("name"),
+        home_page: choices.public_url.as_deref().unwrap_or(&choices.github.web_url),
+        dashboard_url: choices.dashboard_url.as_deref(),
+        webhook_url: choices.public_url.as_ref().map(|url| format!("{url}/webhook")),
+        redirect_url: &format!("{}/setup/callback", choices.browser_url),
+        may_push: form.find("may_push").is_some(),
+    });
     let owner = Some(form.get("organisation"))
         .filter(|name| !name.is_empty())
         .map(|name| format!("/organizations/{name}"));
@@ -198,11 +188,20 @@ pub async fn submit(State(app): State<Arc<AppState>>, headers: HeaderMap, body: 
     layout.respond(&RedirectPage { layout: &layout, action, manifest: manifest.to_string() })
 }
 
+/// The address at which the browser sees this service.
+fn origin(headers: &HeaderMap) -> Option<String> {
+    let text = |name| headers.get(name)?.to_str().ok();
+    match text(header::ORIGIN) {
+        Some(origin) if origin.starts_with("http") => Some(origin.to_owned()),
+        _ => Some(format!("http://{}", text(header::HOST)?)),
+    }
+}
+
 pub async fn callback(State(app): State<Arc<AppState>>, headers: HeaderMap, uri: Uri) -> Page {
     let (setup, query) = (authorized_setup(&app, &headers)?, Fields::from_query(&uri));
     let chosen =
         lock(&setup.chosen).clone().filter(|chosen| is_same_secret(&chosen.state, query.get("state")));
-    let Choices { github, mut settings, .. } = chosen.ok_or_else(|| {
+    let Choices { github, mut settings, public_url, dashboard_url, .. } = chosen.ok_or_else(|| {
         HttpError::new(StatusCode::FORBIDDEN, "this registration did not begin here; open /setup again")
     })?;
     let created = github::register(&github, query.get("code")).await?;
@@ -210,7 +209,10 @@ pub async fn callback(State(app): State<Arc<AppState>>, headers: HeaderMap, uri:
         "app_id": created.id, "private_key": created.pem.expose_secret(), "api_url": github.api_url, "web_url": github.web_url,
         "client_id": created.client_id, "client_secret": created.client_secret.expose_secret(),
     });
-    if let Some(secret) = &created.webhook_secret {
+    let polls = public_url.is_none();
+    if polls {
+        settings["github"]["poll_seconds"] = DEFAULT_POLL_SECONDS.into();
+    } else if let Some(secret) = &created.webhook_secret {
         settings["github"]["webhook_secret"] = secret.expose_secret().into();
     }
     let file = app.settings.store_registration(&settings).map_err(|error| {
@@ -225,68 +227,10 @@ pub async fn callback(State(app): State<Arc<AppState>>, headers: HeaderMap, uri:
     layout.respond(&DonePage {
         layout: &layout,
         app_url: if created.html_url.starts_with("http") { &created.html_url } else { &github.web_url },
-        public_url: settings["public_url"].as_str().unwrap_or_default(),
+        dashboard_url: dashboard_url.as_deref(),
+        polls,
         file: file.display().to_string(),
-        lacks_secret: created.webhook_secret.is_none(),
+        lacks_secret: !polls && created.webhook_secret.is_none(),
         lacks_model: app.settings.models.is_empty() && settings["models"].is_null(),
-    })
-}
-
-fn parse_form(form: &Fields, settings: &Settings, model: Option<Value>) -> Result<Choices, &'static str> {
-    let site = |field| {
-        let url = Url::parse(form.get(field)).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        url.filter(|url| {
-            url.path() == "/"
-                && url.username().is_empty()
-                && url.password().is_none()
-                && url.query().is_none()
-        })
-    };
-    let public = site("public_url")
-        .ok_or("the public address must be like https://review.example.com, with no path")?;
-    let web = site("web_url").ok_or("GitHub's address must be like https://github.com, with no path")?;
-    let (public_url, web_url) = (public.origin().ascii_serialization(), web.origin().ascii_serialization());
-    let is_local = |url: &Url| match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        _ => url.host_str() == Some("localhost"),
-    };
-    let organisation = form.get("organisation");
-    if is_local(&public) && !is_local(&web) {
-        return Err(
-            "GitHub cannot send events to this machine's own address; put a proxy or a tunnel in front of it",
-        );
-    } else if settings.public_address().is_some_and(|set| set != public_url) {
-        return Err("the settings have another public_url, which would override this one");
-    } else if ![&web_url, &GithubSettings::default().web_url].contains(&&settings.github.web_url) {
-        return Err("the settings have another github.web_url, which would override this one");
-    } else if public.scheme() == "http" && web.scheme() == "https" {
-        return Err("the public address must use HTTPS, since people's sessions and your code go through it");
-    } else if !(1..=34).contains(&form.get("name").chars().count()) {
-        return Err("the App's name must be 1 to 34 characters long");
-    } else if organisation.len() > 100
-        || !organisation.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    {
-        return Err("give the organisation's login, as it appears in its GitHub URL");
-    }
-    let api_url = match web_url
-        .strip_prefix("https://")
-        .filter(|host| *host == "github.com" || host.ends_with(".ghe.com"))
-    {
-        _ if web_url == settings.github.web_url => settings.github.api_url.clone(),
-        Some(host) => format!("https://api.{host}"),
-        None => format!("{web_url}/api/v3"),
-    };
-    let mut stored = json!({ "public_url": public_url });
-    if let Some(model) = model {
-        stored["models"] = json!({ "default": model });
-    }
-    if form.find("may_push").is_some() {
-        stored["fix"] = json!({ "enabled": true });
-    }
-    Ok(Choices {
-        state: random_secret(),
-        github: GithubSettings { api_url, web_url, ..settings.github.clone() },
-        settings: stored,
     })
 }

@@ -1,7 +1,6 @@
 //! Rate-limits all calls to one provider: how many are in flight, how many tokens a minute they use, and when to send
 //! again after a 429. The calls of the oldest job go first.
 
-mod bucket;
 mod headers;
 mod state;
 #[cfg(test)]

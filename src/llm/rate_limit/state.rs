@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-use super::bucket::Bucket;
 use super::headers::ReportedLimit;
+use crate::domain::bucket::Bucket;
 use crate::domain::progress::{WAITING_FOR_RATE_LIMIT, WAITING_FOR_SLOT};
 
 /// Limits per minute recover well within this. A provider that asks for a longer wait, or that accepts no call to a

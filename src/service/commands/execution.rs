@@ -8,7 +8,7 @@ use crate::domain::command::{Role, Source};
 use crate::domain::text::utc_minute;
 use crate::domain::{Pull, PullNumber, Repository, Subject, TaskId};
 use crate::github::Client;
-use crate::service::{ErrorKind, Service, ServiceError, catch_up, pulls};
+use crate::service::{ErrorKind, Service, ServiceError, pulls};
 use crate::store::{Lease, NewTask, PullVersion, Tx};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -130,7 +130,7 @@ impl<'a> Execution<'a> {
             }
         };
         if has_moved {
-            catch_up::refresh_if_behind(store, &self.subject, false).await?;
+            pulls::refresh_if_behind(store, &self.subject).await?;
             let head = self.pull.head.short();
             return Err(ServiceError::conflict(format!(
                 "The pull request has changed, and its head is now {head}. Give the command again to apply it there."

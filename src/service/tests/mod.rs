@@ -11,7 +11,7 @@ use super::intake::{NotStored, store_batch};
 use super::pulls::{self, Refreshed};
 use super::reviews::{self, Completion};
 use super::webhooks::{Delivery, Receipt};
-use super::{catch_up, checks};
+use super::{checks, retries};
 use crate::config::Settings;
 use crate::domain::job::JobKind;
 use crate::domain::verdict::Gate;
@@ -87,6 +87,7 @@ fn ready(digit: char) -> PullEvent {
         sender: None,
         previous_head: None,
         requests_review: false,
+        predates_install: false,
         default_branch: None,
     }
 }

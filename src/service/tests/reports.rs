@@ -57,12 +57,12 @@ async fn a_change_while_the_check_is_being_synced_is_not_lost_or_postponed() {
 async fn upkeep_retries_a_dirty_commit_ever_more_rarely() {
     let db = Fixture::new().await;
     db.receive(ready('a')).await;
-    assert_eq!(catch_up::retry_checks(&db.store).await.unwrap(), 0);
+    assert_eq!(retries::retry_checks(&db.store).await.unwrap(), 0);
     db.execute("UPDATE commits SET changed_at = changed_at - 3600000").await;
 
     for queued in [1, 0] {
         db.store.fail(&db.claim(JobKind::SyncCheck).await, "refused").await.unwrap();
-        assert_eq!(catch_up::retry_checks(&db.store).await.unwrap(), queued);
+        assert_eq!(retries::retry_checks(&db.store).await.unwrap(), queued);
     }
 }
 

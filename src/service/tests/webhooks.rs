@@ -121,7 +121,7 @@ async fn a_late_event_with_no_signs_costs_the_true_head_no_step() {
 }
 
 #[tokio::test]
-async fn a_late_event_leaves_nothing_for_the_catch_up_to_find() {
+async fn a_late_event_leaves_nothing_for_a_scan_to_find() {
     let db = Fixture::new().await;
     db.reviewed(ready('b'), &passed()).await;
 
@@ -129,8 +129,12 @@ async fn a_late_event_leaves_nothing_for_the_catch_up_to_find() {
     db.refresh(&mistaken, ready('b')).await;
 
     assert_eq!(db.reviews().await, ["b succeeded", "a superseded"]);
-    assert!(!catch_up::refresh_if_behind(&db.store, &ready('b').snapshot.subject, false).await.unwrap());
-    assert!(catch_up::refresh_if_behind(&db.store, &ready('a').snapshot.subject, false).await.unwrap());
+    let mut tx = db.store.read();
+    for (head, is_up_to_date) in [('b', true), ('a', false)] {
+        let subject = ready(head).snapshot.subject;
+        let stored = tx.pull(&subject).await.unwrap();
+        assert_eq!(pulls::is_up_to_date(&mut tx, &stored, &subject).await.unwrap(), is_up_to_date);
+    }
 }
 
 #[tokio::test]

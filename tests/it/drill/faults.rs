@@ -17,7 +17,8 @@ const FREEZE: Duration = Duration::from_secs(6);
 /// Past the timeout for a request to GitHub.
 const HANG: Duration = Duration::from_secs(4);
 
-const READS: [&str; 5] = [
+const READS: [&str; 6] = [
+    "pulls/list",
     "pulls/get",
     "pulls/list-reviews",
     "checks/list-for-ref",
@@ -115,8 +116,7 @@ impl<'a> Faults<'a> {
         if index == 0 {
             self.world.kill();
             self.await_database().await;
-            let url = self.world.service.start().await;
-            self.world.github.state().webhooks.url = Some(url + "/webhook");
+            self.world.start_service().await;
         } else {
             self.processes()[index].kill();
             self.processes()[index].spawn();

@@ -29,6 +29,8 @@ const SETTINGS: &str = "
     max_retries = 10
 ";
 
+static POSTGRES: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes a minute"]
 async fn one_process_on_sqlite() {
@@ -46,12 +48,23 @@ async fn three_workers_on_postgres() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a PostgreSQL server that it may restart"]
+async fn three_workers_that_poll_on_postgres() {
+    assert!(env::var_os("TEST_POSTGRES_RESTART").is_some(), "run this through .ci/with-postgres");
+    for seed in seeds() {
+        drill(seed, Setup { without_worker: true, without_webhook: true, ..Setup::default() }, 3).await;
+    }
+}
+
 fn seeds() -> Vec<u64> {
     env::var("DRILL_SEEDS")
         .map_or(vec![1], |list| list.split(',').map(|seed| seed.trim().parse().unwrap()).collect())
 }
 
 async fn drill(seed: u64, setup: Setup<'_>, workers: usize) {
+    // Drills that share the PostgreSQL server would restart it under each other's set-up.
+    let _server = if setup.on_sqlite { None } else { Some(POSTGRES.lock().await) };
     let pulls = env::var("DRILL_PULLS").map_or(30, |number| number.parse().unwrap());
     let world = World::set_up(Setup { settings: &[NO_DAILY_BUDGET, SETTINGS].concat(), ..setup }).await;
     let mut started = Vec::new();

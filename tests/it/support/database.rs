@@ -75,7 +75,10 @@ impl Database {
         let (url, mut script) = (self.url.replace("?mode=ro", "?mode=rwc"), rows.to_owned());
         let migrator = if self.postgres.is_some() {
             script = script.replace(") VALUES", ") OVERRIDING SYSTEM VALUE VALUES");
-            for table in ["tasks", "decisions"] {
+            for table in ["tasks", "decisions", "memories"]
+                .into_iter()
+                .filter(|table| format >= 8 || *table != "memories")
+            {
                 script +=
                     &format!("SELECT setval(pg_get_serial_sequence('{table}', 'id'), MAX(id)) FROM {table};");
             }

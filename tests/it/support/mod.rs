@@ -3,6 +3,7 @@
 //! [`World`] runs the service and [`Checkout`] the local commands. `samples` has changes to review.
 
 mod checkout;
+pub mod ci;
 mod client;
 pub mod cloud;
 mod conversation;

@@ -58,12 +58,14 @@ impl Program {
         self.env.push((name.into(), value.into()));
     }
 
+    pub fn binary() -> PathBuf {
+        // Cargo builds no binary for an example, so the demo stands in for it.
+        option_env!("CARGO_BIN_EXE_tribunal").map_or_else(|| env::current_exe().unwrap(), PathBuf::from)
+    }
+
     /// The program with exactly these arguments, run from its home folder.
     pub fn command(&self, args: &[&str]) -> Command {
-        // Cargo builds no binary for an example, so the demo stands in for it.
-        let program =
-            option_env!("CARGO_BIN_EXE_tribunal").map_or_else(|| env::current_exe().unwrap(), PathBuf::from);
-        let mut words = self.wrapper.iter().map(PathBuf::from).chain([program]);
+        let mut words = self.wrapper.iter().map(PathBuf::from).chain([Self::binary()]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args(args).current_dir(self.home()).stdin(Stdio::null());
         command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default()).env("HOME", self.home());

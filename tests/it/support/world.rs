@@ -40,6 +40,7 @@ pub struct World {
     pub database: Database,
     /// The id of `acme/shop`, which starts as the sample project.
     pub repo: u64,
+    has_webhook: bool,
 }
 
 /// How a world differs from the usual one.
@@ -56,6 +57,8 @@ pub struct Setup<'a> {
     pub without_app: bool,
     /// The service runs with `--no-worker`, for [`World::worker`] to add some.
     pub without_worker: bool,
+    /// The App has no webhook, and the service polls every second.
+    pub without_webhook: bool,
     /// Uses SQLite even if there is a PostgreSQL server.
     pub on_sqlite: bool,
 }
@@ -92,11 +95,16 @@ impl World {
         program.configure(SHORT_INTERVALS);
         program.configure(&database.settings());
         program.configure(&format!("api_token = '{API_TOKEN}'"));
+        let events = if setup.without_webhook {
+            "poll_seconds = 1".into()
+        } else {
+            format!("webhook_secret = '{WEBHOOK_SECRET}'")
+        };
         let app = format!(
             "[github]
              app_id = {APP_ID}
              private_key_file = {key_file:?}
-             webhook_secret = '{WEBHOOK_SECRET}'
+             {events}
              api_url = '{}'
              web_url = '{}'",
             github.api_url, github.web_url,
@@ -109,7 +117,7 @@ impl World {
         for (name, value) in setup.env {
             program.set_env(name, value);
         }
-        Self { github, model, service, database, repo }
+        Self { github, model, service, database, repo, has_webhook: !setup.without_webhook }
     }
 
     /// `kill -9`. Events are lost until the next start.
@@ -123,12 +131,17 @@ impl World {
         self.kill();
         let rounds = || self.service.log().matches("looked for missed events").count();
         let earlier = rounds();
-        let url = self.service.start().await;
-        self.github.state().webhooks.url = Some(format!("{url}/webhook"));
+        self.start_service().await;
         // Its first look for missed events would otherwise race with the test's own events.
         if self.service.command == ["serve"] {
             self.until("the service has caught up", async || (rounds() > earlier).then_some(())).await;
         }
+    }
+
+    /// Starts the service, and points the App's webhook at it.
+    pub async fn start_service(&self) {
+        let url = self.service.start().await;
+        self.github.state().webhooks.url = self.has_webhook.then(|| format!("{url}/webhook"));
     }
 
     /// Starts a `tribunal worker`, with TOML laid over the service's settings. With PostgreSQL it has a disk of its own.

@@ -16,6 +16,7 @@ use super::state::{State, now, timestamp, user};
 
 pub const APP_ID: u64 = 1234;
 pub const BOT: &str = "tribunal[bot]";
+pub const WORKFLOW_BOT: &str = "github-actions[bot]";
 pub const CLIENT_ID: &str = "Iv23liTribunal";
 pub const CLIENT_SECRET: &str = "client-secret-of-the-app";
 
@@ -39,6 +40,8 @@ pub struct Installation {
 #[derive(Clone, Debug)]
 pub struct Token {
     pub secret: String,
+    /// The account that it acts as.
+    pub login: String,
     pub expires_at: DateTime<Utc>,
     pub permissions: Permissions,
     /// None if it reaches every repository of the installation.
@@ -118,6 +121,25 @@ impl Token {
     }
 }
 
+impl State {
+    /// A workflow's token, or a person's if `login` is no bot's. `permissions` are such as `("statuses", "write")`.
+    pub fn plain_token(&mut self, login: &str, repo: u64, permissions: &[(&str, &str)]) -> String {
+        let secret = format!("plain-token-{}", self.next_id());
+        let permissions = permissions.iter().chain(&[("metadata", "read")]);
+        self.tokens.push(Token {
+            secret: secret.clone(),
+            login: login.into(),
+            expires_at: Utc::now() + TimeDelta::hours(1),
+            permissions: permissions.map(|(name, level)| (name.to_string(), level.to_string())).collect(),
+            repositories: Some(vec![repo]),
+        });
+        if !login.ends_with("[bot]") {
+            self.site.people.insert(secret.clone(), login.into());
+        }
+        secret
+    }
+}
+
 pub(super) fn grants(permissions: &Permissions, name: &str, level: &str) -> bool {
     permissions.get(name).is_some_and(|granted| granted == level || granted == "write" && level == "read")
 }
@@ -133,6 +155,9 @@ pub fn authorize(
         Access::Anyone if header.is_none() => return Ok(None),
         Access::Person if state.site.people.contains_key(secret) => return Ok(None),
         _ if header.is_none() => return Err(Reply::error(401, "Requires authentication")),
+        Access::Person if state.tokens.iter().any(|token| token.secret == secret) => {
+            return Err(Reply::error(403, "Resource not accessible by integration"));
+        }
         Access::Anyone | Access::Person => return Err(Reply::error(401, "Bad credentials")),
         Access::App => {
             return verify_jwt(&state.keys, scheme, secret)
@@ -242,6 +267,7 @@ pub fn create_token(state: &mut State, call: &Call) -> Outcome {
             random(40),
             random(45)
         ),
+        login: BOT.into(),
         expires_at: Utc::now() + TimeDelta::hours(1),
         permissions,
         repositories,

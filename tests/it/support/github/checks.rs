@@ -1,4 +1,4 @@
-//! Check runs and commit statuses. Both belong to a commit, not to a pull request.
+//! Check runs. They belong to a commit, not to a pull request.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -63,12 +63,6 @@ impl Deciding {
             Self::LastUpdated => Some(run.updated),
         })
     }
-}
-
-pub struct Status {
-    commit: String,
-    context: String,
-    state: String,
 }
 
 impl CheckRun {
@@ -182,12 +176,6 @@ impl State {
         self.repo_mut(repo).check_runs.push(run);
     }
 
-    pub fn report_status(&mut self, repo: u64, commit: &str, context: &str, state: &str) {
-        let statuses = &mut self.repo_mut(repo).statuses;
-        statuses.retain(|status| status.commit != commit || status.context != context);
-        statuses.push(Status { commit: commit.into(), context: context.into(), state: state.into() });
-    }
-
     /// Raises a `check_run` event that has the fields of `payload`.
     pub fn announce_check(&mut self, repo: u64, run: &CheckRun, sender: &str, mut payload: Value) {
         payload["check_run"] = self.check_json(repo, run);
@@ -284,21 +272,4 @@ pub fn list(state: &mut State, call: &Call) -> Outcome {
         .filter(|run| allows("check_name", &run.name) && allows("app_id", &run.app.to_string()))
         .filter(|run| allows("status", run.statuses.last().unwrap()));
     call.page_under("check_runs", runs.map(|run| state.check_json(call.repo, run)).collect())
-}
-
-pub fn combined_status(state: &mut State, call: &Call) -> Outcome {
-    let repo = state.repo(call.repo);
-    let commit = repo.commit(&call.params["ref"])?;
-    let statuses: Vec<_> = repo.statuses.iter().filter(|status| status.commit == commit).collect();
-    let any = |state| statuses.iter().any(|status| status.state == state);
-    let overall = match (any("failure") || any("error"), any("pending") || statuses.is_empty()) {
-        (true, _) => "failure",
-        (false, true) => "pending",
-        (false, false) => "success",
-    };
-    let listed =
-        statuses.iter().map(|it| json!({ "context": it.context, "state": it.state, "description": null }));
-    let mut reply = call.page_under("statuses", listed.collect())?;
-    (reply.body["state"], reply.body["sha"]) = (json!(overall), json!(commit));
-    Ok(reply)
 }

@@ -1,4 +1,4 @@
-//! Review threads, which only the GraphQL API can list and resolve. Its errors come with status 200.
+//! What only the GraphQL API has: review threads, edits of comments, merge queues, and a bot's name. Its errors come with status 200.
 
 use serde_json::{Value, json};
 
@@ -15,6 +15,12 @@ pub fn serve(state: &mut State, call: &Call) -> Outcome {
     } else if query.contains("reviewThreads(") {
         threads(state, call)
             .unwrap_or_else(|| error("repository", "NOT_FOUND", "Could not resolve to a node"))
+    } else if query.contains("nodes(ids: $ids) { id ... on Comment { lastEditedAt } }") {
+        last_edits(state, call)
+    } else if query.contains("{ mergeQueueEntry { headCommit { oid } } }") {
+        queue_entries(state, call, query)
+    } else if query == "query { viewer { login } }" {
+        json!({ "data": { "viewer": { "login": call.login() } } })
     } else {
         state.unknown_requests.push(format!("GraphQL {query}"));
         json!({ "errors": [{ "message": "Unknown field" }] })
@@ -46,6 +52,49 @@ fn threads(state: &State, call: &Call) -> Option<Value> {
         "nodes": page.iter().map(node).collect::<Vec<_>>(),
     });
     Some(json!({ "data": { "repository": { "pullRequest": { "reviewThreads": threads } } } }))
+}
+
+fn with_errors(data: Value, not_found: usize) -> Value {
+    let errors = vec![json!({ "type": "NOT_FOUND", "message": "Could not resolve to a node" }); not_found];
+    if errors.is_empty() { json!({ "data": data }) } else { json!({ "data": data, "errors": errors }) }
+}
+
+fn last_edits(state: &State, call: &Call) -> Value {
+    let ids = call.body["variables"]["ids"].as_array().unwrap();
+    if ids.len() > 100 {
+        return error("nodes", "ARGUMENT_LIMIT", "You may not provide more than 100 node ids");
+    }
+    let node = |id: &Value| {
+        let token = call.token.as_ref().unwrap();
+        let edited_at =
+            state.repositories.iter().filter(|repo| token.reaches(state, repo.id)).find_map(|repo| {
+                let in_conversation = repo.comments.iter().find(|it| *id == format!("IC_{}", it.id));
+                let on_diff = repo.published_comments().find(|it| *id == format!("PRRC_{}", it.id));
+                in_conversation.map(|it| &it.edited_at).or(on_diff.map(|it| &it.edited_at))
+            });
+        edited_at.map_or(Value::Null, |time| json!({ "id": id, "lastEditedAt": time }))
+    };
+    let nodes: Vec<_> = ids.iter().map(node).collect();
+    with_errors(json!({ "nodes": nodes }), nodes.iter().filter(|node| node.is_null()).count())
+}
+
+/// Expects one `alias: pullRequest(number: N) …` per line.
+fn queue_entries(state: &State, call: &Call, query: &str) -> Value {
+    let variables = &call.body["variables"];
+    let repo =
+        state.repo_named(variables["owner"].as_str().unwrap(), variables["name"].as_str().unwrap()).unwrap();
+    if !grants(&call.token.as_ref().unwrap().permissions, "contents", "read") {
+        return error("repository", "FORBIDDEN", "Resource not accessible by integration");
+    }
+    let (mut pulls, mut not_found) = (json!({}), 0);
+    for (alias, rest) in query.lines().filter_map(|line| line.split_once(": pullRequest(number: ")) {
+        let number: u64 = rest.split_once(')').unwrap().0.parse().unwrap();
+        let entry = repo.merge_queue.get(&number).map(|head| json!({ "headCommit": { "oid": head } }));
+        let exists = repo.pulls.iter().any(|pull| pull.number == number);
+        pulls[alias] = if exists { json!({ "mergeQueueEntry": entry }) } else { Value::Null };
+        not_found += usize::from(!exists);
+    }
+    with_errors(json!({ "repository": pulls }), not_found)
 }
 
 fn node_id(first_comment: u64) -> String {

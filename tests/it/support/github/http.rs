@@ -34,6 +34,20 @@ pub struct Reply {
 }
 
 impl Call {
+    /// The account that the request acts as.
+    pub fn login(&self) -> &str {
+        &self.token.as_ref().unwrap().login
+    }
+
+    /// A page of a list, in the order that `sort=updated&direction=desc` asks for, if it does.
+    pub fn sorted_page(&self, mut items: Vec<Value>) -> Outcome {
+        if (self.query("sort"), self.query("direction")) == (Some("updated"), Some("desc")) {
+            items.sort_by_key(|item| item["updated_at"].to_string());
+            items.reverse();
+        }
+        self.page(items)
+    }
+
     pub fn number(&self, param: &str) -> Result<u64, Reply> {
         self.params[param].parse().map_err(|_| Reply::not_found())
     }
@@ -139,6 +153,7 @@ impl IntoResponse for Reply {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap();
         let mut response = match self.body {
+            _ if status == StatusCode::NOT_MODIFIED => status.into_response(),
             Value::String(page) => (status, axum::response::Html(page)).into_response(),
             body => (status, axum::Json(body)).into_response(),
         };

@@ -22,6 +22,7 @@ pub struct Comment {
     pub author: String,
     pub body: String,
     created_at: String,
+    pub edited_at: Option<String>,
 }
 
 /// A reaction of the App to a comment of either kind.
@@ -53,14 +54,18 @@ impl State {
             author: author.into(),
             body: body.into(),
             created_at: self.time_of_comment(),
+            edited_at: None,
         };
+        self.touch_pull(repo, issue);
         self.repo_mut(repo).comments.push(comment.clone());
         comment
     }
 
     pub fn edit_comment(&mut self, repo: u64, id: u64, body: &str) {
+        let time = self.time_of_update();
         let comment =
             self.repo_mut(repo).comments.iter_mut().find(|it| it.id == id).expect("no such comment");
+        comment.edited_at = Some(time);
         let before = std::mem::replace(&mut comment.body, body.into());
         let comment = comment.clone();
         self.announce_comment(
@@ -92,12 +97,16 @@ impl State {
     }
 
     fn comment_json(&self, repo: u64, comment: &Comment) -> Value {
+        let mut page = self.pull_url(repo, comment.issue);
+        if self.repo(repo).issues.iter().any(|issue| issue.number == comment.issue) {
+            page = page.replace("/pull/", "/issues/");
+        }
         json!({
             "id": comment.id, "node_id": format!("IC_{}", comment.id), "body": comment.body,
             "user": user(&comment.author), "author_association": "NONE",
             "performed_via_github_app": via_app(&comment.author),
-            "created_at": comment.created_at, "updated_at": comment.created_at,
-            "html_url": format!("{}#issuecomment-{}", self.pull_url(repo, comment.issue), comment.id),
+            "created_at": comment.created_at, "updated_at": comment.edited_at.as_ref().unwrap_or(&comment.created_at),
+            "html_url": format!("{page}#issuecomment-{}", comment.id),
         })
     }
 }
@@ -116,6 +125,11 @@ pub fn list_comments(state: &mut State, call: &Call) -> Outcome {
     let issue = call.number("number")?;
     let comments = state.repo(call.repo).comments.iter().filter(|comment| comment.issue == issue);
     call.page(comments.map(|comment| state.comment_json(call.repo, comment)).collect())
+}
+
+pub fn list_repository_comments(state: &mut State, call: &Call) -> Outcome {
+    let comments = state.repo(call.repo).comments.iter();
+    call.sorted_page(comments.map(|comment| state.comment_json(call.repo, comment)).collect())
 }
 
 pub fn create_comment(state: &mut State, call: &Call) -> Outcome {

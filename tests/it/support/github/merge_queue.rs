@@ -48,6 +48,7 @@ impl State {
             "head_sha": head, "head_ref": name, "base_sha": parent, "base_ref": format!("refs/heads/{base}"),
             "head_commit": { "id": head, "message": message },
         });
+        self.repo_mut(repo_id).merge_queue.insert(number, head.clone());
         let group = MergeGroup { head, json };
         self.announce_group(repo_id, &group, "checks_requested");
         group

@@ -23,13 +23,14 @@ mod server;
 mod site;
 mod smart_http;
 mod state;
+mod statuses;
 mod webhooks;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::net::TcpListener;
 
-pub use self::auth::{APP_ID, BOT, CLIENT_ID, CLIENT_SECRET, private_key};
+pub use self::auth::{APP_ID, BOT, CLIENT_ID, CLIENT_SECRET, WORKFLOW_BOT, private_key};
 pub use self::checks::{CheckRun, Conclusion, Deciding};
 pub use self::faults::Fault;
 pub use self::merge_queue::{MergeGroup, MergeMethod};

@@ -178,6 +178,14 @@ impl State {
         self.emit(repo_id, "pull_request", &sender, payload);
     }
 
+    /// A comment or a review updates its pull request. An issue's number is ignored.
+    pub(super) fn touch_pull(&mut self, repo: u64, number: u64) {
+        let time = self.time_of_update();
+        if let Some(pull) = self.repo_mut(repo).pulls.iter_mut().find(|pull| pull.number == number) {
+            pull.updated_at = time;
+        }
+    }
+
     pub(super) fn pull_url(&self, repo: u64, number: u64) -> String {
         format!("{}/{}/pull/{number}", self.web_url, self.repo(repo).full_name())
     }
@@ -250,5 +258,5 @@ fn summaries(state: &State, call: &Call, keep: impl Fn(&PullRequest) -> bool) ->
         json.as_object_mut().unwrap().retain(|key, _| !only_in_full.contains(&key.as_str()));
         json
     });
-    call.page(summaries.collect())
+    call.sorted_page(summaries.collect())
 }

@@ -6,8 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::http::{Call, Outcome, Reply};
-use super::state::{Repository, State, user};
+use super::state::{Repository, State, now, user};
 use crate::support::git::{Change, Git};
+use crate::support::wait::lock;
 
 impl State {
     /// Creates a private repository in which the App is installed, and returns its id. The logins `admin`,
@@ -35,6 +36,8 @@ impl State {
             reactions: Vec::new(),
             check_runs: Vec::new(),
             statuses: Vec::new(),
+            merge_queue: BTreeMap::new(),
+            pushed_at: now().into(),
             activity: Vec::new(),
             bare,
             clone,
@@ -86,7 +89,8 @@ impl Repository {
         }));
     }
 
-    pub(super) fn set_ref(&self, name: &str, commit: &str) {
+    pub fn set_ref(&self, name: &str, commit: &str) {
+        *lock(&self.pushed_at) = now();
         self.clone.run(&["push", "--quiet", self.bare.dir.to_str().unwrap(), &format!("+{commit}:{name}")]);
     }
 
@@ -96,6 +100,8 @@ impl Repository {
             "id": self.id, "name": self.name, "full_name": self.full_name(), "owner": user(&self.owner),
             "private": self.private, "visibility": if self.private { "private" } else { "public" },
             "fork": false, "archived": false, "default_branch": self.default_branch,
+            "pushed_at": *lock(&self.pushed_at),
+            "open_issues_count": self.issues.len() + self.pulls.iter().filter(|pull| pull.open).count(),
             "clone_url": format!("{html_url}.git"), "html_url": html_url,
         })
     }
@@ -131,6 +137,16 @@ pub fn content(state: &mut State, call: &Call) -> Outcome {
     let text = repo.bare.try_run(&["show", &file]).unwrap_or_default();
     let file = json!({ "type": "file", "encoding": "base64", "content": BASE64_STANDARD.encode(&text) });
     if text.is_empty() { Err(Reply::not_found()) } else { Ok(Reply::new(200, file)) }
+}
+
+/// It has no pages.
+pub fn matching_refs(state: &mut State, call: &Call) -> Outcome {
+    let refs = state.repo(call.repo).bare.run(&["for-each-ref", "--format=%(objectname) %(refname)"]);
+    let prefix = format!("refs/heads/{}", call.params["prefix"]);
+    let matching =
+        refs.lines().filter_map(|line| line.split_once(' ')).filter(|(_, name)| name.starts_with(&prefix));
+    let json = |(sha, name)| json!({ "ref": name, "object": { "type": "commit", "sha": sha } });
+    Ok(Reply::new(200, matching.map(json).collect()))
 }
 
 pub fn activity(state: &mut State, call: &Call) -> Outcome {

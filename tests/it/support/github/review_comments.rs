@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::auth::BOT;
 use super::http::{Call, Outcome, Reply, check_length};
 use super::reviews::{self, ReviewState};
 use super::state::{Repository, State, user};
@@ -26,6 +25,7 @@ pub struct ReviewComment {
     pub in_reply_to: Option<u64>,
     commit: String,
     created_at: String,
+    pub edited_at: Option<String>,
 }
 
 impl Repository {
@@ -79,6 +79,13 @@ impl State {
         self.emit(repo, "pull_request_review_thread", sender, payload);
     }
 
+    pub fn edit_review_comment(&mut self, repo: u64, id: u64, body: &str) {
+        let time = self.time_of_update();
+        let comment =
+            self.repo_mut(repo).review_comments.iter_mut().find(|it| it.id == id).expect("no such comment");
+        (comment.body, comment.edited_at) = (body.into(), Some(time));
+    }
+
     pub(super) fn attach_comment(&mut self, repo: u64, review: u64, fields: &Value) -> u64 {
         let (id, created_at) = (self.next_id(), self.time_of_comment());
         let repo = self.repo_mut(repo);
@@ -100,6 +107,7 @@ impl State {
             in_reply_to: parent.map(|it| it.id),
             commit: review.commit.clone(),
             created_at,
+            edited_at: None,
         };
         repo.review_comments.push(comment);
         id
@@ -120,7 +128,7 @@ impl State {
             "user": user(&comment.author), "author_association": "NONE", "body": comment.body,
             "path": comment.path, "side": comment.side, "line": comment.line, "start_line": comment.start_line,
             "original_line": comment.original_line, "commit_id": comment.commit, "original_commit_id": comment.commit,
-            "created_at": comment.created_at, "updated_at": comment.created_at,
+            "created_at": comment.created_at, "updated_at": comment.edited_at.as_ref().unwrap_or(&comment.created_at),
             "html_url": format!("{}#discussion_r{}", self.pull_url(repo, comment.pull), comment.id),
         });
         if let Some(parent) = comment.in_reply_to {
@@ -141,8 +149,11 @@ pub fn get(state: &mut State, call: &Call) -> Outcome {
 pub fn update(state: &mut State, call: &Call) -> Outcome {
     let (id, body) = (find(state, call.repo, call.number("id")?)?.id, call.required("body")?);
     check_length(body).map_err(|reason| Reply::invalid(RESOURCE, "body", reason))?;
-    let ours =
-        state.repo_mut(call.repo).review_comments.iter_mut().find(|it| it.id == id && it.author == BOT);
+    let ours = state
+        .repo_mut(call.repo)
+        .review_comments
+        .iter_mut()
+        .find(|it| it.id == id && it.author == call.login());
     ours.ok_or_else(Reply::not_found)?.body = body.into();
     get(state, call)
 }
@@ -151,6 +162,11 @@ pub fn list(state: &mut State, call: &Call) -> Outcome {
     let pull = pulls::named(state, call)?.number;
     let comments = state.repo(call.repo).published_comments().filter(|comment| comment.pull == pull);
     call.page(comments.map(|comment| state.review_comment_json(call.repo, comment)).collect())
+}
+
+pub fn list_for_repository(state: &mut State, call: &Call) -> Outcome {
+    let comments = state.repo(call.repo).published_comments();
+    call.sorted_page(comments.map(|comment| state.review_comment_json(call.repo, comment)).collect())
 }
 
 /// This listing, unlike the pull request's, leaves out where the comments are.
@@ -197,11 +213,11 @@ fn reply_to(state: &mut State, call: &Call, parent: u64) -> Outcome {
 fn post(state: &mut State, call: &Call, fields: &Value) -> Outcome {
     let pull = pulls::named(state, call)?.number;
     check_length(call.required("body")?).map_err(|reason| Reply::invalid(RESOURCE, "body", reason))?;
-    if state.repo(call.repo).has_pending_review(pull, BOT) {
+    if state.repo(call.repo).has_pending_review(pull, call.login()) {
         let reason = "user_id can only have one pending review per pull request";
         return Err(Reply::invalid("PullRequestReview", "user_id", reason));
     }
-    let id = state.comment_on_diff(call.repo, pull, BOT, fields);
+    let id = state.comment_on_diff(call.repo, pull, call.login(), fields);
     Ok(Reply::new(201, state.review_comment_json(call.repo, find(state, call.repo, id)?)))
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::anchors;
-use super::auth::BOT;
+use super::auth::WORKFLOW_BOT;
 use super::http::{Call, Outcome, Reply, check_length};
 use super::pulls::{self, PullRequest};
 use super::state::{Repository, State, now, user};
@@ -64,6 +64,8 @@ impl State {
     pub fn submit_review(&mut self, repo: u64, id: u64, state: ReviewState) {
         let review = self.repo_mut(repo).review_mut(id);
         (review.state, review.submitted_at) = (state, Some(now()));
+        let pull = review.pull;
+        self.touch_pull(repo, pull);
         self.announce_review(repo, id, "submitted");
         self.announce_review_comments(repo, id);
     }
@@ -99,7 +101,8 @@ impl State {
 fn visible<'a>(state: &'a State, call: &Call) -> Result<impl Iterator<Item = &'a Review> + use<'a>, Reply> {
     let pull = pulls::named(state, call)?.number;
     let reviews = state.repo(call.repo).reviews.iter();
-    Ok(reviews.filter(move |it| it.pull == pull && (it.state != ReviewState::Pending || it.author == BOT)))
+    let login = call.login().to_owned();
+    Ok(reviews.filter(move |it| it.pull == pull && (it.state != ReviewState::Pending || it.author == login)))
 }
 
 pub fn named(state: &State, call: &Call) -> Result<Review, Reply> {
@@ -120,11 +123,11 @@ pub fn create(state: &mut State, call: &Call) -> Outcome {
     let (body, commit) =
         (call.text("body").unwrap_or_default(), call.text("commit_id").unwrap_or(&pull.head));
     let comments = call.body["comments"].as_array().map_or(&[][..], Vec::as_slice);
-    let verdict = call.text("event").map(|event| verdict(&pull, event, body, !comments.is_empty()));
+    let verdict = call.text("event").map(|event| verdict(call, &pull, event, body, !comments.is_empty()));
     let verdict = verdict.transpose().map_err(Reply::unprocessable)?;
-    check_draft(repo, &pull, commit, body, comments).map_err(|reason| Reply::unprocessable(&reason))?;
+    check_draft(call, repo, &pull, commit, body, comments).map_err(|reason| Reply::unprocessable(&reason))?;
 
-    let id = state.start_review(call.repo, pull.number, BOT, body);
+    let id = state.start_review(call.repo, pull.number, call.login(), body);
     state.repo_mut(call.repo).review_mut(id).commit = commit.into();
     for comment in comments {
         state.attach_comment(call.repo, id, comment);
@@ -137,6 +140,7 @@ pub fn create(state: &mut State, call: &Call) -> Outcome {
 
 /// One bad comment refuses the whole review, without saying which. A stale commit is accepted.
 fn check_draft(
+    call: &Call,
     repo: &Repository,
     pull: &PullRequest,
     commit: &str,
@@ -147,7 +151,7 @@ fn check_draft(
         return Err("Variable $commitOID of type GitObjectID was provided invalid value".into());
     }
     repo.bare.resolve(commit).ok_or("The commitOID is not part of the pull request")?;
-    if repo.has_pending_review(pull.number, BOT) {
+    if repo.has_pending_review(pull.number, call.login()) {
         return Err("User can only have one pending review per pull request".into());
     }
     check_length(body)?;
@@ -168,14 +172,18 @@ fn check_draft(
 }
 
 fn verdict(
+    call: &Call,
     pull: &PullRequest,
     event: &str,
     body: &str,
     has_comments: bool,
 ) -> Result<ReviewState, &'static str> {
-    let (own, blank) = (pull.author == BOT, body.trim().is_empty() && !has_comments);
+    let (own, blank) = (pull.author == call.login(), body.trim().is_empty() && !has_comments);
     match event {
         "APPROVE" if own => Err("Review Can not approve your own pull request"),
+        "APPROVE" if call.login() == WORKFLOW_BOT => {
+            Err("GitHub Actions is not permitted to approve pull requests.")
+        }
         "APPROVE" => Ok(ReviewState::Approved),
         "REQUEST_CHANGES" if own => Err("Review Can not request changes on your own pull request"),
         "REQUEST_CHANGES" if blank => {
@@ -196,7 +204,7 @@ pub fn submit(state: &mut State, call: &Call) -> Outcome {
     let body = call.text("body").unwrap_or(&review.body);
     check_length(body).map_err(Reply::unprocessable)?;
     let has_comments = repo.review_comments.iter().any(|comment| comment.review == review.id);
-    let verdict = verdict(repo.pull(review.pull), call.required("event")?, body, has_comments);
+    let verdict = verdict(call, repo.pull(review.pull), call.required("event")?, body, has_comments);
     let verdict = verdict.map_err(Reply::unprocessable)?;
     state.repo_mut(call.repo).review_mut(review.id).body = body.into();
     state.submit_review(call.repo, review.id, verdict);
@@ -205,7 +213,7 @@ pub fn submit(state: &mut State, call: &Call) -> Outcome {
 
 pub fn update(state: &mut State, call: &Call) -> Outcome {
     let (review, body) = (named(state, call)?, call.required("body")?);
-    if review.author != BOT || !state.repo(call.repo).pull(review.pull).open {
+    if review.author != call.login() || !state.repo(call.repo).pull(review.pull).open {
         return Err(Reply::not_found());
     }
     check_length(body).map_err(Reply::unprocessable)?;

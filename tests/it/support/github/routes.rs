@@ -7,7 +7,7 @@ use super::http::{Call, Outcome};
 use super::state::State;
 use super::{
     auth, checks, deliveries, graphql, issues, merge_queue, pulls, repos, review_comments, reviews, site,
-    smart_http,
+    smart_http, statuses,
 };
 
 pub struct Route {
@@ -52,10 +52,12 @@ const ROUTES: &[Route] = &[
     route("repos/get-by-id", "GET /repositories/{repository_id}", Read(METADATA), repos::get),
     route("repos/get-collaborator-permission-level", "GET ~/collaborators/{login}/permission", Read(METADATA), repos::permission),
     route("repos/list-activities", "GET ~/activity", Read(CONTENTS), repos::activity),
+    route("git/list-matching-refs", "GET ~/git/matching-refs/heads/{prefix}", Read(CONTENTS), repos::matching_refs),
     route("teams/get-membership-for-user-in-org", "GET /orgs/{org}/teams/{team}/memberships/{login}", Read(&["members"]), repos::team_membership),
     route("repos/compare-commits-with-basehead", "GET ~/compare/{basehead}", Read(CONTENTS), merge_queue::compare),
 
     route("pulls/list", "GET ~/pulls", Read(PULLS), pulls::list),
+    route("pulls/list-review-comments-for-repo", "GET ~/pulls/comments", Read(PULLS), review_comments::list_for_repository),
     route("pulls/get", "GET ~/pulls/{number}", Read(PULLS), pulls::get),
     route("repos/list-pull-requests-associated-with-commit", "GET ~/commits/{ref}/pulls", Read(PULLS), pulls::list_for_commit),
 
@@ -75,6 +77,7 @@ const ROUTES: &[Route] = &[
     route("pulls/create-reply-for-review-comment", "POST ~/pulls/{number}/comments/{id}/replies", Write(PULLS), review_comments::reply),
     route("reactions/create-for-pull-request-review-comment", "POST ~/pulls/comments/{id}/reactions", Write(PULLS), review_comments::react),
 
+    route("issues/list-comments-for-repo", "GET ~/issues/comments", Read(ISSUES_OR_PULLS), issues::list_repository_comments),
     route("issues/get", "GET ~/issues/{number}", Read(ISSUES_OR_PULLS), issues::get),
     route("issues/list-comments", "GET ~/issues/{number}/comments", Read(ISSUES_OR_PULLS), issues::list_comments),
     route("issues/create-comment", "POST ~/issues/{number}/comments", Write(ISSUES_OR_PULLS), issues::create_comment),
@@ -84,7 +87,8 @@ const ROUTES: &[Route] = &[
     route("checks/get", "GET ~/check-runs/{id}", Read(CHECKS), checks::get),
     route("checks/update", "PATCH ~/check-runs/{id}", Write(CHECKS), checks::update),
     route("checks/list-for-ref", "GET ~/commits/{ref}/check-runs", Read(CHECKS), checks::list),
-    route("repos/get-combined-status-for-ref", "GET ~/commits/{ref}/status", Read(STATUSES), checks::combined_status),
+    route("repos/get-combined-status-for-ref", "GET ~/commits/{ref}/status", Read(STATUSES), statuses::combined),
+    route("repos/create-commit-status", "POST ~/statuses/{sha}", Write(STATUSES), statuses::create),
 
     route("graphql", "POST /graphql", Read(PULLS), graphql::serve),
 ];

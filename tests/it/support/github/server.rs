@@ -8,6 +8,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::faults::Fault;
 use super::http::{Call, Outcome, Reply};
@@ -115,7 +116,32 @@ fn handle(
     let token = auth::authorize(state, authorization, route.access, repo)?;
     let url = format!("{}{path}", state.api_url);
     let person = authorization.and_then(|header| state.site.people.get(header.split_once(' ')?.1)).cloned();
-    (route.handler)(state, &Call { url, params, query, body, token, person, repo: repo.unwrap_or_default() })
+    let is_rate_limited = token.is_some() && route.operation != "graphql";
+    let call = Call { url, params, query, body, token, person, repo: repo.unwrap_or_default() };
+    let mut reply = (route.handler)(state, &call)?;
+    if method == "GET" {
+        reply = conditional(reply, &headers);
+    }
+    Ok(if is_rate_limited { with_rate_limit(reply, state) } else { reply })
+}
+
+/// An ETag holds only for the credentials that it was given to.
+fn conditional(reply: Reply, request: &HeaderMap) -> Reply {
+    let credentials = request.get(header::AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
+    let digest = Sha256::new().chain_update(credentials).chain_update(reply.body.to_string()).finalize();
+    let etag = format!("W/\"{}\"", hex::encode(digest));
+    let is_unchanged = request.get(header::IF_NONE_MATCH).is_some_and(|sent| *sent == etag);
+    if is_unchanged { Reply::new(304, Value::Null) } else { reply }.header("etag", etag)
+}
+
+/// An installation's hourly limit grows with its repositories.
+fn with_rate_limit(reply: Reply, state: &State) -> Reply {
+    let limit = (5000 + 50 * state.repositories.len().saturating_sub(20)).min(12_500);
+    reply
+        .header("x-ratelimit-resource", "core")
+        .header("x-ratelimit-limit", limit)
+        .header("x-ratelimit-remaining", state.requests_remaining.unwrap_or(limit))
+        .header("x-ratelimit-reset", chrono::Utc::now().timestamp() + 3600)
 }
 
 /// Real GitHub redirects to the repository's id, where this one gives its new name.

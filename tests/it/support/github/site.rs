@@ -37,6 +37,9 @@ pub fn serve(state: &mut State, head: &Parts, body: &[u8]) -> Option<Outcome> {
         ("POST", "/login/oauth/access_token") => Ok(grant(state, &serde_json::from_slice(body).unwrap())),
         ("POST", path) if path.ends_with("/settings/apps/new") => {
             let manifest: Value = serde_json::from_str(&fields(body)["manifest"]).unwrap();
+            if manifest["hook_attributes"]["url"].is_null() && !manifest["default_events"].is_null() {
+                return Some(Err(Reply::error(422, "Hook url cannot be blank")));
+            }
             let back = with_code(state, manifest["redirect_url"].as_str().unwrap(), query);
             state.site.registration = Some((path.into(), manifest));
             Ok(Reply::new(200, format!("<a href=\"{back}\">Create GitHub App</a>").into()))
@@ -83,7 +86,7 @@ pub fn convert_manifest(state: &mut State, call: &Call) -> Outcome {
     state.installation.permissions = serde_json::from_value(manifest["default_permissions"].clone()).unwrap();
     let mut app = app_json();
     (app["pem"], app["client_secret"]) = (private_key(0).into(), CLIENT_SECRET.into());
-    app["webhook_secret"] = WEBHOOK_SECRET.into();
+    app["webhook_secret"] = json!(state.webhooks.url.as_ref().map(|_| WEBHOOK_SECRET));
     Ok(Reply::new(201, app))
 }
 

@@ -1,13 +1,14 @@
 //! Everything that the fake GitHub remembers.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::auth::{BOT, Installation, Token};
-use super::checks::{CheckRun, Status};
+use super::checks::CheckRun;
 use super::faults::Injection;
 use super::issues::{Comment, Issue, Reaction};
 use super::pulls::PullRequest;
@@ -15,6 +16,7 @@ use super::review_comments::ReviewComment;
 use super::reviews::Review;
 use super::server::Exchange;
 use super::site::Site;
+use super::statuses::Status;
 use super::webhooks::Webhooks;
 use crate::support::git::Git;
 
@@ -34,6 +36,8 @@ pub struct State {
     pub unsubscribed: Vec<&'static str>,
     /// The state (`active`, `pending`) of each membership, by team and login.
     pub teams: BTreeMap<(String, String), &'static str>,
+    /// What responses say is left of the hourly limit. All of it by default.
+    pub requests_remaining: Option<usize>,
     pub(super) faults: Vec<Injection>,
     pub(super) log: Vec<Exchange>,
     pub(super) unknown_requests: Vec<String>,
@@ -63,7 +67,11 @@ pub struct Repository {
     pub resolved_threads: BTreeMap<u64, String>,
     pub reactions: Vec<Reaction>,
     pub check_runs: Vec<CheckRun>,
+    /// Oldest first.
     pub statuses: Vec<Status>,
+    /// The head of each queued pull request's merge group.
+    pub merge_queue: BTreeMap<u64, String>,
+    pub pushed_at: Mutex<String>,
     /// The pushes to the branches of pull requests, oldest first.
     pub activity: Vec<Value>,
     /// What GitHub serves.
@@ -86,6 +94,7 @@ impl State {
             keeps_conclusions: false,
             unsubscribed: Vec::new(),
             teams: BTreeMap::new(),
+            requests_remaining: None,
             faults: Vec::new(),
             log: Vec::new(),
             unknown_requests: Vec::new(),
