@@ -218,16 +218,3 @@ async fn a_database_of_a_later_release_is_refused_and_left_alone() {
     assert_says(&world.service.log(), &["newer Tribunal", "restore a backup"]);
     assert_eq!(world.database.count("reports").await, 1);
 }
-
-#[tokio::test]
-async fn tmp_make_format_9() {
-    let mut world = World::stopped(Setup { on_sqlite: true, ..Setup::default() }).await;
-    world.service.program.wrapper = ["/bin/sh", "-c", "exec /tmp/tribunal-9 \"$@\""].map(String::from).into();
-    world.restart().await;
-    let pull = world.blocked_pull().await;
-    pull.command("maintainer", "/tribunal dismiss 280abe Only staff reach it").await;
-    pull.command("maintainer", "/tribunal remember Names are validated in the router").await;
-    world.service.terminate().await;
-    std::fs::copy(world.service.data_dir().join("tribunal.db"), "/tmp/format9.db").unwrap();
-    std::fs::copy(world.service.data_dir().join("tribunal.db-wal"), "/tmp/format9.db-wal").unwrap();
-}
