@@ -1,4 +1,5 @@
 # Save this as .github/workflows/tribunal.yml, replace OWNER, and add the secret ANTHROPIC_API_KEY.
+# To gate merges, require the status `Tribunal`, never this job: GitHub counts a skipped job as passed.
 name: Review
 
 on:

@@ -42,6 +42,7 @@ pub async fn run(
             "creating a new SQLite database; to share the queue of another machine, set database_url"
         );
     }
+    tracing::info!("the data folder is {}", std::path::absolute(&settings.data_dir)?.display());
     let background = TaskTracker::new();
     let store = Store::open(&settings.data_dir, settings.database_url.as_ref()).await?;
     while !shutdown.is_cancelled() {

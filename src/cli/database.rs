@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 
-use crate::config::Settings;
+use super::say;
+use crate::config::{self, Settings};
 use crate::store::{Inspection, Store};
 
-/// `None` if the place is certain, and the service has yet to create it.
+/// `None` if there is none in any place where it could be.
 pub async fn find(settings: &Settings) -> anyhow::Result<Option<Inspection>> {
     let url = settings.database_url.as_ref();
     let found = Store::inspect(&settings.data_dir, url).await?;
@@ -16,7 +17,12 @@ pub async fn find(settings: &Settings) -> anyhow::Result<Option<Inspection>> {
     };
     let is_in_use = |database: &Option<Inspection>| database.as_ref().is_some_and(|it| !it.is_empty);
     let (folder, other) = (absolute(&settings.data_dir), absolute(other_folder));
-    let problem = match (is_in_use(&found), is_in_use(&Store::inspect(other_folder, None).await?)) {
+    let found_in_other = Store::inspect(other_folder, None).await?;
+    let is_beside_settings = settings.data_dir != Path::new(config::DEFAULT_DATA_DIR);
+    if found_in_other.is_none() && (found.is_none() || is_beside_settings) {
+        return Ok(found);
+    }
+    let problem = match (is_in_use(&found), is_in_use(&found_in_other)) {
         (true, false) => return Ok(found),
         (true, true) => format!("both {folder} and {other} have one"),
         (false, true) => format!("{other} has one, but the unused {folder} comes first and can be deleted"),
@@ -28,9 +34,16 @@ pub async fn find(settings: &Settings) -> anyhow::Result<Option<Inspection>> {
 }
 
 pub async fn require(settings: &Settings) -> anyhow::Result<()> {
-    find(settings).await?.map(drop).with_context(|| {
-        format!("there is no database {}; name the service's settings with --config", place(settings))
-    })
+    let place = place(settings);
+    let found = find(settings).await?.with_context(|| {
+        format!("there is no database {place}; name the service's settings with --config, and set data_dir in them")
+    })?;
+    if found.is_empty {
+        say(&format!(
+            "warning: the database {place} has no repositories. If it is not the service's, set data_dir."
+        ));
+    }
+    Ok(())
 }
 
 /// Such as `in /srv/tribunal-data`.

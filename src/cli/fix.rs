@@ -7,7 +7,7 @@ use anyhow::{Context as _, anyhow, bail};
 use serde_json::json;
 
 use super::args::FixArgs;
-use super::ledger_file::LedgerFile;
+use super::ledger_file::{LedgerFile, Stored};
 use super::local::Local;
 use super::{Exit, print, target};
 use crate::config::Settings;
@@ -116,7 +116,7 @@ async fn review_first(local: &Local<'_>, args: &FixArgs, selection: &Selection) 
     if let Some((file, ledger)) = file.as_ref().zip(finished.ledger)
         && stored.is_none_or(|stored| stored.options.is_empty())
     {
-        file.save(String::new(), ledger);
+        file.save(&Stored::new(String::new(), ledger));
     }
     Ok(finished.report.review)
 }

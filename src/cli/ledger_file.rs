@@ -31,6 +31,12 @@ pub struct Stored {
     pub ledger: Ledger,
 }
 
+impl Stored {
+    pub fn new(options: String, ledger: Ledger) -> Self {
+        Self { version: VERSION, options, ledger }
+    }
+}
+
 impl LedgerFile {
     pub fn of_branch(range: &Range) -> anyhow::Result<Self> {
         let (git_dir, branch) = range.local().branch()?;
@@ -53,9 +59,9 @@ impl LedgerFile {
     }
 
     /// The review is paid for, so a failure to save it is only reported.
-    pub fn save(&self, options: String, ledger: Ledger) {
+    pub fn save(&self, stored: &Stored) {
         let path = self.path.display();
-        match write(&self.path, &Stored { version: VERSION, options, ledger }) {
+        match write(&self.path, stored) {
             Ok(()) if self.stored.is_none() => say(&format!("The ledger is kept in {path}.")),
             Ok(()) => {}
             Err(error) => say(&format!("warning: cannot save the ledger {path}: {error:#}.")),

@@ -28,7 +28,7 @@ use anyhow::Context;
 use clap::Parser;
 
 use crate::app::Role;
-use crate::config::SettingsLocation::{UserFolder, WorkingFolder};
+use crate::config::SettingsLocation::{Service, UserFolder, WorkingFolder};
 use crate::config::{LogFormat, Settings};
 use crate::{app, llm, process, render, telemetry};
 use args::{Args, Command};
@@ -61,14 +61,14 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
     let settings = |home| Settings::load(file.as_deref(), home);
     let calling_models = |home| settings(home).inspect(warn_of_unknown_prices);
     let service = async |role| {
-        let first = settings(WorkingFolder)?;
+        let first = settings(Service)?;
         let as_json = first.log_format == LogFormat::Json;
         telemetry::init("info", as_json);
         telemetry::log_panics();
         for warning in llm::price_warnings(&first) {
             tracing::warn!("{warning}");
         }
-        match app::run(role, first, || Ok(settings(WorkingFolder)?)).await {
+        match app::run(role, first, || Ok(settings(Service)?)).await {
             Err(error) if as_json && tracing::enabled!(tracing::Level::ERROR) => {
                 tracing::error!("{error:#}");
                 Ok(Exit::BadInput)

@@ -3,7 +3,7 @@
 use anyhow::bail;
 
 use super::args::{ReviewArgs, ReviewFormat, Target};
-use super::ledger_file::LedgerFile;
+use super::ledger_file::{LedgerFile, Stored};
 use super::local::Local;
 use super::reviewbench::ReviewBench;
 use super::{Exit, print, say};
@@ -21,14 +21,23 @@ pub async fn run(args: &ReviewArgs, settings: &Settings) -> anyhow::Result<Exit>
     let ledger_file = args.incremental.then(|| LedgerFile::of_branch(&args.target.range)).transpose()?;
     let context =
         benchmark.as_ref().and_then(|benchmark| benchmark.context.clone()).unwrap_or_else(|| local.context());
-    let Some(report) = review(args, &local, context, ledger_file.as_ref()).await? else {
+    let Some(Reviewed { report, ledger }) = review(args, &local, context, ledger_file.as_ref()).await? else {
         return Ok(Exit::Incomplete);
     };
+    if let Some((file, ledger)) = ledger_file.zip(ledger) {
+        file.save(&ledger);
+    }
     if let Some(benchmark) = benchmark {
         return benchmark.write_findings(&local.checkout, &report).await;
     }
     print_report(args.format, &report)?;
     Ok(exit(&report))
+}
+
+pub struct Reviewed {
+    pub report: Report,
+    /// What to save for the next review.
+    pub ledger: Option<Stored>,
 }
 
 /// `None` if it was interrupted.
@@ -37,7 +46,7 @@ pub async fn review(
     local: &Local<'_>,
     context: Context,
     ledger_file: Option<&LedgerFile>,
-) -> anyhow::Result<Option<Report>> {
+) -> anyhow::Result<Option<Reviewed>> {
     let mut overrides = args.target.overrides();
     overrides.gate.block_on = args.fail_on;
     overrides.gate.max_risk = args.max_risk;
@@ -63,10 +72,7 @@ pub async fn review(
     {
         bail!("{}", gap.detail);
     }
-    if let Some((file, ledger)) = ledger_file.zip(ledger) {
-        file.save(options, ledger);
-    }
-    Ok(Some(report))
+    Ok(Some(Reviewed { report, ledger: ledger.map(|ledger| Stored::new(options, ledger)) }))
 }
 
 /// The depth is left out, since the ledger has it for each item.

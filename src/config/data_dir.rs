@@ -6,7 +6,7 @@ pub const DEFAULT: &str = "tribunal-data";
 
 /// The folder to use, and the other one in which the service's data could be.
 ///
-/// A service keeps its data in the folder that it was first started in. A command that runs in a folder without any
+/// A service keeps its data in the folder that it is started in. Another command that runs in a folder without any
 /// looks beside the settings file.
 pub fn find(settings_file: Option<&Path>) -> (PathBuf, Option<PathBuf>) {
     let here = PathBuf::from(DEFAULT);

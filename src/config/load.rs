@@ -18,6 +18,9 @@ const FILE_NAME: &str = "tribunal.toml";
 /// Where a command looks for settings when it is not given a file.
 #[derive(Clone, Copy, Debug)]
 pub enum SettingsLocation {
+    /// For `serve` and `worker`. Their default data folder is in the working folder too.
+    Service,
+    /// For commands that look for the service's data.
     WorkingFolder,
     /// For commands that run in a checkout, which in CI is untrusted.
     UserFolder,
@@ -35,7 +38,7 @@ impl SettingsLocation {
     /// The file that would be read. It need not exist.
     pub fn file(self) -> Option<PathBuf> {
         match self {
-            Self::WorkingFolder => Some(FILE_NAME.into()),
+            Self::Service | Self::WorkingFolder => Some(FILE_NAME.into()),
             Self::UserFolder => Some(user_folder("XDG_CONFIG_HOME", ".config")?.join(FILE_NAME)),
         }
     }
@@ -91,10 +94,11 @@ impl Settings {
         // A checkout can hold a data folder too, so commands that run in one ignore the stored registration.
         let (data_dir, other_data_dir) = match values["data_dir"].as_str() {
             Some(named) => (PathBuf::from(named), None),
+            None if matches!(home, SettingsLocation::Service) => (data_dir::DEFAULT.into(), None),
             None => data_dir::find(file),
         };
         let stored = registration::file_in(&data_dir);
-        if matches!(home, SettingsLocation::WorkingFolder) && stored.exists() {
+        if !matches!(home, SettingsLocation::UserFolder) && stored.exists() {
             let mut below =
                 read_file(&stored, node, &mut sources).map_err(from(stored.display().to_string()))?;
             if values["models"].as_object().is_some_and(|models| !models.is_empty()) {

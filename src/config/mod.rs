@@ -26,6 +26,7 @@ mod worker;
 
 pub use api_tokens::TokenAccess;
 pub use clouds::{CLOUD_SECRET_VARIABLES, Cloud};
+pub use data_dir::DEFAULT as DEFAULT_DATA_DIR;
 pub use document::decode;
 pub use environment::{default_model, is_secret_variable};
 pub use layers::Layers;

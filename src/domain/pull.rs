@@ -28,8 +28,6 @@ pub struct Pull {
     /// In the fork, if it is from one.
     pub head_branch: String,
     pub base_branch: String,
-    /// The base branch's tip when the pull request last changed.
-    pub base_commit: Option<Sha>,
     /// The branch that its stack merges into, if it is a layer of a stack.
     pub stack_base: Option<String>,
     pub default_branch: String,

@@ -5,7 +5,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
 use super::command::Git;
-use super::mirror::branch_refs;
+use super::remote::branch_refs;
 use super::{Checkout, Error, blocking};
 use crate::domain::Sha;
 

@@ -58,8 +58,8 @@ pub enum Error {
     NoBase,
     #[error("the contents of {0} are not in this clone, which may be partial; {REFETCH}")]
     ObjectMissing(RepoPath),
-    #[error("a file or folder is not in this clone, which may be partial; {REFETCH}")]
-    UnnamedObjectMissing,
+    #[error("a commit, folder or file is missing from the repository. If it is a partial clone, {REFETCH}")]
+    UnnamedObjectMissing(git2::Error),
     #[error("{0} on the base branch is larger than the limit of 1 MiB; shorten it")]
     TrustedFileTooLarge(RepoPath),
     #[error("the patch calls {0} binary and leaves out its lines; make the patch with `git diff --text`")]
@@ -87,8 +87,8 @@ pub enum Error {
     MirrorLocked,
     #[error("the disk is full: data_dir has less free space than worker.min_free_mib")]
     DiskFull,
-    #[error("could not use {}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
+    #[error("could not use {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
     #[error("could not read the repository: {}", .0.message())]
     Libgit2(git2::Error),
     #[error("reading the repository was interrupted: {0}")]
@@ -99,7 +99,7 @@ impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
         // The error's code depends on the call that needed the object.
         if error.class() == git2::ErrorClass::Odb && error.message().starts_with("object not found") {
-            return Self::UnnamedObjectMissing;
+            return Self::UnnamedObjectMissing(error);
         }
         Self::Libgit2(error)
     }
@@ -123,7 +123,7 @@ impl Error {
                 | Self::MirrorLocked
                 | Self::Io { .. }
                 | Self::Libgit2(_)
-                | Self::UnnamedObjectMissing
+                | Self::UnnamedObjectMissing(_)
                 | Self::Interrupted(_)
         )
     }
@@ -150,8 +150,8 @@ impl Error {
     pub fn is_disk_full(&self) -> bool {
         match self {
             Self::DiskFull => true,
-            Self::Io { source, .. } => {
-                matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            Self::Io { cause, .. } => {
+                matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
             }
             _ => self.stderr().is_some_and(Stderr::is_disk_full),
         }
@@ -170,13 +170,13 @@ impl Error {
     pub(super) fn stderr(&self) -> Option<Stderr<'_>> {
         match self {
             Self::Command { message, .. } => Some(Stderr(message)),
-            Self::Libgit2(error) => Some(Stderr(error.message())),
+            Self::Libgit2(error) | Self::UnnamedObjectMissing(error) => Some(Stderr(error.message())),
             _ => None,
         }
     }
 
     pub(super) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io { path: path.to_owned(), source }
+        move |cause| Self::Io { path: path.to_owned(), cause }
     }
 }
 

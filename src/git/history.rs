@@ -22,7 +22,6 @@ pub fn merge_base(repo: &Repository, base: Oid, base_name: &str, head: Oid) -> R
         Ok(&[only]) => Ok(only),
         Ok(_) => Err(Error::MultipleMergeBases(base_name.to_owned())),
         Err(error) => Err(match error.code() {
-            ErrorCode::NotFound if repo.is_shallow() => Error::Shallow(base_name.to_owned()),
             ErrorCode::NotFound => Error::Unrelated(base_name.to_owned()),
             code => git2::Error::new(code, error.class(), error.message()).into(),
         }),

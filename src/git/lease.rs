@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{Error, command};
+use super::{Error, blocking, command};
 use crate::domain::{PullNumber, RepoId};
 
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -170,4 +170,13 @@ fn make_writable(root: &Path) {
             unvisited.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
         }
     }
+}
+
+/// Runs `work` on another thread, which keeps the lock even if the caller is cancelled.
+pub(super) async fn run_locked<T: Send + 'static>(
+    lock: &MirrorLock,
+    work: impl FnOnce(&MirrorLock) -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let lock = lock.clone();
+    blocking(move || work(&lock)).await
 }

@@ -7,7 +7,7 @@ use git2::{BranchType, ErrorCode, Oid, Repository};
 use super::checkout::Checkout;
 use super::contents::Contents;
 use super::tree::Tree;
-use super::{Error, blocking, history, partial, patched, working_copy};
+use super::{Error, blocking, history, partial, patched, shallow, working_copy};
 use crate::change::encoding;
 use crate::change::patch::Patch;
 
@@ -34,10 +34,17 @@ impl Checkout {
             let repo = discover(&local.repo)?;
             let (base, head) = (local.base(&repo)?, local.head(&repo)?);
             let (fork, messages) = match (&base, head) {
-                (Some((name, base)), Some(head)) => (
-                    Some(history::merge_base(&repo, *base, name, head)?),
-                    history::messages(&repo, *base, head)?,
-                ),
+                (Some((name, base)), Some(head)) => {
+                    // A linked worktree does not know that its repository is shallow.
+                    let repo = shallow::open(repo.commondir())?;
+                    if !shallow::has_certain_merge_base(&repo, *base, head)? {
+                        return Err(Error::Shallow(name.clone()));
+                    }
+                    (
+                        Some(history::merge_base(&repo, *base, name, head)?),
+                        history::messages(&repo, *base, head)?,
+                    )
+                }
                 (None, Some(_)) if repo.is_shallow() => {
                     return Err(Error::NotInShallowClone("the default branch".to_owned()));
                 }
@@ -66,7 +73,7 @@ impl Checkout {
                     contents.trusted = local.base(&repo)?.map(|(_, tip)| tip);
                     let head = local.head(&repo)?;
                     contents.files = match local.files(&repo, head) {
-                        Err(Error::Bare | Error::Index(_)) => tree(&repo, head)?,
+                        Err(Error::Bare | Error::Index(_) | Error::Unsupported { .. }) => tree(&repo, head)?,
                         files => files?,
                     };
                     partial::require_files(&repo, &contents)?;

@@ -4,21 +4,21 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use git2::{Oid, Reference, Repository};
+use git2::{Oid, Repository};
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
 use super::checkout::Checkout;
-use super::command::{FETCH_TIMEOUT, Git};
+use super::command::Git;
 use super::contents::Contents;
 use super::disk::{self, Quota};
-use super::lease::{Lease, MirrorLock, RepoPaths, remove};
+use super::lease::{Lease, MirrorLock, RepoPaths, remove, run_locked};
 use super::maintenance::{self, LEASED_REFS};
+use super::remote::{Remote, branch_refs};
 use super::stderr::Stderr;
 use super::tree::Tree;
 use super::{Error, blocking, history, shallow};
-use crate::domain::text::digest;
 use crate::domain::{Pull, PullNumber, RepoId, RepoPath, Sha};
 use crate::tls::Roots;
 
@@ -100,7 +100,7 @@ impl Mirrors {
 
         let roots = self.roots.clone();
         blocking(move || {
-            let repo = Repository::open_bare(lease.paths.mirror())?;
+            let repo = shallow::open(&lease.paths.mirror())?;
             let base = tips.merge_base;
             let files = Tree::of_commit(&repo, tips.head)?;
             let before = Tree::of_commit(&repo, base)?;
@@ -121,9 +121,10 @@ impl Mirrors {
         let (source, cached) = branch_refs(default_branch)?;
         let lock = self.paths(repo).lock().await?;
         run_locked(&lock, maintenance::prepare).await?;
-        self.fetch_refs(&lock, url, token, &[format!("+{source}:{cached}")]).await?;
+        let remote = Remote { url: url.clone(), token: token.clone(), roots: self.roots.clone() };
+        remote.fetch(&lock, default_branch, vec![format!("+{source}:{cached}")]).await?;
         run_locked(&lock, move |lock| {
-            let mirror = Repository::open_bare(lock.paths.mirror())?;
+            let mirror = shallow::open(&lock.paths.mirror())?;
             history::file(&mirror, mirror.refname_to_id(&cached)?, &path)
         })
         .await
@@ -216,7 +217,7 @@ impl Mirrors {
             let (fetch, lease_refs) = (fetch.clone(), lease_refs.clone());
             let tips = run_locked(lock, move |lock| {
                 maintenance::release_refs(lock)?;
-                tips_or_deepen(&Repository::open_bare(lock.paths.mirror())?, &fetch, &lease_refs)
+                tips_or_deepen(&shallow::open(&lock.paths.mirror())?, &fetch, &lease_refs)
             });
             if let Some(tips) = tips.await? {
                 break tips;
@@ -237,7 +238,8 @@ impl Mirrors {
             let (source, cached) = branch_refs(branch)?;
             refspecs.extend([format!("+{source}:{lease_refs}/{role}"), format!("+{source}:{cached}")]);
         }
-        let fetched = self.fetch_refs(lock, &fetch.url, &fetch.token, &refspecs).await;
+        let remote = Remote { url: fetch.url.clone(), token: fetch.token.clone(), roots: self.roots.clone() };
+        let fetched = remote.fetch(lock, &fetch.default_branch, refspecs).await;
         if let Err(error) = &fetched
             && let Some(missing) = error.stderr().and_then(Stderr::missing_ref)
         {
@@ -248,35 +250,6 @@ impl Mirrors {
         }
         fetched
     }
-
-    async fn fetch_refs(
-        &self,
-        lock: &MirrorLock,
-        url: &str,
-        token: &SecretString,
-        refspecs: &[String],
-    ) -> Result<(), Error> {
-        let depth =
-            run_locked(lock, |lock| shallow::depth(&Repository::open_bare(lock.paths.mirror())?)).await?;
-        Git::new(&lock.paths.mirror(), "fetch")
-            .timeout(FETCH_TIMEOUT)
-            .args(depth.map(|depth| format!("--depth={depth}")))
-            .args(["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--", url])
-            .args(refspecs)
-            .authorized(url, token)
-            .run_trusting(&self.roots)
-            .await
-    }
-}
-
-/// A branch's ref on GitHub, and the local ref that caches it so that the next fetch is small. Under its own name, a
-/// deleted branch `a` would conflict with a later `a/b`.
-pub(super) fn branch_refs(branch: &str) -> Result<(String, String), Error> {
-    let source = format!("refs/heads/{branch}");
-    if branch.contains('\0') || !Reference::is_valid_name(&source) {
-        return Err(Error::BranchMissing(branch.to_owned()));
-    }
-    Ok((source, format!("refs/branches/{}", digest([branch]))))
 }
 
 /// `None` if more history must be fetched first.
@@ -292,13 +265,4 @@ fn tips_or_deepen(repo: &Repository, fetch: &Fetch, lease_refs: &str) -> Result<
     }
     let merge_base = history::merge_base(repo, base, &fetch.base_branch, head)?;
     Ok(Some(Tips { head, merge_base, default: tip("default")? }))
-}
-
-/// Runs `work` on another thread, which keeps the lock even if the caller is cancelled.
-async fn run_locked<T: Send + 'static>(
-    lock: &MirrorLock,
-    work: impl FnOnce(&MirrorLock) -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    let lock = lock.clone();
-    blocking(move || work(&lock)).await
 }

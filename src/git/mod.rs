@@ -25,6 +25,7 @@ mod partial;
 mod patch_id;
 mod patched;
 mod rebase;
+mod remote;
 mod renames;
 mod scratch;
 mod search;

@@ -171,7 +171,7 @@ impl Objects {
         // every read would take a large part of a search's time.
         static SKIP_HASHING: Once = Once::new();
         SKIP_HASHING.call_once(|| git2::opts::strict_hash_verification(false));
-        Ok(Self(git_dir.map(Repository::open_bare).transpose()?))
+        Ok(Self(git_dir.map(super::shallow::open).transpose()?))
     }
 
     /// A symlink reads as its target and a submodule as the line that git shows for it. Neither is followed.

@@ -18,7 +18,13 @@ use crate::domain::FileMode;
 
 pub fn snapshot(repo: &Repository) -> Result<Tree, Error> {
     let root = repo.workdir().ok_or(Error::Bare)?;
-    let index = repo.index().map_err(Error::Index)?;
+    let index = repo.index().map_err(|error| match error.message().contains("'sdir'") {
+        true => Error::Unsupported {
+            feature: "sparse index",
+            advice: "run `git sparse-checkout reapply --no-sparse-index`",
+        },
+        false => Error::Index(error),
+    })?;
     let mut tree = Tree::default();
     let mut left_out = HashSet::new();
     for staged in index.iter() {

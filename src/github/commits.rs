@@ -57,6 +57,21 @@ impl Client {
         Ok(pushes)
     }
 
+    /// The commit that a branch is at now. A pull request's `base.sha` can be older.
+    pub async fn branch_tip(&self, branch: &str) -> Result<Option<Sha>, Error> {
+        #[derive(Deserialize)]
+        struct Reference {
+            r#ref: String,
+            object: Commit,
+        }
+
+        let prefix = form_urlencoded::byte_serialize(branch.as_bytes()).collect::<String>();
+        let route = format!("/git/matching-refs/heads/{prefix}");
+        let matching: Vec<Reference> = self.api_with(Scope::Git).get(&route).await?;
+        let name = format!("refs/heads/{branch}");
+        Ok(matching.into_iter().find(|it| it.r#ref == name).map(|it| it.object.sha))
+    }
+
     /// The commits of `head` that are not on `branch`. GitHub returns at most the newest 250.
     pub async fn commits_ahead(&self, branch: &str, head: &Sha) -> Result<Vec<Commit>, Error> {
         #[derive(Deserialize)]

@@ -48,7 +48,6 @@ struct Head {
 struct Base {
     #[serde(rename = "ref")]
     branch: String,
-    sha: Option<Sha>,
     repo: BaseRepo,
 }
 
@@ -94,7 +93,6 @@ impl Client {
             head: pull.head.sha,
             head_branch: pull.head.branch,
             base_branch: pull.base.branch,
-            base_commit: pull.base.sha,
             stack_base: pull.stack.map(|stack| stack.base.branch),
             default_branch: repo.default_branch,
             from_fork: pull.head.repo.is_none_or(|head| head.id != repo.id),

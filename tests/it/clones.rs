@@ -9,7 +9,7 @@ use crate::support::samples::{notes, project, user_lookup};
 use crate::support::{Change, Checkout, SETTINGS};
 
 /// `$URL` is the origin.
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 13] = [
     "git clone --depth 1 --branch topic $URL .",
     "git clone --depth 1 --no-single-branch --branch topic $URL .",
     "git clone --depth 50 --no-single-branch --branch topic $URL .",
@@ -19,6 +19,9 @@ const KINDS: [&str; 11] = [
     "git clone --filter=tree:0 --branch topic $URL .",
     "git clone --filter=tree:0 --depth 1 --branch topic $URL .",
     "git clone --filter=blob:none --sparse --branch topic $URL .",
+    "git clone --branch topic $URL . && git sparse-checkout set --sparse-index docs",
+    "git clone --bare --depth 1 --no-single-branch $URL .store && git -C .store worktree add ../tree topic \
+     && mv tree/* tree/.git* . && git -C .store worktree repair ..",
     // An older git's partial clone.
     "git clone --filter=blob:none --branch topic $URL . && git config extensions.partialClone origin",
     // What actions/checkout does.
@@ -90,4 +93,26 @@ async fn settings_in_a_folder_that_the_clone_lacks_are_not_taken_for_absent() {
     let output = origin.plan(&["--repo", clone.path().to_str().unwrap()]).await.exits(2);
 
     assert!(output.stderr.contains("git fetch --refetch --no-filter"), "{}", output.stderr);
+}
+
+#[tokio::test]
+async fn a_shallow_clone_whose_only_common_commit_is_not_the_merge_base_is_refused() {
+    let origin = Checkout::with_base(project()).await;
+    let script = "commit() { git commit -q --allow-empty -m \"$1\"; }
+                  git branch side && git checkout -q main && commit fix
+                  git checkout -q topic && commit work && git merge -q --no-edit main
+                  git checkout -q side && commit old
+                  git checkout -q main && for n in 1 2 3 4 5 6; do commit $n; done && git merge -q --no-edit side";
+    shell(&origin.git.dir, script, "");
+    let clone = tempfile::tempdir().unwrap();
+    let url = format!("file://{}", origin.git.dir.display());
+    shell(
+        clone.path(),
+        "git clone --depth 4 --no-single-branch --branch topic $URL . && git merge-base HEAD origin/main",
+        &url,
+    );
+
+    let output = origin.plan(&["--repo", clone.path().to_str().unwrap()]).await.exits(2);
+
+    assert!(output.stderr.contains("git fetch --unshallow"), "{}", output.stderr);
 }

@@ -50,10 +50,10 @@ async fn a_service_whose_settings_are_elsewhere_keeps_its_data_and_is_not_guesse
 
     run_in(service_folder, &settings, &["backup", "copy.db"]).await.exits(0);
     let refusal = run_in(elsewhere.path(), &settings, &["backup", "copy.db"]).await.exits(2).stderr;
-    assert_says(&refusal, &["neither", "Set data_dir"]);
+    assert_says(&refusal, &["there is no database", "set data_dir"]);
     assert_says(
-        &run_in(elsewhere.path(), &settings, &["doctor"]).await.exits(1).stdout,
-        &["FAIL  database: "],
+        &run_in(elsewhere.path(), &settings, &["doctor"]).await.stdout,
+        &["note  database: there is none", "set data_dir"],
     );
     assert!(is_empty(elsewhere.path()) && !settings.home().join("tribunal-data").exists());
 
@@ -78,6 +78,8 @@ async fn an_empty_database_that_an_earlier_doctor_left_is_not_backed_up() {
 
     assert_says(&output.stderr, &[world.service.data_dir().to_str().unwrap(), "the unused"]);
     assert!(!stray.program.home().join("copy.db").exists());
+    let without_settings = Output::of(stray.program.command(&["backup", "copy.db"]), b"").await;
+    assert_says(&without_settings.stderr, &["has no repositories"]);
 }
 
 #[tokio::test]

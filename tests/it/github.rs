@@ -56,8 +56,8 @@ async fn tokens_are_restricted_and_created_once_however_many_reviews_need_them()
         "checks": "write", "issues": "read", "metadata": "read", "pull_requests": "write", "statuses": "read",
     });
     let restricted = |permissions| json!({"repository_ids": [world.repo], "permissions": permissions});
-    let names_only = json!({"permissions": {"metadata": "read"}});
-    assert_eq!(asked, [names_only, restricted(api), restricted(json!({"contents": "read"}))]);
+    let for_polling = json!({"permissions": {"issues": "read", "metadata": "read", "pull_requests": "read"}});
+    assert_eq!(asked, [for_polling, restricted(api), restricted(json!({"contents": "read"}))]);
 }
 
 #[tokio::test]

@@ -72,7 +72,7 @@ async fn metrics_count_outcomes_stages_tokens_cost_and_rate_limits() {
         r#"tribunal_dollars_total{stage="agents"} 0.0"#,
         r#"tribunal_rate_limited_total{limit="github"} 1"#,
         r#"tribunal_rate_limited_total{limit="model"} 1"#,
-        r#"tribunal_github_requests_remaining{installation="4321",resource="core"} 0"#,
+        r#"tribunal_github_requests_remaining{installation="4321",resource="core"} 5000"#,
         "tribunal_database_up 1",
     ];
     assert_says(metrics.page(200), &expected);

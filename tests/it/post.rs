@@ -58,7 +58,9 @@ async fn a_second_run_that_overlooks_the_blocker_does_not_clear_it() {
     world.model.forget_script();
 
     let job = world.job();
-    job.post(&pull, &[]).await.exits(1);
+    for flags in [&[][..], &["--incremental"], &["--incremental"]] {
+        job.post(&pull, flags).await.exits(1);
+    }
 
     assert_eq!(pull.workflow_review_states(), [ReviewState::ChangesRequested]);
     assert_eq!(pull.statuses().last().unwrap(), "failure");
@@ -192,4 +194,27 @@ async fn a_full_clone_saves_the_fetch_and_the_pull_request_cannot_choose_its_set
 
         assert_eq!(!world.github.requests_to("git/fetch").is_empty(), fetches, "{flag}");
     }
+}
+
+#[tokio::test]
+async fn a_gate_that_became_blocking_holds_in_a_clone_from_before() {
+    let world = World::without_service().await;
+    world.adopt_settings("gate.mode = 'advisory'");
+    world.model.finds("code-reviewer", sql_injection());
+    let pull = world.open_pull(user_lookup()).await;
+    let origin = pull.read(|repo| format!("file://{}", repo.bare.dir.display()));
+    let job = world.job();
+    assert!(
+        Git::command(job.program.home())
+            .args(["clone", "--quiet", &origin, "clone"])
+            .status()
+            .unwrap()
+            .success()
+    );
+    job.post(&pull, &["--repo", "clone"]).await.exits(0);
+
+    world.adopt_settings("gate.mode = 'blocking'");
+    job.post(&pull, &["--repo", "clone"]).await.exits(1);
+
+    assert_eq!(pull.workflow_review_states(), [ReviewState::Commented, ReviewState::ChangesRequested]);
 }

@@ -95,7 +95,9 @@ async fn check_database(settings: &Settings) -> Check {
         let Some(found) = database::find(settings).await? else {
             return Ok(Check::warning(
                 NAME,
-                format!("there is none {place} yet; `tribunal serve` creates it"),
+                format!(
+                    "there is none {place} yet; `tribunal serve` creates it. If the service has one, set data_dir"
+                ),
             ));
         };
         if found.needs_upgrade {

@@ -9,6 +9,7 @@ use self::source::TemporaryMirror;
 use super::args::{ReviewArgs, ReviewFormat};
 use super::ledger_file::LedgerFile;
 use super::local::Local;
+use super::review::Reviewed;
 use super::{Exit, required_variable, review, say, target, variable};
 use crate::agent::MemoryStore;
 use crate::config::{GithubSettings, Settings};
@@ -89,6 +90,13 @@ impl Ending {
         Self { status, description: render::check_title(report), exit: review::exit(report) }
     }
 
+    /// With the note that explains it.
+    fn still_blocked(description: String) -> (Self, Vec<String>) {
+        let note = "Tribunal has requested changes to this commit already, so nothing new was posted. Push a fix, or \
+                    dismiss that review and run again.";
+        (Self { status: CommitStatus::Failure, description, exit: Exit::Blocked }, vec![note.to_owned()])
+    }
+
     fn incomplete(description: &str) -> Self {
         Self { status: CommitStatus::Error, description: description.to_owned(), exit: Exit::Incomplete }
     }
@@ -97,18 +105,33 @@ impl Ending {
 impl Run<'_> {
     async fn review_and_post(&self) -> anyhow::Result<Ending> {
         let mirror = TemporaryMirror::new(self.settings)?;
-        let report = self.review(&mirror).await;
+        let reviewed = self.review(&mirror).await;
         mirror.remove().await;
-        let Some(report) = report? else { return Ok(Ending::incomplete("The review was interrupted.")) };
+        let Some(Reviewed { report, ledger }) = reviewed? else {
+            return Ok(Ending::incomplete("The review was interrupted."));
+        };
         review::print_report(self.args.format, &report)?;
 
-        let (ending, notes) = self.post(&report).await?;
+        // A model that overlooks a blocker the second time must not clear it, in this run or through the ledger.
+        let subject = Subject::from(&self.pull);
+        let was_blocked = publish::has_blocking_review(&self.client, &subject).await.map_err(explain)?;
+        let would_unblock = was_blocked && report.conclusion() != Conclusion::Failure;
+        if !would_unblock && let Some((file, ledger)) = self.ledger_file.as_ref().zip(ledger) {
+            file.save(&ledger);
+        }
+        let (ending, notes) = if would_unblock {
+            Ending::still_blocked("Blocked by the earlier review of this commit".to_owned())
+        } else if was_blocked && !self.has_ledger() {
+            Ending::still_blocked(render::check_title(&report))
+        } else {
+            self.post(&subject, &report).await?
+        };
         notes.iter().for_each(|note| say(&format!("warning: {note}")));
         workflow::write_summary(&ending.description, &notes, &report, &self.links());
         Ok(ending)
     }
 
-    async fn review(&self, mirror: &TemporaryMirror) -> anyhow::Result<Option<Report>> {
+    async fn review(&self, mirror: &TemporaryMirror) -> anyhow::Result<Option<Reviewed>> {
         let Self { args, settings, client, pull, .. } = self;
         let settings_file = args.target.settings_file(settings)?;
         let checkout = async {
@@ -122,30 +145,15 @@ impl Run<'_> {
     }
 
     /// Also returns notes on what was not posted.
-    async fn post(&self, report: &Report) -> anyhow::Result<(Ending, Vec<String>)> {
-        let subject = Subject::from(&self.pull);
-        // Without a ledger, a model that overlooks a blocker the second time would clear it.
-        if !self.has_ledger()
-            && publish::has_blocking_review(&self.client, &subject).await.map_err(explain)?
-        {
-            let description = match report.conclusion() {
-                Conclusion::Failure => render::check_title(report),
-                _ => "Blocked by the earlier review of this commit".to_owned(),
-            };
-            let note = "Tribunal has requested changes to this commit already, so nothing new was posted. Push a fix, or \
-                        dismiss that review and run again.";
-            let ending = Ending { status: CommitStatus::Failure, description, exit: Exit::Blocked };
-            return Ok((ending, vec![note.to_owned()]));
-        }
-
-        let mut posted = self.post_review(&subject, report.clone()).await?;
+    async fn post(&self, subject: &Subject, report: &Report) -> anyhow::Result<(Ending, Vec<String>)> {
+        let mut posted = self.post_review(subject, report.clone()).await?;
         // By default, GitHub lets no workflow approve.
         if report.event() == Some(ReviewEvent::Approve)
             && posted.as_ref().is_some_and(|it| it.refusal.is_some())
         {
             say("warning: GitHub refused the approval, so the review is posted as a comment.");
             let comment = Report { gate: Gate { approve: false, ..report.gate }, ..report.clone() };
-            posted = self.post_review(&subject, comment).await?;
+            posted = self.post_review(subject, comment).await?;
         }
         Ok(match posted {
             Some(posted) => (Ending::of(report), posted.notes),
@@ -174,7 +182,10 @@ impl Run<'_> {
     /// same findings in other words, so its findings are no part of the key.
     fn marker_key(&self, report: &Report) -> String {
         let Pull { repository, number, head, base_branch, .. } = &self.pull;
-        let mut key = format!("{}#{number} {head} {base_branch} {}", repository.id, report.outcome);
+        let mut key = format!(
+            "{}#{number} {head} {base_branch} {} {:?}",
+            repository.id, report.outcome, report.gate.mode
+        );
         if self.has_ledger() || report.outcome == Outcome::Incomplete {
             key.extend(report.review.findings.iter().map(|finding| format!(" {}", finding.id)));
         }

@@ -31,7 +31,7 @@ impl TemporaryMirror {
 
     /// Uses the clone in `repo` if it has all that is needed, and otherwise fetches.
     pub async fn check_out(&self, repo: &Path, client: &Client, pull: &Pull) -> anyhow::Result<Checkout> {
-        if let Some(checkout) = from_clone(repo, pull).await {
+        if let Some(checkout) = from_clone(repo, client, pull).await {
             return Ok(checkout);
         }
         say(&format!("Fetching {}#{}", pull.repository.name, pull.number));
@@ -48,14 +48,11 @@ impl TemporaryMirror {
 
 /// Only commits that GitHub named are used, since the clone's branches may be stale or a fork's. Settings must come from
 /// the default branch, so that has to be the base.
-async fn from_clone(repo: &Path, pull: &Pull) -> Option<Checkout> {
-    let local = git::Local {
-        repo: repo.to_owned(),
-        base: Some(pull.base_commit.as_ref()?.to_string()),
-        head: Some(pull.head.to_string()),
-    };
+async fn from_clone(repo: &Path, client: &Client, pull: &Pull) -> Option<Checkout> {
+    let mut local = git::Local { repo: repo.to_owned(), base: None, head: Some(pull.head.to_string()) };
     if pull.base_branch != pull.default_branch || !local.is_full_clone() {
         return None;
     }
+    local.base = Some(client.branch_tip(&pull.default_branch).await.ok()??.to_string());
     Checkout::local(local).await.ok()
 }

@@ -49,24 +49,36 @@ impl Intervals {
 }
 
 /// The last attempt at something that is done at intervals.
-#[derive(Clone, Copy, Default)]
-pub struct LastRun {
-    /// `None` makes it due at once.
-    started: Option<i64>,
-    needs_retry: bool,
+#[derive(Clone, Copy)]
+pub enum LastRun {
+    /// It has been due since this time.
+    Never(i64),
+    Started {
+        at: i64,
+        needs_retry: bool,
+    },
+}
+
+impl Default for LastRun {
+    fn default() -> Self {
+        Self::Never(now())
+    }
 }
 
 impl LastRun {
     pub fn of<T>(started: i64, result: &Result<T, JobError>) -> Self {
-        Self { started: Some(started), needs_retry: !matches!(result, Ok(_) | Err(JobError::Fatal(_))) }
+        Self::Started { at: started, needs_retry: !matches!(result, Ok(_) | Err(JobError::Fatal(_))) }
     }
 
     /// How many intervals have passed since. It is due from 1.
     pub fn intervals_passed(self, interval: i64, now: i64) -> f64 {
-        let interval = if self.needs_retry { interval.min(RETRY) } else { interval };
-        // A clock that was set back must not stop the polling.
-        let Some(started) = self.started.filter(|started| *started <= now) else { return 1.0 };
-        (now - started) as f64 / interval as f64
+        match self {
+            Self::Never(due_since) => 1.0 + (now - due_since).max(0) as f64 / interval as f64,
+            // A clock that was set back must not stop the polling.
+            Self::Started { at, .. } if at > now => 1.0,
+            Self::Started { at, needs_retry: true } => (now - at) as f64 / interval.min(RETRY) as f64,
+            Self::Started { at, needs_retry: false } => (now - at) as f64 / interval as f64,
+        }
     }
 
     pub fn is_due(self, interval: i64) -> bool {
@@ -90,6 +102,12 @@ mod tests {
 
         let webhooks = Intervals { poll: None, ..polling };
         assert_eq!([0, i64::MAX].map(|idle| webhooks.for_repository(idle, 3)), [15 * MINUTE; 2]);
+    }
+
+    #[test]
+    fn what_has_never_run_becomes_overdue_like_the_rest() {
+        let passed = |now| LastRun::Never(MINUTE).intervals_passed(MINUTE, now);
+        assert_eq!([0, MINUTE, 4 * MINUTE].map(passed), [1.0, 1.0, 4.0]);
     }
 
     #[test]
