@@ -1,6 +1,9 @@
-//! Times `tribunal plan` on changes of three sizes, and fails if it is slow, large or worse than linear.
+//! Times `tribunal plan` on changes of three sizes and on large lock files, and fails if it is slow, large or worse than linear.
 //!
 //! Run with `cargo bench --bench plan`. Peak memory is read from `/proc`, so it needs Linux.
+
+#[path = "../tests/it/support/locks.rs"]
+mod locks;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -18,6 +21,7 @@ const FUNCTIONS_PER_FILE: usize = 50;
 const BOUNDED_SIZE: usize = 30_000;
 const MAX_SECONDS: f64 = 2.0;
 const MAX_MIB: f64 = 200.0;
+const LOCK_FILE_BYTES: usize = 20_000_000;
 /// What ten times the input may cost.
 const MAX_GROWTH: f64 = 12.0;
 
@@ -44,6 +48,52 @@ struct Cost {
 }
 
 fn main() -> Result<()> {
+    source_files()?;
+    lock_files()
+}
+
+fn lock_files() -> Result<()> {
+    println!("\n{:>8} {:>9} {:>8} {:>9}", "format", "packages", "seconds", "peak MiB");
+    let mut is_within_limits = true;
+    for format in locks::Format::ALL {
+        let (packages, cost) = measure_lock_file(format)?;
+        println!("{:>8} {packages:>9} {:>8.2} {:>9.1}", format!("{format:?}"), cost.seconds, cost.mib);
+        is_within_limits &= cost.mib <= MAX_MIB && (cfg!(debug_assertions) || cost.seconds <= MAX_SECONDS);
+    }
+    ensure!(is_within_limits, "a lock file takes more than {MAX_SECONDS} s or {MAX_MIB} MiB");
+    Ok(())
+}
+
+/// The change upgrades every hundredth package, and swaps the hash of the last.
+fn measure_lock_file(format: locks::Format) -> Result<(usize, Cost)> {
+    let hash_length = match format {
+        locks::Format::Go => 44,
+        locks::Format::Cargo | locks::Format::Uv | locks::Format::Poetry => 64,
+        locks::Format::Npm | locks::Format::Pnpm | locks::Format::Yarn => 88,
+        locks::Format::Berry => 128,
+    };
+    let package = |number: usize| {
+        locks::locked(&format!("package-number-{number:06}"), "1.0.0", &format!("{number:a>hash_length$}"))
+    };
+    let count = 1000 * LOCK_FILE_BYTES / format.write(&Vec::from_iter((0..1000).map(package))).len() + 1000;
+    let mut packages = Vec::from_iter((0..count).map(package));
+    let home = tempfile::tempdir()?;
+    let repo = home.path().join("repo");
+    fs::create_dir(&repo)?;
+    fs::write(repo.join(format.file_name()), format.write(&packages))?;
+    commit_all(&repo)?;
+    packages[..count - 1].iter_mut().step_by(100).for_each(|package| package.version = "1.1.0".into());
+    packages[count - 1].hash = "b".repeat(hash_length);
+    fs::write(repo.join(format.file_name()), format.write(&packages))?;
+    commit_all(&repo)?;
+    let is_right = |plan: &Value| {
+        plan["lockFiles"][0]["changes"] == (count - 1).div_ceil(100)
+            && plan["findings"][0]["rule"] == "dependency-hash-changed"
+    };
+    Ok((count, best_of_runs(home.path(), &repo, is_right)?))
+}
+
+fn source_files() -> Result<()> {
     println!("{:>8} {:>6} {:>8} {:>9}", "lines", "files", "seconds", "peak MiB");
     let mut costs = Vec::new();
     for lines in SIZES {
@@ -69,14 +119,19 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// The least time of several runs, since other work on the machine only ever adds to it, and the most memory.
 fn measure(files: usize) -> Result<Cost> {
     let home = tempfile::tempdir()?;
     let repo = home.path().join("repo");
     commit(&repo, files, "10")?;
     commit(&repo, files, "20")?;
+    let items = files * (FUNCTIONS_PER_FILE + 1);
+    best_of_runs(home.path(), &repo, |plan| plan["items"].as_array().map(Vec::len) == Some(items))
+}
+
+/// The least time, since other work on the machine only ever adds to it, and the most memory.
+fn best_of_runs(home: &Path, repo: &Path, is_right: impl Fn(&Value) -> bool) -> Result<Cost> {
     (0..RUNS).try_fold(Cost { seconds: f64::INFINITY, mib: 0.0 }, |so_far, _| {
-        let cost = plan(home.path(), &repo, files)?;
+        let cost = plan(home, repo, &is_right)?;
         Ok(Cost { seconds: so_far.seconds.min(cost.seconds), mib: so_far.mib.max(cost.mib) })
     })
 }
@@ -93,6 +148,10 @@ fn commit(repo: &Path, files: usize, limit: &str) -> Result<()> {
             opening.to_string() + &functions.collect::<String>(),
         )?;
     }
+    commit_all(repo)
+}
+
+fn commit_all(repo: &Path) -> Result<()> {
     for args in ["init --quiet", "add --all", "commit --quiet --message=Change"] {
         let mut git = isolated("git", repo);
         git.args([
@@ -110,7 +169,7 @@ fn commit(repo: &Path, files: usize, limit: &str) -> Result<()> {
     Ok(())
 }
 
-fn plan(home: &Path, repo: &Path, files: usize) -> Result<Cost> {
+fn plan(home: &Path, repo: &Path, is_right: impl Fn(&Value) -> bool) -> Result<Cost> {
     let output = home.join("plan.json");
     let mut command = isolated(env!("CARGO_BIN_EXE_tribunal"), repo);
     command.args(["plan", "--format", "json", "--base", "HEAD~", "--head", "HEAD"]);
@@ -130,8 +189,7 @@ fn plan(home: &Path, repo: &Path, files: usize) -> Result<Cost> {
 
     ensure!(status.success(), "tribunal plan ended with {status}");
     let plan: Value = serde_json::from_slice(&fs::read(output)?)?;
-    let items = plan["items"].as_array().map_or(0, Vec::len);
-    ensure!(items == files * (FUNCTIONS_PER_FILE + 1), "the plan of {files} files has {items} items");
+    ensure!(is_right(&plan), "the plan is not the expected one");
     Ok(Cost { seconds, mib: peak.context("cannot read the peak memory from /proc")? })
 }
 

@@ -17,7 +17,7 @@ pub enum OutputLimit {
 
 /// The bytes that briefing and assignment may take together, for a model that can read the repository.
 pub fn max_prompt_bytes(spec: &Spec, system: &str, answers: &[AnswerTool]) -> usize {
-    max_prompt_bytes_with(spec, system, &all_tools(tools::definitions(false), answers))
+    max_prompt_bytes_with(spec, system, &all_tools(tools::definitions(false, true), answers))
 }
 
 /// A third of the free space is left for reading, and for repairs.

@@ -48,7 +48,10 @@ struct SavedAnswers<T> {
 
 impl Runner {
     pub fn new(setup: Setup) -> Self {
-        let repository_tools = setup.repository.as_ref().map(|it| tools::definitions(it.draft.is_some()));
+        let repository_tools = setup
+            .repository
+            .as_ref()
+            .map(|it| tools::definitions(it.draft.is_some(), it.libraries.is_some()));
         Self {
             tools: all_tools(repository_tools.unwrap_or_default(), &setup.answers),
             budget: Budget::new(Arc::clone(&setup.store), setup.ceilings),

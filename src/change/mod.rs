@@ -29,7 +29,7 @@ use std::sync::Arc;
 use crate::domain::text::digest;
 use crate::domain::{Excluded, FileDiff, FileStatus, Item, ItemId, Manifest, RepoPath, Summarised};
 pub use content::Content;
-pub use exclude::{Exclusions, binary};
+pub use exclude::{Exclusions, binary, is_waived};
 pub use file_type::has_generated_header;
 pub use locate::locate_in;
 use manifest::Analysis;

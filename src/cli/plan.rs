@@ -6,7 +6,10 @@ use super::args::{Format, PlanArgs};
 use super::{Exit, print, say};
 use crate::config::Settings;
 use crate::domain::text::count;
-use crate::domain::{Depth, Excluded, Group, Item, SCHEMA_VERSION, Spend, Strategy, Summarised};
+use crate::domain::{
+    DependencyChange, Depth, Excluded, Finding, Group, Item, LockFile, SCHEMA_VERSION, Spend, Strategy,
+    Summarised,
+};
 use crate::render;
 use crate::review::{self, Estimate};
 
@@ -25,6 +28,10 @@ struct PlanOutput<'a> {
     items: &'a [Item],
     excluded: &'a [Excluded],
     summarised: &'a [Summarised],
+    dependencies: &'a [DependencyChange],
+    lock_files: &'a [LockFile],
+    /// Those that rules raise, which need no model.
+    findings: Vec<&'a Finding>,
     estimate: &'a Estimate,
 }
 
@@ -56,6 +63,9 @@ pub async fn run(args: PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
         items: &manifest.items,
         excluded: &manifest.excluded,
         summarised: &manifest.summarised,
+        dependencies: &prepared.dependencies.changes,
+        lock_files: &prepared.dependencies.files,
+        findings: prepared.dependencies.raised.iter().map(|entry| &entry.finding).collect(),
         estimate: &forecast.estimate,
     };
     print(&match args.format {
@@ -82,18 +92,27 @@ impl PlanOutput<'_> {
         let excluded = self.excluded.iter().map(|file| format!("{}: {}", file.path, file.reason));
         let summarised = self.summarised.iter().map(|file| format!("{}: {}", file.path, file.reason));
         let modules = self.modules.iter().map(|it| format!("{}  ({})", it.name, count(it.lines, "line")));
-        let lists: [(&str, Vec<String>); 5] = [
+        let lock_files = self.lock_files.iter().map(|file| match &file.unread {
+            Some(reason) => format!("{}: unread, as {reason}", file.path),
+            None => format!("{}: {} changed", file.path, count(file.changes, "package")),
+        });
+        let findings =
+            self.findings.iter().map(|it| format!("{}: {} ({})", it.location.path, it.title, it.severity));
+        let lists: [(&str, Vec<String>); 7] = [
             ("Manifest", items(Group::Code)),
             ("CI and packaging", items(Group::CiAndPackaging)),
             ("Excluded", excluded.collect()),
             ("Only summarised", summarised.collect()),
+            ("Lock files", lock_files.collect()),
+            ("Findings of rules", findings.collect()),
             ("Modules", modules.collect()),
         ];
         let lists = lists.iter().filter(|(_, lines)| !lines.is_empty());
         let lists: String =
             lists.map(|(heading, lines)| format!("{heading}\n  {}\n\n", lines.join("\n  "))).collect();
         if self.items.is_empty() {
-            return format!("{lists}There is nothing to review.");
+            let for_whom = if self.lock_files.is_empty() { "" } else { " for a model" };
+            return format!("{lists}There is nothing{for_whom} to review.");
         }
         let depth = format!("Depth: {} ({})", self.depth, self.depth_reason);
         if self.depth == Depth::None {

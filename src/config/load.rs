@@ -114,7 +114,12 @@ impl Settings {
             None => "the environment".to_owned(),
         };
         let settings: Self = document::deserialize_values(&values).map_err(from(origin.clone()))?;
-        let settings = settings.validated().map_err(Problem::new).map_err(from(origin))?;
+        let mut settings = settings.validated().map_err(Problem::new).map_err(from(origin))?;
+        let cache_dir = match home {
+            SettingsLocation::UserFolder => user_folder("XDG_CACHE_HOME", ".cache"),
+            SettingsLocation::Service | SettingsLocation::WorkingFolder => Some(data_dir.clone()),
+        };
+        settings.registries.cache_dir = cache_dir.map(|folder| folder.join("libraries"));
         sources.extend(environment::cloud_credential_paths(environment));
         Ok(Self { sources, data_dir, other_data_dir, ..settings })
     }
@@ -131,6 +136,10 @@ impl Settings {
                 .map_err(|problem| format!("`ca_file`: {} {problem}", shown_path(file)))?;
             self.github.roots = self.roots.clone();
             self.notion.roots = self.roots.clone();
+            self.registries.roots = self.roots.clone();
+        }
+        for (ecosystem, url) in self.registries.named() {
+            check_url(&format!("registries.{ecosystem}"), Some(url))?;
         }
         check_url("notion.api_url", Url::parse(&self.notion.api_url).ok().as_ref())?;
         for (name, model) in &self.models {

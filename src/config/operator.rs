@@ -13,7 +13,7 @@ use super::api_tokens::ApiToken;
 use super::repository::GateTable;
 use super::sandbox::SandboxSettings;
 use super::worker::address;
-use super::{ModelSettings, NotionSettings, RepoSettings, Retention, WorkerSettings};
+use super::{ModelSettings, NotionSettings, RegistrySettings, RepoSettings, Retention, WorkerSettings};
 use crate::domain::write_limit::WriteLimits;
 use crate::domain::{RepoName, Stage, TaskId};
 use crate::process::Sandbox;
@@ -49,6 +49,7 @@ pub struct Settings {
     pub ca_file: Option<PathBuf>,
     pub github: GithubSettings,
     pub notion: NotionSettings,
+    pub registries: RegistrySettings,
     pub worker: WorkerSettings,
     pub retention: Retention,
     /// Models by names of your choice. The one named `default` serves every stage that names no other.
@@ -108,6 +109,7 @@ impl Default for Settings {
             ca_file: None,
             github: GithubSettings::default(),
             notion: NotionSettings::default(),
+            registries: RegistrySettings::default(),
             worker: WorkerSettings::default(),
             retention: Retention::default(),
             models: BTreeMap::new(),

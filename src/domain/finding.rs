@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FindingId, LineRange, RepoPath, Side};
+use super::{FindingId, LineRange, RepoPath, Rule, Side};
 
 // Ordered from least to most severe. A doc comment would be sent to models with every schema.
 #[derive(
@@ -94,6 +94,9 @@ pub struct Finding {
     pub fix: Option<String>,
     /// The roles that raised it. Kept for measurement, and never shown in the document.
     pub found_by: Vec<String>,
+    /// Present if code raised it by this rule, and no model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Rule>,
 }
 
 impl Finding {

@@ -56,7 +56,7 @@ pub struct ReviewedItem {
 pub struct Entry {
     pub finding: Finding,
     pub state: State,
-    /// The id of the whole patch in which the finding was last seen to hold.
+    /// The id of the whole patch in which the finding was last seen to hold. For a rule's finding, a digest of its cause.
     pub checked: String,
     /// Its quoted code gave way to other code, so the quotation's absence is no sign of a fix.
     pub rewritten: bool,
@@ -85,10 +85,27 @@ pub enum State {
     Dismissed(Decision),
 }
 
+impl Entry {
+    pub fn open(finding: Finding, checked: String) -> Self {
+        Self {
+            finding,
+            state: State::Open,
+            checked,
+            rewritten: false,
+            base: None,
+            cause_reverted: false,
+            pre_existing_in_revert: false,
+            other_titles: Vec::new(),
+            code: None,
+        }
+    }
+}
+
 impl Ledger {
     /// Earlier releases did not record the reviewed commits and items, so those have to come from a report.
     pub fn is_from_older_release(&self) -> bool {
-        self.items.is_empty() && !(self.covered.is_empty() && self.entries.is_empty())
+        let has_model_findings = self.entries.iter().any(|entry| entry.finding.rule.is_none());
+        self.items.is_empty() && (has_model_findings || !self.covered.is_empty())
     }
 
     /// `review` is the last one that wrote this ledger.

@@ -6,6 +6,7 @@ mod checkpoints;
 mod closed;
 pub mod command;
 pub mod cross;
+mod dependency;
 mod depth;
 mod diff;
 pub mod document;
@@ -24,6 +25,7 @@ mod pull;
 pub mod pull_view;
 mod report;
 mod review;
+mod rule;
 mod task;
 pub mod task_view;
 pub mod text;
@@ -34,6 +36,7 @@ pub mod webhook;
 pub mod write_limit;
 
 pub use checkpoints::{Checkpoints, Interrupted};
+pub use dependency::{DependencyChange, DependencyChangeKind, LockFile};
 pub use depth::{Depth, DepthSetting, Scope};
 pub use diff::{Encoding, FileDiff, FileMode, FileStatus, Hunk, Line, LineKind, LineRange, Side};
 pub use finding::{Category, Finding, Location, Rejected, Severity, Verification};
@@ -46,6 +49,7 @@ pub use progress::{Event, LoggedEvent, Progress};
 pub use pull::{CiResult, Context, DiscussionComment, LinkedIssue, OmittedComments, Pull, Repository};
 pub use report::{Report, SCHEMA_VERSION};
 pub use review::{Cause, Coverage, Excerpt, Gap, Hold, Place, Review, Suspicion};
+pub use rule::Rule;
 pub use task::{PullSnapshot, PullStatus, Subject, Task};
 pub use usage::{
     Ceilings, Exhausted, PlannedCall, RoleUsage, Spend, SpendTotals, Spender, Stage, StageUsage, Tokens,

@@ -5,8 +5,8 @@ use utoipa::ToSchema;
 
 use super::closed::{Decision, Dismissed, Fixed};
 use super::{
-    Depth, Excluded, Finding, FindingId, Item, Rejected, RepoPath, RoleUsage, Sha, StageUsage, Strategy,
-    Summarised, Usage,
+    DependencyChange, Depth, Excluded, Finding, FindingId, Item, LockFile, Rejected, RepoPath, RoleUsage,
+    Sha, StageUsage, Strategy, Summarised, Usage,
 };
 
 /// What the engine found, before any policy is applied to it.
@@ -43,6 +43,11 @@ pub struct Review {
     pub excluded: Vec<Excluded>,
     /// Changed files of which the models saw only a summary, in whole or in part.
     pub summarised: Vec<Summarised>,
+    /// What changed in the lock files, additions first.
+    pub dependencies: Vec<DependencyChange>,
+    /// The changed lock files whose formats code reads. They are in `excluded` too, since no model reads them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lock_files: Vec<LockFile>,
     /// Changed files that steer the reviewer itself: its settings and the agents' guidance.
     #[serde(rename = "steeringFiles")]
     pub reviewer_config_files: Vec<RepoPath>,
@@ -80,7 +85,22 @@ impl Review {
 
     /// Completeness must be shown: a review of nothing is not complete.
     pub fn is_complete(&self) -> bool {
-        self.gaps.is_empty() && self.coverage.total > 0 && self.coverage.covered == self.coverage.total
+        let has_read_lock_files = self.skipped.is_none() && !self.lock_files.is_empty();
+        let has_read_something = self.coverage.total > 0 || has_read_lock_files;
+        self.gaps.is_empty() && has_read_something && self.coverage.covered == self.coverage.total
+    }
+
+    pub fn has_unread_lock_file(&self) -> bool {
+        self.lock_files.iter().any(|file| file.unread.is_some())
+    }
+
+    /// The changed files that neither a model nor code has read, each with the reason.
+    pub fn unread_files(&self) -> Vec<(&RepoPath, &str)> {
+        let is_lock_file = |path: &RepoPath| self.lock_files.iter().any(|file| file.path == *path);
+        let lock_files =
+            self.lock_files.iter().filter_map(|file| Some((&file.path, file.unread.as_deref()?)));
+        let others = self.excluded.iter().filter(|file| !is_lock_file(&file.path));
+        lock_files.chain(others.map(|file| (&file.path, file.reason.as_str()))).collect()
     }
 }
 

@@ -149,8 +149,10 @@ pub fn risk(findings: &[Finding]) -> Option<f64> {
 pub fn recommendation(outcome: Outcome, review: &Review) -> Recommendation {
     match outcome {
         Outcome::Blocked => Recommendation::RequestChanges,
-        // No model read a summarised file, so the check may pass but the review cannot vouch for it.
-        _ if !review.summarised.is_empty() => Recommendation::NeedsDiscussion,
+        // Nothing read these files, so the check may pass but the review cannot vouch for it.
+        _ if !review.summarised.is_empty() || review.has_unread_lock_file() => {
+            Recommendation::NeedsDiscussion
+        }
         Outcome::Passed | Outcome::Skipped if !has_serious_finding(review) => Recommendation::Approve,
         _ => Recommendation::NeedsDiscussion,
     }

@@ -54,8 +54,21 @@ struct Attempt {
     failure_before_edits: Option<Failure>,
 }
 
+pub async fn run(mut input: Input<'_>) -> Result<Fix, Error> {
+    let in_lock_files: Vec<_> =
+        input.targets.findings.extract_if(.., |finding| finding.rule.is_some()).collect();
+    let mut fix = implement_with_fallback(input).await?;
+    fix.notices.extend(in_lock_files.iter().map(|finding| {
+        format!(
+            "`{}` was left alone: it is in a lock file, which only its package manager should write.",
+            finding.id
+        )
+    }));
+    Ok(fix)
+}
+
 /// The fallback model takes over only if there are no edits yet, so that a patch has a single implementer family.
-pub async fn run(input: Input<'_>) -> Result<Fix, Error> {
+async fn implement_with_fallback(input: Input<'_>) -> Result<Fix, Error> {
     let FixContext { models, policy, .. } = input.fix_context;
     let deadline = Deadline::after(policy.deadline + policy.fix.timeout * ROUNDS as u32);
     let first = implement(&input, &input.fix_context, &deadline).await?;

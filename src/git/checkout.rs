@@ -143,6 +143,11 @@ impl Checkout {
         Ok(findings.iter().copied().map(place).collect())
     }
 
+    /// The files after the change, for a few reads that need no worktree.
+    pub fn files(&self) -> &Workspace {
+        &self.workspace
+    }
+
     /// The files after the change. The first call starts to fill the worktree, if there is one.
     pub fn workspace(&self) -> Workspace {
         if let Some(lease) = self.scratch.lease() {

@@ -35,6 +35,7 @@ mod stderr;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod versions;
 mod working_copy;
 mod workspace;
 mod worktree;
@@ -53,4 +54,5 @@ pub use mirror::{Fetch, Mirrors};
 pub use scratch::{Folder, Scratch};
 pub use search::{Match, Search};
 pub use tree::Edit;
+pub use versions::{ChangedPath, FileText};
 pub use workspace::Workspace;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::contents::Contents;
 use super::search::{Matches, Search};
 use super::search_cache::SearchCache;
-use super::tree::Entry;
+use super::tree::{Entry, Tree};
 use super::worktree::Worktree;
 use super::{Error, ReadError, blocking};
 use crate::change::encoding;
@@ -28,6 +28,13 @@ pub struct Workspace {
 impl Workspace {
     pub(super) fn new(contents: Arc<Contents>) -> Self {
         Self { change: contents.clone(), contents, ..Self::default() }
+    }
+
+    /// Files that are in no repository, such as a library's.
+    pub fn of_files(files: Vec<(RepoPath, Vec<u8>)>) -> Result<Self, Error> {
+        let entry = |(path, bytes)| Ok((path, Entry::in_memory(FileMode::Regular, bytes)?));
+        let files = Tree(files.into_iter().map(entry).collect::<Result<_, Error>>()?);
+        Ok(Self::new(Contents { files, ..Contents::default() }.into()))
     }
 
     /// These files with edits on top. Nothing cached carries over.

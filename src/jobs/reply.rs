@@ -56,13 +56,18 @@ async fn answer(worker: &Worker, lease: &Lease, request: &ReplyRequest) -> Resul
     let subject = Subject::from(&pull);
     let ledger = ledgers::load(tx, &subject).await?;
     let Some(entry) = ledger.open_entry(&request.finding).filter(|_| pull.open) else { return Ok(None) };
+    let earlier_replies = client.earlier_replies(pull.number, request.thread, request.comment).await?;
+    if let Some(rule) = entry.finding.rule {
+        let is_answer_needed = earlier_replies.is_empty() || request.mentions_app;
+        return Ok(is_answer_needed.then(|| render::rule_stands(&request.finding, rule)));
+    }
 
     let (checkout, context) = worker.check_out_with_context(&pull).await?;
     let layers = worker.layers(&pull, Some(&checkout)).await?;
     let gate = layers.gate_for_closing();
     let objection = Objection {
         finding: &entry.finding,
-        thread: &client.earlier_replies(pull.number, request.thread, request.comment).await?,
+        thread: &earlier_replies,
         author: &request.author,
         text: &request.text,
         mentions_app: request.mentions_app,

@@ -1,5 +1,6 @@
 //! The review as one Markdown document: a summary, five sections and a folded footer.
 
+use super::dependencies::folded_table;
 use super::finding::{details, fold, headline};
 use super::next_steps::next_steps;
 use super::sanitize::{Links, code_span, line, sanitize};
@@ -83,7 +84,11 @@ impl DocumentWriter<'_> {
         } else if review.is_complete() {
             let none = summary::no_findings(self.report);
             let (action, why) = summary::action(self.report);
-            let why = if review.summarised.is_empty() { String::new() } else { format!(" {why}") };
+            let why = if review.summarised.is_empty() && !review.has_unread_lock_file() {
+                String::new()
+            } else {
+                format!(" {why}")
+            };
             let verdict = format!("{none}. Recommended action: **{}**.{why}", action.to_lowercase());
             match blocks.as_mut_slice() {
                 [summary] if review.summary.is_some() => *summary += &format!(" {verdict}"),
@@ -99,6 +104,7 @@ impl DocumentWriter<'_> {
         if self.detail.text < usize::MAX {
             blocks.push("*Shortened to fit GitHub's size limit.*".to_owned());
         }
+        blocks.extend(folded_table(review, self.detail.entries));
         blocks.extend(self.footer());
         blocks.retain(|block| !block.is_empty());
         blocks.join("\n\n") + "\n"
@@ -224,8 +230,9 @@ impl DocumentWriter<'_> {
             |it: &Dismissed| format!("{}, {}", headline(&it.finding), describe_decision(&it.decision));
         let (withdrawn, dismissed): (Vec<_>, Vec<_>) =
             review.dismissed.iter().partition(|it| it.decision.is_withdrawal());
-        let file = |path: &RepoPath, reason| format!("{}: {}", code_span(&path.to_string()), line(reason));
-        let excluded = review.excluded.iter().map(|it| file(&it.path, &it.reason));
+        let file =
+            |path: &RepoPath, reason: &str| format!("{}: {}", code_span(&path.to_string()), line(reason));
+        let excluded = review.unread_files().into_iter().map(|(path, reason)| file(path, reason));
         let summarised = review.summarised.iter().map(|it| file(&it.path, &it.reason));
         let lists = [
             ("Fixed", self.list(review.fixed.iter().map(|it| headline(&it.finding)))),

@@ -9,7 +9,8 @@ const MAX_QUOTE_BYTES: usize = 1200;
 const MAX_EVIDENCE_BYTES: usize = 2000;
 
 pub fn inline_comment(finding: &Finding, links: &Links, max_bytes: usize) -> String {
-    let head = format!("**{}** ({}, `{}`)", line(&finding.title), finding.severity, finding.id);
+    let rule = finding.rule.map(|rule| format!("{rule}, ")).unwrap_or_default();
+    let head = format!("**{}** ({}, {rule}`{}`)", line(&finding.title), finding.severity, finding.id);
     // Sanitizing would change a suggestion's code, so one that looks like one of our hidden markers is left out.
     let fix = finding.fix.as_deref().filter(|fix| {
         finding.location.anchor == Some(finding.location.lines)

@@ -1,6 +1,7 @@
 //! A report as people and other programs read it: Markdown, SARIF and terminal text.
 
 mod cross;
+mod dependencies;
 mod document;
 mod finding;
 mod next_steps;
@@ -15,11 +16,12 @@ mod terminal;
 mod tests;
 
 pub use cross::{Destination, cross_review, fix};
+pub use dependencies::dependency_counts;
 pub use document::{Layout, Medium, document};
 pub use finding::inline_comment;
 pub use next_steps::who_may_dismiss;
 pub use notion::notion_page;
-pub use replies::{concession, settings_table, thread_reply};
+pub use replies::{concession, rule_stands, settings_table, thread_reply};
 pub use sanitize::{Links, code_block, code_span, fenced, line, sanitize};
 pub use sarif::sarif;
 pub use summary::{

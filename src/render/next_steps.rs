@@ -33,11 +33,16 @@ pub fn next_steps(report: &Report, max_listed: usize, has_commands: bool) -> Opt
              If a finding is wrong, someone who may bypass the branch's rules can merge."
         ));
     }
+    let argue = if blockers.iter().all(|finding| finding.rule.is_some()) {
+        ""
+    } else {
+        "- If a finding is wrong, reply in its thread and point to the code that shows it. \
+         `/tribunal ask` explains one that has no thread.\n"
+    };
     Some(format!(
         "{text}\n\nWays forward:\n\n\
          - Push a fix. The next review checks it.\n\
-         - If a finding is wrong, reply in its thread and point to the code that shows it. \
-         `/tribunal ask` explains one that has no thread.\n\
+         {argue}\
          - {} can dismiss it with `/tribunal dismiss {example} reason`.\n\
          - In an emergency, a maintainer can pass the check with `/tribunal override reason`.",
         who_may_dismiss(gate)

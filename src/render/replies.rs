@@ -4,6 +4,7 @@ use super::sanitize::{Links, code_block, code_span, line, sanitize};
 use crate::config::EffectiveSetting;
 use crate::domain::ledger::FixEvidence;
 use crate::domain::text::shorten;
+use crate::domain::{FindingId, Rule};
 use crate::domain::{Location, Sha};
 
 /// The reply in a finding's thread when it is fixed, or, without `evidence`, when it has come back.
@@ -31,4 +32,12 @@ pub fn settings_table(settings: &[EffectiveSetting]) -> String {
     };
     let rows: Vec<_> = settings.iter().map(row).collect();
     format!("| Setting | Value | From |\n|---|---|---|\n{}", rows.join("\n"))
+}
+
+/// The answer to an objection to a rule's finding.
+pub fn rule_stands(finding: &FindingId, rule: Rule) -> String {
+    format!(
+        "Code raised `{finding}` by the rule `{rule}`, so no argument closes it. It closes when a push removes its cause. \
+         If the change is intended, it can be dismissed with `/tribunal dismiss reason`."
+    )
 }

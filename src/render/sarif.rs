@@ -1,15 +1,20 @@
 //! The review in SARIF 2.1.0, for code scanning tools.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::sanitize::{line, sanitize};
 use super::summary::{SECTIONS, caveat};
 use crate::domain::verdict::Outcome;
-use crate::domain::{Finding, LineRange, Location, RepoPath, Report, Severity, Side};
+use crate::domain::{Finding, LineRange, Location, RepoPath, Report, Rule, Severity, Side};
 
 pub fn sarif(report: &Report) -> Value {
     let review = &report.review;
-    let rules = SECTIONS.map(|(severity, heading)| rule(severity, heading));
+    let mut rules = SECTIONS.map(|(severity, heading)| rule(severity, heading)).to_vec();
+    let broken: BTreeSet<Rule> = review.findings.iter().filter_map(|finding| finding.rule).collect();
+    rules.extend(broken.into_iter().map(code_rule));
+    let results: Vec<_> = review.findings.iter().map(|finding| result(finding, &rules)).collect();
     let gaps =
         review.gaps.iter().map(|gap| json!({ "level": "error", "message": { "text": plain(&gap.detail) } }));
     json!({
@@ -21,7 +26,7 @@ pub fn sarif(report: &Report) -> Value {
                 "executionSuccessful": review.is_complete() || report.outcome == Outcome::Skipped,
                 "toolExecutionNotifications": gaps.collect::<Vec<_>>(),
             }],
-            "results": review.findings.iter().map(result).collect::<Vec<_>>(),
+            "results": results,
             "properties": {
                 "schemaVersion": report.schema_version,
                 "outcome": report.outcome,
@@ -57,7 +62,21 @@ fn rule(severity: Severity, heading: &str) -> Value {
     })
 }
 
-fn result(finding: &Finding) -> Value {
+fn code_rule(rule: Rule) -> Value {
+    let problem_severity = if rule.severity() == Severity::Critical { "error" } else { "warning" };
+    json!({
+        "id": rule,
+        "name": format!("{rule:?}"),
+        "shortDescription": { "text": rule.title() },
+        "fullDescription": { "text": rule.advice() },
+        "help": { "text": rule.advice(), "markdown": rule.advice() },
+        "defaultConfiguration": { "level": level(rule.severity()) },
+        "properties": { "tags": ["dependencies"], "precision": "high", "problem.severity": problem_severity },
+    })
+}
+
+fn result(finding: &Finding, rules: &[Value]) -> Value {
+    let rule_id = finding.rule.map_or_else(|| finding.severity.to_string(), |rule| rule.to_string());
     let location = &finding.location;
     let mut place = json!({ "artifactLocation": { "uri": uri(&location.path), "uriBaseId": "%SRCROOT%" } });
     // The lines of removed code do not exist in the file that a viewer opens.
@@ -72,8 +91,8 @@ fn result(finding: &Finding) -> Value {
     let caveat = caveat(finding).map(|caveat| format!(" ({caveat})")).unwrap_or_default();
     let markdown = format!("**{}**{caveat}\n\n{}", line(&finding.title), sanitize(&finding.body, None));
     let mut result = json!({
-        "ruleId": finding.severity,
-        "ruleIndex": SECTIONS.iter().position(|(severity, _)| *severity == finding.severity),
+        "ruleId": rule_id,
+        "ruleIndex": rules.iter().position(|rule| rule["id"] == rule_id),
         "level": if finding.affects_verdict() { level(finding.severity) } else { "note" },
         "message": { "text": plain(&format!("{}{caveat}\n\n{}", finding.title, finding.body)), "markdown": markdown },
         "locations": [{ "physicalLocation": place }],

@@ -179,6 +179,9 @@ fn reason_to_discuss(report: &Report) -> String {
         let files = count(review.summarised.len(), "file");
         reasons.push(format!("someone should check the {files} that the review only summarised"));
     }
+    if review.has_unread_lock_file() {
+        reasons.push("someone should check the lock files that could not be read".to_owned());
+    }
     if reasons.is_empty() {
         return "This commit has not been reviewed yet.".to_owned();
     }
@@ -204,8 +207,11 @@ pub fn depth(report: &Report) -> Option<String> {
     Some(if reason.is_empty() { depth } else { format!("{depth} ({reason})") })
 }
 
-/// What sets a finding apart from a confirmed defect of the change.
+/// What sets a finding apart from a defect of the change that a verifier confirmed. For a rule's, the rule's id.
 pub fn caveat(finding: &Finding) -> Option<&'static str> {
+    if let Some(rule) = finding.rule {
+        return Some(rule.into());
+    }
     match finding.status {
         Verification::Uncertain => Some("question"),
         Verification::Unverified => Some("not verified"),

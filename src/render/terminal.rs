@@ -2,6 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::dependencies::{self, dependency_counts};
 use super::sanitize::is_hidden;
 use super::summary::{self, SECTIONS};
 use super::table::aligned;
@@ -75,7 +76,12 @@ pub fn terminal(report: &Report) -> String {
         let (action, why) = summary::action(report);
         blocks.push(format!("Recommended Action\n  {action}. {why}"));
     }
-    blocks.extend(list("Not read", review.excluded.iter().map(|it| format!("{}: {}", it.path, it.reason))));
+    if let Some(counts) = dependency_counts(review) {
+        let rows = plain_text(&dependencies::listing(review, dependencies::MAX_ROWS));
+        blocks.push(format!("Dependencies ({counts})\n{}", indent("  ", rows.trim_end())));
+    }
+    let unread = review.unread_files().into_iter().map(|(path, reason)| format!("{path}: {reason}"));
+    blocks.extend(list("Not read", unread));
     let summarised = review.summarised.iter().map(|it| format!("{}: {}", it.path, it.reason));
     blocks.extend(list("Only summarised", summarised));
     blocks.extend(list("Notes", review.notices.iter().cloned()));

@@ -80,7 +80,7 @@ pub async fn forecast(
     let guidance = Guidance::load(checkout, policy, change).await?;
     let related_code = RelatedCode::load(checkout, change, &work).await?;
     let context = Context { description: checkout.messages().join("\n\n"), ..Context::default() };
-    let briefing_builder = BriefingBuilder::new(change.clone(), guidance, None, &context, related_code);
+    let briefing_builder = BriefingBuilder::new(prepared, guidance, None, &context, related_code);
 
     let agents = match work.depth {
         Depth::None => Vec::new(),

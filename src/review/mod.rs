@@ -8,6 +8,7 @@ mod baseline;
 mod briefing;
 mod candidate;
 mod code_ids;
+mod dependencies;
 mod depth;
 mod discover;
 mod discussion;
@@ -24,6 +25,7 @@ mod prepare;
 mod recheck;
 mod record;
 mod respond;
+mod rules;
 mod session;
 mod stage_runner;
 mod suggested_fix;
@@ -42,17 +44,30 @@ pub use respond::{Concession, Objection, Response, SecondOpinion, respond};
 use crate::agent::prompts;
 use briefing::RelatedCode;
 use prepare::Prepared;
+use rules::RuleFindings;
 use session::Session;
 
-pub async fn run(input: Input<'_>) -> Result<Finished, Error> {
+pub async fn run(mut input: Input<'_>) -> Result<Finished, Error> {
     let prepared = match prepare(input.checkout, input.settings, &input.overrides).await {
         Ok(prepared) => prepared,
         Err(PrepareError::Refused(refusal)) => return Ok(record::refused(input.checkout, refusal)),
         Err(PrepareError::Git(error)) => return Err(error.into()),
     };
-    if prepared.change.manifest().items.is_empty() {
-        return Ok(record::skipped(input.checkout, prepared));
-    }
+    let dependencies = prepared.dependencies.clone();
+    let rule_findings = RuleFindings::take_from(&mut input.ledger, &dependencies.raised, |path| {
+        dependencies.has_checked(path)
+    });
+    let finished = if prepared.change.manifest().items.is_empty() {
+        // The models' part of the ledger stays as it was.
+        let ledger = (!rule_findings.is_empty()).then_some(input.ledger);
+        Finished { ledger, ..record::skipped(input.checkout, prepared) }
+    } else {
+        review_with_models(input, prepared).await?
+    };
+    Ok(record::with_rules(finished, dependencies, rule_findings))
+}
+
+async fn review_with_models(input: Input<'_>, prepared: Prepared) -> Result<Finished, Error> {
     let work = work::remaining(input.checkout, &prepared, &input.ledger, input.full).await?;
     let related_code = RelatedCode::load(input.checkout, &prepared.change, &work).await?;
     let models = input.models.at_depth(work.depth);

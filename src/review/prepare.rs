@@ -1,8 +1,9 @@
-//! Loads what a review needs before any model is called: the policy, the diff and the manifest.
+//! Loads what a review needs before any model is called: the policy, the diff, the manifest and the lock files.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::dependencies::Dependencies;
 use crate::change::{self, Change, Patterns};
 use crate::config::{AgentSpec, Policy, Problem, RepoSettings, SETTINGS_PATH, Settings};
 use crate::domain::text::count;
@@ -16,6 +17,7 @@ pub struct Prepared {
     pub policy: Policy,
     pub panel: Vec<AgentSpec>,
     pub change: Arc<Change>,
+    pub dependencies: Dependencies,
     /// Set when the change would break the repository's settings.
     pub gap: Option<Gap>,
     pub notice: Option<String>,
@@ -86,7 +88,8 @@ pub async fn prepare(
         cause: Cause::Settings,
         detail: format!("This change would break `{path}`, {problem}."),
     });
-    Ok(Prepared { policy, panel, change, gap, notice })
+    let dependencies = Dependencies::read(checkout, &change).await?;
+    Ok(Prepared { policy, panel, change, dependencies, gap, notice })
 }
 
 /// The repository's settings file, from the default branch or the base, where the change cannot edit it.

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 
 use super::candidate::{Candidate, PRE_AUDIT};
 use super::code_ids::CodeIds;
+use super::dependencies::Dependencies;
 use super::discover::Discovery;
 use super::history::History;
 use super::merge::Group;
 use super::prepare::{Prepared, Refusal};
+use super::rules::RuleFindings;
 use super::session::Session;
 use super::stage_runner::StageRunner;
 use super::verify::{Decision, Outcome};
@@ -93,6 +95,23 @@ pub async fn finished(
 
     let outage = session.runners().filter_map(StageRunner::outage).max_by_key(|it| it.retry_after);
     Finished { report: Report::new(review, policy.gate), ledger: Some(history.ledger), outage }
+}
+
+/// Adds what code found in the lock files, and judges the review again.
+pub fn with_rules(finished: Finished, dependencies: Dependencies, rule_findings: RuleFindings) -> Finished {
+    let Finished { report: Report { mut review, gate, .. }, mut ledger, outage } = finished;
+    dependencies.add_to(&mut review);
+    if let Some(ledger) = &mut ledger {
+        rule_findings.add_to(&mut review, ledger);
+    }
+    sort_findings(&mut review);
+    if !(review.findings.is_empty() && review.dismissed.is_empty() && review.gaps.is_empty()) {
+        review.skipped = None;
+    }
+    if review.skipped.is_some() && !review.dependencies.is_empty() && review.unread_files().is_empty() {
+        review.skipped = Some("only lock files changed, and no rule found anything in them.".to_owned());
+    }
+    Finished { report: Report::new(review, gate), ledger, outage }
 }
 
 fn empty_review(checkout: &Checkout) -> Review {
@@ -208,6 +227,10 @@ fn list_findings(history: &History, review: &mut Review) {
             State::Dismissed(decision) => review.dismissed.push(Dismissed { finding, decision }),
         }
     }
+    sort_findings(review);
+}
+
+fn sort_findings(review: &mut Review) {
     let place = |it: &Finding| (it.location.path.clone(), it.location.lines.start);
     let order = |it: &Finding| (Reverse(it.severity), !it.affects_verdict(), it.category, place(it));
     review.findings.sort_by_cached_key(order);

@@ -10,7 +10,7 @@ use super::stage_runner::StageRunner;
 use super::{Input, Prepared, prompts};
 use crate::agent::{AgentStore, AnswerTool, Deadline, Repository, Runner, Setup};
 use crate::change::{self, Change};
-use crate::domain::ledger::{Entry, State};
+use crate::domain::ledger::Entry;
 use crate::domain::memory::Memory;
 use crate::domain::{Ceilings, Finding, Location, Progress, RepoPath, Sha, Side, Spend, Stage};
 use crate::git::{self, Workspace};
@@ -53,10 +53,10 @@ impl Session {
         let deadline = Deadline::after(policy.deadline);
         let workspace = input.checkout.workspace();
         let guidance = Guidance::load(input.checkout, policy, change).await?.with_notes(&input.memories);
-        let repository = Repository::to_read(workspace.clone(), change.clone());
+        let repository = Repository::to_read(workspace.clone(), change.clone(), &input.settings.registries);
         let language = policy.language.clone();
         let briefing_builder =
-            BriefingBuilder::new(change.clone(), guidance, language, &input.context, related_code);
+            BriefingBuilder::new(&prepared, guidance, language, &input.context, related_code);
         let runner = |models: Models, tenths: u32| {
             let Spend { tokens, micro_usd } = policy.ceilings.review;
             let part = |whole: u64| whole - whole / 10 * u64::from(10 - tenths);
@@ -115,14 +115,9 @@ impl Session {
     pub fn new_entry(&self, finding: Finding, other_titles: Vec<String>) -> Entry {
         Entry {
             pre_existing_in_revert: finding.pre_existing && self.is_restored(&finding.location),
-            finding,
             other_titles,
-            state: State::Open,
-            checked: self.patch_id.clone(),
             base: self.base.clone(),
-            rewritten: false,
-            cause_reverted: false,
-            code: None,
+            ..Entry::open(finding, self.patch_id.clone())
         }
     }
 

@@ -21,7 +21,7 @@ const KINDS: [&str; 13] = [
     "git clone --filter=blob:none --sparse --branch topic $URL .",
     "git clone --branch topic $URL . && git sparse-checkout set --sparse-index docs",
     "git clone --bare --depth 1 --no-single-branch $URL .store && git -C .store worktree add ../tree topic \
-     && mv tree/* tree/.git* . && git -C .store worktree repair ..",
+     && mv tree/* tree/.git* . && git -C .store worktree repair .. && echo .store >> .store/info/exclude",
     // An older git's partial clone.
     "git clone --filter=blob:none --branch topic $URL . && git config extensions.partialClone origin",
     // What actions/checkout does.
@@ -98,7 +98,8 @@ async fn settings_in_a_folder_that_the_clone_lacks_are_not_taken_for_absent() {
 #[tokio::test]
 async fn a_shallow_clone_whose_only_common_commit_is_not_the_merge_base_is_refused() {
     let origin = Checkout::with_base(project()).await;
-    let script = "commit() { git commit -q --allow-empty -m \"$1\"; }
+    let script = "git config user.name A && git config user.email a@example.com
+                  commit() { git commit -q --allow-empty -m \"$1\"; }
                   git branch side && git checkout -q main && commit fix
                   git checkout -q topic && commit work && git merge -q --no-edit main
                   git checkout -q side && commit old

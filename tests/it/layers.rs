@@ -13,8 +13,8 @@ const LAYERS: [&[&str]; 11] = [
     &["publish"],
     &["review", "fix", "eval", "evolve"],
     &["agent"],
-    &["store", "github", "git", "llm", "notion"],
-    &["change", "render", "config"],
+    &["store", "github", "git", "llm", "notion", "registry"],
+    &["change", "lockfile", "render", "config"],
     &["process", "telemetry", "tls"],
     &["gate", "domain"],
 ];

@@ -47,6 +47,8 @@ mod installations;
 mod large_repositories;
 mod layers;
 mod ledger;
+mod libraries;
+mod lock_files;
 mod manifest;
 mod memory;
 mod mentions;

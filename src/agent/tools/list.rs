@@ -18,6 +18,8 @@ pub struct ListFiles {
     /// For a later page.
     #[serde(default)]
     offset: usize,
+    /// A dependency from a lock file, as `name` or `name@version`, to list its source instead of the repository.
+    pub library: Option<String>,
 }
 
 impl ListFiles {

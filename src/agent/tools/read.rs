@@ -22,6 +22,8 @@ pub struct ReadFile {
     /// Read it as it was before the change.
     #[serde(default)]
     before: bool,
+    /// A dependency from a lock file, as `name` or `name@version`, to read its source instead of the repository.
+    pub library: Option<String>,
 }
 
 impl ReadFile {
@@ -31,7 +33,7 @@ impl ReadFile {
         change: &Change,
         max_bytes: usize,
     ) -> Result<Output, ToolError> {
-        let Self { path, start_line, end_line, start_column, before } = self;
+        let Self { path, start_line, end_line, start_column, before, .. } = self;
         let text =
             if before { text_before(workspace, change, &path).await? } else { workspace.read(&path).await? };
         page::of_text(&text, &Span { start_line, start_column, end_line }, max_bytes, |number| {

@@ -32,11 +32,13 @@ pub struct Search {
     /// For a later page.
     #[serde(default)]
     offset: usize,
+    /// A dependency from a lock file, as `name` or `name@version`, to search its source instead of the repository.
+    pub library: Option<String>,
 }
 
 impl Search {
     pub(super) async fn run(self, workspace: &Workspace, max_bytes: usize) -> Result<Output, ToolError> {
-        let Self { pattern, literal, ignore_case, glob, exclude, context, offset } = self;
+        let Self { pattern, literal, ignore_case, glob, exclude, context, offset, .. } = self;
         let max_matches = MAX_MATCHES;
         let search =
             git::Search { pattern, literal, ignore_case, whole_word: false, glob, exclude, max_matches };

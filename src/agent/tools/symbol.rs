@@ -31,6 +31,8 @@ pub struct FindSymbol {
     /// For a later page.
     #[serde(default)]
     offset: usize,
+    /// A dependency from a lock file, as `name` or `name@version`, to search its source instead of the repository.
+    pub library: Option<String>,
 }
 
 #[derive(Default)]

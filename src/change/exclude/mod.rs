@@ -25,6 +25,11 @@ const LOCK_FILES: &str = ".terraform.lock.hcl Cargo.lock Cartfile.resolved Chart
 const GENERATED: &[&str] = &["*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.pb.go", "*_pb2.py"];
 const VENDORED: &[&str] = &["/vendor/", "/third_party/", "/node_modules/"];
 
+/// Whether a reason says that the team wants no review of a file, as opposed to its being unfit for a model.
+pub fn is_waived(reason: &str) -> bool {
+    reason.starts_with("ignored (") || reason.starts_with("vendored (")
+}
+
 /// The rules that go by a file's name. [`binary`] has the one that goes by its bytes.
 pub struct Exclusions<'a> {
     exists_on_trusted_side: &'a dyn Fn(&str) -> bool,

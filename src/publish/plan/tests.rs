@@ -26,6 +26,7 @@ fn finding(line: u32, severity: Severity) -> Finding {
         verification: String::new(),
         fix: None,
         found_by: Vec::new(),
+        rule: None,
     }
 }
 

@@ -12,6 +12,7 @@ pub use related_code::RelatedCode;
 
 use super::discussion;
 use super::guidance::Guidance;
+use super::prepare::Prepared;
 use super::prompts::{self, excerpt, fence, quote_lines};
 use crate::change::context::fits_one_sweep;
 use crate::change::{Change, Portion};
@@ -26,6 +27,8 @@ const MAX_SURROUNDINGS: usize = 120_000;
 const MAX_SWEEP_OUTPUT: usize = 48_000;
 /// A longer description is mostly a log of commits.
 const MAX_DESCRIPTION: usize = 12_000;
+/// The changed packages are repeated in every briefing.
+const MAX_DEPENDENCIES: usize = 6000;
 /// The list of other files is repeated in every sweep, so it is kept short.
 const MAX_OTHER_FILES: usize = 100;
 
@@ -85,6 +88,7 @@ pub struct BriefingBuilder {
     description: String,
     linked_issues: String,
     ci_results: String,
+    dependencies: String,
     context: Context,
     /// Each changed file's path, its number of items and its line in a list. Every round needs them all.
     files: Vec<(RepoPath, usize, String)>,
@@ -94,12 +98,13 @@ pub struct BriefingBuilder {
 
 impl BriefingBuilder {
     pub fn new(
-        change: Arc<Change>,
+        prepared: &Prepared,
         guidance: Guidance,
         language: Option<String>,
         context: &Context,
         related_code: RelatedCode,
     ) -> Self {
+        let change = prepared.change.clone();
         let issues = context.linked_issues.iter().map(|issue| {
             format!("Issue {}: {}\n{}", issue.number, one_line(&issue.title), quote_lines(&issue.body))
         });
@@ -119,6 +124,7 @@ impl BriefingBuilder {
             description,
             linked_issues: issues.collect(),
             ci_results: ci.collect(),
+            dependencies: prepared.dependencies.describe(),
             context: context.clone(),
             files,
             overview_sizes: Mutex::default(),
@@ -227,6 +233,7 @@ impl BriefingBuilder {
             ci.len(),
             others.len(),
             excluded.len(),
+            self.dependencies.len().min(MAX_DEPENDENCIES),
         ];
         let shares = divide_fairly(&sizes, (room / 4).min(MAX_SURROUNDINGS));
         let note_if_shortened = |name, text: &str, share: usize| {
@@ -251,6 +258,7 @@ impl BriefingBuilder {
             ci => fence(&shorten_part("CI's results", ci, shares[4])),
             other_files => fence(&excerpt(&others, shares[5])),
             excluded => fence(&excerpt(&excluded, shares[6])),
+            dependencies => fence(&excerpt(&self.dependencies, shares[7])),
             manifest => fence(&shown.manifest),
             diff => fence(&shown.diff),
             code => fence(&shown.code),

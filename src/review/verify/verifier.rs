@@ -91,6 +91,7 @@ pub fn outcome(session: &Session, candidate: &Candidate, answer: Option<VerdictA
         verification: String::new(),
         fix: None,
         found_by: Vec::new(),
+        rule: None,
     };
     let Some(answer) = answer else { return Outcome::Upheld(finding.into()) };
 

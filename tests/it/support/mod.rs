@@ -10,6 +10,7 @@ mod conversation;
 mod database;
 pub mod git;
 pub mod github;
+pub mod locks;
 pub mod model;
 mod notion;
 pub mod program;
