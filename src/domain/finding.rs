@@ -31,6 +31,18 @@ pub enum Severity {
     Critical,
 }
 
+impl Rule {
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::DependencyUnknownSource
+            | Self::DependencyAddressChanged
+            | Self::DependencyHashChanged
+            | Self::DependencyHashRemoved => Severity::Critical,
+            Self::DependencyLeftRegistry | Self::DependencyInstallScript => Severity::Important,
+        }
+    }
+}
+
 /// Where a quotation was found. Code works this out; a model's line numbers are only a hint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -87,6 +87,7 @@ impl Report {
         self.gate.approve
             && self.recommendation == Recommendation::Approve
             && self.review.excluded.is_empty()
+            && self.review.lock_files.is_empty()
             && !self.restores_serious_flaw()
             && self.review.reviewer_config_files.is_empty()
     }

@@ -3,8 +3,6 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Severity;
-
 /// The ids are stored.
 #[derive(
     Clone,
@@ -32,23 +30,13 @@ pub enum Rule {
 }
 
 impl Rule {
-    pub fn severity(self) -> Severity {
-        match self {
-            Self::DependencyUnknownSource
-            | Self::DependencyAddressChanged
-            | Self::DependencyHashChanged
-            | Self::DependencyHashRemoved => Severity::Critical,
-            Self::DependencyLeftRegistry | Self::DependencyInstallScript => Severity::Important,
-        }
-    }
-
     pub fn title(self) -> &'static str {
         match self {
             Self::DependencyUnknownSource => "Unknown host or protocol",
             Self::DependencyAddressChanged => "Another address for the same version",
             Self::DependencyHashChanged => "Another hash for the same version",
             Self::DependencyHashRemoved => "Hash removed",
-            Self::DependencyLeftRegistry => "No longer the registry's package",
+            Self::DependencyLeftRegistry => "Moved to another source",
             Self::DependencyInstallScript => "New install script",
         }
     }
@@ -72,7 +60,7 @@ impl Rule {
                 "Without its hash, a package that was tampered with installs unnoticed. Restore the hash."
             }
             Self::DependencyLeftRegistry => {
-                "This code is not the release that the registry has under that name. Check who controls it."
+                "This code no longer comes from where the package's earlier releases did. Check who controls it."
             }
             Self::DependencyInstallScript => {
                 "The script runs on every machine that installs the project. Check what it does."

@@ -1,6 +1,7 @@
 //! Both versions of a changed file, whether or not it is excluded from the diff.
 
-use super::tree::{Entry, Objects};
+use super::limits::MAX_FILE_BYTES;
+use super::tree::{Entry, Objects, Storage};
 use super::{Checkout, Error, blocking};
 use crate::change::encoding;
 use crate::domain::RepoPath;
@@ -54,6 +55,13 @@ impl Checkout {
 
 fn read(objects: &Objects, path: &RepoPath, entry: Option<&Entry>) -> Result<FileText, Error> {
     let Some(entry) = entry else { return Ok(FileText::Absent) };
+    // A stored file is decoded where libgit2 has it, which saves a copy of up to 32 MiB.
+    if let (Storage::Repository, Some(repo)) = (&entry.storage, &objects.0)
+        && repo.odb()?.read_header(entry.id).is_ok_and(|(size, _)| size as u64 <= MAX_FILE_BYTES)
+        && let Ok(blob) = repo.find_blob(entry.id)
+    {
+        return Ok(FileText::Text(encoding::decode(blob.content()).into_owned()));
+    }
     let bytes = objects.read(path, entry)?.whole();
     Ok(bytes.map_or(FileText::TooLarge, |bytes| FileText::Text(encoding::decode(&bytes).into_owned())))
 }

@@ -8,8 +8,11 @@ const CRATES_IO_GIT_INDEX: &str = "https://github.com/rust-lang/crates.io-index"
 pub const PUBLIC_HOSTS: [&str; 4] =
     ["index.crates.io", "registry.npmjs.org", "pypi.org", "files.pythonhosted.org"];
 
+/// Where pnpm gets the Node.js that a project pins. Nobody else can publish there.
+pub const RUNTIME_HOSTS: [&str; 2] = ["nodejs.org", "unofficial-builds.nodejs.org"];
+
 /// npm's manifests name a repository on these as `owner/name`.
-const SHORTHAND_HOSTS: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
+pub const SHORTHAND_HOSTS: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Origin {
@@ -92,7 +95,8 @@ fn scp_style(text: &str) -> Option<Url> {
 pub fn has_whole(text: &str, part: &str) -> bool {
     let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
     text.match_indices(part).any(|(start, _)| {
-        let after = text.get(start + part.len()..).unwrap_or_default().trim_start_matches(".git");
+        let after = text.get(start + part.len()..).unwrap_or_default();
+        let after = after.strip_prefix(".git").unwrap_or(after);
         !text.get(..start).unwrap_or_default().ends_with(is_in_name) && !after.starts_with(is_in_name)
     })
 }

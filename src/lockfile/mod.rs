@@ -13,7 +13,7 @@ mod version;
 
 pub use address::{PUBLIC_HOSTS, host_of};
 pub use changes::changes;
-pub use formats::{Ecosystem, Format, MANIFESTS, is_manifest};
+pub use formats::{Ecosystem, Format, MANIFESTS, REGISTRY_SETTINGS, is_manifest};
 pub use locate::locate;
-pub use package::{Hash, Package, Packages};
+pub use package::{GO_MOD, Hash, Package, Packages};
 pub use rules::{Violation, code, violations};

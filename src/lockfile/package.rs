@@ -1,5 +1,10 @@
 //! A locked package, in the same terms for every format.
 
+/// Stands for the checksum that Yarn leaves out for a package of one platform. That is no loss where the algorithm changes too.
+pub const OMITTED_HASH: &str = "none";
+/// The name of the archive for a Go module's `go.mod`, which has a hash of its own.
+pub const GO_MOD: &str = "go.mod";
+
 /// Its texts are boxed, since a large file has hundreds of thousands.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Package {
@@ -64,7 +69,7 @@ impl Package {
 
     /// `go.sum` has a hash for each `go.mod` that Go has looked at, whether or not its module is built.
     pub fn is_metadata(&self) -> bool {
-        self.version.ends_with("/go.mod")
+        !self.archives.is_empty() && self.archives.iter().all(|archive| &*archive.name == GO_MOD)
     }
 
     pub fn hashes(&self) -> impl Iterator<Item = Hash<'_>> {
@@ -120,6 +125,7 @@ pub struct Packages(Vec<Package>);
 
 impl Packages {
     pub fn new(mut packages: Vec<Package>) -> Self {
+        packages.iter_mut().for_each(|package| package.archives.sort_unstable());
         packages.sort_unstable();
         packages.dedup();
         packages.shrink_to_fit();

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::address::{Address, Origin, PUBLIC_HOSTS};
-use super::package::{Hash, Package, Packages, Source};
+use super::address::{Address, Origin, PUBLIC_HOSTS, RUNTIME_HOSTS};
+use super::package::{Hash, OMITTED_HASH, Package, Packages, Source};
 use crate::domain::Rule;
 use crate::domain::text::{digest, one_line, shorten};
 
 const MAX_SHOWN_BYTES: usize = 300;
 /// Each is a search through the manifests. Further ones count as not asked for.
 const MAX_ASKED_ADDRESSES: usize = 1000;
+const MAX_EARLIER_SOURCES: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
@@ -57,6 +58,7 @@ pub fn violations(old: &Packages, new: &Packages, manifests: &str) -> Vec<Violat
                     .or_else(|| same_version.changed_address(package, sources))
                     .or_else(|| same_version.changed_hash(package))
                     .or_else(|| history.left_registry(package))
+                    .or_else(|| history.changed_source(package, sources))
             });
             violations.extend(problems.min_by_key(|problem| problem.rule).map(|it| violation(it, entries)));
             if may_gain_script && entries.iter().any(|package| package.has_install_script == Some(true)) {
@@ -106,11 +108,11 @@ impl<'a> AllowedSources<'a> {
         let is_public = |address: &str| PUBLIC_HOSTS.contains(&Address::parse(address).origin.host.as_str());
         let registries: HashSet<_> =
             old.all().iter().filter(|it| it.source.is_registry()).map(|it| it.source.address()).collect();
+        let https = |host: &str| Origin { protocol: "https".to_owned(), host: host.to_owned() };
         if registries.is_empty() || registries.into_iter().any(|address| address.is_none_or(is_public)) {
-            origins.extend(
-                PUBLIC_HOSTS.map(|host| Origin { protocol: "https".to_owned(), host: host.to_owned() }),
-            );
+            origins.extend(PUBLIC_HOSTS.map(https));
         }
+        origins.extend(RUNTIME_HOSTS.map(https));
 
         let manifests = manifests.to_lowercase();
         let sources: BTreeSet<&str> =
@@ -150,6 +152,7 @@ fn up_to_path(address: &str) -> &str {
 struct NameHistory<'a> {
     was_only_in_registry: bool,
     registry_names: HashSet<&'a str>,
+    addresses: BTreeSet<&'a str>,
     may_have_script: bool,
 }
 
@@ -161,6 +164,7 @@ impl<'a> NameHistory<'a> {
             was_only_in_registry: !earlier.is_empty()
                 && earlier.iter().all(|package| package.source.is_registry()),
             registry_names: earlier.iter().map(Package::registry_name).collect(),
+            addresses: earlier.iter().filter_map(|package| package.source.address()).collect(),
             may_have_script: is_unknown || scripts().any(|has_script| has_script),
         }
     }
@@ -180,6 +184,21 @@ impl<'a> NameHistory<'a> {
         };
         Some(Problem::new(Rule::DependencyLeftRegistry, detail, evidence))
     }
+
+    /// A host such as GitHub has many owners, so a new version from another repository on it is no ordinary bump.
+    fn changed_source(&self, package: &Package, sources: &AllowedSources<'_>) -> Option<Problem> {
+        let Source::Git(address) = &package.source else { return None };
+        let parsed = Address::parse(address);
+        let is_same = |earlier: &&str| Address::parse(earlier).with_upgrade().contains(&parsed);
+        if self.addresses.is_empty()
+            || sources.asked_for.contains(&**address)
+            || self.addresses.iter().take(MAX_EARLIER_SOURCES).any(is_same)
+        {
+            return None;
+        }
+        let detail = format!("now comes from another repository, {}", code(address));
+        Some(Problem::new(Rule::DependencyLeftRegistry, detail, Some(address)))
+    }
 }
 
 /// What the base had for one version of a package.
@@ -194,7 +213,10 @@ impl<'a> VersionHistory<'a> {
         let mut hashes: HashMap<_, Vec<_>> = HashMap::new();
         let downloaded = entries.iter().filter(|it| !matches!(it.source, Source::Git(_) | Source::Path(_)));
         for archive in downloaded.flat_map(|package| &package.archives) {
-            hashes.entry(&*archive.name).or_default().extend(archive.hashes());
+            hashes
+                .entry(&*archive.name)
+                .or_default()
+                .extend(archive.hashes().filter(|hash| hash.value != OMITTED_HASH));
         }
         Self { entries, hashes }
     }
@@ -213,6 +235,15 @@ impl<'a> VersionHistory<'a> {
         // A registry's name and version stand for one archive. Elsewhere, the manifest says what is meant.
         if !is_registry && address.is_some_and(|address| sources.asked_for.contains(address)) {
             return None;
+        }
+        if let Some(foreign) = package
+            .archives
+            .iter()
+            .find(|it| is_of_another_project(package, &it.name) && !self.hashes.contains_key(&*it.name))
+            && !self.entries.is_empty()
+        {
+            let detail = format!("now has a file of another project, {}", code(&foreign.name));
+            return Some(Problem::new(Rule::DependencyAddressChanged, detail, Some(&foreign.name)));
         }
         let is_git = |package: &Package| matches!(package.source, Source::Git(_));
         let comparable = self
@@ -260,6 +291,18 @@ impl<'a> VersionHistory<'a> {
             &Vec::from_iter(package.hashes()),
         )
     }
+}
+
+/// A Python index lets a project publish only files that start with its own name and a version.
+fn is_of_another_project(package: &Package, file_name: &str) -> bool {
+    let is_python_file = matches!(package.source, Source::Registry(_))
+        && [".whl", ".tar.gz", ".zip"].iter().any(|end| file_name.ends_with(end));
+    let loosely = |name: &str| name.to_lowercase().replace(['_', '.'], "-");
+    let starts_with_version = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+    is_python_file
+        && !loosely(file_name)
+            .strip_prefix(&format!("{}-", loosely(&package.name)))
+            .is_some_and(starts_with_version)
 }
 
 /// Hashes of different algorithms cannot be compared, so a stronger one is accepted.

@@ -36,6 +36,10 @@ fn each_change_to_an_npm_entry_breaks_the_rule_for_it() {
         (json!({ "integrity": "sha999-two" }), "", Some(DependencyHashRemoved)),
         (json!({ "integrity": "sha512-one sha512-two" }), "", Some(DependencyHashChanged)),
         (json!({ "integrity": "sha1-two sha512-one" }), "", None),
+        (json!({ "integrity": "yarn-x sha512:one" }), "", Some(DependencyHashRemoved)),
+        (json!({ "integrity": "", "inBundle": true }), "", Some(DependencyHashRemoved)),
+        (json!({ "integrity": "", "resolved": "", "inBundle": true }), "", None),
+        (json!({ "resolved": "acme/a" }), "", Some(DependencyUnknownSource)),
         (json!({ "resolved": "" }), "", None),
         (json!({ "resolved": TARBALL.replace("npmjs.org", "yarnpkg.com") }), "", None),
         (json!({ "resolved": TARBALL.replace("https", "http") }), "", Some(DependencyUnknownSource)),
@@ -99,7 +103,7 @@ fn an_upgrade_of_the_format_or_the_algorithm_breaks_no_rule() {
     let upgrades = [
         (Format::Npm, json!({ "dependencies": { "a": { "version": "1.0.0", "resolved": insecure, "integrity": "sha1-old" } } }).to_string(), npm(json!({ "hasInstallScript": true }))),
         (Format::Cargo, format!("{cargo}[metadata]\n'checksum a 1.0.0 (registry+https://example.com)' = 'ab'\n"), format!("{cargo}checksum = 'ab'\n")),
-        (Format::Poetry, format!("{poetry}[metadata.hashes]\na-b = ['ab']\n"), format!("{poetry}files = [{{ file = 'a.whl', hash = 'sha256:ab' }}]\n")),
+        (Format::Poetry, format!("{poetry}[metadata.hashes]\na-b = ['ab']\n"), format!("{poetry}files = [{{ file = 'a_b-1.0.tar.gz', hash = 'sha256:ab' }}]\n")),
         (Format::Pnpm, "lockfileVersion: 5.4\npackages:\n  /@s/a/1.0.0_x:\n    resolution: {integrity: sha1-old}\n".into(), "lockfileVersion: '9.0'\npackages:\n  '@s/a@1.0.0':\n    resolution: {integrity: sha512-one}\n".into()),
         (Format::Yarn, format!("a@^1:\n  version \"1.0.0\"\n  resolved \"{TARBALL}#ab\"\n"), berry("8", "cd")),
         (Format::Yarn, berry("8", "cd"), berry("10c0", "10c0/ef")),
@@ -117,7 +121,9 @@ fn a_wheel_may_be_added_but_not_every_file_replaced() {
     let lock = |files: &[&str]| {
         let wheels: String = files
             .iter()
-            .map(|it| format!("{{ url = 'https://files.pythonhosted.org/{it}.whl', hash = 'sha256:{it}' }},"))
+            .map(|it| {
+                format!("{{ url = 'https://files.pythonhosted.org/a-1-{it}.whl', hash = 'sha256:{it}' }},")
+            })
             .collect();
         format!(
             "[[package]]\nname = 'a'\nversion = '1'\nsource = {{ registry = 'https://pypi.org/simple' }}\nwheels = [{wheels}]\n"
@@ -127,6 +133,8 @@ fn a_wheel_may_be_added_but_not_every_file_replaced() {
     assert_eq!(rules(&["linux", "mac"]), []);
     assert_eq!(rules(&["any"]), [Rule::DependencyHashChanged]);
     assert_eq!(rules(&[]), [Rule::DependencyHashRemoved]);
+    let foreign = lock(&["linux", "mac"]).replace("a-1-mac", "b-1-mac");
+    assert_eq!(broken(Format::Uv, &lock(&["linux"]), &foreign, ""), [Rule::DependencyAddressChanged]);
 }
 
 #[test]
@@ -154,6 +162,63 @@ fn what_only_the_package_manager_would_see_is_read_or_refused() {
     for (format, text) in refused {
         assert!(format.parse(text).is_err(), "{text}");
     }
+}
+
+#[test]
+fn pnpm_hides_nothing_in_a_relative_address_a_variant_a_link_or_an_alias() {
+    let lock = |reference: &str, resolution: &str| {
+        let importers = format!(
+            "importers:\n  .:\n    dependencies:\n      a: {{specifier: ^1, version: '{reference}'}}\n"
+        );
+        format!(
+            "lockfileVersion: '9.0'\n{importers}packages:\n  a@1.0.0:\n    resolution: {{{resolution}}}\n"
+        )
+    };
+    let usual = "integrity: sha512-one";
+    let cases = [
+        (lock("1.0.0(b@2.0.0)", "integrity: sha512-one, tarball: a/-/a-1.0.0.tgz"), None),
+        (
+            lock("1.0.0", "integrity: sha512-one, tarball: '/\\example.com/a.tgz'"),
+            Some(Rule::DependencyUnknownSource),
+        ),
+        (
+            lock(
+                "1.0.0",
+                "integrity: sha512-two, variants: [{resolution: {integrity: sha512-one, url: 'https://nodejs.org/'}}]",
+            ),
+            Some(Rule::DependencyHashChanged),
+        ),
+        (lock("link:vendor/a", usual), Some(Rule::DependencyLeftRegistry)),
+        (lock("b@1.0.0", usual), Some(Rule::DependencyLeftRegistry)),
+    ];
+    for (new, rule) in cases {
+        assert_eq!(broken(Format::Pnpm, &lock("1.0.0", usual), &new, ""), Vec::from_iter(rule), "{new}");
+    }
+}
+
+#[test]
+fn a_known_git_host_does_not_vouch_for_its_other_repositories() {
+    let at = |version, address| npm(json!({ "version": version, "resolved": address }));
+    let old = at("1.0.0", "git+https://github.com/acme/a.git#abc");
+    let rules = |version, address| broken(Format::Npm, &old, &at(version, address), "");
+    assert_eq!(rules("1.0.0", "git+ssh://git@github.com/acme/a.git#def"), []);
+    assert_eq!(rules("1.0.0", "git+https://github.com/other/a.git#abc"), [Rule::DependencyAddressChanged]);
+    assert_eq!(rules("1.0.1", "git+https://github.com/other/a.git#abc"), [Rule::DependencyLeftRegistry]);
+    let like_a_registry =
+        Format::Npm.parse(&at("1.0.1", "https://github.com/other/x/raw/main/a/-/a-1.0.1.tgz")).unwrap();
+    assert!(!like_a_registry.all()[0].source.is_registry());
+}
+
+#[test]
+fn yarns_checksum_cannot_be_dropped_or_swapped_under_a_pretext() {
+    let lock = |key, line| {
+        format!("__metadata:\n  cacheKey: {key}\na@npm:^1:\n  resolution: a@npm:1.0.0\n  {line}\n")
+    };
+    let rules = |key, line| broken(Format::Yarn, &lock("10", "checksum: 10/ab"), &lock(key, line), "");
+    assert_eq!(rules("10", "conditions: os=linux"), [Rule::DependencyHashChanged]);
+    assert_eq!(rules("11", "checksum: 10/cd"), [Rule::DependencyHashChanged]);
+    assert_eq!(rules("10", "checksum: 11/cd"), [Rule::DependencyHashChanged]);
+    assert_eq!(rules("11", "conditions: os=linux"), []);
 }
 
 #[test]

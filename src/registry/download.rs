@@ -117,6 +117,9 @@ impl Downloader {
         match response.status() {
             StatusCode::OK => {}
             StatusCode::NOT_FOUND | StatusCode::GONE => return Err(Error::NotFound),
+            status if status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS => {
+                return Err(Error::Denied(status.as_u16()));
+            }
             status => return Err(Error::Unavailable(format!("HTTP {}", status.as_u16()))),
         }
         let url = response.url().clone();

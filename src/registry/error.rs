@@ -12,6 +12,8 @@ pub enum Error {
     BadName,
     #[error("the registry does not have it")]
     NotFound,
+    #[error("the registry refuses to serve it (HTTP {0})")]
+    Denied(u16),
     #[error("the registry is unavailable ({0})")]
     Unavailable(String),
     #[error("the registry's archive does not match the lock file's hash")]

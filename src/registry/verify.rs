@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256, Sha512};
 
 use super::Error;
 use super::unpack::{self, Files};
-use crate::lockfile::{Ecosystem, Hash, Package};
+use crate::lockfile::{Ecosystem, GO_MOD, Hash, Package};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Algorithm {
@@ -33,8 +33,9 @@ impl Expected {
     pub fn of(ecosystem: Ecosystem, package: &Package) -> Result<Self, Error> {
         // A wheel for all platforms is the smallest, and has the code as it is installed.
         let preference = |name: &str| (name.ends_with("-none-any.whl"), !name.ends_with(".whl"));
-        let archives =
-            package.archives.iter().filter(|it| ecosystem != Ecosystem::Pypi || it.name.contains('.'));
+        let archives = package.archives.iter().filter(|it| &*it.name != GO_MOD);
+        // The oldest Poetry files have no names of files.
+        let archives = archives.filter(|it| ecosystem != Ecosystem::Pypi || it.name.contains('.'));
         let hashed = archives.filter_map(|it| Some((&*it.name, it.hashes().filter_map(decode).max()?)));
         let (file_name, (algorithm, digest)) =
             hashed.max_by_key(|(name, _)| preference(name)).ok_or(Error::NoHash)?;

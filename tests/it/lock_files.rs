@@ -109,6 +109,7 @@ async fn no_attribute_mode_or_move_gets_a_lock_file_past_the_rules() {
         ("package-lock.json linguist-generated", change()),
         ("", change().executable(NPM)),
         ("", Change::new("Move").delete(NPM).write("web/package-lock.json", &swapped)),
+        ("", Change::new("Add").write("npm-shrinkwrap.json", &swapped)),
         ("", migration),
     ] {
         let base = project().write(NPM, Format::Npm.write(&[left_pad()])).write(".gitattributes", attributes);
@@ -168,6 +169,16 @@ async fn a_move_to_git_that_the_manifest_asks_for_is_important_and_has_its_rule_
         run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize]["id"],
         result["ruleId"]
     );
+}
+
+#[tokio::test]
+async fn a_registry_that_the_project_has_always_named_is_known() {
+    let base = project().write("pnpm-lock.yaml", Format::Pnpm.write(&[left_pad()]));
+    let checkout = Checkout::with_base(base.write(".npmrc", "registry=https://npm.example.com/\n")).await;
+    let from_there = Locked { host: Some("npm.example.com"), ..left_pad() };
+    checkout.git.commit(&lock(Format::Npm, &[from_there]).delete("pnpm-lock.yaml"));
+
+    assert_eq!(rules(&checkout.review(&[]).await.exits(0).json()), [""; 0]);
 }
 
 #[tokio::test]

@@ -19,19 +19,13 @@ use crate::domain::text::{one_line, shorten};
 const MAX_ERROR_BYTES: usize = 200;
 /// More would make comparing them slow.
 const MAX_ENTRIES_OF_A_VERSION: usize = 100;
+const MAX_COPIES_OF_AN_ARCHIVE: usize = 10;
 
 /// The files in which a project asks for a package's source.
-pub const MANIFESTS: [&str; 9] = [
-    ".cargo/config.toml",
-    ".npmrc",
-    ".yarnrc",
-    ".yarnrc.yml",
-    "Cargo.toml",
-    "package.json",
-    "pnpm-workspace.yaml",
-    "pyproject.toml",
-    "uv.toml",
-];
+pub const MANIFESTS: [&str; 3] = ["Cargo.toml", "package.json", "pyproject.toml"];
+/// Those in which it names its registries. Unlike a manifest, they have no links to a home page.
+pub const REGISTRY_SETTINGS: [&str; 6] =
+    [".cargo/config.toml", ".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml", "uv.toml"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -98,6 +92,11 @@ impl Format {
                 "one version of a package has more than {MAX_ENTRIES_OF_A_VERSION} different entries"
             ));
         }
+        let mut archives =
+            packages.all().iter().flat_map(|package| package.archives.chunk_by(|a, b| a.name == b.name));
+        if archives.any(|same| same.len() > MAX_COPIES_OF_AN_ARCHIVE) {
+            return Err(format!("a package lists one file more than {MAX_COPIES_OF_AN_ARCHIVE} times"));
+        }
         Ok(packages)
     }
 }
@@ -106,5 +105,5 @@ pub fn is_manifest(path: &RepoPath) -> bool {
     let is_named = |name| {
         path.as_str().strip_suffix(name).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
     };
-    MANIFESTS.into_iter().any(is_named)
+    MANIFESTS.into_iter().chain(REGISTRY_SETTINGS).any(is_named)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::npm_source::{package, split_name};
+use super::npm_source::{integrity, package, split_name};
 use crate::lockfile::package::{Package, Source};
 
 /// Version 2 has both lists. npm 6 reads one and later releases the other, so both count.
@@ -52,12 +52,14 @@ pub fn parse(text: &str) -> Result<Vec<Package>, String> {
             None => &path,
         };
         let real_name = entry.name.as_deref().unwrap_or(name);
-        let mut package = package(name, real_name, &entry.version, &entry.resolved, &entry.integrity);
-        if entry.link && package.source.is_registry() {
-            package.source = Source::Path(entry.resolved.into());
+        let mut package =
+            package(name, real_name, &entry.version, &entry.resolved, &integrity(&entry.integrity));
+        if entry.link && !entry.resolved.contains(':') {
+            package = Package::new(name, &entry.version, Source::Path(entry.resolved.as_str().into()));
         }
+        let needs_no_hash = entry.in_bundle && entry.resolved.is_empty();
         let has_install_script = Some(entry.has_install_script);
-        packages.push(Package { needs_no_hash: entry.in_bundle, has_install_script, ..package });
+        packages.push(Package { needs_no_hash, has_install_script, ..package });
     }
     let mut unvisited = Vec::from_iter(document.dependencies);
     while let Some((name, entry)) = unvisited.pop() {
@@ -77,7 +79,10 @@ fn nested_package(name: &str, entry: &NestedEntry) -> Package {
         }
         None => (name, entry.version.as_str(), resolved),
     };
-    Package { needs_no_hash: entry.bundled, ..package(name, real_name, version, address, &entry.integrity) }
+    Package {
+        needs_no_hash: entry.bundled && address.is_empty(),
+        ..package(name, real_name, version, address, &integrity(&entry.integrity))
+    }
 }
 
 /// Empty unless it is a registry's address.

@@ -1,5 +1,6 @@
 //! What the lock files of npm, pnpm and Yarn have in common.
 
+use crate::lockfile::address::{SHORTHAND_HOSTS, host_of};
 use crate::lockfile::package::{Package, Source};
 
 /// How many aliases may share one of Yarn's entries, each of which gets a copy of it.
@@ -13,6 +14,13 @@ pub fn too_many_names() -> String {
 pub fn split_name(text: &str) -> Option<(&str, &str)> {
     let (at, _) = text.match_indices('@').find(|(at, _)| *at > 0)?;
     Some((text.get(..at)?, text.get(at + 1..)?))
+}
+
+/// The hashes in an `integrity` field that npm would check.
+pub fn integrity(field: &str) -> String {
+    let is_checked =
+        |hash: &&str| ["sha1-", "sha256-", "sha384-", "sha512-"].iter().any(|start| hash.starts_with(start));
+    Vec::from_iter(field.split_whitespace().filter(is_checked)).join(" ")
 }
 
 /// `address` is empty where the lock file leaves it to the registry.
@@ -38,12 +46,24 @@ fn source(name: &str, version: &str, address: &str) -> Source {
             Source::Git(address.into())
         }
         Some(_) => match registry_of(name, version, without_commit) {
-            Some(registry) => Source::Registry(registry.into()),
-            None => Source::Url(address.into()),
+            Some(registry) if !is_git_host(&registry) => Source::Registry(registry.into()),
+            _ => Source::Url(address.into()),
         },
-        None if address.starts_with("//") => Source::Url(address.into()),
-        None => Source::Path(address.into()),
+        // Old versions of pnpm give a path below the registry. Anything else can resolve to another host.
+        None if registry_of(name, version, &format!("/{}", address.trim_start_matches('/'))).as_deref()
+            == Some("") =>
+        {
+            Source::UnnamedRegistry
+        }
+        None => Source::Url(address.into()),
     }
+}
+
+/// Anyone can give a file there the path that a registry would.
+fn is_git_host(address: &str) -> bool {
+    let address = address.to_lowercase();
+    SHORTHAND_HOSTS.iter().any(|host| address.contains(host))
+        && SHORTHAND_HOSTS.contains(&host_of(&address).as_str())
 }
 
 /// The repository and the commit of an archive that GitHub makes.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::npm_source::{MAX_NAMES, package, split_name, too_many_names};
+use super::npm_source::{MAX_NAMES, integrity, package, split_name, too_many_names};
 use crate::lockfile::package::Package;
 
 struct Entry<'a> {
@@ -64,11 +64,12 @@ impl<'a> Entry<'a> {
     fn packages(&self) -> Result<Vec<Package>, String> {
         let field = |key| self.fields.get(key).copied().unwrap_or_default();
         let resolved = field("resolved");
+        let integrity = integrity(field("integrity"));
         let (address, hashes) = match resolved.split_once('#') {
             Some((address, sha1)) if address.ends_with(".tgz") => {
-                (address, format!("{} sha1hex:{sha1}", field("integrity")))
+                (address, format!("{integrity} sha1hex:{sha1}"))
             }
-            _ => (resolved, field("integrity").to_owned()),
+            _ => (resolved, integrity),
         };
         let mut packages = Vec::new();
         let mut seen = BTreeSet::new();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::npm_source::{MAX_NAMES, package, split_name, too_many_names};
 use super::yaml;
-use crate::lockfile::package::Package;
+use crate::lockfile::package::{OMITTED_HASH, Package};
 
 const METADATA: &str = "__metadata";
 
@@ -30,14 +30,11 @@ pub fn is_berry(text: &str) -> bool {
 pub fn parse(text: &str) -> Result<Vec<Package>, String> {
     let mut packages = Vec::new();
     for mut entries in yaml::documents::<BTreeMap<String, Entry>>(text)? {
-        // A checksum is of Yarn's own archive, whose format changes with the cache key.
         let cache_key = entries.remove(METADATA).unwrap_or_default().cache_key;
-        let algorithm: String =
-            "yarn".chars().chain(cache_key.chars().filter(char::is_ascii_alphanumeric).take(8)).collect();
         for (requests, entry) in entries {
             let (real_name, reference) =
                 split_name(&entry.resolution).ok_or_else(|| format!("{requests} has no resolution"))?;
-            let hash = format!("{algorithm}:{}", entry.checksum.rsplit('/').next().unwrap_or_default());
+            let hash = hashes(&entry, &cache_key);
             let names: BTreeSet<_> =
                 requests.split(',').filter_map(|it| Some(split_name(it.trim())?.0)).collect();
             if names.len() > MAX_NAMES {
@@ -53,11 +50,25 @@ pub fn parse(text: &str) -> Result<Vec<Package>, String> {
                 reference.strip_prefix("npm:").and_then(|it| it.split("::").next()).unwrap_or(&entry.version);
             for name in names {
                 let package = package(name, real_name, version, &address(reference), hash);
-                packages.push(Package { needs_no_hash: is_patch || entry.conditions.is_some(), ..package });
+                packages.push(Package { needs_no_hash: is_patch, ..package });
             }
         }
     }
     Ok(packages)
+}
+
+/// A checksum is of Yarn's own archive, whose format changes with the cache key. So each key counts as an algorithm: the
+/// file's, and the one that the checksum starts with.
+fn hashes(entry: &Entry, cache_key: &str) -> String {
+    let (own_key, checksum) = entry.checksum.rsplit_once('/').unwrap_or((cache_key, &entry.checksum));
+    let checksum = if checksum.is_empty() && entry.conditions.is_some() { OMITTED_HASH } else { checksum };
+    let hash = |key: &str| {
+        format!(
+            "yarn{}:{checksum}",
+            String::from_iter(key.chars().filter(char::is_ascii_alphanumeric).take(8))
+        )
+    };
+    if own_key == cache_key { hash(cache_key) } else { format!("{} {}", hash(cache_key), hash(own_key)) }
 }
 
 /// The `name@reference` in `patch:name@reference#file`, which may be a patch itself.

@@ -11,8 +11,9 @@ pub struct Comparison {
     pub old: Version,
     pub new: Version,
     pub added_to_manifests: String,
-    /// They say which sources are expected where there is no earlier lock file.
-    pub whole_manifests: String,
+    /// They say which sources are expected where there was no such lock file.
+    pub manifests: String,
+    pub registry_settings: String,
 }
 
 pub struct Version {
@@ -24,6 +25,8 @@ pub struct Compared {
     pub file: LockFile,
     pub changes: Vec<DependencyChange>,
     pub raised: Vec<Entry>,
+    /// The rules have read the new version.
+    pub is_checked: bool,
     pub gap: Option<Gap>,
 }
 
@@ -46,7 +49,8 @@ impl Comparison {
     pub fn run(self) -> Compared {
         let path = &self.new.path;
         let file = LockFile { path: path.clone(), changes: 0, unread: None };
-        let mut compared = Compared { file, changes: Vec::new(), raised: Vec::new(), gap: None };
+        let mut compared =
+            Compared { file, changes: Vec::new(), raised: Vec::new(), is_checked: false, gap: None };
         let Ok([old, new]) =
             <[_; 2]>::try_from(parallel::map(&[&self.old, &self.new], |version| version.parse()))
         else {
@@ -74,10 +78,11 @@ impl Comparison {
         compared.file.changes = compared.changes.len();
 
         let old = old.unwrap_or_default();
-        let mut manifests = self.added_to_manifests;
-        if old.all().is_empty() {
-            manifests += &self.whole_manifests;
+        let mut manifests = self.added_to_manifests + &self.registry_settings;
+        if old.all().is_empty() || self.old.path != self.new.path {
+            manifests += &self.manifests;
         }
+        compared.is_checked = true;
         let violations = lockfile::violations(&old, &new, &manifests);
         compared.raised = findings::entries(path, self.old.text.text(), self.new.text.text(), violations);
         compared

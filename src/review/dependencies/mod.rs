@@ -10,7 +10,7 @@ use crate::change::{self, Change};
 use crate::domain::ledger::Entry;
 use crate::domain::text::prefix;
 use crate::domain::{Cause, DependencyChange, Gap, LineKind, LockFile, RepoPath, Review};
-use crate::git::{self, ChangedPath, Checkout};
+use crate::git::{self, ChangedPath, Checkout, FileText};
 use crate::lockfile::{self, Format};
 
 const MAX_LISTED_CHANGES: usize = 5000;
@@ -25,6 +25,8 @@ pub struct Dependencies {
     pub changes: Vec<DependencyChange>,
     /// An open entry for each finding of a rule.
     pub raised: Vec<Entry>,
+    /// The files whose new version the rules could not read.
+    unchecked: Vec<RepoPath>,
     gaps: Vec<Gap>,
 }
 
@@ -44,7 +46,13 @@ impl Dependencies {
         let added_to_manifests = lines_added_to_manifests(change);
         let mut bytes = 0;
         for (old_path, path) in pair(&changed) {
-            let [old, new] = checkout.versions(old_path, path).await?;
+            let [mut old, new] = checkout.versions(old_path, path).await?;
+            if path.file_name() == "npm-shrinkwrap.json" && matches!(old, FileText::Absent) {
+                // It takes the place of the `package-lock.json` beside it, even if that stays.
+                let replaced =
+                    checkout.files().read_before(&format!("{}package-lock.json", folder(path))).await;
+                old = replaced.map_or(FileText::Absent, FileText::Text);
+            }
             bytes += old.text().len() + new.text().len();
             if bytes > MAX_TOTAL_BYTES {
                 all.add_limit_gap(&format!("more than {} MiB of lock files", MAX_TOTAL_BYTES >> 20));
@@ -52,11 +60,15 @@ impl Dependencies {
             }
             let comparison = Comparison {
                 added_to_manifests: added_to_manifests.clone(),
-                whole_manifests: manifests_above(checkout, path).await,
+                manifests: files_near(checkout, path, &lockfile::MANIFESTS).await,
+                registry_settings: files_near(checkout, path, &lockfile::REGISTRY_SETTINGS).await,
                 old: Version { path: old_path.clone(), text: old },
                 new: Version { path: path.clone(), text: new },
             };
             let one = tokio::task::spawn_blocking(move || comparison.run()).await?;
+            if !one.is_checked {
+                all.unchecked.push(path.clone());
+            }
             all.files.push(one.file);
             all.changes.extend(one.changes);
             all.changes.sort_by_key(|change| change.change);
@@ -69,7 +81,7 @@ impl Dependencies {
 
     /// Whether a rule's finding in this file would have been raised, if its cause were still there.
     pub fn has_checked(&self, path: &RepoPath) -> bool {
-        self.gaps.is_empty() && !self.files.iter().any(|file| file.path == *path && file.unread.is_some())
+        self.gaps.is_empty() && !self.unchecked.contains(path)
     }
 
     pub fn add_to(self, review: &mut Review) {
@@ -131,11 +143,11 @@ fn lines_added_to_manifests(change: &Change) -> String {
     prefix(&added, MAX_MANIFEST_BYTES).to_owned()
 }
 
-/// The manifests in a lock file's folder and at the root.
-async fn manifests_above(checkout: &Checkout, path: &RepoPath) -> String {
+/// The text of the files with these names, in a lock file's folder and at the root.
+async fn files_near(checkout: &Checkout, path: &RepoPath, names: &[&str]) -> String {
     let mut text = String::new();
     for folder in BTreeSet::from(["", folder(path)]) {
-        for name in lockfile::MANIFESTS {
+        for name in names {
             text += &checkout.files().read(&format!("{folder}{name}")).await.unwrap_or_default();
             text += "\n";
         }

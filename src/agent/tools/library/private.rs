@@ -7,6 +7,7 @@ use crate::lockfile::{Ecosystem, PUBLIC_HOSTS, host_of};
 
 /// Where npm, pnpm and Yarn are told which registry to use.
 const NPM_SETTINGS: [&str; 4] = [".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml"];
+const MAX_GO_MODULES: usize = 200;
 /// On other hosts, all modules count as the same owner's.
 const SHARED_GO_HOSTS: [&str; 5] = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "gopkg.in"];
 
@@ -28,17 +29,21 @@ pub async fn may_be_private(pinned: &Pinned, repository: &Workspace, settings: &
         return is_other_registry(address);
     }
 
+    if pinned.ecosystem == Ecosystem::Go {
+        let files = repository.files().await.unwrap_or_default();
+        for path in files.iter().filter(|path| path.file_name() == "go.mod").take(MAX_GO_MODULES) {
+            if has_same_owner(name, &repository.read(path.as_str()).await.unwrap_or_default()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     // The lock file does not say, so the files beside and above it have to.
     let path = pinned.lock_file.as_str();
     let folders = path.match_indices('/').filter_map(|(end, _)| path.get(..=end)).chain([""]);
     for folder in folders {
         let read = async |file: &str| repository.read(&format!("{folder}{file}")).await.unwrap_or_default();
-        if pinned.ecosystem == Ecosystem::Go {
-            if has_same_owner(name, &read("go.mod").await) {
-                return true;
-            }
-            continue;
-        }
         for file in NPM_SETTINGS {
             if read(file).await.lines().any(|line| npm_registry_in(line, name).is_some_and(is_other_registry))
             {
