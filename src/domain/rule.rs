@@ -20,6 +20,7 @@ use utoipa::ToSchema;
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "an id starts with what its rule is about")]
 pub enum Rule {
     DependencyUnknownSource,
     DependencyAddressChanged,

@@ -11,15 +11,19 @@ use crate::domain::{DependencyChange, DependencyChangeKind, RepoPath};
 const MAX_TEXT_BYTES: usize = 214;
 
 pub fn changes(path: &RepoPath, old: &Packages, new: &Packages) -> Vec<DependencyChange> {
-    let names: BTreeSet<&str> = old.all().iter().chain(new.all()).map(|package| &*package.name).collect();
+    let mut names = BTreeSet::new();
+    for (side, other) in [(old, new), (new, old)] {
+        let by_name = side.all().chunk_by(|a, b| a.name == b.name);
+        names.extend(
+            by_name
+                .filter(|of_name| other.named(&of_name[0].name) != *of_name)
+                .map(|of_name| &*of_name[0].name),
+        );
+    }
     let shown = |text: &str| shorten(&one_line(text), MAX_TEXT_BYTES);
     let mut changes = Vec::new();
     for name in names {
-        let (before, after) = (old.named(name), new.named(name));
-        if before == after {
-            continue;
-        }
-        for (from, to) in pair(&versions(before), &versions(after)) {
+        for (from, to) in pair(&versions(old.named(name)), &versions(new.named(name))) {
             let change = match (from, to) {
                 (None, _) => DependencyChangeKind::Added,
                 (_, None) => DependencyChangeKind::Removed,

@@ -12,21 +12,28 @@ const MAX_QUOTE_BYTES: usize = 1000;
 /// The line with the violation's evidence, or else the line that names its package.
 pub fn locate(path: &RepoPath, old_text: &str, text: &str, violation: &Violation) -> Location {
     let Violation { name, version, evidence, .. } = violation;
-    let lines: Vec<&str> = text.lines().collect();
-    let starts_entry = |index: &usize| {
-        let mut near = lines[*index..].iter().take(VERSION_WITHIN_LINES);
-        has_whole(lines[*index], name) && near.any(|line| line.contains(version))
+    let lines = || text.lines().enumerate();
+    let mut rest = text.lines();
+    let mut entry = 0;
+    for (index, line) in lines() {
+        if has_whole(line, name) && rest.clone().take(VERSION_WITHIN_LINES).any(|line| line.contains(version))
+        {
+            entry = index;
+            break;
+        }
+        rest.next();
+    }
+    let first_with = |part: &str| {
+        let found = lines().skip(entry).chain(lines().take(entry)).find(|(_, line)| line.contains(part));
+        found.map(|(index, _)| index)
     };
-    let entry = (0..lines.len()).find(starts_entry).unwrap_or(0);
-    let first_with =
-        |part: &str| (entry..lines.len()).chain(0..entry).find(|index| lines[*index].contains(part));
     // Yarn encodes some addresses, and pnpm writes a commit apart from its repository.
     let index = evidence
         .as_deref()
         .and_then(|it| first_with(it).or_else(|| first_with(&host_of(it))))
         .unwrap_or(entry);
 
-    let line = lines.get(index).copied().unwrap_or_default();
+    let line = text.lines().nth(index).unwrap_or_default();
     let number = index as u32 + 1;
     let range = LineRange { start: number, end: number };
     // A line that the file did not have is certain to be in the diff.

@@ -103,6 +103,7 @@ async fn tasks_are_paged_and_filtered_and_a_report_is_whole() {
     assert_eq!(numbers(&format!("limit=2&before={}", next.unwrap())).await, (vec![1], None));
     assert_eq!(numbers("outcome=blocked&repo=acme/shop&state=succeeded").await.0, [1]);
     assert_eq!(numbers("itemNumber=2").await.0, [2]);
+    assert_eq!(numbers("itemNumber=1&itemNumber=2").await.0, [2]);
     assert!(numbers("taskType=resolve").await.0.is_empty());
     assert_eq!(
         api.get("/api/repositories").await.json(200)["repositories"],

@@ -121,6 +121,7 @@ async fn traffic() -> Vec<Exchange> {
     model.reached().await;
     refused.close().await;
     assert_eq!(refused.settled_check().await, Conclusion::Cancelled);
+    model.release();
 
     let posted = world.open_pull(health_check()).await;
     world.kill();

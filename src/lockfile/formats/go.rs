@@ -3,36 +3,22 @@
 use crate::lockfile::package::{Archive, GO_MOD, Package, Source};
 
 pub fn parse(text: &str) -> Result<Vec<Package>, String> {
-    let mut lines = Vec::new();
+    let mut packages: Vec<Package> = Vec::new();
     for (number, line) in (1_usize..).zip(text.lines()) {
-        match *Vec::from_iter(line.split_whitespace().take(4)) {
-            [] => {}
-            [name, version, hash] if version.starts_with('v') && hash.contains(':') => {
-                lines.push((name, version, hash))
-            }
+        let (name, version, hash) = match *Vec::from_iter(line.split_whitespace().take(4)) {
+            [] => continue,
+            [name, version, hash] if version.starts_with('v') && hash.contains(':') => (name, version, hash),
             _ => return Err(format!("line {number}: expected a module, a version and a hash")),
-        }
+        };
+        let (version, file) =
+            version.strip_suffix("/go.mod").map_or((version, ""), |version| (version, GO_MOD));
+        let archive = Archive { name: file.into(), url: None, hashes: hash.into() };
+        // Go writes a module's two lines one after the other.
+        let first_line =
+            packages.pop_if(|last| (&*last.name, &*last.version, last.archives.len()) == (name, version, 1));
+        let package = first_line.unwrap_or_else(|| Package::new(name, version, Source::UnnamedRegistry));
+        let archives = package.archives.into_iter().chain([archive]).collect();
+        packages.push(Package { archives, ..package });
     }
-    lines.sort_unstable_by_key(module);
-    lines.dedup();
-
-    let archive = |(_, version, hash): &Line<'_>| {
-        let name = if version.ends_with("/go.mod") { GO_MOD } else { "" };
-        Archive { name: name.into(), url: None, hashes: (*hash).into() }
-    };
-    let package = |lines: &[Line<'_>]| {
-        let (name, version) = module(&lines[0]);
-        Package {
-            archives: lines.iter().map(archive).collect(),
-            ..Package::new(name, version, Source::UnnamedRegistry)
-        }
-    };
-    Ok(lines.chunk_by(|a, b| module(a) == module(b)).map(package).collect())
-}
-
-/// A module, a version and a hash.
-type Line<'a> = (&'a str, &'a str, &'a str);
-
-fn module<'a>((name, version, _): &Line<'a>) -> (&'a str, &'a str) {
-    (name, version.trim_end_matches("/go.mod"))
+    Ok(packages)
 }

@@ -111,7 +111,7 @@ impl Format {
 }
 
 fn tarball(Locked { name, version, host, .. }: &Locked) -> String {
-    let unscoped = name.rsplit('/').next().unwrap();
+    let unscoped = name.rsplit('/').next().unwrap_or(name);
     format!("https://{}/{name}/-/{unscoped}-{version}.tgz", host.unwrap_or("registry.npmjs.org"))
 }
 
