@@ -60,6 +60,11 @@ impl Address {
         [Self { origin, path: self.path.clone() }, self]
     }
 
+    /// Whether this is the `earlier` address, or its upgrade to HTTPS.
+    pub fn is_same_as(&self, earlier: &str) -> bool {
+        Self::parse(earlier).with_upgrade().contains(self)
+    }
+
     /// Whether a manifest's `text`, in lower case, names this whole address. Its host alone is in too many other links.
     pub fn is_named_in(&self, text: &str) -> bool {
         let Origin { protocol, host } = &self.origin;

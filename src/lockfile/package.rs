@@ -119,6 +119,11 @@ impl Hash<'_> {
     }
 }
 
+/// The one spelling that Python's package indexes give a name.
+pub fn python_name(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
+}
+
 /// The packages of one lock file, sorted by name and version. One version can have several entries.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Packages(Vec<Package>);

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::address::{Address, Origin, PUBLIC_HOSTS, RUNTIME_HOSTS};
-use super::package::{Hash, OMITTED_HASH, Package, Packages, Source};
+use super::address::{Address, Origin, PUBLIC_HOSTS, RUNTIME_HOSTS, host_of};
+use super::package::{Hash, OMITTED_HASH, Package, Packages, Source, python_name};
 use crate::domain::Rule;
 use crate::domain::text::{digest, one_line, shorten};
 
@@ -105,7 +105,7 @@ impl<'a> AllowedSources<'a> {
         let mut origins: HashSet<_> =
             distinct.flat_map(|it| Address::parse(it).with_upgrade()).map(|it| it.origin).collect();
         // Where all packages came from a private registry, a public one is a new source.
-        let is_public = |address: &str| PUBLIC_HOSTS.contains(&Address::parse(address).origin.host.as_str());
+        let is_public = |address: &str| PUBLIC_HOSTS.contains(&host_of(address).as_str());
         let registries: HashSet<_> =
             old.all().iter().filter(|it| it.source.is_registry()).map(|it| it.source.address()).collect();
         let https = |host: &str| Origin { protocol: "https".to_owned(), host: host.to_owned() };
@@ -189,7 +189,7 @@ impl<'a> NameHistory<'a> {
     fn changed_source(&self, package: &Package, sources: &AllowedSources<'_>) -> Option<Problem> {
         let Source::Git(address) = &package.source else { return None };
         let parsed = Address::parse(address);
-        let is_same = |earlier: &&str| Address::parse(earlier).with_upgrade().contains(&parsed);
+        let is_same = |earlier: &&str| parsed.is_same_as(earlier);
         if self.addresses.is_empty()
             || sources.asked_for.contains(&**address)
             || self.addresses.iter().take(MAX_EARLIER_SOURCES).any(is_same)
@@ -253,7 +253,7 @@ impl<'a> VersionHistory<'a> {
         let moved = |before: Vec<&str>, now: Option<&str>| {
             let (first, now) = before.first().zip(now)?;
             let parsed = Address::parse(now);
-            if before.iter().any(|it| *it == now || Address::parse(it).with_upgrade().contains(&parsed)) {
+            if before.iter().any(|it| *it == now || parsed.is_same_as(it)) {
                 return None;
             }
             let detail = format!("came from {}, and now comes from {}", code(first), code(now));
@@ -297,11 +297,10 @@ impl<'a> VersionHistory<'a> {
 fn is_of_another_project(package: &Package, file_name: &str) -> bool {
     let is_python_file = matches!(package.source, Source::Registry(_))
         && [".whl", ".tar.gz", ".zip"].iter().any(|end| file_name.ends_with(end));
-    let loosely = |name: &str| name.to_lowercase().replace(['_', '.'], "-");
     let starts_with_version = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
     is_python_file
-        && !loosely(file_name)
-            .strip_prefix(&format!("{}-", loosely(&package.name)))
+        && !python_name(file_name)
+            .strip_prefix(&format!("{}-", python_name(&package.name)))
             .is_some_and(starts_with_version)
 }
 

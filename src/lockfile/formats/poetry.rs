@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::toml_tables;
-use crate::lockfile::package::{Archive, Package, Source};
+use crate::lockfile::package::{Archive, Package, Source, python_name};
 
 const PYPI: &str = "https://pypi.org/simple";
 const MAX_SHARING_VERSIONS: usize = 10;
@@ -61,16 +61,16 @@ pub fn parse(text: &str) -> Result<Vec<Package>, String> {
                 let qualified = if hash.contains(':') { hash.clone() } else { format!("sha256:{hash}") };
                 File { file: hash, url: None, hash: qualified }
             };
-            old_style.insert(normalize(&name), hashes.into_iter().map(file).collect());
+            old_style.insert(python_name(&name), hashes.into_iter().map(file).collect());
         }
-        old_style.extend(metadata.files.into_iter().map(|(name, files)| (normalize(&name), files)));
+        old_style.extend(metadata.files.into_iter().map(|(name, files)| (python_name(&name), files)));
         Ok(())
     })?;
 
     let mut packages = Vec::new();
     let mut versions_of = HashMap::new();
     for Entry { name, version, source, files } in entries {
-        let name = normalize(&name);
+        let name = python_name(&name);
         let source = match source {
             None => Source::Registry(PYPI.into()),
             Some(EntrySource { r#type, url, reference, resolved_reference }) => match r#type.as_str() {
@@ -99,9 +99,4 @@ pub fn parse(text: &str) -> Result<Vec<Package>, String> {
 
 fn archive(File { file, url, hash }: File) -> Archive {
     Archive { name: file.into(), url: url.map(Into::into), hashes: hash.into() }
-}
-
-/// As Python's package indexes do.
-fn normalize(name: &str) -> String {
-    name.to_lowercase().replace(['_', '.'], "-")
 }

@@ -50,7 +50,7 @@ impl Dependencies {
             if path.file_name() == "npm-shrinkwrap.json" && matches!(old, FileText::Absent) {
                 // It takes the place of the `package-lock.json` beside it, even if that stays.
                 let replaced =
-                    checkout.files().read_before(&format!("{}package-lock.json", folder(path))).await;
+                    checkout.files().read_before(&in_folder(path.folder(), "package-lock.json")).await;
                 old = replaced.map_or(FileText::Absent, FileText::Text);
             }
             bytes += old.text().len() + new.text().len();
@@ -118,7 +118,7 @@ fn pair(changed: &[ChangedPath]) -> Vec<(&RepoPath, &RepoPath)> {
     let mut pairs = Vec::new();
     for ChangedPath { path, is_added, .. } in changed.iter().filter(|it| !it.is_deleted) {
         let in_same_folder =
-            deleted.iter().position(|old| folder(old) == folder(path) && ecosystem(old) == ecosystem(path));
+            deleted.iter().position(|old| old.folder() == path.folder() && ecosystem(old) == ecosystem(path));
         let replaced =
             in_same_folder.or_else(|| deleted.iter().position(|old| old.file_name() == path.file_name()));
         match replaced {
@@ -130,9 +130,8 @@ fn pair(changed: &[ChangedPath]) -> Vec<(&RepoPath, &RepoPath)> {
     pairs
 }
 
-/// With its slash, or empty.
-fn folder(path: &RepoPath) -> &str {
-    path.as_str().strip_suffix(path.file_name()).unwrap_or_default()
+fn in_folder(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }
 
 fn lines_added_to_manifests(change: &Change) -> String {
@@ -146,9 +145,9 @@ fn lines_added_to_manifests(change: &Change) -> String {
 /// The text of the files with these names, in a lock file's folder and at the root.
 async fn files_near(checkout: &Checkout, path: &RepoPath, names: &[&str]) -> String {
     let mut text = String::new();
-    for folder in BTreeSet::from(["", folder(path)]) {
+    for folder in BTreeSet::from(["", path.folder()]) {
         for name in names {
-            text += &checkout.files().read(&format!("{folder}{name}")).await.unwrap_or_default();
+            text += &checkout.files().read(&in_folder(folder, name)).await.unwrap_or_default();
             text += "\n";
         }
     }
