@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 
 use super::usage::UsageMeter;
-use super::{AgentStore, Failure, Interrupted, Reservation};
-use crate::domain::{Ceilings, PlannedCall, Spend, Usage};
+use super::{AgentStore, CallsInFlight, Failure, Interrupted, Reservation};
+use crate::domain::{Ceilings, Exhausted, PlannedCall, Spend, Usage};
 
 /// Estimates what a call has used so far.
 pub type Estimate<'a> = Box<dyn Fn() -> Usage + Send + Sync + 'a>;
@@ -16,8 +16,8 @@ pub struct Budget {
     ceilings: Ceilings,
     /// How many of this review's reservations may still be settled for less.
     open: watch::Sender<usize>,
-    /// Makes reserving and counting one step, so that no refusal overlooks an open reservation.
-    counter: Mutex<()>,
+    /// These include the review's own.
+    evaluation_calls: Arc<CallsInFlight>,
 }
 
 pub enum Reserved {
@@ -37,14 +37,17 @@ pub struct ReservationGuard<'a> {
 
 impl Budget {
     pub fn new(store: Arc<dyn AgentStore>, ceilings: Ceilings) -> Self {
-        Self { store, ceilings, open: watch::Sender::new(0), counter: Mutex::new(()) }
+        Self { evaluation_calls: store.evaluation_calls(), store, ceilings, open: watch::Sender::new(0) }
     }
 
     /// Reserves the first of `choices` that fits. The reservation must go into a [`ReservationGuard`] at once.
     pub async fn reserve(&self, choices: &[PlannedCall]) -> Result<Reserved, Failure> {
-        let _counter = self.counter.lock().await;
-        let mut settlements = self.open.subscribe();
-        let in_flight = *settlements.borrow_and_update();
+        let _reserving = self.evaluation_calls.reserving.lock().await;
+        let [own, of_evaluation] = self.counters().map(|counter| {
+            let mut settlements = counter.subscribe();
+            let in_flight = *settlements.borrow_and_update();
+            (in_flight, settlements)
+        });
         let mut refusal = None;
         for (index, call) in choices.iter().enumerate() {
             match self.store.reserve(call.clone(), self.ceilings).await? {
@@ -52,18 +55,26 @@ impl Budget {
                 Err(exhausted) => refusal = Some(exhausted),
             }
         }
+        let (in_flight, settlements) =
+            if refusal == Some(Exhausted::Evaluation) { of_evaluation } else { own };
         match refusal {
             Some(exhausted) if in_flight == 0 => Err(exhausted.into()),
             _ => Ok(Reserved::NotYet(settlements)),
         }
     }
 
+    fn counters(&self) -> [&watch::Sender<usize>; 2] {
+        [&self.open, &self.evaluation_calls.count]
+    }
+
     fn count_as_open(&self, reservation: Reservation) -> Reservation {
         // Nobody is woken, as only a settlement can make room.
-        self.open.send_if_modified(|open| {
-            *open += 1;
-            false
-        });
+        for counter in self.counters() {
+            counter.send_if_modified(|open| {
+                *open += 1;
+                false
+            });
+        }
         reservation
     }
 }
@@ -99,7 +110,9 @@ impl Drop for ReservationGuard<'_> {
             self.meter.add(estimate);
             self.budget.store.update_estimate(reservation, estimate);
         }
-        self.budget.open.send_modify(|open| *open -= 1);
+        for counter in self.budget.counters() {
+            counter.send_modify(|open| *open -= 1);
+        }
     }
 }
 
@@ -108,7 +121,7 @@ mod tests {
     use super::*;
     use crate::agent::MemoryStore;
     use crate::agent::usage::UsageTracker;
-    use crate::domain::{Exhausted, Spender, Stage};
+    use crate::domain::{Spender, Stage};
 
     fn spender() -> Spender {
         Spender { stage: Stage::Agents, model: "model".to_owned(), role: "bugs".to_owned() }

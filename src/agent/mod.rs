@@ -31,7 +31,7 @@ pub use failure::{Failure, Overflow};
 pub use fallback::Fallback;
 pub use probe::probe;
 pub use runner::Runner;
-pub use store::{AgentStore, MemoryStore, Reservation};
+pub use store::{AgentStore, CallsInFlight, MemoryStore, Reservation};
 
 pub use context_window::max_prompt_bytes;
 pub use tools::Repository;

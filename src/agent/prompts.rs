@@ -44,6 +44,10 @@ templates! {
     FIXER_BRIEFING = "fix/fixer-briefing.md",
     FIXER = "fix/fixer.md",
     FIXER_NEXT_ROUND = "fix/fixer-next-round.md",
+    FIXER_RESUMED = "fix/fixer-resumed.md",
+    PROVER = "fix/prover.md",
+    PROVER_NEXT_ATTEMPT = "fix/prover-next-attempt.md",
+    LABELLER_BRIEFING = "labeller-briefing.md",
 }
 
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {

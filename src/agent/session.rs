@@ -7,7 +7,7 @@ use super::assignment::Instruction;
 use super::caller::Caller;
 use super::cli::CliSession;
 use super::tool_loop::ToolLoop;
-use super::{Answer, Failure};
+use super::{Answer, Failure, Interrupted};
 use crate::domain::Event;
 use crate::domain::transcript::StepKind;
 
@@ -25,6 +25,14 @@ impl<'a> AgentSession<'a> {
         let result = self.answer(follow_up.map_or(Instruction::Start, Instruction::FollowUp)).await;
         progress(Event::ended(label, result.as_ref().err()));
         result
+    }
+
+    /// Whether an earlier attempt saved the start of this very conversation. A coding CLI's turns are never saved.
+    pub async fn can_replay(&mut self) -> Result<bool, Interrupted> {
+        match self {
+            Self::ToolLoop(tool_loop) => tool_loop.can_replay().await,
+            Self::Cli(_) => Ok(false),
+        }
     }
 
     /// The first answer, and a second one if `check` objects to it. If the second fails for good, `follow_up_failed`

@@ -1,9 +1,10 @@
 //! The storage that agents need: checkpoints and budget reservations.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::future::BoxFuture;
+use tokio::sync::watch;
 
 use crate::domain::transcript::{ConversationKey, Step};
 use crate::domain::{Ceilings, Checkpoints, Exhausted, Interrupted, PlannedCall, Spend, Usage};
@@ -27,8 +28,21 @@ pub trait AgentStore: Checkpoints {
     /// called while a job is being dropped, so it cannot wait or fail.
     fn update_estimate(&self, reservation: Reservation, estimate: Usage);
 
+    /// The calls of all jobs under an evaluation's budget. Other stores have no such budget, and so share none.
+    fn evaluation_calls(&self) -> Arc<CallsInFlight> {
+        Arc::default()
+    }
+
     /// Adds to a conversation's transcript. Only the service keeps those.
     fn record(&self, _conversation: &ConversationKey, _step: Step) {}
+}
+
+/// The reservations that may still be settled for less.
+#[derive(Default)]
+pub struct CallsInFlight {
+    pub(super) count: watch::Sender<usize>,
+    /// Makes reserving and counting one step, so that no refusal overlooks an open reservation.
+    pub(super) reserving: tokio::sync::Mutex<()>,
 }
 
 /// The store's id of a reserved amount.

@@ -4,7 +4,7 @@ use super::assignment::Instruction;
 use super::context_window::OutputLimit;
 use super::tools::{Repository, Request, ToolError};
 use super::turns::TurnRunner;
-use super::{Answer, Failure, Overflow, context_window, schema};
+use super::{Answer, Failure, Interrupted, Overflow, context_window, schema};
 use crate::domain::text::shorten;
 use crate::domain::transcript::StepKind;
 use crate::llm::{Conversation, Stop, Tool, ToolCall};
@@ -68,6 +68,10 @@ impl<'a> ToolLoop<'a> {
             output_limit: OutputLimit::Usual,
             pending_calls: Vec::new(),
         }
+    }
+
+    pub(super) async fn can_replay(&mut self) -> Result<bool, Interrupted> {
+        Ok(self.turns.checkpoints.load(&self.conversation).await?.is_some())
     }
 
     /// Runs turns until the model gives a valid answer.

@@ -16,7 +16,7 @@ pub mod patch;
 mod patterns;
 mod place;
 mod portion;
-mod purpose;
+pub mod purpose;
 mod strategy;
 mod syntax;
 mod unreadable;

@@ -9,7 +9,7 @@ use crate::config::Settings;
 use crate::domain::cross::CrossReview;
 use crate::domain::family;
 use crate::domain::verdict::Outcome;
-use crate::fix::{self, Gates, Implementer};
+use crate::fix::{self, Commands, Implementer};
 use crate::render::{self, Destination};
 
 pub async fn run(args: CrossReviewArgs, settings: &Settings) -> anyhow::Result<Exit> {
@@ -28,7 +28,7 @@ pub async fn run(args: CrossReviewArgs, settings: &Settings) -> anyhow::Result<E
         let context = local.fix_context(&policy);
         let checkout = &local.checkout;
         let implementer = Implementer::of_change(stated, &checkout.credits().await?);
-        let gates = Gates::local(settings).run(&context, &checkout.workspace()).await?;
+        let gates = fix::run_gates(&Commands::local(settings), &context, &checkout.workspace()).await?;
         fix::review_change(&context, gates, &contract, &implementer).await
     };
     let mut review = match local.display.until_interrupted(judge).await? {

@@ -7,6 +7,7 @@ use anyhow::{anyhow, bail};
 use super::args::EvalArgs;
 use super::{Exit, local, print, say, target};
 use crate::config::{Policy, RepoSettings, SETTINGS_PATH, Settings, SettingsLocation};
+use crate::domain::DepthSetting;
 use crate::domain::case::{Case, Source};
 use crate::domain::text::{count, one_line, prefix, shorten};
 use crate::eval::Variant;
@@ -47,17 +48,44 @@ pub async fn run(args: EvalArgs, settings: &Settings) -> anyhow::Result<Exit> {
         let settings = other_settings.as_ref().unwrap_or(settings);
         variants.push(variant(file, args.compare_config.as_ref(), settings)?);
     }
+    let variants = at_depths(variants, &args.depth)?;
 
     let subject = args.cases.as_deref().unwrap_or(&repo);
     let models: Vec<_> = variants.iter().map(|it| &it.models).collect();
     let eval_run = args.eval_options.prepare_run("eval", subject, cases, settings, &models)?;
-    let Some(evaluation) = eval_run.run(&variants).await? else { return Ok(Exit::Incomplete) };
+    let Some(evaluation) = eval_run.run(&variants, args.repeat.into()).await? else {
+        return Ok(Exit::Incomplete);
+    };
     print(&args.format.choose(&evaluation.markdown(), &evaluation)?)?;
     if !evaluation.is_complete() {
         return Ok(Exit::Incomplete);
     }
     eval_run.finish()?;
     Ok(Exit::Passed)
+}
+
+/// Each variant at each of the depths, if any is given.
+fn at_depths<'a>(variants: Vec<Variant<'a>>, depths: &[DepthSetting]) -> anyhow::Result<Vec<Variant<'a>>> {
+    if depths.is_empty() {
+        return Ok(variants);
+    }
+    if (1..depths.len()).any(|index| depths[..index].contains(&depths[index])) {
+        bail!("--depth names a depth twice; --repeat reviews each case several times");
+    }
+    let mut all = Vec::new();
+    for variant in &variants {
+        for &depth in depths {
+            let mut at_depth = variant.clone();
+            at_depth.name = if variants.len() > 1 {
+                format!("{}, depth {depth}", variant.name)
+            } else {
+                format!("depth {depth}")
+            };
+            at_depth.overrides.review.depth = Some(depth);
+            all.push(at_depth);
+        }
+    }
+    Ok(all)
 }
 
 /// Invalid settings would fail every case, so they are reported once, as a usage error.
@@ -74,7 +102,7 @@ fn validate_variant(variant: Variant<'_>) -> anyhow::Result<Variant<'_>> {
 async fn history(repo: &Path, branch: Option<String>, wanted: usize) -> anyhow::Result<(Vec<Case>, Vec<u8>)> {
     let local = |base, head| Local { repo: repo.to_owned(), base, head };
     let landed = local(branch, None).merged_commits(wanted).await?;
-    let Some(tip) = landed.first().map(|it| Some(it.commit.clone())) else {
+    let Some(tip) = landed.first().map(|it| Some(it.id.clone())) else {
         bail!(
             "the branch has no commit with a parent; if this is a shallow clone, run `git fetch --unshallow`"
         );
@@ -84,12 +112,13 @@ async fn history(repo: &Path, branch: Option<String>, wanted: usize) -> anyhow::
     }
     let file = review::trusted_settings_file(&Checkout::local(local(tip.clone(), tip)).await?).await?;
     let cases = landed.into_iter().map(|it| Case {
-        name: format!("{} {}", prefix(&it.commit, 7), shorten(&one_line(&it.subject), 100)),
+        name: format!("{} {}", prefix(&it.id, 7), shorten(&one_line(it.subject()), 100)),
         source: Source::Path(repo.to_owned()),
         base: it.parent,
-        head: it.commit,
+        head: it.id,
         description: None,
         expected: None,
+        evidence: None,
     });
     Ok((cases.collect(), file.unwrap_or_default()))
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail};
 
 use super::args::EvalOptions;
 use super::progress::Display;
-use super::{say, target};
+use super::{local, say, target};
 use crate::config::{self, Policy, RepoSettings, Settings};
 use crate::domain::case::Case;
 use crate::domain::text::{digest, one_line, prefix};
@@ -17,12 +17,15 @@ use crate::eval::{self, Evaluation, Judge, ResumeFile, Variant};
 use crate::llm::Models;
 use crate::render;
 
+const DEFAULT_JOBS: u8 = 4;
+
 /// An evaluation that is ready to run.
 pub struct EvalRun {
     pub resume_file: Arc<ResumeFile>,
     cases: Vec<Case>,
     judge: Option<Judge>,
     cache: PathBuf,
+    jobs: usize,
 }
 
 impl EvalOptions {
@@ -68,10 +71,7 @@ impl EvalOptions {
         if self.max_usd.is_some()
             && let Some(spec) = unpriced
         {
-            bail!(
-                "--max-usd cannot be enforced, as the price of {} is unknown; give it `prices`, or use --max-tokens",
-                spec.model
-            );
+            bail!(local::unknown_price(spec));
         }
         let daily = policy.ceilings.repository_day;
         let ceiling = Spend {
@@ -90,17 +90,20 @@ impl EvalOptions {
         if used.calls > 0 {
             say(&format!("Resuming a run. So far: {}. --fresh starts over.", render::cost(&used)));
         }
-        Ok(EvalRun { resume_file, cases, judge, cache: cache.join("repositories") })
+        let jobs = self.jobs.unwrap_or(DEFAULT_JOBS).into();
+        Ok(EvalRun { resume_file, cases, judge, jobs, cache: cache.join("repositories") })
     }
 }
 
 impl EvalRun {
     /// `None` if Ctrl-C or SIGTERM came first.
-    pub async fn run(&self, variants: &[Variant<'_>]) -> anyhow::Result<Option<Evaluation>> {
+    pub async fn run(&self, variants: &[Variant<'_>], runs: usize) -> anyhow::Result<Option<Evaluation>> {
         let display = Display::default();
         let input = eval::Input {
             cases: &self.cases,
             variants,
+            runs,
+            jobs: self.jobs,
             judge: self.judge.as_ref(),
             resume_file: self.resume_file.clone(),
             cache: &self.cache,

@@ -28,15 +28,19 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
     if let Some(number) = args.apply {
         return apply(&args, number, settings);
     }
-    let EvalOptions { judge, max_usd, max_tokens, clones, fresh } = &args.eval_options;
-    let is_for_cases =
-        judge.is_some() || max_usd.is_some() || max_tokens.is_some() || clones.is_some() || *fresh;
+    let EvalOptions { judge, max_usd, max_tokens, clones, jobs, fresh } = &args.eval_options;
+    let is_for_cases = judge.is_some()
+        || max_usd.is_some()
+        || max_tokens.is_some()
+        || clones.is_some()
+        || jobs.is_some()
+        || *fresh;
     ensure!(
         args.cases.is_some() || !is_for_cases,
-        "--judge, --max-usd, --max-tokens, --clones and --fresh need --cases; proposing alone is bounded by budget.max_usd"
+        "--judge, --max-usd, --max-tokens, --clones, --jobs and --fresh need --cases; proposing alone is bounded by budget.max_usd"
     );
     let models = local::models(settings)?;
-    let past::Gathered { runs, memories, origin } = past::gather(&args, settings).await?;
+    let past::Gathered { runs, misses, memories, origin } = past::gather(&args, settings).await?;
     let before =
         current_settings_file(&args, settings, origin.as_ref().map(|(_, repository)| repository)).await?;
     let file = SettingsFile::read(before.as_deref(), settings)
@@ -56,6 +60,7 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
     let display = Display::default();
     let input = evolve::Input {
         runs: &runs,
+        misses: &misses,
         memories: &memories,
         file: &file,
         models: &models,
@@ -67,6 +72,10 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> anyhow::Result<Exit> 
         return Ok(Exit::Incomplete);
     };
 
+    if !misses.is_empty() && eval_run.is_some() {
+        let caution = "The proposals were written with missed bugs in view. If those are among the cases, the gain is overstated; measure on other cases.";
+        report.notices.push(caution.to_owned());
+    }
     let is_complete = match &eval_run {
         Some(eval_run) if !report.proposals.is_empty() => {
             measure(&mut report, eval_run, before.unwrap_or_default(), settings, &models).await?
@@ -110,7 +119,7 @@ async fn measure(
         variants
             .push(variant(format!("proposal {}", proposed.proposal.number), proposed.after.clone().into()));
     }
-    let Some(evaluation) = eval_run.run(&variants).await? else {
+    let Some(evaluation) = eval_run.run(&variants, 1).await? else {
         report.notices.push("There are no figures, as the evaluation was interrupted.".to_owned());
         return Ok(false);
     };

@@ -3,28 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context as _, anyhow, bail};
+use anyhow::bail;
 use serde_json::json;
 
 use super::args::FixArgs;
-use super::ledger_file::{LedgerFile, Stored};
 use super::local::Local;
-use super::{Exit, print, target};
+use super::open_findings::OpenFindings;
+use super::proof_files::ProofFile;
+use super::{Exit, print};
 use crate::config::Settings;
-use crate::domain::cross::CrossReview;
-use crate::domain::fix::{Fix, FixOutcome, FixTargets, Selection};
+use crate::domain::fix::{Fix, FixOutcome, Selection};
 use crate::domain::text::{digest, prefix};
-use crate::domain::{Report, Review, Sha, StageUsage, Usage};
-use crate::fix::{self, Gates};
+use crate::fix::{self, Commands};
 use crate::git::{Checkout, CommitMetadata, Draft};
 use crate::render::{self, Destination};
-use crate::review;
 
 pub async fn run(args: FixArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let selection = Selection::parse(&args.findings.join(" ")).map_err(|word| {
-        anyhow!("{word:?} is neither a finding's id nor a severity (critical, important, suggestion)")
-    })?;
-    let local = Local::open(settings, args.range.check_out()).await?;
+    let selection = args.choice.selection()?;
+    let local = Local::open(settings, args.choice.range.check_out()).await?;
     if let Some(name) = &args.branch {
         local.checkout.check_new_branch(name)?;
     }
@@ -68,12 +64,9 @@ async fn run_fix(
         let reason = format!("The fix cannot start: {}.", missing.join("; and "));
         return Ok(Fix::new(local.checkout.head().cloned()).ended(FixOutcome::Incomplete, reason));
     }
-    let FixInput { mut targets, gaps, usage, stages } = match &args.report {
-        Some(file) => FixInput::read(file, local.checkout.head())?,
-        None => FixInput::from(review_first(local, args, selection).await?),
-    };
-    targets.findings =
-        selection.pick(targets.findings).map_err(|id| anyhow!("there is no open finding {id}"))?;
+    let OpenFindings { mut targets, gaps, usage, stages } =
+        args.choice.open_findings(local, selection).await?;
+    targets.proofs = ProofFile::of(&local.fix_context(&policy)).await?.load();
     let keep = |fix| -> futures::future::BoxFuture<'_, _> {
         *latest.lock().unwrap_or_else(PoisonError::into_inner) = fix;
         Box::pin(async { Ok(()) })
@@ -81,7 +74,7 @@ async fn run_fix(
 
     let mut fix = fix::run(fix::Input {
         fix_context: local.fix_context(&policy),
-        gates: &Gates::local(local.settings),
+        commands: &Commands::local(local.settings),
         context: &local.context(),
         targets,
         draft: draft.clone(),
@@ -95,75 +88,6 @@ async fn run_fix(
     fix.usage += usage;
     fix.stages.splice(..0, stages);
     Ok(fix)
-}
-
-/// With the branch's ledger, only what has changed since is reviewed, and its findings keep their ids.
-async fn review_first(local: &Local<'_>, args: &FixArgs, selection: &Selection) -> anyhow::Result<Review> {
-    let has_the_ids = |file: &LedgerFile| {
-        !selection.ids.is_empty()
-            && file.stored.as_ref().is_some_and(|it| selection.pick(it.ledger.open_findings()).is_ok())
-    };
-    let file = LedgerFile::of_branch(&args.range);
-    let file = if args.incremental { Some(file?) } else { file.ok().filter(has_the_ids) };
-    let stored = file.as_ref().and_then(|file| file.stored.as_ref());
-    let mut input = local.review();
-    if let Some(stored) = stored {
-        input.ledger = stored.ledger.clone();
-        input.full = false;
-    }
-    let finished = review::run(input).await?;
-    // This review had the default agents and settings, so it must not pass for one with others.
-    if let Some((file, ledger)) = file.as_ref().zip(finished.ledger)
-        && stored.is_none_or(|stored| stored.options.is_empty())
-    {
-        file.save(&Stored::new(String::new(), ledger));
-    }
-    Ok(finished.report.review)
-}
-
-/// What a review or a cross-review leaves to be fixed.
-#[derive(Default)]
-struct FixInput {
-    targets: FixTargets,
-    /// Why the targets may be incomplete.
-    gaps: Vec<String>,
-    /// What this command spent on the review.
-    usage: Usage,
-    stages: Vec<StageUsage>,
-}
-
-impl From<Review> for FixInput {
-    fn from(Review { findings, gaps, usage, stages, .. }: Review) -> Self {
-        let gaps = gaps.iter().map(|gap| format!("The review was incomplete: {}", gap.detail)).collect();
-        Self { targets: FixTargets { findings, ..FixTargets::default() }, gaps, usage, stages }
-    }
-}
-
-impl FixInput {
-    /// Takes what `review` or `cross-review` printed as JSON about `head`.
-    fn read(file: &Path, head: Option<&Sha>) -> anyhow::Result<Self> {
-        let text = target::read_text(file, target::MAX_REPORT_BYTES)?;
-        let name = file.display();
-        let (of, source) = match serde_json::from_str::<CrossReview>(&text) {
-            Ok(review) => {
-                let mut gaps = Vec::new();
-                if review.reviewer.is_none() {
-                    gaps.push("The cross-review came to no judgement.".to_owned());
-                }
-                let targets = FixTargets { issues: review.blocking, ..FixTargets::default() };
-                (review.head, Self { targets, gaps, ..Self::default() })
-            }
-            Err(_) => {
-                let Report { review, .. } = serde_json::from_str(&text)
-                    .with_context(|| format!("{name} is not what `tribunal review --format json` prints"))?;
-                (review.head.clone(), Self { usage: Usage::default(), stages: Vec::new(), ..review.into() })
-            }
-        };
-        if let Some((of, head)) = of.as_ref().zip(head).filter(|(of, head)| of != head) {
-            bail!("{name} is about {}, not {}; review again, or pass --head {of}", of.short(), head.short());
-        }
-        Ok(source)
-    }
 }
 
 /// Makes the branch, or else writes the patch and returns its file.

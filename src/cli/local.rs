@@ -9,7 +9,7 @@ use crate::agent::MemoryStore;
 use crate::config::{Policy, RepoSettings, SETTINGS_PATH, Settings, SettingsLocation};
 use crate::domain::{Context, Ledger};
 use crate::git::Checkout;
-use crate::llm::{Models, RunMode};
+use crate::llm::{Models, RunMode, Spec};
 use crate::{fix, review};
 
 pub struct Local<'a> {
@@ -75,6 +75,13 @@ pub fn models(settings: &Settings) -> anyhow::Result<Models> {
         bail!(no_model());
     }
     Ok(Models::new(settings, RunMode::Local)?)
+}
+
+pub fn unknown_price(spec: &Spec) -> String {
+    format!(
+        "--max-usd cannot be enforced, as the price of {} is unknown; give it `prices`, or use --max-tokens",
+        spec.model
+    )
 }
 
 fn no_model() -> String {

@@ -2,6 +2,7 @@
 
 mod args;
 mod backup;
+mod cases;
 mod config;
 mod cross_review;
 mod database;
@@ -13,10 +14,13 @@ mod findings;
 mod fix;
 mod ledger_file;
 mod local;
+mod open_findings;
 mod past;
 mod plan;
 mod post;
 mod progress;
+mod proof_files;
+mod prove;
 mod review;
 mod reviewbench;
 mod target;
@@ -93,7 +97,9 @@ async fn run(Args { config: file, command }: Args) -> anyhow::Result<Exit> {
         Command::Plan(args) => plan::run(args, &settings(UserFolder)?).await,
         Command::Findings(args) => findings::run(args, &settings(UserFolder)?).await,
         Command::Fix(args) => fix::run(args, &calling_models(UserFolder)?).await,
+        Command::Prove(args) => prove::run(args, &calling_models(UserFolder)?).await,
         Command::CrossReview(args) => cross_review::run(args, &calling_models(UserFolder)?).await,
+        Command::Cases(args) => cases::run(args, &calling_models(UserFolder)?).await,
         Command::Eval(args) => eval::run(args, &calling_models(UserFolder)?).await,
         Command::Evolve(args) => {
             // The service's own settings may have an App and a model stored beside them.

@@ -1,4 +1,4 @@
-//! Gathers the reviews that `evolve` learns from: saved reports, and tasks in the service's database.
+//! Gathers the reviews that `evolve` learns from: saved reports and evaluations, and tasks in the service's database.
 
 use std::path::{Path, PathBuf};
 
@@ -7,9 +7,11 @@ use anyhow::{Context, bail, ensure};
 use super::args::EvolveArgs;
 use super::{database, target};
 use crate::config::Settings;
+use crate::domain::case::Miss;
 use crate::domain::memory::Memory;
 use crate::domain::task_view::{TaskType, TaskView, Visibility};
 use crate::domain::{Report, Repository, SCHEMA_VERSION, TaskId};
+use crate::eval::SavedEvaluation;
 use crate::evolve::PastReview;
 use crate::service::ledgers;
 use crate::store::{Filter, Store};
@@ -19,6 +21,7 @@ const MAX_FILES: usize = 1000;
 #[derive(Default)]
 pub struct Gathered {
     pub runs: Vec<PastReview>,
+    pub misses: Vec<Miss>,
     pub memories: Vec<Memory>,
     /// The database and the repository, if any review came from there.
     pub origin: Option<(Store, Repository)>,
@@ -38,12 +41,16 @@ pub async fn gather(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Ga
     let files = files.collect::<anyhow::Result<Vec<_>>>()?.concat();
     ensure!(files.len() <= MAX_FILES, "that is more than {MAX_FILES} reports; name fewer");
     for file in files {
-        gathered.runs.push(saved(&file)?);
+        let text = target::read_text(&file, target::MAX_REPORT_BYTES)?;
+        match serde_json::from_str::<SavedEvaluation>(&text) {
+            Ok(evaluation) => gathered.misses.extend(evaluation.misses()),
+            Err(_) => gathered.runs.push(saved(&file, &text)?),
+        }
     }
     gathered.runs.retain(|run| run.report.review.strategy.is_some() || run.overridden.is_some());
     ensure!(
-        !gathered.runs.is_empty(),
-        "there is no review to learn from: none that was named got as far as its agents"
+        !gathered.runs.is_empty() || !gathered.misses.is_empty(),
+        "there is no review to learn from: none that was named got as far as its agents, and no evaluation has a miss"
     );
     Ok(gathered)
 }
@@ -57,10 +64,11 @@ fn files(source: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn saved(file: &Path) -> anyhow::Result<PastReview> {
+fn saved(file: &Path, text: &str) -> anyhow::Result<PastReview> {
     let name = file.display().to_string();
-    let report: Report = serde_json::from_str(&target::read_text(file, target::MAX_REPORT_BYTES)?)
-        .with_context(|| format!("{name} is not what `tribunal review --format json` prints"))?;
+    let report: Report = serde_json::from_str(text).with_context(|| {
+        format!("{name} is not what `tribunal review --format json` prints, nor `tribunal eval`")
+    })?;
     ensure!(report.schema_version <= SCHEMA_VERSION, "{name} was written by a newer Tribunal");
     let overridden = report.review.overridden.clone();
     Ok(PastReview { name, pull: None, overridden, report, ledger: Vec::new() })
@@ -113,5 +121,10 @@ async fn stored(args: &EvolveArgs, settings: &Settings) -> anyhow::Result<Gather
         Some(task) => store.read().memories(task.repo_id).await?,
         None => Vec::new(),
     };
-    Ok(Gathered { runs, memories, origin: tasks.pop().map(|task| (store, task.repository)) })
+    Ok(Gathered {
+        runs,
+        misses: Vec::new(),
+        memories,
+        origin: tasks.pop().map(|task| (store, task.repository)),
+    })
 }

@@ -37,7 +37,7 @@ pub use notion::NotionSettings;
 pub use operator::{GithubSettings, LogFormat, Settings};
 pub use origins::EffectiveSetting;
 pub use panel::{AgentSpec, is_built_in};
-pub use policy::{Policy, SETTINGS_PATH};
+pub use policy::{FixPolicy, Policy, SETTINGS_PATH};
 pub use problem::Problem;
 pub use registries::RegistrySettings;
 pub use repository::{CaseSpec, ExpectedSpec, PathGuidance, RepoSettings, Trigger};

@@ -16,7 +16,7 @@ use super::worker::address;
 use super::{ModelSettings, NotionSettings, RegistrySettings, RepoSettings, Retention, WorkerSettings};
 use crate::domain::write_limit::WriteLimits;
 use crate::domain::{RepoName, Stage, TaskId};
-use crate::process::Sandbox;
+use crate::process::{ResourceLimits, Sandbox};
 use crate::tls::Roots;
 
 /// Tribunal's operator settings.
@@ -140,6 +140,16 @@ impl Settings {
     pub fn sandbox(&self) -> Sandbox {
         let hidden = self.sources.iter().chain([&self.data_dir]).cloned().collect();
         Sandbox::new(self.sandbox.command.clone(), self.sandbox.read_paths.clone(), hidden)
+    }
+
+    pub fn resource_limits(&self) -> ResourceLimits {
+        ResourceLimits {
+            memory_bytes: self.sandbox.memory_mib << 20,
+            processes: self.sandbox.processes,
+            cpu_time: std::time::Duration::from_secs(self.sandbox.cpu_seconds),
+            disk_bytes: self.sandbox.disk_mib << 20,
+            min_free_bytes: self.worker.min_free_mib << 20,
+        }
     }
 
     /// Whether the two agree in every setting that needs a restart to change.

@@ -45,6 +45,7 @@ pub struct FixPolicy {
     pub setup: Option<String>,
     /// The names and shell commands of the gates that are set.
     pub gates: Vec<(&'static str, String)>,
+    pub test_file: Option<String>,
     pub timeout: Duration,
     pub ci_wait: Duration,
 }
@@ -127,6 +128,7 @@ impl Policy {
                 on_incomplete: pick!(gate.on_incomplete).unwrap_or(gate.on_incomplete),
                 author_may_dismiss: pick!(gate.author_may_dismiss).unwrap_or_default(),
                 withdraw_on_evidence: pick!(gate.withdraw_on_evidence).unwrap_or_default(),
+                prove: pick!(gate.prove).unwrap_or_default(),
             }),
             override_by: required.allowed_to_override(pick!(gate.override_by).unwrap_or_default()),
             ceilings: Ceilings {
@@ -140,6 +142,7 @@ impl Policy {
                 enabled: pick!(fix.enabled).unwrap_or_default(),
                 setup: pick!(fix.setup),
                 gates: gates.into_iter().filter_map(|(name, command)| Some((name, command?))).collect(),
+                test_file: pick!(fix.test_file),
                 timeout: Duration::from_secs(fix_seconds.min(limits.deadline_seconds)),
                 ci_wait: Duration::from_secs(pick!(fix.ci_wait_seconds).unwrap_or_default()),
             },

@@ -129,6 +129,9 @@ pub struct GateTable {
     pub author_may_dismiss: Option<bool>,
     /// Withdraws a blocker that was conceded in its thread, if a second verifier agrees from the code alone.
     pub withdraw_on_evidence: Option<bool>,
+    /// Has a model write a failing test for each new blocker, once the review is posted. Needs `fix.test_file`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prove: Option<bool>,
     /// People with write access who may override besides maintainers: logins, or teams as `org/team`.
     #[schemars(length(max = 20), inner(length(min = 1, max = 200)))]
     pub override_by: Option<Vec<String>>,
@@ -166,7 +169,7 @@ pub struct BudgetTable {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FixTable {
-    /// Allows `/tribunal fix`, if the operator does too.
+    /// Allows `/tribunal fix` and `/tribunal prove`, if the operator does too.
     pub enabled: Option<bool>,
     /// A shell command that prepares a fresh copy of the code for the others, such as `npm ci`.
     #[schemars(length(min = 1, max = 4000))]
@@ -174,6 +177,9 @@ pub struct FixTable {
     /// A shell command that runs the tests.
     #[schemars(length(min = 1, max = 4000))]
     pub test: Option<String>,
+    /// A shell command that runs the one test file whose path is in `$TEST_FILE`. Proofs need it.
+    #[schemars(length(min = 1, max = 4000))]
+    pub test_file: Option<String>,
     /// A shell command that runs the linter.
     #[schemars(length(min = 1, max = 4000))]
     pub lint: Option<String>,

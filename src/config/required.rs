@@ -14,6 +14,7 @@ impl GateTable {
             on_incomplete: Some(gate.on_incomplete),
             author_may_dismiss: Some(gate.author_may_dismiss),
             withdraw_on_evidence: Some(gate.withdraw_on_evidence),
+            prove: Some(gate.prove),
             override_by: (!override_by.is_empty()).then(|| override_by.to_vec()),
         }
     }
@@ -31,6 +32,7 @@ impl GateTable {
             approve: gate.approve && self.approve != Some(false),
             author_may_dismiss: gate.author_may_dismiss && self.author_may_dismiss != Some(false),
             withdraw_on_evidence: gate.withdraw_on_evidence && self.withdraw_on_evidence != Some(false),
+            prove: gate.prove || self.prove == Some(true),
         }
     }
 

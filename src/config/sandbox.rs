@@ -1,4 +1,4 @@
-//! The operator's settings for the programs that Tribunal starts: coding CLIs, and the commands that test a fix.
+//! The operator's settings for the programs that Tribunal starts: coding CLIs, and the commands that test a fix or a proof.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -25,6 +25,15 @@ pub struct SandboxSettings {
     /// The most memory that a command or a coding CLI may use, with all that it starts.
     #[schemars(range(min = 16, max = 1_048_576))]
     pub memory_mib: u64,
+    /// The most disk space for its copy of the files, its home folder and its temporary files together.
+    #[schemars(range(min = 1, max = 16_777_216))]
+    pub disk_mib: u64,
+    /// The most processes and threads that it may run at once.
+    #[schemars(range(min = 8, max = 1_000_000))]
+    pub processes: u64,
+    /// The most CPU time that it may use, over all cores.
+    #[schemars(range(min = 1, max = 10_000_000))]
+    pub cpu_seconds: u64,
 }
 
 impl Default for SandboxSettings {
@@ -36,6 +45,9 @@ impl Default for SandboxSettings {
             read_paths: Vec::new(),
             env: Vec::new(),
             memory_mib: 4096,
+            disk_mib: 20_480,
+            processes: 4096,
+            cpu_seconds: 7200,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{LineRange, RepoPath, Severity, Side};
 
@@ -16,6 +16,50 @@ pub struct Case {
     pub description: Option<String>,
     /// Absent if nobody has labelled the change. Empty if it is known to be clean.
     pub expected: Option<Vec<Expected>>,
+    /// Present if the case is an escaped bug: a merged change that later needed a fix.
+    pub evidence: Option<Evidence>,
+}
+
+/// Why a change is believed to have brought in a bug.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evidence {
+    pub kind: EvidenceKind,
+    /// The commit that fixed or reverted the change.
+    pub fix: String,
+    /// The words of its message that name the change, or the model's reason.
+    pub reason: String,
+    pub lines_from: LinesFrom,
+    /// The model that confirmed the change and wrote the label, if one did.
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EvidenceKind {
+    /// The fix's message names the change.
+    Named,
+    Revert,
+    /// Blame or a mention pointed to the change, and a model confirmed it.
+    Confirmed,
+}
+
+/// Where a label's lines come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LinesFrom {
+    /// The change's lines that the fix edited, or edited next to.
+    Blame,
+    /// Nothing says where the bug is, so all of the change's code counts.
+    WholeChange,
+    Model,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CodeRange {
+    pub path: RepoPath,
+    #[serde(flatten)]
+    pub lines: LineRange,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,14 +72,34 @@ pub enum Source {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Expected {
     pub path: RepoPath,
     pub side: Side,
     #[serde(flatten)]
     pub lines: LineRange,
+    /// Further places at which a finding of this one defect counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_at: Vec<CodeRange>,
     pub severity: Option<Severity>,
     pub title: String,
-    #[serde(skip)]
+    #[serde(default)]
     pub body: String,
+}
+
+impl Expected {
+    pub fn places(&self) -> impl Iterator<Item = (&RepoPath, LineRange)> {
+        let others = self.also_at.iter().map(|place| (&place.path, place.lines));
+        std::iter::once((&self.path, self.lines)).chain(others)
+    }
+}
+
+/// An expected finding that a review did not report.
+pub struct Miss {
+    pub case: String,
+    pub expected: Expected,
+    pub evidence: Option<Evidence>,
+    /// Why no agent was given its file, if none was.
+    pub unread: Option<String>,
 }

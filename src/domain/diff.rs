@@ -65,7 +65,7 @@ pub enum Encoding {
     Binary,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FileMode {
     Regular,
     Executable,

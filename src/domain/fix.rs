@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::cross::{CrossReview, Issue, ModelIdentity};
+use super::proof::Proof;
 use super::{DiscussionComment, Finding, SCHEMA_VERSION, Severity, Sha, StageUsage, Usage};
 
-/// Which findings to fix: those named, and those of a severity or worse. With neither, all.
+/// Which findings to fix or prove: those named, and those of a severity or worse. With neither, all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Selection {
     pub ids: Vec<String>,
@@ -38,6 +39,10 @@ impl Selection {
         *self == Self::default()
     }
 
+    pub fn names(&self, finding: &Finding) -> bool {
+        self.ids.iter().any(|id| id == finding.id.as_str())
+    }
+
     /// The error is an id that none of `open` has.
     pub fn pick(&self, mut open: Vec<Finding>) -> Result<Vec<Finding>, String> {
         if let Some(id) = self.ids.iter().find(|id| open.iter().all(|finding| finding.id.as_str() != *id)) {
@@ -45,7 +50,7 @@ impl Selection {
         }
         open.retain(|finding| {
             self.is_all()
-                || self.ids.iter().any(|id| id == finding.id.as_str())
+                || self.names(finding)
                 || self.severity.is_some_and(|least| finding.severity >= least)
         });
         Ok(open)
@@ -60,6 +65,8 @@ pub struct FixTargets {
     pub issues: Vec<Issue>,
     /// Unresolved threads, each with its comments in order.
     pub threads: Vec<Vec<DiscussionComment>>,
+    /// Earlier proofs on the same code, newest first. The tests that reproduced these findings are reused.
+    pub proofs: Vec<Proof>,
 }
 
 impl FixTargets {

@@ -39,6 +39,7 @@ pub enum Job {
     #[strum_discriminants(strum(serialize = "group"))]
     MergeGroup,
     Fix(FixRequest),
+    Prove(ProveRequest),
     CrossReview(CrossReviewRequest),
     /// Has a model reword a review.
     Amend(AmendRequest),
@@ -68,6 +69,7 @@ impl JobKind {
             Self::RecordPatch => Rules { needs_checkout: true, ..Rules::without_model(OnePerCommit) },
             Self::MergeGroup => Rules { affects_check: true, ..Rules::without_model(OnePerCommit) },
             Self::Fix | Self::CrossReview => Rules::with_model(OnePerPull),
+            Self::Prove => Rules::with_model(InOrderPerPull),
             Self::Amend => Rules { needs_checkout: false, ..Rules::with_model(Unlimited) },
             Self::UpdatePosted => Rules::without_model(InOrderPerPull),
             Self::Notion => Rules { slots: Some(1), ..Rules::without_model(InOrderPerPull) },
@@ -167,6 +169,28 @@ pub struct FixRequest {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProveRequest {
+    pub source: Option<Source>,
+    pub selection: Selection,
+    /// `gate.prove` asked for it. It skips findings that were closed or tried meanwhile, and posts only proofs.
+    pub is_automatic: bool,
+}
+
+impl ProveRequest {
+    pub fn is_for_same_findings(&self, other: &Self) -> bool {
+        self.selection == other.selection && self.thread() == other.thread()
+    }
+
+    /// With no other selection, a request in a finding's thread is for that finding.
+    fn thread(&self) -> Option<i64> {
+        match self.source {
+            Some(Source::Thread { thread, .. }) if self.selection.is_all() => Some(thread),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CrossReviewRequest {
     pub source: Option<Source>,
     /// The model family that wrote the change, if it was stated.
@@ -197,7 +221,7 @@ mod tests {
             {"override": "why"}, {"ask": "why"}, {"start": {"fix": {"ids": [], "severity": null}}},
             {"start": {"crossReview": null}}, {"amend": {"parts": [], "instruction": "Be brief"}}, "config", "help",
             {"unknown": {"line": "/tribunal x", "plain": false}}, {"remember": "why"}, {"forget": "1"},
-            "resolveThread",
+            "resolveThread", {"start": {"prove": {"ids": [], "severity": null}}},
         ]);
         let stored = [
             ("review", json!(null)),
@@ -213,6 +237,10 @@ mod tests {
             ("record-patch", json!(null)),
             ("group", json!(null)),
             ("fix", json!({"source": thread, "selection": {"ids": [], "severity": "critical"}})),
+            (
+                "prove",
+                json!({"source": null, "selection": {"ids": [], "severity": null}, "is_automatic": true}),
+            ),
             ("cross-review", json!({"source": null, "implementer": "openai"})),
             (
                 "amend",

@@ -20,6 +20,7 @@ pub mod links;
 mod manifest;
 pub mod memory;
 pub mod progress;
+pub mod proof;
 pub mod proposal;
 mod pull;
 pub mod pull_view;

@@ -44,6 +44,20 @@ pub struct LoggedEvent {
 }
 
 impl Event {
+    /// Tells apart the assignments of reviews that run at once.
+    pub fn with_label_prefix(mut self, prefix: &str) -> Self {
+        match &mut self {
+            Self::Started { label }
+            | Self::Working { label, .. }
+            | Self::Finished { label }
+            | Self::Failed { label, .. } => {
+                *label = format!("{prefix} {label}");
+            }
+            Self::Planned { .. } => {}
+        }
+        self
+    }
+
     pub fn ended(label: String, failure: Option<impl ToString>) -> Self {
         match failure {
             Some(failure) => Self::Failed { label, reason: failure.to_string() },

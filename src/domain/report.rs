@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::closed::{Dismissal, Dismissed, decision_on};
 use super::verdict::{self, Conclusion, Gate, Mode, OnIncomplete, Outcome, Recommendation, ReviewEvent};
-use super::{Hold, Review, Severity};
+use super::{Finding, Hold, Review, Severity};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -54,6 +54,20 @@ impl Report {
             }
         }
         Self::new(review, self.gate)
+    }
+
+    /// The findings that block the change, each by itself or together by their risk.
+    pub fn blockers(&self) -> Vec<&Finding> {
+        if self.outcome != Outcome::Blocked {
+            return Vec::new();
+        }
+        let findings = self.review.findings.iter();
+        let blocking: Vec<_> = findings.clone().filter(|finding| self.gate.blocks(finding)).collect();
+        if blocking.is_empty() {
+            findings.filter(|finding| finding.affects_verdict()).collect()
+        } else {
+            blocking
+        }
     }
 
     /// The review to post, if any.

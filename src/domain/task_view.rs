@@ -16,6 +16,7 @@ pub enum TaskType {
     Resolve,
     CrossReview,
     Amend,
+    Prove,
 }
 
 impl TaskType {
@@ -25,6 +26,7 @@ impl TaskType {
             Self::Resolve => JobKind::Fix,
             Self::CrossReview => JobKind::CrossReview,
             Self::Amend => JobKind::Amend,
+            Self::Prove => JobKind::Prove,
         }
     }
 }

@@ -1,11 +1,17 @@
 //! Small operations on text that every layer needs.
 
 use chrono::DateTime;
+use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// The longest start of `text` that fits in `max_bytes` and ends between characters.
 pub fn prefix(text: &str, max_bytes: usize) -> &str {
     text.get(..text.floor_char_boundary(max_bytes)).unwrap_or_default()
+}
+
+/// The longest end of `text` that fits in `max_bytes` and starts between characters.
+pub fn suffix(text: &str, max_bytes: usize) -> &str {
+    text.get(text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..).unwrap_or_default()
 }
 
 /// `text` within `max_bytes`, ending in an ellipsis if any was left out.
@@ -32,6 +38,12 @@ pub fn one_line(text: &str) -> String {
 /// Whether two pieces of code are the same, whitespace aside.
 pub fn same_code(a: &str, b: &str) -> bool {
     a.chars().filter(|c| !c.is_whitespace()).eq(b.chars().filter(|c| !c.is_whitespace()))
+}
+
+/// A regular expression that is written in the source.
+#[expect(clippy::expect_used, reason = "only a mistake in a built-in pattern can fail, and tests use each")]
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a built-in pattern is valid")
 }
 
 /// "1 file", "2 files".

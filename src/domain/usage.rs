@@ -209,6 +209,19 @@ impl Spend {
     pub fn fits(self, ceiling: Self) -> bool {
         self.tokens <= ceiling.tokens && self.micro_usd <= ceiling.micro_usd
     }
+
+    /// The higher of each figure.
+    pub fn max(self, other: Self) -> Self {
+        Self { tokens: self.tokens.max(other.tokens), micro_usd: self.micro_usd.max(other.micro_usd) }
+    }
+}
+
+impl std::ops::Mul<u64> for Spend {
+    type Output = Self;
+
+    fn mul(self, times: u64) -> Self {
+        Self { tokens: self.tokens.saturating_mul(times), micro_usd: self.micro_usd.saturating_mul(times) }
+    }
 }
 
 impl Add for Spend {

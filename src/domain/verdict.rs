@@ -19,6 +19,9 @@ pub struct Gate {
     pub author_may_dismiss: bool,
     #[serde(default)]
     pub withdraw_on_evidence: bool,
+    /// Blockers are proved once the review is posted. That has no bearing on the outcome.
+    #[serde(default)]
+    pub prove: bool,
 }
 
 impl Default for Gate {
@@ -31,6 +34,7 @@ impl Default for Gate {
             on_incomplete: OnIncomplete::Block,
             author_may_dismiss: false,
             withdraw_on_evidence: false,
+            prove: false,
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The result of one case under one variant: its findings, and which expected ones they match.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::matching::{self, Pair};
-use crate::domain::case::{Case, Expected};
+use crate::domain::case::{Case, Evidence, Expected};
 use crate::domain::text::count;
 use crate::domain::verdict::Outcome;
 use crate::domain::{Exhausted, Finding, Report, RoleUsage, Sha, Usage};
@@ -24,6 +24,8 @@ pub struct CaseResult {
     /// The confirmed findings that the change introduced.
     pub findings: Vec<ScoredFinding>,
     pub expected: Vec<ScoredExpectation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
     pub usage: Usage,
     pub judge_usage: Usage,
     pub seconds: f64,
@@ -33,7 +35,7 @@ pub struct CaseResult {
     pub is_cached: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Reviewed,
@@ -54,7 +56,7 @@ pub struct ScoredFinding {
     pub duplicate: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct ScoredExpectation {
     #[serde(flatten)]
     pub expected: Expected,
@@ -68,7 +70,7 @@ impl CaseResult {
     pub fn unscored(case: &Case) -> Self {
         let expectation = |expected| ScoredExpectation { expected, found: false, unread: None };
         let expected = case.expected.iter().flatten().cloned().map(expectation).collect();
-        Self { name: case.name.clone(), expected, ..Self::default() }
+        Self { name: case.name.clone(), expected, evidence: case.evidence.clone(), ..Self::default() }
     }
 
     pub fn failed(case: &Case, reason: String) -> Self {

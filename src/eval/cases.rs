@@ -8,13 +8,14 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use crate::config::{CaseSpec, ExpectedSpec};
-use crate::domain::case::{Case, Expected, Source};
+use crate::domain::case::{Case, CodeRange, Expected, Source};
 use crate::domain::text::{one_line, prefix, shorten};
 use crate::domain::{LineRange, RepoName, RepoPath, Side};
 
 pub const MAX_BYTES: usize = 32 * 1024 * 1024;
 pub const MAX_CASES: usize = 10_000;
 const MAX_EXPECTED: usize = 500;
+pub const MAX_OTHER_PLACES: usize = 500;
 
 /// Where the repositories that cases name are found.
 pub struct RepositorySources<'a> {
@@ -34,6 +35,9 @@ struct Line {
     head: String,
     description: Option<String>,
     expected: Vec<Label>,
+    /// A file may use this key for notes of its own.
+    #[serde(default)]
+    evidence: Value,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +50,8 @@ struct Label {
     body: Option<String>,
     severity: Option<String>,
     removed: Option<bool>,
+    #[serde(default)]
+    also_at: Vec<CodeRange>,
     #[serde(flatten)]
     others: Map<String, Value>,
 }
@@ -113,10 +119,19 @@ pub fn from_settings(specs: Vec<CaseSpec>, folder: &Path) -> Result<Vec<Case>, S
             body: None,
             severity: severity.map(|it| it.to_string()),
             removed,
+            also_at: Vec::new(),
             others: Map::new(),
         };
         let expected = expected.into_iter().map(label).collect();
-        let line = Line { name, repo: ".".to_owned(), base, head, description: None, expected };
+        let line = Line {
+            name,
+            repo: ".".to_owned(),
+            base,
+            head,
+            description: None,
+            expected,
+            evidence: Value::Null,
+        };
         from_line(line, &RepositorySources { folder, web_url: "", clones: None })
             .map_err(|problem| format!("case {}: {problem}", index + 1))
     };
@@ -161,6 +176,7 @@ fn from_line(line: Line, sources: &RepositorySources) -> Result<Case, String> {
         name: shorten(&one_line(&name), 120),
         expected: Some(line.expected.into_iter().enumerate().map(label).collect::<Result<_, _>>()?),
         description: line.description,
+        evidence: serde_json::from_value(line.evidence).ok(),
         source,
         base,
         head,
@@ -173,27 +189,37 @@ fn expected(label: Label) -> Result<Expected, String> {
         let is_misspelling_of =
             |ours: &&str| strsim::damerau_levenshtein(&key.to_lowercase(), &ours.to_lowercase()) <= 1;
         if let Some(ours) =
-            ["endLine", "title", "body", "severity", "removed"].into_iter().find(is_misspelling_of)
+            ["endLine", "title", "body", "severity", "removed", "alsoAt"].into_iter().find(is_misspelling_of)
         {
             return Err(format!("write `{ours}` for {key:?}"));
         }
     }
-    if label.path.trim().is_empty() || label.path.starts_with('/') || label.path.starts_with(".\\") {
-        return Err("`path` starts at the repository's root, and has forward slashes".to_owned());
-    }
     let lines = LineRange { start: label.start_line, end: label.end_line.unwrap_or(label.start_line) };
-    if lines.start == 0 || lines.end < lines.start {
-        return Err("lines count from 1, and the last must not come before the first".to_owned());
+    let CodeRange { path, lines } = valid_place(CodeRange { path: RepoPath::new(label.path), lines })?;
+    if label.also_at.len() > MAX_OTHER_PLACES {
+        return Err(format!("`alsoAt` has more than {MAX_OTHER_PLACES} places"));
     }
     let severity = label.severity.map(|word| serde_json::from_value(word.trim().to_lowercase().into()));
     Ok(Expected {
-        path: RepoPath::new(label.path.trim_start_matches("./")),
+        path,
+        also_at: label.also_at.into_iter().map(valid_place).collect::<Result<_, _>>()?,
         side: if label.removed == Some(true) { Side::Old } else { Side::New },
         severity: severity.transpose().map_err(|_| "`severity` is critical, important or suggestion")?,
         title: shorten(&one_line(&label.title.unwrap_or_default()), 240),
         body: label.body.unwrap_or_default(),
         lines,
     })
+}
+
+fn valid_place(CodeRange { path, lines }: CodeRange) -> Result<CodeRange, String> {
+    let path = path.as_str();
+    if path.trim().is_empty() || path.starts_with('/') || path.starts_with(".\\") {
+        return Err("`path` starts at the repository's root, and has forward slashes".to_owned());
+    }
+    if lines.start == 0 || lines.end < lines.start {
+        return Err("lines count from 1, and the last must not come before the first".to_owned());
+    }
+    Ok(CodeRange { path: RepoPath::new(path.trim_start_matches("./")), lines })
 }
 
 fn from_aacr(pull: AacrPull, sources: &RepositorySources) -> Result<Case, String> {
@@ -211,6 +237,7 @@ fn from_aacr(pull: AacrPull, sources: &RepositorySources) -> Result<Case, String
             path: RepoPath::new(comment.path),
             side: if is_removed { Side::Old } else { Side::New },
             lines: LineRange { start: from.min(to).unwrap_or(1), end: from.max(to).unwrap_or(u32::MAX) },
+            also_at: Vec::new(),
             severity: None,
             title: shorten(&one_line(&comment.note), 120),
             body: comment.note,
@@ -222,6 +249,7 @@ fn from_aacr(pull: AacrPull, sources: &RepositorySources) -> Result<Case, String
         base: pull.source_commit,
         head: pull.target_commit,
         description: None,
+        evidence: None,
         expected: Some(pull.comments.into_iter().map(label).collect()),
     })
 }

@@ -38,6 +38,6 @@ impl Evaluation {
 
     /// Every case was reviewed to its end.
     pub fn is_complete(&self) -> bool {
-        self.cards().all(|card| card.failed + card.not_run == 0)
+        self.cards().flat_map(Scorecard::runs).all(|run| run.failed + run.not_run == 0)
     }
 }

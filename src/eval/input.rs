@@ -13,6 +13,10 @@ use crate::llm::Models;
 pub struct Input<'a> {
     pub cases: &'a [Case],
     pub variants: &'a [Variant<'a>],
+    /// How often each case is reviewed under each variant.
+    pub runs: usize,
+    /// The most cases that are reviewed at once.
+    pub jobs: usize,
     pub judge: Option<&'a Judge>,
     pub resume_file: Arc<ResumeFile>,
     /// Holds the repositories that cases name by address.

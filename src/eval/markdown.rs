@@ -3,9 +3,10 @@
 use super::case_result::{CaseResult, ScoredExpectation, ScoredFinding, Status};
 use super::evaluation::{Evaluation, Matching};
 use super::rate::Score;
-use super::score::Scorecard;
+use super::score::{EscapedScore, Scorecard};
+use super::spread::{Spread, Variation};
 use crate::domain::dollars;
-use crate::domain::text::{count, one_line, shorten};
+use crate::domain::text::{count, one_line, prefix, shorten};
 use crate::domain::verdict::Outcome;
 use crate::render::{self, code_span, table};
 
@@ -14,14 +15,19 @@ type Rows = Vec<Vec<String>>;
 impl Evaluation {
     pub fn markdown(&self) -> String {
         let heading = format!("# Evaluation of {}", count(self.first.cases.len(), "case"));
-        let mut blocks = vec![heading, self.method(), table(&self.totals())];
+        let mut blocks = vec![heading];
+        blocks.extend(self.escaped_bugs());
+        blocks.extend([self.method(), table(&self.totals())]);
         for card in self.cards() {
             let under =
                 if self.compared.is_empty() { String::new() } else { format!(": {}", line(&card.settings)) };
             let mut section = |heading: &str, body: String| {
                 blocks.extend((!body.is_empty()).then(|| format!("## {heading}{under}\n\n{body}")));
             };
-            section("Failed", list(card.cases.iter().filter(|it| it.status == Status::Failed).map(failure)));
+            let results = card.runs().flat_map(|run| &run.cases);
+            section("Failed", list(results.filter(|it| it.status == Status::Failed).map(failure)));
+            let unstable = card.spread.iter().flat_map(|spread| &spread.unstable_cases);
+            section("Not the same in every run", list(unstable.map(|name| line(name))));
             if card.score.is_some() {
                 section("By severity", table(&severities(card)));
                 section("Missed", list(card.cases.iter().flat_map(missed)));
@@ -33,6 +39,33 @@ impl Evaluation {
         }
         blocks.push(format!("## Cases\n\n{}", table(&self.cases())));
         blocks.join("\n\n")
+    }
+
+    /// The answer for cases from `tribunal cases --escaped`, and what it does not say.
+    fn escaped_bugs(&self) -> Vec<String> {
+        let mut blocks = Vec::new();
+        for card in self.cards() {
+            let Some(EscapedScore { bugs, caught, blocked, caught_anywhere, .. }) = card.escaped else {
+                continue;
+            };
+            let under =
+                if self.compared.is_empty() { String::new() } else { format!(" ({})", line(&card.settings)) };
+            let bugs = count(bugs, "escaped bug");
+            let mut text =
+                format!("**Tribunal would have caught {caught} of {bugs}, and blocked {blocked}{under}.**");
+            if caught_anywhere > 0 && self.judge.is_none() {
+                text += &format!(
+                    " For {caught_anywhere} of those caught, the bug's place is unknown and any finding in the change counted, so this may be too high."
+                );
+            }
+            blocks.push(text);
+        }
+        blocks.extend(self.first.escaped.map(|EscapedScore { bugs, model_labelled, .. }| {
+            format!(
+                "{model_labelled} of the {bugs} are model-labelled. Each case lists one known bug, so another finding may be right too, and precision and false blocks say little."
+            )
+        }));
+        blocks
     }
 
     /// How the scores were computed, in a few sentences.
@@ -49,8 +82,13 @@ impl Evaluation {
                 "Findings were matched by location alone; `--judge` compares their meaning too.".to_owned()
             }
         }];
-        if card.score.is_some() && self.cards().any(|card| card.failed > 0) {
+        if card.score.is_some() && self.cards().flat_map(Scorecard::runs).any(|run| run.failed > 0) {
             sentences.push("The expected findings of a failed case count as missed.".to_owned());
+        }
+        if let Some(Spread { runs, .. }) = card.spread {
+            sentences.push(format!(
+                "Each case was reviewed {runs} times. Unless a figure says otherwise, it is of the first run."
+            ));
         }
         if card.not_run > 0 {
             let cases = count(card.not_run, "case");
@@ -85,6 +123,23 @@ impl Evaluation {
                     format!("{} of {} reviewed", card.false_blocks, card.reviewed)
                 }),
             ]);
+        }
+        if let Some(Spread { runs, .. }) = self.first.spread {
+            let varied = |name, pick: fn(&Spread) -> Option<Variation>| {
+                let name = format!("{name}, mean of {runs} runs (lowest to highest)");
+                row(&name, &|it| {
+                    it.spread.as_ref().and_then(pick).map_or("n/a".to_owned(), |it| it.to_string())
+                })
+            };
+            let of_each_run = |name, number: fn(&Scorecard) -> usize| {
+                row(name, &|it| Vec::from_iter(it.runs().map(|run| number(run).to_string())).join(", "))
+            };
+            if self.first.score.is_some() {
+                rows.push(varied("Precision", |it| it.precision));
+                rows.push(varied("Recall", |it| it.recall));
+                rows.push(varied("F1", |it| it.f1));
+            }
+            rows.push(of_each_run("Blocked in each run", |run| run.blocked));
         }
         let per_case = |card: &Scorecard, total: f64| total / (card.reviewed + card.failed).max(1) as f64;
         rows.extend([
@@ -150,9 +205,14 @@ fn failure(result: &CaseResult) -> String {
 fn missed(result: &CaseResult) -> impl Iterator<Item = String> {
     let missed = result.expected.iter().filter(|it| !it.found && result.status == Status::Reviewed);
     missed.map(|ScoredExpectation { expected, unread, .. }| {
+        let fix = result
+            .evidence
+            .as_ref()
+            .map(|it| format!(" (fixed in {})", line(prefix(&it.fix, 7))))
+            .unwrap_or_default();
         let place = code_span(&format!("{}:{}", expected.path, expected.lines.start));
         let unread = unread.as_ref().map(|why| format!(" (its file is {})", line(why))).unwrap_or_default();
-        format!("{}, {place}: {}{unread}", line(&result.name), line(&expected.title))
+        format!("{}, {place}: {}{fix}{unread}", line(&result.name), line(&expected.title))
     })
 }
 

@@ -20,7 +20,7 @@ pub fn is_near(found: &Location, at_head: LineRange, expected: &Expected) -> boo
         start: lines.start.saturating_sub(LINE_TOLERANCE),
         end: lines.end.saturating_add(LINE_TOLERANCE),
     };
-    found.path == expected.path && widened.overlaps(expected.lines)
+    expected.places().any(|(path, lines)| found.path == *path && widened.overlaps(lines))
 }
 
 /// A maximum bipartite matching within `possible`. Earlier findings are matched first.

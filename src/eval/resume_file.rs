@@ -10,13 +10,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{AgentStore, Interrupted, Reservation};
+use crate::agent::{AgentStore, CallsInFlight, Interrupted, Reservation};
 use crate::domain::{Ceilings, Checkpoints, Exhausted, PlannedCall, Spend, Tokens, Usage};
 
 pub struct ResumeFile {
     /// The budget for the first run and all resumed runs together.
     ceiling: Spend,
     contents: Mutex<Contents>,
+    calls_in_flight: Arc<CallsInFlight>,
 }
 
 struct Contents {
@@ -73,12 +74,16 @@ impl ResumeFile {
             Contents { path: path.to_owned(), file, steps: HashMap::new(), calls: BTreeMap::new() };
         let entries = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         entries.for_each(|entry| contents.apply(entry));
-        Ok(Arc::new(Self { ceiling, contents: contents.into() }))
+        Ok(Arc::new(Self { ceiling, contents: contents.into(), calls_in_flight: Arc::default() }))
     }
 
     /// A call that was cut off counts with the most that it could have cost.
     pub fn spent(&self) -> Spend {
         self.contents().spent()
+    }
+
+    pub fn can_afford(&self, amount: Spend) -> bool {
+        (self.spent() + amount).fits(self.ceiling)
     }
 
     /// A call that was cut off counts with its estimate.
@@ -207,6 +212,10 @@ impl AgentStore for ScopedStore {
             budget.reservations.push(id);
             Ok(Ok(Reservation(id)))
         })
+    }
+
+    fn evaluation_calls(&self) -> Arc<CallsInFlight> {
+        self.resume_file.calls_in_flight.clone()
     }
 
     fn update_estimate(&self, Reservation(id): Reservation, estimate: Usage) {

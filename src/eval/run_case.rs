@@ -14,7 +14,9 @@ use crate::config::{ModelSettings, RepoSettings, SETTINGS_PATH};
 use crate::domain::case::{Case, Source};
 use crate::domain::text::digest;
 use crate::domain::verdict::Outcome;
-use crate::domain::{Cause, Checkpoints, Context, Exhausted, Ledger, RepoPath, Report, Review, Stage, Usage};
+use crate::domain::{
+    Cause, Checkpoints, Context, Exhausted, Ledger, Progress, RepoPath, Report, Review, Stage, Usage,
+};
 use crate::git::{self, Checkout, Folder, Local};
 use crate::review;
 use crate::tls::Roots;
@@ -44,14 +46,28 @@ impl CaseRepository {
     }
 }
 
-/// Two variants never share a cached review, even if their settings are equal.
+/// Which of a case's reviews is meant. No two share a cached review, even if their settings are equal.
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub variant: usize,
+    pub run: usize,
+}
+
+impl Column {
+    /// The first run's is as in earlier releases, so that their unfinished evaluations resume.
+    fn key(self) -> String {
+        if self.run == 0 { self.variant.to_string() } else { format!("{}.{}", self.variant, self.run) }
+    }
+}
+
 pub async fn run(
     input: &Input<'_>,
-    variant_index: usize,
+    progress: &Progress,
+    column: Column,
     case: &Case,
     case_repository: &CaseRepository,
 ) -> Result<CaseResult, Interrupted> {
-    let reason = match review_and_score(input, variant_index, case, case_repository).await {
+    let reason = match review_and_score(input, progress, column, case, case_repository).await {
         Ok(result) => return Ok(result),
         Err(review::Error::Interrupted(interrupted)) => return Err(interrupted),
         // The usual messages of these two errors mention flags that a case does not have.
@@ -68,11 +84,12 @@ pub async fn run(
 
 async fn review_and_score(
     input: &Input<'_>,
-    variant_index: usize,
+    progress: &Progress,
+    column: Column,
     case: &Case,
     case_repository: &CaseRepository,
 ) -> Result<CaseResult, review::Error> {
-    let variant = &input.variants[variant_index];
+    let variant = &input.variants[column.variant];
     let range = Local {
         repo: case_repository.path.clone(),
         base: Some(case.base.clone()),
@@ -84,7 +101,7 @@ async fn review_and_score(
     }
     let description = case.description.clone().unwrap_or_else(|| checkout.messages().join("\n\n"));
     let key = cache_key(variant, &checkout, &description).await?;
-    let scope = input.resume_file.scope(&format!("{variant_index}/{key}"));
+    let scope = input.resume_file.scope(&format!("{}/{key}", column.key()));
     let cached = scope.load(REPORT_KEY).await?.and_then(|json| serde_json::from_str(&json).ok());
     let is_cached = cached.is_some();
     let report = match cached {
@@ -97,7 +114,7 @@ async fn review_and_score(
                 overrides: variant.overrides.clone(),
                 models: &variant.models,
                 store: scope.clone(),
-                progress: input.progress.clone(),
+                progress: progress.clone(),
                 ledger: Ledger::default(),
                 memories: Vec::new(),
                 full: true,
@@ -127,9 +144,7 @@ async fn review_and_score(
         near.extend(expected.map(|(other, expected)| ((index, other), *finding, expected)));
     }
     let (possible, judge_usage) = match input.judge {
-        Some(judge) => {
-            judge.filter_matches(&near, input.resume_file.scope("judge"), input.progress.clone()).await
-        }
+        Some(judge) => judge.filter_matches(&near, input.resume_file.scope("judge"), progress.clone()).await,
         None => (Ok(near.iter().map(|(pair, ..)| *pair).collect()), Usage::default()),
     };
     result.judge_usage = judge_usage;

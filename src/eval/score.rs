@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use super::case_result::{CaseResult, Status};
 use super::rate::Score;
+use super::spread::Spread;
+use crate::domain::case::LinesFrom;
 use crate::domain::proposal::Summary;
 use crate::domain::verdict::Outcome;
 use crate::domain::{Severity, Usage};
@@ -28,7 +30,29 @@ pub struct Scorecard {
     pub(super) judge_usage: Usage,
     pub(super) seconds: f64,
     pub(super) agents: Vec<AgentScore>,
+    /// Present if some cases are escaped bugs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) escaped: Option<EscapedScore>,
     pub(super) cases: Vec<CaseResult>,
+    /// With `--repeat`. All the fields above are of the first run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) spread: Option<Spread>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) later_runs: Vec<Scorecard>,
+}
+
+/// Counts of the cases that are escaped bugs, without those that were not run.
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EscapedScore {
+    pub bugs: usize,
+    /// A finding matches the label.
+    pub caught: usize,
+    /// That finding blocks the change.
+    pub blocked: usize,
+    /// Caught, but by a label that covers the whole change.
+    pub caught_anywhere: usize,
+    pub model_labelled: usize,
 }
 
 /// Precision is of the findings that the review gave this severity, and recall of those labelled with it.
@@ -77,8 +101,24 @@ impl Scorecard {
             judge_usage: sum(|it| it.judge_usage),
             seconds: cases.iter().map(|result| result.seconds).sum(),
             agents: agents(&cases),
+            escaped: escaped(&cases),
             cases,
+            spread: None,
+            later_runs: Vec::new(),
         }
+    }
+
+    pub(super) fn with_later_runs(self, later_runs: Vec<Self>) -> Self {
+        if later_runs.is_empty() {
+            return self;
+        }
+        let card = Self { later_runs, ..self };
+        let runs: Vec<_> = card.runs().map(|run| (run.score, run.cases.as_slice())).collect();
+        Self { spread: Some(Spread::of(&runs)), ..card }
+    }
+
+    pub(super) fn runs(&self) -> impl Iterator<Item = &Self> + Clone {
+        std::iter::once(self).chain(&self.later_runs)
     }
 
     pub fn summary(&self) -> Summary {
@@ -111,6 +151,21 @@ fn score(cases: &[CaseResult], is_wanted: impl Fn(Option<Severity>) -> bool) -> 
         }
     }
     counts
+}
+
+fn escaped(cases: &[CaseResult]) -> Option<EscapedScore> {
+    let mut score = EscapedScore::default();
+    for result in cases.iter().filter(|result| result.status != Status::NotRun) {
+        let Some(evidence) = &result.evidence else { continue };
+        let is_caught = result.expected.iter().any(|it| it.found);
+        score.bugs += 1;
+        score.caught += usize::from(is_caught);
+        score.blocked +=
+            usize::from(result.findings.iter().any(|it| it.blocks && (it.matches.is_some() || it.duplicate)));
+        score.caught_anywhere += usize::from(is_caught && evidence.lines_from == LinesFrom::WholeChange);
+        score.model_labelled += usize::from(evidence.model.is_some());
+    }
+    (score.bugs > 0).then_some(score)
 }
 
 fn agents(cases: &[CaseResult]) -> Vec<AgentScore> {

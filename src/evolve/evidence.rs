@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::domain::case::Miss;
 use crate::domain::ledger::{Basis, Decision, Entry, State};
 use crate::domain::memory::{Memory, RememberedFinding};
 use crate::domain::text::{count, one_line, shorten};
@@ -39,7 +40,7 @@ impl FindingStatus {
 
 pub struct Evidence<'a> {
     pub runs: Vec<&'a PastReview>,
-    /// Dismissals, fixes and overrides come first, since the end of the list is cut if it is too long.
+    /// Misses, dismissals, fixes and overrides come first, since the end of the list is cut if it is too long.
     pub facts: Vec<Fact<'a>>,
     findings: Vec<TrackedFinding<'a>>,
 }
@@ -57,6 +58,7 @@ pub enum Subject<'a> {
     Run(&'a PastReview),
     Finding(FindingStatus),
     Rejected,
+    Miss,
     Note,
 }
 
@@ -67,7 +69,7 @@ struct TrackedFinding<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn of(all: &'a [PastReview], memories: &[Memory]) -> Self {
+    pub fn of(all: &'a [PastReview], misses: &[Miss], memories: &[Memory]) -> Self {
         let findings = findings(all);
         // A dismissal or a repeated event publishes a review again.
         let mut seen = BTreeSet::new();
@@ -84,6 +86,7 @@ impl<'a> Evidence<'a> {
         let (overridden, others): (Vec<&PastReview>, Vec<_>) =
             runs.iter().partition(|run| run.overridden.is_some());
         let mut facts = agents(&paid, &findings);
+        facts.extend(misses.iter().map(missed));
         facts.extend(overridden.into_iter().map(run));
         // A dismissal must count once, however many lists have it.
         let is_listed = |memory: &Memory| {
@@ -231,6 +234,26 @@ fn remembered<'a>(memory: &Memory) -> Fact<'a> {
     );
     let in_full = format!("{text} It said: {}", short_line(&finding.body, 400));
     Fact { subject: Subject::Finding(FindingStatus::Dismissed(reason.clone())), text, in_full }
+}
+
+fn missed<'a>(Miss { case, expected, evidence, unread }: &Miss) -> Fact<'a> {
+    let label = match evidence {
+        Some(evidence) if evidence.model.is_some() => {
+            " It was merged and later fixed; the case is model-labelled."
+        }
+        Some(_) => " It was merged, and later fixed or reverted.",
+        None => "",
+    };
+    let unread = unread.as_ref().map(|why| format!(" No agent read the file: {}.", short_line(why, 200)));
+    let text = format!(
+        "Missed: \"{}\", in {} (case {}).{label}{}",
+        short_line(&expected.title, 240),
+        short_line(&expected.path.to_string(), 300),
+        short_line(case, 200),
+        unread.unwrap_or_default()
+    );
+    let in_full = format!("{text} Its label says: {}", short_line(&expected.body, 800));
+    Fact { subject: Subject::Miss, text, in_full }
 }
 
 fn rejected(run: &PastReview) -> impl Iterator<Item = Fact<'_>> {

@@ -15,7 +15,11 @@ fn marker(number: usize) -> String {
 
 impl EvolveReport {
     pub fn markdown(&self) -> String {
-        let reviews = count(self.runs, "review");
+        let reviews = match (self.runs, self.misses) {
+            (runs, 0) => count(runs, "review"),
+            (0, misses) => count(misses, "missed finding"),
+            (runs, misses) => format!("{} and {}", count(runs, "review"), count(misses, "missed finding")),
+        };
         let opening = match self.proposals.len() {
             0 => format!("The evidence of {reviews} supports no change to `{SETTINGS_PATH}`."),
             _ => format!(

@@ -19,6 +19,7 @@ pub use evidence::PastReview;
 
 use crate::agent::prompts::{self, excerpt, fence, quote_lines};
 use crate::agent::{AgentStore, Assignment, Failure, Runner, Setup};
+use crate::domain::case::Miss;
 use crate::domain::memory::Memory;
 use crate::domain::proposal::Proposal;
 use crate::domain::text::{digest, shorten};
@@ -36,6 +37,8 @@ const MAX_SUGGESTIONS: usize = 50;
 pub struct Input<'a> {
     /// Newest first.
     pub runs: &'a [PastReview],
+    /// What evaluations expected and no review found.
+    pub misses: &'a [Miss],
     /// What the repository remembers.
     pub memories: &'a [Memory],
     pub file: &'a SettingsFile<'a>,
@@ -50,6 +53,7 @@ pub struct EvolveReport {
     schema_version: u32,
     /// How many reviews the evidence is from.
     runs: usize,
+    misses: usize,
     pub proposals: Vec<ProposedEdit>,
     pub dropped: Vec<Dropped>,
     pub notices: Vec<String>,
@@ -74,12 +78,12 @@ pub struct Dropped {
 }
 
 pub async fn run(
-    Input { runs, memories, file, models, store, progress }: Input<'_>,
+    Input { runs, misses, memories, file, models, store, progress }: Input<'_>,
 ) -> Result<EvolveReport, Failure> {
     let setup =
         Setup::without_repository::<Suggestions>(SYSTEM, &file.policy, models.clone(), store, progress);
     let runner = Runner::new(setup);
-    let evidence = Evidence::of(runs, memories);
+    let evidence = Evidence::of(runs, misses, memories);
     let (briefing, left_out) = briefing(&evidence, file, runner.max_prompt_bytes(Stage::Agents));
     let assignment = Assignment {
         stage: Stage::Agents,
@@ -94,6 +98,7 @@ pub async fn run(
     let mut report = EvolveReport {
         schema_version: SCHEMA_VERSION,
         runs: evidence.runs.len(),
+        misses: misses.len(),
         proposals: Vec::new(),
         dropped: Vec::new(),
         notices: Vec::new(),

@@ -1,16 +1,19 @@
-//! What a fix and a cross-review both need.
+//! What a fix, a proof and a cross-review all need.
 
 use std::sync::Arc;
 
-use crate::agent::{AgentStore, Answer, AnswerTool, Deadline, Repository, Runner, Setup};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::agent::{AgentStore, Answer, AnswerTool, Deadline, Interrupted, Repository, Runner, Setup};
 use crate::change::Change;
 use crate::config::Policy;
-use crate::domain::Progress;
+use crate::domain::{Progress, Stage};
 use crate::git::{self, Checkout};
 use crate::llm::Models;
 use crate::review;
 
-/// How many times the implementer may edit before a fix gives up.
+/// How many times a model may submit its edits before a fix or a proof gives up.
 pub const ROUNDS: usize = 3;
 
 #[derive(Clone)]
@@ -23,8 +26,24 @@ pub struct FixContext<'a> {
 }
 
 impl FixContext<'_> {
-    pub(super) async fn change(&self) -> Result<Arc<Change>, git::Error> {
+    pub async fn change(&self) -> Result<Arc<Change>, git::Error> {
         review::change_of(self.checkout.diff(&self.policy.ignore, &self.policy.generated).await?).await
+    }
+
+    /// The models with the fixer's fallback in its place, if it has one.
+    pub(super) fn fallback_models(&self) -> Option<Models> {
+        let fallback = self.models.fallback_of(self.models.for_stage(Stage::Fixer))?;
+        self.models.with_named_model(Stage::Fixer, fallback.name())
+    }
+
+    /// A checkpoint that another version saved in another form counts as absent.
+    pub(super) async fn load<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Interrupted> {
+        Ok(self.store.load(key).await?.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    pub(super) async fn save(&self, key: &str, value: &impl Serialize) -> Result<(), Interrupted> {
+        let json = serde_json::to_string(value).map_err(|error| Interrupted(error.to_string()))?;
+        self.store.save(key, json).await
     }
 
     pub(super) fn runner<T: Answer>(

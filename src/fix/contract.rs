@@ -26,12 +26,20 @@ pub fn contract_for_fix(targets: &FixTargets, context: &Context) -> String {
     sections.extend(targets.findings.iter().map(finding));
     sections.extend(targets.issues.iter().map(|it| format!("# Blocking issue: {}", issue(it))));
     sections.extend(targets.threads.iter().map(|it| thread(it)));
-    let background = contract_for_pull(context);
-    if !background.is_empty() {
-        let text = excerpt(&background, MAX_BACKGROUND_BYTES);
-        sections.push(format!("# Background\n\nThe author's change was made for what follows. The fix must not undo that.\n\n{text}"));
-    }
+    sections.extend(background(context));
     sections.join("\n\n")
+}
+
+pub fn contract_for_proof(claim: &Finding, context: &Context) -> String {
+    [finding(claim)].into_iter().chain(background(context)).collect::<Vec<_>>().join("\n\n")
+}
+
+fn background(context: &Context) -> Option<String> {
+    let background = contract_for_pull(context);
+    let text = excerpt(&background, MAX_BACKGROUND_BYTES);
+    (!background.is_empty()).then(|| {
+        format!("# Background\n\nThe author's change was made for what follows. The fix must not undo that.\n\n{text}")
+    })
 }
 
 fn finding(finding: &Finding) -> String {

@@ -1,36 +1,46 @@
-//! The fix loop and the cross-review. Like the review engine, they know neither GitHub nor the database.
+//! The fix loop, proofs and the cross-review. Like the review engine, they know neither GitHub nor the database.
 
+mod briefing;
+mod commands;
 mod context;
 mod contract;
 mod cross;
 mod gates;
 mod implementer;
+mod proof_tests;
+mod protected;
+mod prove;
+mod resume;
 
 use futures::future::BoxFuture;
 
 use crate::agent::{Deadline, Failure, Fallback, Interrupted};
-use crate::config::SETTINGS_PATH;
+use crate::change::Change;
 use crate::domain::cross::{CrossReview, GateState};
 use crate::domain::fix::{Fix, FixOutcome, FixTargets, Round};
-use crate::domain::text::count;
+use crate::domain::proof::ProofTest;
+use crate::domain::text::{count, digest};
 use crate::domain::verdict::Outcome;
-use crate::domain::{Context, Excluded, RepoPath, Stage};
-use crate::git::{self, Draft};
+use crate::domain::{Context, Excluded, Stage};
+use crate::git::Draft;
 use crate::llm::Models;
 use crate::review::{self, Error};
+pub use commands::Commands;
 pub use context::FixContext;
 pub use contract::{MAX_CONTRACT_BYTES, commit_message, contract_for_pull};
 pub use cross::{Implementer, review_change};
-pub use gates::Gates;
+pub use gates::run_gates;
+pub use prove::{NO_TEST_FILE, Prover};
 
 use context::ROUNDS;
+use implementer::FixSummary;
+use resume::FinishedRounds;
 
 pub const NO_GATES: &str = "No gate ran, since none of `fix.test`, `fix.lint` and `fix.typecheck` is set.";
-const PROTECTED_FOLDERS: [&str; 2] = [".github/workflows", ".github/actions"];
 
 pub struct Input<'a> {
     pub fix_context: FixContext<'a>,
-    pub gates: &'a Gates<'a>,
+    pub commands: &'a Commands<'a>,
     pub context: &'a Context,
     pub targets: FixTargets,
     /// The edits in progress. The caller can keep a clone, and read them at any time.
@@ -70,14 +80,15 @@ pub async fn run(mut input: Input<'_>) -> Result<Fix, Error> {
 /// The fallback model takes over only if there are no edits yet, so that a patch has a single implementer family.
 async fn implement_with_fallback(input: Input<'_>) -> Result<Fix, Error> {
     let FixContext { models, policy, .. } = input.fix_context;
-    let deadline = Deadline::after(policy.deadline + policy.fix.timeout * ROUNDS as u32);
+    let gate_runs = ROUNDS * (1 + proof_tests::of(&input.targets).0.len());
+    let deadline = Deadline::after(policy.deadline + policy.fix.timeout * gate_runs as u32);
     let first = implement(&input, &input.fix_context, &deadline).await?;
 
     let fixer = models.for_stage(Stage::Fixer);
     let failure = first.failure_before_edits.filter(Failure::should_fall_back);
-    let others =
-        models.fallback_of(fixer).and_then(|fallback| models.with_named_model(Stage::Fixer, fallback.name()));
-    let (Some(failure), Some(others)) = (failure, others) else { return Ok(first.fix) };
+    let (Some(failure), Some(others)) = (failure, input.fix_context.fallback_models()) else {
+        return Ok(first.fix);
+    };
     if !model_problems(&others).await.is_empty() {
         return Ok(first.fix);
     }
@@ -94,7 +105,7 @@ async fn implement(
     context: &FixContext<'_>,
     deadline: &Deadline,
 ) -> Result<Attempt, Error> {
-    let Input { gates, context: pull_context, targets, draft, save_progress, .. } = input;
+    let Input { context: pull_context, targets, draft, save_progress, .. } = input;
     let spec = context.models.for_stage(Stage::Fixer).spec();
     let mut fix = Fix::new(context.checkout.head().cloned());
     if targets.is_empty() {
@@ -105,44 +116,90 @@ async fn implement(
     fix.findings.clone_from(&targets.findings);
     fix.threads = targets.threads.len();
     fix.record_blocking_issues(&targets.issues);
-    if context.policy.fix.gates.is_empty() {
+    let (tests, notices) = proof_tests::of(targets);
+    fix.notices.extend(notices);
+    if context.policy.fix.gates.is_empty() && tests.is_empty() {
         fix.notices.push(NO_GATES.to_owned());
     }
+    tests.iter().try_for_each(|test| proof_tests::write(draft, test))?;
+    let tests_alone = draft.patch().await?;
+
     let contract = contract::contract_for_fix(targets, pull_context);
-    let (runner, assignment) = implementer::prepare_assignment(context, draft, &contract, deadline).await?;
+    let (runner, briefing) =
+        briefing::prepare::<FixSummary>(context, draft, implementer::SYSTEM, &contract, deadline).await?;
+    let assignment = implementer::assignment(briefing, &context.policy.fix, &tests);
     let mut session = runner.open(&assignment);
+    if let Some(finished) = FinishedRounds::load(context).await?
+        && !session.can_replay().await?
+    {
+        finished.restore(&mut fix, draft)?;
+        session = runner.open(&implementer::resumed(assignment, &fix, &draft.edited_paths()));
+    }
+
+    let mut previous_patch = draft.patch().await?;
     let mut feedback = None;
     let mut failure_before_edits = None;
     let (outcome, reason) = loop {
-        let reply = session.next::<implementer::FixSummary>(feedback.as_deref()).await;
-        let before = std::mem::replace(&mut fix.patch, draft.patch().await?);
+        let reply = session.next::<FixSummary>(feedback.as_deref()).await;
+        let patch = draft.patch().await?;
+        if patch == tests_alone {
+            fix.patch.clear();
+            failure_before_edits = reply.as_ref().err().cloned();
+        } else {
+            fix.patch.clone_from(&patch);
+        }
         fix.rounds.extend(reply.iter().map(|answer| Round { summary: answer.summary(), judgement: None }));
         save_progress(fix.clone()).await?;
-        if fix.patch.is_empty() {
-            failure_before_edits = reply.as_ref().err().cloned();
-        }
-        if let Some(outcome) = early_outcome(reply.err(), draft, &before, &fix.patch)? {
+        if let Some(outcome) = early_outcome(reply.err(), draft, &previous_patch, &fix.patch)? {
             break outcome;
         }
-        let diff = review::change_of(draft.diff().await?).await?;
-        if let Some(Excluded { path, reason }) = diff.manifest().excluded.first() {
+        let change = review::change_of(draft.diff().await?).await?;
+        if let Some(Excluded { path, reason }) = change.manifest().excluded.first() {
             let reason = format!("The fix edits `{path}`, which no reviewer reads ({reason}).");
             break (FixOutcome::Blocked, Some(reason));
         }
-        let gated = CrossReview::from_gates(gates.run(context, &draft.workspace()).await?, None);
-        let judgement =
-            cross::judge(context, gated, &diff, &contract, &Implementer::of_model(spec), deadline).await?;
-        match record_cross_review(&mut fix, judgement) {
-            Some(outcome) => break outcome,
-            None => feedback = Some(implementer::feedback(&*context.store, &fix).await?),
+        let judgement = judge_round(input, context, &fix, &change, &contract, &tests, deadline).await?;
+        if let Some(outcome) = record_cross_review(&mut fix, judgement) {
+            break outcome;
         }
+        FinishedRounds::save(context, &fix, draft).await?;
         save_progress(fix.clone()).await?;
+        feedback = Some(implementer::feedback(&fix));
+        previous_patch = patch;
     };
     drop(session);
     let judgements = fix.rounds.iter().filter_map(|round| round.judgement.as_ref());
     fix.stages = runner.usage().into_iter().chain(judgements.flat_map(|it| it.stages.clone())).collect();
     fix.stages.iter().for_each(|stage| fix.usage += stage.usage);
     Ok(Attempt { fix: Fix { outcome, reason, ..fix }, failure_before_edits })
+}
+
+/// The gates and the cross-review. They are checkpointed, so that a replayed round is not judged again. Its feedback is
+/// then the same text too, without which the next round could not be replayed.
+async fn judge_round(
+    input: &Input<'_>,
+    context: &FixContext<'_>,
+    fix: &Fix,
+    change: &Change,
+    contract: &str,
+    tests: &[&ProofTest],
+    deadline: &Deadline,
+) -> Result<CrossReview, Error> {
+    let spec = context.models.for_stage(Stage::Fixer).spec();
+    let key = format!("fixer/judgement {}/{}", fix.rounds.len(), digest([&spec.model, contract, &fix.patch]));
+    if let Some(judgement) = context.load(&key).await? {
+        return Ok(judgement);
+    }
+    let gated = CrossReview::from_gates(
+        gates::run_for_fix(input.commands, context, &input.draft, tests).await?,
+        None,
+    );
+    let judgement =
+        cross::judge(context, gated, change, contract, &Implementer::of_model(spec), deadline).await?;
+    if judgement.outcome != Outcome::Incomplete {
+        context.save(&key, &judgement).await?;
+    }
+    Ok(judgement)
 }
 
 type FinalOutcome = (FixOutcome, Option<String>);
@@ -154,14 +211,11 @@ fn early_outcome(
     previous_patch: &str,
     patch: &str,
 ) -> Result<Option<FinalOutcome>, Interrupted> {
-    let edited = draft.edited_paths();
-    let protected: Vec<_> = edited.iter().filter(|it| is_protected(it)).map(|it| format!("`{it}`")).collect();
     let (outcome, reason) = match failure {
         Some(Failure::Interrupted(interrupted)) => return Err(interrupted),
         Some(failure) => (FixOutcome::Incomplete, format!("The implementer failed: {failure}.")),
-        None if !protected.is_empty() => {
-            let rule = "Only a person may change workflows or Tribunal's settings and guidance files";
-            (FixOutcome::Blocked, format!("{rule}, and the fix edits {}.", protected.join(", ")))
+        None if let Some(objection) = protected::objection(&draft.edited_paths()) => {
+            (FixOutcome::Blocked, objection)
         }
         None if patch.is_empty() => (FixOutcome::Blocked, "The implementer changed nothing.".to_owned()),
         None if patch == previous_patch => {
@@ -170,15 +224,6 @@ fn early_outcome(
         None => return Ok(None),
     };
     Ok(Some((outcome, Some(reason))))
-}
-
-/// Ignores letter case, as many of the file systems that will check the commit out do.
-fn is_protected(path: &RepoPath) -> bool {
-    let lowered = RepoPath::new(path.as_str().to_lowercase());
-    review::is_settings_or_guidance(path)
-        || git::is_cli_config(path)
-        || PROTECTED_FOLDERS.iter().any(|folder| lowered.is_under(folder) || lowered.as_str() == *folder)
-        || [".github", SETTINGS_PATH].contains(&lowered.as_str())
 }
 
 /// Records a round's cross-review. Returns the outcome of the fix if it ends here.

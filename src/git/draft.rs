@@ -46,6 +46,23 @@ impl Draft {
         self.contents().deltas.iter().map(|delta| delta.path.clone()).collect()
     }
 
+    /// One for each edited file.
+    pub async fn edits(&self) -> Result<Vec<Edit>, Error> {
+        let mut edits = Vec::new();
+        for path in self.edited_paths() {
+            let file = self.read(&path).await?.map(|(mode, bytes)| (mode, bytes.to_vec()));
+            edits.push(Edit { path, file });
+        }
+        // A new file may take the place of a deleted folder.
+        edits.sort_by_key(|edit| edit.file.is_some());
+        Ok(edits)
+    }
+
+    /// A separate draft that starts with the same edits.
+    pub fn copy(&self) -> Self {
+        Self { original: self.original.clone(), current: Arc::new(Mutex::new(self.workspace())) }
+    }
+
     /// A file's mode and its raw bytes.
     pub async fn read(&self, path: &RepoPath) -> Result<Option<(FileMode, Arc<[u8]>)>, Error> {
         let contents = self.contents();

@@ -8,7 +8,6 @@ use super::checkout::Checkout;
 use super::contents::Contents;
 use super::tree::Tree;
 use super::{Error, blocking, history, partial, patched, shallow, working_copy};
-use crate::change::encoding;
 use crate::change::patch::Patch;
 
 const DEFAULT_BASES: [&str; 5] = [
@@ -88,31 +87,12 @@ impl Checkout {
     }
 }
 
-/// A commit in a branch's first-parent history.
-pub struct MergedCommit {
-    /// The branch as it was before.
-    pub parent: String,
-    pub commit: String,
-    pub subject: String,
-}
-
 impl Local {
-    /// The last `count` commits on the base's line of first parents, newest first.
-    pub async fn merged_commits(self, count: usize) -> Result<Vec<MergedCommit>, Error> {
-        blocking(move || {
-            let repo = discover(&self.repo)?;
-            let tip = self.base(&repo)?.map(|(_, tip)| tip).or(self.head(&repo)?).ok_or(Error::NoBase)?;
-            let line = std::iter::successors(Some(repo.find_commit(tip)?), |commit| commit.parent(0).ok());
-            let landed = line.map_while(|commit| {
-                Some(MergedCommit {
-                    parent: commit.parent(0).ok()?.id().to_string(),
-                    commit: commit.id().to_string(),
-                    subject: encoding::decode(commit.summary_bytes().unwrap_or_default()).to_string(),
-                })
-            });
-            Ok(landed.take(count).collect())
-        })
-        .await
+    /// The repository, and the base's tip or else the head.
+    pub(super) fn open_branch(&self) -> Result<(Repository, Oid), Error> {
+        let repo = discover(&self.repo)?;
+        let tip = self.base(&repo)?.map(|(_, tip)| tip).or(self.head(&repo)?).ok_or(Error::NoBase)?;
+        Ok((repo, tip))
     }
 
     /// The top of the working tree. A bare repository has none.

@@ -3,6 +3,7 @@
 //!
 //! The git program does what needs the network or a worktree, and libgit2 does all reading.
 
+mod blame;
 mod blocking;
 mod checkout;
 mod command;
@@ -19,6 +20,7 @@ mod hunks;
 mod lease;
 mod limits;
 mod local;
+mod log;
 mod maintenance;
 mod mirror;
 mod partial;
@@ -40,6 +42,7 @@ mod working_copy;
 mod workspace;
 mod worktree;
 
+pub use blame::BlamedLine;
 use blocking::blocking;
 pub use checkout::Checkout;
 pub use commit::CommitMetadata;
@@ -50,6 +53,7 @@ pub use error::{Error, ReadError};
 pub use eval_repos::{fetch_public, from_patch_series};
 pub use export::{Export, ExportFor, is_cli_config};
 pub use local::Local;
+pub use log::LoggedCommit;
 pub use mirror::{Fetch, Mirrors};
 pub use scratch::{Folder, Scratch};
 pub use search::{Match, Search};

@@ -40,6 +40,7 @@ pub struct Delta {
     pub new: Option<Entry>,
 }
 
+#[derive(Clone)]
 pub struct Edit {
     pub path: RepoPath,
     /// Absent for a deletion.

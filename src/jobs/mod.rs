@@ -9,6 +9,8 @@ mod merge_group;
 mod notion;
 mod overrides;
 mod poll;
+mod preconditions;
+mod prove;
 mod publish;
 mod question;
 mod refresh_pull;
@@ -50,6 +52,7 @@ async fn run_job(worker: &Worker, lease: &Lease) -> Result<(), JobError> {
         Job::RecordPatch => overrides::record_patch(worker, lease).await,
         Job::MergeGroup => merge_group::run(worker, lease).await,
         Job::Fix(request) => fix::run(worker, lease, &request).await,
+        Job::Prove(request) => prove::run(worker, lease, &request).await,
         Job::CrossReview(request) => cross_review::run(worker, lease, &request).await,
         Job::Amend(request) => amend::run(worker, lease, &request).await,
         Job::UpdatePosted { review } => update_posted::run(worker, lease, review).await,
@@ -70,6 +73,7 @@ async fn give_up(worker: &Worker, lease: &Lease, reason: String) -> Result<(), s
         Ok(Job::Question(question)) => question::give_up(worker, lease, &question, &reason).await,
         Ok(Job::Reply(request)) => reply::give_up(worker, lease, &request, &reason).await,
         Ok(Job::Fix(request)) => fix::give_up(worker, lease, &request, &reason).await,
+        Ok(Job::Prove(request)) => prove::give_up(worker, lease, &request, &reason).await,
         Ok(Job::CrossReview(request)) => cross_review::give_up(worker, lease, &request, &reason).await,
         Ok(Job::Amend(request)) => amend::give_up(worker, lease, &request, &reason).await,
         _ => Ok(()),

@@ -51,8 +51,13 @@ impl Worker {
         text: &str,
     ) -> Result<(), JobError> {
         let checkpoints = self.task_store(lease);
-        let posted = publish::reply(client, &*checkpoints, &lease.task, source, text).await;
+        let posted = publish::reply(client, &*checkpoints, &lease.task, source, None, text).await;
         posted.map_err(|error| checkpoints.cause_of(error))
+    }
+
+    /// The task's page on the dashboard.
+    pub(super) fn page_of(&self, lease: &Lease) -> String {
+        self.settings.dashboard_url(lease.task.id).unwrap_or_else(|| format!("/runs/{}", lease.task.id))
     }
 
     pub(super) async fn publish_plan(

@@ -55,7 +55,7 @@ impl CliBackend {
             limits: Limits {
                 time: model.timeout_seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
                 output_bytes: MAX_OUTPUT_BYTES,
-                memory_bytes: Some(settings.sandbox.memory_mib << 20),
+                resources: Some(settings.resource_limits()),
             },
             cloud: model.cloud,
             region: model.region.clone(),

@@ -12,6 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 
 use super::executable;
+use super::resources::Exceeded;
 
 /// How much of a child's error output is kept. The end is, since that is where programs say why they stopped.
 const MAX_STDERR_BYTES: usize = 64 * 1024;
@@ -42,8 +43,8 @@ pub enum Error {
     Timeout { program: String, limit: Duration },
     #[error("`{program}` was stopped for printing more than {} MiB", limit >> 20)]
     Output { program: String, limit: usize },
-    #[error("`{program}` was stopped for using more than {} MiB of memory (sandbox.memory_mib)", limit >> 20)]
-    Memory { program: String, limit: u64 },
+    #[error("`{program}` was stopped for {exceeded}")]
+    Resource { program: String, exceeded: Exceeded },
 }
 
 #[derive(Debug)]

@@ -3,11 +3,13 @@
 
 mod child;
 mod executable;
-mod memory;
+mod resources;
 mod sandbox;
 mod stream;
+mod tree;
 
 pub use child::{Error, Exit, command, raise_open_file_limit, run};
 pub use executable::Executable;
+pub use resources::ResourceLimits;
 pub use sandbox::{ChildEnvironment, NoSandbox, Sandbox};
 pub use stream::{Limits, StreamingChild};

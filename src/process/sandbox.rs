@@ -134,6 +134,11 @@ impl ChildEnvironment<'_> {
         self.private.join("home")
     }
 
+    pub fn writable_folders(&self) -> Vec<PathBuf> {
+        let work = self.work_is_writable.then_some(self.work);
+        [self.private].into_iter().chain(work).map(Path::to_owned).collect()
+    }
+
     /// The home folder, as the child sees it.
     pub fn home_as_child(&self) -> PathBuf {
         if self.sandbox.is_some() { HOME.into() } else { self.home() }

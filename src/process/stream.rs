@@ -1,6 +1,7 @@
-//! A child whose output is read as it comes, within limits on time, output and memory.
+//! A child whose output is read as it comes, within limits on time, output and resources.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -10,9 +11,9 @@ use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::child::{Error, Exit, ProcessGroup, tail};
-use super::memory;
+use super::resources::{Exceeded, ResourceLimits, ResourceMonitor};
 
-const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(200);
+const RESOURCE_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a pipe is still read once its writer is gone. Something that left the group may hold it open.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -20,7 +21,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Limits {
     pub time: Duration,
     pub output_bytes: usize,
-    pub memory_bytes: Option<u64>,
+    pub resources: Option<ResourceLimits>,
 }
 
 /// Dropping it ends the child and all that it started.
@@ -28,7 +29,8 @@ pub struct StreamingChild {
     name: String,
     limits: Limits,
     deadline: Instant,
-    memory_check: Interval,
+    resource_check: Interval,
+    monitor: Option<ResourceMonitor>,
     child: Child,
     group: Option<ProcessGroup>,
     status: Option<ExitStatus>,
@@ -39,9 +41,16 @@ pub struct StreamingChild {
 }
 
 impl StreamingChild {
-    /// `name` stands for the program in errors.
-    pub fn start(name: &str, mut command: Command, input: String, limits: Limits) -> Result<Self, Error> {
-        let mut start = |input: String| {
+    /// `name` stands for the program in errors. What `writable_folders` hold counts as its disk space.
+    pub fn start(
+        name: &str,
+        mut command: Command,
+        input: String,
+        limits: Limits,
+        writable_folders: Vec<PathBuf>,
+    ) -> Result<Self, Error> {
+        let start = || {
+            let monitor = limits.resources.map(|limits| ResourceMonitor::new(limits, writable_folders));
             let group = ProcessGroup::start()?;
             command.process_group(group.id.as_raw_pid());
             let mut child = super::child::spawn(
@@ -49,13 +58,14 @@ impl StreamingChild {
             )?;
             let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
             let ((mut stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-            let mut memory_check = interval(MEMORY_CHECK_INTERVAL);
-            memory_check.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            let mut resource_check = interval(RESOURCE_CHECK_INTERVAL);
+            resource_check.set_missed_tick_behavior(MissedTickBehavior::Delay);
             Ok(Self {
                 name: name.to_owned(),
                 limits,
                 deadline: Instant::now() + limits.time,
-                memory_check,
+                resource_check,
+                monitor,
                 child,
                 group: Some(group),
                 status: None,
@@ -67,7 +77,7 @@ impl StreamingChild {
                 })),
             })
         };
-        start(input).map_err(|source| Error::Io { program: name.to_owned(), source })
+        start().map_err(|source| Error::Io { program: name.to_owned(), source })
     }
 
     /// Appends what the child has printed, which after a short silence is nothing. False once its output has ended.
@@ -91,7 +101,7 @@ impl StreamingChild {
                 Some(_) => Ok(false),
                 None => Err(Error::Timeout { program, limit: self.limits.time }),
             },
-            _ = self.memory_check.tick() => self.check_memory().await.map(|()| true),
+            _ = self.resource_check.tick() => self.check_resources().await.map(|()| true),
         }
     }
 
@@ -106,9 +116,10 @@ impl StreamingChild {
                 () = sleep_until(self.deadline) => {
                     return Err(Error::Timeout { program: self.name, limit: self.limits.time });
                 }
-                _ = self.memory_check.tick() => self.check_memory().await?,
+                _ = self.resource_check.tick() => self.check_resources().await?,
             }
         };
+        self.measure(|monitor| monitor.check_ended()).await?;
         let stderr = tokio::time::timeout(DRAIN_TIMEOUT, self.stderr).await;
         Ok(Exit { status, stderr: stderr.ok().and_then(Result::ok).and_then(Result::ok).unwrap_or_default() })
     }
@@ -120,11 +131,23 @@ impl StreamingChild {
         Ok(())
     }
 
-    async fn check_memory(&self) -> Result<(), Error> {
-        let Some((limit, id)) = self.limits.memory_bytes.zip(self.child.id()) else { return Ok(()) };
-        match tokio::task::spawn_blocking(move || memory::of_process_tree(id)).await {
-            Ok(bytes) if bytes > limit => Err(Error::Memory { program: self.name.clone(), limit }),
-            _ => Ok(()),
-        }
+    async fn check_resources(&mut self) -> Result<(), Error> {
+        let Some(id) = self.child.id() else { return Ok(()) };
+        self.measure(move |monitor| monitor.check_running(id)).await
+    }
+
+    async fn measure(
+        &mut self,
+        check: impl FnOnce(&mut ResourceMonitor) -> Result<(), Exceeded> + Send + 'static,
+    ) -> Result<(), Error> {
+        let Some(mut monitor) = self.monitor.clone() else { return Ok(()) };
+        let program = self.name.clone();
+        let (result, monitor) =
+            match tokio::task::spawn_blocking(move || (check(&mut monitor), monitor)).await {
+                Ok(measured) => measured,
+                Err(error) => return Err(Error::Io { program, source: error.into() }),
+            };
+        self.monitor = Some(monitor);
+        result.map_err(|exceeded| Error::Resource { program, exceeded })
     }
 }

@@ -9,22 +9,26 @@ use crate::github::{self, Client};
 const MAX_REPLY_BYTES: usize = 60_000;
 const CHECKPOINT: &str = "answer";
 
+/// `part` tells apart the replies of a task that posts several.
 pub async fn reply(
     client: &Client,
     checkpoints: &dyn Checkpoints,
     task: &Task,
     source: Source,
+    part: Option<&str>,
     text: &str,
 ) -> Result<(), Error> {
     let pull = task.subject.pull;
-    let marker = Marker::answer(&marker_key(task.id, source, task.delivery.as_deref()));
-    if checkpoints.load(CHECKPOINT).await?.is_some() {
+    let part = part.map(|part| format!(" {part}")).unwrap_or_default();
+    let marker = Marker::answer(&(marker_key(task.id, source, task.delivery.as_deref()) + &part));
+    let checkpoint = format!("{CHECKPOINT}{part}");
+    if checkpoints.load(&checkpoint).await?.is_some() {
         let earlier = client.own_replies(pull, source).await?;
         if earlier.iter().any(|comment| marker.ends(&comment.body)) {
             return Ok(());
         }
     }
-    checkpoints.save(CHECKPOINT, "sent".to_owned()).await?;
+    checkpoints.save(&checkpoint, "sent".to_owned()).await?;
     let body = marker.post(MAX_REPLY_BYTES, |_| text.to_owned());
     if let Source::Thread { thread, .. } = source {
         match client.reply(pull, thread, &body).await {

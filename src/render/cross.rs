@@ -6,7 +6,7 @@ use super::sanitize::{code_block, code_span, fenced, is_hidden, line, sanitize};
 use super::summary::{cost, price_warning};
 use crate::domain::cross::{CrossReview, GateResult, GateState, Issue, ModelIdentity};
 use crate::domain::fix::{Fix, FixOutcome};
-use crate::domain::text::{count, shorten};
+use crate::domain::text::{count, shorten, suffix};
 use crate::domain::verdict::Outcome;
 
 /// With these limits, a report and its patch fit in one GitHub comment.
@@ -79,13 +79,20 @@ pub fn fix(fix: &Fix, destination: Destination, patch_place: Option<&str>) -> St
     if let Some(place) = patch_place.map(code_span) {
         blocks.push(format!("The patch is kept at {place}, for `git apply` from the repository's root."));
     }
-    // A patch is only useful unmodified, so one that would need sanitizing is not shown.
-    let is_harmless = !fix.patch.contains(is_hidden) && !fix.patch.contains("<!-- tribunal");
-    if destination == Destination::Comment && is_harmless && fix.patch.len() <= MAX_PATCH_BYTES {
-        let patch = fenced("diff", fix.patch.strip_suffix('\n').unwrap_or(&fix.patch));
-        blocks.push(fold("The patch, for <code>git apply</code>", &patch));
-    }
+    blocks.extend(patch_block(&fix.patch, destination));
     blocks.join("\n\n")
+}
+
+/// For a comment. A patch is only useful unmodified, so one that is too long or would need sanitizing is not shown.
+pub(super) fn patch_block(patch: &str, destination: Destination) -> Option<String> {
+    let is_harmless = !patch.contains(is_hidden) && !patch.contains("<!-- tribunal");
+    let is_shown = destination == Destination::Comment && is_harmless && patch.len() <= MAX_PATCH_BYTES;
+    is_shown.then(|| {
+        fold(
+            "The patch, for <code>git apply</code>",
+            &fenced("diff", patch.strip_suffix('\n').unwrap_or(patch)),
+        )
+    })
 }
 
 fn headline(fix: &Fix, destination: Destination) -> String {
@@ -144,9 +151,9 @@ impl Detail {
         let name = |gate: &GateResult| code_span(&shorten(&gate.name, 100));
         let others = others.iter().take(self.entries).map(|gate| {
             let state = if gate.state == GateState::Red { "Red" } else { "Not finished" };
-            let start = gate.output.ceil_char_boundary(gate.output.len().saturating_sub(self.text));
-            let end = gate.output.get(start..).filter(|end| !end.is_empty());
-            let output = end.map(|end| format!("\n\n{}", code_block("text", end))).unwrap_or_default();
+            let end = suffix(&gate.output, self.text);
+            let output =
+                if end.is_empty() { String::new() } else { format!("\n\n{}", code_block("text", end)) };
             format!("{state}: {} ({}){output}", name(gate), line(&gate.detail))
         });
         let names: Vec<_> = green.iter().take(self.entries).map(|gate| name(gate)).collect();
@@ -189,6 +196,6 @@ fn model_identity(by: &ModelIdentity) -> String {
     format!("{} ({})", code_span(&by.model), line(by.family.as_deref().unwrap_or("family unknown")))
 }
 
-fn cost_line(usage: &crate::domain::Usage) -> String {
+pub(super) fn cost_line(usage: &crate::domain::Usage) -> String {
     format!("Cost: {}.", cost(usage).replace('$', "\\$"))
 }

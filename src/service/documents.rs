@@ -6,6 +6,7 @@ use crate::domain::cross::{CrossReview, Issue};
 use crate::domain::document::{Document, Edits, Revision};
 use crate::domain::fix::Fix;
 use crate::domain::job::{Job, JobKind};
+use crate::domain::proof::ProofReport;
 use crate::domain::task_view::{TaskState, TaskType, TaskView, Visibility};
 use crate::domain::verdict::{Mode, ReviewEvent};
 use crate::domain::{Subject, TaskId};
@@ -34,11 +35,31 @@ impl Service {
         })
     }
 
-    pub async fn patch(&self, viewer: &Viewer, id: TaskId) -> Result<String, ServiceError> {
-        match self.fix(&self.task(viewer, id).await?).await? {
-            Some(fix) if !fix.patch.is_empty() => Ok(fix.patch),
-            _ => Err(ServiceError::new(ErrorKind::NotFound, format!("task {id} has no patch"))),
+    pub async fn proof_report(&self, task: &TaskView) -> Result<Option<ProofReport>, ServiceError> {
+        Ok(if task.task_type == TaskType::Prove { self.store.read().result(task.id).await? } else { None })
+    }
+
+    /// A fix's patch, or a proof's. `finding` chooses among a task's proofs.
+    pub async fn patch(
+        &self,
+        viewer: &Viewer,
+        id: TaskId,
+        finding: Option<&str>,
+    ) -> Result<String, ServiceError> {
+        let task = self.task(viewer, id).await?;
+        let mut patches = Vec::from_iter(self.fix(&task).await?.map(|fix| fix.patch));
+        let proofs = self.proof_report(&task).await?.into_iter().flat_map(|report| report.proofs);
+        patches.extend(
+            proofs.filter(|proof| finding.is_none_or(|id| id == proof.id.as_str())).map(|proof| proof.patch),
+        );
+        patches.retain(|patch| !patch.is_empty());
+        if patches.len() > 1 {
+            return Err(ServiceError::invalid(
+                "finding",
+                "is missing, and the task has a patch for several findings",
+            ));
         }
+        patches.pop().ok_or_else(|| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no patch")))
     }
 
     /// What the pull request's cross-reviews raised without blocking.

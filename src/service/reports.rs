@@ -1,7 +1,7 @@
 //! Stores a review's report, and follows it until it is posted.
 
 use super::checks::review_state;
-use super::{ledgers, pulls};
+use super::{ledgers, proofs, pulls};
 use crate::domain::document::{Document, Edits, Revision};
 use crate::domain::job::{Job, JobKind};
 use crate::domain::task_view::TaskState;
@@ -164,6 +164,7 @@ pub async fn record_posted(
         tx.enqueue(&Job::UpdatePosted { review }, &lease.task.subject, NewTask::default()).await?;
     }
     if is_done {
+        proofs::queue_for_review(&mut tx, &lease.task.subject, review).await?;
         tx.succeed(lease).await?;
     }
     tx.commit().await

@@ -21,6 +21,13 @@ pub struct Started {
     pub is_new: bool,
 }
 
+/// Which buttons would work.
+#[derive(Clone, Copy, Default)]
+pub struct Offers {
+    pub fix: bool,
+    pub prove: bool,
+}
+
 impl Service {
     /// With `hold`, a review is held as a draft.
     pub async fn start(
@@ -45,6 +52,7 @@ impl Service {
         }
         let command = match self.store.read().job(id).await? {
             Job::Fix(request) => Command::Start(Work::Fix(request.selection)),
+            Job::Prove(request) => Command::Start(Work::Prove(request.selection)),
             Job::CrossReview(request) => Command::Start(Work::CrossReview(request.implementer)),
             Job::Amend(request) => {
                 return self.amend(viewer, request.review, request.parts, &request.instruction).await;
@@ -57,12 +65,13 @@ impl Service {
         self.start_task(viewer, &context, &command).await
     }
 
-    /// Starts a fix of a review's findings.
-    pub async fn resolve(
+    /// Starts a fix or a proof of a review's findings. `work` is [`Work::Fix`] or [`Work::Prove`].
+    pub async fn start_for_findings(
         &self,
         viewer: &Viewer,
         id: TaskId,
         selection: Selection,
+        work: fn(Selection) -> Work,
     ) -> Result<Started, ServiceError> {
         let task = self.task(viewer, id).await?;
         let context = self.context(viewer, &task.repository, task.item_number).await?;
@@ -71,7 +80,7 @@ impl Service {
         }
         let subject = task.subject();
         let context = CommandContext { seen: Some(SeenHead::Button(&subject)), ..context };
-        self.start_task(viewer, &context, &Command::Start(Work::Fix(selection))).await
+        self.start_task(viewer, &context, &Command::Start(work(selection))).await
     }
 
     /// Has a model reword parts of a review.
@@ -119,19 +128,23 @@ impl Service {
         Ok(self.store.read().last_reported_review(&subject).await?.unwrap_or(id))
     }
 
-    /// Whether to offer a fix of this review's findings. False if GitHub does not answer in time.
-    pub async fn can_fix(&self, review: &TaskView) -> bool {
+    /// What to offer for this review's findings. Nothing if GitHub does not answer in time.
+    pub async fn offers(&self, review: &TaskView) -> Offers {
         if !self.settings.fix.enabled {
-            return false;
+            return Offers::default();
         }
         let ask = async {
             let client = self.app()?.repository(&review.repository);
             let (layers, pull) =
                 (self.layers(&review.repository).await?, client.pull(review.item_number).await?);
-            let may_push = !pull.from_fork && client.push_remote().await.is_ok();
-            Ok::<_, ServiceError>(layers.problem().is_none() && layers.policy().fix.enabled && may_push)
+            let policy = layers.policy().fix;
+            let may_run_code = layers.problem().is_none() && policy.enabled && !pull.from_fork;
+            Ok::<_, ServiceError>(Offers {
+                fix: may_run_code && client.push_remote().await.is_ok(),
+                prove: may_run_code && policy.test_file.is_some(),
+            })
         };
-        matches!(tokio::time::timeout(OFFER_TIMEOUT, ask).await, Ok(Ok(true)))
+        tokio::time::timeout(OFFER_TIMEOUT, ask).await.ok().and_then(Result::ok).unwrap_or_default()
     }
 
     pub async fn cancel(&self, viewer: &Viewer, id: TaskId) -> Result<TaskView, ServiceError> {

@@ -45,6 +45,23 @@ impl Tx {
         let results = select.bind_commit(subject).bind(subject.pull).bind(kind).values(self).await?;
         Ok(results.into_iter().map(|Json(result)| result).collect())
     }
+
+    /// The last 100 results of this kind for the subject's pull request, each with its task, newest first.
+    pub async fn results_of_pull<T>(
+        &mut self,
+        kind: JobKind,
+        subject: &Subject,
+    ) -> Result<Vec<(TaskId, T)>, Error>
+    where
+        T: DeserializeOwned + Send + Unpin,
+    {
+        let select = sql(
+            "SELECT id, json FROM task_results JOIN tasks ON id = task_id
+             WHERE listed = 1 AND repo_id = $1 AND pull_number = $2 AND kind = $3 ORDER BY id DESC LIMIT 100",
+        );
+        let results: Vec<(TaskId, Json<T>)> = select.bind_pull(subject).bind(kind).all(self).await?;
+        Ok(results.into_iter().map(|(task, Json(result))| (task, result)).collect())
+    }
 }
 
 impl Store {

@@ -239,7 +239,8 @@ impl Run<'_> {
             adapter.prepare(self, &mut command).map(|()| command)
         });
         let command = command.map_err(|source| process::Error::Io { program: name.clone(), source })?;
-        let mut running = StreamingChild::start(&name, command, prompt, self.backend.limits)?;
+        let folders = self.environment.writable_folders();
+        let mut running = StreamingChild::start(&name, command, prompt, self.backend.limits, folders)?;
         let mut unread = Vec::new();
         let mut is_open = true;
         while is_open {

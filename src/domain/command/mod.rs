@@ -29,6 +29,7 @@ pub const HELP: &str = "\
 | `/tribunal remember text`, `/tribunal forget ID` | Adds a note for this repository's later reviews, or removes a remembered entry; for maintainers |
 | `/tribunal ask question` | Answers a question about the change or a finding |
 | `/tribunal fix [ids or a severity]` | Fixes open findings, and pushes the fix once it has passed tests and cross-review |
+| `/tribunal prove [ids or a severity]` | Writes and runs a test of each open finding, and posts the result in its thread |
 | `/tribunal cross-review [family]` | Has another model family judge the change against its issue and description |
 | `/tribunal amend [parts:] instruction` | Has a model reword the last review, or the named parts of it |
 | `/tribunal config` | Shows the settings in force |
@@ -145,6 +146,9 @@ impl Command {
             ("fix", words) => {
                 Selection::parse(words).map_or_else(|_| unknown(), |it| Command::Start(Work::Fix(it)))
             }
+            ("prove", words) => {
+                Selection::parse(words).map_or_else(|_| unknown(), |it| Command::Start(Work::Prove(it)))
+            }
             ("cross-review", "") => Command::Start(Work::CrossReview(None)),
             ("cross-review", word) => {
                 family::parse(word).map_or_else(|_| unknown(), |it| Command::Start(Work::CrossReview(it)))
@@ -184,6 +188,7 @@ fn normalize(word: &str) -> String {
 #[serde(rename_all = "camelCase")]
 pub enum Work {
     Fix(Selection),
+    Prove(Selection),
     /// With the model family that wrote the change, if it is stated.
     CrossReview(Option<String>),
 }

@@ -8,15 +8,17 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
-use super::input::{Body, Id};
+use super::input::{Body, Id, Query};
 use super::tasks::{selection, started};
 use super::{ApiResult, Versioned, versioned};
+use crate::domain::command::Work;
 use crate::domain::cross::{CrossReview, Issue};
 use crate::domain::document::{Edits, FindingEdit, Revision};
 use crate::domain::fix::Fix;
 use crate::domain::job::JobKind;
+use crate::domain::proof::ProofReport;
 use crate::domain::task_view::{TaskType, TaskView};
 use crate::domain::verdict::ReviewEvent;
 use crate::domain::{Report, TaskId};
@@ -41,6 +43,7 @@ pub enum AnyReport {
     Review(Box<ReviewReport>),
     Fix(Box<Fix>),
     CrossReview(Box<CrossReview>),
+    Proofs(Box<ProofReport>),
 }
 
 /// Read a task's report, as it was written
@@ -64,22 +67,31 @@ pub async fn report(
         TaskType::CrossReview => {
             service.cross_review(&task).await?.map(|review| AnyReport::CrossReview(review.into()))
         }
+        TaskType::Prove => service.proof_report(&task).await?.map(|it| AnyReport::Proofs(it.into())),
         TaskType::Amend => None,
     };
     Ok(Json(report.ok_or_else(|| no_report(&task))?))
 }
 
-/// Download a fix's patch, as far as it got
-#[utoipa::path(get, path = "/api/tasks/{id}/patch", operation_id = "readPatch", params(("id" = i64, Path)), responses(
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct PatchQuery {
+    /// For a `prove` task with several patches: the finding's id.
+    finding: Option<String>,
+}
+
+/// Download a fix's patch, as far as it got, or a proof's
+#[utoipa::path(get, path = "/api/tasks/{id}/patch", operation_id = "readPatch", params(("id" = i64, Path), PatchQuery), responses(
     (status = 200, description = "For `git apply`.", body = String, content_type = "text/plain"),
 ))]
 pub async fn patch(
     State(app): State<Arc<AppState>>,
     Caller(viewer): Caller,
     Id(id): Id,
+    Query(query): Query<PatchQuery>,
 ) -> Result<Response, HttpError> {
     let name = (header::CONTENT_DISPOSITION, format!("attachment; filename=\"fix-{id}.patch\""));
-    Ok(([name], app.service.patch(&viewer, id).await?).into_response())
+    Ok(([name], app.service.patch(&viewer, id, query.finding.as_deref()).await?).into_response())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -234,5 +246,9 @@ pub async fn resolve(
     Id(id): Id,
     Body(request): Body<ResolveRequest>,
 ) -> Result<Response, HttpError> {
-    Ok(started(app.service.resolve(&viewer, id, selection(request.findings.as_deref())?).await?))
+    Ok(started(
+        app.service
+            .start_for_findings(&viewer, id, selection(request.findings.as_deref())?, Work::Fix)
+            .await?,
+    ))
 }

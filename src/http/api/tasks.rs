@@ -37,7 +37,7 @@ pub struct NewTask {
     post: Option<bool>,
     /// Has a review read again what earlier ones covered.
     full: Option<bool>,
-    /// For `resolve`: ids of findings, or the lowest severity to fix.
+    /// For `resolve` and `prove`: ids of findings, or the lowest severity.
     findings: Option<Vec<String>>,
     /// For `cross-review`: the family of the model that wrote the change.
     implementer: Option<String>,
@@ -60,13 +60,14 @@ impl NewTask {
     /// A field that would have no effect is refused, since whoever sent it counts on one.
     fn command(&self) -> Result<Command, ServiceError> {
         let task_type = self.task_type.unwrap_or(TaskType::Review);
-        let given = [
-            ("post", self.post == Some(false), TaskType::Review),
-            ("full", self.full == Some(true), TaskType::Review),
-            ("findings", self.findings.is_some(), TaskType::Resolve),
-            ("implementer", self.implementer.is_some(), TaskType::CrossReview),
+        let given: [(_, _, &[TaskType]); 4] = [
+            ("post", self.post == Some(false), &[TaskType::Review]),
+            ("full", self.full == Some(true), &[TaskType::Review]),
+            ("findings", self.findings.is_some(), &[TaskType::Resolve, TaskType::Prove]),
+            ("implementer", self.implementer.is_some(), &[TaskType::CrossReview]),
         ];
-        if let Some((field, ..)) = given.iter().find(|(_, is_given, owner)| *is_given && *owner != task_type)
+        if let Some((field, ..)) =
+            given.iter().find(|(_, is_given, owners)| *is_given && !owners.contains(&task_type))
         {
             return Err(ServiceError::invalid(field, "does not apply to this `taskType`"));
         }
@@ -76,6 +77,7 @@ impl NewTask {
                 Command::Review { scope, plain: false }
             }
             TaskType::Resolve => Command::Start(Work::Fix(selection(self.findings.as_deref())?)),
+            TaskType::Prove => Command::Start(Work::Prove(selection(self.findings.as_deref())?)),
             TaskType::CrossReview => {
                 let stated = self.implementer.as_deref().map(family::parse).transpose();
                 Command::Start(Work::CrossReview(

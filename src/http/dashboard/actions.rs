@@ -11,6 +11,7 @@ use super::format::sentence;
 use super::layout::{FailedForm, Page, PageError};
 use super::session::{Fields, Session, SubmittedForm, label_of_field};
 use super::task::{self, Feedback};
+use crate::domain::command::Work;
 use crate::domain::document::Edits;
 use crate::domain::fix::Selection;
 use crate::domain::{Scope, TaskId};
@@ -87,7 +88,12 @@ pub async fn dismiss(State(app): State<Arc<AppState>>, Id(id): Id, form: Submitt
 pub async fn fix(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
     let action = Action::new(app, id, form);
     let selection = Selection { ids: action.form.all("finding"), severity: None };
-    let result = match action.app.service.resolve(&action.session.viewer, id, selection).await {
+    let result = match action
+        .app
+        .service
+        .start_for_findings(&action.session.viewer, id, selection, Work::Fix)
+        .await
+    {
         Ok(started) if started.is_new => Ok(format!("/runs/{}", started.task.id)),
         Ok(_) => Err(ServiceError::conflict(
             "a fix of this pull request is under way already, and cannot take more findings; start another when it has ended",
@@ -95,6 +101,14 @@ pub async fn fix(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedFo
         Err(error) => Err(error),
     };
     action.respond(result).await
+}
+
+pub async fn prove(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {
+    let action = Action::new(app, id, form);
+    let selection = Selection { ids: action.form.all("finding"), severity: None };
+    let started =
+        action.app.service.start_for_findings(&action.session.viewer, id, selection, Work::Prove).await;
+    action.respond(started.map(|started| format!("/runs/{}", started.task.id))).await
 }
 
 pub async fn cancel(State(app): State<Arc<AppState>>, Id(id): Id, form: SubmittedForm) -> Page {

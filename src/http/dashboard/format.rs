@@ -142,6 +142,7 @@ impl TaskView {
             TaskType::Resolve => "Fix",
             TaskType::CrossReview => "Cross-review",
             TaskType::Amend => "Amendment",
+            TaskType::Prove => "Proof",
         }
     }
 

@@ -49,6 +49,7 @@ pub fn router() -> Router<Arc<AppState>> {
         .route("/runs/{id}/post", post(actions::post))
         .route("/runs/{id}/dismiss", post(actions::dismiss))
         .route("/runs/{id}/resolve", post(actions::fix))
+        .route("/runs/{id}/prove", post(actions::prove))
         .route("/runs/{id}/cancel", post(actions::cancel))
         .route("/runs/{id}/retry", post(actions::retry))
         .route("/login", get(sign_in::show).post(sign_in::with_token))

@@ -9,12 +9,14 @@ use crate::domain::document::{Document, Edits, FindingEdit};
 use crate::domain::job::JobKind;
 use crate::domain::task_view::{TaskState, TaskView};
 use crate::domain::text::utc_minute;
-use crate::domain::verdict::{Mode, Outcome, ReviewEvent};
+use crate::domain::verdict::{Mode, ReviewEvent};
 use crate::domain::{Finding, Item, Report, TaskId};
 use crate::http::AppState;
 use crate::publish::Posted;
 use crate::render::{self, Links};
+use crate::service::Offers;
 use crate::service::documents::why_not_postable;
+use crate::service::proofs::{self, StoredProof};
 use crate::store::{StoredPull, TaskStatus, Tx};
 
 pub struct ReviewView {
@@ -35,6 +37,8 @@ pub struct ReviewView {
     pub may_edit: bool,
     pub may_post: bool,
     pub may_fix: bool,
+    pub may_prove: bool,
+    proofs: Vec<StoredProof>,
     pub running_fix: Option<TaskId>,
     is_author: bool,
 }
@@ -73,8 +77,8 @@ impl ReviewView {
         let is_current =
             pull.is_ready_at(&subject) && tx.active_task(JobKind::Review, &subject).await?.is_none();
         let running_fix = tx.active_task(JobKind::Fix, &subject).await?.map(|fix| fix.id);
-        let is_fixable =
-            may_edit && is_current && running_fix.is_none() && !report.review.findings.is_empty();
+        let has_work = may_edit && is_current && !report.review.findings.is_empty();
+        let offers = if has_work { app.service.offers(task).await } else { Offers::default() };
 
         let card = |finding: &Finding| {
             let needs_someone_else = is_author
@@ -105,7 +109,9 @@ impl ReviewView {
             is_posting: !is_posted && tx.active_task(JobKind::Publish, &subject).await?.is_some(),
             may_edit,
             may_post: may_edit && document.is_draft && is_current,
-            may_fix: is_fixable && app.service.can_fix(task).await,
+            may_fix: offers.fix && running_fix.is_none(),
+            may_prove: offers.prove,
+            proofs: proofs::of_pull(tx, &subject).await?,
             running_fix,
             is_author,
             report,
@@ -124,16 +130,11 @@ impl ReviewView {
 
     /// The findings that fail the check, each by itself or together by their risk.
     pub fn blockers(&self) -> Vec<&Finding> {
-        let Report { outcome, gate, review, .. } = &self.report;
-        if *outcome != Outcome::Blocked || gate.mode == Mode::Advisory {
-            return Vec::new();
-        }
-        let has_blocker = review.findings.iter().any(|finding| gate.blocks(finding));
-        review
-            .findings
-            .iter()
-            .filter(|it| if has_blocker { gate.blocks(it) } else { it.affects_verdict() })
-            .collect()
+        if self.report.gate.mode == Mode::Advisory { Vec::new() } else { self.report.blockers() }
+    }
+
+    pub fn proof_of(&self, finding: &Finding) -> Option<&StoredProof> {
+        proofs::latest(&self.proofs, &finding.id)
     }
 
     pub fn events(&self) -> [EventChoice; 3] {

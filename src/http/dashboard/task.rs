@@ -15,6 +15,7 @@ use crate::domain::cross::{CrossReview, GateState};
 use crate::domain::document::Edits;
 use crate::domain::fix::Fix;
 use crate::domain::job::{Job, JobKind};
+use crate::domain::proof::ProofReport;
 use crate::domain::task_view::{TaskState, TaskType, TaskView};
 use crate::domain::verdict::Outcome;
 use crate::domain::{Finding, StageUsage, TaskId, Usage};
@@ -43,6 +44,7 @@ struct TaskPage<'a> {
     /// The findings that a fix was given.
     given: Vec<Finding>,
     cross_review: Option<CrossReview>,
+    proof_report: Option<ProofReport>,
     stages: Vec<StageUsage>,
     usage: Usage,
 }
@@ -92,6 +94,7 @@ pub(super) async fn page(app: &AppState, session: &Session, id: TaskId, feedback
     }
     let fix = service.fix(task).await?;
     let cross_review = service.cross_review(task).await?;
+    let proof_report = service.proof_report(task).await?;
     let reported = [
         review.as_ref().map(|it| (it.report.review.stages.clone(), it.report.review.usage)),
         fix.as_ref().map(|it| (it.stages.clone(), it.usage)),
@@ -125,6 +128,7 @@ pub(super) async fn page(app: &AppState, session: &Session, id: TaskId, feedback
         given: findings_given(app, task, fix.as_ref()).await?,
         fix: fix.filter(|fix| !task.state.is_active() || !fix.rounds.is_empty()),
         cross_review,
+        proof_report,
         stages,
         usage,
     })
@@ -196,7 +200,11 @@ async fn rerun(
         }
         TaskType::Resolve => {
             !matches!(task.outcome.as_deref(), Some("fixed" | "nothing-to-fix"))
-                && app.service.can_fix(task).await
+                && app.service.offers(task).await.fix
+        }
+        TaskType::Prove => {
+            !matches!(task.outcome.as_deref(), Some("reproduced" | "not-reproduced"))
+                && app.service.offers(task).await.prove
         }
         TaskType::CrossReview => true,
         TaskType::Amend => {

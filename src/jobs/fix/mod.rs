@@ -5,13 +5,12 @@ mod targets;
 
 use futures::FutureExt;
 
-use super::Worker;
-use crate::config::SETTINGS_PATH;
+use super::{Worker, preconditions};
 use crate::domain::Pull;
 use crate::domain::command::Source;
 use crate::domain::fix::{Fix, FixOutcome};
 use crate::domain::job::{FixRequest, JobKind};
-use crate::fix::{self, Gates};
+use crate::fix::{self, Commands};
 use crate::github;
 use crate::queue::JobError;
 use crate::render::{self, Destination};
@@ -71,9 +70,7 @@ async fn stored_report(worker: &Worker, lease: &Lease) -> Result<Option<Fix>, Jo
 async fn post_report(worker: &Worker, lease: &Lease, request: &FixRequest) -> Result<(), JobError> {
     let fix = stored_report(worker, lease).await?;
     let fix = fix.ok_or_else(|| JobError::Retryable("the fix's report is not stored".to_owned()))?;
-    let page =
-        worker.settings.dashboard_url(lease.task.id).unwrap_or_else(|| format!("/runs/{}", lease.task.id));
-    let text = render::fix(&fix, Destination::Comment, Some(&page));
+    let text = render::fix(&fix, Destination::Comment, Some(&worker.page_of(lease)));
     worker.reply(lease, request.source.unwrap_or(Source::Check), &text).await
 }
 
@@ -100,42 +97,22 @@ async fn run_loop(
         return stopped(push::MOVED.to_owned());
     }
     let layers = worker.layers(&pull, None).await?;
-    if let Some(problem) = layers.problem() {
-        return stopped(problem);
+    if let Some(reason) = preconditions::why_not_allowed(worker, &layers, "Fixing") {
+        return stopped(reason);
     }
     let policy = layers.policy();
-    let switches = [
-        (worker.settings.fix.enabled, "by the operator (`fix.enabled`)".to_owned()),
-        (
-            policy.fix.enabled,
-            format!("on the default branch (`enabled = true` under `[fix]` in `{SETTINGS_PATH}`)"),
-        ),
-    ];
-    let off: Vec<_> = switches.into_iter().filter(|(is_on, _)| !is_on).map(|(_, place)| place).collect();
-    if !off.is_empty() {
-        return stopped(format!("Fixing is off until it is turned on {}.", off.join(", and ")));
-    }
-    let sandboxed = Gates::sandboxed(&worker.settings).await;
+    let sandboxed = Commands::sandboxed(&worker.settings).await;
     let mut missing = fix::model_problems(&worker.models).await;
     missing.extend(sandboxed.as_ref().err().map(ToString::to_string));
     missing.extend(why_cannot_push(&client, &pull).await?);
-    let gates = match sandboxed {
-        Ok(gates) if missing.is_empty() => gates,
+    let commands = match sandboxed {
+        Ok(commands) if missing.is_empty() => commands,
         _ => return stopped(format!("The fix cannot start: {}.", missing.join("; and "))),
     };
-    for kind in [JobKind::Review, JobKind::CrossReview] {
-        if worker
-            .store
-            .read()
-            .active_task(kind, subject)
-            .await?
-            .is_some_and(|task| task.subject.head == subject.head)
-        {
-            return Err(JobError::waiting("waiting for the review of this commit"));
-        }
-    }
+    preconditions::wait_for(worker, subject, [JobKind::Review, JobKind::CrossReview]).await?;
     let ledger = ledgers::load(&mut worker.store.read(), subject).await?;
-    let selection = targets::selection(&client, pull.number, request, &ledger).await?;
+    let selection =
+        preconditions::selection(worker, lease, request.source, &request.selection, &ledger).await?;
     let targets = match selection.pick(ledger.open_findings()) {
         Ok(findings) => targets::collect(worker, lease, findings, selection.is_all()).await?,
         Err(id) => return stopped(format!("This pull request has no open finding `{id}`.")),
@@ -147,7 +124,7 @@ async fn run_loop(
     let fix_context = worker.fix_context(&checkout, &policy, task_store.clone());
     let result = fix::run(fix::Input {
         fix_context,
-        gates: &gates,
+        commands: &commands,
         context: &context,
         targets,
         draft: checkout.draft(),

@@ -4,32 +4,17 @@ use std::collections::HashMap;
 
 use crate::domain::command::{self, Role};
 use crate::domain::cross::CrossReview;
-use crate::domain::fix::{FixTargets, Selection};
-use crate::domain::job::{FixRequest, JobKind};
-use crate::domain::{DiscussionComment, Finding, Ledger, PullNumber};
+use crate::domain::fix::FixTargets;
+use crate::domain::job::JobKind;
+use crate::domain::{DiscussionComment, Finding};
 use crate::github::Client;
 use crate::jobs::Worker;
 use crate::publish;
 use crate::queue::JobError;
-use crate::service::finding_of_thread;
+use crate::service::proofs;
 use crate::store::Lease;
 
 const MAX_THREADS: usize = 50;
-
-/// A fix that is asked for in a finding's thread, with no other selection, is of that finding.
-pub async fn selection(
-    client: &Client,
-    pull: PullNumber,
-    request: &FixRequest,
-    ledger: &Ledger,
-) -> Result<Selection, JobError> {
-    let mut selection = request.selection.clone();
-    if selection.is_all() {
-        let entry = finding_of_thread(client, pull, request.source, ledger).await?;
-        selection.ids.extend(entry.map(|entry| entry.finding.id.to_string()));
-    }
-    Ok(selection)
-}
 
 /// With `is_all`, people's own threads and the last cross-review's blocking issues count too.
 pub async fn collect(
@@ -61,7 +46,9 @@ pub async fn collect(
             .map(|it| it.blocking)
             .unwrap_or_default();
     }
-    Ok(FixTargets { findings, issues, threads })
+    let stored = proofs::of_pull(&mut worker.store.read(), &lease.task.subject).await?;
+    let of_head = stored.into_iter().filter(|it| it.head.as_ref() == Some(&lease.task.subject.head));
+    Ok(FixTargets { findings, issues, threads, proofs: of_head.map(|it| it.proof).collect() })
 }
 
 /// What is pushed must not be steered by someone who could not push it, so only writers' comments count.

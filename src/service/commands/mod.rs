@@ -87,6 +87,7 @@ impl Execution<'_> {
             )),
             Command::Ask(question) => self.ask(question).await,
             Command::Start(Work::Fix(selection)) => self.fix(selection).await,
+            Command::Start(Work::Prove(selection)) => self.prove(selection).await,
             Command::Start(Work::CrossReview(implementer)) => self.cross_review(implementer.clone()).await,
             Command::Amend { parts, instruction } => self.amend(parts, instruction).await,
             Command::Config => self.config().await,

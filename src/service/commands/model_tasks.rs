@@ -1,4 +1,4 @@
-//! `ask`, `fix`, `cross-review`, `amend` and replies, each of which queues a task that calls a model.
+//! `ask`, `fix`, `prove`, `cross-review`, `amend` and replies, each of which queues a task that calls a model.
 
 use super::dismissals::finding_of_thread;
 use super::execution::{CommandResult, Execution};
@@ -6,11 +6,11 @@ use crate::domain::FindingId;
 use crate::domain::command::{Role, Source};
 use crate::domain::fix::Selection;
 use crate::domain::job::{
-    AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, Question, ReplyRequest,
+    AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, ProveRequest, Question, ReplyRequest,
 };
 use crate::domain::task_view::TaskState;
 use crate::render;
-use crate::service::{ErrorKind, ServiceError, ledgers};
+use crate::service::{ErrorKind, ServiceError, ledgers, proofs};
 use crate::store::Tx;
 
 const AMEND_USAGE: &str = "Write `/tribunal amend instruction`, or `/tribunal amend parts: instruction`, where a part is \
@@ -48,6 +48,20 @@ impl Execution<'_> {
     pub(super) async fn fix(&self, selection: &Selection) -> Result<CommandResult, ServiceError> {
         self.start_or_join(Job::Fix(FixRequest { source: self.context.source, selection: selection.clone() }))
             .await
+    }
+
+    /// A request for other findings waits behind the proofs that are under way.
+    pub(super) async fn prove(&self, selection: &Selection) -> Result<CommandResult, ServiceError> {
+        self.require_startable().await?;
+        let request =
+            ProveRequest { source: self.context.source, selection: selection.clone(), is_automatic: false };
+        let mut tx = self.begin().await?;
+        self.sync_pull(&mut tx).await?;
+        if let Some(active) = proofs::active_task_for(&mut tx, &self.subject, &request).await? {
+            let reply = CommandResult::reply("These findings are being proved already.");
+            return self.commit(tx, CommandResult { task: Some(active), ..reply }).await;
+        }
+        self.enqueue(tx, Job::Prove(request)).await
     }
 
     pub(super) async fn cross_review(

@@ -1,10 +1,13 @@
 //! The commands and their flags. The comments here are the help text.
 
+mod evaluation;
+
 use std::path::PathBuf;
 
 use clap::builder::PossibleValue;
 use clap::{Parser, Subcommand, ValueEnum};
 
+pub use self::evaluation::{CasesArgs, EvalArgs, EvalOptions, EvolveArgs};
 use crate::domain::{DepthSetting, PullNumber, RepoName, Severity};
 
 /// Reviews pull requests and local changes with a panel of model agents.
@@ -37,8 +40,12 @@ pub enum Command {
     Findings(FindingsArgs),
     /// Fix what a review finds, under the repository's tests and another model family's review
     Fix(FixArgs),
+    /// Write and run a test of each finding, to see whether it is real; no file of yours changes
+    Prove(ProveArgs),
     /// Have a model of another family than the implementer's judge the change against a contract
     CrossReview(CrossReviewArgs),
+    /// Find merged changes that later needed a fix, and print them as cases for `eval`
+    Cases(CasesArgs),
     /// Score reviews against cases with known defects, or replay a branch's history; nothing is posted
     Eval(EvalArgs),
     /// Propose changes to .github/tribunal.toml, from past reviews and what people did with them
@@ -147,18 +154,32 @@ pub enum FindingsFormat {
 }
 
 #[derive(clap::Args)]
-pub struct FixArgs {
-    /// Ids of findings, or the lowest severity to fix [default: all findings]
+pub struct FindingChoice {
+    /// Ids of findings, or the lowest severity to take [default: all findings]
     #[arg(value_name = "ID|SEVERITY")]
     pub findings: Vec<String>,
     #[command(flatten)]
     pub range: Range,
-    /// Take what to fix from the JSON of an earlier review or cross-review [default: review first]
+    /// Take the findings from the JSON of an earlier review, cross-review or proof [default: review first]
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
     /// Start from the findings of `review --incremental` [default: only if they include every id given]
     #[arg(long, conflicts_with = "report")]
     pub incremental: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ProveArgs {
+    #[command(flatten)]
+    pub choice: FindingChoice,
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct FixArgs {
+    #[command(flatten)]
+    pub choice: FindingChoice,
     /// The new branch [default: tribunal/fix-COMMIT]
     #[arg(long, value_name = "NAME", conflicts_with = "patch")]
     pub branch: Option<String>,
@@ -179,87 +200,6 @@ pub struct CrossReviewArgs {
     /// The family of the model that wrote the change, such as anthropic; commit trailers add to it
     #[arg(long, value_name = "FAMILY")]
     pub implementer: Option<String>,
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
-    pub format: Format,
-}
-
-#[derive(clap::Args)]
-pub struct EvalArgs {
-    /// JSON Lines, AACR-Bench's JSON, or settings with [[cases]]
-    #[arg(value_name = "CASES", required_unless_present = "history", conflicts_with_all = ["history", "repo", "base"])]
-    pub cases: Option<PathBuf>,
-    /// Replay the last N changes that were merged, to see what would have been blocked
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000), conflicts_with_all = ["judge", "clones"])]
-    pub history: Option<u16>,
-    /// The repository, for --history [default: .]
-    #[arg(long, value_name = "DIR")]
-    pub repo: Option<PathBuf>,
-    /// The branch, for --history [default: the remote's default branch, main or master]
-    #[arg(long, value_name = "REF")]
-    pub base: Option<String>,
-    /// Repository settings to review under [default: those at each case's base, or at the branch's tip]
-    #[arg(long, value_name = "FILE")]
-    pub settings: Option<PathBuf>,
-    /// The panel, such as bugs,security
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "compare")]
-    pub agents: Option<Vec<String>>,
-    /// Other repository settings, to show side by side
-    #[arg(long, value_name = "FILE")]
-    pub compare: Option<PathBuf>,
-    /// Other operator's settings, such as another model, to show side by side
-    #[arg(long, value_name = "FILE")]
-    pub compare_config: Option<PathBuf>,
-    #[command(flatten)]
-    pub eval_options: EvalOptions,
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
-    pub format: Format,
-}
-
-/// How cases are run and judged.
-#[derive(clap::Args)]
-pub struct EvalOptions {
-    /// Match by meaning as well as by location, with this one of the operator's models, such as default
-    #[arg(long, value_name = "MODEL")]
-    pub judge: Option<String>,
-    /// Dollars for all cases, resumed runs included [default: budget.daily_usd]
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    pub max_usd: Option<f64>,
-    /// Tokens for all cases, resumed runs included [default: budget.daily_tokens]
-    #[arg(long, value_name = "N")]
-    pub max_tokens: Option<u64>,
-    /// A folder of clones, as OWNER/NAME or NAME, to use instead of fetching
-    #[arg(long, value_name = "DIR")]
-    pub clones: Option<PathBuf>,
-    /// Start over, instead of resuming an unfinished run
-    #[arg(long)]
-    pub fresh: bool,
-}
-
-#[derive(clap::Args)]
-pub struct EvolveArgs {
-    /// Files that `review --format json` printed, folders of them, or ids of the service's tasks
-    #[arg(value_name = "REPORT|TASK", required_unless_present_any = ["recent", "apply"])]
-    pub sources: Vec<PathBuf>,
-    /// Take this repository's latest reviews from the service's database
-    #[arg(long, value_name = "OWNER/NAME")]
-    pub recent: Option<String>,
-    /// How many, for --recent
-    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    pub limit: u32,
-    /// The checkout whose .github/tribunal.toml is meant [default: .]
-    #[arg(long, value_name = "DIR")]
-    pub repo: Option<PathBuf>,
-    /// The file of proposals
-    #[arg(long, value_name = "FILE", default_value = "tribunal-proposals.md")]
-    pub output: PathBuf,
-    /// Make the change of proposal N of that file, and call no model
-    #[arg(long, value_name = "N", conflicts_with_all = ["sources", "recent", "cases"])]
-    pub apply: Option<usize>,
-    /// Score these cases before and after each proposal
-    #[arg(long, value_name = "FILE")]
-    pub cases: Option<PathBuf>,
-    #[command(flatten)]
-    pub eval_options: EvalOptions,
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
     pub format: Format,
 }
@@ -330,8 +270,4 @@ fn pull_request(text: &str) -> Result<(RepoName, PullNumber), &'static str> {
 fn score(text: &str) -> Result<f64, &'static str> {
     let score = text.parse().ok().filter(|score| (0.0..=1.0).contains(score));
     score.ok_or("must be a number from 0 to 1, such as 0.7")
-}
-
-fn dollars(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|usd: &f64| usd.is_finite() && *usd >= 0.0).ok_or("must be a number, such as 20")
 }
