@@ -9,8 +9,9 @@ use super::ledger_file::{LedgerFile, Stored};
 use super::local::Local;
 use super::target;
 use crate::domain::cross::CrossReview;
-use crate::domain::fix::{FixTargets, Selection};
+use crate::domain::fix::FixTargets;
 use crate::domain::proof::ProofReport;
+use crate::domain::selection::Selection;
 use crate::domain::{Report, Review, Sha, StageUsage, Usage};
 use crate::review;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumDiscriminants, EnumString, VariantArray};
 
 use super::command::{CommandBatch, Source};
-use super::fix::Selection;
+use super::selection::Selection;
 use super::{FindingId, TaskId};
 
 /// The names and the payloads' fields are stored, and the names are labels of metrics, so neither may change.

@@ -27,6 +27,7 @@ pub mod pull_view;
 mod report;
 mod review;
 mod rule;
+pub mod selection;
 mod task;
 pub mod task_view;
 pub mod text;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 use utoipa::ToSchema;
 
-use super::fix::Selection;
+use super::selection::Selection;
 use super::text::count;
 use super::{Category, Finding, FindingId, RepoPath, SCHEMA_VERSION, Sha, StageUsage, Usage};
 

@@ -13,13 +13,14 @@ use tokio::process::Command;
 
 use super::stderr::{Stderr, TOKEN_REFUSED};
 use super::{Error, blocking};
-use crate::process;
+use crate::process::{self, Limits, StreamingChild};
 use crate::tls::Roots;
 
 pub const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// For a very large repository on a slow link. A fetch that stalls ends after `http.lowSpeedTime`.
 pub const FETCH_TIMEOUT: Duration = Duration::from_secs(12 * 3600);
 
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
 const CA_VARIABLE: &str = "GIT_SSL_CAINFO";
 
 const SETTINGS: &[(&str, &str)] = &[
@@ -116,6 +117,20 @@ impl Git {
             Some(problem) => Error::Certificate(problem),
             None => error,
         })
+    }
+
+    /// Returns what it prints. In a partial clone it fails, instead of fetching a missing object.
+    pub async fn read_offline(mut self) -> Result<Vec<u8>, Error> {
+        self.command.env("GIT_ALLOW_PROTOCOL", "");
+        let limits = Limits { time: self.timeout, output_bytes: MAX_OUTPUT_BYTES, resources: None };
+        let mut running = StreamingChild::start("git", self.command, String::new(), limits, Vec::new())?;
+        let mut output = Vec::new();
+        while running.read(&mut output).await? {}
+        let exit = running.finish().await?;
+        if !exit.status.success() {
+            return Err(Error::Command { action: self.action, message: exit.stderr });
+        }
+        Ok(output)
     }
 
     pub async fn run(self) -> Result<(), Error> {

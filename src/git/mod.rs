@@ -1,7 +1,7 @@
 //! Repositories: mirrors and worktrees for the service, a user's own checkout for the command line, and the
 //! diff and files of the change in either.
 //!
-//! The git program does what needs the network or a worktree, and libgit2 does all reading.
+//! The git program does what needs the network or a worktree, and blame. libgit2 does all other reading.
 
 mod blame;
 mod blocking;

@@ -3,8 +3,8 @@
 use super::Worker;
 use crate::config::{Layers, SETTINGS_PATH};
 use crate::domain::command::Source;
-use crate::domain::fix::Selection;
 use crate::domain::job::JobKind;
+use crate::domain::selection::Selection;
 use crate::domain::{Ledger, Subject};
 use crate::queue::JobError;
 use crate::service::finding_of_thread;

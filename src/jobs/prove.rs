@@ -2,9 +2,9 @@
 
 use super::{Worker, preconditions};
 use crate::domain::command::Source;
-use crate::domain::fix::Selection;
 use crate::domain::job::{JobKind, ProveRequest};
 use crate::domain::proof::ProofReport;
+use crate::domain::selection::Selection;
 use crate::domain::{Finding, Stage};
 use crate::fix::{Commands, NO_TEST_FILE, Prover};
 use crate::publish;

@@ -52,6 +52,7 @@ pub fn proof(
     if proof.result == ProofResult::Reproduced {
         let place = patch_place.map(code_span);
         blocks.extend(place.map(|place| format!("The test and the fix, for `git apply`, are at {place}.")));
+        blocks.push("The fix was only run against this one test file.".to_owned());
         blocks.extend(patch_block(&proof.patch, destination));
     }
     blocks.retain(|block| !block.is_empty());

@@ -1,8 +1,8 @@
 //! A pull request's proofs: those that it has, and those that `gate.prove` asks for.
 
-use crate::domain::fix::Selection;
 use crate::domain::job::{Job, JobKind, ProveRequest};
 use crate::domain::proof::{Proof, ProofReport};
+use crate::domain::selection::Selection;
 use crate::domain::{Category, Finding, FindingId, Sha, Subject, TaskId};
 use crate::store::{Error, NewTask, Tx};
 

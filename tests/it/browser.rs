@@ -10,7 +10,8 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use crate::support::github::Layout;
 use crate::support::samples::{
-    INJECTION_GATE, SAFE_QUERY, add_test, notes, parameterise, sql_injection, user_lookup,
+    INJECTION_GATE, PROOF_FILE, SAFE_QUERY, SHELL_TESTS, add_test, injection_proof, notes, parameterise,
+    sql_injection, user_lookup,
 };
 use crate::support::{
     Conclusion, Fault, Finding, PUBLIC_URL, ReviewState, Setup, ToolCall, World, assert_says,
@@ -233,6 +234,20 @@ async fn a_person_starts_a_fix_and_watches_it() {
     world.model.fixes(vec![vec![parameterise(), add_test()]]);
     world.model.sees_fix(&sql_injection(), SAFE_QUERY);
     let mut browser = Browser::start(&world, "fix", &world.service.url());
+
+    browser.cue("run").await;
+    browser.answer(&pull.check().details_url).await;
+
+    browser.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, playwright-core and bubblewrap"]
+async fn a_person_starts_a_proof_and_reads_it() {
+    let world = reachable(World::to_fix("", SHELL_TESTS).await).await;
+    let pull = world.blocked_pull().await;
+    world.model.proves(PROOF_FILE, vec![injection_proof()]);
+    let mut browser = Browser::start(&world, "prove", &world.service.url());
 
     browser.cue("run").await;
     browser.answer(&pull.check().details_url).await;

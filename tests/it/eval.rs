@@ -10,10 +10,10 @@ use crate::support::program::Output;
 use crate::support::samples::{INJECTION_LINE, health_check, notes, sql_injection, user_lookup};
 use crate::support::{Answer, Change, Checkout, Finding, SETTINGS, ToolCall, assert_says};
 
-const CASES: &str = "../cases.jsonl";
+pub const CASES: &str = "../cases.jsonl";
 
 /// Commits the change on a branch of its own.
-fn case(checkout: &Checkout, name: &str, change: Change, expected: Value) -> Value {
+pub fn case(checkout: &Checkout, name: &str, change: Change, expected: Value) -> Value {
     checkout.git.run(&["checkout", "--quiet", "-b", name, "main"]);
     checkout.git.commit(&change);
     json!({ "name": name, "repo": "shop", "base": "main", "head": name, "expected": expected })
@@ -28,23 +28,23 @@ fn injection(checkout: &Checkout) -> Value {
     case(checkout, "injection", user_lookup(), label("shop/app.py", INJECTION_LINE, "critical"))
 }
 
-fn write(checkout: &Checkout, cases: &[Value]) {
+pub fn write(checkout: &Checkout, cases: &[Value]) {
     fs::write(checkout.git.dir.join(CASES), cases.iter().map(|case| format!("{case}\n")).collect::<String>())
         .unwrap();
 }
 
 /// An injection that is found, and then a clean change.
-async fn two_cases() -> Checkout {
+pub async fn two_cases() -> Checkout {
     let checkout = Checkout::start().await;
     write(&checkout, &[injection(&checkout), case(&checkout, "clean", health_check(), json!([]))]);
     checkout
 }
 
-async fn eval(checkout: &Checkout, args: &[&str]) -> Output {
+pub async fn eval(checkout: &Checkout, args: &[&str]) -> Output {
     checkout.run(&[&["eval", CASES, "--format", "json"], args].concat()).await
 }
 
-fn of_cases(card: &Value, field: &str) -> Value {
+pub fn of_cases(card: &Value, field: &str) -> Value {
     card["cases"].as_array().unwrap().iter().map(|case| case[field].clone()).collect()
 }
 
@@ -316,7 +316,7 @@ async fn every_label_of_the_starter_set_is_on_lines_that_its_change_adds() {
         fs::read_to_string(&file).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
 
     let card = checkout
-        .run(&["eval", file.to_str().unwrap(), "--agents", "bugs", "--format", "json"])
+        .run(&["eval", file.to_str().unwrap(), "--agents", "bugs", "--jobs", "1", "--format", "json"])
         .await
         .exits(0)
         .json();

@@ -300,3 +300,39 @@ async fn a_restart_in_mid_fix_repeats_the_edits_without_calling_the_fixer_again(
     assert_ne!(pull.head(), head);
     assert_eq!(world.model.requests_by("fixer").len(), calls);
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_crashed_fix_goes_on_after_its_last_finished_round() {
+    for can_replay in [true, false] {
+        let gate = "[fix]\ntest = 'test -f tests/test_users.py || test -n \"$LENIENT\"'";
+        let mut world = World::to_fix("", gate).await;
+        // If round one were judged again after the restart, it would pass and be the only one.
+        world.service.program.configure("sandbox.env = ['LENIENT=yes']");
+        let pull = fixable(&world).await;
+        world.model.script(|request| {
+            let is_resumed = request.assignment.contains("before an interruption");
+            is_resumed.then(|| if request.turn == 0 { add_test() } else { ToolCall::submit_fix() }.into())
+        });
+        let round_two = world.model.hold("cross-reviewer");
+        pull.comment("author", "/tribunal fix").await;
+        round_two.reached().await;
+        let calls = world.model.requests_by("fixer").len();
+        world.kill();
+        round_two.release();
+        if !can_replay {
+            // A coding CLI, for one, has no turns to replay.
+            world.database.execute("DELETE FROM checkpoints WHERE key LIKE 'turn/%'").await;
+        }
+
+        world.restart().await;
+        world.idle().await;
+
+        assert_says(&only(pull.comments()), &["**Fixed in", "in 2 rounds"]);
+        let later = world.model.requests_by("fixer").split_off(calls);
+        assert_eq!(later.len(), if can_replay { 0 } else { 2 });
+        assert!(later.iter().all(|request| request.shows("Round 2 of 3") && request.shows("- shop/app.py")));
+        let commit = pull.read(|repo| repo.bare.run(&["show", &repo.pull(pull.number).head]));
+        assert_says(&commit, &[SAFE_QUERY, "tests/test_users.py"]);
+    }
+}

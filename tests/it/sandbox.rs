@@ -95,3 +95,23 @@ async fn a_gate_is_stopped_at_its_limits_and_leaves_nothing_behind() {
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_gate_is_stopped_at_its_limits_on_disk_processes_and_cpu() {
+    let world = World::to_fix("[sandbox]\ndisk_mib = 16\nprocesses = 30\ncpu_seconds = 2", "[fix]").await;
+    let pull = world.blocked_pull().await;
+    let disk = "more than 16 MiB of disk space";
+    let cases = [
+        ("head -c 100000000 /dev/zero >big", disk),
+        ("for place in . ~ /tmp; do head -c 7000000 /dev/zero >$place/big; done; sleep 600", disk),
+        ("exec 3>gone; rm gone; head -c 20000000 /dev/zero >&3; sleep 600", disk),
+        ("seq 5000 | xargs touch", disk),
+        ("for n in $(seq 40); do setsid sleep 600 & done; wait", "more than 30 processes"),
+        // Each of these ends long before the limit.
+        ("for n in $(seq 100000); do seq 1000000 >/dev/null; done", "more than 2 seconds of CPU time"),
+    ];
+    for (script, limit) in cases {
+        assert_says(&gate(&world, &pull, "", script).await, &[limit]);
+    }
+}

@@ -9,7 +9,7 @@ use strum::{EnumString, IntoStaticStr};
 pub use self::intent::{Intent, may_concern_app};
 pub use self::parse::parse;
 use super::document::is_section;
-use super::fix::Selection;
+use super::selection::Selection;
 use super::text::{one_line, shorten, shorten_to_chars};
 use super::{FindingId, Scope, family};
 

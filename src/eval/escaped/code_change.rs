@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::change::Change;
 use crate::change::purpose::{self, Purpose};
 use crate::domain::case::CodeRange;
-use crate::domain::{FileDiff, LineKind, LineRange, RepoPath};
+use crate::domain::{FileDiff, FileMode, LineKind, LineRange, RepoPath};
 use crate::git::{self, Checkout, Local, LoggedCommit};
 use crate::review;
 
@@ -33,9 +33,13 @@ impl<'a> CodeChange<'a> {
         Ok(Self { commit, change: review::change_of(diff).await? })
     }
 
-    /// Without tests, documentation, and CI and build files.
+    /// Without tests, documentation, CI and build files, and the settings of tools.
     fn files(&self) -> impl Iterator<Item = &FileDiff> {
-        self.change.files().iter().filter(|file| purpose::of(&file.path) == Purpose::Code)
+        let is_code = |path: &RepoPath| purpose::of(path) == Purpose::Code && !path.as_str().starts_with('.');
+        self.change
+            .files()
+            .iter()
+            .filter(move |file| is_code(&file.path) && file.old_mode != Some(FileMode::Submodule))
     }
 
     /// Added plus removed lines, without blank ones and comments.
@@ -93,9 +97,9 @@ impl<'a> CodeChange<'a> {
                 .filter_map(|line| line.old)
                 .collect();
             let path = file.renamed_from.as_ref().unwrap_or(&file.path);
-            let numbers = old_lines().filter_map(|line| line.old).collect();
+            let numbers: Vec<_> = old_lines().filter_map(|line| line.old).collect();
             let oldest = oldest.map(|commit| commit.id.as_str());
-            for blamed in repository.blame(path, numbers, &self.commit.parent, oldest).await? {
+            for blamed in repository.blame(path, &numbers, &self.commit.parent, oldest).await? {
                 let git::BlamedLine { asked, commit, path, line } = blamed;
                 origins.push(Origin { commit, path, line, was_removed: removed.contains(&asked) });
             }

@@ -22,7 +22,7 @@ static REVERTS: LazyLock<Regex> =
 static BLAMES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?ix) ( \b(broken|broke|regressed|regressions?|breakage|fallout|bisected|bug) \ (in|by|from|of|since|with|to)
-        | (^|\b(bug|regression|issue|problem|error|leak|crash|panic|race|mistake|fix(e[sd])?)\b.{0,60}|\bwas\ )
+        | (^|\b(bug|regression|issue|problem|error|leak|crash|panic|race|mistake|fix(e[sd])?)\b.{0,60}|\b(this|it|which|that)\ was\ )
           \b(introduced|caused) \ (in|by|with) )
         \ (the\ )?(commit\ |pr\ ?|pull\ request\ )?[`(\[]?$",
     )
@@ -164,6 +164,7 @@ mod tests {
             (Claim::Blames, "Count from zero\n\nBroken by https://example.com/acme/shop/commit/0123abcd"),
             (Claim::Mentions, "Tidy up\n\nFollow-up to 0123abcd"),
             (Claim::Mentions, "Document the option introduced in #12"),
+            (Claim::Mentions, "Speed it up\n\nThe cache was introduced in #12."),
             (Claim::Mentions, "Count from zero\n\nFixes: #12"),
             (Claim::Mentions, "Work around a regression in other/library#12"),
             (Claim::Mentions, "Work around it\n\nBroken by https://example.com/other/library/pull/12"),

@@ -158,13 +158,14 @@ impl<'a> Miner<'a> {
             return Ok(None);
         }
         let oldest = self.history.before(commit, BLAME_DEPTH);
-        let mut origins = fix.origins(self.repository, oldest).await?;
-        origins.retain(|origin| oldest.is_none_or(|oldest| origin.commit != oldest.id));
+        let origins = fix.origins(self.repository, oldest).await?;
 
         let mentioned = references.iter().map(|(change, _)| *change);
         let blamed = most_blamed(&origins)
             .into_iter()
             .filter_map(|id| self.history.earlier_change(&Target::Commit(id), commit));
+        // The commits at which blame stopped are given all older lines.
+        let blamed = blamed.filter(|change| oldest.is_none_or(|oldest| change.age < oldest.age));
         let mut candidates: Vec<CodeChange> = Vec::new();
         for change in mentioned.chain(blamed) {
             if candidates.len() < MAX_CANDIDATES

@@ -91,6 +91,8 @@ impl Prover<'_> {
             let answer = match session.next::<ProofAnswer>(feedback.as_deref()).await {
                 Ok(answer) => answer,
                 Err(Failure::Interrupted(interrupted)) => return Err(interrupted.into()),
+                // The test that passed stands, though the model could not take a second look at it.
+                Err(_) if proof.result == ProofResult::NotReproduced => break None,
                 Err(failure) => {
                     let earlier = proof.reason.take().map(|reason| format!("{reason} ")).unwrap_or_default();
                     proof.reason = Some(format!("{earlier}The model failed: {failure}."));
@@ -105,7 +107,13 @@ impl Prover<'_> {
             let Verdict { result, reason, test, patch, output } =
                 self.judge(finding, &draft, &answer.test_file, &submission).await?;
             proof = Proof { result, reason, test, patch, output, attempts: proof.attempts + 1, ..proof };
-            if proof.result != ProofResult::Inconclusive || proof.attempts == ROUNDS {
+            let is_settled = match proof.result {
+                ProofResult::Reproduced => true,
+                // A model that wrote a fix expected its test to fail, so the test may have missed the trigger.
+                ProofResult::NotReproduced => draft.edited_paths().len() == 1,
+                ProofResult::Inconclusive => false,
+            };
+            if is_settled || proof.attempts == ROUNDS {
                 break None;
             }
             previous_submission = Some(submission);

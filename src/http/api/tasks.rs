@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::input::{Body, Id, Query};
 use super::{ApiResult, Versioned, versioned};
 use crate::domain::command::{Command, Work};
-use crate::domain::fix::Selection;
+use crate::domain::selection::Selection;
 use crate::domain::task_view::{TaskState, TaskType, TaskView};
 use crate::domain::{PullNumber, RepoId, Scope, TaskId, family};
 use crate::http::credentials::Caller;

@@ -13,7 +13,7 @@ use super::session::{Fields, Session, SubmittedForm, label_of_field};
 use super::task::{self, Feedback};
 use crate::domain::command::Work;
 use crate::domain::document::Edits;
-use crate::domain::fix::Selection;
+use crate::domain::selection::Selection;
 use crate::domain::{Scope, TaskId};
 use crate::http::api::Id;
 use crate::http::{AppState, HttpError};

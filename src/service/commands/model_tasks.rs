@@ -4,10 +4,10 @@ use super::dismissals::finding_of_thread;
 use super::execution::{CommandResult, Execution};
 use crate::domain::FindingId;
 use crate::domain::command::{Role, Source};
-use crate::domain::fix::Selection;
 use crate::domain::job::{
     AmendRequest, CrossReviewRequest, FixRequest, Job, JobKind, ProveRequest, Question, ReplyRequest,
 };
+use crate::domain::selection::Selection;
 use crate::domain::task_view::TaskState;
 use crate::render;
 use crate::service::{ErrorKind, ServiceError, ledgers, proofs};

@@ -117,3 +117,16 @@ pub fn untested() -> serde_json::Value {
 
 /// A gate that is red for as long as the injection is there.
 pub const INJECTION_GATE: &str = "[fix]\ntest = \"! grep -n 'query(f' shop/app.py\"\n";
+
+/// Settings under which a shell script is a test.
+pub const SHELL_TESTS: &str = "[fix]\ntest_file = 'sh \"$TEST_FILE\"'\n";
+pub const PROOF_FILE: &str = "tests/injection.sh";
+
+pub fn write_proof(script: &str) -> ToolCall {
+    ToolCall::write_file(PROOF_FILE, &format!("{script}\n"))
+}
+
+/// A test that fails for as long as the injection is there, and the fix.
+pub fn injection_proof() -> Vec<ToolCall> {
+    vec![write_proof("! grep 'query(f' shop/app.py"), parameterise()]
+}

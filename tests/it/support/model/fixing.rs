@@ -1,4 +1,4 @@
-//! The model's part in a fix: the implementer's edits, and the cross-reviewer's judgements.
+//! The model's part in a fix or a proof: the edits, and the cross-reviewer's judgements.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -43,10 +43,21 @@ pub fn issue(title: &str, path: Option<&str>, quote: &str) -> Value {
 impl Model {
     /// In each round the implementer makes that round's calls, a turn for each, and then hands its work over.
     pub fn fixes(&self, rounds: Vec<Vec<ToolCall>>) {
+        self.edits("fixer", rounds, ToolCall::submit_fix());
+    }
+
+    /// The same for the prover's attempts.
+    pub fn proves(&self, test_file: &str, attempts: Vec<Vec<ToolCall>>) {
+        let arguments =
+            json!({ "test_file": test_file, "summary": "The test sends what the finding describes." });
+        self.edits("prover", attempts, ToolCall::new("submit_proof", arguments));
+    }
+
+    fn edits(&self, role: &'static str, rounds: Vec<Vec<ToolCall>>, submission: ToolCall) {
         self.script(move |request| {
             let calls = rounds.get(request.round() - 1).map_or(&[][..], Vec::as_slice);
-            let call = calls.get(request.turn - request.first_turn_of_round).cloned();
-            (request.role == "fixer").then(|| call.unwrap_or_else(ToolCall::submit_fix).into())
+            let call = calls.get(request.turn - request.first_turn_of_round);
+            (request.role == role).then(|| call.unwrap_or(&submission).clone().into())
         });
     }
 
