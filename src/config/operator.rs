@@ -322,7 +322,7 @@ pub struct Limits {
     /// Comments and clicks that one person may give commands in, per pull request and ten minutes.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub command_burst: u32,
-    /// Reviews, fixes, cross-reviews, amendments, questions and replies that one person may start, per pull request and hour.
+    /// Reviews, fixes, proofs, cross-reviews, amendments, questions and replies that one person may start, per pull request and hour.
     #[schemars(range(max = 1_000_000))]
     pub paid_commands_per_hour: u32,
 }

@@ -12,7 +12,7 @@ pub struct WorkerSettings {
     #[serde(deserialize_with = "some_address")]
     #[schemars(with = "Option<String>")]
     pub listen: Option<SocketAddr>,
-    /// How many reviews run at once; and as many each of fixes, cross-reviews, amendments and questions.
+    /// How many reviews run at once; and as many each of fixes, proofs, cross-reviews, amendments and questions.
     #[schemars(range(min = 1, max = 1000))]
     pub concurrency: usize,
     /// How long a task stays leased to a worker that sends no heartbeat.

@@ -142,7 +142,7 @@ impl Trial<'_> {
                 run,
             ));
         }
-        let label = format!("check {} that a broken test file fails", self.finding.id);
+        let label = format!("runner check {}", self.finding.id);
         let must_fail = format!("{BREAK_TEST_FILE}\nset +e\n(set -e\n{}\n)\n[ $? -ne 0 ]", self.script);
         match folder.run("test", label, &must_fail).await?.ending {
             Ending::Passed => Ok(()),
@@ -181,7 +181,7 @@ impl Trial<'_> {
         if let Some(reason) = fix.objection(self.finding, &self.context.policy.fix) {
             return Err(inconclusive(reason, run));
         }
-        let again = self.run_test(head, "on the head again").await?;
+        let again = self.run_test(head, "again").await?;
         if matches!(again.ending, Ending::Passed) {
             return Err(inconclusive("The test is flaky: on the head it failed once, and then passed.", run));
         }
