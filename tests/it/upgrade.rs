@@ -181,6 +181,21 @@ async fn format_9_keeps_what_the_repository_remembers_and_its_transcripts() {
 }
 
 #[tokio::test]
+async fn format_10_keeps_its_blocker_and_its_fixs_patch() {
+    let world = World::stopped(Setup::default()).await;
+    let pull = world.open_pull(user_lookup()).await;
+    world.database.restore(10, include_str!("formats/10.sql")).await;
+
+    world.restart().await;
+
+    let api = world.operator();
+    assert_eq!(api.get("/api/tasks/1/report").await.json(200)["gate"]["prove"], false);
+    assert_says(api.get("/api/tasks/8/patch").await.page(200), &["diff --git a/shop/app.py"]);
+    pull.push_empty_commit().await;
+    assert_eq!((pull.settled_check().await, world.model.calls()), (Conclusion::Failure, 0));
+}
+
+#[tokio::test]
 async fn doctor_leaves_an_earlier_format_as_it_is() {
     let world = World::stopped(Setup::default()).await;
     world.database.restore(1, include_str!("formats/1.sql")).await;
