@@ -8,12 +8,18 @@ impl Change {
     pub fn items_at(&self, location: &Location) -> Vec<ItemId> {
         let Some(&index) = self.by_path.get(&location.path) else { return Vec::new() };
         let items = self.items_of(index);
-        let owned = self.files[index].lines().zip(&self.analyses[index].owners);
-        let quoted = owned
-            .filter(|(line, _)| line.number(location.side).is_some_and(|it| location.lines.contains(it)));
-        let owners = quoted.filter_map(|(_, owner)| items.get((*owner)? as usize));
         let around = items.iter().filter(|item| item.symbol.is_some() && item.symbol == location.symbol);
-        owners.chain(around).map(|item| item.id).collect()
+        let mut ids = self.items_in(&location.path, location.side, location.lines);
+        ids.extend(around.map(|item| item.id));
+        ids
+    }
+
+    /// The items that own a changed line among `lines`.
+    pub fn items_in(&self, path: &RepoPath, side: Side, lines: LineRange) -> Vec<ItemId> {
+        let Some(&index) = self.by_path.get(path) else { return Vec::new() };
+        let owned = self.files[index].lines().zip(&self.analyses[index].owners);
+        let within = owned.filter(|(line, _)| line.number(side).is_some_and(|it| lines.contains(it)));
+        within.filter_map(|(_, owner)| Some(self.items_of(index).get((*owner)? as usize)?.id)).collect()
     }
 
     /// The lines of a definition in a changed file.

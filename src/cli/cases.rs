@@ -10,15 +10,18 @@ use crate::config::{Policy, RepoSettings, Settings};
 use crate::domain::Spend;
 use crate::domain::case::EvidenceKind;
 use crate::domain::text::count;
-use crate::eval::escaped::{Labeller, MAX_COMMITS, Miner, MiningStats};
-use crate::git::Local;
+use crate::eval::escaped::{self, Labeller, Miner, MiningStats};
+use crate::git::{self, Local};
 use crate::render;
 
 pub async fn run(args: CasesArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let repo = args.repo.canonicalize().with_context(|| format!("cannot open {}", args.repo.display()))?;
     ensure!(repo.to_str().is_some(), "the path {} is not UTF-8, so a case cannot name it", repo.display());
     let repository = Local { repo, base: args.base.clone(), head: None };
-    let commits = repository.clone().all_commits(MAX_COMMITS).await?;
+    let commits = match escaped::read_commits(&repository).await {
+        Err(git::Error::NoBase) => bail!("the repository has no commits"),
+        commits => commits?,
+    };
     if !repository.is_full_clone() {
         say("note: this clone is shallow or partial, so some of its history cannot be read.");
     }
@@ -92,9 +95,9 @@ fn say_summary(kinds: &[EvidenceKind], stats: &MiningStats) {
         None => {}
     }
     if stats.unconfirmed > 0 {
-        let commits = count(stats.unconfirmed, "other commit");
+        let commits = count(stats.unconfirmed, "commit");
         say(&format!(
-            "{commits} may be fixes, but name no cause. Only a model can confirm what blame says of those."
+            "No cause was found for {commits} with a fix's subject. Only a model can confirm what blame says."
         ));
     }
     if let Some(first) = stats.skipped.first() {

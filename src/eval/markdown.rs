@@ -45,7 +45,9 @@ impl Evaluation {
     fn escaped_bugs(&self) -> Vec<String> {
         let mut blocks = Vec::new();
         for card in self.cards() {
-            let Some(EscapedScore { bugs, caught, blocked, caught_anywhere, .. }) = card.escaped else {
+            let Some(EscapedScore { bugs, caught, blocked, caught_anywhere, not_reviewed, .. }) =
+                card.escaped
+            else {
                 continue;
             };
             let under =
@@ -53,6 +55,12 @@ impl Evaluation {
             let bugs = count(bugs, "escaped bug");
             let mut text =
                 format!("**Tribunal would have caught {caught} of {bugs}, and blocked {blocked}{under}.**");
+            if not_reviewed > 0 {
+                text += &format!(
+                    " **That leaves out {}, which could not be reviewed.**",
+                    count(not_reviewed, "case")
+                );
+            }
             if caught_anywhere > 0 && self.judge.is_none() {
                 text += &format!(
                     " For {caught_anywhere} of those caught, the bug's place is unknown and any finding in the change counted, so this may be too high."
@@ -62,7 +70,7 @@ impl Evaluation {
         }
         blocks.extend(self.first.escaped.map(|EscapedScore { bugs, model_labelled, .. }| {
             format!(
-                "{model_labelled} of the {bugs} are model-labelled. Each case lists one known bug, so another finding may be right too, and precision and false blocks say little."
+                "Model-labelled: {model_labelled} of {bugs}. Each case lists one known bug, so another finding may be right too, and precision and false blocks say little."
             )
         }));
         blocks

@@ -1,5 +1,6 @@
 //! Reviews several cases at once, as far as the budget allows.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -11,7 +12,9 @@ use super::input::Input;
 use super::run_case::{self, CaseRepository, Column};
 use crate::agent::Interrupted;
 use crate::config::{Policy, RepoSettings};
-use crate::domain::{Progress, Spend};
+use crate::domain::case::Case;
+use crate::domain::text::digest;
+use crate::domain::{Checkpoints, Progress, Spend};
 
 /// The next case may well cost more than any so far.
 const COST_MARGIN: u64 = 2;
@@ -25,27 +28,50 @@ pub async fn run_all(input: &Input<'_>) -> Result<Vec<Vec<CaseResult>>, Interrup
         columns.iter().map(|_| input.cases.iter().map(CaseResult::not_run).collect()).collect();
 
     let fetching = Mutex::new(());
-    let mut waiting = 0..input.cases.len();
+    let finished = input.resume_file.scope("finished");
+    let mut waiting = finished_first(input.cases, &*finished).await?;
     let mut running = FuturesUnordered::new();
     let mut highest_cost = None;
     loop {
         let case_cost = highest_cost.map_or_else(|| worst_case(input), |cost: Spend| cost * COST_MARGIN);
         while has_room(input, running.len(), case_cost)
-            && let Some(index) = waiting.next()
+            && let Some(index) = waiting.pop_front()
         {
             let (columns, fetching) = (&columns, &fetching);
             running.push(async move { (index, run_columns(input, index, columns, fetching).await) });
         }
         let Some((index, results)) = running.next().await else { return Ok(table) };
         let Some(results) = results? else {
-            waiting = 0..0;
+            waiting.clear();
             continue;
         };
-        if results.iter().all(|result| result.status == Status::Reviewed && result.usage.calls > 0) {
+        let is_finished = results.iter().all(|result| result.status == Status::Reviewed);
+        if is_finished {
+            finished.save(&key_of(&input.cases[index]), String::new()).await?;
+        }
+        if is_finished && results.iter().all(|result| result.usage.calls > 0) {
             highest_cost = Some(highest_cost.unwrap_or_default().max(cost_of(&results)));
         }
         table.iter_mut().zip(results).for_each(|(column, result)| column[index] = result);
     }
+}
+
+/// The cases' indices. Those that an earlier run finished come first, so that they are scored even if the budget is spent.
+async fn finished_first(cases: &[Case], finished: &dyn Checkpoints) -> Result<VecDeque<usize>, Interrupted> {
+    let mut first = VecDeque::new();
+    let mut rest = Vec::new();
+    for (index, case) in cases.iter().enumerate() {
+        match finished.load(&key_of(case)).await? {
+            Some(_) => first.push_back(index),
+            None => rest.push(index),
+        }
+    }
+    first.extend(rest);
+    Ok(first)
+}
+
+fn key_of(case: &Case) -> String {
+    digest([&case.name, &case.base, &case.head])
 }
 
 /// Another case starts only if the budget is likely to finish it and those that are running. Otherwise it could run

@@ -41,10 +41,11 @@ pub struct Scorecard {
     pub(super) later_runs: Vec<Scorecard>,
 }
 
-/// Counts of the cases that are escaped bugs, without those that were not run.
+/// Counts of the cases that are escaped bugs.
 #[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EscapedScore {
+    /// Those that were reviewed. The counts below are among these.
     pub bugs: usize,
     /// A finding matches the label.
     pub caught: usize,
@@ -53,6 +54,8 @@ pub struct EscapedScore {
     /// Caught, but by a label that covers the whole change.
     pub caught_anywhere: usize,
     pub model_labelled: usize,
+    /// The others, which failed or were not run.
+    pub not_reviewed: usize,
 }
 
 /// Precision is of the findings that the review gave this severity, and recall of those labelled with it.
@@ -155,8 +158,12 @@ fn score(cases: &[CaseResult], is_wanted: impl Fn(Option<Severity>) -> bool) -> 
 
 fn escaped(cases: &[CaseResult]) -> Option<EscapedScore> {
     let mut score = EscapedScore::default();
-    for result in cases.iter().filter(|result| result.status != Status::NotRun) {
+    for result in cases {
         let Some(evidence) = &result.evidence else { continue };
+        if result.status != Status::Reviewed {
+            score.not_reviewed += 1;
+            continue;
+        }
         let is_caught = result.expected.iter().any(|it| it.found);
         score.bugs += 1;
         score.caught += usize::from(is_caught);
@@ -165,7 +172,7 @@ fn escaped(cases: &[CaseResult]) -> Option<EscapedScore> {
         score.caught_anywhere += usize::from(is_caught && evidence.lines_from == LinesFrom::WholeChange);
         score.model_labelled += usize::from(evidence.model.is_some());
     }
-    (score.bugs > 0).then_some(score)
+    (score.bugs + score.not_reviewed > 0).then_some(score)
 }
 
 fn agents(cases: &[CaseResult]) -> Vec<AgentScore> {
@@ -182,7 +189,7 @@ fn agents(cases: &[CaseResult]) -> Vec<AgentScore> {
             }
         }
     }
-    // These two never raise a finding.
-    agents.retain(|name, _| !matches!(*name, "verifier" | "consolidator"));
+    // These never raise a finding.
+    agents.retain(|name, _| !matches!(*name, "verifier" | "batch-verifier" | "consolidator"));
     agents.into_iter().map(|(name, agent)| AgentScore { name: name.to_owned(), ..agent }).collect()
 }

@@ -156,7 +156,7 @@ fn agents<'a>(runs: &[&'a PastReview], findings: &[TrackedFinding]) -> Vec<Fact<
         *runs += 1;
         *usage += role.usage;
     }
-    spent.retain(|name, _| !matches!(*name, "verifier" | "consolidator"));
+    spent.retain(|name, _| !matches!(*name, "verifier" | "batch-verifier" | "consolidator"));
     let fact = |(name, (runs, usage)): (&'a str, (usize, Usage))| {
         let own: Vec<_> =
             findings.iter().filter(|it| it.finding.found_by.iter().any(|role| role == name)).collect();

@@ -101,6 +101,10 @@ impl<'a> Commands<'a> {
 }
 
 impl CommandFolder<'_> {
+    pub fn restart_timeout(&mut self) {
+        self.deadline = Instant::now() + self.context.policy.fix.timeout;
+    }
+
     pub fn is_out_of_time(&self) -> bool {
         Instant::now() >= self.deadline
     }

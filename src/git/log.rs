@@ -12,7 +12,8 @@ pub struct LoggedCommit {
     pub id: String,
     /// The first parent.
     pub parent: String,
-    pub is_merge: bool,
+    /// The other parents of a merge.
+    pub merged: Vec<String>,
     pub message: String,
     /// How many merges and direct commits the branch has had since this one reached it.
     pub age: usize,
@@ -24,7 +25,7 @@ impl LoggedCommit {
         Some(Self {
             id: commit.id().to_string(),
             parent: commit.parent(0).ok()?.id().to_string(),
-            is_merge: commit.parent_count() > 1,
+            merged: commit.parent_ids().skip(1).map(|id| id.to_string()).collect(),
             message: shorten(encoding::decode(commit.message_bytes()).trim(), MAX_MESSAGE_BYTES),
             age,
         })

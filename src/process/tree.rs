@@ -13,19 +13,22 @@ pub struct ProcessTree(Vec<Process>);
 struct Process {
     id: u64,
     parent: u64,
+    group: u64,
     threads: u64,
     /// Includes the children that it has waited for.
     cpu_ticks: u64,
 }
 
 impl ProcessTree {
+    /// Includes the rest of its process group, which is where its orphans are.
     pub fn of(root: u32) -> Self {
+        let Some(root) = Process::read(root.into()) else { return Self(Vec::new()) };
         let mut children: HashMap<u64, Vec<Process>> = HashMap::new();
         let mut unvisited = Vec::new();
         for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
             let id = entry.file_name().to_str().and_then(|name| name.parse().ok());
             let Some(process) = id.and_then(Process::read) else { continue };
-            if process.id == u64::from(root) {
+            if process.group == root.group {
                 unvisited.push(process);
             } else {
                 children.entry(process.parent).or_default().push(process);
@@ -80,7 +83,7 @@ impl Process {
         // Numbered as in proc_pid_stat(5).
         let field = |number: usize| from_third.get(number - 3)?.parse::<u64>().ok();
         let cpu_ticks = field(14)? + field(15)? + field(16)? + field(17)?;
-        Some(Self { id, parent: field(4)?, threads: field(20)?, cpu_ticks })
+        Some(Self { id, parent: field(4)?, group: field(5)?, threads: field(20)?, cpu_ticks })
     }
 
     fn memory_bytes(&self) -> u64 {

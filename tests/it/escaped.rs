@@ -124,6 +124,66 @@ async fn a_revert_labels_the_whole_change_and_reverting_that_adds_no_case() {
 }
 
 #[tokio::test]
+async fn a_pull_request_gives_one_case_whether_its_merge_or_its_commit_is_named() {
+    let checkout = on_main().await;
+    merge(&checkout, 1, &[user_lookup()]);
+    let inner = checkout.git.resolve("HEAD^2").unwrap();
+    merge(&checkout, 2, &[titled(safe_user_lookup(), "Bind the name", &format!("Broken by {inner}."))]);
+    checkout.git.run(&[
+        "commit",
+        "--amend",
+        "-m",
+        "Merge pull request #2 from acme/work\n\nFix a regression from #1",
+    ]);
+
+    assert_eq!(cases(&mine(&checkout, &[]).await.exits(0)).len(), 1);
+}
+
+#[tokio::test]
+async fn pull_requests_stay_apart_inside_a_release_merge() {
+    let checkout = on_main().await;
+    let git = &checkout.git;
+    let release = git.resolve("HEAD").unwrap();
+    let guilty = merge(&checkout, 1, &[user_lookup()]);
+    let develop =
+        merge(&checkout, 2, &[titled(safe_user_lookup(), "Bind the name", "A regression from #1.")]);
+    git.run(&["reset", "--hard", &release]);
+    git.run(&["merge", "--no-ff", "--log", &develop, "-m", "Merge pull request #3 from acme/develop"]);
+
+    assert_eq!(only(cases(&mine(&checkout, &[]).await.exits(0)))["head"], guilty);
+}
+
+#[tokio::test]
+async fn words_that_only_look_like_blame_give_no_case() {
+    let messages = [
+        "Reverts other/library#1",
+        "The bug in #7 is in health checks too.",
+        "<!-- such as: a regression from #1 -->",
+    ];
+    for message in messages {
+        let checkout = on_main().await;
+        checkout.git.commit(&titled(user_lookup(), "Look up users (#1)", ""));
+        checkout.git.commit(&titled(notes("a"), "Keep notes", "Closes #7"));
+        checkout.git.commit(&titled(health_check(), "Fix the check", message));
+
+        assert_eq!(mine(&checkout, &["--no-model"]).await.exits(0).stdout, "", "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_review_that_failed_is_not_counted_as_a_bug_that_was_missed() {
+    let checkout = on_main().await;
+    let guilty = checkout.git.commit(&user_lookup());
+    checkout.git.commit(&titled(safe_user_lookup(), "Bind the name", &format!("Broken by {guilty}.")));
+    fs::write(checkout.git.dir.join("../cases.jsonl"), mine(&checkout, &[]).await.stdout).unwrap();
+    checkout.model.answers("code-reviewer", Answer::Error(400));
+
+    let text = checkout.run(&["eval", "../cases.jsonl"]).await.exits(3).stdout;
+
+    assert_says(&text, &["caught 0 of 0 escaped bugs", "leaves out 1 case, which could not be reviewed"]);
+}
+
+#[tokio::test]
 async fn what_never_escaped_or_is_no_bug_in_code_gives_no_case() {
     let checkout = on_main().await;
     let git = &checkout.git;
@@ -228,7 +288,7 @@ async fn eval_counts_what_was_caught_without_seeing_later_history_and_evolve_get
     );
     assert_eq!(
         result.json()["escaped"],
-        json!({ "bugs": 2, "caught": 1, "blocked": 1, "caughtAnywhere": 0, "modelLabelled": 0 })
+        json!({ "bugs": 2, "caught": 1, "blocked": 1, "caughtAnywhere": 0, "modelLabelled": 0, "notReviewed": 0 })
     );
     let requests = checkout.model.requests();
     assert!(requests.iter().any(|request| request.tool_results.iter().any(|it| it.contains("NOTE = 'a'"))));

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::eval::{CASES, case, eval, of_cases, two_cases, write};
 use crate::support::samples::{notes, sql_injection};
-use crate::support::{Checkout, ToolCall, assert_says};
+use crate::support::{Answer, Checkout, ToolCall, assert_says};
 
 async fn clean_cases(count: usize) -> Checkout {
     let checkout = Checkout::start().await;
@@ -52,6 +52,17 @@ async fn a_tight_budget_is_kept_and_scores_as_many_cases_as_one_at_a_time() {
         assert!(alone["reviewed"].as_u64() > Some(0));
         assert_eq!(json!([together["reviewed"], together["failed"]]), json!([alone["reviewed"], 0]));
     }
+}
+
+#[tokio::test]
+async fn a_resumed_run_scores_the_finished_cases_even_if_an_earlier_one_cannot_be_afforded() {
+    let checkout = clean_cases(4).await;
+    checkout.model.script(|request| request.shows("NOTE = '0'").then_some(Answer::Error(400)));
+    eval(&checkout, &[]).await.exits(3);
+
+    let card = eval(&checkout, &["--max-tokens", "1"]).await.exits(3).json();
+
+    assert_eq!(of_cases(&card, "status"), json!(["not-run", "reviewed", "reviewed", "reviewed"]));
 }
 
 #[tokio::test]

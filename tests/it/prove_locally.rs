@@ -133,6 +133,17 @@ async fn a_test_must_be_the_models_own_file_and_fail_every_time() {
 }
 
 #[tokio::test]
+async fn a_models_test_has_the_sandboxs_limits_and_its_orphans_count() {
+    let mut checkout = reviewed(project().write(SETTINGS, SHELL_TESTS)).await;
+    checkout.configure("sandbox.processes = 20");
+    let test = write_proof("for n in $(seq 30); do (sleep 600 &); done; sleep 600");
+
+    let proof = prove(&checkout, PROOF_FILE, vec![vec![test]]).await;
+
+    assert_says(proof["reason"].as_str().unwrap(), &["more than 20 processes"]);
+}
+
+#[tokio::test]
 async fn a_pass_counts_only_if_the_command_runs_the_file() {
     for (command, result) in [("sh \"$TEST_FILE\"", "not-reproduced"), ("echo all good", "inconclusive")] {
         let checkout = reviewed(project().write(SETTINGS, format!("[fix]\ntest_file = '{command}'"))).await;

@@ -102,9 +102,7 @@ async fn cargo_test() {
     .await;
 }
 
-#[tokio::test]
-#[ignore = "needs Python"]
-async fn python_unittest() {
+fn python() -> Language {
     Language {
         base: project(),
         command: "python3 -m unittest \"$TEST_FILE\"".into(),
@@ -123,8 +121,12 @@ async fn python_unittest() {
         hangs: "while True: pass",
         fills_the_disk: "with open('big', 'wb') as file: [file.write(b'x' * 2**20) for _ in range(2000)]",
     }
-    .check()
-    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn python_unittest() {
+    python().check().await;
 }
 
 #[tokio::test]
@@ -150,4 +152,60 @@ async fn node_test() {
     }
     .check()
     .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn only_the_new_test_decides_in_a_file_that_has_others() {
+    let old = |assertion| {
+        format!(
+            "import unittest\nimport prices\n\nclass Total(unittest.TestCase):\n    def test_old(self):\n        {assertion}\n"
+        )
+    };
+    let (green, red) = (old("pass"), old("assert prices.total([1]) == 1"));
+    let cases = [
+        (&green, "def test_new(self): assert prices.total([1, 2]) == 3", "reproduced", ""),
+        (&green, "def test_new(self): assert prices.total([]) == 0", "not-reproduced", ""),
+        (
+            &green,
+            "def misnamed(self): assert prices.total([1, 2]) == 3",
+            "inconclusive",
+            "No more tests passed",
+        ),
+        (
+            &green,
+            "@unittest.expectedFailure\n    def test_new(self): assert prices.total([1]) == 1",
+            "inconclusive",
+            "No more tests",
+        ),
+        (&red, "def test_new(self): pass", "inconclusive", "fails even without the new test"),
+    ];
+    for (old, new, result, reason) in cases {
+        let language = Language { base: project().write("test_total.py", old), ..python() };
+        let fix = language.source.replace(language.faulty, language.fixed);
+
+        let proof = language.prove(&language.checkout().await, &format!("{old}\n    {new}\n"), &fix).await;
+
+        assert_eq!(proof["result"], result, "{proof:#}");
+        assert_says(proof["reason"].as_str().unwrap_or_default(), &[reason]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn a_failure_of_the_command_or_of_a_call_that_only_the_fix_allows_is_no_proof() {
+    let with_lint = Language { command: format!("{}; ! grep '1:' prices.py", python().command), ..python() };
+    let cases = [
+        (with_lint, "pass", "reports no failed test"),
+        (python(), "prices.total([1], True)", "uses `total` in a way that only the fix allows"),
+    ];
+    for (language, body, reason) in cases {
+        let fix = "def total(prices, strict=False):\n    return sum(prices)\n";
+
+        let proof =
+            language.prove(&language.checkout().await, &language.template.replace("BODY", body), fix).await;
+
+        assert_eq!(proof["result"], "inconclusive");
+        assert_says(proof["reason"].as_str().unwrap(), &[reason]);
+    }
 }

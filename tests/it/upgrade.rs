@@ -183,6 +183,7 @@ async fn format_9_keeps_what_the_repository_remembers_and_its_transcripts() {
 #[tokio::test]
 async fn format_10_keeps_its_blocker_and_its_fixs_patch() {
     let world = World::stopped(Setup::default()).await;
+    world.adopt_settings("[fix]\nenabled = true\ntest = 'false'");
     let pull = world.open_pull(user_lookup()).await;
     world.database.restore(10, include_str!("formats/10.sql")).await;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::change::Change;
 use crate::change::purpose::{self, Purpose};
 use crate::domain::case::CodeRange;
-use crate::domain::{FileDiff, FileMode, LineKind, LineRange, RepoPath};
+use crate::domain::{FileDiff, FileMode, LineKind, LineRange, RepoPath, Side};
 use crate::git::{self, Checkout, Local, LoggedCommit};
 use crate::review;
 
@@ -35,11 +35,7 @@ impl<'a> CodeChange<'a> {
 
     /// Without tests, documentation, CI and build files, and the settings of tools.
     fn files(&self) -> impl Iterator<Item = &FileDiff> {
-        let is_code = |path: &RepoPath| purpose::of(path) == Purpose::Code && !path.as_str().starts_with('.');
-        self.change
-            .files()
-            .iter()
-            .filter(move |file| is_code(&file.path) && file.old_mode != Some(FileMode::Submodule))
+        self.change.files().iter().filter(|file| is_source_file(file))
     }
 
     /// Added plus removed lines, without blank ones and comments.
@@ -48,11 +44,26 @@ impl<'a> CodeChange<'a> {
         changed.filter(|line| is_code(&line.text)).count()
     }
 
-    /// With line numbers, as reviewers see it. The files in `first` lead, and tests come last.
-    pub fn diff(&self, first: &BTreeSet<&RepoPath>) -> String {
-        let mut files: Vec<_> = self.change.files().iter().map(|file| &file.path).collect();
-        files.sort_by_key(|path| (!first.contains(path), purpose::of(path) != Purpose::Code));
-        files.into_iter().filter_map(|path| self.change.file_diff(path)).collect()
+    /// With line numbers, as reviewers see it. The definitions that hold `first` lead, and tests come last, since the
+    /// end may be cut off.
+    pub fn diff<'o>(&self, first: impl Iterator<Item = &'o Origin>) -> String {
+        let mut leading = Vec::new();
+        for Origin { path, line, .. } in first {
+            leading.extend(self.change.items_in(path, Side::New, LineRange { start: *line, end: *line }));
+        }
+        let mut rest: Vec<_> =
+            self.change.manifest().items.iter().filter(|item| !leading.contains(&item.id)).collect();
+        rest.sort_by_key(|item| purpose::of(&item.path) != Purpose::Code);
+        let rest: Vec<_> = rest.into_iter().map(|item| item.id).collect();
+        self.change.portion(&leading).diff() + &self.change.portion(&rest).diff()
+    }
+
+    pub fn adds_code(&self) -> bool {
+        self.files().flat_map(FileDiff::lines).any(|line| line.kind == LineKind::Added && is_code(&line.text))
+    }
+
+    pub fn shares_a_file_with(&self, other: &Self) -> bool {
+        self.files().any(|file| other.change.file(&file.path).is_some())
     }
 
     /// For each hunk, the lines from its first change to its last, numbered as after the change.
@@ -71,10 +82,12 @@ impl<'a> CodeChange<'a> {
         ranges
     }
 
-    /// Whether a hunk shows any of these lines, numbered as after the change.
-    pub fn shows(&self, place: &CodeRange) -> bool {
-        let mut lines = self.change.file(&place.path).into_iter().flat_map(FileDiff::lines);
-        lines.any(|line| line.new.is_some_and(|number| place.lines.contains(number)))
+    /// Whether the file has these lines after the change, and a hunk shows some of them.
+    pub fn shows(&self, CodeRange { path, lines }: &CodeRange) -> bool {
+        let Some(file) = self.change.file(path).filter(|file| file.path == *path) else { return false };
+        let length = file.new_text.as_deref().unwrap_or_default().lines().count();
+        lines.end as usize <= length
+            && file.lines().any(|line| line.new.is_some_and(|number| lines.contains(number)))
     }
 
     pub fn adds(&self, path: &RepoPath, number: u32) -> bool {
@@ -106,6 +119,16 @@ impl<'a> CodeChange<'a> {
         }
         Ok(origins)
     }
+}
+
+fn is_source_file(file: &FileDiff) -> bool {
+    let path = &file.path;
+    let is_script = [&file.old_text, &file.new_text].into_iter().flatten().any(|text| text.starts_with("#!"));
+    purpose::of(path) == Purpose::Code
+        && (path.extension().is_some() || is_script)
+        && !path.as_str().starts_with('.')
+        && !path.folder().split(['/', '-', '_']).any(|word| word == "tests")
+        && file.old_mode != Some(FileMode::Submodule)
 }
 
 /// A line of brackets alone could have come from anywhere.

@@ -22,7 +22,7 @@ pub struct MinedCase {
     name: String,
     repo: String,
     base: String,
-    pub head: String,
+    head: String,
     expected: [Expected; 1],
     pub evidence: Evidence,
     model_labelled: bool,

@@ -1,6 +1,5 @@
 //! Asks a model which candidate, if any, brought in the bug that a fix repairs, and to write the label.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use minijinja::context;
@@ -22,6 +21,8 @@ const ASSIGNMENT: &str =
 /// The labeller has no stage of its own, and runs as this one.
 const STAGE: Stage = Stage::Verifier;
 const MAX_DIFF_BYTES: usize = 24_000;
+/// Any finding on a label's lines matches it, so a wide label would flatter the reviewer.
+const MAX_LABEL_LINES: u32 = 40;
 const MAX_MESSAGE_BYTES: usize = 3000;
 
 pub struct Labeller {
@@ -81,6 +82,9 @@ impl Bug {
         let Some(candidate) = self.candidate.checked_sub(1).and_then(|index| candidates.get(index)) else {
             return Some(format!("`candidate` must be from 1 to {}.", candidates.len()));
         };
+        if self.end_line.saturating_sub(self.start_line) >= MAX_LABEL_LINES {
+            return Some(format!("Point to at most {MAX_LABEL_LINES} lines."));
+        }
         let is_valid = self.start_line > 0 && candidate.shows(&self.place()) && !self.title.trim().is_empty();
         (!is_valid)
             .then(|| "Give a title, and a file and lines that are in that candidate's own diff.".to_owned())
@@ -155,12 +159,15 @@ fn briefing(fix: &CodeChange, candidates: &[CodeChange], origins: &[Origin], roo
     let share = room / (candidates.len() + 2);
     let describe = |change: &CodeChange| {
         let own = origins.iter().filter(|origin| origin.commit == change.commit.id);
-        let blamed_files: BTreeSet<_> = own.clone().map(|origin| &origin.path).collect();
-        let blamed: Vec<_> =
-            own.filter(|it| it.was_removed).take(20).map(|it| format!("{}:{}", it.path, it.line)).collect();
+        let blamed: Vec<_> = own
+            .clone()
+            .filter(|it| it.was_removed)
+            .take(20)
+            .map(|it| format!("{}:{}", it.path, it.line))
+            .collect();
         context! {
             message => fence(&quote_lines(&excerpt(&change.commit.message, MAX_MESSAGE_BYTES.min(share / 4)))),
-            diff => fence(&excerpt(&change.diff(&blamed_files), MAX_DIFF_BYTES.min(share * 3 / 4))),
+            diff => fence(&excerpt(&change.diff(own), MAX_DIFF_BYTES.min(share * 3 / 4))),
             blamed => fence(&blamed.join(", ")),
         }
     };

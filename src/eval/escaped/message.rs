@@ -11,14 +11,21 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?<url>https?://\S+/pull/)(?<linked>\d+)|(?<repo>[\w.-]+/[\w.-]+)?#(?<number>\d+)\b|(?:https?://\S+/commit/|\b)(?<hash>[0-9a-f]{7,40})\b",
     )
 });
-static OWN_NUMBER_IN_SUBJECT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^Merge pull request #(\d+)|\(#(\d+)\)$"));
-static OWN_NUMBER_IN_TRAILER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^(?:Closes:? (?:#|\S+/pull/)|PR-URL: \S+/pull/)(\d+)\.?\r?$"));
+static PULL_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?mR)\AMerge pull request #(\d+)|\A.*\(#(\d+)\) *$|^(?:Closes:?|PR-URL:) \S+/pull/(\d+)\.?$")
+});
+static CLOSED_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mR)^Closes:? #(\d+)\.?$"));
+/// A pull request's template leaves these in the message, with numbers as examples.
+static HTML_COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->\s*"));
 
 /// The rest of these are matched against the words just before a reference, or just after it.
 static REVERTS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)\breverts?:? (commit |pr |pull request )?$|^revert:? ".*\($"#));
+static NEGATED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)(\bnot|n't|\bno need to|\bnever|\b(instead of|rather than)) (\w+ ){0,2}(revert|regress|bug|broke|caus|introduc).{0,30}$",
+    )
+});
 static BLAMES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?ix) ( \b(broken|broke|regressed|regressions?|breakage|fallout|bisected|bug) \ (in|by|from|of|since|with|to)
@@ -38,6 +45,9 @@ static FIX_WORDS: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)\b((hot|bug)?fix(e[sd]|ing)?|bugs?|regress\w*|revert\w*|crash\w*|panic\w*|leaks?|segfault|broke|broken|repair)\b",
     )
 });
+static UNDOES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^(\S+: )?(revert|undo|back ?out|roll ?back)"));
+static REAPPLIES: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)^(re-?apply|re-?land|revert "revert)"#));
 static NOT_ABOUT_CODE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)^(revert:? ")?(docs?|ci|tests?|style)\b[(:/]"#));
 static NOT_A_BUG: LazyLock<Regex> = LazyLock::new(|| {
@@ -71,13 +81,23 @@ pub enum Claim {
     Mentions,
 }
 
+pub fn without_html_comments(message: &str) -> String {
+    HTML_COMMENT.replace_all(message, "").into_owned()
+}
+
 /// The number of the pull request that the commit merged.
-pub fn own_number(message: &str) -> Option<u64> {
-    let subject = message.lines().next().unwrap_or_default().trim();
-    let found = OWN_NUMBER_IN_SUBJECT
-        .captures(subject)
-        .or_else(|| OWN_NUMBER_IN_TRAILER.captures_iter(message).last())?;
-    found.iter().skip(1).flatten().next()?.as_str().parse().ok()
+pub fn pull_number(message: &str) -> Option<u64> {
+    PULL_NUMBER.captures(message)?.iter().skip(1).flatten().next()?.as_str().parse().ok()
+}
+
+/// The number in a "Closes" line. Some projects mean the commit's own pull request by it, and most an issue.
+pub fn closed_number(message: &str) -> Option<u64> {
+    CLOSED_NUMBER.captures_iter(message).last()?.get(1)?.as_str().parse().ok()
+}
+
+/// Whether a revert brings a change back, which says nothing against the commit that took it out.
+pub fn is_reapplying(revert: &str, reverted: &str) -> bool {
+    REAPPLIES.is_match(revert) || UNDOES.is_match(reverted)
 }
 
 /// Whether its subject says that it changes only documentation, tests or CI.
@@ -110,9 +130,10 @@ pub fn references(message: &str) -> Vec<Reference> {
             let may_be_of_another_repository = found.name("url").or(found.name("repo")).is_some();
             let is_fixes_trailer =
                 before.eq_ignore_ascii_case("fixes: ") && matches!(target, Target::Commit(_));
-            // GitHub's revert button writes "Reverts owner/name#12".
-            let claim = if REVERTS.is_match(before) && (!may_be_of_another_repository || before == "Reverts ")
-            {
+            let claim = if NEGATED.is_match(before) {
+                Claim::Mentions
+            } else if REVERTS.is_match(before) && (!may_be_of_another_repository || before == "Reverts ") {
+                // GitHub's revert button writes "Reverts owner/name#12".
                 Claim::Reverts
             } else if !may_be_of_another_repository
                 && (is_fixes_trailer || BLAMES.is_match(before) || BLAMED.is_match(after))
@@ -162,6 +183,8 @@ mod tests {
             (Claim::Blames, "Count from zero\r\n\r\nThis is a regression from PR #12."),
             (Claim::Blames, "Count from zero\n\nCommit 0123abcd accidentally broke the last page."),
             (Claim::Blames, "Count from zero\n\nBroken by https://example.com/acme/shop/commit/0123abcd"),
+            (Claim::Mentions, "Count from zero\n\nThis is not a regression from #12."),
+            (Claim::Mentions, "Count from zero\n\nNo need to revert #12 any more."),
             (Claim::Mentions, "Tidy up\n\nFollow-up to 0123abcd"),
             (Claim::Mentions, "Document the option introduced in #12"),
             (Claim::Mentions, "Speed it up\n\nThe cache was introduced in #12."),
@@ -177,9 +200,12 @@ mod tests {
 
     #[test]
     fn a_commits_own_pull_request_is_found_however_it_was_merged() {
-        let messages =
-            ["Merge pull request #12 from a/b", "Revert \"A (#3)\" (#12)", "A\n\nFixes #3\nCloses #12"];
-        assert_eq!(messages.map(own_number), [Some(12); 3]);
-        assert_eq!(own_number("Mention #12"), None);
+        let messages = [
+            "Merge pull request #12 from a/b",
+            "Revert \"A (#3)\" (#12)",
+            "A\r\n\r\nPR-URL: https://example.com/a/b/pull/12\r\n",
+        ];
+        assert_eq!(messages.map(pull_number), [Some(12); 3]);
+        assert_eq!(pull_number("Mention #12\n\nAs in (#12)\nCloses #12"), None);
     }
 }

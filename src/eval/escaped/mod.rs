@@ -12,13 +12,14 @@ pub use label::MinedCase;
 pub use labeller::Labeller;
 
 use crate::agent::Failure;
-use crate::domain::case::{Evidence, EvidenceKind, LinesFrom};
+use crate::domain::case::{Evidence, EvidenceKind, Expected, LinesFrom};
 use crate::git::{self, Local, LoggedCommit};
 use code_change::{CodeChange, Origin};
-use history::History;
+use history::{ChangeId, History};
+use labeller::Confirmed;
 use message::{Claim, Reference, Target};
 
-pub const MAX_COMMITS: usize = 100_000;
+const MAX_COMMITS: usize = 100_000;
 /// In lines of code. A larger fix does too much to point at one bug, and a larger change is costly to review.
 const MAX_FIX_LINES: usize = 300;
 const MAX_CHANGE_LINES: usize = 2000;
@@ -34,7 +35,7 @@ pub struct Miner<'a> {
     /// Without one, only a fix that names its change gives a case.
     labeller: Option<&'a mut Labeller>,
     /// The changes that have a case.
-    found: HashSet<String>,
+    found: HashSet<ChangeId<'a>>,
     pub stats: MiningStats,
 }
 
@@ -49,6 +50,22 @@ pub struct MiningStats {
     pub skipped: Vec<String>,
     /// Why the model was not asked any further.
     pub model_failure: Option<Failure>,
+}
+
+/// The commits to examine, newest first.
+pub async fn read_commits(repository: &Local) -> Result<Vec<LoggedCommit>, git::Error> {
+    let mut commits = repository.clone().all_commits(MAX_COMMITS).await?;
+    for commit in &mut commits {
+        commit.message = message::without_html_comments(&commit.message);
+    }
+    Ok(commits)
+}
+
+/// A change that brought in a bug.
+struct Found<'a> {
+    guilty: &'a LoggedCommit,
+    label: Expected,
+    evidence: Evidence,
 }
 
 impl<'a> Miner<'a> {
@@ -70,7 +87,11 @@ impl<'a> Miner<'a> {
     pub async fn examine(&mut self, commit: &'a LoggedCommit) -> Option<MinedCase> {
         self.stats.commits += 1;
         match self.case_of(commit).await {
-            Ok(case) => case.filter(|case| self.found.insert(case.head.clone())),
+            Ok(found) => {
+                let Found { guilty, label, evidence } = found?;
+                let is_new = self.found.insert(self.history.change_of(guilty));
+                is_new.then(|| MinedCase::new(&self.repository.repo, guilty, label, evidence))
+            }
             Err(git::Error::TooLarge { .. }) => None,
             Err(error) => {
                 self.stats.skipped.push(format!("{}: {error}", commit.id));
@@ -79,8 +100,11 @@ impl<'a> Miner<'a> {
         }
     }
 
-    async fn case_of(&mut self, commit: &'a LoggedCommit) -> Result<Option<MinedCase>, git::Error> {
-        if message::is_not_about_code(&commit.message) {
+    async fn case_of(&mut self, commit: &'a LoggedCommit) -> Result<Option<Found<'a>>, git::Error> {
+        let is_merge = !commit.merged.is_empty();
+        // Any other merge's message at most repeats those of its commits.
+        let is_plain_merge = is_merge && message::pull_number(&commit.message).is_none();
+        if is_plain_merge || message::is_not_about_code(&commit.message) {
             return Ok(None);
         }
         let resolve = |it: Reference| Some((self.history.earlier_change(&it.target, commit)?, it));
@@ -90,11 +114,14 @@ impl<'a> Miner<'a> {
             return self.named_case(commit, &references).await;
         }
         // The commits that a merge brought in are examined themselves.
-        if commit.is_merge || !message::looks_like_a_fix(&commit.message) {
+        if is_merge || !message::looks_like_a_fix(&commit.message) {
             return Ok(None);
         }
         if self.labeller.is_some() {
-            return self.confirmed_case(commit, &references).await;
+            let found = self.confirmed_case(commit, &references).await?;
+            if self.stats.model_failure.is_none() {
+                return Ok(found);
+            }
         }
         let case = self.named_case(commit, &references).await?;
         self.stats.unconfirmed += usize::from(case.is_none());
@@ -106,7 +133,7 @@ impl<'a> Miner<'a> {
         &self,
         commit: &'a LoggedCommit,
         references: &[(&'a LoggedCommit, Reference)],
-    ) -> Result<Option<MinedCase>, git::Error> {
+    ) -> Result<Option<Found<'a>>, git::Error> {
         let Some(strongest) = references.first().map(|(_, reference)| reference.claim) else {
             return Ok(None);
         };
@@ -116,25 +143,27 @@ impl<'a> Miner<'a> {
             return Ok(None);
         }
         for (named, reference) in references.iter().filter(|(_, reference)| reference.claim == strongest) {
-            // Reverting a revert brings a change back, and says nothing against the revert.
-            let is_reapplied =
-                strongest == Claim::Reverts && named.subject().to_lowercase().starts_with("revert");
-            if is_reapplied || self.found.contains(&named.id) {
+            if self.has_case(named)
+                || strongest == Claim::Reverts && message::is_reapplying(&commit.message, &named.message)
+            {
                 continue;
             }
             let Some(guilty) = self.reviewable(named).await? else { continue };
-            let mut traced = Vec::new();
-            if strongest != Claim::Reverts {
-                let mut origins = fix.origins(self.repository, Some(named)).await?;
-                origins.retain(|origin| origin.was_removed || strongest == Claim::Blames);
-                traced = label::traced_places(&guilty, origins);
-            }
-            let (places, lines_from) = match (traced.is_empty(), strongest) {
-                (true, Claim::Mentions) => continue,
-                (true, _) => (guilty.changed_ranges(), LinesFrom::WholeChange),
-                (false, _) => (traced, LinesFrom::Blame),
+            let mut origins = fix.origins(self.repository, Some(named)).await?;
+            origins.retain(|origin| origin.was_removed || strongest == Claim::Blames);
+            let traced = label::traced_places(&guilty, origins);
+            // A revert takes out lines of the change, unless that only removed code.
+            let is_undone = !traced.is_empty() || !guilty.adds_code() && fix.shares_a_file_with(&guilty);
+            let (kind, places, lines_from) = match strongest {
+                Claim::Reverts if is_undone => {
+                    (EvidenceKind::Revert, guilty.changed_ranges(), LinesFrom::WholeChange)
+                }
+                Claim::Blames | Claim::Mentions if !traced.is_empty() => {
+                    (EvidenceKind::Named, traced, LinesFrom::Blame)
+                }
+                Claim::Blames => (EvidenceKind::Named, guilty.changed_ranges(), LinesFrom::WholeChange),
+                Claim::Reverts | Claim::Mentions => continue,
             };
-            let kind = if strongest == Claim::Reverts { EvidenceKind::Revert } else { EvidenceKind::Named };
             let evidence = Evidence {
                 kind,
                 fix: commit.id.clone(),
@@ -143,7 +172,7 @@ impl<'a> Miner<'a> {
                 model: None,
             };
             let label = label::from_message(commit, places);
-            return Ok(label.map(|label| MinedCase::new(&self.repository.repo, named, label, evidence)));
+            return Ok(label.map(|label| Found { guilty: named, label, evidence }));
         }
         Ok(None)
     }
@@ -152,7 +181,7 @@ impl<'a> Miner<'a> {
         &mut self,
         commit: &'a LoggedCommit,
         references: &[(&'a LoggedCommit, Reference)],
-    ) -> Result<Option<MinedCase>, git::Error> {
+    ) -> Result<Option<Found<'a>>, git::Error> {
         let fix = CodeChange::of(self.repository, commit).await?;
         if !(1..=MAX_FIX_LINES).contains(&fix.lines_of_code()) {
             return Ok(None);
@@ -174,17 +203,12 @@ impl<'a> Miner<'a> {
                 candidates.extend(self.reviewable(change).await?);
             }
         }
-        let has_new_candidate = candidates.iter().any(|candidate| !self.found.contains(&candidate.commit.id));
+        let has_new_candidate = candidates.iter().any(|candidate| !self.has_case(candidate.commit));
         let Some(labeller) = self.labeller.as_mut().filter(|_| has_new_candidate) else { return Ok(None) };
 
         match labeller.confirm(&fix, &candidates, &origins).await {
-            Ok(Some(it)) => {
-                return Ok(Some(MinedCase::new(
-                    &self.repository.repo,
-                    candidates[it.candidate].commit,
-                    it.label,
-                    it.evidence,
-                )));
+            Ok(Some(Confirmed { candidate, label, evidence })) => {
+                return Ok(Some(Found { guilty: candidates[candidate].commit, label, evidence }));
             }
             Ok(None) => self.stats.rejected += 1,
             Err(failure @ (Failure::Refused(_) | Failure::Unusable(_) | Failure::Overflow(_))) => {
@@ -196,6 +220,10 @@ impl<'a> Miner<'a> {
             }
         }
         Ok(None)
+    }
+
+    fn has_case(&self, commit: &'a LoggedCommit) -> bool {
+        self.found.contains(&self.history.change_of(commit))
     }
 
     /// `None` if it changes no code, or too much.

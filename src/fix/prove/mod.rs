@@ -1,6 +1,7 @@
 //! Proves a finding: a model writes a test and a fix, and code runs the test and decides what it shows.
 
-mod output;
+mod counts;
+mod errors;
 mod submission;
 mod trial;
 
@@ -76,8 +77,8 @@ impl Prover<'_> {
         report: &mut ProofReport,
     ) -> Result<(Proof, Option<Failure>), Error> {
         let policy = context.policy;
-        // Each attempt runs the test on the head, and again with the fix.
-        let deadline = Deadline::after(policy.deadline + policy.fix.timeout * 2 * ROUNDS as u32);
+        // Each attempt starts the timeout up to five times.
+        let deadline = Deadline::after(policy.deadline + policy.fix.timeout * 5 * ROUNDS as u32);
         let draft = context.checkout.draft();
         let contract = contract::contract_for_proof(finding, self.context);
         let (runner, briefing) =

@@ -4,7 +4,7 @@ use crate::change::purpose::{self, Purpose, extension, is_listed};
 use crate::config::FixPolicy;
 use crate::domain::proof::ProofTest;
 use crate::domain::text::{one_line, shorten};
-use crate::domain::{FileDiff, FileMode, FileStatus, Finding, RepoPath};
+use crate::domain::{FileDiff, FileMode, FileStatus, Finding, LineKind, RepoPath};
 use crate::fix::{proof_tests, protected};
 use crate::git::{self, Checkout, Diff, Draft};
 
@@ -12,7 +12,7 @@ use crate::git::{self, Checkout, Diff, Draft};
 const MAX_PATCH_BYTES: usize = 256 * 1024;
 const MAX_TEST_FILE_BYTES: usize = 1 << 20;
 /// A file whose name starts with one of these, up to its first dot, configures or replaces a test runner.
-const RUNNER_FILE_STEMS: &str = "ava babel bunfig cypress jasmine jest karma mocha nextest phpunit playwright pytest \
+const RUNNER_FILE_STEMS: &str = "ava babel bunfig conftest cypress jasmine jest karma mocha nextest phpunit playwright pytest \
     setuptests sitecustomize tsconfig unittest usercustomize vite vitest";
 /// A command names such a file to compile it, and not to run it.
 const COMPILED_EXTENSIONS: &str = "c cc cpp cs go h java kt rs swift";
@@ -75,15 +75,17 @@ impl ProposedFix {
         Ok(Self { paths, diff })
     }
 
-    /// Whether the test uses a name that the edited files have only with the fix.
-    pub fn adds_name_for(&self, test: &ProofTest, name: &str) -> bool {
-        let has_name =
-            |text: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
-        let is_in =
-            |side: fn(&FileDiff) -> Option<&str>| self.diff.files.iter().filter_map(side).any(has_name);
-        has_name(&test.content)
-            && is_in(|file| file.new_text.as_deref())
-            && !is_in(|file| file.old_text.as_deref())
+    /// Whether the test itself uses the name, and the fix adds it, redefines it or changes what is visible.
+    pub fn provides(&self, test: &ProofTest, name: &str) -> bool {
+        let has_word = |text: &str, wanted: &str| {
+            text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == wanted)
+        };
+        let mut changed =
+            self.diff.files.iter().flat_map(FileDiff::lines).filter(|line| line.kind != LineKind::Context);
+        has_word(&test.content, name)
+            && changed.any(|line| {
+                [name, "private", "protected", "public"].iter().any(|word| has_word(&line.text, word))
+            })
     }
 
     /// Why a test that passes with these edits would show nothing.
@@ -99,8 +101,11 @@ impl ProposedFix {
         }
         let scripts =
             [&policy.setup, &policy.test_file].map(|script| script.as_deref().unwrap_or_default()).join(" ");
+        // The finding's own file is the code under test, even if it is named like a test.
         let is_part_of_runner = |path: &&RepoPath| {
-            is_test_or_runner_file(path) || **path != finding.location.path && is_run_by(&scripts, path)
+            is_runner_file(path)
+                || **path != finding.location.path
+                    && (purpose::of(path) == Purpose::Test || is_run_by(&scripts, path))
         };
         if let Some(path) = self.paths.iter().find(is_part_of_runner) {
             return Some(format!(
@@ -122,9 +127,9 @@ impl ProposedFix {
     }
 }
 
-fn is_test_or_runner_file(path: &RepoPath) -> bool {
+fn is_runner_file(path: &RepoPath) -> bool {
     let name = path.file_name().to_ascii_lowercase();
-    matches!(purpose::of(path), Purpose::Test | Purpose::CiAndPackaging)
+    purpose::of(path) == Purpose::CiAndPackaging
         || path.as_str().split('/').any(|part| part.starts_with('.'))
         || is_listed(RUNNER_FILE_STEMS, name.split('.').next().unwrap_or_default())
         || extension(path) == "pth"
@@ -133,9 +138,9 @@ fn is_test_or_runner_file(path: &RepoPath) -> bool {
 /// Whether the commands name the file, by its path or as a Python module.
 fn is_run_by(scripts: &str, path: &RepoPath) -> bool {
     let module = path.as_str().trim_end_matches(".py").trim_end_matches("/__main__").replace('/', ".");
-    let words = scripts.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=".contains(c));
-    let is_named =
-        words.map(|word| word.trim_start_matches("./")).any(|word| word == path.as_str() || word == module);
+    let words: Vec<_> = scripts.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=".contains(c)).collect();
+    let is_named = words.iter().any(|word| word.trim_start_matches("./") == path.as_str())
+        || words.windows(2).any(|pair| pair == ["-m", &module]);
     is_named && !is_listed(COMPILED_EXTENSIONS, &extension(path))
 }
 
@@ -145,18 +150,17 @@ mod tests {
 
     #[test]
     fn the_runner_is_its_settings_its_helpers_and_what_the_commands_run() {
-        let scripts =
-            "cc src/sum.c && sh ./scripts/run.sh \"$TEST_FILE\"; python -m tools.check --require=boot.js";
+        let scripts = "cc src/sum.c && sh ./scripts/run.sh \"$TEST_FILE\"; python -m tools.check --require=boot.js --cov=shop";
         let is_runner = |path: &str| {
             let path = RepoPath::new(path);
-            is_test_or_runner_file(&path) || is_run_by(scripts, &path)
+            is_runner_file(&path) || is_run_by(scripts, &path)
         };
-        let runner = "conftest.py tests/helpers.py package.json Makefile jest.config.js pytest.ini unittest.py .mocharc.yml \
+        let runner = "conftest.py package.json Makefile jest.config.js pytest.ini unittest.py .mocharc.yml \
                       .cargo/config.toml a.pth scripts/run.sh tools/check.py tools/check/__main__.py boot.js";
         for path in runner.split_whitespace() {
             assert!(is_runner(path), "{path}");
         }
-        for path in ["src/sum.c", "lib/reply.js", "shop/latest.py", "app.config.js", "scripts/deploy.sh"] {
+        for path in ["src/sum.c", "lib/reply.js", "shop.py", "app.config.js", "scripts/deploy.sh"] {
             assert!(!is_runner(path), "{path}");
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{output, submission};
+use super::{counts, errors, submission};
 use crate::domain::Finding;
 use crate::domain::proof::{ProofResult, ProofTest};
 use crate::domain::text::{one_line, shorten};
@@ -15,6 +15,7 @@ use crate::git::{self, Draft};
 const BREAK_TEST_FILE: &str = "echo ')}] this file is broken on purpose [{(' >\"$TEST_FILE\"";
 /// With these, a shell says that it could not start a program.
 const NOT_STARTED_CODES: [i32; 2] = [126, 127];
+const BEFORE_EDIT: &str = "before the edit";
 const ON_HEAD: &str = "on the head";
 const WITH_FIX: &str = "with the fix";
 
@@ -74,9 +75,10 @@ impl Trial<'_> {
     }
 
     async fn decide(&self, test: &ProofTest) -> Result<Verdict, Stop> {
+        let passed_before = self.passed_before_edit(test).await?;
         let test_alone = self.context.checkout.draft();
         proof_tests::write(&test_alone, test)?;
-        let head = self.set_up(&test_alone, test, ON_HEAD).await?;
+        let mut head = self.set_up(&test_alone, test, ON_HEAD).await?;
         let on_head = self.run_test(&head, ON_HEAD).await?;
         let verdict = |result, patch| Verdict {
             result,
@@ -86,19 +88,36 @@ impl Trial<'_> {
             output: on_head.end_of_output(),
         };
         if matches!(on_head.ending, Ending::Passed) {
-            self.confirm_pass(&head, &on_head, ON_HEAD).await?;
+            self.confirm_pass(&mut head, &on_head, test, passed_before, ON_HEAD).await?;
             return Ok(verdict(ProofResult::NotReproduced, test_alone.patch().await?));
         }
-        self.confirm_failure(&head, &on_head, test).await?;
+        self.confirm_failure(&mut head, &on_head, test).await?;
         drop(head);
 
-        let fixed = self.set_up(self.draft, test, WITH_FIX).await?;
+        let mut fixed = self.set_up(self.draft, test, WITH_FIX).await?;
         let with_fix = self.run_test(&fixed, WITH_FIX).await?;
         if !matches!(with_fix.ending, Ending::Passed) {
             return Err(inconclusive("The test fails on the head, and with the fix too.", &with_fix));
         }
-        self.confirm_pass(&fixed, &with_fix, WITH_FIX).await?;
+        self.confirm_pass(&mut fixed, &with_fix, test, None, WITH_FIX).await?;
         Ok(verdict(ProofResult::Reproduced, self.draft.patch().await?))
+    }
+
+    /// For a test that is added to an existing file: how many of that file's own tests pass, if the runner says. They
+    /// must all pass, or they would decide the result.
+    async fn passed_before_edit(&self, test: &ProofTest) -> Result<Option<u64>, Stop> {
+        if test.diff.is_none() {
+            return Ok(None);
+        }
+        let folder = self.set_up(&self.context.checkout.draft(), test, BEFORE_EDIT).await?;
+        let run = self.run_test(&folder, BEFORE_EDIT).await?;
+        if !matches!(run.ending, Ending::Passed) {
+            return Err(inconclusive(
+                "The test file fails even without the new test, which needs a file of its own.",
+                &run,
+            ));
+        }
+        Ok(counts::of(&run.output).map(|counts| counts.passed))
     }
 
     async fn set_up(&self, files: &Draft, test: &ProofTest, place: &str) -> Result<CommandFolder<'_>, Stop> {
@@ -132,16 +151,23 @@ impl Trial<'_> {
     /// A pass counts only if the test really ran.
     async fn confirm_pass(
         &self,
-        folder: &CommandFolder<'_>,
+        folder: &mut CommandFolder<'_>,
         run: &CommandRun,
+        test: &ProofTest,
+        passed_before: Option<u64>,
         place: &str,
     ) -> Result<(), Stop> {
-        if output::says_no_test_ran(&run.output) {
+        if counts::ran_no_test(&run.output, &test.content) {
+            let reason = format!("The runner found no test {place}, or skipped it, or expected it to fail.");
+            return Err(inconclusive(reason, run));
+        }
+        if passed_before.zip(counts::of(&run.output)).is_some_and(|(before, now)| now.passed <= before) {
             return Err(inconclusive(
-                format!("The runner found no test {place}, or skipped all of them."),
+                "No more tests passed than before the edit, so the runner did not run a new one.",
                 run,
             ));
         }
+        folder.restart_timeout();
         let label = format!("runner check {}", self.finding.id);
         let must_fail = format!("{BREAK_TEST_FILE}\nset +e\n(set -e\n{}\n)\n[ $? -ne 0 ]", self.script);
         match folder.run("test", label, &must_fail).await?.ending {
@@ -161,26 +187,34 @@ impl Trial<'_> {
     /// A failure counts only if it comes from running the code, if it repeats, and if the fix is a fix.
     async fn confirm_failure(
         &self,
-        head: &CommandFolder<'_>,
+        head: &mut CommandFolder<'_>,
         run: &CommandRun,
         test: &ProofTest,
     ) -> Result<(), Stop> {
-        if let Some(line) = output::build_error(&run.output) {
+        if let Some(line) = errors::build_error(&run.output) {
             let line = shorten(&one_line(line), 200).replace('`', "'");
             return Err(inconclusive(
                 format!("The test does not build or import on the head: `{line}`."),
                 run,
             ));
         }
+        if counts::of(&run.output).is_some_and(|counts| counts.failed == 0) {
+            return Err(inconclusive(
+                "The command fails on the head, but the runner reports no failed test.",
+                run,
+            ));
+        }
         let fix = submission::ProposedFix::of(self.draft, test).await?;
-        if let Some(name) = output::missing_names(&run.output).find(|name| fix.adds_name_for(test, name)) {
-            let reason =
-                format!("The test fails on the head only because it uses `{name}`, which the fix adds.");
+        if let Some(name) = errors::unusable_names(&run.output).find(|name| fix.provides(test, name)) {
+            let reason = format!(
+                "The test fails on the head because it uses `{name}` in a way that only the fix allows."
+            );
             return Err(inconclusive(reason, run));
         }
         if let Some(reason) = fix.objection(self.finding, &self.context.policy.fix) {
             return Err(inconclusive(reason, run));
         }
+        head.restart_timeout();
         let again = self.run_test(head, "again").await?;
         if matches!(again.ending, Ending::Passed) {
             return Err(inconclusive("The test is flaky: on the head it failed once, and then passed.", run));

@@ -43,13 +43,18 @@ impl Execution<'_> {
         let gate = self.service.gate_or_strictest(self.context.repository).await;
         let mut tx = self.begin().await?;
         self.sync_pull(&mut tx).await?;
-        let mut reply = "No review is running.";
+        let mut cancelled = Vec::new();
         for task in tx.active_tasks_of_pull(&self.subject).await? {
             if task.kind.rules().calls_model {
                 cancel::cancel(&mut tx, &task, self.context.author, gate).await?;
-                reply = "Cancelled. `/tribunal review` starts again.";
+                cancelled.push(task.kind);
             }
         }
+        let reply = match cancelled.as_slice() {
+            [] => "No review is running.",
+            kinds if kinds.contains(&JobKind::Review) => "Cancelled. `/tribunal review` starts again.",
+            _ => "Cancelled.",
+        };
         self.commit(tx, CommandResult::reply(reply)).await
     }
 

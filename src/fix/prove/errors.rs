@@ -1,4 +1,4 @@
-//! What a test runner's output says beyond its exit code.
+//! Recognises the output of a test that failed before it reached the code under test.
 
 use std::sync::LazyLock;
 
@@ -26,44 +26,23 @@ static BUILD_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
-/// JavaScript throws a SyntaxError for bad data too.
-static BAD_DATA: LazyLock<Regex> =
-    LazyLock::new(|| any_of(&["SyntaxError.*(JSON|Invalid regular expression|BigInt)"]));
+/// Parsing bad data at run time throws a SyntaxError too.
+static BAD_DATA: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&["SyntaxError.*(JSON|Invalid regular expression|BigInt)", r#"File "<(unknown|string)>""#])
+});
 
-/// Each has one group: the name.
-static MISSING_NAME: LazyLock<Regex> = LazyLock::new(|| {
+/// Each has one group: the name. A missing attribute of a null value is a defect like any other, and is left out.
+static UNUSABLE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
+        r"'NoneType' object has no attribute|undefined method \S+ for nil",
         r"(?:has no attribute|does not have the attribute|unexpected keyword argument) '(\w+)'",
-        r"(\w+)'? is not (?:a function|a constructor|defined)",
-        r"undefined (?:local variable or )?method [`'](\w+)",
+        r"(\w+)\(\) (?:takes|missing) .*positional argument",
+        r"(\w+)\)? is not a (?:function|constructor)",
+        r"(?:undefined|undefined local variable or|private|protected) method [`'](\w+)",
+        r"wrong number of arguments .*\n.*:in [`'](?:[\w:]+[#.])?(\w+)",
         r"(?:uninitialized constant |unknown keyword: :)(?:\w+::)*(\w+)",
         r"(?:Call to undefined (?:function|method) |Undefined subroutine &)(?:[\w\\]+::)*(\w+)",
         r"(\w+): (?:command )?not found",
-    ])
-});
-
-static NONE_RAN: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"Ran 0 tests|running 0 tests|Tests run: 0\b|^(#|ℹ) pass 0$|^1\.\.0\b",
-        r"\b0 (passed|passing|examples|runs)\b|\b[1-9]\d* skipped|--- SKIP",
-        r"[Nn]o tests? (to run|files|ran|found|executed|is available)",
-    ])
-});
-
-/// One run can have several suites, of which some are empty.
-static SOME_RAN: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"\b[1-9]\d* (passed|passing)\b|^(#|ℹ) pass [1-9]|Tests run: [1-9]",
-        r"--- PASS|^ok\s+\S+\s+[\d.]+s$",
-    ])
-});
-
-/// Each has two groups: how many tests there were, and how many were skipped.
-static TOTAL_AND_SKIPPED: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"^Ran (\d+) tests? in \S+\s+OK \(skipped=(\d+)",
-        r"^(\d+) (?:runs|examples?), .*\b(\d+) (?:skips|pending)",
-        r"Tests run: (\d+), .*Skipped: (\d+)",
     ])
 });
 
@@ -73,22 +52,17 @@ fn any_of(patterns: &[&str]) -> Regex {
 
 /// The first line that says that code could not be compiled, linked or imported.
 pub fn build_error(output: &str) -> Option<&str> {
-    output.lines().find(|line| BUILD_ERROR.is_match(line) && !BAD_DATA.is_match(line))
+    let parses_bad_data = BAD_DATA.is_match(output);
+    output
+        .lines()
+        .find(|line| BUILD_ERROR.is_match(line) && !(parses_bad_data && line.contains("SyntaxError")))
 }
 
-/// The functions, classes and attributes that an interpreter could not find.
-pub fn missing_names(output: &str) -> impl Iterator<Item = &str> {
-    MISSING_NAME
+/// The functions, classes and attributes that an interpreter could not find, or could not call in that way.
+pub fn unusable_names(output: &str) -> impl Iterator<Item = &str> {
+    UNUSABLE_NAME
         .captures_iter(output)
         .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
-}
-
-pub fn says_no_test_ran(output: &str) -> bool {
-    let all_skipped = TOTAL_AND_SKIPPED.captures_iter(output).last().is_some_and(|found| {
-        let mut numbers = found.iter().skip(1).flatten().map(|number| number.as_str());
-        numbers.next() == numbers.next()
-    });
-    all_skipped || NONE_RAN.is_match(output) && !SOME_RAN.is_match(output)
 }
 
 #[cfg(test)]
@@ -114,6 +88,7 @@ mod tests {
         let failures = [
             "sqlite3.OperationalError: near \"Brien\": syntax error",
             "SyntaxError: Unexpected end of JSON input",
+            "E     File \"<unknown>\", line 0\nE   SyntaxError: invalid syntax",
             "    except ImportError:",
             "    shop_test.go:12: got 3, want 4",
             "error: test failed, to rerun pass `--test sum`",
@@ -125,32 +100,11 @@ mod tests {
     }
 
     #[test]
-    fn missing_names_are_found() {
+    fn unusable_names_are_found() {
         let output = "AttributeError: module 'shop' has no attribute 'a'\nTypeError: shop.b is not a function\n\
-                      NameError: name 'c' is not defined\nundefined method `d' for nil\nuninitialized constant Shop::E";
-        assert_eq!(Vec::from_iter(missing_names(output)), ["a", "b", "c", "d", "E"]);
-    }
-
-    #[test]
-    fn a_run_without_a_test_is_told_from_one_with_an_empty_suite_beside_it() {
-        let none = [
-            "Ran 0 tests in 0.000s\n\nOK",
-            "Ran 1 test in 0.000s\n\nOK (skipped=1)",
-            "=== 1 skipped in 0.01s ===",
-            "ok  \texample.com/shop\t0.002s [no tests to run]",
-            "running 1 test\ntest result: ok. 0 passed; 0 failed; 1 ignored",
-            "# tests 1\n# pass 0\n# skipped 1",
-            "1 runs, 0 assertions, 0 failures, 0 errors, 1 skips",
-        ];
-        let some = [
-            "",
-            "Ran 12 tests in 0.100s\n\nOK (skipped=2)",
-            "=== 1 passed, 1 skipped in 0.01s ===",
-            "?   \texample.com/shop/cmd\t[no test files]\nok  \texample.com/shop\t0.002s",
-            "running 0 tests\n\nrunning 1 test\ntest result: ok. 1 passed; 0 failed",
-            "10 runs, 10 assertions, 0 failures, 0 errors, 0 skips",
-        ];
-        assert_eq!(none.map(says_no_test_ran), [true; 7]);
-        assert_eq!(some.map(says_no_test_ran), [false; 6]);
+                      TypeError: c() takes 2 positional arguments but 3 were given\nprivate method `d' called for Shop\n\
+                      uninitialized constant Shop::E\nwrong number of arguments (given 3, expected 2)\n  shop.rb:2:in `f'\n\
+                      'NoneType' object has no attribute 'strip'\nundefined method `size' for nil:NilClass";
+        assert_eq!(Vec::from_iter(unusable_names(output)), ["a", "b", "c", "d", "E", "f"]);
     }
 }
