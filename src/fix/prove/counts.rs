@@ -37,6 +37,7 @@ static GO_PASSED: LazyLock<Regex> =
 static FRAMEWORK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"unittest\.TestCase|\(TestCase\)|(?i:minitest|rspec)|test/unit"));
 static PYTHON_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:async )?def (test\w*)"));
+static JS_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:async )?function (test\w*)"));
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
@@ -78,11 +79,13 @@ fn of_summary(summary: &str) -> Counts {
 
 /// For a command that exited with 0. `test` is the text of the test's file.
 pub fn ran_no_test(output: &str, test: &str) -> bool {
+    let is_never_called = |found: regex::Captures| test.matches(&found[1]).count() == 1;
     if let Some(counts) = of(output) {
-        return counts.passed == 0;
+        // Node counts a file that registers no test as one that passed.
+        return counts.passed == 0
+            || output.contains(" pass 1\n") && JS_TEST.captures_iter(test).any(is_never_called);
     }
     if output.trim().is_empty() {
-        let is_never_called = |found: regex::Captures| test.matches(&found[1]).count() == 1;
         return FRAMEWORK.is_match(test) || PYTHON_TEST.captures_iter(test).any(is_never_called);
     }
     NO_TESTS.is_match(output) && !GO_PASSED.is_match(output)
@@ -120,10 +123,11 @@ mod tests {
     }
 
     #[test]
-    fn a_run_without_a_summary_is_judged_by_its_words_and_its_test() {
+    fn a_test_that_is_never_called_has_not_run() {
         assert!(ran_no_test("ok  \texample.com/shop\t0.002s [no tests to run]", ""));
         assert!(ran_no_test("", "class Total(unittest.TestCase):\n    def test_total(self): pass"));
         assert!(ran_no_test("", "require 'minitest'"));
+        assert!(ran_no_test("# pass 1\n# fail 0", "function testTotal() { assert(false) }"));
         assert!(ran_no_test("", "def test_total():\n    assert False"));
 
         assert!(!ran_no_test(

@@ -22,7 +22,7 @@ use crate::review::Error;
 use trial::{Trial, Verdict};
 
 pub const NO_TEST_FILE: &str = "`fix.test_file` is not set; set it on the default branch to the command that runs one test \
-                                file, such as `test_file = 'pytest \"$TEST_FILE\"'` under `[fix]` in `.github/tribunal.toml`";
+                                file, such as `test_file = 'python -m pytest \"$TEST_FILE\"'` under `[fix]` in `.github/tribunal.toml`";
 const SYSTEM: &str = include_str!("../../../prompts/fix/prover-system.md");
 const MAX_SUMMARY_BYTES: usize = 2000;
 
