@@ -40,12 +40,21 @@ pub struct Export {
     folder: Folder,
     /// The files that were written, so that only their absence counts as a deletion.
     written: BTreeSet<RepoPath>,
+    /// The files that a draft had deleted before it was exported.
+    deleted: Vec<RepoPath>,
 }
 
 impl Export {
     pub async fn of(workspace: &Workspace, folder: Folder, target: ExportFor) -> Result<Self, Error> {
         let contents = workspace.contents.clone();
-        blocking(move || Ok(Self { written: write(&contents, folder.path(), target)?, folder })).await
+        let deleted = contents
+            .deltas
+            .iter()
+            .filter(|delta| delta.new.is_none())
+            .map(|delta| delta.path.clone())
+            .collect();
+        blocking(move || Ok(Self { written: write(&contents, folder.path(), target)?, deleted, folder }))
+            .await
     }
 
     pub fn path(&self) -> &Path {
@@ -80,6 +89,9 @@ impl Export {
                     Some(index) => edits[index].path = path.clone(),
                     None => edits.insert(0, Edit { path: path.clone(), file: None }),
                 }
+            }
+            for path in self.deleted.iter().filter(|path| !walk.seen.contains(path)) {
+                edits.insert(0, Edit { path: path.clone(), file: None });
             }
             Ok(edits)
         })

@@ -85,6 +85,8 @@ async fn the_thread_gets_the_test_its_output_and_the_patch_and_nothing_is_pushed
         api.get(&format!("/runs/{}", pull.review_id().await)).await.page(200),
         &["proof: reproduced", ">Prove<"],
     );
+    assert_says(api.get("/pulls/acme/shop/1").await.page(200), &["Proof", "reproduced"]);
+    assert_eq!(api.get("/api/pulls").await.json(200)["pulls"][0]["outcome"], "blocked");
     world.service.tidied_up().await;
 }
 

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::domain::FileMode;
+use crate::git::{Export, ExportFor};
 
 fn write(path: &str, text: &str) -> Edit {
     Edit { path: RepoPath::new(path), file: Some((FileMode::Regular, text.into())) }
@@ -73,4 +74,24 @@ async fn the_list_of_files_is_built_once() {
     let checkout = repo.check_out().await;
     let first = checkout.workspace().files().await.unwrap();
     assert!(Arc::ptr_eq(&first, &checkout.workspace().files().await.unwrap()));
+}
+
+#[tokio::test]
+async fn edits_from_before_an_export_survive_its_import() {
+    let repo = Repo::with(&[("edited", b"a\n"), ("deleted", b"b\n"), (".gitignore", b"*.log\n")]);
+    let checkout = repo.check_out().await;
+    let draft = checkout.draft();
+    for edit in
+        [write("edited", "c\n"), write("new.log", "d\n"), Edit { path: RepoPath::new("deleted"), file: None }]
+    {
+        draft.apply(edit).unwrap();
+    }
+    let before = draft.patch().await.unwrap();
+    let export = Export::of(&draft.workspace(), checkout.scratch().folder().unwrap(), ExportFor::CodingCli)
+        .await
+        .unwrap();
+
+    draft.import_edits(export.into(), |bytes| bytes).await.unwrap();
+
+    assert_eq!(draft.patch().await.unwrap(), before);
 }

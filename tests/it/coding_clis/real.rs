@@ -10,7 +10,9 @@ use serde_json::json;
 
 use crate::support::model::{API_KEY, Model, Request};
 use crate::support::program::Output;
-use crate::support::samples::{INJECTION_GATE, SAFE_QUERY, sql_injection, untested, user_lookup};
+use crate::support::samples::{
+    INJECTION_GATE, SAFE_QUERY, SHELL_TESTS, sql_injection, untested, user_lookup,
+};
 use crate::support::{Answer, Change, Checkout, Conclusion, Setup, ToolCall, World, assert_says, only};
 
 const CLIS: [Cli; 3] = [Cli::Claude, Cli::Codex, Cli::Pi];
@@ -306,4 +308,44 @@ async fn each_fails_honestly_and_is_stopped_at_its_share() {
         assert_eq!(gap(Answer::Error(529)).await["cause"], "model-unavailable", "{cli:?}");
         assert_says(gap(cli.read("README.md").into()).await["detail"].as_str().unwrap(), &["budget_share"]);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs the coding CLIs and bubblewrap"]
+async fn one_proves_a_finding_and_takes_up_its_fix_after_a_crash() {
+    let cli = Cli::Claude;
+    let mut world = World::to_fix("", SHELL_TESTS).await;
+    world
+        .service
+        .program
+        .configure(&format!("stages.fixer = 'fixer'\n{}", cli.settings("fixer", &world.model)));
+    world.restart().await;
+    world.model.finds("bugs", sql_injection());
+    let pull = world.settled_pull(user_lookup(), Conclusion::Failure).await;
+    let app = pull.read(|repo| repo.bare.run(&["show", "topic-1:shop/app.py"]));
+    let fix = vec![
+        cli.read("shop/app.py"),
+        cli.write("shop/app.py", &app.replace(&sql_injection().quote, SAFE_QUERY)),
+    ];
+    let test = cli.write("injection_test.sh", "! grep 'query(f' shop/app.py\n");
+    world.model.proves("injection_test.sh", vec![[fix.clone(), vec![test]].concat()]);
+    assert_says(&pull.command("author", "/tribunal prove").await, &["1 reproduced"]);
+
+    world.model.fixes(vec![vec![cli.write("test_users.py", "A = 1\n")], fix.clone()]);
+    world.model.script(move |request| {
+        let is_resumed = request.assignment.contains("before an interruption");
+        is_resumed.then(|| fix.get(request.turn).cloned().unwrap_or_else(ToolCall::submit_fix).into())
+    });
+    let round_two = world.model.hold("cross-reviewer");
+    pull.comment("author", "/tribunal fix").await;
+    round_two.reached().await;
+    world.kill();
+    round_two.release();
+    world.restart().await;
+    world.idle().await;
+
+    assert!(world.model.requests_by("fixer").last().unwrap().shows("before an interruption"));
+    assert_says(pull.comments().last().unwrap(), &["**Fixed in", "in 2 rounds"]);
+    let changed = pull.read(|repo| repo.bare.run(&["diff", "--name-only", "topic-1^", "topic-1"]));
+    assert_eq!(changed, "injection_test.sh\nshop/app.py\ntest_users.py\n");
 }
