@@ -112,8 +112,9 @@ mod tests {
 
     #[test]
     fn every_template_renders() {
+        let values = context! { pass => 2, notes => "Notes.", fix => context! { message => "Fix it." } };
         for template in ALL {
-            assert!(template.fill(context! { pass => 2, notes => "Notes." }).len() >= "# Briefing".len());
+            assert!(template.fill(values.clone()).len() >= "# Briefing".len());
         }
     }
 

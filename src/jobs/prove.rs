@@ -2,6 +2,7 @@
 
 use super::{Worker, preconditions};
 use crate::domain::command::Source;
+use crate::domain::document::Document;
 use crate::domain::job::{JobKind, ProveRequest};
 use crate::domain::proof::ProofReport;
 use crate::domain::selection::Selection;
@@ -16,6 +17,7 @@ use crate::store::Lease;
 const MOVED: &str = "The pull request was pushed to, retargeted or closed. Ask again for its new head.";
 const FORK: &str =
     "Tribunal runs no code from a fork. If you trust it, run `tribunal prove` in a clone of it.";
+const DRAFT: &str = "The review is held as a draft, and a proof would publish its findings. Post it first.";
 
 pub async fn run(worker: &Worker, lease: &Lease, request: &ProveRequest) -> Result<(), JobError> {
     let mut report = stored_report(worker, lease).await?;
@@ -80,10 +82,14 @@ async fn prove_all(
     };
     // Publishing opens the threads that the proofs go to.
     preconditions::wait_for(worker, subject, [JobKind::Review, JobKind::Publish]).await?;
+    let review = last_review(worker, lease).await?;
+    if review.as_ref().is_some_and(|document| document.is_draft) {
+        return Ok(Some(DRAFT.to_owned()));
+    }
     let ledger = ledgers::load(&mut worker.store.read(), subject).await?;
     let selection =
         preconditions::selection(worker, lease, request.source, &request.selection, &ledger).await?;
-    let selected = if request.is_automatic {
+    let mut selected = if request.is_automatic {
         not_yet_tried(worker, lease, &selection, ledger.open_findings()).await?
     } else {
         match selection.pick(ledger.open_findings()) {
@@ -91,6 +97,9 @@ async fn prove_all(
             Err(id) => return Ok(Some(format!("This pull request has no open finding `{id}`."))),
         }
     };
+    // What a person left out of the review stays off GitHub, unless it is asked for by its id.
+    selected
+        .retain(|finding| selection.names(finding) || !review.as_ref().is_some_and(|it| it.omits(finding)));
     let findings = report.choose(selected, &selection);
     if findings.is_empty() {
         return Ok(None);
@@ -110,6 +119,12 @@ async fn prove_all(
         post_proofs(worker, lease, request, report).await?;
     }
     Ok(None)
+}
+
+async fn last_review(worker: &Worker, lease: &Lease) -> Result<Option<Document>, JobError> {
+    let tx = &mut worker.store.read();
+    let Some(review) = tx.last_reported_review(&lease.task.subject).await? else { return Ok(None) };
+    Ok(tx.document(review).await?)
 }
 
 /// Those of the `open` findings that the selection names, and that have no proof on this pull request.

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::documents::require_latest;
 use super::{CommandContext, RepoRef, SeenHead, Service, ServiceError, Viewer, cancel};
-use crate::domain::command::{Command, MAX_REASON_CHARS, Work};
+use crate::domain::command::{Command, MAX_REASON_CHARS, Source, Work};
 use crate::domain::document::MAX_INSTRUCTION_CHARS;
-use crate::domain::job::Job;
+use crate::domain::job::{FixRequest, Job, ProveRequest};
 use crate::domain::selection::Selection;
 use crate::domain::task_view::TaskView;
 use crate::domain::text::one_line;
@@ -50,7 +50,15 @@ impl Service {
         if task.state.is_active() {
             return Err(ServiceError::conflict(format!("the task is still {}", task.state)));
         }
-        let command = match self.store.read().job(id).await? {
+        let job = self.store.read().job(id).await?;
+        // A command in a finding's thread was about that finding alone.
+        let thread = match &job {
+            Job::Fix(FixRequest { source, .. }) | Job::Prove(ProveRequest { source, .. }) => {
+                source.filter(|source| matches!(source, Source::Thread { .. }))
+            }
+            _ => None,
+        };
+        let command = match job {
             Job::Fix(request) => Command::Start(Work::Fix(request.selection)),
             Job::Prove(request) => Command::Start(Work::Prove(request.selection)),
             Job::CrossReview(request) => Command::Start(Work::CrossReview(request.implementer)),
@@ -60,8 +68,12 @@ impl Service {
             _ => Command::Review { scope: task.scope.max(scope), plain: false },
         };
         let subject = task.subject();
-        let context =
-            CommandContext { seen: Some(SeenHead::Button(&subject)), hold: task.is_held, ..context };
+        let context = CommandContext {
+            seen: Some(SeenHead::Button(&subject)),
+            hold: task.is_held,
+            source: thread,
+            ..context
+        };
         self.start_task(viewer, &context, &command).await
     }
 

@@ -146,7 +146,8 @@ async fn a_held_review_is_proved_only_once_it_is_posted() {
     world.model.finds("code-reviewer", sql_injection());
     let pull = world.settled_pull(user_lookup(), Conclusion::ActionRequired).await;
     world.idle().await;
-    assert!(world.model.requests_by("prover").is_empty());
+    assert_says(&pull.command("author", "/tribunal prove").await, &["held as a draft"]);
+    assert!(world.model.requests_by("prover").is_empty() && !pull.posted().contains(&sql_injection().title));
 
     let address = format!("/api/tasks/{}/post", pull.review_id().await);
     world.operator().post(&address, json!({ "event": "REQUEST_CHANGES" })).await.json(200);
@@ -226,4 +227,23 @@ async fn a_fix_pushes_the_proofs_test_with_it() {
     let test =
         pull.read(|repo| repo.bare.run(&["show", &format!("{}:{PROOF_FILE}", repo.pull(pull.number).head)]));
     assert_says(&test, &["! grep"]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn running_a_threads_proof_again_proves_only_its_finding() {
+    let world = world("", "").await;
+    let minor = Finding::important("A missing name gives a bare 400")
+        .at("shop/app.py", 16)
+        .quoting("request.args[\"name\"]");
+    world.model.finds("silent-failure-hunter", minor);
+    let pull = blocked_pull(&world).await;
+    pull.command_in(pull.thread(&sql_injection()), "author", "/tribunal prove").await;
+    let task = world.operator().get("/api/tasks?taskType=prove").await.json(200)["tasks"][0]["id"].take();
+
+    world.operator().post(&format!("/api/tasks/{task}/retry"), json!({})).await.json(201);
+    world.idle().await;
+
+    assert_eq!(replies(&pull).len(), 2);
+    assert!(world.model.requests_by("prover").iter().all(|request| !request.shows("bare 400")));
 }

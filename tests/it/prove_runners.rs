@@ -209,3 +209,20 @@ async fn a_failure_of_the_command_or_of_a_call_that_only_the_fix_allows_is_no_pr
         assert_says(proof["reason"].as_str().unwrap(), &[reason]);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn a_name_that_the_fix_adds_is_told_from_one_that_the_faulty_code_misuses() {
+    let faulty = "return prices.get('all')";
+    let language =
+        Language { source: "def total(prices):\n    return prices.get('all')\n", faulty, ..python() };
+    let checkout = language.checkout().await;
+    let fix = "def total(prices):\n    return sum(prices) if type(prices) is list else prices.get('all')\ndef helper(): pass\n";
+
+    for (body, result) in
+        [("assert total({}.get('a', [1])) == 1", "reproduced"), ("helper()", "inconclusive")]
+    {
+        let test = language.template.replace("import prices", "from prices import *").replace("BODY", body);
+        assert_eq!(language.prove(&checkout, &test, fix).await["result"], result);
+    }
+}

@@ -37,7 +37,8 @@ static GO_PASSED: LazyLock<Regex> =
 static FRAMEWORK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"unittest\.TestCase|\(TestCase\)|(?i:minitest|rspec)|test/unit"));
 static PYTHON_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:async )?def (test\w*)"));
-static JS_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:async )?function (test\w*)"));
+static JS_TEST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^(?:(?:async )?function|const|let) (test\w+)"));
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
@@ -127,6 +128,7 @@ mod tests {
         assert!(ran_no_test("ok  \texample.com/shop\t0.002s [no tests to run]", ""));
         assert!(ran_no_test("", "class Total(unittest.TestCase):\n    def test_total(self): pass"));
         assert!(ran_no_test("", "require 'minitest'"));
+        assert!(ran_no_test("# pass 1\n# fail 0", "const testTotal = () => assert(false)"));
         assert!(ran_no_test("# pass 1\n# fail 0", "function testTotal() { assert(false) }"));
         assert!(ran_no_test("", "def test_total():\n    assert False"));
 

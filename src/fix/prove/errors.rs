@@ -6,6 +6,9 @@ use regex::Regex;
 
 use crate::domain::text::pattern;
 
+const MAX_NAME_BYTES: usize = 200;
+const MAX_NAMES: usize = 100;
+
 static BUILD_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         // Python, and JavaScript for SyntaxError
@@ -37,7 +40,7 @@ static UNUSABLE_NAME: LazyLock<Regex> = LazyLock::new(|| {
         r"'NoneType' object has no attribute|undefined method \S+ for nil",
         r"(?:has no attribute|does not have the attribute|unexpected keyword argument) '(\w+)'",
         r"(\w+)\(\) (?:takes|missing) .*positional argument",
-        r"(\w+)\)? is not a (?:function|constructor)",
+        r"(\w+)[)']? is not (?:a function|a constructor|defined)",
         r"(?:undefined|undefined local variable or|private|protected) method [`'](\w+)",
         r"wrong number of arguments .*\n.*:in [`'](?:[\w:]+[#.])?(\w+)",
         r"(?:uninitialized constant |unknown keyword: :)(?:\w+::)*(\w+)",
@@ -60,9 +63,10 @@ pub fn build_error(output: &str) -> Option<&str> {
 
 /// The functions, classes and attributes that an interpreter could not find, or could not call in that way.
 pub fn unusable_names(output: &str) -> impl Iterator<Item = &str> {
-    UNUSABLE_NAME
+    let names = UNUSABLE_NAME
         .captures_iter(output)
-        .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
+        .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()));
+    names.filter(|name| name.len() <= MAX_NAME_BYTES).take(MAX_NAMES)
 }
 
 #[cfg(test)]

@@ -49,11 +49,12 @@ pub struct Prover<'a> {
 }
 
 impl Prover<'_> {
-    /// Adds the finding's proof and its cost to the report.
+    /// Adds the finding's proof and its cost to the report. The fallback model takes over only before the first attempt.
     pub async fn prove(&self, finding: &Finding, report: &mut ProofReport) -> Result<(), Error> {
         let context = &self.fix_context;
         let (mut proof, failure) = self.converse(context, finding, report).await?;
-        if let Some(failure) = failure.filter(Failure::should_fall_back)
+        if proof.attempts == 0
+            && let Some(failure) = failure.filter(Failure::should_fall_back)
             && let Some(others) = context.fallback_models()
         {
             (proof, _) =

@@ -1,9 +1,11 @@
 //! Splits a prover's edits into its test and its fix, and checks that each is what it claims to be.
 
+use regex::Regex;
+
 use crate::change::purpose::{self, Purpose, extension, is_listed};
 use crate::config::FixPolicy;
 use crate::domain::proof::ProofTest;
-use crate::domain::text::{one_line, shorten};
+use crate::domain::text::{one_line, pattern, shorten};
 use crate::domain::{FileDiff, FileMode, FileStatus, Finding, LineKind, RepoPath};
 use crate::fix::{proof_tests, protected};
 use crate::git::{self, Checkout, Diff, Draft};
@@ -75,17 +77,16 @@ impl ProposedFix {
         Ok(Self { paths, diff })
     }
 
-    /// Whether the test itself uses the name, and the fix adds it, redefines it or changes what is visible.
+    /// Whether the test itself uses the name, and the fix adds it, redefines it or makes it visible.
     pub fn provides(&self, test: &ProofTest, name: &str) -> bool {
-        let has_word = |text: &str, wanted: &str| {
-            text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == wanted)
-        };
+        let has_name =
+            |text: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+        let was_there = self.diff.files.iter().filter_map(|file| file.old_text.as_deref()).any(has_name);
         let mut changed =
             self.diff.files.iter().flat_map(FileDiff::lines).filter(|line| line.kind != LineKind::Context);
-        has_word(&test.content, name)
-            && changed.any(|line| {
-                [name, "private", "protected", "public"].iter().any(|word| has_word(&line.text, word))
-            })
+        let declaration = declaration_of(name);
+        has_name(&test.content)
+            && changed.any(|line| !was_there && has_name(&line.text) || declaration.is_match(&line.text))
     }
 
     /// Why a test that passes with these edits would show nothing.
@@ -127,6 +128,17 @@ impl ProposedFix {
     }
 }
 
+/// Matches a line that defines or exports `name`, or that changes the visibility of the methods after it.
+fn declaration_of(name: &str) -> Regex {
+    let name = regex::escape(name);
+    let forms = [
+        format!(r"\b(def|function\*?|class|sub|export (const|let|var))\s+(self\.)?{name}\b"),
+        format!(r"\bexports\.{name}\s*=|\bexports?\s*=?\s*\{{[^}}]*\b{name}\b|^\s*{name},?\s*$"),
+        format!(r"^\s*(private|protected|public)(\s*$|\s.*:{name}\b)"),
+    ];
+    pattern(&forms.join("|"))
+}
+
 fn is_runner_file(path: &RepoPath) -> bool {
     let name = path.file_name().to_ascii_lowercase();
     purpose::of(path) == Purpose::CiAndPackaging
@@ -147,6 +159,22 @@ fn is_run_by(scripts: &str, path: &RepoPath) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_that_declares_a_name_is_told_from_one_that_uses_it() {
+        let declaration = declaration_of("add");
+        let declaring = [
+            "def add(a, b, c):",
+            "exports.add = add",
+            "module.exports = { sum, add }",
+            "  add,",
+            "  private",
+        ];
+        let using =
+            ["if (add) add()", "exports.sum = (add) => 1", "def sum(add):", "public int sum() { add(); }"];
+        assert_eq!(declaring.map(|line| declaration.is_match(line)), [true; 5]);
+        assert_eq!(using.map(|line| declaration.is_match(line)), [false; 4]);
+    }
 
     #[test]
     fn the_runner_is_its_settings_its_helpers_and_what_the_commands_run() {

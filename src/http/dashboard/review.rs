@@ -110,7 +110,7 @@ impl ReviewView {
             may_edit,
             may_post: may_edit && document.is_draft && is_current,
             may_fix: offers.fix && running_fix.is_none(),
-            may_prove: offers.prove,
+            may_prove: offers.prove && !document.is_draft,
             proofs: proofs::of_pull(tx, &subject).await?,
             running_fix,
             is_author,
