@@ -27,7 +27,7 @@ async fn routes(world: &World) -> Vec<(Method, String)> {
                 .map(|method| (method.to_uppercase().parse().unwrap(), path.clone())),
         );
     }
-    assert_eq!(routes.len(), 37);
+    assert_eq!(routes.len(), 38);
     routes
 }
 
